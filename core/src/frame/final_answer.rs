@@ -1,0 +1,53 @@
+//! Which of a turn's items are its answer.
+
+use super::{Body, Item, Status};
+use crate::prelude::*;
+use crate::tool::structured;
+
+/// The code of the notice that asks the model to go on with a reply that was cut.
+pub const CONTINUE: &str = "CONTINUE";
+
+/// The text of the last reply, joined to any that it continues. Narration before a tool call is not part of it.
+#[derive(Default)]
+pub struct FinalAnswer {
+    pub text: String,
+    pub value: Option<Value>,
+    /// The round whose text would be added, and not start afresh.
+    round: u32,
+}
+
+impl FinalAnswer {
+    pub fn of_turn(items: &[Item]) -> FinalAnswer {
+        let turn = items.last().map(|item| &item.turn);
+        let start = items.iter().rposition(|item| Some(&item.turn) != turn).map_or(0, |at| at + 1);
+        let mut answer = FinalAnswer::default();
+        items[start..].iter().for_each(|item| answer.see(item));
+        answer
+    }
+
+    pub fn see(&mut self, item: &Item) {
+        match &item.body {
+            Body::Assistant { text } if item.status == Status::Completed => {
+                if core::mem::replace(&mut self.round, item.round) != item.round {
+                    self.text.clear();
+                }
+                self.text.push_str(text);
+            }
+            Body::Notice { code, .. } if code == CONTINUE => {
+                if self.round != item.round {
+                    self.text.clear();
+                }
+                self.round = item.round + 1;
+            }
+            Body::ToolCall { .. } => {
+                self.text.clear();
+                self.value = item.meta.get(structured::META).cloned().or(self.value.take());
+            }
+            _ => {}
+        }
+    }
+
+    pub fn into_text(self) -> String {
+        self.value.map_or(self.text, |value| value.to_string())
+    }
+}

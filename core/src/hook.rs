@@ -1,0 +1,252 @@
+//! Hooks, with Claude Code's JSON in and out. A command and a host's callback differ only in how they are reached.
+
+use regex_automata::nfa::thompson::pikevm::PikeVM;
+
+use crate::io::{Failure, Id, Op, Returned, Stream};
+use crate::ports::{Errand, Ports, Wake};
+use crate::prelude::*;
+use crate::settings::Profile;
+use crate::text::{Clipped, clip, is_shallow, push_json_line};
+
+const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
+const ANSWER_BYTES: usize = 32 << 20;
+const NOTE_BYTES: usize = 16 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Point {
+    PreToolUse,
+    PostToolUse,
+    UserPromptSubmit,
+    Stop,
+}
+
+#[derive(Clone)]
+pub struct Hook {
+    point: Point,
+    matcher: Option<PikeVM>,
+    action: Action,
+    timeout_ms: u64,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(tag = "type", rename_all = "lowercase")]
+enum Action {
+    Command { command: String },
+    Callback { id: String },
+}
+
+#[derive(Deserialize)]
+struct Group {
+    matcher: Option<String>,
+    hooks: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    #[serde(flatten)]
+    action: Action,
+    timeout: Option<f64>,
+}
+
+/// Reads one entry of `hooks` in the settings.
+pub fn parse(point: &str, groups: &Value) -> Result<Vec<Hook>, String> {
+    let lacking = |_| format!("bingo has no {point} hook; it has PreToolUse, PostToolUse, UserPromptSubmit and Stop");
+    let point = Point::deserialize(Value::from(point)).map_err(lacking)?;
+    let mut hooks = Vec::new();
+    for Group { matcher, hooks: entries } in Vec::deserialize(groups).map_err(|error| error.to_string())? {
+        // A list of names matches exactly those, and anything else is a regular expression.
+        let matcher = matcher.filter(|matcher| !matches!(matcher.trim(), "" | "*")).map(|matcher| {
+            let is_list = matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c));
+            let pattern =
+                if is_list { format!("^({})$", matcher.replace(',', "|").replace(' ', "")) } else { matcher.clone() };
+            PikeVM::new(&pattern).map_err(|_| format!("the matcher {matcher} is not a regular expression"))
+        });
+        let matcher = matcher.transpose()?;
+        hooks.extend(entries.into_iter().map(|Entry { action, timeout }| {
+            let timeout_ms =
+                (timeout.filter(|&seconds| seconds > 0.0).unwrap_or(DEFAULT_TIMEOUT_SECONDS) * 1000.0) as u64;
+            Hook { point, matcher: matcher.clone(), action, timeout_ms }
+        }));
+    }
+    Ok(hooks)
+}
+
+impl Hook {
+    pub fn applies(&self, point: Point, tool: Option<&str>) -> bool {
+        let matches = |(matcher, tool): (&PikeVM, &str)| matcher.is_match(&mut matcher.create_cache(), tool);
+        self.point == point && self.matcher.as_ref().zip(tool).is_none_or(matches)
+    }
+}
+
+/// What the hooks at one point said, together.
+#[derive(Default)]
+pub struct Ruling {
+    pub decision: Decision,
+    /// A tool's new input.
+    pub input: Option<Value>,
+    /// For the model.
+    pub context: Vec<String>,
+    /// For the user.
+    pub warnings: Vec<String>,
+}
+
+/// Ordered by which wins.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Decision {
+    #[default]
+    None,
+    Allow,
+    Ask,
+    Block(String),
+    /// `continue: false`.
+    EndTurn(String),
+}
+
+/// The hooks at one point, run one after another.
+pub struct Run {
+    pub id: Id,
+    point: Point,
+    input: Value,
+    /// The first is the one that runs.
+    hooks: VecDeque<Hook>,
+    stdout: Clipped,
+    stderr: Clipped,
+    ruling: Ruling,
+}
+
+impl Run {
+    /// Gives `None` if no hook applies, without building the input.
+    pub fn start(
+        ports: &mut Ports,
+        profile: &Profile,
+        point: Point,
+        tool: Option<&str>,
+        input: impl FnOnce() -> Value,
+    ) -> Option<Box<Run>> {
+        let hooks: VecDeque<Hook> = profile.hooks.iter().filter(|hook| hook.applies(point, tool)).cloned().collect();
+        let first = hooks.front()?;
+        let mut input = input();
+        input["hook_event_name"] = json!(point);
+        let (id, ruling) = (launch(ports, profile, first, &input), Ruling::default());
+        Some(Box::new(Run {
+            id,
+            point,
+            input,
+            hooks,
+            stdout: Clipped::new(ANSWER_BYTES),
+            stderr: Clipped::new(NOTE_BYTES),
+            ruling,
+        }))
+    }
+
+    /// Gives the ruling once the last hook has spoken, or one has blocked.
+    pub fn wake(&mut self, ports: &mut Ports, profile: &Profile, wake: Wake) -> Option<Ruling> {
+        match wake {
+            Wake::Output(stream, bytes) => {
+                if stream == Stream::Out { &mut self.stdout } else { &mut self.stderr }.push(&bytes);
+                return None;
+            }
+            Wake::Head { .. } => return None,
+            Wake::Exited(status) => self.exited(status),
+            Wake::Done(Ok(Returned::Document { value, .. })) => self.answered(&value),
+            Wake::Done(outcome) => self.unanswered(&format!("failed: {}", Failure::of(outcome))),
+            Wake::Alarm => self.unanswered("timed out"),
+        }
+        ports.abandon(self.id);
+        self.hooks.pop_front();
+        let Some(next) = self.hooks.front().filter(|_| self.ruling.decision <= Decision::Ask) else {
+            return Some(core::mem::take(&mut self.ruling));
+        };
+        (self.stdout, self.stderr) = (Clipped::new(ANSWER_BYTES), Clipped::new(NOTE_BYTES));
+        self.id = launch(ports, profile, next, &self.input);
+        None
+    }
+
+    fn decide(&mut self, decision: Decision) {
+        self.ruling.decision = core::mem::take(&mut self.ruling.decision).max(decision);
+    }
+
+    /// A guard that could not answer has not let the call through.
+    fn unanswered(&mut self, how: &str) {
+        let message = format!("a {:?} hook {how}", self.point);
+        if self.point == Point::PreToolUse {
+            self.decide(Decision::Block(message));
+        } else {
+            self.ruling.warnings.push(message);
+        }
+    }
+
+    fn exited(&mut self, status: i32) {
+        let (stdout, stderr) = (self.stdout.text(), self.stderr.text());
+        let stdout = stdout.trim_start_matches('\u{feff}').trim();
+        match (status, serde_json::from_str::<Value>(stdout)) {
+            (0, Ok(answer)) if answer.is_object() => self.answered(&answer),
+            (0, Err(error)) if stdout.starts_with('{') => self.unanswered(&format!("printed broken JSON ({error})")),
+            (0, _) if self.point == Point::UserPromptSubmit && !stdout.is_empty() => {
+                self.ruling.context.push(clip(stdout, NOTE_BYTES).into())
+            }
+            (0, _) => {}
+            (2, _) => self.decide(Decision::Block(self.reason(Some(&stderr)))),
+            _ => self.ruling.warnings.push(format!("a {:?} hook exited with {status}: {}", self.point, stderr.trim())),
+        }
+    }
+
+    fn reason(&self, given: Option<&str>) -> String {
+        let given = given.map(str::trim).filter(|reason| !reason.is_empty());
+        given.map_or_else(
+            || format!("a {:?} hook objected, and gave no reason", self.point),
+            |reason| clip(reason, NOTE_BYTES).into(),
+        )
+    }
+
+    fn answered(&mut self, answer: &Value) {
+        let specific = &answer["hookSpecificOutput"];
+        let reason = self.reason(specific["permissionDecisionReason"].as_str().or(answer["reason"].as_str()));
+        for word in [&specific["permissionDecision"], &answer["decision"]].into_iter().filter(|word| !word.is_null()) {
+            match word.as_str() {
+                Some("allow" | "approve") => self.decide(Decision::Allow),
+                Some("ask") => self.decide(Decision::Ask),
+                Some("deny" | "block") => self.decide(Decision::Block(reason.clone())),
+                _ => self.unanswered(&format!("gave the unknown decision {word}")),
+            }
+        }
+        if answer["continue"] == false {
+            self.decide(Decision::EndTurn(self.reason(answer["stopReason"].as_str())));
+        }
+        match &specific["updatedInput"] {
+            Value::Null => {}
+            input if input.is_object() && is_shallow(input) => {
+                self.input["tool_input"] = self.ruling.input.insert(input.clone()).clone()
+            }
+            _ => self.unanswered("gave an updatedInput that is not a plain object"),
+        }
+        let note = |value: &Value| {
+            value.as_str().filter(|text| !text.trim().is_empty()).map(|text| clip(text, NOTE_BYTES).into_owned())
+        };
+        self.ruling.context.extend(note(&specific["additionalContext"]));
+        self.ruling.warnings.extend(note(&answer["systemMessage"]));
+    }
+}
+
+fn launch(ports: &mut Ports, profile: &Profile, hook: &Hook, input: &Value) -> Id {
+    let id = match &hook.action {
+        Action::Callback { id } => {
+            let mut request = json!({"subtype": "hook_callback", "callback_id": id, "input": input});
+            input.get("tool_use_id").into_iter().for_each(|call| request["tool_use_id"] = call.clone());
+            ports.send(Errand::Host(request))
+        }
+        Action::Command { command } => {
+            let mut spawn = profile.spawn(["bash", "-c", "--", command].map(Into::into).into());
+            spawn.piped = true;
+            spawn.env.extend(
+                ["BINGO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"].map(|name| (name.into(), profile.project.as_str().into())),
+            );
+            let (child, mut bytes) = (ports.start(Op::Spawn(spawn)), Vec::new());
+            push_json_line(&mut bytes, input);
+            ports.start_unheard(Op::Feed { child, bytes, last: true });
+            child
+        }
+    };
+    ports.alarm(id, hook.timeout_ms);
+    id
+}

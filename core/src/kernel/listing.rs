@@ -1,0 +1,120 @@
+//! Lists the stored sessions from their journals alone, newest first.
+
+use super::store;
+use crate::config::Environment;
+use crate::frame::{Body, Code, Error, Event, Part, SessionState, Summary};
+use crate::io::{Entry, Failure, Op, Returned};
+use crate::journal::{self, Store};
+use crate::ports::Ports;
+use crate::prelude::*;
+use crate::settings::{Facts, Halt, Inquiry};
+use crate::text::{head, one_line};
+
+/// Enough for a journal's first frame, which says whether the rest is wanted.
+const FIRST_BYTES: u64 = 32 << 10;
+
+#[derive(Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Filter {
+    pub cwd: Option<String>,
+    /// Lists the subagents of this session. Without it, subagents are left out.
+    pub parent: Option<String>,
+    pub limit: Option<usize>,
+}
+
+impl Filter {
+    pub fn takes(&self, summary: &Summary) -> bool {
+        self.cwd.as_ref().is_none_or(|cwd| *cwd == summary.cwd)
+            && self.parent.as_ref() == summary.parent.as_ref().map(|parent| &parent.session)
+    }
+}
+
+pub struct Listed {
+    pub summary: Summary,
+    pub first_prompt: Option<String>,
+}
+
+pub struct Listing {
+    pub filter: Filter,
+    pub inquiry: Inquiry,
+    /// The journals still to read, oldest first.
+    files: Option<Vec<Entry>>,
+    found: Vec<Listed>,
+}
+
+/// The journals in the store, oldest first.
+pub fn journals(facts: &Facts, store: &Store) -> Result<Vec<Entry>, Halt> {
+    let mut files = match facts.ask(Op::List(store.journals()))? {
+        Ok(Returned::Entries(files)) => files.clone(),
+        Err(failure) if failure.is_absence() => Vec::new(),
+        outcome => {
+            return Err(Error::new(
+                Code::Storage,
+                format!("cannot list {}: {}", store.journals(), Failure::of(outcome.clone())),
+            )
+            .into());
+        }
+    };
+    files.retain(|file| Store::id_at(&file.path).is_some());
+    files.sort_by_key(|file| file.modified);
+    Ok(files)
+}
+
+impl Listing {
+    pub fn new(filter: Filter) -> Listing {
+        Listing { filter, inquiry: Inquiry::default(), files: None, found: Vec::new() }
+    }
+
+    pub fn advance(&mut self, ports: &mut Ports, environment: &Environment) -> Option<Result<Vec<Listed>, Error>> {
+        let Ok(store) = store(environment) else { return Some(Ok(Vec::new())) };
+        if self.files.is_none() {
+            let cwd = self.filter.cwd.as_ref().map(|cwd| crate::path::join(&environment.cwd, cwd));
+            let begin =
+                |facts: &Facts| Ok((cwd.map(|cwd| facts.resolve(vec![cwd])).transpose()?, journals(facts, &store)?));
+            match self.inquiry.run(ports, begin)? {
+                Ok((cwd, files)) => {
+                    (self.filter.cwd, self.files) = (cwd.and_then(|mut found| Some(found.pop()?.path)), Some(files))
+                }
+                Err(error) => return Some(Err(error)),
+            }
+        }
+        let files = self.files.as_mut()?;
+        while let Some(file) = files.last().filter(|_| self.filter.limit.is_none_or(|limit| self.found.len() < limit)) {
+            self.found
+                .extend(self.inquiry.run(ports, |facts| summarize(facts, &file.path, &self.filter))?.ok().flatten());
+            self.inquiry = Inquiry::default();
+            files.pop();
+        }
+        Some(Ok(core::mem::take(&mut self.found)))
+    }
+}
+
+/// A damaged journal is listed with what could be read of it, so that it can be found and deleted.
+fn summarize(facts: &Facts, path: &str, filter: &Filter) -> Result<Option<Listed>, Halt> {
+    let mut limit = FIRST_BYTES;
+    loop {
+        let Ok(Returned::Chunk(chunk)) = facts.ask(Op::Read { path: path.into(), offset: 0, limit })? else {
+            return Ok(None);
+        };
+        let (mut state, mut first_prompt, mut is_wanted) = (SessionState::default(), None, None);
+        let _ = journal::read(path, &chunk.bytes, |frame| {
+            match &frame.event {
+                Event::SessionUpdated { summary } => is_wanted = Some(is_wanted == Some(true) || filter.takes(summary)),
+                Event::ItemCompleted { item } => {
+                    if let (Body::User { parts, .. }, None) = (&item.body, &first_prompt) {
+                        first_prompt = Some(one_line(&head(&Part::join(parts), 200)));
+                    }
+                }
+                _ => {}
+            }
+            state.absorb(frame);
+            state.items.clear();
+        });
+        if chunk.size <= limit || is_wanted == Some(false) {
+            let id = Store::id_at(path).unwrap_or_default().into();
+            return Ok((is_wanted == Some(true))
+                .then_some(Listed { summary: Summary { id, busy: false, ..state.summary }, first_prompt }));
+        }
+        limit = u64::MAX;
+    }
+}

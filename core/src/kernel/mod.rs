@@ -1,0 +1,369 @@
+//! The kernel holds sessions. Surfaces send it requests and intents, and it gives back replies and frames.
+
+mod call;
+mod calls;
+mod compaction;
+mod family;
+mod listing;
+mod log;
+mod opening;
+mod past;
+mod prefix;
+mod removal;
+mod round;
+mod session;
+mod shared;
+mod turn;
+
+pub use listing::{Filter, Listed};
+pub use opening::{Open, Selector};
+pub use session::{Action, Intent};
+pub use shared::Amendment;
+
+use crate::config::{Environment, Options};
+use crate::frame::{CloseReason, Code, Context, Error, Frame, InterruptReason, Item, SessionState, Summary};
+use crate::io::Id;
+use crate::journal::Store;
+use crate::ports::{Dispatch, Owner, Ports, Wake};
+use crate::prelude::*;
+use family::Family;
+use listing::Listing;
+use opening::{Opened, Opening};
+use removal::Removal;
+
+/// Pairs a [`Request`] with its [`Output::Reply`].
+pub type Ticket = u64;
+
+pub enum Request {
+    Open(Box<Open>),
+    List(Filter),
+    Delete {
+        session: String,
+    },
+    /// Deletes every stored session that has not changed for this long.
+    Prune {
+        older_than_ms: u64,
+    },
+    Close {
+        session: String,
+        reason: CloseReason,
+        interrupt: InterruptReason,
+    },
+    /// Sends the journaled frames after `since` again.
+    Events {
+        session: String,
+        since: u64,
+    },
+    /// The last `limit` items before one, or before the end.
+    History {
+        session: String,
+        before: Option<String>,
+        limit: usize,
+    },
+    /// Gives an open session other options.
+    Reconfigure {
+        session: String,
+        options: Box<Options>,
+    },
+    /// Reports on the MCP servers once they have settled, after connecting or disconnecting one.
+    Servers {
+        session: String,
+        switch: Option<(String, bool)>,
+    },
+}
+
+pub enum Reply {
+    Opened(Box<SessionState>),
+    Listed(Vec<Listed>),
+    Removed(Vec<String>),
+    Page { items: Vec<Item>, has_more: bool, generation: u64 },
+    Servers(Value),
+    Done,
+}
+
+pub enum Output {
+    Frame(Frame),
+    Replayed(Frame),
+    Reply(Ticket, Result<Reply, Error>),
+    Created(Box<Summary>),
+}
+
+/// A request that is waiting for the store.
+enum Job {
+    Opening(Box<Opening>),
+    Listing(Listing),
+    Removal(Removal),
+}
+
+pub struct Kernel {
+    environment: Environment,
+    /// By the ticket that opened them.
+    families: BTreeMap<Ticket, Family>,
+    /// The family of each open session.
+    family_of: BTreeMap<String, Ticket>,
+    jobs: BTreeMap<Ticket, Job>,
+    outputs: VecDeque<Output>,
+    last_ticket: Ticket,
+}
+
+/// What a family needs from the kernel.
+pub struct Outside<'a> {
+    ports: &'a mut Ports,
+    environment: &'a Environment,
+    family_of: &'a mut BTreeMap<String, Ticket>,
+    outputs: &'a mut VecDeque<Output>,
+}
+
+pub fn store(environment: &Environment) -> Result<Store, Error> {
+    let nowhere = || {
+        Error::new(
+            Code::Storage,
+            "there is nowhere to keep sessions: set HOME or BINGO_HOME, or pass --no-session-persistence",
+        )
+    };
+    environment.data_directory().map(Store).ok_or_else(nowhere)
+}
+
+pub fn not_found(name: &str) -> Error {
+    Error::new(
+        Code::SessionNotFound,
+        format!("there is no session {}; `bingo sessions` lists them", crate::text::head(name, 200)),
+    )
+}
+
+fn not_open(session: &str) -> Error {
+    Error::new(Code::SessionNotFound, format!("the session {} is not open", crate::text::head(session, 200)))
+}
+
+impl Kernel {
+    pub fn new(environment: Environment) -> Kernel {
+        let (families, family_of, jobs, outputs) = Default::default();
+        Kernel { environment, families, family_of, jobs, outputs, last_ticket: 0 }
+    }
+
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    pub fn poll(&mut self) -> Option<Output> {
+        self.outputs.pop_front()
+    }
+
+    pub fn request(&mut self, ports: &mut Ports, request: Request) -> Ticket {
+        self.last_ticket += 1;
+        let ticket = self.last_ticket;
+        if let Err(error) = self.accept(ports, ticket, request) {
+            self.outputs.push_back(Output::Reply(ticket, Err(error)));
+        }
+        self.advance_job(ports, ticket);
+        ticket
+    }
+
+    fn accept(&mut self, ports: &mut Ports, ticket: Ticket, request: Request) -> Result<(), Error> {
+        let job = match request {
+            Request::Open(open) => Job::Opening(Box::new(Opening::new(*open))),
+            Request::List(filter) => Job::Listing(Listing::new(filter)),
+            Request::Prune { older_than_ms } => Job::Removal(Removal::older_than(older_than_ms)),
+            Request::Delete { session } if !self.family_of.contains_key(&session) => {
+                Job::Removal(Removal::of(session, false))
+            }
+            Request::Delete { session } => {
+                return self.with_root(ports, &session, |family, outside| {
+                    family.close(outside, ticket, CloseReason::Deleted, InterruptReason::Shutdown)
+                });
+            }
+            Request::Close { session, reason, interrupt } => {
+                return self
+                    .with_root(ports, &session, |family, outside| family.close(outside, ticket, reason, interrupt));
+            }
+            Request::Events { session, since } => {
+                return self.with_family(ports, &session, |family, _| family.replay(&session, ticket, since));
+            }
+            Request::History { session, before, limit } => {
+                return self.with_family(ports, &session, |family, _| {
+                    family.send_page(&session, ticket, before.as_deref(), limit)
+                });
+            }
+            Request::Reconfigure { session, options } => {
+                return self.with_root(ports, &session, |family, _| family.reconfigure(ticket, options));
+            }
+            Request::Servers { session, switch } => {
+                return self
+                    .with_root(ports, &session, |family, outside| family.ask_after_servers(outside, ticket, switch))?;
+            }
+        };
+        self.jobs.insert(ticket, job);
+        Ok(())
+    }
+
+    /// Gives up an opening that has not been answered, which a pipe as a settings file could hold for ever.
+    pub fn give_up(&mut self, ports: &mut Ports, ticket: Ticket) {
+        if self.jobs.remove(&ticket).is_some() {
+            ports.abandon_all(|owner| owner == Owner::Request(ticket));
+            self.outputs
+                .push_back(Output::Reply(ticket, Err(Error::new(Code::SessionClosed, "the run was stopped first"))));
+        }
+    }
+
+    /// Carries out an intent. Its outcome follows as an `intentAck`.
+    pub fn intend(&mut self, ports: &mut Ports, session: &str, intent: Intent) -> Result<(), Error> {
+        self.with_family(ports, session, |family, outside| family.intend(outside, session, intent))?
+    }
+
+    pub fn amend(&mut self, ports: &mut Ports, session: &str, amendments: Vec<Amendment>) -> Result<(), Error> {
+        self.with_family(ports, session, |family, _| family.shared.amend(amendments))?
+    }
+
+    fn family(&self, session: &str) -> Result<&Family, Error> {
+        self.family_of.get(session).and_then(|ticket| self.families.get(ticket)).ok_or_else(|| not_open(session))
+    }
+
+    /// A session's state. It may be ahead of the frames that have come out.
+    pub fn state(&self, session: &str) -> Result<&SessionState, Error> {
+        self.family(session)?.state(session).ok_or_else(|| not_open(session))
+    }
+
+    pub fn context(&self, session: &str) -> Result<Context, Error> {
+        self.family(session)?.context().ok_or_else(|| not_open(session))
+    }
+
+    pub fn profile(&self, session: &str) -> Result<&crate::settings::Profile, Error> {
+        Ok(&self.family(session)?.shared.profile)
+    }
+
+    /// The open sessions, without their subagents.
+    pub fn sessions(&self) -> Vec<String> {
+        self.families.values().map(|family| family.id.clone()).collect()
+    }
+
+    pub fn has_sessions(&self) -> bool {
+        !self.families.is_empty()
+    }
+
+    pub fn wake(&mut self, ports: &mut Ports, owner: Owner, id: Id, wake: Wake) {
+        match owner {
+            Owner::Request(ticket) => {
+                match self.jobs.get_mut(&ticket) {
+                    Some(Job::Opening(job)) => job.learn(id, wake),
+                    Some(Job::Listing(job)) => job.inquiry.learn(id, wake),
+                    Some(Job::Removal(job)) => job.inquiry.learn(id, wake),
+                    None => {}
+                }
+                self.advance_job(ports, ticket);
+            }
+            Owner::Family(ticket) | Owner::Session { family: ticket, .. } => {
+                self.work_on(ports, ticket, |family, outside| family.wake(outside, owner, id, wake));
+            }
+            Owner::Nobody | Owner::Console | Owner::Surface => {}
+        }
+    }
+
+    pub fn dispatch(&mut self, ports: &mut Ports, ticket: Ticket, dispatch: Dispatch) {
+        let errand = dispatch.id;
+        if self.work_on(ports, ticket, |family, outside| family.dispatch(outside, dispatch)).is_none() {
+            ports.finish(errand, Err(crate::io::Failure::cancelled()));
+        }
+    }
+
+    fn with_root<T>(
+        &mut self,
+        ports: &mut Ports,
+        session: &str,
+        work: impl FnOnce(&mut Family, &mut Outside) -> T,
+    ) -> Result<T, Error> {
+        if self.family(session)?.id != session {
+            return Err(Error::invalid("that session is a running subagent: it ends with its parent's call"));
+        }
+        self.with_family(ports, session, work)
+    }
+
+    fn with_family<T>(
+        &mut self,
+        ports: &mut Ports,
+        session: &str,
+        work: impl FnOnce(&mut Family, &mut Outside) -> T,
+    ) -> Result<T, Error> {
+        let ticket = self.family_of.get(session).copied();
+        ticket.and_then(|ticket| self.work_on(ports, ticket, work)).ok_or_else(|| not_open(session))
+    }
+
+    /// Does something to a family, then lets it go as far as it can.
+    fn work_on<T>(
+        &mut self,
+        ports: &mut Ports,
+        ticket: Ticket,
+        work: impl FnOnce(&mut Family, &mut Outside) -> T,
+    ) -> Option<T> {
+        let family = self.families.get_mut(&ticket)?;
+        let (result, is_over) = ports.acting_as(Owner::Family(ticket), |ports| {
+            let outside = &mut Outside {
+                ports,
+                environment: &self.environment,
+                family_of: &mut self.family_of,
+                outputs: &mut self.outputs,
+            };
+            (work(family, outside), family.settle(outside))
+        });
+        if let Some(family) = is_over.then(|| self.families.remove(&ticket)).flatten() {
+            for (ticket, reason) in family.closers {
+                if reason == CloseReason::Deleted {
+                    self.jobs.insert(ticket, Job::Removal(Removal::of(family.id.clone(), true)));
+                    self.advance_job(ports, ticket);
+                } else {
+                    self.outputs.push_back(Output::Reply(ticket, Ok(Reply::Done)));
+                }
+            }
+        }
+        Some(result)
+    }
+
+    fn advance_job(&mut self, ports: &mut Ports, ticket: Ticket) {
+        let Some(mut job) = self.jobs.remove(&ticket) else { return };
+        let reply = ports.acting_as(Owner::Request(ticket), |ports| match &mut job {
+            Job::Listing(listing) => Some(
+                listing.advance(ports, &self.environment)?.map(|stored| Some(self.with_open_sessions(listing, stored))),
+            ),
+            Job::Removal(removal) => {
+                Some(removal.advance(ports, &self.environment)?.map(|removed| Some(Reply::Removed(removed))))
+            }
+            Job::Opening(opening) => {
+                let opened = opening.advance(ports, &self.environment, &self.family_of)?;
+                Some(opened.and_then(|opened| self.admit(ports, ticket, opened)).map(|()| None))
+            }
+        });
+        match reply {
+            None => drop(self.jobs.insert(ticket, job)),
+            Some(reply) => self.outputs.extend(reply.transpose().map(|reply| Output::Reply(ticket, reply))),
+        }
+    }
+
+    /// The reply comes through the session's own outbox, so that it keeps its place among the frames.
+    fn admit(&mut self, ports: &mut Ports, ticket: Ticket, opened: Opened) -> Result<(), Error> {
+        match opened {
+            Opened::Already(session) => {
+                self.with_family(ports, &session, |family, _| family.send_snapshot(&session, ticket))
+            }
+            Opened::Now(founding) => {
+                let family = Family::found(ports, ticket, *founding);
+                self.family_of.insert(family.id.clone(), ticket);
+                self.families.insert(ticket, family);
+                self.work_on(ports, ticket, |_, _| ());
+                Ok(())
+            }
+        }
+    }
+
+    /// An open session knows better than its journal whether it is busy, and may have no journal.
+    fn with_open_sessions(&self, listing: &Listing, mut listed: Vec<Listed>) -> Reply {
+        listed.retain(|stored| !self.family_of.contains_key(&stored.summary.id));
+        let open = self
+            .family_of
+            .keys()
+            .filter_map(|session| self.state(session).ok())
+            .filter(|state| listing.filter.takes(&state.summary));
+        listed.extend(open.map(|state| Listed { summary: state.summary.clone(), first_prompt: None }));
+        listed.sort_by_key(|listed| core::cmp::Reverse((listed.summary.updated_at, listed.summary.created_at)));
+        listed.truncate(listing.filter.limit.unwrap_or(usize::MAX));
+        Reply::Listed(listed)
+    }
+}

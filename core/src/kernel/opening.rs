@@ -1,0 +1,342 @@
+//! Opening a session: find its journal, lock and read it, work out its profile, and claim a journal if it is new.
+
+use super::listing::{Filter, Listing};
+use super::log::{Medium, storage_error};
+use super::past::Index;
+use super::{Ticket, not_found, store};
+use crate::config::{Environment, Options};
+use crate::frame::{Code, Error, Event, SessionState};
+use crate::io::{Failure, FailureKind, FileKind, Id, Op, Returned};
+use crate::journal::{self, Tail, id_of};
+use crate::ports::{Ports, Wake};
+use crate::prelude::*;
+use crate::settings::{Facts, Halt, Inquiry, Place, Profile};
+use crate::text::push_json_line;
+
+pub struct Open {
+    pub selector: Selector,
+    pub options: Options,
+    pub title: Option<String>,
+    /// Copies the selected session into a new one, which may have a key.
+    pub fork: Option<Option<String>>,
+    /// For a client that stays: the snapshot has its items, a reopened session is in its own directory, and its queue
+    /// runs at once. Otherwise the session is where the run is, and its queue waits for the run's first prompt.
+    pub is_served: bool,
+}
+
+pub enum Selector {
+    New {
+        key: Option<String>,
+    },
+    /// An id or a key.
+    Existing(String),
+    /// The session with this key, or else a new one with it.
+    Keyed(String),
+    /// The latest of the directory.
+    Latest {
+        or_new: bool,
+    },
+}
+
+pub enum Opened {
+    Already(String),
+    Now(Box<Founding>),
+}
+
+/// Everything that a session starts from.
+pub struct Founding {
+    pub open: Open,
+    pub past: Past,
+    pub medium: Medium,
+    pub profile: Profile,
+    /// The facts that the profile was built from.
+    pub inquiry: Inquiry,
+    pub earlier: Option<(String, String)>,
+}
+
+#[derive(Default)]
+pub struct Past {
+    pub state: SessionState,
+    pub index: Index,
+    /// The length to cut the journal back to, and what to append before any new frame.
+    pub good_length: Option<u64>,
+    pub unwritten: Vec<u8>,
+}
+
+pub struct Opening {
+    open: Option<Open>,
+    stage: Stage,
+    inquiry: Inquiry,
+    /// The journal that this opening holds.
+    locked: Option<String>,
+}
+
+enum Stage {
+    Locating,
+    /// The record of the directory's latest session is missing or stale.
+    Searching(Box<Listing>),
+    Reading {
+        source: String,
+        id: String,
+    },
+    Building(Box<Past>),
+    Claiming(Box<Founding>),
+}
+
+enum Step {
+    Wait(Stage),
+    Go(Stage),
+    Done(Opened),
+}
+
+impl Opening {
+    pub fn new(open: Open) -> Opening {
+        Opening { open: Some(open), stage: Stage::Locating, inquiry: Inquiry::default(), locked: None }
+    }
+
+    pub fn learn(&mut self, id: Id, wake: Wake) {
+        if let Stage::Searching(listing) = &mut self.stage { &mut listing.inquiry } else { &mut self.inquiry }
+            .learn(id, wake);
+    }
+
+    pub fn advance(
+        &mut self,
+        ports: &mut Ports,
+        environment: &Environment,
+        open: &BTreeMap<String, Ticket>,
+    ) -> Option<Result<Opened, Error>> {
+        loop {
+            let stage = core::mem::replace(&mut self.stage, Stage::Locating);
+            match self.step(ports, environment, open, stage) {
+                Ok(Step::Done(opened)) => return Some(Ok(opened)),
+                Ok(Step::Go(stage)) => (self.stage, self.inquiry) = (stage, Inquiry::default()),
+                Ok(Step::Wait(stage)) => {
+                    self.stage = stage;
+                    return None;
+                }
+                Err(error) => {
+                    self.locked.take().map(|path| ports.start_unheard(Op::Unlock(path)));
+                    return Some(Err(error));
+                }
+            }
+        }
+    }
+
+    fn step(
+        &mut self,
+        ports: &mut Ports,
+        environment: &Environment,
+        sessions: &BTreeMap<String, Ticket>,
+        stage: Stage,
+    ) -> Result<Step, Error> {
+        let Opening { inquiry, locked, .. } = self;
+        if let Stage::Claiming(founding) = stage {
+            let path = store(environment)?.journal(&founding.past.state.summary.id);
+            return match inquiry.run(ports, |facts| load(facts, &path, Some((true, locked)), None)).transpose()? {
+                None => Ok(Step::Wait(Stage::Claiming(founding))),
+                Some(there) => claim(*founding, there, path),
+            };
+        }
+        let open = self.open.as_mut().ok_or_else(|| Error::new(Code::Internal, "an opening went on after its end"))?;
+        Ok(match stage {
+            Stage::Locating => match inquiry.run(ports, |facts| locate(facts, environment, open)).transpose()? {
+                None => Step::Wait(Stage::Locating),
+                Some(Err(cwd)) => Step::Go(Stage::Searching(Box::new(Listing::new(Filter {
+                    cwd: Some(cwd),
+                    parent: None,
+                    limit: Some(1),
+                })))),
+                Some(Ok(source)) => located(ports, open, sessions, source)?,
+            },
+            Stage::Searching(mut listing) => match listing.advance(ports, environment).transpose()? {
+                None => Step::Wait(Stage::Searching(listing)),
+                Some(mut found) => located(ports, open, sessions, found.pop().map(|listed| listed.summary.id))?,
+            },
+            Stage::Reading { source, id } => {
+                let keeps = !open.options.no_session_persistence;
+                let lock = (keeps && open.fork.is_none()).then_some((false, locked));
+                let copy_as = (open.fork.is_some() || !keeps).then_some(id.as_str());
+                let read = |facts: &Facts| match store(environment) {
+                    Err(_) if !keeps => Ok(Past::default()),
+                    store => load(facts, &store?.journal(&source), lock, copy_as),
+                };
+                match inquiry.run(ports, read).transpose()? {
+                    None => Step::Wait(Stage::Reading { source, id }),
+                    Some(past) => Step::Go(Stage::Building(Box::new(accept(open, past, id)?))),
+                }
+            }
+            Stage::Building(past) => {
+                let summary = &past.state.summary;
+                let earlier = summary.provider.clone().zip(summary.model.clone());
+                let build = |facts: &Facts| {
+                    let mut options = open.options.clone();
+                    let is_there = |cwd: &String| {
+                        Ok::<_, Halt>(facts.resolve(vec![cwd.clone()])?.iter().any(|it| it.kind == FileKind::Directory))
+                    };
+                    // A server's flags are defaults for new sessions, and a stored session has its own.
+                    if open.is_served && past.state.seq > 0 {
+                        let cwd = is_there(&summary.cwd)?.then(|| summary.cwd.clone()).or(options.cwd);
+                        options = Options { cwd, provider: None, model: None, ..options };
+                        if past.state.config.kernel.system.is_some() {
+                            (
+                                options.system_prompt,
+                                options.system_prompt_file,
+                                options.append_system_prompt,
+                                options.tools,
+                            ) = Default::default();
+                        }
+                    }
+                    Ok((Profile::build(facts, environment, &options, earlier.as_ref())?, options))
+                };
+                let Some((profile, options)) = inquiry.run(ports, build).transpose()? else {
+                    return Ok(Step::Wait(Stage::Building(past)));
+                };
+                let Some(open) = self.open.take() else { return Ok(Step::Wait(Stage::Building(past))) };
+                let needs_claim = !options.no_session_persistence && locked.is_none();
+                let medium = locked
+                    .clone()
+                    .map_or(if open.is_served { Medium::Memory(Vec::new()) } else { Medium::Nothing }, Medium::File);
+                let founding = Box::new(Founding {
+                    open: Open { options, ..open },
+                    past: *past,
+                    medium,
+                    profile,
+                    inquiry: core::mem::take(inquiry),
+                    earlier,
+                });
+                if needs_claim { Step::Go(Stage::Claiming(founding)) } else { Step::Done(Opened::Now(founding)) }
+            }
+            stage @ Stage::Claiming(_) => Step::Wait(stage),
+        })
+    }
+}
+
+/// The id of the session to read, or else the directory whose latest session must be searched for.
+fn locate(facts: &Facts, environment: &Environment, open: &Open) -> Result<Result<Option<String>, String>, Halt> {
+    match &open.selector {
+        Selector::New { key } => Ok(Ok(key.as_deref().map(id_of))),
+        Selector::Existing(name) | Selector::Keyed(name) => Ok(Ok(Some(id_of(name)))),
+        Selector::Latest { .. } => {
+            let (store, cwd) = (store(environment)?, Place::find(facts, environment, open.options.cwd.as_deref())?.cwd);
+            let Ok(id) = facts.text(&store.latest(&cwd), 64)?.map(|id| id_of(id.trim())) else { return Ok(Err(cwd)) };
+            let exists = facts.resolve(vec![store.journal(&id)])?.iter().any(|found| found.kind == FileKind::File);
+            Ok(if exists { Ok(Some(id)) } else { Err(cwd) })
+        }
+    }
+}
+
+fn located(
+    ports: &mut Ports,
+    open: &Open,
+    sessions: &BTreeMap<String, Ticket>,
+    source: Option<String>,
+) -> Result<Step, Error> {
+    let id = match (&open.fork, &source) {
+        (Some(Some(key)), _) => id_of(key),
+        (None, Some(source)) => source.clone(),
+        _ => ports.uuid(),
+    };
+    Ok(match source {
+        Some(_) if sessions.contains_key(&id) && matches!(open.selector, Selector::New { .. }) => {
+            return Err(key_taken());
+        }
+        Some(_) if sessions.contains_key(&id) => Step::Done(Opened::Already(id)),
+        Some(source) => Step::Go(Stage::Reading { source, id }),
+        None => Step::Go(Stage::Building(Box::new(accept(open, Past::default(), id)?))),
+    })
+}
+
+fn key_taken() -> Error {
+    Error::invalid("a session with that key exists already: reopen it, or choose another key")
+}
+
+/// Checks that what was found is what was asked for, and gives it its identity.
+fn accept(open: &Open, mut past: Past, id: String) -> Result<Past, Error> {
+    let key = match (&open.selector, past.state.seq > 0) {
+        (Selector::New { .. }, true) => return Err(key_taken()),
+        (Selector::Existing(name), false) => return Err(not_found(name)),
+        (Selector::Latest { or_new: false }, false) => {
+            return Err(Error::new(
+                Code::SessionNotFound,
+                "this directory has no session to continue; leave out --continue to start one",
+            ));
+        }
+        (Selector::New { key }, false) => key.clone(),
+        (Selector::Keyed(key), false) => Some(key.clone()),
+        _ => past.state.summary.key.take(),
+    };
+    if past.state.seq == 0 {
+        past.unwritten = journal::header();
+    }
+    (past.state.summary.id, past.state.summary.key) = (id, open.fork.clone().unwrap_or(key));
+    Ok(past)
+}
+
+fn claim(mut founding: Founding, there: Past, path: String) -> Result<Step, Error> {
+    match (there.state.seq, &founding.open.selector) {
+        (0, _) => {}
+        (_, Selector::Keyed(_)) if founding.open.fork.is_none() => return Err(locked(&path)),
+        _ => return Err(key_taken()),
+    }
+    (founding.past.good_length, founding.medium) = (there.good_length, Medium::File(path));
+    Ok(Step::Done(Opened::Now(Box::new(founding))))
+}
+
+pub fn locked(path: &str) -> Error {
+    let id = journal::Store::id_at(path).unwrap_or(path);
+    Error::new(
+        Code::SessionLocked,
+        format!("another run is using the session {id}: wait for it, or take a copy with --fork-session"),
+    )
+}
+
+/// Reads a journal, which may be absent. `lock` says whether to create it, and is told once it is held.
+fn load(
+    facts: &Facts,
+    path: &str,
+    lock: Option<(bool, &mut Option<String>)>,
+    copy_as: Option<&str>,
+) -> Result<Past, Halt> {
+    let mut past = Past::default();
+    if let Some((create, held)) = lock {
+        match facts.ask(Op::Lock { path: path.into(), create })? {
+            Ok(_) => *held = Some(path.into()),
+            Err(Failure { kind: FailureKind::NotFound, .. }) if !create => return Ok(past),
+            Err(Failure { kind: FailureKind::Locked, .. }) => return Err(locked(path).into()),
+            Err(failure) => return Err(storage_error(path, failure).into()),
+        }
+    }
+    let bytes = match facts.ask(Op::Read { path: path.into(), offset: 0, limit: u64::MAX })? {
+        Ok(Returned::Chunk(chunk)) => &chunk.bytes,
+        Err(failure) if failure.is_absence() => return Ok(past),
+        outcome => {
+            return Err(
+                Error::new(Code::Storage, format!("cannot read {path}: {}", Failure::of(outcome.clone()))).into()
+            );
+        }
+    };
+    past.unwritten = copy_as.map_or(Vec::new(), |_| journal::header());
+    let tail = journal::read(path, bytes, |mut frame| {
+        if let Some(id) = copy_as {
+            frame.session = id.into();
+            match &mut frame.event {
+                Event::SessionUpdated { summary } if summary.id != id => {
+                    (summary.id, summary.key, summary.parent) = (id.into(), None, None)
+                }
+                Event::InteractionOpened { interaction } => interaction.session = id.into(),
+                _ => {}
+            }
+            push_json_line(&mut past.unwritten, &frame);
+        }
+        past.index.see(&frame);
+        past.state.absorb(frame);
+    })?;
+    match tail {
+        _ if copy_as.is_some() || bytes.is_empty() => {}
+        _ if past.state.seq == 0 => past.good_length = Some(0),
+        Tail::Torn(length) => past.good_length = Some(length as u64),
+        Tail::Unterminated => past.unwritten.push(b'\n'),
+        Tail::Whole => {}
+    }
+    Ok(past)
+}

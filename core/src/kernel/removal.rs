@@ -1,0 +1,104 @@
+//! Deletes stored sessions, with the journals of their subagents.
+
+use super::{family::child_id, listing::journals, not_found, opening::locked, store};
+use crate::config::Environment;
+use crate::frame::{Body, Code, Error, Event};
+use crate::io::{Failure, FailureKind, Op, Returned};
+use crate::journal::{self, Store, id_of};
+use crate::ports::Ports;
+use crate::prelude::*;
+use crate::settings::{Facts, Halt, Inquiry};
+
+pub struct Removal {
+    pub inquiry: Inquiry,
+    older_than_ms: Option<u64>,
+    /// The name of a session that must be there, until it has been removed.
+    required: Option<String>,
+    waiting: Vec<String>,
+    removed: Vec<String>,
+}
+
+impl Removal {
+    /// A session that was open may have had no journal.
+    pub fn of(name: String, was_open: bool) -> Removal {
+        let (waiting, removed) = (vec![id_of(&name)], was_open.then(|| name.clone()).into_iter().collect());
+        Removal {
+            inquiry: Inquiry::default(),
+            older_than_ms: None,
+            required: (!was_open).then_some(name),
+            waiting,
+            removed,
+        }
+    }
+
+    pub fn older_than(millis: u64) -> Removal {
+        Removal {
+            inquiry: Inquiry::default(),
+            older_than_ms: Some(millis),
+            required: None,
+            waiting: Vec::new(),
+            removed: Vec::new(),
+        }
+    }
+
+    pub fn advance(&mut self, ports: &mut Ports, environment: &Environment) -> Option<Result<Vec<String>, Error>> {
+        let Ok(store) = store(environment) else {
+            return Some(
+                self.required.as_deref().map_or(Ok(core::mem::take(&mut self.removed)), |name| Err(not_found(name))),
+            );
+        };
+        if let Some(age) = self.older_than_ms {
+            let files = match self.inquiry.run(ports, |facts| journals(facts, &store))? {
+                Ok(files) => files,
+                Err(error) => return Some(Err(error)),
+            };
+            let old = files.iter().filter(|file| ports.now.since(file.modified) >= age);
+            (self.waiting, self.older_than_ms) =
+                (old.filter_map(|file| Store::id_at(&file.path)).map(String::from).collect(), None);
+        }
+        while let Some(id) = self.waiting.last().cloned() {
+            let result = self.inquiry.run(ports, |facts| remove(facts, &store, &id))?;
+            self.inquiry = Inquiry::default();
+            self.waiting.pop();
+            match (result, self.required.take()) {
+                (Ok(Some(children)), _) => {
+                    self.waiting.extend(children);
+                    if self.removed.first() != Some(&id) {
+                        self.removed.push(id);
+                    }
+                }
+                (Ok(None), Some(name)) => return Some(Err(not_found(&name))),
+                (Ok(None) | Err(Error { code: Code::SessionLocked, .. }), None) => {}
+                (Err(error), _) => return Some(Err(error)),
+            }
+        }
+        Some(Ok(core::mem::take(&mut self.removed)))
+    }
+}
+
+/// Gives the ids that its subagents had, or `None` if there was no such journal.
+fn remove(facts: &Facts, store: &Store, id: &str) -> Result<Option<Vec<String>>, Halt> {
+    let path = store.journal(id);
+    let failed = |failure: &Failure| Error::new(Code::Storage, format!("cannot delete {path}: {failure}"));
+    match facts.ask(Op::Lock { path: path.clone(), create: false })? {
+        Ok(_) => {}
+        Err(failure) if failure.is_absence() => return Ok(None),
+        Err(Failure { kind: FailureKind::Locked, .. }) => return Err(locked(&path).into()),
+        Err(failure) => return Err(failed(failure).into()),
+    }
+    let contents = facts.ask(Op::Read { path: path.clone(), offset: 0, limit: u64::MAX })?;
+    let removal = facts.ask(Op::Remove(path.clone()))?;
+    let _ = facts.ask(Op::Unlock(path.clone()))?;
+    removal.as_ref().map_err(failed)?;
+    let mut children = Vec::new();
+    if let Ok(Returned::Chunk(chunk)) = contents {
+        let _ = journal::read(&path, &chunk.bytes, |frame| {
+            if let Event::ItemUpdated { item } = frame.event
+                && matches!(&item.body, Body::ToolCall { name, .. } if crate::tool::canonical_name(name) == crate::tool::AGENT.name)
+            {
+                children.push(child_id(id, &item.id));
+            }
+        });
+    }
+    Ok(Some(children))
+}

@@ -1,0 +1,385 @@
+//! The turn: from a prompt, through rounds of model and tools, to exactly one `turnCompleted`.
+
+use core::ops::ControlFlow;
+
+use super::calls::Calls;
+use super::compaction::{self, Cause};
+use super::log::Log;
+use super::past::{Index, open_items};
+use super::prefix;
+use super::round::{Attempt, Goal, Streaming};
+use super::session::Role;
+use super::shared::Shared;
+use crate::frame::{
+    Answer, Body, Code, Error, Event, FinalAnswer, KernelConfig, Level, Part, Status, TurnStatus, Usage, Withdrawal,
+};
+use crate::hook::{self, Decision, Point, Ruling};
+use crate::io::Id;
+use crate::model::conversation::Encoder;
+use crate::model::provider::{DEFAULT_WINDOW, known_window};
+use crate::ports::{Ports, Wake};
+use crate::prelude::*;
+use crate::settings::{Inquiry, Profile};
+use crate::text::clip;
+
+/// How often Stop hooks may send the model back to work in one turn.
+const OBJECTION_LIMIT: u32 = 5;
+const WRONG_VALUE_LIMIT: u32 = 5;
+/// What a hook is shown of a prompt or an answer. It keeps the line to a host under 1 MiB.
+const HOOK_TEXT_BYTES: usize = 160 << 10;
+
+/// What a turn works with.
+pub struct Cx<'a> {
+    pub ports: &'a mut Ports,
+    pub log: &'a mut Log,
+    pub memory: &'a mut Memory,
+    pub role: &'a Role,
+    pub shared: &'a mut Shared,
+}
+
+/// What a session carries from turn to turn besides its state. None of it is needed to resume.
+pub struct Memory {
+    pub index: Index,
+    pub encoder: Encoder,
+    /// A model, and the window that its errors have reported.
+    pub reported_window: Option<(String, u64)>,
+    /// Set while compacting has not brought the conversation under its trigger.
+    pub compaction_is_futile: bool,
+}
+
+impl Memory {
+    pub fn new(index: Index) -> Memory {
+        Memory { index, encoder: Encoder::default(), reported_window: None, compaction_is_futile: false }
+    }
+
+    pub fn window(&self, profile: &Profile, model: &str) -> u64 {
+        let reported = self.reported_window.as_ref().filter(|(of, _)| of == model).map(|(_, window)| *window);
+        reported.into_iter().chain(profile.window).min().or(known_window(model)).unwrap_or(DEFAULT_WINDOW)
+    }
+}
+
+impl Cx<'_> {
+    /// Starts the hooks at a point, if there are any. `fields` gives the input that is particular to it.
+    pub fn hooks(
+        &mut self,
+        point: Point,
+        tool: Option<&str>,
+        fields: impl FnOnce(&Log) -> Value,
+    ) -> Option<Box<hook::Run>> {
+        let (log, profile) = (&*self.log, &self.shared.profile);
+        hook::Run::start(self.ports, profile, point, tool, || {
+            let mut input = fields(log);
+            input["session_id"] = log.state.summary.key.as_deref().unwrap_or(log.id()).into();
+            input["transcript_path"] = log.path().unwrap_or_default().into();
+            input["cwd"] = profile.policy.cwd.as_str().into();
+            input["permission_mode"] = profile.policy.mode.name().into();
+            input
+        })
+    }
+
+    pub fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<Ruling> {
+        let mut ruling = run.wake(self.ports, &self.shared.profile, wake)?;
+        ruling.warnings.drain(..).for_each(|warning| self.log.notice(Level::Warn, "HOOK", warning));
+        Some(ruling)
+    }
+
+    /// The schema of the typed answer that this session owes.
+    pub fn schema(&self) -> Option<&Value> {
+        self.shared.profile.schema.as_ref().filter(|_| self.role.depth == 0)
+    }
+}
+
+pub struct Turn {
+    /// The intent that started it.
+    pub cause: String,
+    pub usage: Usage,
+    pub counts: Counts,
+    /// The model that took over after overloads.
+    pub fallback: Option<String>,
+    deadline: Option<Id>,
+    phase: Phase,
+}
+
+/// Everything that could otherwise go on for ever.
+#[derive(Default)]
+pub struct Counts {
+    pub rounds: u32,
+    /// These three are since the last reply that made progress.
+    pub continuations: u32,
+    pub empty_replies: u32,
+    pub overflows: u32,
+    pub reminders: u32,
+    wrong_values: u32,
+    objections: u32,
+}
+
+pub enum Phase {
+    /// Waiting for the MCP servers.
+    Connecting,
+    /// Reading the project's instructions.
+    Surveying(Inquiry),
+    /// UserPromptSubmit hooks.
+    Vetting(Box<hook::Run>),
+    Streaming(Box<Streaming>),
+    Backoff {
+        timer: Id,
+        attempt: Attempt,
+    },
+    Calling(Calls),
+    /// Stop hooks.
+    Concluding(Box<hook::Run>),
+    /// Waiting for what was running to end.
+    Stopping {
+        calls: Calls,
+        status: TurnStatus,
+    },
+    Over(TurnStatus),
+}
+
+impl Phase {
+    pub fn failed(code: Code, message: impl core::fmt::Display) -> Phase {
+        Phase::Over(TurnStatus::Failed { error: Error::new(code, message) })
+    }
+}
+
+impl Turn {
+    fn begin(cx: &mut Cx, cause: String) -> Turn {
+        let deadline = cx.shared.options.timeout_ms.filter(|_| cx.role.depth == 0).map(|millis| cx.ports.timer(millis));
+        Turn {
+            cause,
+            usage: Usage::default(),
+            counts: Counts::default(),
+            fallback: None,
+            deadline,
+            phase: Phase::Connecting,
+        }
+    }
+
+    pub fn new(cx: &mut Cx, cause: String) -> Turn {
+        cx.shared.connect_servers(cx.ports);
+        Turn::begin(cx, cause)
+    }
+
+    pub fn compacting(cx: &mut Cx, cause: String) -> Turn {
+        let mut turn = Turn::begin(cx, cause);
+        cx.log.round = 0;
+        turn.phase = match compaction::Plan::new(cx, &turn.model(cx), Cause::Asked) {
+            Some(plan) => turn.send(cx, Attempt::first(Goal::Summary(plan))),
+            None => Phase::failed(Code::InvalidInput, "there is nothing to compact yet"),
+        };
+        turn
+    }
+
+    fn take_phase(&mut self) -> Phase {
+        core::mem::replace(&mut self.phase, Phase::Connecting)
+    }
+
+    pub fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
+        if self.deadline == Some(id) {
+            let seconds = cx.shared.options.timeout_ms.unwrap_or(0) as f64 / 1000.0;
+            let error = Error::new(
+                Code::Timeout,
+                format!("the turn passed its limit of {seconds} s; raise --timeout, or resume the session"),
+            );
+            return self.stop(cx, TurnStatus::Failed { error });
+        }
+        self.phase = match self.take_phase() {
+            Phase::Surveying(mut inquiry) => {
+                inquiry.learn(id, wake);
+                Phase::Surveying(inquiry)
+            }
+            Phase::Vetting(mut run) if run.id == id => {
+                cx.hear_hooks(&mut run, wake).map_or(Phase::Vetting(run), |ruling| self.vetted(cx, ruling))
+            }
+            Phase::Streaming(streaming) if streaming.id() == id => match streaming.wake(cx, wake) {
+                ControlFlow::Continue(streaming) => Phase::Streaming(streaming),
+                ControlFlow::Break(ended) => self.request_ended(cx, ended),
+            },
+            Phase::Backoff { timer, attempt } if timer == id => self.send(cx, attempt),
+            Phase::Concluding(mut run) if run.id == id => {
+                cx.hear_hooks(&mut run, wake).map_or(Phase::Concluding(run), |ruling| self.concluded(cx, ruling))
+            }
+            mut phase => {
+                if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut phase {
+                    calls.wake(cx, id, wake);
+                }
+                phase
+            }
+        };
+    }
+
+    pub fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
+        if let Phase::Calling(calls) = &mut self.phase {
+            calls.answer(cx, interaction, answer);
+        }
+    }
+
+    /// Ends the turn early. The first reason to end it is the one that stands.
+    pub fn stop(&mut self, cx: &mut Cx, status: TurnStatus) {
+        self.phase = match self.take_phase() {
+            ending @ (Phase::Stopping { .. } | Phase::Over(_)) => ending,
+            Phase::Calling(mut calls) => {
+                let is_interrupt = matches!(status, TurnStatus::Interrupted { .. });
+                calls.stop(cx, if is_interrupt { Withdrawal::Interrupted } else { Withdrawal::TurnEnded });
+                Phase::Stopping { calls, status }
+            }
+            phase => {
+                let waited_for = match phase {
+                    Phase::Surveying(inquiry) => inquiry.waits_for(),
+                    Phase::Vetting(run) | Phase::Concluding(run) => Some(run.id),
+                    Phase::Streaming(streaming) => Some(streaming.id()),
+                    Phase::Backoff { timer, .. } => Some(timer),
+                    _ => None,
+                };
+                waited_for.into_iter().for_each(|id| cx.ports.abandon(id));
+                Phase::Over(status)
+            }
+        };
+    }
+
+    /// Takes every step that needs no new input, and says whether the turn is over.
+    pub fn advance(&mut self, cx: &mut Cx) -> bool {
+        loop {
+            if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut self.phase {
+                calls.advance(cx);
+            }
+            if let (Some(status), false) =
+                (cx.shared.halt.clone(), matches!(self.phase, Phase::Stopping { .. } | Phase::Over(_)))
+            {
+                self.stop(cx, status);
+                continue;
+            }
+            self.phase = match self.take_phase() {
+                Phase::Connecting if cx.shared.servers.are_settled() => match cx.shared.servers.failure(None) {
+                    Some(why) => {
+                        cx.log.configure(KernelConfig {
+                            mcp_servers: Some(cx.shared.servers.statuses()),
+                            ..KernelConfig::default()
+                        });
+                        Phase::failed(Code::ToolFailed, format!("{why}, and it is required"))
+                    }
+                    None => Phase::Surveying(Inquiry::default()),
+                },
+                Phase::Surveying(mut inquiry) if inquiry.waits_for().is_none() => {
+                    match inquiry.run(cx.ports, |facts| prefix::survey(facts, &cx.shared.profile)) {
+                        None => Phase::Surveying(inquiry),
+                        Some(Ok(survey)) => self.surveyed(cx, survey),
+                        Some(Err(error)) => Phase::Over(TurnStatus::Failed { error }),
+                    }
+                }
+                Phase::Calling(calls) if calls.are_done() => self.called(cx, calls),
+                Phase::Stopping { calls, status } if calls.are_done() => Phase::Over(status),
+                Phase::Over(status) => {
+                    self.finish(cx, status);
+                    return true;
+                }
+                waiting => {
+                    self.phase = waiting;
+                    return false;
+                }
+            };
+        }
+    }
+
+    fn surveyed(&mut self, cx: &mut Cx, survey: prefix::Survey) -> Phase {
+        let model = self.model(cx);
+        prefix::fix(cx, &model, survey);
+        let Some(prompt) = open_items(&cx.log.state).pop() else { return self.next_round(cx) };
+        let text = if let Body::User { parts, .. } = &prompt.body { Part::join(parts) } else { String::new() };
+        let run = cx.hooks(Point::UserPromptSubmit, None, |_| json!({"prompt": clip(&text, HOOK_TEXT_BYTES)}));
+        run.map_or_else(|| self.vetted(cx, Ruling::default()), Phase::Vetting)
+    }
+
+    fn vetted(&mut self, cx: &mut Cx, ruling: Ruling) -> Phase {
+        if let Decision::Block(reason) | Decision::EndTurn(reason) = ruling.decision {
+            return Phase::failed(Code::PermissionDenied, format!("a hook refused the prompt: {reason}"));
+        }
+        open_items(&cx.log.state).into_iter().for_each(|prompt| cx.log.complete(prompt, Status::Completed));
+        ruling.context.into_iter().for_each(|context| cx.log.tell_model("HOOK", context));
+        self.next_round(cx)
+    }
+
+    fn called(&mut self, cx: &mut Cx, calls: Calls) -> Phase {
+        calls.tally.context.into_iter().for_each(|context| cx.log.tell_model("HOOK", context));
+        self.counts.wrong_values += u32::from(calls.tally.wrong_value.is_some());
+        match calls.tally.wrong_value {
+            _ if calls.tally.has_value => self.conclude(cx),
+            Some(why) if self.counts.wrong_values >= WRONG_VALUE_LIMIT => Phase::failed(
+                Code::ToolFailed,
+                format!("the model gave no valid typed answer in {WRONG_VALUE_LIMIT} tries. {why}"),
+            ),
+            _ => self.next_round(cx),
+        }
+    }
+
+    /// Asks the model again, if the limits allow it.
+    pub fn next_round(&mut self, cx: &mut Cx) -> Phase {
+        let limit = cx
+            .role
+            .agent
+            .as_ref()
+            .and_then(|agent| agent.max_turns)
+            .into_iter()
+            .chain(cx.shared.options.max_turns)
+            .min();
+        match limit.filter(|&limit| self.counts.rounds >= limit) {
+            Some(limit) => Phase::failed(
+                Code::TurnBudgetExhausted,
+                format!("the turn needs more than {limit} model rounds; raise --max-turns, or resume the session"),
+            ),
+            None => self.send(cx, Attempt::first(Goal::Reply)),
+        }
+    }
+
+    pub fn conclude(&mut self, cx: &mut Cx) -> Phase {
+        let input = |log: &Log| {
+            let answer = FinalAnswer::of_turn(&log.state.items).into_text();
+            json!({"stop_hook_active": self.counts.objections > 0, "last_assistant_message": clip(&answer, HOOK_TEXT_BYTES)})
+        };
+        let run = if cx.role.depth == 0 { cx.hooks(Point::Stop, None, input) } else { None };
+        run.map_or(Phase::Over(TurnStatus::Completed), Phase::Concluding)
+    }
+
+    fn concluded(&mut self, cx: &mut Cx, ruling: Ruling) -> Phase {
+        let Decision::Block(reason) = ruling.decision else { return Phase::Over(TurnStatus::Completed) };
+        if self.counts.objections == OBJECTION_LIMIT {
+            return Phase::failed(
+                Code::TurnBudgetExhausted,
+                format!("a Stop hook still objects after {OBJECTION_LIMIT} more tries: {reason}"),
+            );
+        }
+        self.counts.objections += 1;
+        cx.log.tell_model("HOOK", format!("A Stop hook says that the work is not finished:\n{reason}"));
+        self.next_round(cx)
+    }
+
+    fn finish(&mut self, cx: &mut Cx, status: TurnStatus) {
+        self.deadline.into_iter().for_each(|timer| cx.ports.cancel(timer));
+        let is_interrupt = matches!(status, TurnStatus::Interrupted { .. });
+        for mut item in open_items(&cx.log.state) {
+            // The user saw the start of an interrupted answer, so the model keeps it. A broken one is not kept.
+            if let (Body::Assistant { text } | Body::Reasoning { text, .. }, false) = (&mut item.body, is_interrupt) {
+                text.clear();
+            }
+            cx.log.complete(item, if is_interrupt { Status::Interrupted } else { Status::Failed });
+        }
+        if is_interrupt {
+            let was_calling =
+                cx.log.state.items.last().is_some_and(|item| {
+                    item.status == Status::Interrupted && matches!(item.body, Body::ToolCall { .. })
+                });
+            cx.log.add(Body::Interruption {
+                marker: format!("[Request interrupted by user{}]", if was_calling { " for tool use" } else { "" }),
+            });
+        }
+        if self.fallback.take().is_some() {
+            let usual = self.model(cx);
+            prefix::follow_model(cx, &usual);
+        }
+        if cx.role.depth == 0 {
+            cx.shared.halt = None;
+        }
+        let turn = cx.log.state.turn.as_ref().map(|turn| turn.id.clone()).unwrap_or_default();
+        cx.log.emit(Event::TurnCompleted { turn, status, usage: self.usage });
+    }
+}

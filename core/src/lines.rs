@@ -1,0 +1,66 @@
+//! Splits a stream into lines, in bounded memory.
+
+use crate::prelude::*;
+use crate::text::BOM;
+
+/// The longest line of any protocol that bingo reads.
+pub const LINE_LIMIT: usize = 32 << 20;
+/// How much of each end of an overlong line is kept, to find out what it was.
+const SAMPLE: usize = 4096;
+
+#[derive(Debug, PartialEq)]
+pub enum Line {
+    Whole(Vec<u8>),
+    /// The first and last bytes of a line over the limit.
+    TooLong(Vec<u8>),
+}
+
+/// Gives each line that is not blank, without a byte-order mark or the space around it.
+#[derive(Default)]
+pub struct Lines {
+    partial: Vec<u8>,
+    length: usize,
+    ready: VecDeque<Line>,
+}
+
+impl Lines {
+    pub fn push(&mut self, mut bytes: &[u8]) {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            self.extend(&bytes[..end]);
+            self.end_line();
+            bytes = &bytes[end + 1..];
+        }
+        self.extend(bytes);
+    }
+
+    fn extend(&mut self, bytes: &[u8]) {
+        self.length += bytes.len();
+        self.partial.extend_from_slice(bytes);
+        if self.length > LINE_LIMIT {
+            self.partial.drain(SAMPLE..self.partial.len() - SAMPLE);
+            self.partial.shrink_to(2 * SAMPLE);
+        }
+    }
+
+    /// Also called at the end of the stream, whose last line needs no newline.
+    pub fn end_line(&mut self) {
+        let mut line = core::mem::take(&mut self.partial);
+        if core::mem::take(&mut self.length) > LINE_LIMIT {
+            return self.ready.push_back(Line::TooLong(line));
+        }
+        line.truncate(line.trim_ascii_end().len());
+        let text = line.strip_prefix(BOM).unwrap_or(&line).trim_ascii_start();
+        line.drain(..line.len() - text.len());
+        if !line.is_empty() {
+            self.ready.push_back(Line::Whole(line));
+        }
+    }
+
+    pub fn pop(&mut self) -> Option<Line> {
+        self.ready.pop_front()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.ready.is_empty()
+    }
+}

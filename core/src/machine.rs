@@ -1,0 +1,185 @@
+//! The contract: takes inputs, routes each to whoever waits for it, and gives out effects.
+
+use crate::config::Config;
+use crate::frame::{Code, Error};
+use crate::io::{Effect, Id, Input, Signal, Time};
+use crate::kernel::Kernel;
+use crate::ports::{Dispatch, Errand, Owner, Ports, Wake};
+use crate::prelude::*;
+use crate::surface::{self, Console, Cx, FAILED, INTERRUPTED, Surface};
+use crate::trace::Trace;
+
+/// After a signal, how long the last lines may take. A reader that has stopped reading must not hold the exit.
+const LAST_WORDS_MS: u64 = 3000;
+/// After a signal, how long a server has to hear that its call is cancelled and leave by itself.
+const HURRY_MS: u64 = 25;
+
+/// A whole run of bingo. See the [crate's documentation](crate) for how to drive it.
+pub struct Machine {
+    ports: Ports,
+    kernel: Kernel,
+    console: Console,
+    surface: Box<dyn Surface>,
+    trace: Option<Trace>,
+    life: Life,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Life {
+    /// It has not been told the time yet.
+    New,
+    Running,
+    /// A signal came, or stdout failed.
+    Stopping {
+        until: Time,
+        signalled: bool,
+    },
+    Exited,
+}
+
+impl Machine {
+    pub fn new(config: Config) -> Machine {
+        let mut console = Console::new(&config.environment);
+        config.notices.iter().for_each(|notice| console.notice("FLAG_IGNORED", notice));
+        Machine {
+            ports: Ports::new(config.environment.seed),
+            trace: config.options.debug.then(Trace::default),
+            surface: surface::choose(config.command, config.options, &config.environment),
+            kernel: Kernel::new(config.environment),
+            console,
+            life: Life::New,
+        }
+    }
+
+    /// The next thing to do.
+    pub fn poll_effect(&mut self) -> Option<Effect> {
+        self.ports.effects.pop_front()
+    }
+
+    /// When to call [`handle`](Machine::handle) with [`Input::Tick`], if nothing has happened by then.
+    pub fn deadline(&self) -> Option<Time> {
+        match self.life {
+            Life::New => Some(Time(0)),
+            Life::Running => self.ports.deadline(),
+            Life::Stopping { until, .. } => Some(self.ports.deadline().map_or(until, |next| next.min(until))),
+            Life::Exited => None,
+        }
+    }
+
+    /// Tells the machine what happened, and when.
+    pub fn handle(&mut self, now: Time, input: Input) {
+        self.ports.now = self.ports.now.max(now);
+        let known_effects = self.ports.effects.len();
+        match self.life {
+            Life::Exited => return,
+            Life::New => {
+                self.life = Life::Running;
+                self.with_surface(|surface, cx| surface.start(cx));
+            }
+            Life::Running | Life::Stopping { .. } => {}
+        }
+        match input {
+            Input::Report(id, report) => {
+                self.trace.iter_mut().for_each(|trace| trace.report(&mut self.console, id, &report));
+                self.ports.route(id, report).into_iter().for_each(|(owner, id, wake)| self.wake(owner, id, wake));
+            }
+            Input::Signal(_) if matches!(self.life, Life::Stopping { signalled: true, .. }) => return self.exit_now(),
+            Input::Signal(signal) => self.stop(signal, true),
+            Input::Tick => {}
+        }
+        self.settle();
+        if let Some(trace) = &mut self.trace {
+            self.ports.effects.iter().skip(known_effects).for_each(|effect| trace.effect(&mut self.console, effect));
+        }
+        self.console.flush(&mut self.ports);
+        self.ports.set_congested(self.console.is_behind());
+        match (self.surface.exit_code(), self.life) {
+            (Some(code), _) if self.ports.is_idle() => self.exit(code),
+            (_, Life::Stopping { until, .. }) if until <= self.ports.now => self.exit_now(),
+            _ => {}
+        }
+    }
+
+    pub(crate) fn pending_effects(&self) -> &VecDeque<Effect> {
+        &self.ports.effects
+    }
+
+    fn with_surface<T>(&mut self, work: impl FnOnce(&mut dyn Surface, &mut Cx) -> T) -> T {
+        self.ports.owner = Owner::Surface;
+        work(
+            &mut *self.surface,
+            &mut Cx { ports: &mut self.ports, kernel: &mut self.kernel, console: &mut self.console },
+        )
+    }
+
+    fn wake(&mut self, owner: Owner, id: Id, wake: Wake) {
+        match owner {
+            Owner::Nobody => {}
+            Owner::Surface => self.with_surface(|surface, cx| surface.wake(cx, id, wake)),
+            Owner::Console => {
+                if let Some(failure) = self.console.written(id, wake) {
+                    if !self.surface.expects_reader_to_leave(&failure) {
+                        self.console.error(&Error::new(Code::Storage, format!("cannot write to stdout: {failure}")));
+                    }
+                    self.stop(Signal::Terminate, false);
+                }
+            }
+            Owner::Request(_) | Owner::Family(_) | Owner::Session { .. } => {
+                self.kernel.wake(&mut self.ports, owner, id, wake)
+            }
+        }
+    }
+
+    fn stop(&mut self, signal: Signal, signalled: bool) {
+        let is_ending = self.surface.exit_code().is_some()
+            || self.with_surface(|surface, cx| surface.stop(cx, signalled.then_some(signal)));
+        if is_ending {
+            self.console.retire_status();
+            self.life = match self.life {
+                Life::Stopping { until, signalled: before } => Life::Stopping { until, signalled: signalled || before },
+                _ => Life::Stopping { until: self.ports.now.plus(LAST_WORDS_MS), signalled },
+            };
+        }
+    }
+
+    /// Takes every step that needs no input.
+    fn settle(&mut self) {
+        loop {
+            if let Some(output) = self.kernel.poll() {
+                self.with_surface(|surface, cx| surface.output(cx, output));
+            } else if let Some(dispatch) = self.ports.dispatches.pop_front() {
+                match dispatch {
+                    Dispatch { desk: Owner::Family(family), .. } => {
+                        self.kernel.dispatch(&mut self.ports, family, dispatch)
+                    }
+                    Dispatch { id, errand: Some(Errand::Host(request)), .. } => {
+                        self.with_surface(|surface, cx| surface.ask_host(cx, id, Some(request)))
+                    }
+                    Dispatch { id, .. } => self.with_surface(|surface, cx| surface.ask_host(cx, id, None)),
+                }
+            } else if let Some((owner, id, wake)) = self.ports.next_wake() {
+                self.wake(owner, id, wake);
+            } else if self.surface.exit_code().is_some() {
+                self.console.release();
+                self.ports.wind_down(if self.life == Life::Running { u64::MAX } else { HURRY_MS });
+                if self.ports.dispatches.is_empty() {
+                    return;
+                }
+            } else if !self.with_surface(|surface, cx| surface.step(cx)) {
+                return;
+            }
+        }
+    }
+
+    fn exit_now(&mut self) {
+        self.ports.kill_children();
+        // The surface's code stands only if its reader got everything.
+        self.exit(self.surface.exit_code().filter(|_| self.console.is_idle()).unwrap_or(INTERRUPTED));
+    }
+
+    fn exit(&mut self, code: u8) {
+        let has_failed = self.console.failure().is_some_and(|failure| !self.surface.expects_reader_to_leave(failure));
+        self.ports.effects.push_back(Effect::Exit(if has_failed { FAILED } else { code }));
+        self.life = Life::Exited;
+    }
+}

@@ -1,0 +1,281 @@
+//! The three ways that messages reach an MCP server: a child's stdio, streamable HTTP, and the host program.
+
+use core::ops::ControlFlow;
+
+use super::ServerConfig;
+use crate::io::{Failure, Http, Id, Op, Returned, Stream, Text};
+use crate::lines::{LINE_LIMIT, Line, Lines};
+use crate::ports::{Errand, Ports, Wake};
+use crate::prelude::*;
+use crate::settings::Profile;
+use crate::sse::Events;
+use crate::text::{Clipped, head, lossy, one_line, push_json_line, to_json};
+
+/// How long a server has to leave by itself, or to take a last message.
+const PARTING_MS: u64 = 500;
+/// The server's own timers limit each request, so a body may take any time.
+const UNLIMITED_MS: u64 = u64::MAX / 2;
+
+pub enum Link {
+    Closed,
+    Stdio {
+        child: Id,
+        lines: Lines,
+        stderr: Clipped,
+    },
+    Http(Box<Remote>),
+    /// The tag of each message that the host has not answered.
+    Host {
+        server: String,
+        asked: BTreeMap<Id, u64>,
+    },
+}
+
+pub struct Remote {
+    url: Text,
+    headers: Vec<(String, Text)>,
+    pub session: Option<String>,
+    pub version: Option<String>,
+    posts: BTreeMap<Id, Post>,
+}
+
+struct Post {
+    tag: u64,
+    status: u16,
+    body: Body,
+}
+
+enum Body {
+    Json(Vec<u8>),
+    Events(Events),
+    /// The stream closed before its answer, and will be asked for again from this event.
+    Resuming(String),
+}
+
+pub enum Arrival {
+    Message(Value),
+    /// Nothing more will come in answer to the message with this tag. `trouble` is set if it was not accepted.
+    Over {
+        tag: u64,
+        status: u16,
+        trouble: Option<String>,
+    },
+    Gone(String),
+}
+
+fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Text)> {
+    map.iter().map(|(name, value)| (name.clone(), Text::Template(value.clone())))
+}
+
+impl Link {
+    pub fn open(ports: &mut Ports, profile: &Profile, name: &str, config: &ServerConfig) -> Result<Link, String> {
+        match (config.kind.as_deref(), &config.command, &config.url) {
+            (Some("sdk"), ..) => Ok(Link::Host { server: name.into(), asked: BTreeMap::new() }),
+            (None | Some("stdio"), Some(command), _) => {
+                let mut spawn =
+                    profile.spawn([command].into_iter().chain(&config.args).cloned().map(Text::Template).collect());
+                spawn.piped = true;
+                spawn.env.extend(templates(&config.env));
+                spawn.cwd = config.cwd.as_ref().map_or(spawn.cwd.clone(), |cwd| crate::path::join(&spawn.cwd, cwd));
+                Ok(Link::Stdio {
+                    child: ports.start(Op::Spawn(spawn)),
+                    lines: Lines::default(),
+                    stderr: Clipped::new(600),
+                })
+            }
+            (None | Some("http" | "streamable-http" | "streamableHttp"), _, Some(url)) => {
+                let (url, headers) = (Text::Template(url.clone()), templates(&config.headers).collect());
+                Ok(Link::Http(Box::new(Remote { url, headers, session: None, version: None, posts: BTreeMap::new() })))
+            }
+            (Some("sse"), ..) => {
+                Err("bingo lacks the old sse transport; use the server's streamable HTTP address with type http".into())
+            }
+            _ => Err("it needs a command (type stdio) or a url (type http)".into()),
+        }
+    }
+
+    pub fn waits_for(&self, id: Id) -> bool {
+        match self {
+            Link::Closed => false,
+            Link::Stdio { child, .. } => *child == id,
+            Link::Http(remote) => remote.posts.contains_key(&id),
+            Link::Host { asked, .. } => asked.contains_key(&id),
+        }
+    }
+
+    /// Sends a message. What becomes of it arrives under `tag`; without one, nobody waits.
+    pub fn send(&mut self, ports: &mut Ports, tag: Option<u64>, message: &Value, headers: Vec<(String, Text)>) {
+        let id = match self {
+            Link::Closed => return,
+            Link::Stdio { child, .. } => {
+                let mut bytes = Vec::new();
+                push_json_line(&mut bytes, message);
+                ports.start_unheard(Op::Feed { child: *child, bytes, last: false });
+                return;
+            }
+            Link::Http(remote) => {
+                let id = remote.request(ports, "POST", headers, to_json(message));
+                remote.posts.extend(tag.map(|tag| (id, Post { tag, status: 0, body: Body::Json(Vec::new()) })));
+                id
+            }
+            Link::Host { server, asked } => {
+                let id = ports
+                    .send(Errand::Host(json!({"subtype": "mcp_message", "server_name": server, "message": message})));
+                asked.extend(tag.map(|tag| (id, tag)));
+                id
+            }
+        };
+        if tag.is_none() {
+            ports.retire(id, PARTING_MS);
+        }
+    }
+
+    /// Stops listening for an answer. With `answered`, the connection may still be of use.
+    pub fn forget(&mut self, ports: &mut Ports, tag: u64, answered: bool) {
+        let ids: Vec<Id> = match self {
+            Link::Http(remote) => remote.posts.extract_if(.., |_, post| post.tag == tag).map(|(id, _)| id).collect(),
+            Link::Host { asked, .. } => asked.extract_if(.., |_, asked| *asked == tag).map(|(id, _)| id).collect(),
+            Link::Closed | Link::Stdio { .. } => Vec::new(),
+        };
+        ids.into_iter().for_each(|id| if answered { ports.retire(id, PARTING_MS) } else { ports.abandon(id) });
+    }
+
+    pub fn close(&mut self, ports: &mut Ports) {
+        match core::mem::replace(self, Link::Closed) {
+            Link::Closed => {}
+            Link::Stdio { child, .. } => {
+                ports.start_unheard(Op::Feed { child, bytes: Vec::new(), last: true });
+                ports.retire(child, PARTING_MS);
+            }
+            Link::Http(remote) => {
+                remote.posts.keys().for_each(|id| ports.abandon(*id));
+                if remote.session.is_some() {
+                    let farewell = remote.request(ports, "DELETE", Vec::new(), Vec::new());
+                    ports.retire(farewell, PARTING_MS);
+                }
+            }
+            Link::Host { asked, .. } => asked.keys().for_each(|id| ports.abandon(*id)),
+        }
+    }
+
+    pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) -> Vec<Arrival> {
+        match (self, wake) {
+            (Link::Stdio { lines, .. }, Wake::Output(Stream::Out, bytes)) => {
+                lines.push(&bytes);
+                // Servers print banners and logs on stdout too.
+                let arrivals = core::iter::from_fn(|| lines.pop()).filter_map(|line| match line {
+                    Line::Whole(line) => message(&line),
+                    Line::TooLong(_) => Some(Arrival::Gone("it sent a line of over 32 MiB".into())),
+                });
+                arrivals.collect()
+            }
+            (Link::Stdio { stderr, .. }, Wake::Output(Stream::Err, bytes)) => {
+                stderr.push(&bytes);
+                Vec::new()
+            }
+            (Link::Stdio { stderr, .. }, Wake::Exited(status)) => {
+                vec![Arrival::Gone(
+                    format!("it exited with code {status}. {}", one_line(&stderr.text())).trim_end().into(),
+                )]
+            }
+            (Link::Stdio { .. }, Wake::Done(outcome)) => vec![Arrival::Gone(Failure::of(outcome).message)],
+            (Link::Http(remote), wake) => remote.wake(ports, id, wake),
+            (Link::Host { asked, .. }, Wake::Done(outcome)) => {
+                let Some(tag) = asked.remove(&id) else { return Vec::new() };
+                match outcome {
+                    Ok(Returned::Document { mut value, .. }) => {
+                        let answer = value.get_mut("mcp_response").map(|answer| Arrival::Message(answer.take()));
+                        answer.into_iter().chain([Arrival::Over { tag, status: 0, trouble: None }]).collect()
+                    }
+                    outcome => vec![Arrival::Over { tag, status: 0, trouble: Some(Failure::of(outcome).message) }],
+                }
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+fn message(bytes: &[u8]) -> Option<Arrival> {
+    serde_json::from_str(&String::from_utf8_lossy(bytes)).ok().map(Arrival::Message)
+}
+
+impl Remote {
+    fn request(&self, ports: &mut Ports, method: &str, mut headers: Vec<(String, Text)>, body: Vec<u8>) -> Id {
+        let known = [
+            ("accept", Some("application/json, text/event-stream")),
+            ("content-type", Some("application/json").filter(|_| !body.is_empty())),
+            ("mcp-session-id", self.session.as_deref()),
+            ("mcp-protocol-version", self.version.as_deref()),
+        ];
+        headers.extend(known.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))));
+        headers.extend(self.headers.iter().cloned());
+        ports.start(Op::Http(Http { method: method.into(), url: self.url.clone(), headers, body }))
+    }
+
+    fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) -> Vec<Arrival> {
+        let Some(mut post) = self.posts.remove(&id) else { return Vec::new() };
+        let mut arrivals = Vec::new();
+        let mut each = |data: &[u8]| {
+            arrivals.extend(message(data));
+            ControlFlow::<()>::Continue(())
+        };
+        let next = match (wake, &mut post.body) {
+            (Wake::Head { status, headers }, body) => {
+                let header = |name: &str| headers.iter().find(|(key, _)| key == name).map(|(_, value)| value);
+                self.session = self.session.take().or(header("mcp-session-id").filter(|_| status < 300).cloned());
+                if header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream")) {
+                    *body = Body::Events(Events::default());
+                }
+                post.status = status;
+                Ok(id)
+            }
+            (Wake::Output(_, bytes), Body::Json(json)) if json.len() < LINE_LIMIT => {
+                json.extend(bytes);
+                Ok(id)
+            }
+            (Wake::Output(_, bytes), Body::Events(events)) if !events.is_overfull() => {
+                let _ = events.push(&bytes, &mut each);
+                Ok(id)
+            }
+            (Wake::Output(..), _) => Err(Some("its answer is over 32 MiB".into())),
+            (Wake::Alarm, Body::Resuming(last)) => {
+                let request =
+                    self.request(ports, "GET", vec![("last-event-id".into(), last.as_str().into())], Vec::new());
+                post.body = Body::Json(Vec::new());
+                Ok(request)
+            }
+            (Wake::Done(outcome), Body::Events(events)) => {
+                let _ = events.finish(&mut each);
+                match (events.last_id.take().filter(|_| self.session.is_some()), events.retry) {
+                    (Some(last), wait) => {
+                        post.body = Body::Resuming(last);
+                        Ok(ports.timer(wait.unwrap_or(1000)))
+                    }
+                    (None, _) => Err(outcome.err().map(|failure| failure.message)),
+                }
+            }
+            (Wake::Done(Ok(_)), Body::Json(json)) if (200..300).contains(&post.status) => {
+                let _ = each(json);
+                Err(None)
+            }
+            (Wake::Done(Ok(_)), Body::Json(json)) => {
+                Err(Some(format!("HTTP {} {}", post.status, one_line(&head(&lossy(json), 400)))))
+            }
+            (Wake::Done(Err(failure)), _) => Err(Some(failure.message)),
+            _ => Err(Some("the request was lost".into())),
+        };
+        match next {
+            Ok(next) => {
+                if next == id {
+                    ports.pull(id, UNLIMITED_MS);
+                }
+                self.posts.insert(next, post);
+            }
+            Err(trouble) => {
+                ports.abandon(id);
+                arrivals.push(Arrival::Over { tag: post.tag, status: post.status, trouble });
+            }
+        }
+        arrivals
+    }
+}

@@ -1,0 +1,135 @@
+//! The MCP client: a session's servers, and the tools that they offer.
+
+mod catalog;
+mod link;
+mod server;
+
+use crate::frame::ToolSpec;
+use crate::io::{Failure, FailureKind, Id};
+use crate::ports::{Ports, Wake};
+use crate::prelude::*;
+use crate::settings::Profile;
+use catalog::Tool;
+use server::{Server, State};
+
+/// An entry of `mcpServers`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct ServerConfig {
+    #[serde(rename = "type")]
+    kind: Option<String>,
+    command: Option<String>,
+    args: Vec<String>,
+    env: BTreeMap<String, String>,
+    cwd: Option<String>,
+    url: Option<String>,
+    headers: BTreeMap<String, String>,
+    /// Milliseconds for start-up, and for each call.
+    timeout: Option<u64>,
+    required: bool,
+    disabled: bool,
+}
+
+#[derive(Default)]
+pub struct Servers {
+    servers: BTreeMap<String, Server>,
+    /// For the user. The session passes them on as notices.
+    pub warnings: Vec<String>,
+}
+
+impl Servers {
+    /// Starts, side by side, the servers that are new in the profile, and stops those that have left it.
+    pub fn follow(&mut self, ports: &mut Ports, profile: &Profile) {
+        for (_, mut gone) in
+            self.servers.extract_if(.., |name, server| profile.servers.get(name) != Some(&server.config))
+        {
+            gone.stop(ports, State::Disabled);
+        }
+        for (name, config) in &profile.servers {
+            if !self.servers.contains_key(name) {
+                // Two names that look alike to an API must still give different tools.
+                let alike = |other: &&String| crate::text::identifier(other) == crate::text::identifier(name);
+                let is_distinct = profile.servers.keys().filter(alike).count() == 1;
+                let mut server = Server::new(name, config, is_distinct);
+                if !config.disabled {
+                    server.connect(ports, profile);
+                }
+                self.warnings.append(&mut server.warnings);
+                self.servers.insert(name.clone(), server);
+            }
+        }
+    }
+
+    pub fn stop(&mut self, ports: &mut Ports) {
+        self.servers.values_mut().for_each(|server| server.stop(ports, State::Disabled));
+    }
+
+    /// Connects one server afresh, or with `enabled` false disconnects it.
+    pub fn switch(&mut self, ports: &mut Ports, profile: &Profile, name: &str, enabled: bool) -> Result<(), String> {
+        let server = self.servers.get_mut(name).ok_or_else(|| format!("there is no MCP server called {name}"))?;
+        server.stop(ports, State::Disabled);
+        if enabled {
+            server.connect(ports, profile);
+        }
+        Ok(())
+    }
+
+    pub fn are_settled(&self) -> bool {
+        !self.servers.values().any(|server| matches!(server.state, State::Starting { .. }))
+    }
+
+    /// Why a server is down, if it is: the named one, or else any that is `required`.
+    pub fn failure(&self, name: Option<&str>) -> Option<String> {
+        let mut chosen =
+            self.servers.values().filter(|server| name.map_or(server.config.required, |name| name == server.name));
+        chosen.find_map(Server::failure)
+    }
+
+    pub fn statuses(&self) -> BTreeMap<String, String> {
+        self.servers.iter().map(|(name, server)| (name.clone(), server.state.name().into())).collect()
+    }
+
+    /// The answer to a host's `mcp_status`.
+    pub fn report(&self) -> Value {
+        self.servers.values().map(Server::report).collect()
+    }
+
+    pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
+        self.servers.values().flat_map(|server| &server.tools).map(|tool| &tool.spec)
+    }
+
+    /// Whether a tool of an earlier run belongs to a server that now says for itself what it offers.
+    pub fn speaks_for(&self, tool: &str) -> bool {
+        let mut heard = self.servers.values().filter(|server| matches!(server.state, State::Ready | State::Disabled));
+        heard.any(|server| tool.starts_with(&format!("mcp__{}__", crate::text::identifier(&server.name))))
+    }
+
+    /// The other names by which a rule may know a tool.
+    pub fn aliases(&self, tool: &str) -> Option<Vec<String>> {
+        self.servers.values().find_map(|server| Some(server.tool(tool)?.aliases(&server.name)))
+    }
+
+    pub fn call(&mut self, ports: &mut Ports, errand: Id, tool: &str, input: Value) {
+        match self.servers.values_mut().find(|server| server.tool(tool).is_some()) {
+            Some(server) => server.call(ports, errand, tool, input),
+            None => ports.finish(errand, Err(Failure::new(FailureKind::Other, "its server is not connected"))),
+        }
+    }
+
+    pub fn withdraw(&mut self, ports: &mut Ports, errand: Id) {
+        self.servers.values_mut().for_each(|server| server.withdraw(ports, errand, Failure::cancelled()));
+    }
+
+    pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) {
+        if let Some(server) = self.servers.values_mut().find(|server| server.waits_for(id)) {
+            server.wake(ports, id, wake);
+            self.warnings.append(&mut server.warnings);
+        }
+    }
+}
+
+impl Server {
+    fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.spec.name == name)
+    }
+}

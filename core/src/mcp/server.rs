@@ -1,0 +1,416 @@
+//! One MCP server: finding which revision it speaks, listing its tools, and calling them.
+//!
+//! Revision 2026-07-28 has no handshake, and the older ones need one. A child is sent `initialize` first, because some
+//! older servers exit on anything else, while a newer one only refuses it. Over HTTP nothing can be harmed, so the newer
+//! way is tried first, as the specification asks.
+
+use super::ServerConfig;
+use super::catalog::Tool;
+use super::link::{Arrival, Link};
+use crate::io::{Failure, FailureKind, Id, Returned, Text};
+use crate::ports::{Ports, Wake};
+use crate::prelude::*;
+use crate::settings::Profile;
+use crate::text::head;
+
+const MODERN: &str = "2026-07-28";
+const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+const START_MS: u64 = 30_000;
+const CALL_MS: u64 = 300_000;
+const TOOL_LIMIT: usize = 1000;
+/// How often one call is sent, when the server says that it has not run yet.
+const SEND_LIMIT: u32 = 8;
+
+pub struct Server {
+    pub name: String,
+    pub config: ServerConfig,
+    pub state: State,
+    pub tools: Vec<Tool>,
+    pub warnings: Vec<String>,
+    is_distinct: bool,
+    link: Link,
+    is_modern: bool,
+    info: Value,
+    calls: Vec<Call>,
+    last_tag: u64,
+}
+
+pub enum State {
+    Starting { timer: Id, tag: u64, step: Step },
+    Ready,
+    Failed(String),
+    Disabled,
+}
+
+/// The message of the start-up that is waiting for its answer.
+pub enum Step {
+    /// With why the other way failed, if it has been tried.
+    Discover(Option<String>),
+    Initialize(Option<String>),
+    Initialized {
+        has_tools: bool,
+    },
+    List {
+        found: Vec<Tool>,
+        pages: usize,
+    },
+}
+
+struct Call {
+    errand: Id,
+    timer: Id,
+    params: Value,
+    headers: Vec<(String, Text)>,
+    /// `None` while it waits for the server to be ready.
+    tag: Option<u64>,
+    sent: u32,
+}
+
+impl State {
+    pub fn name(&self) -> &'static str {
+        match self {
+            State::Starting { .. } => "pending",
+            State::Ready => "connected",
+            State::Failed(_) => "failed",
+            State::Disabled => "disabled",
+        }
+    }
+}
+
+fn client_info() -> Value {
+    json!({"name": "bingo", "version": crate::VERSION})
+}
+
+impl Server {
+    pub fn new(name: &str, config: &ServerConfig, is_distinct: bool) -> Server {
+        Server {
+            name: name.into(),
+            config: config.clone(),
+            state: State::Disabled,
+            tools: Vec::new(),
+            warnings: Vec::new(),
+            is_distinct,
+            link: Link::Closed,
+            is_modern: false,
+            info: Value::Null,
+            calls: Vec::new(),
+            last_tag: 0,
+        }
+    }
+
+    pub fn connect(&mut self, ports: &mut Ports, profile: &Profile) {
+        match Link::open(ports, profile, &self.name, &self.config) {
+            Err(why) => self.fail(ports, why),
+            Ok(link) => {
+                let step = if matches!(link, Link::Http(_)) { Step::Discover(None) } else { Step::Initialize(None) };
+                self.link = link;
+                self.begin(ports, step);
+            }
+        }
+    }
+
+    fn begin(&mut self, ports: &mut Ports, step: Step) {
+        let timer = ports.timer(self.config.timeout.unwrap_or(START_MS));
+        self.take_step(ports, timer, step, None);
+    }
+
+    pub fn stop(&mut self, ports: &mut Ports, state: State) {
+        if let State::Starting { timer, .. } = core::mem::replace(&mut self.state, state) {
+            ports.cancel(timer);
+        }
+        self.link.close(ports);
+        if matches!(self.state, State::Disabled) {
+            self.tools.clear();
+        }
+        self.send_waiting_calls(ports);
+    }
+
+    fn fail(&mut self, ports: &mut Ports, why: String) {
+        self.stop(ports, State::Failed(why));
+        self.warnings.extend(self.failure());
+    }
+
+    pub fn failure(&self) -> Option<String> {
+        if let State::Failed(why) = &self.state {
+            Some(format!("the MCP server {} failed: {why}", self.name))
+        } else {
+            None
+        }
+    }
+
+    pub fn report(&self) -> Value {
+        let tools: Value = self.tools.iter().map(|tool| json!({"name": tool.own_name})).collect();
+        let mut report = json!({"name": self.name, "status": self.state.name(), "tools": tools});
+        self.failure().into_iter().for_each(|why| report["error"] = why.into());
+        if self.info.is_object() {
+            report["serverInfo"] = json!({"name": self.info["name"], "version": self.info["version"]});
+        }
+        report
+    }
+
+    pub fn waits_for(&self, id: Id) -> bool {
+        matches!(self.state, State::Starting { timer, .. } if timer == id)
+            || self.calls.iter().any(|call| call.timer == id)
+            || self.link.waits_for(id)
+    }
+
+    fn request(&mut self, ports: &mut Ports, method: &str, mut params: Value, mut headers: Vec<(String, Text)>) -> u64 {
+        self.last_tag += 1;
+        if self.is_modern {
+            params["_meta"] = json!({
+                "io.modelcontextprotocol/protocolVersion": MODERN,
+                "io.modelcontextprotocol/clientCapabilities": {},
+                "io.modelcontextprotocol/clientInfo": client_info(),
+            });
+            headers.push(("mcp-method".into(), method.into()));
+        } else {
+            headers.clear();
+        }
+        let mut message = json!({"jsonrpc": "2.0", "method": method, "params": params});
+        if !method.starts_with("notifications/") {
+            message["id"] = self.last_tag.into();
+        }
+        self.link.send(ports, Some(self.last_tag), &message, headers);
+        self.last_tag
+    }
+
+    fn set_version(&mut self, version: Option<&str>) {
+        self.is_modern = version == Some(MODERN);
+        if let Link::Http(remote) = &mut self.link {
+            remote.version = version.map(String::from);
+            remote.session = remote.session.take().filter(|_| version.is_some_and(|version| version != MODERN));
+        }
+    }
+
+    fn take_step(&mut self, ports: &mut Ports, timer: Id, step: Step, cursor: Option<&str>) {
+        let (method, params) = match step {
+            Step::Discover(_) => {
+                self.set_version(Some(MODERN));
+                ("server/discover", json!({}))
+            }
+            Step::Initialize(_) => {
+                self.set_version(None);
+                ("initialize", json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()}))
+            }
+            Step::Initialized { .. } => ("notifications/initialized", json!({})),
+            Step::List { .. } => ("tools/list", cursor.map_or(json!({}), |cursor| json!({"cursor": cursor}))),
+        };
+        let tag = self.request(ports, method, params, Vec::new());
+        // A pipe keeps order by itself. The other links must first have the notification accepted.
+        let needs_no_answer = matches!((&step, &self.link), (Step::Initialized { .. }, Link::Stdio { .. }));
+        self.state = State::Starting { timer, tag, step };
+        if needs_no_answer {
+            self.answered(ports, tag, Ok(Value::Null), 0);
+        }
+    }
+
+    pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) {
+        if matches!(self.state, State::Starting { timer, .. } if timer == id) {
+            return self.fail(ports, format!("it was not ready within {} ms", self.config.timeout.unwrap_or(START_MS)));
+        }
+        if let Some(errand) = self.calls.iter().find(|call| call.timer == id).map(|call| call.errand) {
+            let why = format!("it timed out after {} ms", self.config.timeout.unwrap_or(CALL_MS));
+            return self.withdraw(ports, errand, Failure::new(FailureKind::Other, why));
+        }
+        for arrival in self.link.wake(ports, id, wake) {
+            match arrival {
+                _ if matches!(self.link, Link::Closed) => {}
+                Arrival::Message(Value::Array(batch)) => {
+                    batch.into_iter().for_each(|message| self.hear(ports, message))
+                }
+                Arrival::Message(message) => self.hear(ports, message),
+                Arrival::Over { tag, status, trouble } => {
+                    self.answered(ports, tag, Err(trouble.unwrap_or("it sent no answer".into())), status)
+                }
+                Arrival::Gone(why) => self.fail(ports, why),
+            }
+        }
+    }
+
+    fn hear(&mut self, ports: &mut Ports, mut message: Value) {
+        let id = message["id"].clone();
+        match (message["method"].as_str(), id.as_u64()) {
+            (Some(_), _) if id.is_null() => {}
+            (Some("ping"), _) => {
+                self.link.send(ports, None, &json!({"jsonrpc": "2.0", "id": id, "result": {}}), Vec::new())
+            }
+            (Some(_), _) => {
+                let refusal =
+                    json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "bingo only calls tools"}});
+                self.link.send(ports, None, &refusal, Vec::new());
+            }
+            (None, Some(tag)) => {
+                let result = message.get_mut("result").map(Value::take).filter(Value::is_object);
+                let refusal = || head(message["error"]["message"].as_str().unwrap_or("it sent no result"), 2000).into();
+                self.link.forget(ports, tag, true);
+                self.answered(ports, tag, result.ok_or_else(refusal), 0);
+            }
+            (None, None) => {}
+        }
+    }
+
+    fn answered(&mut self, ports: &mut Ports, tag: u64, answer: Result<Value, String>, status: u16) {
+        if let Some(at) = self.calls.iter().position(|call| call.tag == Some(tag)) {
+            return self.call_answered(ports, at, answer, status);
+        }
+        match core::mem::replace(&mut self.state, State::Ready) {
+            State::Starting { timer, tag: awaited, step } if awaited == tag => match self.after(step, answer, status) {
+                Ok(Some((step, cursor))) => self.take_step(ports, timer, step, cursor.as_deref()),
+                ending => {
+                    ports.cancel(timer);
+                    ending.map_or_else(|why| self.fail(ports, why), drop);
+                    self.send_waiting_calls(ports);
+                }
+            },
+            state => self.state = state,
+        }
+    }
+
+    /// The next step of the start-up, with its cursor, or `None` once the server is ready.
+    fn after(
+        &mut self,
+        step: Step,
+        answer: Result<Value, String>,
+        status: u16,
+    ) -> Result<Option<(Step, Option<String>)>, String> {
+        let list = |has_tools: bool| has_tools.then(|| (Step::List { found: Vec::new(), pages: 0 }, None));
+        let has_tools = |result: &Value| {
+            result["capabilities"].as_object().is_none_or(|offered| offered.is_empty() || offered.contains_key("tools"))
+        };
+        let speaks_modern = |result: &Value| {
+            result["supportedVersions"].as_array().is_some_and(|versions| versions.iter().any(|it| it == MODERN))
+        };
+        Ok(match (step, answer) {
+            (Step::Initialized { has_tools }, _) => list(has_tools),
+            (_, Err(why)) if matches!(status, 401 | 403) => {
+                return Err(format!("{why} (give its credentials in `headers`)"));
+            }
+            (Step::Discover(_), Ok(result)) if speaks_modern(&result) => {
+                self.info =
+                    result["_meta"].get("io.modelcontextprotocol/serverInfo").unwrap_or(&result["serverInfo"]).clone();
+                list(has_tools(&result))
+            }
+            (Step::Discover(None), answer) => Some((Step::Initialize(Some(answer.err().unwrap_or_default())), None)),
+            (Step::Discover(Some(why)), _) | (Step::Initialize(Some(_)), Err(why)) => return Err(why),
+            (Step::Initialize(None), Err(why)) => Some((Step::Discover(Some(why)), None)),
+            (Step::Initialize(_), Ok(result)) => {
+                let version =
+                    result["protocolVersion"].as_str().filter(|version| LEGACY.contains(version) || *version == MODERN);
+                self.set_version(Some(
+                    version.ok_or_else(|| format!("it speaks the unknown revision {}", result["protocolVersion"]))?,
+                ));
+                self.info = result["serverInfo"].clone();
+                Some((Step::Initialized { has_tools: has_tools(&result) }, None))
+            }
+            (Step::List { .. }, Err(why)) => return Err(format!("it did not list its tools: {why}")),
+            (Step::List { mut found, pages }, Ok(result)) => {
+                for listed in result["tools"].as_array().into_iter().flatten().take(TOOL_LIMIT + 1) {
+                    match Tool::new(
+                        &self.name,
+                        self.is_distinct,
+                        listed,
+                        self.is_modern && matches!(self.link, Link::Http(_)),
+                    ) {
+                        Ok(tool) if found.iter().any(|other| other.spec.name == tool.spec.name) => {}
+                        Ok(tool) => found.push(tool),
+                        Err(why) => self.warnings.push(format!(
+                            "the tool {} of the MCP server {} is left out: {why}",
+                            listed["name"], self.name
+                        )),
+                    }
+                }
+                if found.len().max(pages) > TOOL_LIMIT {
+                    return Err(format!("it lists over {TOOL_LIMIT} tools or pages"));
+                }
+                match result["nextCursor"].as_str() {
+                    Some(cursor) => Some((Step::List { found, pages: pages + 1 }, Some(cursor.into()))),
+                    None => {
+                        self.tools = found;
+                        None
+                    }
+                }
+            }
+        })
+    }
+
+    pub fn call(&mut self, ports: &mut Ports, errand: Id, tool: &str, arguments: Value) {
+        let Some(tool) = self.tool(tool) else { return };
+        let (headers, timer) = (tool.headers(&arguments), ports.timer(self.config.timeout.unwrap_or(CALL_MS)));
+        self.calls.push(Call {
+            errand,
+            timer,
+            params: json!({"name": tool.own_name, "arguments": arguments}),
+            headers,
+            tag: None,
+            sent: 0,
+        });
+        self.send_waiting_calls(ports);
+    }
+
+    fn send_waiting_calls(&mut self, ports: &mut Ports) {
+        for mut call in core::mem::take(&mut self.calls) {
+            match self.state {
+                State::Ready if call.tag.is_none() => {
+                    call.tag = Some(self.request(ports, "tools/call", call.params.clone(), call.headers.clone()));
+                    call.sent += 1;
+                    self.calls.push(call);
+                }
+                State::Ready | State::Starting { .. } => self.calls.push(call),
+                State::Failed(_) | State::Disabled => {
+                    call.end(ports, Err(self.failure().unwrap_or("its server was disconnected".into())))
+                }
+            }
+        }
+    }
+
+    fn call_answered(&mut self, ports: &mut Ports, at: usize, answer: Result<Value, String>, status: u16) {
+        let has_session = matches!(&self.link, Link::Http(remote) if remote.session.is_some());
+        let call = &mut self.calls[at];
+        call.tag = None;
+        match answer {
+            // The server has forgotten the session, so the call has not run.
+            Err(_) if status == 404 && call.sent == 1 && (has_session || !matches!(self.state, State::Ready)) => {
+                if matches!(self.state, State::Ready) {
+                    self.begin(ports, Step::Initialize(Some(String::new())));
+                }
+            }
+            Ok(result) if result["resultType"] == "input_required" => {
+                let asks_nothing = result["inputRequests"].as_object().is_none_or(|requests| requests.is_empty());
+                if !asks_nothing || call.sent == SEND_LIMIT {
+                    return self
+                        .calls
+                        .remove(at)
+                        .end(ports, Err("the server asks for input, which bingo cannot give".into()));
+                }
+                call.params["requestState"] = result["requestState"].clone();
+                self.send_waiting_calls(ports);
+            }
+            answer => self.calls.remove(at).end(ports, answer),
+        }
+    }
+
+    pub fn withdraw(&mut self, ports: &mut Ports, errand: Id, failure: Failure) {
+        let Some(call) = self.calls.extract_if(.., |call| call.errand == errand).next() else { return };
+        if let Some(tag) = call.tag {
+            self.link.forget(ports, tag, false);
+            // In the newer revision, closing the response is what cancels a call over HTTP.
+            if !(self.is_modern && matches!(self.link, Link::Http(_))) {
+                let params = json!({"requestId": tag, "reason": failure.message});
+                self.link.send(
+                    ports,
+                    None,
+                    &json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}),
+                    Vec::new(),
+                );
+            }
+        }
+        call.end(ports, Err(failure.message));
+    }
+}
+
+impl Call {
+    fn end(self, ports: &mut Ports, result: Result<Value, String>) {
+        ports.cancel(self.timer);
+        ports.finish(self.errand, result.map(Returned::json).map_err(|why| Failure::new(FailureKind::Other, why)));
+    }
+}

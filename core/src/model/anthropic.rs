@@ -1,0 +1,226 @@
+//! Anthropic's Messages API.
+
+use alloc::borrow::Cow;
+
+use super::conversation::{Piece, Round, Said};
+use super::provider::{DEFAULT_MAX_TOKENS, thinks_adaptively};
+use super::{Api, Decoder, Kind, Reply, Request, Stop, Thinking, Trouble, legal_name, parse};
+use crate::prelude::*;
+use crate::text::{fingerprint, identifier};
+
+pub static API: Api = Api {
+    name: "anthropic",
+    path: "/v1/messages",
+    headers: &[("anthropic-version", "2023-06-01")],
+    list: "messages",
+    fields,
+    encode,
+    decoder: || Box::new(Events::default()),
+};
+
+const LEAST_BUDGET: u64 = 1024;
+
+fn fields(request: &Request) -> Value {
+    let mut max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+    let mut fields = json!({"model": request.model, "stream": true});
+    if !request.system.trim().is_empty() {
+        fields["system"] = json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]);
+    }
+    if !request.tools.is_empty() {
+        let tools = request.tools.iter();
+        fields["tools"] = tools
+            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}))
+            .collect();
+    }
+    if let Some(effort) = request.effort {
+        fields["output_config"] = json!({"effort": effort});
+    }
+    match request.thinking {
+        Thinking::Budget(budget) if !thinks_adaptively(request.model) => {
+            let budget = budget.max(LEAST_BUDGET);
+            max_tokens = max_tokens.max(budget.saturating_add(LEAST_BUDGET));
+            fields["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+        }
+        Thinking::Adaptive | Thinking::Budget(_) => {
+            fields["thinking"] = json!({"type": "adaptive", "display": "summarized"})
+        }
+        // The models that always think refuse to be told not to, and the others think only when asked.
+        Thinking::Disabled | Thinking::Unset => {}
+    }
+    fields["max_tokens"] = max_tokens.into();
+    fields
+}
+
+fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
+    if !round.said.is_empty() {
+        messages.push(json!({"role": "assistant", "content": round.said.iter().filter_map(said).collect::<Value>()}));
+    }
+    let results = round.results.iter().map(|result| {
+        let mut block = json!({"type": "tool_result", "tool_use_id": legal_id(result.id)});
+        block["content"] = match result.pieces.as_slice() {
+            [Piece::Text(text)] => (*text).into(),
+            // An error may hold only text.
+            pieces if result.is_error => format!("Error: {}", super::conversation::text_of(pieces)).into(),
+            pieces => pieces.iter().map(piece).collect(),
+        };
+        if result.is_error {
+            block["is_error"] = true.into();
+        }
+        block
+    });
+    let mut content: Vec<Value> = results.chain(round.told.iter().map(piece)).collect();
+    if let (true, Some(last)) = (cached, content.last_mut()) {
+        last["cache_control"] = json!({"type": "ephemeral"});
+    }
+    let mut message = json!({"role": "user"});
+    message["content"] = content.into();
+    messages.push(message);
+}
+
+fn said(said: &Said) -> Option<Value> {
+    Some(match said {
+        Said::Text { text, .. } => json!({"type": "text", "text": text}),
+        Said::Reasoning { meta, .. } if meta["api"] != API.name => return None,
+        Said::Reasoning { meta, .. } if meta["block"].is_object() => meta["block"].clone(),
+        Said::Reasoning { text, meta } => json!({"type": "thinking", "thinking": text, "signature": meta["signature"]}),
+        Said::Call { id, name, input, .. } => {
+            json!({"type": "tool_use", "id": legal_id(id), "name": legal_name(name), "input": input})
+        }
+    })
+}
+
+fn piece(piece: &Piece) -> Value {
+    match piece {
+        Piece::Text(text) => json!({"type": "text", "text": text}),
+        Piece::Image { media_type, data } => {
+            json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}})
+        }
+    }
+}
+
+/// Another provider's ids may hold characters that this API refuses.
+fn legal_id(id: &str) -> String {
+    if identifier(id) == id { id.into() } else { format!("call_{}", fingerprint(id, 24)) }
+}
+
+#[derive(Deserialize)]
+struct Event<'a> {
+    #[serde(rename = "type", borrow, default)]
+    kind: Cow<'a, str>,
+    #[serde(default)]
+    index: Option<u64>,
+    #[serde(borrow, default)]
+    delta: Option<Delta<'a>>,
+    #[serde(default)]
+    content_block: Value,
+    #[serde(default)]
+    message: Value,
+    #[serde(default)]
+    usage: Value,
+    #[serde(default)]
+    error: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Delta<'a> {
+    #[serde(borrow)]
+    text: Cow<'a, str>,
+    thinking: Option<String>,
+    partial_json: Option<String>,
+    signature: Option<String>,
+    stop_reason: Option<String>,
+}
+
+#[derive(Default)]
+struct Events {
+    /// The reply's block for each index of the stream.
+    blocks: BTreeMap<Option<u64>, usize>,
+    /// Inputs that came whole in a start event. Deltas overrule them.
+    inputs: Vec<(usize, String)>,
+}
+
+impl Decoder for Events {
+    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, Trouble> {
+        if data == b"[DONE]" {
+            return Ok(false);
+        }
+        let event: Event = parse(data)?;
+        let delta = event.delta.unwrap_or_default();
+        match &*event.kind {
+            "content_block_delta" => {
+                let block = *self
+                    .blocks
+                    .get(&event.index)
+                    .ok_or_else(|| Trouble::broken("the server added to a block that it had not begun"))?;
+                reply.append(block, delta.thinking.as_deref().or(delta.partial_json.as_deref()).unwrap_or(&delta.text));
+                if let (Some(more), Some(Value::String(signature))) =
+                    (delta.signature, reply.blocks[block].meta.get_mut("signature"))
+                {
+                    signature.push_str(&more);
+                }
+            }
+            "content_block_start" => {
+                let block = self.start(event.content_block, reply)?;
+                self.blocks.insert(event.index, block);
+            }
+            "message_start" => restate_usage(&event.message["usage"], reply),
+            "message_delta" => {
+                restate_usage(&event.usage, reply);
+                reply.stop = delta.stop_reason.as_deref().map(stop).or(reply.stop);
+                for (block, input) in self.inputs.drain(..) {
+                    if reply.blocks[block].text.is_empty() {
+                        reply.append(block, &input);
+                    }
+                }
+            }
+            "message_stop" => return Ok(true),
+            kind if kind == "error" || !event.error.is_null() => return Err(Trouble::in_stream(data)),
+            _ => {}
+        }
+        Ok(false)
+    }
+}
+
+impl Events {
+    fn start(&mut self, block: Value, reply: &mut Reply) -> Result<usize, Trouble> {
+        let field = |name: &str| block[name].as_str().unwrap_or_default();
+        let (kind, meta, text) = match field("type") {
+            "text" => (Kind::Text, Value::Null, field("text")),
+            "thinking" => {
+                (Kind::Reasoning, json!({"api": API.name, "signature": field("signature")}), field("thinking"))
+            }
+            "tool_use" => (Kind::Call { id: field("id").into(), name: field("name").into() }, Value::Null, ""),
+            // Redacted thinking, or a kind from the future. Either has to go back as it came.
+            _ => (Kind::Reasoning, json!({"api": API.name, "block": block}), ""),
+        };
+        let index = reply.open(kind, meta)?;
+        reply.append(index, text);
+        if field("type") == "tool_use" && block["input"].is_object() {
+            self.inputs.push((index, block["input"].to_string()));
+        }
+        Ok(index)
+    }
+}
+
+/// Each figure is a running total.
+fn restate_usage(usage: &Value, reply: &mut Reply) {
+    let known = &mut reply.usage;
+    for (name, figure) in [
+        ("input_tokens", &mut known.input_tokens),
+        ("output_tokens", &mut known.output_tokens),
+        ("cache_read_input_tokens", &mut known.cache_read_tokens),
+        ("cache_creation_input_tokens", &mut known.cache_write_tokens),
+    ] {
+        *figure = usage[name].as_u64().filter(|&stated| stated > 0).unwrap_or(*figure);
+    }
+}
+
+fn stop(reason: &str) -> Stop {
+    match reason {
+        "max_tokens" | "pause_turn" => Stop::Cut,
+        "model_context_window_exceeded" => Stop::WindowFull,
+        "refusal" => Stop::Refused,
+        _ => Stop::Finished,
+    }
+}

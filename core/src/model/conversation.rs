@@ -1,0 +1,243 @@
+//! What the model is sent, derived from a session's state.
+//!
+//! Whatever the items are, the result is a conversation that every API accepts: it starts and ends with the user,
+//! has no empty message, and answers each call at once.
+
+use super::{Api, Request};
+use crate::frame::{Body, Item, Part, SessionState, Status, ToolOutput};
+use crate::prelude::*;
+use crate::text::to_json;
+
+const BYTES_PER_TOKEN: usize = 4;
+const TOKENS_PER_IMAGE: u64 = 1600;
+
+/// One reply of the model, and all that it was told before its next. The first round has no reply.
+#[derive(Default)]
+pub struct Round<'a> {
+    /// The index of its first item.
+    pub start: usize,
+    pub said: Vec<Said<'a>>,
+    pub results: Vec<CallResult<'a>>,
+    pub told: Vec<Piece<'a>>,
+}
+
+pub enum Said<'a> {
+    Text { text: &'a str, meta: &'a Value },
+    Reasoning { text: &'a str, meta: &'a Value },
+    Call { id: &'a str, name: &'a str, input: &'a Value, meta: &'a Value },
+}
+
+pub struct CallResult<'a> {
+    pub id: &'a str,
+    pub pieces: Vec<Piece<'a>>,
+    pub is_error: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Piece<'a> {
+    Text(&'a str),
+    Image { media_type: &'a str, data: &'a str },
+}
+
+pub fn tokens_in(text: &str) -> u64 {
+    text.len().div_ceil(BYTES_PER_TOKEN) as u64
+}
+
+impl<'a> Round<'a> {
+    pub fn of_text(text: &'a str) -> Round<'a> {
+        Round { told: vec![Piece::Text(text)], ..Round::default() }
+    }
+
+    fn heard(&self) -> impl Iterator<Item = &Piece<'a>> {
+        self.results.iter().flat_map(|result| &result.pieces).chain(&self.told)
+    }
+
+    /// A guess at the tokens that came after the reply.
+    pub fn heard_tokens(&self) -> u64 {
+        let tokens = self.heard().map(|piece| match piece {
+            Piece::Text(text) => tokens_in(text),
+            Piece::Image { .. } => TOKENS_PER_IMAGE,
+        });
+        tokens.sum()
+    }
+
+    pub fn tokens(&self) -> u64 {
+        let said = self.said.iter().map(|said| match said {
+            Said::Text { text, .. } | Said::Reasoning { text, .. } => tokens_in(text),
+            Said::Call { input, .. } => tokens_in(&input.to_string()),
+        });
+        said.sum::<u64>() + self.heard_tokens()
+    }
+
+    pub fn has_reasoning(&self) -> bool {
+        self.said.iter().any(|said| matches!(said, Said::Reasoning { .. }))
+    }
+
+    pub fn has_images(&self) -> bool {
+        self.heard().any(|piece| matches!(piece, Piece::Image { .. }))
+    }
+}
+
+/// The text among some pieces, for an API that takes a string.
+pub fn text_of(pieces: &[Piece]) -> String {
+    let texts = pieces.iter().filter_map(|piece| if let Piece::Text(text) = piece { Some(*text) } else { None });
+    texts.collect::<Vec<_>>().join("\n\n")
+}
+
+/// The whole conversation.
+pub fn rounds(state: &SessionState) -> Vec<Round<'_>> {
+    let mut first = Round::default();
+    if let Some(compacted) = &state.compacted {
+        if let Some(Body::Compaction { summary, .. }) =
+            state.position(&compacted.summary).map(|at| &state.items[at].body)
+        {
+            first
+                .told
+                .extend([Piece::Text("A summary of the earlier part of this conversation:"), Piece::Text(summary)]);
+        }
+        for at in compacted.kept.iter().filter_map(|id| state.position(id)) {
+            tell(state, at, &mut first.told);
+        }
+        first.start = state.position(&compacted.boundary).map_or(0, |at| at + 1);
+    }
+    gather(state, first.start, vec![first])
+}
+
+fn gather<'a>(state: &'a SessionState, mut at: usize, mut rounds: Vec<Round<'a>>) -> Vec<Round<'a>> {
+    while let Some(item) = state.items.get(at) {
+        let same_reply = |other: &&Item| is_reply(other) && other.round == item.round && other.turn == item.turn;
+        let length = state.items[at..].iter().take_while(same_reply).count();
+        if length > 0 {
+            rounds.extend(reply(state, at..at + length));
+        } else if let Some(round) = rounds.last_mut() {
+            tell(state, at, &mut round.told);
+        }
+        at += length.max(1);
+    }
+    for round in rounds.iter_mut().filter(|round| round.results.is_empty() && round.told.is_empty()) {
+        round.told.push(Piece::Text("Continue."));
+    }
+    rounds
+}
+
+fn is_reply(item: &Item) -> bool {
+    matches!(item.body, Body::Assistant { .. } | Body::Reasoning { .. } | Body::ToolCall { .. })
+}
+
+fn reply(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'_>> {
+    let mut round = Round { start: range.start, ..Round::default() };
+    let keeps_reasoning = range.start >= state.config.kernel.reasoning_from.unwrap_or(0);
+    for at in range {
+        let Item { body, meta, status, .. } = &state.items[at];
+        let meta = &meta["provider"];
+        match body {
+            Body::Assistant { text } if !text.trim().is_empty() => round.said.push(Said::Text { text, meta }),
+            Body::Reasoning { text, provider_metadata } if keeps_reasoning && *status == Status::Completed => {
+                round.said.push(Said::Reasoning { text, meta: provider_metadata });
+            }
+            Body::ToolCall { call_id, name, input, output, .. } => {
+                round.said.push(Said::Call { id: call_id, name, input, meta });
+                round.results.push(result(state, at, call_id, output.as_ref()));
+            }
+            _ => {}
+        }
+    }
+    // An API refuses reasoning that leads to nothing.
+    while round.said.pop_if(|said| matches!(said, Said::Reasoning { .. })).is_some() {}
+    (!round.said.is_empty()).then_some(round)
+}
+
+fn result<'a>(state: &SessionState, at: usize, id: &'a str, output: Option<&'a ToolOutput>) -> CallResult<'a> {
+    let mut pieces: Vec<Piece> = output.into_iter().flat_map(|output| pieces(state, at, &output.parts)).collect();
+    if pieces.is_empty() {
+        pieces.push(Piece::Text("(no output)"));
+    }
+    CallResult { id, pieces, is_error: output.is_none_or(|output| output.is_error) }
+}
+
+fn pieces<'a>(state: &SessionState, at: usize, parts: &'a [Part]) -> impl Iterator<Item = Piece<'a>> + use<'a> {
+    let keeps_images = at >= state.config.kernel.images_from.unwrap_or(0);
+    parts.iter().filter_map(move |part| match part {
+        Part::Text { text } => (!text.trim().is_empty()).then_some(Piece::Text(text)),
+        Part::Image { media_type, data } if keeps_images => Some(Piece::Image { media_type, data }),
+        Part::Image { .. } => Some(Piece::Text("[An image is left out here, because the model's API refused it.]")),
+    })
+}
+
+fn tell<'a>(state: &'a SessionState, at: usize, told: &mut Vec<Piece<'a>>) {
+    let item = &state.items[at];
+    match &item.body {
+        _ if item.status != Status::Completed => {}
+        Body::User { parts, .. } => told.extend(pieces(state, at, parts)),
+        Body::Interruption { marker: text } | Body::Notice { text, .. } => told.push(Piece::Text(text)),
+        _ => {}
+    }
+}
+
+/// The encoded conversation, so that a request costs only what is new in it.
+#[derive(Default)]
+pub struct Encoder {
+    /// Everything that, once changed, changes how old rounds are encoded.
+    basis: (&'static str, Option<u64>, Option<usize>, Option<usize>),
+    settled: Vec<u8>,
+    settled_tokens: u64,
+    /// The first item that is not in `settled`.
+    next: Option<usize>,
+}
+
+pub struct Encoded {
+    pub body: Vec<u8>,
+    /// A guess at the tokens in the conversation, and in the part of it that came after the last reply.
+    pub tokens: u64,
+    pub newest_tokens: u64,
+}
+
+impl Encoder {
+    pub fn encode(&mut self, api: &Api, request: &Request, state: &SessionState) -> Encoded {
+        let config = &state.config.kernel;
+        let basis =
+            (api.name, state.compacted.as_ref().map(|it| it.generation), config.reasoning_from, config.images_from);
+        if basis != self.basis {
+            *self = Encoder { basis, ..Encoder::default() };
+        }
+        let rounds = self.next.map_or_else(|| rounds(state), |next| gather(state, next, Vec::new()));
+        // The last round can still grow. The one before it is marked too, since a cache looks back only so far.
+        let (old, recent) = rounds.split_at(rounds.len().saturating_sub(2));
+        if let (false, Some(first)) = (old.is_empty(), recent.first()) {
+            push_rounds(api, old, false, &mut self.settled);
+            self.settled_tokens += old.iter().map(Round::tokens).sum::<u64>();
+            self.next = Some(first.start);
+        }
+        Encoded {
+            body: body(api, request, &self.settled, recent, true),
+            tokens: self.settled_tokens + recent.iter().map(Round::tokens).sum::<u64>(),
+            newest_tokens: recent.last().map_or(0, Round::heard_tokens),
+        }
+    }
+}
+
+fn push_rounds(api: &Api, rounds: &[Round], cached: bool, out: &mut Vec<u8>) {
+    let mut messages = Vec::new();
+    for round in rounds {
+        (api.encode)(round, cached, &mut messages);
+        messages.drain(..).for_each(|message| push_message(&message, out));
+    }
+}
+
+fn push_message(message: &Value, out: &mut Vec<u8>) {
+    out.extend(to_json(message));
+    out.push(b',');
+}
+
+pub fn body(api: &Api, request: &Request, settled: &[u8], recent: &[Round], cached: bool) -> Vec<u8> {
+    let mut fields = (api.fields)(request);
+    let leading = fields.as_object_mut().and_then(|fields| fields.remove(api.list));
+    let mut head = to_json(&fields);
+    head.pop();
+    head.extend(format!(",\"{}\":[", api.list).bytes());
+    leading.iter().filter_map(Value::as_array).flatten().for_each(|message| push_message(message, &mut head));
+    let mut tail = Vec::new();
+    push_rounds(api, recent, cached, &mut tail);
+    tail.pop();
+    [&head, settled, &tail, b"]}"].concat()
+}

@@ -1,0 +1,221 @@
+//! Why a request failed, and what might mend it.
+
+use crate::frame::{Code, Error};
+use crate::io::{Failure, FailureKind, Time};
+use crate::prelude::*;
+use crate::text::{head, lossy, one_line};
+
+/// A server that asks for a longer wait than this is not waited for.
+const LONGEST_WAIT_MS: u64 = 60_000;
+
+const TOO_LONG: [&str; 15] = [
+    "prompt is too long",
+    "prompt too long",
+    "input is too long",
+    "context_length_exceeded",
+    "exceed_context_size",
+    "request_too_large",
+    "context length",
+    "context size",
+    "context window",
+    "context limit",
+    "maximum prompt length",
+    "maximum model length",
+    "reduce the length",
+    "exceeds the maximum number of tokens",
+    "exceeded model token limit",
+];
+const BEFORE_THE_WINDOW: [&str; 9] = [
+    "\"n_ctx\":",
+    "context length is ",
+    "context length is only ",
+    "context length of ",
+    "context size (",
+    "context window of ",
+    "prompt length is ",
+    "tokens allowed (",
+    "> ",
+];
+const SPENT: [&str; 4] = ["insufficient_quota", "enforced_spend_limit_reached", "billing_", "credit balance"];
+
+#[derive(Debug, PartialEq)]
+pub struct Trouble {
+    pub error: Error,
+    pub remedy: Remedy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Remedy {
+    None,
+    Retry {
+        after_ms: Option<u64>,
+        overloaded: bool,
+    },
+    /// The conversation is too long. Some servers say what would fit.
+    Shrink {
+        window: Option<u64>,
+    },
+    DropReasoning,
+    DropImages,
+}
+
+const RETRY: Remedy = Remedy::Retry { after_ms: None, overloaded: false };
+
+impl Trouble {
+    pub fn new(code: Code, message: impl core::fmt::Display, remedy: Remedy) -> Trouble {
+        Trouble { error: Error::new(code, message), remedy }
+    }
+
+    pub fn broken(message: impl core::fmt::Display) -> Trouble {
+        Trouble::new(Code::ServerError, message, RETRY)
+    }
+
+    pub fn oversized(limit: &str) -> Trouble {
+        Trouble::new(Code::ServerError, format!("the reply passed the limit of {limit}"), Remedy::None)
+    }
+
+    pub fn silent(millis: u64) -> Trouble {
+        Trouble::new(Code::Timeout, format!("the server said nothing for {} s", millis as f64 / 1000.0), RETRY)
+    }
+
+    pub fn of_transport(failure: &Failure, url: &str) -> Trouble {
+        match failure.kind {
+            FailureKind::Unreachable => Trouble::new(Code::Offline, format!("cannot reach {url}: {failure}"), RETRY),
+            FailureKind::Invalid | FailureKind::Unsupported => {
+                Trouble::new(Code::ProviderUnavailable, format!("cannot use {url}: {failure}"), Remedy::None)
+            }
+            _ => Trouble::broken(format!("the connection to {url} broke: {failure}")),
+        }
+    }
+
+    /// An error inside a 200. It is taken for a passing fault unless it says otherwise.
+    pub fn in_stream(data: &[u8]) -> Trouble {
+        let body: Value = serde_json::from_slice(data).unwrap_or_default();
+        let error = [&body["error"], &body["response"]["error"], &body]
+            .into_iter()
+            .find(|error| !error.is_null())
+            .unwrap_or(&body);
+        let named = |name: &str| {
+            [&error["type"], &error["code"]].iter().any(|kind| kind.as_str().is_some_and(|kind| kind.starts_with(name)))
+        };
+        let kinds = [
+            ("authentication", 401),
+            ("invalid_api_key", 401),
+            ("permission", 403),
+            ("rate_limit", 429),
+            ("invalid_", 400),
+            ("not_found", 404),
+        ];
+        let by_name = kinds.into_iter().find(|(name, _)| named(name)).map(|(_, status)| status);
+        let status =
+            error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
+        let error = crate::text::to_json(&json!({"error": error}));
+        classify("the server reported an error", status.or(by_name).unwrap_or(500), &error)
+    }
+
+    pub fn of_status(status: u16, headers: &[(String, String)], body: &[u8], now: Time) -> Trouble {
+        let header = |name: &str| headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim());
+        let mut trouble = classify(&format!("HTTP {status}"), status, body);
+        match (header("x-should-retry"), trouble.remedy) {
+            (Some("false"), Remedy::Retry { .. }) => trouble.remedy = Remedy::None,
+            (Some("true"), Remedy::None) if trouble.error.code == Code::ProviderUnavailable => trouble.remedy = RETRY,
+            _ => {}
+        }
+        let number = |name: &str, unit: f64| header(name)?.parse::<f64>().ok().map(|count| (count * unit) as u64);
+        let until_date = || Some(Time::from_http_date(header("retry-after")?)?.since(now));
+        let wait = number("retry-after-ms", 1.0).or_else(|| number("retry-after", 1000.0)).or_else(until_date);
+        match (&mut trouble.remedy, wait) {
+            (Remedy::Retry { .. }, Some(wait)) if wait > LONGEST_WAIT_MS => {
+                trouble.error.message += &format!(" (it asks for a wait of {} s)", wait / 1000);
+                trouble.remedy = Remedy::None;
+            }
+            (Remedy::Retry { after_ms, .. }, wait) => *after_ms = wait,
+            _ => {}
+        }
+        trouble
+    }
+}
+
+fn classify(source: &str, status: u16, body: &[u8]) -> Trouble {
+    let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
+    let json = parsed.get(0).unwrap_or(&parsed);
+    let said = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]]
+        .into_iter()
+        .find_map(Value::as_str);
+    let said = said.map_or_else(|| lossy(body), String::from);
+    let everything = if parsed.is_null() { said.to_lowercase() } else { parsed.to_string().to_lowercase() };
+    let mentions = |words: &[&str]| words.iter().any(|word| everything.contains(word));
+    let (code, remedy) = match status {
+        401 | 403 => (Code::AuthRequired, Remedy::None),
+        429 if mentions(&SPENT) => (Code::RateLimited, Remedy::None),
+        429 => (Code::RateLimited, RETRY),
+        _ if mentions(&SPENT) => (Code::ProviderUnavailable, Remedy::None),
+        _ if status == 413 || mentions(&TOO_LONG) => {
+            (Code::ContextOverflow, Remedy::Shrink { window: window_in(&everything) })
+        }
+        400..500 if mentions(&["signature", "thinking", "reasoning", "encrypted"]) => {
+            (Code::ProviderUnavailable, Remedy::DropReasoning)
+        }
+        _ if mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"])) => {
+            (Code::ProviderUnavailable, Remedy::DropImages)
+        }
+        408 => (Code::Timeout, RETRY),
+        409 | 500.. => (
+            Code::ServerError,
+            Remedy::Retry { after_ms: None, overloaded: matches!(status, 503 | 529) || mentions(&["overloaded"]) },
+        ),
+        _ => (Code::ProviderUnavailable, Remedy::None),
+    };
+    let said = one_line(&head(&said, 600));
+    Trouble::new(code, if said.is_empty() { source.into() } else { format!("{source}: {said}") }, remedy)
+}
+
+fn window_in(message: &str) -> Option<u64> {
+    BEFORE_THE_WINDOW.iter().find_map(|before| {
+        let after = message.split_once(before)?.1;
+        let digits: String =
+            after.chars().take_while(|c| c.is_ascii_digit() || *c == ',').filter(char::is_ascii_digit).collect();
+        digits.parse().ok().filter(|&window| window >= 256)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn remedy(status: u16, body: Value) -> Remedy {
+        Trouble::of_status(status, &[], body.to_string().as_bytes(), Time(0)).remedy
+    }
+
+    #[test]
+    fn each_way_of_saying_too_long_is_understood() {
+        for (error, window) in [
+            (json!({"message": "prompt is too long: 250000 tokens > 200000 maximum"}), Some(200_000)),
+            (json!({"message": "This model's maximum context length is 8,192 tokens. However"}), Some(8192)),
+            (json!({"type": "exceed_context_size_error", "n_prompt_tokens": 9000, "n_ctx": 4096}), Some(4096)),
+            (json!({"code": "context_length_exceeded", "message": "Too much."}), None),
+        ] {
+            assert_eq!(remedy(400, json!({"error": error})), Remedy::Shrink { window });
+        }
+    }
+
+    #[test]
+    fn a_spent_quota_is_not_retried() {
+        assert_eq!(remedy(429, json!({"error": {"code": "insufficient_quota"}})), Remedy::None);
+        assert_eq!(
+            remedy(429, json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}})),
+            Remedy::None
+        );
+        assert_eq!(remedy(429, json!({"error": {"message": "too many tokens for the context window"}})), RETRY);
+    }
+
+    #[test]
+    fn a_wait_is_read_as_seconds_milliseconds_or_a_date() {
+        for (name, value) in
+            [("retry-after", "1.5"), ("retry-after-ms", "1500"), ("retry-after", "Thu, 01 Jan 1970 00:00:02 GMT")]
+        {
+            let trouble = Trouble::of_status(429, &[(name.into(), value.into())], b"", Time(500));
+            assert_eq!(trouble.remedy, Remedy::Retry { after_ms: Some(1500), overloaded: false });
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Unix paths as text. Only the runtime can follow a symlink; see [`Op::Resolve`](crate::io::Op::Resolve).
+
+use crate::prelude::*;
+
+pub fn join(base: &str, path: &str) -> String {
+    if path.starts_with('/') { path.into() } else { format!("{}/{path}", base.trim_end_matches('/')) }
+}
+
+/// Like [`join`], with `~` standing for the home directory.
+pub fn absolute(base: &str, home: Option<&str>, path: &str) -> String {
+    match (home, path.strip_prefix('~')) {
+        (Some(home), Some(rest)) if rest.is_empty() || rest.starts_with('/') => format!("{home}{rest}"),
+        _ => join(base, path),
+    }
+}
+
+/// Removes `.` and `..` from an absolute path by looking at its text alone.
+pub fn normalize(path: &str) -> String {
+    let mut kept = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => drop(kept.pop()),
+            name => kept.push(name),
+        }
+    }
+    format!("/{}", kept.join("/"))
+}
+
+/// The rest of `path`, if it is `directory` or lies under it.
+pub fn below<'a>(directory: &str, path: &'a str) -> Option<&'a str> {
+    let rest = path.strip_prefix(directory.trim_end_matches('/'))?;
+    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+}
+
+/// The shortest way to name `path` from `cwd` without `..`.
+pub fn shown<'a>(cwd: &str, path: &'a str) -> &'a str {
+    below(cwd, path).filter(|rest| !rest.is_empty()).unwrap_or(path)
+}
+
+/// A normalized path, then each directory above it.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    core::iter::successors(Some(path), |path| match path.rsplit_once('/')? {
+        (_, "") => None,
+        ("", _) => Some("/"),
+        (parent, _) => Some(parent),
+    })
+}
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}

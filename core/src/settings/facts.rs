@@ -1,0 +1,86 @@
+//! Lets a job of a few dependent operations be written as one straight function.
+//!
+//! The function asks for outcomes with `?`. When one is not known yet it halts, the operation is performed, and the
+//! function is run again from its start. So it must be cheap, and must change nothing by itself.
+
+use crate::frame::Error;
+use crate::io::{Failure, FailureKind, FileKind, Id, Op, Outcome, Resolved, Returned};
+use crate::ports::{Ports, Wake};
+use crate::prelude::*;
+
+#[derive(Default)]
+pub struct Facts(Vec<(Op, Outcome)>);
+
+pub enum Halt {
+    Need(Box<Op>),
+    Fail(Error),
+}
+
+impl From<Error> for Halt {
+    fn from(error: Error) -> Halt {
+        Halt::Fail(error)
+    }
+}
+
+impl Facts {
+    pub fn ask(&self, op: Op) -> Result<&Outcome, Halt> {
+        self.0.iter().find(|(known, _)| *known == op).map(|(_, outcome)| outcome).ok_or(Halt::Need(Box::new(op)))
+    }
+
+    pub fn resolve(&self, paths: Vec<String>) -> Result<Vec<Resolved>, Halt> {
+        match self.ask(Op::Resolve(paths.clone()))? {
+            Ok(Returned::Resolved(resolved)) if resolved.len() == paths.len() => Ok(resolved.clone()),
+            Err(Failure { kind: FailureKind::Unsupported, .. }) => Ok(paths
+                .iter()
+                .map(|path| Resolved { path: crate::path::normalize(path), kind: FileKind::Missing })
+                .collect()),
+            outcome => Err(Error::invalid(format!("cannot resolve {}", Failure::of(outcome.clone()))).into()),
+        }
+    }
+
+    /// A text file, or why it cannot be read.
+    pub fn text(&self, path: &str, limit: u64) -> Result<Result<&str, Failure>, Halt> {
+        Ok(match self.ask(Op::ReadText { path: path.into(), limit })? {
+            Ok(Returned::Text(text)) => Ok(text),
+            outcome => Err(Failure::of(outcome.clone())),
+        })
+    }
+}
+
+/// The facts so far, and the operation that is finding out the next.
+#[derive(Default)]
+pub struct Inquiry {
+    facts: Facts,
+    asked: Option<(Id, Op)>,
+}
+
+impl Inquiry {
+    /// Gives the function's result, or `None` while it waits for a fact.
+    pub fn run<T>(
+        &mut self,
+        ports: &mut Ports,
+        function: impl FnOnce(&Facts) -> Result<T, Halt>,
+    ) -> Option<Result<T, Error>> {
+        if self.asked.is_some() {
+            return None;
+        }
+        match function(&self.facts) {
+            Ok(result) => Some(Ok(result)),
+            Err(Halt::Fail(error)) => Some(Err(error)),
+            Err(Halt::Need(op)) => {
+                self.asked = Some((ports.start((*op).clone()), *op));
+                None
+            }
+        }
+    }
+
+    pub fn waits_for(&self) -> Option<Id> {
+        self.asked.as_ref().map(|(id, _)| *id)
+    }
+
+    pub fn learn(&mut self, id: Id, wake: Wake) {
+        if let (Wake::Done(outcome), true) = (wake, self.waits_for() == Some(id)) {
+            self.facts.0.extend(self.asked.take().map(|(_, op)| (op, outcome)));
+        }
+    }
+}

@@ -1,0 +1,320 @@
+//! What a session runs with, once flags, settings and the session's own past are reconciled.
+
+use super::layers::{self, Setting};
+use super::{Facts, Halt, Layers, Place};
+use crate::config::{Environment, Options};
+use crate::frame::{Code, Error};
+use crate::hook::{self, Hook};
+use crate::io::{Failure, Op, Returned, Sandbox, Spawn, Text};
+use crate::mcp::ServerConfig;
+use crate::model::Thinking;
+use crate::model::provider::{self, Endpoint, Provider, SCRIPT, Script};
+use crate::path;
+use crate::permission::rule::{Base, Rule, split_list};
+use crate::permission::{Mode, Policy};
+use crate::prelude::*;
+
+const PROMPT_FILE_BYTES: u64 = 4 << 20;
+const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+pub struct Profile {
+    pub platform: String,
+    pub project: String,
+    /// The directories that may hold instructions, outermost first.
+    pub lineage: Vec<String>,
+    pub choice: Choice,
+    pub effort: Option<String>,
+    pub thinking: Thinking,
+    pub max_tokens: Option<u64>,
+    pub window: Option<u64>,
+    pub max_retries: u32,
+    pub policy: Policy,
+    pub system_prompt: Option<String>,
+    /// The built-in tools that a flag chose.
+    pub tools: Option<Vec<String>>,
+    pub schema: Option<Value>,
+    pub agents: BTreeMap<String, Agent>,
+    pub hooks: Vec<Hook>,
+    pub servers: BTreeMap<String, ServerConfig>,
+    pub notices: Vec<(&'static str, String)>,
+    env: Vec<(String, Text)>,
+    key_variables: Vec<String>,
+    has_network: bool,
+}
+
+/// The provider and the model.
+pub struct Choice {
+    pub name: String,
+    pub provider: Provider,
+    pub model: String,
+}
+
+/// A named subagent.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Agent {
+    #[serde(default)]
+    pub description: String,
+    pub prompt: String,
+    pub tools: Option<Vec<String>>,
+    pub disallowed_tools: Option<Vec<String>>,
+    pub model: Option<String>,
+    pub max_turns: Option<u32>,
+}
+
+impl Profile {
+    /// `earlier` is the provider and model that a reopened session had.
+    pub fn build(
+        facts: &Facts,
+        environment: &Environment,
+        options: &Options,
+        earlier: Option<&(String, String)>,
+    ) -> Result<Profile, Halt> {
+        let place = Place::find(facts, environment, options.cwd.as_deref())?;
+        let layers = Layers::gather(facts, environment, options, &place)?;
+        let mut notices = layers.notices.clone();
+        let named_keys = layers.providers().into_values().filter_map(|named| named.api_key_env);
+        let key_variables: Vec<String> = provider::key_variables().map(String::from).chain(named_keys).collect();
+        let (keys, env): (Vec<&Setting>, Vec<&Setting>) =
+            layers.all("env/*").partition(|setting| key_variables.contains(&setting.key[1]));
+        for setting in keys {
+            notices.push((
+                "KEY_IN_SETTINGS",
+                setting.wrong("it is passed over; a provider's key comes from bingo's own environment").message,
+            ));
+        }
+        if let Some(effort) = layers.last("effort").filter(|effort| !EFFORTS.iter().any(|known| effort.value == *known))
+        {
+            return Err(effort.wrong(format!("{} is not one of {}", effort.value, EFFORTS.join(", "))).into());
+        }
+        let hooks = layers
+            .all("hooks/*")
+            .map(|setting| hook::parse(&setting.key[1], &setting.value).map_err(|why| setting.wrong(why)));
+        let servers = layers
+            .all("mcpServers/*")
+            .filter_map(|setting| Some((setting.key[1].clone(), ServerConfig::deserialize(&setting.value).ok()?)));
+        let mut profile = Profile {
+            policy: policy(facts, environment, &layers, &place, &mut notices)?,
+            hooks: hooks.collect::<Result<Vec<_>, _>>()?.concat(),
+            servers: servers.collect(),
+            system_prompt: system_prompt(facts, environment, options)?,
+            tools: tools(options, &mut notices),
+            schema: options.json_schema.as_deref().map(|given| schema(facts, environment, given)).transpose()?,
+            agents: options
+                .agents
+                .as_deref()
+                .map(|given| agents(facts, environment, given))
+                .transpose()?
+                .unwrap_or_default(),
+            effort: layers.text("effort").map(String::from),
+            thinking: thinking(options)?,
+            max_tokens: layers.number("maxTokens"),
+            window: layers.number("contextWindow"),
+            max_retries: layers.number("maxRetries").map_or(provider::DEFAULT_RETRIES, |count| count as u32),
+            choice: choose(facts, environment, options, &layers, earlier)?,
+            env: env
+                .iter()
+                .filter_map(|setting| Some((setting.key[1].clone(), Text::Template(setting.value.as_str()?.into()))))
+                .collect(),
+            has_network: layers.last("sandbox/network").is_some_and(|setting| setting.value == true),
+            platform: environment.platform.clone(),
+            project: place.project,
+            lineage: place.lineage,
+            key_variables,
+            notices,
+        };
+        profile.check_sandbox(facts)?;
+        if matches!(profile.choice.provider, Provider::Scripted(_)) {
+            profile.notices.push((
+                "SCRIPTED",
+                format!("the replies are scripted: they come from {}, not from a model", profile.choice.model),
+            ));
+        }
+        Ok(profile)
+    }
+
+    /// A child in the session's directory, with no provider's key in its environment.
+    pub fn spawn(&self, argv: Vec<Text>) -> Spawn {
+        Spawn {
+            argv,
+            cwd: self.policy.cwd.clone(),
+            unset: self.key_variables.clone(),
+            env: self.env.clone(),
+            ..Spawn::default()
+        }
+    }
+
+    pub fn sandbox(&self) -> Option<Sandbox> {
+        let policy = &self.policy;
+        let writable =
+            policy.directories.iter().chain([&policy.cwd]).chain(&policy.scratch).cloned().chain(["/dev/null".into()]);
+        policy.sandboxed.then(|| Sandbox { writable: writable.collect(), network: self.has_network })
+    }
+
+    fn check_sandbox(&mut self, facts: &Facts) -> Result<(), Halt> {
+        let Some(sandbox) = self.sandbox() else { return Ok(()) };
+        let refuse = |failure: Failure| {
+            Error::invalid(format!("the sandbox cannot be enforced here ({failure}), so nothing was run"))
+        };
+        facts.ask(Op::CheckSandbox(sandbox))?.clone().map_err(refuse)?;
+        match facts.ask(Op::MakeScratch)? {
+            Ok(Returned::Text(scratch)) => self.policy.scratch = Some(scratch.clone()),
+            outcome => return Err(refuse(Failure::of(outcome.clone())).into()),
+        }
+        Ok(())
+    }
+}
+
+fn policy(
+    facts: &Facts,
+    environment: &Environment,
+    layers: &Layers,
+    place: &Place,
+    notices: &mut Vec<(&'static str, String)>,
+) -> Result<Policy, Halt> {
+    let home = environment
+        .home()
+        .map(|home| facts.resolve(vec![home.into()]))
+        .transpose()?
+        .and_then(|mut found| found.pop())
+        .map(|found| found.path);
+    let rules = |key: &str| {
+        let listed = layers.all(key).flat_map(|setting| setting.texts().map(move |text| (setting, text)));
+        let parse = |(setting, text): (&Setting, &str)| {
+            Rule::parse(text, Base { directory: &setting.base, home: home.as_deref() })
+                .map_err(|error| setting.wrong(error.message))
+        };
+        listed.map(parse).collect::<Result<Vec<Rule>, Error>>()
+    };
+    let mut directories = Vec::new();
+    for setting in layers.all("permissions/additionalDirectories") {
+        for text in setting.texts() {
+            match layers::directory(facts, path::absolute(&setting.base, home.as_deref(), text)) {
+                Ok(directory) => directories.push(directory),
+                // Settings are shared between machines, and a flag is not.
+                Err(Halt::Fail(error)) if setting.source != "--add-dir" => {
+                    notices.push(("MISSING_DIRECTORY", setting.wrong(error.message).message))
+                }
+                Err(halt) => return Err(halt),
+            }
+        }
+    }
+    let mode = layers.last("permissions/defaultMode").map(|setting| {
+        Mode::parse(setting.value.as_str().unwrap_or_default()).map_err(|error| setting.wrong(error.message))
+    });
+    let sandboxed = match layers.all("sandbox/*").rfind(|setting| setting.key[1] != "network") {
+        None => false,
+        Some(setting) if setting.value == "off" || setting.value == false => false,
+        Some(setting) if setting.value == "workspace" || setting.value == true => true,
+        Some(setting) => return Err(setting.wrong(format!("{} is not workspace or off", setting.value)).into()),
+    };
+    Ok(Policy {
+        mode: mode.transpose()?.unwrap_or_default(),
+        allow: rules("permissions/allow")?,
+        ask: rules("permissions/ask")?,
+        deny: rules("permissions/deny")?,
+        cwd: place.cwd.clone(),
+        directories,
+        scratch: None,
+        home,
+        sandboxed,
+    })
+}
+
+/// Flags beat the session's own past, and that beats the settings.
+fn choose(
+    facts: &Facts,
+    environment: &Environment,
+    options: &Options,
+    layers: &Layers,
+    earlier: Option<&(String, String)>,
+) -> Result<Choice, Halt> {
+    let in_files = |key: &'static str| {
+        layers.all(key).rfind(|setting| setting.source != format!("--{key}")).and_then(|setting| setting.value.as_str())
+    };
+    let detected =
+        || provider::BUILTINS.iter().find(|builtin| builtin.is_configured(environment)).map(|builtin| builtin.name);
+    let name = options
+        .provider
+        .as_deref()
+        .or(earlier.map(|(name, _)| name.as_str()))
+        .or(in_files("provider"))
+        .or_else(detected);
+    let name = name.ok_or_else(|| {
+        let advice = "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or OPENAI_BASE_URL for a local server; `--provider script --model FILE` needs none";
+        Error::new(Code::AuthRequired, format!("no provider is set up: {advice}"))
+    })?;
+    let named = layers.providers();
+    // A model in the settings was chosen for the provider in the settings.
+    let is_other_provider = in_files("provider")
+        .map_or_else(|| named.get(name).is_some_and(|entry| entry.model.is_some()), |usual| usual != name);
+    let earlier_model = earlier.filter(|(earlier, _)| earlier == name).map(|(_, model)| model.as_str());
+    let model = options.model.as_deref().or(earlier_model).or(in_files("model").filter(|_| !is_other_provider));
+    if name == SCRIPT {
+        let file =
+            model.ok_or_else(|| Error::invalid("--provider script needs --model FILE, a JSON list of replies"))?;
+        let (shown, replies) = layers::named(facts, environment, "the script", file)?;
+        let replies = Vec::deserialize(replies)
+            .map_err(|error| Error::invalid(format!("{shown} is not a list of replies: {error}")))?;
+        return Ok(Choice {
+            name: name.into(),
+            provider: Provider::Scripted(Script::new(replies)),
+            model: file.into(),
+        });
+    }
+    let endpoint = Endpoint::new(name, &named, environment)?;
+    Ok(Choice {
+        name: name.into(),
+        model: model.unwrap_or(&endpoint.default_model).into(),
+        provider: Provider::Remote(endpoint),
+    })
+}
+
+fn thinking(options: &Options) -> Result<Thinking, Error> {
+    match (options.thinking.as_deref(), options.max_thinking_tokens) {
+        (Some("disabled"), _) | (None, Some(0)) => Ok(Thinking::Disabled),
+        (None | Some("enabled"), Some(budget)) => Ok(Thinking::Budget(budget)),
+        (Some("adaptive" | "enabled"), _) => Ok(Thinking::Adaptive),
+        (None, None) => Ok(Thinking::Unset),
+        (Some(other), _) => Err(Error::invalid(format!("--thinking takes adaptive or disabled, not {other}"))),
+    }
+}
+
+fn system_prompt(facts: &Facts, environment: &Environment, options: &Options) -> Result<Option<String>, Halt> {
+    let (None, Some(file)) = (&options.system_prompt, &options.system_prompt_file) else {
+        return Ok(options.system_prompt.clone());
+    };
+    let text = facts.text(&path::absolute(&environment.cwd, environment.home(), file), PROMPT_FILE_BYTES)?;
+    Ok(Some(text.map_err(|failure| Error::invalid(format!("{file}: {failure}")))?.into()))
+}
+
+fn tools(options: &Options, notices: &mut Vec<(&'static str, String)>) -> Option<Vec<String>> {
+    let mut chosen = Vec::new();
+    for name in split_list(options.tools.as_deref()?).into_iter().map(crate::tool::canonical_name) {
+        match crate::tool::builtin(name) {
+            Some(tool) => chosen.push(tool.name.into()),
+            None if name == "default" => chosen.extend(crate::tool::BUILTINS.map(|tool| tool.name.into())),
+            None if name.starts_with("mcp__") => {}
+            None => notices.push(("UNKNOWN_TOOL", format!("--tools: bingo has no {name} tool, so it is passed over"))),
+        }
+    }
+    Some(chosen)
+}
+
+fn schema(facts: &Facts, environment: &Environment, given: &str) -> Result<Value, Halt> {
+    let (name, schema) = layers::named(facts, environment, "--json-schema", given)?;
+    let refuse = |why: &dyn core::fmt::Display| Error::invalid(format!("{name} is not a usable JSON Schema: {why}"));
+    if !schema.is_object() || !crate::text::is_shallow(&schema) {
+        return Err(refuse(&"it must be an object of at most 64 levels").into());
+    }
+    facts
+        .ask(Op::Validate { schema: schema.clone(), values: Vec::new() })?
+        .as_ref()
+        .map_err(|failure| refuse(failure))?;
+    Ok(schema)
+}
+
+fn agents(facts: &Facts, environment: &Environment, given: &str) -> Result<BTreeMap<String, Agent>, Halt> {
+    let (name, agents) = layers::named(facts, environment, "--agents", given)?;
+    Ok(BTreeMap::deserialize(agents).map_err(|error| Error::invalid(format!("{name}: {error}")))?)
+}

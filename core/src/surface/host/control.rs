@@ -1,0 +1,241 @@
+//! The host's control requests. Each gets exactly one response, and never a false success.
+
+use crate::config::Options;
+use crate::frame::Error;
+use crate::kernel::{Amendment, Reply, Request, Ticket};
+use crate::model::provider::{MODELS, Provider};
+use crate::prelude::*;
+use crate::surface::Cx;
+use crate::surface::seat::Seat;
+use crate::text::head;
+
+/// A mark that the TypeScript SDK puts between the parts of a system prompt.
+const PROMPT_BOUNDARY: &str = "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__";
+
+pub fn respond(cx: &mut Cx, id: &Value, outcome: Result<Value, String>) {
+    let response = match outcome {
+        Ok(response) => json!({"subtype": "success", "request_id": id, "response": response}),
+        Err(why) => json!({"subtype": "error", "request_id": id, "error": head(&why, 4000)}),
+    };
+    cx.console.json(&json!({"type": "control_response", "response": response}));
+}
+
+pub struct Controls {
+    /// The flags, with the changes that `set_*` requests have made.
+    options: Options,
+    /// The fields of every `initialize` so far, the later over the earlier.
+    hello: serde_json::Map<String, Value>,
+    /// A host whose hooks or settings were refused must not get turns without them.
+    refusal: Option<String>,
+    pending: BTreeMap<Ticket, (Value, Pending)>,
+}
+
+enum Pending {
+    Initialize(serde_json::Map<String, Value>),
+    Set(Box<Options>),
+    Status,
+    Switch,
+}
+
+impl Controls {
+    pub fn new(options: Options) -> Controls {
+        Controls { options, hello: serde_json::Map::new(), refusal: None, pending: BTreeMap::new() }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.pending.is_empty()
+    }
+
+    /// Later lines must see the change, so they wait for it.
+    pub fn is_reconfiguring(&self) -> bool {
+        self.pending
+            .last_key_value()
+            .is_some_and(|(_, (_, pending))| matches!(pending, Pending::Initialize(_) | Pending::Set(_)))
+    }
+
+    pub fn refusal(&self) -> Option<Error> {
+        self.refusal
+            .as_ref()
+            .map(|why| Error::invalid(format!("the prompt is refused, because initialize failed: {why}")))
+    }
+
+    pub fn serve(&mut self, cx: &mut Cx, seat: &Seat, id: Value, request: &Value) {
+        match self.plan(cx, &seat.session, request) {
+            Ok(Plan::Ask(ask, pending)) => drop(self.pending.insert(cx.kernel.request(cx.ports, ask), (id, pending))),
+            Ok(Plan::Answer(response)) => respond(cx, &id, Ok(response)),
+            Err(error) => {
+                if request["subtype"] == "initialize" {
+                    self.refusal = Some(error.message.clone());
+                }
+                respond(cx, &id, Err(error.message));
+            }
+        }
+    }
+
+    fn plan(&self, cx: &mut Cx, session: &str, request: &Value) -> Result<Plan, Error> {
+        let text = |key: &str| {
+            request[key]
+                .as_str()
+                .map(String::from)
+                .ok_or_else(|| Error::invalid(format!("the request needs {key}, a string")))
+        };
+        let reconfigure = |options: &Options, hello| {
+            Ok::<_, Error>(Request::Reconfigure {
+                session: session.into(),
+                options: Box::new(greeted(options, hello)?),
+            })
+        };
+        let set =
+            |options: Options| Ok(Plan::Ask(reconfigure(&options, &self.hello)?, Pending::Set(Box::new(options))));
+        let servers = |switch: Option<(String, bool)>, pending| {
+            Ok(Plan::Ask(Request::Servers { session: session.into(), switch }, pending))
+        };
+        match text("subtype")?.as_str() {
+            "initialize" => {
+                let mut hello = self.hello.clone();
+                hello.extend(
+                    request
+                        .as_object()
+                        .into_iter()
+                        .flatten()
+                        .filter(|(_, value)| !value.is_null())
+                        .map(|(key, value)| (key.clone(), value.clone())),
+                );
+                Ok(Plan::Ask(reconfigure(&self.options, &hello)?, Pending::Initialize(hello)))
+            }
+            "set_model" => {
+                let model = if request["model"].is_null() {
+                    None
+                } else {
+                    Some(text("model")?).filter(|model| !matches!(model.trim(), "" | "default"))
+                };
+                set(Options { model, ..self.options.clone() })
+            }
+            "set_max_thinking_tokens" => {
+                let budget = Option::<u64>::deserialize(&request["max_thinking_tokens"]).map_err(Error::invalid)?;
+                let has_budgets = matches!(&cx.kernel.profile(session)?.choice.provider, Provider::Remote(endpoint) if endpoint.api.name == "anthropic");
+                if budget.is_some() && !has_budgets {
+                    return Err(Error::invalid("only the Anthropic API takes a thinking budget; use --effort"));
+                }
+                set(Options { max_thinking_tokens: budget, thinking: None, ..self.options.clone() })
+            }
+            "set_permission_mode" => {
+                cx.kernel.amend(cx.ports, session, vec![Amendment::Mode(text("mode")?)])?;
+                Ok(Plan::Answer(json!({"mode": cx.kernel.profile(session)?.policy.mode.name()})))
+            }
+            "get_context_usage" => {
+                let (context, model) = (cx.kernel.context(session)?, &cx.kernel.profile(session)?.choice.model);
+                Ok(Plan::Answer(json!({
+                    "totalTokens": context.used,
+                    "maxTokens": context.window,
+                    "percentage": context.used.saturating_mul(100) / context.window.max(1),
+                    "autoCompactThreshold": context.trigger,
+                    "categories": [{"name": "Conversation", "tokens": context.used}],
+                    "model": model,
+                })))
+            }
+            "mcp_status" => servers(None, Pending::Status),
+            "mcp_reconnect" => servers(Some((text("serverName")?, true)), Pending::Switch),
+            "mcp_toggle" => {
+                let enabled = request["enabled"]
+                    .as_bool()
+                    .ok_or_else(|| Error::invalid("the request needs enabled, true or false"))?;
+                servers(Some((text("serverName")?, enabled)), Pending::Switch)
+            }
+            other => Err(Error::invalid(format!("bingo does not support the control request {other}"))),
+        }
+    }
+
+    pub fn replied(&mut self, cx: &mut Cx, seat: &Seat, ticket: Ticket, reply: Result<Reply, Error>) {
+        let Some((id, pending)) = self.pending.remove(&ticket) else { return };
+        if matches!(pending, Pending::Initialize(_)) {
+            self.refusal = reply.as_ref().err().map(|error| error.message.clone());
+        }
+        let response = reply.and_then(|reply| match (pending, reply) {
+            (Pending::Initialize(hello), _) => {
+                self.hello = hello;
+                welcome(cx, &seat.session)
+            }
+            (Pending::Set(options), _) => {
+                self.options = *options;
+                Ok(json!({"model": cx.kernel.profile(&seat.session)?.choice.model}))
+            }
+            (Pending::Status, Reply::Servers(servers)) => Ok(json!({"mcpServers": servers})),
+            (Pending::Status | Pending::Switch, _) => Ok(json!({})),
+        });
+        respond(cx, &id, response.map_err(|error| error.message));
+    }
+}
+
+enum Plan {
+    Answer(Value),
+    Ask(Request, Pending),
+}
+
+fn welcome(cx: &Cx, session: &str) -> Result<Value, Error> {
+    let profile = cx.kernel.profile(session)?;
+    let models = MODELS.iter().filter(|(provider, ..)| *provider == profile.choice.name);
+    Ok(json!({
+        "commands": [],
+        "agents": profile.agents.iter().map(|(name, agent)| json!({"name": name, "description": agent.description})).collect::<Value>(),
+        "models": models.map(|(provider, id, _)| json!({"value": id, "displayName": id, "description": provider})).collect::<Value>(),
+        "output_style": "default",
+        "available_output_styles": ["default"],
+        "account": {},
+        "claude_code_version": crate::VERSION,
+        "current_permission_mode": profile.policy.mode.name(),
+        "mcp_servers_applied": true,
+        "settings_applied": true,
+    }))
+}
+
+/// Turns the fields of `initialize` into the flags that say the same, so that both are checked by the same code.
+fn greeted(options: &Options, hello: &serde_json::Map<String, Value>) -> Result<Options, Error> {
+    let mut options = options.clone();
+    for (field, value) in hello {
+        let wrong = |wanted: &str| Error::invalid(format!("initialize.{field} must be {wanted}"));
+        let document = || value.as_object().map(|_| value.to_string()).ok_or_else(|| wrong("an object"));
+        match field.as_str() {
+            "systemPrompt" => {
+                options.system_prompt = Some(prompt_text(value).ok_or_else(|| wrong("text, or a list of texts"))?)
+            }
+            "appendSystemPrompt" => {
+                options.append_system_prompt = Some(prompt_text(value).ok_or_else(|| wrong("text"))?)
+            }
+            "settings" => options.settings.push(value.as_str().map_or_else(document, |given| Ok(given.into()))?),
+            "jsonSchema" => options.json_schema = Some(document()?),
+            "agents" => options.agents = Some(document()?),
+            "mcpServers" => options.mcp_config.push(json!({"mcpServers": value}).to_string()),
+            "sdkMcpServers" => {
+                let names = Vec::<String>::deserialize(value).map_err(|_| wrong("a list of names"))?;
+                options.mcp_config.push(json!({"mcpServers": names.into_iter().map(|name| (name, json!({"type": "sdk"}))).collect::<Value>()}).to_string());
+            }
+            "hooks" => options.settings.push(
+                json!({"hooks": callbacks(value).map_err(|_| wrong("lists of matchers with hookCallbackIds"))?})
+                    .to_string(),
+            ),
+            _ => {}
+        }
+    }
+    Ok(options)
+}
+
+fn prompt_text(value: &Value) -> Option<String> {
+    let parts = value.as_array().map_or(core::slice::from_ref(value), Vec::as_slice);
+    let parts: Vec<&str> = parts.iter().map(Value::as_str).collect::<Option<_>>()?;
+    Some(parts.into_iter().filter(|part| !part.is_empty() && *part != PROMPT_BOUNDARY).collect::<Vec<_>>().join("\n\n"))
+}
+
+fn callbacks(hooks: &Value) -> Result<Value, serde_json::Error> {
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Group {
+        matcher: Option<String>,
+        hook_callback_ids: Vec<String>,
+        timeout: Option<f64>,
+    }
+    let group = |Group { matcher, hook_callback_ids, timeout }| json!({"matcher": matcher, "hooks": hook_callback_ids.iter().map(|id| json!({"type": "callback", "id": id, "timeout": timeout})).collect::<Value>()});
+    let points =
+        BTreeMap::<String, Vec<Group>>::deserialize(hooks)?.into_iter().filter(|(_, groups)| !groups.is_empty());
+    Ok(points.map(|(point, groups)| (point, groups.into_iter().map(group).collect::<Value>())).collect())
+}

@@ -1,0 +1,287 @@
+//! `--input-format stream-json`: Claude Code's host protocol. One prompt is one turn and one `result`, in order.
+
+mod control;
+mod message;
+mod questions;
+
+use super::prompt::Gathering;
+use super::seat::{Heard, Seat, interrupt_reason, unattended};
+use super::stdin::StdinLines;
+use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface, alias};
+use crate::config::{Options, Run};
+use crate::frame::{Code, Error, InterruptReason, Part};
+use crate::io::{Id, Signal};
+use crate::kernel::Output;
+use crate::ports::Wake;
+use crate::prelude::*;
+use control::Controls;
+use message::Message;
+use questions::Questions;
+
+/// Every change to the kernel's queue journals all of it, so only this many prompts, or bytes, wait there.
+const QUEUED_PROMPTS: usize = 32;
+const QUEUED_BYTES: usize = 1 << 20;
+
+pub struct Host {
+    run: Run,
+    options: Options,
+    live: Option<Box<Live>>,
+}
+
+struct Live {
+    seat: Seat,
+    input: StdinLines,
+    /// The prompt argument, which goes first.
+    first: Option<Gathering>,
+    /// Those that have had no result, in order.
+    prompts: VecDeque<Prompt>,
+    controls: Controls,
+    questions: Questions,
+    has_failed: bool,
+    last_code: u8,
+    was_signalled: bool,
+    /// Why the session has gone, if that was not the run's own doing.
+    loss: Option<Error>,
+    exit_code: Option<u8>,
+}
+
+struct Prompt {
+    uuid: Option<String>,
+    state: PromptState,
+}
+
+enum PromptState {
+    Unsent(Vec<Part>),
+    Sent { intent: String, bytes: usize },
+    Refused(Error),
+}
+
+impl Host {
+    pub fn new(run: Run, options: Options) -> Host {
+        Host { run, options, live: None }
+    }
+}
+
+impl Surface for Host {
+    fn start(&mut self, cx: &mut Cx) {
+        self.live = Some(Box::new(Live {
+            seat: Seat::open(cx, "host", &self.run, &self.options),
+            input: StdinLines::lenient(),
+            first: (self.run.prompt.is_some() || !self.run.images.is_empty())
+                .then(|| Gathering::without_stdin(&self.run)),
+            prompts: VecDeque::new(),
+            controls: Controls::new(self.options.clone()),
+            questions: Questions::default(),
+            has_failed: false,
+            last_code: SUCCEEDED,
+            was_signalled: false,
+            loss: None,
+            exit_code: None,
+        }));
+    }
+
+    fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
+        let Some(live) = &mut self.live else { return };
+        if let Some(first) = &mut live.first {
+            first.wake(cx, id, wake);
+        } else if let Some(failure) = live.input.wake(id, wake) {
+            cx.console.error(&Error::invalid(format!("cannot read stdin: {failure}")));
+            live.record(FAILED);
+        }
+    }
+
+    fn output(&mut self, cx: &mut Cx, output: Output) {
+        let Some(live) = &mut self.live else { return };
+        live.questions.see(&output);
+        match live.seat.hear(cx, output) {
+            Heard::Nothing => {}
+            Heard::Ended { intent, code } => {
+                live.prompts.pop_front_if(|prompt| prompt.is(&intent));
+                live.record(code);
+                live.answer_refused(cx);
+            }
+            Heard::Rejected { intent, error } => {
+                live.prompts
+                    .iter_mut()
+                    .find(|prompt| prompt.is(&intent))
+                    .into_iter()
+                    .for_each(|prompt| prompt.state = PromptState::Refused(error.clone()));
+                live.answer_refused(cx);
+            }
+            Heard::Lost(error) => live.lose(cx, error),
+            Heard::Question(question) if self.run.host_answers => live.questions.put(cx, &mut live.seat, *question),
+            Heard::Question(question) => live.seat.answer(cx, &question, unattended(&question.kind)),
+            Heard::Withdrawn { session, interaction } => live.questions.withdraw(cx, &session, &interaction),
+            Heard::Reply(ticket, reply) => live.controls.replied(cx, &live.seat, ticket, reply),
+        }
+    }
+
+    fn step(&mut self, cx: &mut Cx) -> bool {
+        self.live.as_mut().is_some_and(|live| live.step(cx, &self.run))
+    }
+
+    fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
+        if let Some(live) = &mut self.live {
+            live.was_signalled = true;
+            live.input.close(cx);
+            live.seat.close(cx, interrupt_reason(signal));
+        }
+        true
+    }
+
+    fn exit_code(&self) -> Option<u8> {
+        self.live.as_ref()?.exit_code
+    }
+
+    fn ask_host(&mut self, cx: &mut Cx, errand: Id, request: Option<Value>) {
+        self.live.iter_mut().for_each(|live| live.questions.relay(cx, errand, request.clone()));
+    }
+}
+
+impl Prompt {
+    fn is(&self, wanted: &str) -> bool {
+        matches!(&self.state, PromptState::Sent { intent, .. } if intent == wanted)
+    }
+}
+
+impl Live {
+    fn record(&mut self, code: u8) {
+        (self.has_failed, self.last_code) = (self.has_failed || code == FAILED, code);
+    }
+
+    fn add_prompt(&mut self, cx: &mut Cx, uuid: Option<String>, parts: Result<Vec<Part>, Error>) {
+        let parts = self.controls.refusal().map_or(parts, Err);
+        self.prompts.push_back(Prompt { uuid, state: parts.map_or_else(PromptState::Refused, PromptState::Unsent) });
+        self.answer_refused(cx);
+    }
+
+    /// A refusal keeps its place among the results.
+    fn answer_refused(&mut self, cx: &mut Cx) {
+        while let Some(Prompt { state: PromptState::Refused(error), .. }) =
+            self.prompts.pop_front_if(|prompt| matches!(prompt.state, PromptState::Refused(_)))
+        {
+            self.seat.view.refuse(cx, &error);
+            self.record(FAILED);
+        }
+    }
+
+    fn lose(&mut self, cx: &mut Cx, error: Error) {
+        self.input.close(cx);
+        if self.prompts.pop_front().is_some() || self.seat.session.is_empty() {
+            self.seat.view.refuse(cx, &error);
+        } else {
+            cx.console.error(&error);
+        }
+        self.record(FAILED);
+        (self.first, self.loss) = (None, Some(error));
+    }
+
+    fn submit_next(&mut self, cx: &mut Cx) -> bool {
+        let (mut count, mut queued) = (0, 0);
+        for prompt in self.prompts.iter_mut().take(QUEUED_PROMPTS) {
+            match &mut prompt.state {
+                PromptState::Sent { bytes, .. } => {
+                    (count, queued) = (count + 1, queued + if count > 0 { *bytes } else { 0 })
+                }
+                PromptState::Refused(_) => {}
+                PromptState::Unsent(_) if queued > QUEUED_BYTES => break,
+                PromptState::Unsent(parts) => {
+                    let bytes =
+                        parts.iter().map(|(Part::Text { text: data } | Part::Image { data, .. })| data.len()).sum();
+                    let intent = self.seat.submit(cx, core::mem::take(parts));
+                    prompt.uuid.iter().for_each(|uuid| self.seat.view.name_prompt(&intent, uuid.clone()));
+                    prompt.state = PromptState::Sent { intent, bytes };
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    fn step(&mut self, cx: &mut Cx, run: &Run) -> bool {
+        if self.seat.is_opening() || self.controls.is_reconfiguring() {
+            return false;
+        }
+        if let Some(first) = &mut self.first {
+            let Some(parts) = first.take(cx) else { return false };
+            self.first = None;
+            self.add_prompt(cx, None, parts);
+        } else if self.seat.is_open() && self.submit_next(cx) {
+        } else if let Some(line) = self.input.next(cx) {
+            self.take(cx, message::read(line));
+        } else if !self.input.is_spent() {
+            return false;
+        } else if self.questions.hang_up(cx, &mut self.seat) {
+        } else if self.seat.is_open() && self.prompts.is_empty() && self.controls.is_idle() {
+            self.seat.close(cx, InterruptReason::Shutdown);
+        } else if self.seat.is_gone() {
+            self.finish(cx, run);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn take(&mut self, cx: &mut Cx, message: Message) {
+        match message {
+            Message::Nothing => {}
+            Message::Prompt { uuid, parts } => self.add_prompt(cx, uuid, parts),
+            Message::Response { id, response } => self.questions.answered(cx, &mut self.seat, &id, response),
+            Message::Unreadable { id, why } => {
+                cx.console.error(&Error::invalid(format!("a line of stdin is passed over: {why}")));
+                id.into_iter().for_each(|id| control::respond(cx, &id, Err(why.clone())));
+            }
+            Message::Request { id, .. } if !self.seat.is_open() => {
+                control::respond(cx, &id, Err("the session has closed".into()))
+            }
+            Message::Request { id, request } if request["subtype"] == "interrupt" => {
+                let waiting: Vec<&Prompt> = self.prompts.iter().skip(1).collect();
+                if request["cancel_queued"] == true && !waiting.is_empty() {
+                    return control::respond(
+                        cx,
+                        &id,
+                        Err("bingo does not cancel queued prompts; interrupt each as it runs".into()),
+                    );
+                }
+                control::respond(
+                    cx,
+                    &id,
+                    Ok(
+                        json!({"still_queued": waiting.iter().filter_map(|prompt| prompt.uuid.as_deref()).collect::<Value>()}),
+                    ),
+                );
+                self.seat.interrupt(cx);
+            }
+            Message::Request { id, request } if request["subtype"] == "end_session" => {
+                control::respond(cx, &id, Ok(json!({})));
+                self.input.close(cx);
+                self.seat.close(cx, InterruptReason::Shutdown);
+            }
+            Message::Request { id, request } => self.controls.serve(cx, &self.seat, id, &request),
+        }
+    }
+
+    fn finish(&mut self, cx: &mut Cx, run: &Run) {
+        for prompt in core::mem::take(&mut self.prompts) {
+            let lost = self
+                .loss
+                .as_ref()
+                .map(|_| Error::new(Code::SessionClosed, "the session closed before this prompt's turn"));
+            let refusal = if let PromptState::Refused(error) = prompt.state { Some(error) } else { lost };
+            match &refusal {
+                Some(error) => self.seat.view.refuse(cx, error),
+                None => self.seat.view.abandon(cx),
+            }
+            self.record(if refusal.is_some() { FAILED } else { INTERRUPTED });
+        }
+        let own = if self.has_failed {
+            FAILED
+        } else if self.was_signalled {
+            INTERRUPTED
+        } else {
+            self.last_code
+        };
+        self.exit_code =
+            Some(alias::hosted_exit_code(run, self.last_code).filter(|_| !self.was_signalled).unwrap_or(own));
+    }
+}

@@ -1,0 +1,202 @@
+//! bingo's own control requests: `can_use_tool`, and the hook callbacks and MCP messages that it relays.
+
+use crate::frame::{Answer, Body, Event, Interaction, Question};
+use crate::io::{Failure, FailureKind, Id, Returned};
+use crate::kernel::{Amendment, Output};
+use crate::prelude::*;
+use crate::surface::Cx;
+use crate::surface::seat::{Seat, unattended};
+use crate::text::is_shallow;
+
+#[derive(Default)]
+pub struct Questions {
+    /// By request id.
+    asked: BTreeMap<String, Asked>,
+    /// The calls that have no result yet, by session and item.
+    calls: BTreeMap<(String, String), Call>,
+    sent: u64,
+    has_hung_up: bool,
+}
+
+enum Asked {
+    Errand(Id),
+    Question(Box<Interaction>),
+}
+
+struct Call {
+    id: String,
+    name: String,
+    input: Value,
+    /// A host answers all the questions of an `AskUserQuestion` at once, and the kernel takes them one by one.
+    answers: Option<Value>,
+}
+
+fn key(question: &Interaction) -> (String, String) {
+    (question.session.clone(), question.item.clone().unwrap_or_default())
+}
+
+fn gone() -> Failure {
+    Failure::new(FailureKind::Closed, "the host has closed stdin")
+}
+
+impl Questions {
+    pub fn see(&mut self, output: &Output) {
+        let Output::Frame(frame) = output else { return };
+        let (Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item }) = &frame.event
+        else {
+            return;
+        };
+        let key = (frame.session.clone(), item.id.clone());
+        match &item.body {
+            Body::ToolCall { call_id, name, input, output: None, .. } => {
+                self.calls
+                    .insert(key, Call { id: call_id.clone(), name: name.clone(), input: input.clone(), answers: None });
+            }
+            _ => drop(self.calls.remove(&key)),
+        }
+    }
+
+    fn send(&mut self, cx: &mut Cx, asked: Asked, request: Value) {
+        self.sent += 1;
+        let id = format!("bingo-{}", self.sent);
+        cx.console.json(&json!({"type": "control_request", "request_id": id, "request": request}));
+        self.asked.insert(id, asked);
+    }
+
+    fn cancel(&mut self, cx: &mut Cx, is_it: impl Fn(&Asked) -> bool) {
+        for (id, _) in self.asked.extract_if(.., |_, asked| is_it(asked)) {
+            cx.console.json(&json!({"type": "control_cancel_request", "request_id": id}));
+        }
+    }
+
+    pub fn relay(&mut self, cx: &mut Cx, errand: Id, request: Option<Value>) {
+        match request {
+            Some(_) if self.has_hung_up => cx.ports.finish(errand, Err(gone())),
+            Some(request) => self.send(cx, Asked::Errand(errand), request),
+            None => {
+                self.cancel(cx, |asked| matches!(asked, Asked::Errand(id) if *id == errand));
+                cx.ports.finish(errand, Err(Failure::cancelled()));
+            }
+        }
+    }
+
+    pub fn put(&mut self, cx: &mut Cx, seat: &mut Seat, question: Interaction) {
+        let call = self.calls.get(&key(&question));
+        if let (Some(answers), Question::Question { question: text, .. }) =
+            (call.and_then(|call| call.answers.as_ref()), &question.kind)
+        {
+            return seat.answer(cx, &question, chosen(&answers[text]));
+        }
+        let Some(call) = call.filter(|_| !self.has_hung_up) else {
+            return seat.answer(cx, &question, unattended(&question.kind));
+        };
+        let mut request =
+            json!({"subtype": "can_use_tool", "tool_name": call.name, "input": call.input, "tool_use_id": call.id});
+        if let Question::Permission { reason, session_scope, .. } = &question.kind {
+            request["decision_reason"] = reason.as_str().into();
+            // The rule repeats the command, and the line must stay short.
+            request["permission_suggestions"] =
+                session_scope.iter().filter(|rule| rule.len() < 8192).map(|rule| suggestion(rule)).collect();
+        }
+        self.send(cx, Asked::Question(Box::new(question)), request);
+    }
+
+    pub fn withdraw(&mut self, cx: &mut Cx, session: &str, interaction: &str) {
+        self.cancel(cx, |asked| matches!(asked, Asked::Question(question) if question.session == session && question.id == interaction));
+    }
+
+    /// Nobody will answer any more. Says whether that is news.
+    pub fn hang_up(&mut self, cx: &mut Cx, seat: &mut Seat) -> bool {
+        for asked in core::mem::take(&mut self.asked).into_values() {
+            match asked {
+                Asked::Errand(errand) => cx.ports.finish(errand, Err(gone())),
+                Asked::Question(question) => seat.answer(cx, &question, unattended(&question.kind)),
+            }
+        }
+        !core::mem::replace(&mut self.has_hung_up, true)
+    }
+
+    pub fn answered(&mut self, cx: &mut Cx, seat: &mut Seat, id: &str, response: Result<Value, String>) {
+        let question = match self.asked.remove(id) {
+            None => return,
+            Some(Asked::Errand(errand)) => {
+                return cx
+                    .ports
+                    .finish(errand, response.map(Returned::json).map_err(|why| Failure::new(FailureKind::Other, why)));
+            }
+            Some(Asked::Question(question)) => question,
+        };
+        let is_open = cx
+            .kernel
+            .state(&question.session)
+            .is_ok_and(|state| state.interactions.iter().any(|open| open.id == question.id));
+        let Some(call) = self.calls.get_mut(&key(&question)).filter(|_| is_open) else { return };
+        let verdict = response.unwrap_or_else(|why| json!({"behavior": "deny", "message": format!("Permission denied: the host failed to answer ({why}).")}));
+        let (allows, input) = (verdict["behavior"] == "allow", &verdict["updatedInput"]);
+        let answer = match &question.kind {
+            Question::Question { question, .. } => {
+                chosen(&call.answers.insert(if allows { input["answers"].clone() } else { Value::Null })[question])
+            }
+            _ if verdict["behavior"] == "deny" => {
+                Answer::deny(verdict["message"].as_str().unwrap_or("Permission denied by the host."))
+            }
+            _ if !allows => Answer::deny("Permission denied: the host's answer was neither allow nor deny."),
+            _ if input.is_null() || *input == json!({}) || *input == call.input => Answer::AllowOnce { input: None },
+            _ if input.is_object() && is_shallow(input) => Answer::AllowOnce { input: Some(input.clone()) },
+            _ => Answer::deny("Permission denied: the host's updatedInput is not a tool's input."),
+        };
+        if let (Answer::AllowOnce { .. }, Some(updates)) = (&answer, verdict["updatedPermissions"].as_array()) {
+            let amendments: Option<Vec<Vec<Amendment>>> = updates.iter().map(amendments).collect();
+            let applied =
+                amendments.ok_or_else(|| crate::frame::Error::invalid("one of them is not an update that bingo knows"));
+            if let Err(error) =
+                applied.and_then(|all| cx.kernel.amend(cx.ports, &seat.session, all.into_iter().flatten().collect()))
+            {
+                cx.console.notice("INVALID_INPUT", &format!("updatedPermissions are passed over: {}", error.message));
+            }
+        }
+        seat.answer_then(cx, &question, answer, !allows && verdict["interrupt"] == true);
+    }
+}
+
+fn chosen(answer: &Value) -> Answer {
+    let labels: Vec<&str> = answer
+        .as_array()
+        .map_or(core::slice::from_ref(answer), Vec::as_slice)
+        .iter()
+        .filter_map(Value::as_str)
+        .collect();
+    if labels.is_empty() { Answer::Cancel } else { Answer::Text { text: labels.join(", ") } }
+}
+
+fn suggestion(rule: &str) -> Value {
+    let rule = match rule.strip_suffix(')').and_then(|rule| rule.split_once('(')) {
+        Some((tool, content)) => json!({"toolName": tool, "ruleContent": content}),
+        None => json!({"toolName": rule}),
+    };
+    json!({"type": "addRules", "rules": [rule], "behavior": "allow", "destination": "session"})
+}
+
+/// Whatever its destination, an update changes only the session.
+fn amendments(update: &Value) -> Option<Vec<Amendment>> {
+    let rule = |rule: &Value| {
+        let tool = rule["toolName"].as_str()?;
+        Some(rule["ruleContent"].as_str().map_or(tool.into(), |content| format!("{tool}({content})")))
+    };
+    let kind = update["type"].as_str()?;
+    let (list, entries): (String, Vec<String>) = match kind {
+        "setMode" => return Some(vec![Amendment::Mode(update["mode"].as_str()?.into())]),
+        "addDirectories" | "removeDirectories" => {
+            ("directories".into(), Vec::deserialize(&update["directories"]).ok()?)
+        }
+        _ => {
+            (update["behavior"].as_str()?.into(), update["rules"].as_array()?.iter().map(rule).collect::<Option<_>>()?)
+        }
+    };
+    match kind {
+        "addRules" | "addDirectories" => Some(vec![Amendment::Add { list, entries }]),
+        "removeRules" | "removeDirectories" => Some(vec![Amendment::Remove { list, entries }]),
+        "replaceRules" => Some(vec![Amendment::Clear { list: list.clone() }, Amendment::Add { list, entries }]),
+        _ => None,
+    }
+}

@@ -1,0 +1,210 @@
+//! A person at a terminal while a turn runs: the status line, and the questions.
+
+use super::Cx;
+use super::console::{Console, Style};
+use super::seat::Seat;
+use crate::frame::{Answer, Body, Event, Interaction, Preview, Question, Status};
+use crate::io::{Failure, FailureKind, Id, Op, Returned, Stream, Time};
+use crate::kernel::Output;
+use crate::ports::Wake;
+use crate::prelude::*;
+use crate::text::{head, one_line, printable};
+use crate::tool;
+
+const TICK_MS: u64 = 1000;
+
+#[derive(Default)]
+pub struct Person {
+    turn: Option<Running>,
+    /// The first is the one being asked.
+    questions: VecDeque<Interaction>,
+    asking: Asking,
+}
+
+struct Running {
+    started: Time,
+    tokens: u64,
+    doing: String,
+    tick: Id,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Asking {
+    #[default]
+    Nothing,
+    /// The question is on its way to the screen.
+    Shown,
+    Reading(Id),
+}
+
+impl Person {
+    pub fn see(&mut self, cx: &mut Cx, seat: &Seat, output: &Output) {
+        let Output::Frame(frame) = output else { return };
+        match (&frame.event, &mut self.turn) {
+            (Event::ItemDelta { .. }, _) => return,
+            (Event::TurnStarted { .. }, None) => {
+                self.turn = Some(Running {
+                    started: frame.ts,
+                    tokens: 0,
+                    doing: "waiting for the model".into(),
+                    tick: cx.ports.timer(TICK_MS),
+                })
+            }
+            (Event::TurnCompleted { .. } | Event::SessionClosed { .. }, Some(turn))
+                if frame.session == seat.session =>
+            {
+                cx.ports.cancel(turn.tick);
+                self.turn = None;
+                self.forget(cx, |_| true);
+            }
+            (Event::TurnUsage { usage, .. }, Some(turn)) => turn.tokens = turn.tokens.saturating_add(usage.total()),
+            (Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item }, Some(turn)) => {
+                turn.doing = match &item.body {
+                    Body::ToolCall { name, input, .. } if item.status == Status::Running => {
+                        head(&tool::summary(name, input), 60).into()
+                    }
+                    Body::Reasoning { .. } if item.status == Status::Running => "thinking".into(),
+                    _ => "waiting for the model".into(),
+                };
+            }
+            (Event::InteractionOpened { interaction }, _) => self.questions.push_back((**interaction).clone()),
+            (Event::InteractionCancelled { id, .. }, _) => {
+                self.forget(cx, |question| question.session == frame.session && question.id == *id)
+            }
+            _ => {}
+        }
+        self.draw(cx);
+    }
+
+    fn forget(&mut self, cx: &mut Cx, is_closed: impl Fn(&Interaction) -> bool) {
+        if self.questions.front().is_some_and(&is_closed) {
+            if let Asking::Reading(read) = core::mem::take(&mut self.asking) {
+                cx.ports.abandon(read);
+                cx.console.write(Stream::Out, "\r\n");
+            }
+            cx.console.release();
+        }
+        self.questions.retain(|question| !is_closed(question));
+    }
+
+    fn draw(&self, cx: &mut Cx) {
+        let turn = self.turn.as_ref().filter(|_| self.questions.is_empty() && cx.console.terminal.stderr);
+        cx.console.set_status(turn.map(|turn| {
+            format!("{} s · {} tokens · {}", cx.ports.now.since(turn.started) / 1000, turn.tokens, turn.doing)
+        }));
+    }
+
+    pub fn step(&mut self, cx: &mut Cx) -> bool {
+        let Some(question) = self.questions.front() else { return false };
+        match self.asking {
+            Asking::Nothing => {
+                cx.console.end_line();
+                cx.console.write(Stream::Out, &describe(cx.console, &question.kind));
+                self.asking = Asking::Shown;
+            }
+            Asking::Shown if cx.console.is_idle() => {
+                cx.console.hold();
+                self.asking = Asking::Reading(cx.ports.start(Op::ReadLine {
+                    prompt: prompt(&question.kind).into(),
+                    remember: false,
+                    history: None,
+                }));
+            }
+            Asking::Shown | Asking::Reading(_) => return false,
+        }
+        true
+    }
+
+    pub fn wake(&mut self, cx: &mut Cx, seat: &mut Seat, id: Id, wake: Wake) {
+        match (wake, self.questions.front()) {
+            (Wake::Alarm, _) => {
+                self.turn.iter_mut().filter(|turn| turn.tick == id).for_each(|turn| turn.tick = cx.ports.timer(TICK_MS))
+            }
+            (Wake::Done(outcome), Some(question)) if self.asking == Asking::Reading(id) => {
+                cx.console.release();
+                let interrupts = matches!(outcome, Err(Failure { kind: FailureKind::Cancelled, .. }));
+                let answer = match (outcome, &question.kind) {
+                    (Ok(Returned::Text(line)), kind) => understand(kind, line.trim()),
+                    (_, Question::Permission { .. }) => Some(Answer::Deny { feedback: None }),
+                    (_, Question::Question { .. }) => Some(Answer::Cancel),
+                };
+                self.asking = if answer.is_some() { Asking::Nothing } else { Asking::Shown };
+                if let Some((answer, question)) = answer.and_then(|answer| Some((answer, self.questions.pop_front()?)))
+                {
+                    seat.answer_then(cx, &question, answer, interrupts);
+                }
+            }
+            _ => {}
+        }
+        self.draw(cx);
+    }
+}
+
+/// Each line of what is to be approved stands behind a margin, so that it cannot pass for the question itself.
+fn describe(console: &Console, question: &Question) -> String {
+    let mut lines = Vec::new();
+    match question {
+        Question::Permission { tool, summary, reason, preview, .. } => {
+            lines.push(console.paint(Style::Bold, &one_line(&format!("Allow {tool}? ({reason})"))));
+            let shown = match preview {
+                Some(Preview::Diff { unified: shown } | Preview::Command { command: shown, .. }) => shown,
+                None => summary,
+            };
+            lines.extend(printable(shown).lines().map(|line| {
+                let style = match (preview, line.chars().next()) {
+                    (Some(Preview::Diff { .. }), Some('+')) => Style::Green,
+                    (Some(Preview::Diff { .. }), Some('-')) => Style::Red,
+                    (Some(Preview::Diff { .. }), _) => Style::Dim,
+                    _ => Style::Cyan,
+                };
+                format!("│ {}", console.paint(style, line))
+            }));
+        }
+        Question::Question { question, options, .. } => {
+            lines.push(console.paint(Style::Bold, &one_line(question)));
+            let described = options.iter().map(|option| {
+                [Some(&option.label), option.description.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>()
+            });
+            lines.extend(
+                options
+                    .iter()
+                    .zip(described)
+                    .map(|(option, words)| format!("│ {}. {}", option.id, one_line(&words.join(": ")))),
+            );
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+fn prompt(question: &Question) -> &'static str {
+    match question {
+        Question::Permission { session_scope: Some(_), .. } => "[y]es, [a]lways, or [n]o and why: ",
+        Question::Permission { .. } => "[y]es, or [n]o and why: ",
+        Question::Question { multi: true, .. } => "Numbers, or your own answer: ",
+        Question::Question { .. } => "A number, or your own answer: ",
+    }
+}
+
+/// Gives `None` if the question must be put again.
+fn understand(question: &Question, line: &str) -> Option<Answer> {
+    let (first, rest) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
+    match (question, line.to_lowercase().as_str()) {
+        (_, "") => None,
+        (Question::Permission { .. }, "y" | "yes") => Some(Answer::AllowOnce { input: None }),
+        (Question::Permission { session_scope, .. }, "a" | "always") => {
+            session_scope.clone().map(|scope| Answer::AllowSession { scope })
+        }
+        (Question::Permission { .. }, _) => {
+            let reason = if matches!(first.to_lowercase().as_str(), "n" | "no") { rest.trim() } else { line };
+            Some(Answer::Deny {
+                feedback: (!reason.is_empty()).then(|| format!("The user denied this call: {reason}")),
+            })
+        }
+        (Question::Question { options, multi, .. }, _) => {
+            let ids: Vec<String> = line.split([' ', ',']).filter(|id| !id.is_empty()).map(String::from).collect();
+            let is_choice = (ids.len() == 1 || *multi && !ids.is_empty())
+                && ids.iter().all(|id| options.iter().any(|option| option.id == *id));
+            Some(if is_choice { Answer::Choice { ids } } else { Answer::Text { text: line.into() } })
+        }
+    }
+}

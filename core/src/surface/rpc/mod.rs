@@ -1,0 +1,327 @@
+//! `bingo serve --stdio`: JSON-RPC 2.0, one message a line. Requests are answered in order, while events flow.
+
+mod methods;
+mod protocol;
+#[cfg(test)]
+mod schema;
+
+use super::stdin::StdinLines;
+use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
+use crate::config::Options;
+use crate::frame::{CloseReason, Code, Error, Event, Frame, InterruptReason};
+use crate::io::{Failure, FailureKind, Id, Signal};
+use crate::kernel::{Output, Reply, Request, Ticket};
+use crate::lines::Line;
+use crate::ports::Wake;
+use crate::prelude::*;
+use crate::settings::{Halt, Inquiry, Layers, Place, Profile};
+use methods::{Answered, EMPTY, Methods, Served};
+use protocol::{Call, GatewayEvent, RpcError};
+
+pub struct Server {
+    methods: Methods,
+    input: StdinLines,
+    life: Life,
+    /// The line that is being served.
+    line: Option<Serving>,
+    /// The `seq` of each session's snapshot. The frames up to it are not sent.
+    floors: BTreeMap<String, u64>,
+}
+
+enum Life {
+    /// Checking the flags, so that a mistake in them does not wait for the first session.
+    Checking(Inquiry),
+    Serving,
+    Ending(u8),
+    Over(u8),
+}
+
+#[derive(Default)]
+struct Serving {
+    is_batch: bool,
+    requests: VecDeque<Value>,
+    responses: Vec<Response>,
+    waiting: Option<Waiting>,
+    /// Events that must not come before the response.
+    held: Vec<Notification>,
+}
+
+struct Waiting {
+    ticket: Ticket,
+    /// `None` for a notification, which gets no response.
+    id: Option<Value>,
+    closes: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Response {
+    jsonrpc: &'static str,
+    id: Value,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<Answered>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<RpcError>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "method", content = "params")]
+enum Notification {
+    #[serde(rename = "event")]
+    Event(Frame),
+    #[serde(rename = "gateway/event")]
+    Gateway(GatewayEvent),
+}
+
+fn send(cx: &mut Cx, notification: &Notification) {
+    #[derive(Serialize)]
+    struct Message<'a> {
+        jsonrpc: &'static str,
+        #[serde(flatten)]
+        notification: &'a Notification,
+    }
+    cx.console.json(&Message { jsonrpc: "2.0", notification });
+}
+
+impl Serving {
+    fn new(line: Line) -> Serving {
+        let mut serving = Serving::default();
+        let parsed = match line {
+            Line::Whole(bytes) => {
+                serde_json::from_slice(&bytes).map_err(|error| RpcError::new(RpcError::UNPARSABLE, error))
+            }
+            Line::TooLong(_) => Err(RpcError::new(RpcError::NOT_A_REQUEST, "the line is over the limit of 32 MiB")),
+        };
+        match parsed {
+            Ok(Value::Array(batch)) if !batch.is_empty() => (serving.is_batch, serving.requests) = (true, batch.into()),
+            Ok(single) => serving.requests.push_back(single),
+            Err(error) => serving.respond(Some(Value::Null), Err(error)),
+        }
+        serving
+    }
+
+    fn respond(&mut self, id: Option<Value>, outcome: Result<Answered, RpcError>) {
+        let (result, error) = outcome.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
+        self.responses.extend(id.map(|id| Response { jsonrpc: "2.0", id, result, error }));
+    }
+
+    fn is_done(&self) -> bool {
+        self.requests.is_empty() && self.waiting.is_none()
+    }
+}
+
+/// A request's id, and its method and parameters.
+fn dissect(mut request: Value) -> (Option<Value>, Result<(String, Value), RpcError>) {
+    let id = request.get("id").cloned();
+    let has_good_id = id.as_ref().is_none_or(|id| id.is_string() || id.is_number() || id.is_null());
+    let params = match request.get_mut("params").map(Value::take) {
+        None | Some(Value::Null) => Some(json!({})),
+        Some(Value::Array(list)) if list.is_empty() => Some(json!({})),
+        structured => structured.filter(|params| params.is_object() || params.is_array()),
+    };
+    match (request["method"].as_str(), params) {
+        (Some(method), Some(params)) if has_good_id && request["jsonrpc"] == "2.0" => (id, Ok((method.into(), params))),
+        _ => (
+            Some(id.filter(|_| has_good_id).unwrap_or_default()),
+            Err(RpcError::new(RpcError::NOT_A_REQUEST, "this is not a JSON-RPC 2.0 request")),
+        ),
+    }
+}
+
+impl Server {
+    pub fn new(options: Options) -> Server {
+        let mut methods = Methods::default();
+        methods.options = options;
+        Server {
+            methods,
+            input: StdinLines::default(),
+            life: Life::Checking(Inquiry::default()),
+            line: None,
+            floors: BTreeMap::new(),
+        }
+    }
+
+    fn serve(&mut self, cx: &mut Cx, line: &mut Serving, request: Value) {
+        let (id, call) = dissect(request);
+        let served = call.and_then(|(method, params)| {
+            self.methods.check_initialized(&method)?;
+            let is_named = params.is_object();
+            let call = Call::parse(&method, params)
+                .ok_or_else(|| RpcError::new(RpcError::NO_SUCH_METHOD, format!("there is no method {method}")))?;
+            match (call, &self.life) {
+                _ if !is_named => Err(RpcError::new(RpcError::WRONG_PARAMS, "parameters go by name")),
+                (Err(error), _) => Err(RpcError::new(RpcError::WRONG_PARAMS, error)),
+                (Ok(call), Life::Serving) => Ok(self.methods.serve(cx, call)?),
+                (Ok(_), _) => Err(Error::new(Code::SessionClosed, "the server is shutting down").into()),
+            }
+        });
+        match served {
+            Ok(Served::Later { request, closes }) => {
+                line.waiting = Some(Waiting { ticket: cx.kernel.request(cx.ports, request), id, closes })
+            }
+            Ok(Served::Now(result)) => line.respond(id, Ok(result)),
+            Ok(Served::Shutdown) => {
+                line.respond(id, Ok(EMPTY));
+                self.end(cx, SUCCEEDED);
+            }
+            Err(error) => line.respond(id, Err(error)),
+        }
+    }
+
+    /// Keeps a line that is not done. One that is gets its response, and then the events that waited for that.
+    fn put_back(&mut self, cx: &mut Cx, line: Serving) {
+        match line.responses.as_slice() {
+            _ if !line.is_done() => return self.line = Some(line),
+            [] => {}
+            [single] if !line.is_batch => cx.console.json(single),
+            batch => cx.console.json(&batch),
+        }
+        line.held.iter().for_each(|notification| send(cx, notification));
+    }
+
+    fn notify(&mut self, cx: &mut Cx, notification: Notification) {
+        let is_closing = |line: &Serving| match (&notification, &line.waiting) {
+            (Notification::Event(frame), Some(waiting)) => waiting.closes.as_ref() == Some(&frame.session),
+            _ => false,
+        };
+        match &mut self.line {
+            _ if matches!(notification, Notification::Gateway(_)) && !self.methods.is_subscribed => {}
+            Some(line) if line.is_batch || is_closing(line) => line.held.push(notification),
+            _ => send(cx, &notification),
+        }
+    }
+
+    fn replied(&mut self, cx: &mut Cx, ticket: Ticket, reply: Result<Reply, Error>) {
+        let Some(mut line) =
+            self.line.take_if(|line| line.waiting.as_ref().is_some_and(|waiting| waiting.ticket == ticket))
+        else {
+            return;
+        };
+        let mut removed = Vec::new();
+        match &reply {
+            Ok(Reply::Opened(snapshot)) => drop(self.floors.insert(snapshot.summary.id.clone(), snapshot.seq)),
+            Ok(Reply::Removed(sessions)) => removed.clone_from(sessions),
+            _ => {}
+        }
+        let id = line.waiting.take().and_then(|waiting| waiting.id);
+        line.respond(id, reply.map(Answered::from).map_err(RpcError::from));
+        self.put_back(cx, line);
+        if matches!(self.life, Life::Ending(_)) {
+            close_all(cx);
+        }
+        removed
+            .into_iter()
+            .for_each(|session| self.notify(cx, Notification::Gateway(GatewayEvent::SessionRemoved { session })));
+    }
+
+    fn end(&mut self, cx: &mut Cx, code: u8) {
+        if !matches!(self.life, Life::Ending(_)) {
+            self.life = Life::Ending(code);
+            self.input.close(cx);
+            close_all(cx);
+        }
+    }
+
+    fn check(&mut self, cx: &mut Cx) -> bool {
+        let (Life::Checking(inquiry), options) = (&mut self.life, &self.methods.options) else { return false };
+        let environment = cx.kernel.environment();
+        let checked = inquiry.run(cx.ports, |facts| match Profile::build(facts, environment, options, None) {
+            // A session may name a provider of its own.
+            Ok(_) | Err(Halt::Fail(Error { code: Code::AuthRequired, .. })) => Ok(Layers::gather(
+                facts,
+                environment,
+                options,
+                &Place::find(facts, environment, options.cwd.as_deref())?,
+            )?
+            .providers()),
+            Err(halt) => Err(halt),
+        });
+        match checked {
+            None => return false,
+            Some(Ok(providers)) => (self.methods.providers, self.life) = (providers, Life::Serving),
+            Some(Err(error)) => {
+                cx.console.error(&error);
+                self.life = Life::Over(FAILED);
+            }
+        }
+        true
+    }
+}
+
+fn close_all(cx: &mut Cx) {
+    for session in cx.kernel.sessions() {
+        cx.kernel.request(
+            cx.ports,
+            Request::Close { session, reason: CloseReason::Shutdown, interrupt: InterruptReason::Shutdown },
+        );
+    }
+}
+
+impl Surface for Server {
+    fn start(&mut self, _cx: &mut Cx) {}
+
+    fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
+        if let Life::Checking(inquiry) = &mut self.life {
+            inquiry.learn(id, wake);
+        } else if let Some(failure) = self.input.wake(id, wake) {
+            cx.console.notice("STDIN", &format!("cannot read stdin, so the server ends: {failure}"));
+        }
+    }
+
+    fn output(&mut self, cx: &mut Cx, output: Output) {
+        match output {
+            Output::Frame(frame) if self.floors.get(&frame.session).is_some_and(|floor| frame.seq <= *floor) => {}
+            Output::Frame(frame) => {
+                match &frame.event {
+                    Event::Notice { code, text, .. } => cx.console.notice(code, text),
+                    Event::SessionClosed { reason } => {
+                        self.floors.remove(&frame.session);
+                        if let CloseReason::Error { message } = reason {
+                            cx.console.error(&Error::new(Code::Storage, message));
+                        }
+                    }
+                    _ => {}
+                }
+                self.notify(cx, Notification::Event(frame));
+            }
+            Output::Replayed(frame) => self.notify(cx, Notification::Event(frame)),
+            Output::Created(summary) => {
+                self.notify(cx, Notification::Gateway(GatewayEvent::SessionCreated { summary }))
+            }
+            Output::Reply(ticket, reply) => self.replied(cx, ticket, reply),
+        }
+    }
+
+    fn step(&mut self, cx: &mut Cx) -> bool {
+        if matches!(self.life, Life::Checking(_)) {
+            return self.check(cx);
+        }
+        if self.line.as_ref().is_some_and(|line| line.waiting.is_some()) {
+            return false;
+        }
+        match (self.line.take().or_else(|| self.input.next(cx).map(Serving::new)), &self.life) {
+            (Some(mut line), _) => {
+                line.requests.pop_front().into_iter().for_each(|request| self.serve(cx, &mut line, request));
+                self.put_back(cx, line);
+            }
+            (None, Life::Serving) if self.input.is_spent() => self.end(cx, SUCCEEDED),
+            (None, Life::Ending(code)) if self.input.is_spent() && !cx.kernel.has_sessions() => {
+                self.life = Life::Over(*code)
+            }
+            (None, _) => return false,
+        }
+        true
+    }
+
+    fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
+        self.end(cx, if signal.is_some() { INTERRUPTED } else { SUCCEEDED });
+        true
+    }
+
+    fn exit_code(&self) -> Option<u8> {
+        if let Life::Over(code) = self.life { Some(code) } else { None }
+    }
+
+    fn expects_reader_to_leave(&self, failure: &Failure) -> bool {
+        failure.kind == FailureKind::Closed
+    }
+}

@@ -1,0 +1,213 @@
+//! A surface's hold on its one session: opening it, sending it intents, showing its frames, and closing it.
+
+use super::view::View;
+use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, alias};
+use crate::config::{Options, Run};
+use crate::frame::{
+    Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason, Origin, Part,
+    Question, TurnStatus,
+};
+use crate::io::Signal;
+use crate::kernel::{Action, Intent, Open, Output, Reply, Request, Selector, Ticket};
+use crate::prelude::*;
+
+pub struct Seat {
+    pub session: String,
+    pub view: View,
+    state: State,
+    surface: &'static str,
+    /// Starts the id of each of this run's intents, which tells them from an earlier run's.
+    prefix: String,
+    intents: u64,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    /// With a reason, it is closed as soon as it has opened.
+    Opening(Ticket, Option<InterruptReason>),
+    Open,
+    Closing(Ticket),
+    Gone,
+}
+
+/// What a kernel output means for the surface.
+pub enum Heard {
+    Nothing,
+    /// One of this run's prompts has had its turn, which deserves this exit code.
+    Ended {
+        intent: String,
+        code: u8,
+    },
+    Rejected {
+        intent: String,
+        error: Error,
+    },
+    /// The session could not be opened, or closed under the run. The error has not been reported.
+    Lost(Error),
+    Question(Box<Interaction>),
+    Withdrawn {
+        session: String,
+        interaction: String,
+    },
+    Reply(Ticket, Result<Reply, Error>),
+}
+
+pub fn interrupt_reason(signal: Option<Signal>) -> InterruptReason {
+    if signal == Some(Signal::Interrupt) { InterruptReason::UserCancel } else { InterruptReason::Shutdown }
+}
+
+/// The answer to a question that nobody can answer.
+pub fn unattended(question: &Question) -> Answer {
+    match question {
+        Question::Permission { reason, .. } => {
+            Answer::deny(format!("Permission denied: {reason}, and nobody is there to approve it."))
+        }
+        Question::Question { .. } => Answer::Cancel,
+    }
+}
+
+impl Seat {
+    pub fn open(cx: &mut Cx, surface: &'static str, run: &Run, options: &Options) -> Seat {
+        let (selector, fork_key) = match (run.resume.clone(), run.latest, run.key.clone()) {
+            (Some(name), _, key) => (Selector::Existing(name), key),
+            (None, true, key) => (Selector::Latest { or_new: alias::continues_afresh(run) }, key),
+            (None, false, Some(key)) if run.fork => (Selector::Existing(key), None),
+            (None, false, Some(key)) => (Selector::Keyed(key), None),
+            (None, false, None) => (Selector::New { key: None }, None),
+        };
+        let open = Open {
+            selector,
+            options: options.clone(),
+            title: None,
+            fork: run.fork.then_some(fork_key),
+            is_served: false,
+        };
+        let prefix = format!("{:016x}-", cx.ports.random.u64(..));
+        let view = View::new(cx, run, options);
+        let state = State::Opening(cx.kernel.request(cx.ports, Request::Open(Box::new(open))), None);
+        Seat { session: String::new(), view, state, surface, prefix, intents: 0 }
+    }
+
+    pub fn is_opening(&self) -> bool {
+        matches!(self.state, State::Opening(..))
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.state == State::Open
+    }
+
+    pub fn is_gone(&self) -> bool {
+        self.state == State::Gone
+    }
+
+    /// Gives the intent's id. If the session has gone, the surface hears of that instead of an outcome.
+    pub fn intend(&mut self, cx: &mut Cx, session: Option<&str>, action: Action) -> String {
+        self.intents += 1;
+        let id = format!("{}{}", self.prefix, self.intents);
+        let _ = cx.kernel.intend(cx.ports, session.unwrap_or(&self.session), Intent { id: id.clone(), action });
+        id
+    }
+
+    pub fn submit(&mut self, cx: &mut Cx, parts: Vec<Part>) -> String {
+        self.intend(cx, None, Action::Submit { parts, origin: Origin { surface: self.surface.into() } })
+    }
+
+    pub fn answer(&mut self, cx: &mut Cx, question: &Interaction, answer: Answer) {
+        self.answer_then(cx, question, answer, false);
+    }
+
+    /// Frames lag behind the kernel, so the question may have closed already.
+    pub fn answer_then(&mut self, cx: &mut Cx, question: &Interaction, answer: Answer, interrupts: bool) {
+        if cx
+            .kernel
+            .state(&question.session)
+            .is_ok_and(|state| state.interactions.iter().any(|open| open.id == question.id))
+        {
+            let by = Answerer::Client { name: "bingo".into(), surface: self.surface.into() };
+            self.intend(
+                cx,
+                Some(&question.session),
+                Action::Answer { interaction: question.id.clone(), answer, by, interrupts },
+            );
+        }
+    }
+
+    pub fn interrupt(&mut self, cx: &mut Cx) {
+        if cx.kernel.state(&self.session).is_ok_and(|state| state.turn.is_some()) {
+            self.intend(cx, None, Action::Interrupt { turn: None });
+        }
+    }
+
+    pub fn close(&mut self, cx: &mut Cx, interrupt: InterruptReason) {
+        match self.state {
+            State::Opening(ticket, _) => {
+                self.state = State::Opening(ticket, Some(interrupt));
+                cx.kernel.give_up(cx.ports, ticket);
+            }
+            State::Open => {
+                let close = Request::Close { session: self.session.clone(), reason: CloseReason::Client, interrupt };
+                self.state = State::Closing(cx.kernel.request(cx.ports, close));
+            }
+            State::Closing(_) | State::Gone => {}
+        }
+    }
+
+    /// Closes a session in which nothing was said, and leaves no journal of it.
+    pub fn discard(&mut self, cx: &mut Cx) {
+        if self.is_open() {
+            self.state = State::Closing(cx.kernel.request(cx.ports, Request::Delete { session: self.session.clone() }));
+        }
+    }
+
+    pub fn hear(&mut self, cx: &mut Cx, output: Output) -> Heard {
+        match (output, self.state) {
+            (Output::Reply(ticket, reply), State::Opening(awaited, closing)) if ticket == awaited => {
+                self.state = State::Gone;
+                match (reply, closing) {
+                    (Ok(Reply::Opened(snapshot)), _) => {
+                        (self.session, self.state) = (snapshot.summary.id.clone(), State::Open);
+                        self.view.opened(*snapshot);
+                        closing.into_iter().for_each(|interrupt| self.close(cx, interrupt));
+                        Heard::Nothing
+                    }
+                    (Err(error), None) => Heard::Lost(error),
+                    _ => Heard::Nothing,
+                }
+            }
+            (Output::Reply(ticket, _), State::Closing(awaited)) if ticket == awaited => {
+                self.state = State::Gone;
+                Heard::Nothing
+            }
+            (Output::Reply(ticket, reply), _) => Heard::Reply(ticket, reply),
+            (Output::Frame(frame), _) => self.see(cx, frame),
+            (Output::Replayed(_) | Output::Created(_), _) => Heard::Nothing,
+        }
+    }
+
+    fn see(&mut self, cx: &mut Cx, frame: Frame) -> Heard {
+        let is_root = frame.session == self.session;
+        let ended = self.view.show(
+            cx,
+            &frame,
+            is_root && frame.cause.as_ref().is_some_and(|cause| cause.starts_with(&self.prefix)),
+        );
+        match (frame.event, ended) {
+            (Event::TurnCompleted { status, .. }, Some(intent)) => {
+                let code = match status {
+                    TurnStatus::Completed => SUCCEEDED,
+                    TurnStatus::Failed { .. } => FAILED,
+                    TurnStatus::Interrupted { .. } => INTERRUPTED,
+                };
+                Heard::Ended { intent, code }
+            }
+            (Event::IntentAck { intent, outcome: Ack::Rejected { error } }, _) => Heard::Rejected { intent, error },
+            (Event::InteractionOpened { interaction }, _) => Heard::Question(interaction),
+            (Event::InteractionCancelled { id, .. }, _) => Heard::Withdrawn { session: frame.session, interaction: id },
+            (Event::SessionClosed { reason: CloseReason::Error { message } }, _) if is_root => {
+                self.state = State::Gone;
+                Heard::Lost(Error::new(Code::Storage, message))
+            }
+            _ => Heard::Nothing,
+        }
+    }
+}

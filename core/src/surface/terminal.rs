@@ -1,0 +1,232 @@
+//! A conversation at a terminal, a line at a time.
+
+use super::person::Person;
+use super::prompt::Gathering;
+use super::seat::{Heard, Seat, interrupt_reason};
+use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
+use crate::config::{Options, Run};
+use crate::frame::{Error, InterruptReason, Part};
+use crate::io::{Failure, FailureKind, Id, Op, Returned, Signal};
+use crate::kernel::{Action, Amendment, Output, Request, Ticket};
+use crate::ports::Wake;
+use crate::prelude::*;
+
+const HELP: &str = "\
+/model [ID]   show or change the model
+/mode [NAME]  show or change the permission mode: default, acceptEdits, plan, dontAsk
+/compact      summarise the conversation so far
+/clear        start a new session
+/help         show this
+Ctrl-C interrupts a turn. Ctrl-D leaves.
+";
+
+pub struct Terminal {
+    run: Run,
+    options: Options,
+    seat: Option<Seat>,
+    person: Person,
+    state: State,
+}
+
+enum State {
+    /// The prompt argument.
+    Gathering(Box<Gathering>),
+    Ready,
+    Reading(Id),
+    Working {
+        is_interrupted: bool,
+    },
+    Reconfiguring(Ticket, Box<Options>),
+    /// The session is closing. With no exit code, a new one follows.
+    Closing(Option<u8>),
+    Over(u8),
+}
+
+impl Terminal {
+    pub fn new(run: Run, options: Options) -> Terminal {
+        let state = if run.prompt.is_some() || !run.images.is_empty() {
+            State::Gathering(Box::new(Gathering::without_stdin(&run)))
+        } else {
+            State::Ready
+        };
+        Terminal { run, options, seat: None, person: Person::default(), state }
+    }
+
+    fn leave(&mut self, cx: &mut Cx, code: Option<u8>, interrupt: InterruptReason) {
+        if let State::Reading(read) = core::mem::replace(&mut self.state, State::Closing(code)) {
+            cx.ports.abandon(read);
+            cx.console.release();
+        }
+        let Some(seat) = &mut self.seat else { return };
+        match cx.kernel.state(&seat.session).map(|state| state.items.is_empty()) {
+            Ok(true) => seat.discard(cx),
+            Ok(false) if !self.options.no_session_persistence => {
+                cx.console.activity("RESUME", &format!("To go on with this session: bingo --resume {}", seat.session));
+            }
+            _ => {}
+        }
+        seat.close(cx, interrupt);
+    }
+
+    fn obey(&mut self, cx: &mut Cx, line: &str) -> Result<(), Error> {
+        let Some(seat) = &mut self.seat else { return Ok(()) };
+        let (word, argument) =
+            line.trim().split_once(char::is_whitespace).map_or((line.trim(), ""), |(word, rest)| (word, rest.trim()));
+        let is_command = word.strip_prefix('/').is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic()));
+        match (word, argument) {
+            ("", _) => {}
+            ("/help", _) => cx.console.print(HELP),
+            ("/model", "") => cx.console.print(&model_line(cx, &seat.session)?),
+            ("/model", model) => {
+                let options = Box::new(Options { model: Some(model.into()), ..self.options.clone() });
+                let ticket = cx.kernel.request(
+                    cx.ports,
+                    Request::Reconfigure { session: seat.session.clone(), options: options.clone() },
+                );
+                self.state = State::Reconfiguring(ticket, options);
+            }
+            ("/mode", mode) => {
+                cx.kernel.amend(
+                    cx.ports,
+                    &seat.session,
+                    (!mode.is_empty()).then(|| Amendment::Mode(mode.into())).into_iter().collect(),
+                )?;
+                cx.console.print(&format!(
+                    "The permission mode is {}.\n",
+                    cx.kernel.profile(&seat.session)?.policy.mode.name()
+                ));
+            }
+            ("/clear", _) => self.leave(cx, None, InterruptReason::Shutdown),
+            ("/exit" | "/quit", _) => self.leave(cx, Some(SUCCEEDED), InterruptReason::Shutdown),
+            ("/compact", _) => {
+                seat.intend(cx, None, Action::Compact);
+                self.state = State::Working { is_interrupted: false };
+            }
+            _ if is_command => return Err(Error::invalid(format!("there is no command {word}; /help lists them"))),
+            _ => {
+                seat.submit(cx, vec![Part::text(line)]);
+                self.state = State::Working { is_interrupted: false };
+            }
+        }
+        Ok(())
+    }
+}
+
+fn model_line(cx: &Cx, session: &str) -> Result<String, Error> {
+    let choice = &cx.kernel.profile(session)?.choice;
+    Ok(format!("The model is {} ({}).\n", choice.model, choice.name))
+}
+
+impl Surface for Terminal {
+    fn start(&mut self, cx: &mut Cx) {
+        self.seat = Some(Seat::open(cx, "terminal", &self.run, &self.options));
+    }
+
+    fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
+        match (&mut self.state, wake) {
+            (State::Gathering(gathering), wake) => gathering.wake(cx, id, wake),
+            (State::Reading(read), Wake::Done(outcome)) if *read == id => {
+                cx.console.release();
+                self.state = State::Ready;
+                match outcome {
+                    Ok(Returned::Text(line)) => self.obey(cx, &line).unwrap_or_else(|error| cx.console.error(&error)),
+                    Err(Failure { kind: FailureKind::Cancelled, .. }) => {}
+                    Ok(_) => self.leave(cx, Some(SUCCEEDED), InterruptReason::Shutdown),
+                    Err(failure) => {
+                        cx.console.error(&Error::invalid(format!("cannot read the terminal: {failure}")));
+                        self.leave(cx, Some(FAILED), InterruptReason::Shutdown);
+                    }
+                }
+            }
+            (_, wake) => {
+                if let Some(seat) = &mut self.seat {
+                    self.person.wake(cx, seat, id, wake);
+                }
+            }
+        }
+    }
+
+    fn output(&mut self, cx: &mut Cx, output: Output) {
+        let Some(seat) = &mut self.seat else { return };
+        self.person.see(cx, seat, &output);
+        let was_opening = seat.is_opening();
+        match (seat.hear(cx, output), &self.state) {
+            (Heard::Nothing, _) if was_opening && seat.is_open() => {
+                let model = model_line(cx, &seat.session).unwrap_or_default();
+                cx.console.activity("WELCOME", &format!("bingo {}. {model} /help lists the commands.", crate::VERSION));
+            }
+            (Heard::Lost(error), _) => {
+                seat.view.refuse(cx, &error);
+                self.state = State::Over(FAILED);
+            }
+            (Heard::Ended { .. }, State::Working { .. }) => self.state = State::Ready,
+            (Heard::Rejected { error, .. }, State::Working { .. }) => {
+                cx.console.error(&error);
+                self.state = State::Ready;
+            }
+            (Heard::Reply(ticket, reply), State::Reconfiguring(awaited, options)) if ticket == *awaited => {
+                match reply.and_then(|_| model_line(cx, &seat.session)) {
+                    Ok(line) => {
+                        self.options = (**options).clone();
+                        cx.console.print(&line);
+                    }
+                    Err(error) => cx.console.error(&error),
+                }
+                self.state = State::Ready;
+            }
+            _ => {}
+        }
+    }
+
+    fn step(&mut self, cx: &mut Cx) -> bool {
+        let Some(seat) = &mut self.seat else { return false };
+        self.state = match &mut self.state {
+            State::Closing(Some(code)) if seat.is_gone() => State::Over(*code),
+            State::Closing(None) if seat.is_gone() => {
+                *seat = Seat::open(cx, "terminal", &Run::default(), &self.options);
+                State::Ready
+            }
+            State::Gathering(gathering) if seat.is_open() => match gathering.take(cx) {
+                None => return false,
+                Some(Ok(parts)) => {
+                    seat.submit(cx, parts);
+                    State::Working { is_interrupted: false }
+                }
+                Some(Err(error)) => {
+                    cx.console.error(&error);
+                    State::Ready
+                }
+            },
+            State::Ready if seat.is_open() && cx.console.is_idle() => {
+                cx.console.hold();
+                let store = cx.kernel.environment().data_directory().filter(|_| !self.options.no_session_persistence);
+                let history = store.map(|directory| directory + "/history");
+                State::Reading(cx.ports.start(Op::ReadLine { prompt: "> ".into(), remember: true, history }))
+            }
+            _ => return self.person.step(cx),
+        };
+        true
+    }
+
+    fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
+        let is_ctrl_c = signal == Some(Signal::Interrupt);
+        match (&mut self.state, &mut self.seat) {
+            (State::Working { is_interrupted: true }, _) if is_ctrl_c => cx.ports.kill_children(),
+            (State::Working { is_interrupted }, Some(seat)) if is_ctrl_c => {
+                *is_interrupted = true;
+                seat.interrupt(cx);
+            }
+            // It was meant for a turn that has just ended.
+            (State::Ready | State::Reading(_), Some(seat)) if is_ctrl_c && seat.is_open() => {}
+            _ => {
+                self.leave(cx, Some(INTERRUPTED), interrupt_reason(signal));
+                return true;
+            }
+        }
+        false
+    }
+
+    fn exit_code(&self) -> Option<u8> {
+        if let State::Over(code) = self.state { Some(code) } else { None }
+    }
+}

@@ -1,0 +1,173 @@
+//! Small jobs on text: clipping, hashing, and making it safe for a line or a terminal.
+
+use alloc::borrow::Cow;
+
+use sha2::{Digest, Sha256};
+
+use crate::prelude::*;
+
+pub const BOM: &[u8] = b"\xef\xbb\xbf";
+
+pub fn lossy(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+pub fn sha256(bytes: &[u8]) -> [u8; 32] {
+    Sha256::digest(bytes).into()
+}
+
+/// The first `digits` hex digits of a hash.
+pub fn fingerprint(text: &str, digits: usize) -> String {
+    let mut hex: String = sha256(text.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect();
+    hex.truncate(digits);
+    hex
+}
+
+pub fn to_json(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
+    // Serializing fails only on a map whose keys are not strings, and the core has none.
+    serde_json::to_vec(value).unwrap_or_default()
+}
+
+/// Whether a value can go into a frame. A reader stops at 128 levels, so a deeper one would spoil the journal.
+pub fn is_shallow(value: &Value) -> bool {
+    fn within(value: &Value, levels: u32) -> bool {
+        match value {
+            Value::Array(list) => levels > 0 && list.iter().all(|inner| within(inner, levels - 1)),
+            Value::Object(map) => levels > 0 && map.values().all(|inner| within(inner, levels - 1)),
+            _ => true,
+        }
+    }
+    within(value, 64)
+}
+
+/// Appends one line of JSON. U+2028 and U+2029 are escaped, since some readers take them for line ends.
+pub fn push_json_line(out: &mut Vec<u8>, value: &impl Serialize) {
+    let json = to_json(value);
+    let mut copied = 0;
+    for at in memchr::memchr_iter(0xe2, &json) {
+        let escape: &[u8] = match json.get(at + 1..at + 3) {
+            Some([0x80, 0xa8]) => br"\u2028",
+            Some([0x80, 0xa9]) => br"\u2029",
+            _ => continue,
+        };
+        out.extend_from_slice(&json[copied..at]);
+        out.extend_from_slice(escape);
+        copied = at + 3;
+    }
+    out.extend_from_slice(&json[copied..]);
+    out.push(b'\n');
+}
+
+/// The start of a text, with an ellipsis if that is not all of it.
+pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]).into() }
+}
+
+/// The start and the end of a text, about `bytes` together.
+pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+    if text.len() <= bytes {
+        return text.into();
+    }
+    let (start, end) = (text.floor_char_boundary(bytes / 2), text.ceil_char_boundary(text.len() - bytes / 2));
+    joined_over_gap(&text[..start], (end - start) as u64, &text[end..]).into()
+}
+
+fn joined_over_gap(start: &str, gap: u64, end: &str) -> String {
+    format!("{start}\n[… {gap} bytes left out …]\n{end}")
+}
+
+pub fn is_printable(c: char) -> bool {
+    matches!(c, '\n' | '\t') || !(c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+}
+
+/// Spells out whatever could move a terminal's cursor or reorder what it shows. Newlines and tabs stay.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_printable(c) {
+            shown.push(c);
+        } else {
+            shown.extend(c.escape_default());
+        }
+    }
+    shown
+}
+
+/// A printable text on one line.
+pub fn one_line(text: &str) -> String {
+    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    printable(&lines.join(" "))
+}
+
+/// Replaces every character that a model API would refuse in a tool's name or a call's id.
+pub fn identifier(text: &str) -> String {
+    text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+}
+
+/// A URL without its user, password and query, any of which may be a secret.
+pub fn public_url(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
+    let rest = rest.split('?').next().unwrap_or(rest);
+    let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or(authority))
+}
+
+/// Keeps the head and the tail of a stream of any length, in bounded memory.
+#[derive(Debug)]
+pub struct Clipped {
+    half: usize,
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    dropped: u64,
+}
+
+impl Clipped {
+    pub fn new(bytes: usize) -> Clipped {
+        Clipped { half: bytes / 2, head: Vec::new(), tail: VecDeque::new(), dropped: 0 }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        let (first, rest) = bytes.split_at(bytes.len().min(self.half - self.head.len()));
+        self.head.extend_from_slice(first);
+        let last = &rest[rest.len().saturating_sub(self.half)..];
+        let pushed_out = (self.tail.len() + last.len()).saturating_sub(self.half);
+        self.tail.drain(..pushed_out);
+        self.tail.extend(last);
+        self.dropped += (rest.len() - last.len() + pushed_out) as u64;
+    }
+
+    pub fn text(&self) -> String {
+        let (front, back) = self.tail.as_slices();
+        if self.dropped == 0 {
+            return lossy(&[&self.head, front, back].concat());
+        }
+        // A cut may fall inside a character.
+        let (start, end) = (lossy(&self.head), lossy(&[front, back].concat()));
+        joined_over_gap(start.trim_end_matches('\u{fffd}'), self.dropped, end.trim_start_matches('\u{fffd}'))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_clipped_stream_is_the_same_however_it_is_cut() {
+        let stream = "漢".repeat(100);
+        for size in [1, 7, 300] {
+            let mut clipped = Clipped::new(20);
+            stream.as_bytes().chunks(size).for_each(|piece| clipped.push(piece));
+            assert_eq!(clipped.text(), "漢漢漢\n[… 280 bytes left out …]\n漢漢漢");
+        }
+    }
+
+    #[test]
+    fn nothing_printable_moves_the_cursor() {
+        assert_eq!(printable("a\x1b[2J\r\u{9b}\u{202e}b\n\t"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}b\n\t");
+    }
+
+    #[test]
+    fn a_public_url_has_no_credentials() {
+        assert_eq!(public_url("https://me:secret@host:8/v1?key=secret"), "https://host:8/v1");
+    }
+}

@@ -1,0 +1,110 @@
+//! Processes that outlast the call that started them. They end with the session.
+
+use crate::io::{Id, Op, Spawn};
+use crate::ports::{Owner, Ports, Wake};
+use crate::prelude::*;
+use crate::text::Clipped;
+
+const FILE_BYTES: usize = 60_000;
+const RUNNING_LIMIT: usize = 32;
+/// The pause between two writes of an output file.
+const PAUSE_MS: u64 = 20;
+
+pub struct Background {
+    owner: Owner,
+    tasks: BTreeMap<String, Task>,
+    started: u32,
+}
+
+struct Task {
+    /// Until its process group is empty.
+    child: Option<Id>,
+    path: String,
+    output: Clipped,
+    file: File,
+}
+
+#[derive(Clone, Copy)]
+enum File {
+    Current,
+    Writing { op: Id, is_behind: bool },
+    Pausing { timer: Id, is_behind: bool },
+}
+
+impl Background {
+    pub fn new(owner: Owner) -> Background {
+        Background { owner, tasks: BTreeMap::new(), started: 0 }
+    }
+
+    /// Takes over whatever a finished shell left running.
+    pub fn adopt(&self, ports: &mut Ports, child: Id) {
+        ports.hand_over(child, self.owner);
+    }
+
+    pub fn start(&mut self, ports: &mut Ports, spawn: Spawn, scratch: &str) -> Result<String, String> {
+        if self.tasks.values().filter(|task| task.child.is_some()).count() == RUNNING_LIMIT {
+            return Err(format!("{RUNNING_LIMIT} background commands are running. Stop one with TaskStop first."));
+        }
+        self.started += 1;
+        // A resumed session may remember the ids of an earlier run.
+        let name = format!("b{}{:04x}", self.started, ports.random.u16(..));
+        let path = format!("{scratch}/{name}.output");
+        let report = format!("Command running in background with ID: {name}. Output is being written to: {path}");
+        let mut task = Task { child: None, path, output: Clipped::new(FILE_BYTES), file: File::Current };
+        ports.acting_as(self.owner, |ports| {
+            task.save(ports);
+            task.child = Some(ports.start(Op::Spawn(spawn)));
+        });
+        self.tasks.insert(name, task);
+        Ok(report)
+    }
+
+    /// Gives up a task: its process if that still runs, and its output so far.
+    pub fn release(&mut self, name: &str) -> Option<(Option<Id>, Clipped)> {
+        self.tasks.remove(name).map(|task| (task.child, task.output))
+    }
+
+    pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: &Wake) {
+        for task in self.tasks.values_mut() {
+            match task.file {
+                _ if task.child == Some(id) => task.hear(ports, wake),
+                File::Writing { op, is_behind } if op == id => {
+                    task.file = File::Pausing { timer: ports.timer(PAUSE_MS), is_behind }
+                }
+                File::Pausing { timer, is_behind } if timer == id => {
+                    task.file = File::Current;
+                    if is_behind {
+                        task.save(ports);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+}
+
+impl Task {
+    fn hear(&mut self, ports: &mut Ports, wake: &Wake) {
+        match wake {
+            Wake::Output(_, bytes) => self.output.push(bytes),
+            Wake::Exited(status) => self.output.push(format!("\n[exited with code {status}]\n").as_bytes()),
+            Wake::Done(Err(failure)) => {
+                self.child = None;
+                self.output.push(format!("\n[{failure}]\n").as_bytes());
+            }
+            Wake::Done(Ok(_)) => return self.child = None,
+            Wake::Head { .. } | Wake::Alarm => return,
+        }
+        self.save(ports);
+    }
+
+    fn save(&mut self, ports: &mut Ports) {
+        match &mut self.file {
+            File::Writing { is_behind, .. } | File::Pausing { is_behind, .. } => *is_behind = true,
+            File::Current => {
+                let op = ports.start(Op::Save { path: self.path.clone(), bytes: self.output.text().into_bytes() });
+                self.file = File::Writing { op, is_behind: false };
+            }
+        }
+    }
+}

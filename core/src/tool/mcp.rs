@@ -1,0 +1,73 @@
+//! A call of an MCP server's tool, and its result as the model sees it.
+
+use super::{Cx, Job, Plan, Step, image};
+use crate::frame::{Part, ToolOutput};
+use crate::io::Returned;
+use crate::permission::Access;
+use crate::ports::{Errand, Wake};
+use crate::prelude::*;
+use crate::text::clip;
+
+const TEXT_BYTES: usize = 64 << 10;
+const IMAGE_LIMIT: usize = 4;
+
+pub fn plan(tool: &str, aliases: Vec<String>, input: &Value) -> Result<Plan, String> {
+    Plan::new(Access::External(aliases), Call { tool: tool.into(), input: input.clone() })
+}
+
+struct Call {
+    tool: String,
+    input: Value,
+}
+
+impl Job for Call {
+    fn start(&mut self, cx: &mut Cx) -> Step {
+        Step::Wait(cx.ports.send(Errand::Mcp { tool: self.tool.clone(), input: self.input.take() }))
+    }
+
+    fn wake(&mut self, _cx: &mut Cx, wake: Wake) -> Step {
+        match wake {
+            Wake::Done(Ok(Returned::Document { value, .. })) => Step::Done(output(&value).into()),
+            wake => Step::failed(&format!("call {}", self.tool), wake),
+        }
+    }
+}
+
+fn output(result: &Value) -> ToolOutput {
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    for part in result["content"].as_array().into_iter().flatten().map(part) {
+        match part {
+            Part::Text { text } => texts.push(text),
+            Part::Image { .. } if images.len() == IMAGE_LIMIT => texts.push("[One more image is left out.]".into()),
+            image => images.push(image),
+        }
+    }
+    // A server should repeat its structured result as text, and not all do.
+    let structured = &result["structuredContent"];
+    let repeats = |text: &String| {
+        structured["result"] == **text || serde_json::from_str::<Value>(text).is_ok_and(|value| value == *structured)
+    };
+    if !structured.is_null() && !texts.iter().any(repeats) {
+        texts.push(structured.to_string());
+    }
+    let text = (!texts.is_empty()).then(|| Part::text(clip(&texts.join("\n"), TEXT_BYTES)));
+    ToolOutput { parts: text.into_iter().chain(images).collect(), is_error: result["isError"] == true }
+}
+
+fn part(block: &Value) -> Part {
+    let inner = block.get("resource").unwrap_or(block);
+    let field = |name: &str| inner[name].as_str().unwrap_or_default();
+    let data = inner["data"].as_str().or(inner["blob"].as_str());
+    match (block["type"].as_str().unwrap_or_default(), data) {
+        ("text", _) => Part::text(field("text")),
+        ("resource", None) => Part::text(format!("[Resource {}]\n{}", field("uri"), field("text"))),
+        ("resource_link", _) => {
+            Part::text(format!("[Link to the resource {} at {}] {}", field("name"), field("uri"), field("description")))
+        }
+        (_, Some(data)) if field("mimeType").starts_with("image/") => image::from_base64(field("mimeType"), data)
+            .unwrap_or_else(|why| Part::text(format!("[An image is left out: {why}.]"))),
+        (kind, _) => {
+            Part::text(format!("[Content that cannot be shown: {kind} {} {}]", field("mimeType"), field("uri")))
+        }
+    }
+}

@@ -1,0 +1,207 @@
+//! The tools. Each turns a model's input into what it would touch and a job of primitive steps.
+
+mod agent;
+mod ask;
+pub mod background;
+mod bash;
+mod edit;
+mod glob;
+mod grep;
+pub mod image;
+pub mod mcp;
+mod read;
+mod rewrite;
+pub mod structured;
+mod task_stop;
+mod write;
+
+pub use agent::AGENT;
+pub use ask::ASK;
+pub use rewrite::FILE_LIMIT;
+
+use crate::frame::{Answer, Preview, Question, ToolOutput, ToolSpec};
+use crate::io::{Failure, Id, Outcome};
+use crate::permission::{Access, Gate, Policy, RealPaths};
+use crate::ports::{Ports, Wake};
+use crate::prelude::*;
+use crate::settings::Profile;
+
+pub struct Tool {
+    pub name: &'static str,
+    description: &'static str,
+    /// The input's JSON Schema.
+    schema: fn() -> Value,
+    /// Whether calls of it may run beside each other.
+    pub parallel: bool,
+    pub plan: fn(&Value, &Policy) -> Result<Plan, String>,
+}
+
+pub static BUILTINS: [&Tool; 9] = [
+    &read::READ,
+    &edit::EDIT,
+    &write::WRITE,
+    &glob::GLOB,
+    &grep::GREP,
+    &bash::BASH,
+    &task_stop::TASK_STOP,
+    &AGENT,
+    &ASK,
+];
+
+pub fn builtin(name: &str) -> Option<&'static Tool> {
+    BUILTINS.into_iter().find(|tool| tool.name == name)
+}
+
+/// Claude Code knows two of the tools by other names too.
+pub fn canonical_name(name: &str) -> &str {
+    match name {
+        "Task" => "Agent",
+        "KillShell" => "TaskStop",
+        name => name,
+    }
+}
+
+impl Tool {
+    pub fn spec(&self) -> ToolSpec {
+        ToolSpec { name: self.name.into(), description: self.description.into(), input_schema: (self.schema)() }
+    }
+}
+
+/// A call on one line, for a person.
+pub fn summary(name: &str, input: &Value) -> String {
+    let main =
+        ["command", "file_path", "pattern", "description", "task_id"].into_iter().find_map(|key| input[key].as_str());
+    let main = main.filter(|_| builtin(name).is_some()).map_or_else(|| input.to_string(), String::from);
+    crate::text::one_line(&format!("{name}({})", crate::text::head(&main, 160)))
+}
+
+/// A result in the shape that Claude Code's hooks are given.
+pub fn response(name: &str, output: &ToolOutput) -> Value {
+    let text = crate::frame::Part::join(&output.parts);
+    match name {
+        "Bash" => json!({"stdout": text, "stderr": "", "interrupted": false}),
+        _ if name.starts_with("mcp__") => json!([{"type": "text", "text": text}]),
+        _ => json!({"content": text}),
+    }
+}
+
+pub struct Plan {
+    pub access: Access,
+    pub job: Box<dyn Job>,
+}
+
+impl Plan {
+    fn new(access: Access, job: impl Job + 'static) -> Result<Plan, String> {
+        Ok(Plan { access, job: Box::new(job) })
+    }
+}
+
+/// What a job works with.
+pub struct Cx<'a> {
+    pub ports: &'a mut Ports,
+    pub profile: &'a mut Profile,
+    pub background: &'a mut background::Background,
+    /// The paths of this call, as the gate judged them.
+    pub real: &'a RealPaths,
+    /// Each file's stamp when the model last saw it.
+    pub stamps: &'a BTreeMap<String, String>,
+    /// The call's item.
+    pub item: &'a str,
+}
+
+impl Cx<'_> {
+    fn gate(&self) -> Gate<'_> {
+        Gate { policy: &self.profile.policy, real: self.real }
+    }
+
+    fn real_path(&self, path: &str) -> String {
+        self.gate().real(path).into()
+    }
+
+    fn start(&mut self, op: crate::io::Op) -> Step {
+        Step::Wait(self.ports.start(op))
+    }
+}
+
+pub enum Step {
+    Wait(Id),
+    Ask(Question),
+    Done(Finished),
+}
+
+pub struct Finished {
+    pub output: ToolOutput,
+    /// Goes into the item's `meta`.
+    pub meta: Value,
+}
+
+impl From<ToolOutput> for Finished {
+    fn from(output: ToolOutput) -> Finished {
+        Finished { output, meta: Value::Null }
+    }
+}
+
+impl Finished {
+    fn stamped(output: ToolOutput, path: &str, stamp: &str) -> Finished {
+        Finished { output, meta: json!({"file": {"path": path, "stamp": stamp}}) }
+    }
+}
+
+impl Step {
+    fn ok(text: impl Into<String>) -> Step {
+        Step::Done(ToolOutput::ok(text).into())
+    }
+
+    fn error(text: impl Into<String>) -> Step {
+        Step::Done(ToolOutput::error(text).into())
+    }
+
+    /// For a wake that is not the answer that the job was waiting for.
+    fn failed(doing: &str, wake: Wake) -> Step {
+        let outcome = if let Wake::Done(outcome) = wake { outcome } else { Ok(crate::io::Returned::Nothing) };
+        Step::error(format!("Cannot {doing}: {}", Failure::of(outcome)))
+    }
+}
+
+pub const INTERRUPTED: &str = "The call was interrupted before it finished.";
+
+/// The steps of one allowed call.
+pub trait Job: Send {
+    fn start(&mut self, cx: &mut Cx) -> Step;
+
+    /// Takes news of the id that it waits for.
+    fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Step;
+
+    /// Takes the answer to the question that it asked.
+    fn answer(&mut self, _answer: Answer) -> Step {
+        Step::error("The tool asked nothing.")
+    }
+
+    /// Takes output that comes while it is being stopped.
+    fn last_output(&mut self, _bytes: &[u8]) {}
+
+    /// Says how things stand after the operation that it waited for was cancelled, and has closed.
+    fn stopped(&mut self, _outcome: Outcome) -> Finished {
+        ToolOutput::error(INTERRUPTED).into()
+    }
+
+    /// What a permission question shows. A call that writes a file is given that file's bytes, if it exists.
+    fn preview(&self, _cwd: &str, _old: Option<&[u8]>) -> Result<Option<Preview>, String> {
+        Ok(None)
+    }
+}
+
+fn input<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, String> {
+    T::deserialize(value).map_err(|error| format!("The input is wrong: {error}."))
+}
+
+fn locate(policy: &Policy, path: &str) -> Result<String, String> {
+    if path.is_empty() || path.len() > 4096 || path.contains('\0') {
+        return Err("The path must have 1 to 4096 bytes, and no NUL.".into());
+    }
+    Ok(crate::path::absolute(&policy.cwd, policy.home.as_deref(), path))
+}
+
+fn object(required: &[&str], properties: Value) -> Value {
+    json!({"type": "object", "properties": properties, "required": required})
+}
