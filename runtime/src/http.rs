@@ -1,0 +1,198 @@
+//! HTTP, by isahc.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_channel::Receiver;
+use bingo_core::io::{Failure, FailureKind, Http, Outcome, Report, Returned, Stream, Text};
+use isahc::config::Configurable;
+use isahc::error::ErrorKind;
+use isahc::http::HeaderValue;
+use isahc::{AsyncBody, HttpClient, Request};
+use memchr::memmem;
+use smol::future::FutureExt;
+use smol::io::AsyncReadExt;
+
+use crate::invalid;
+use crate::vault::Vault;
+use crate::world::{Order, Reporter};
+
+const PIECE: usize = 16 << 10;
+const CONNECT: Duration = Duration::from_secs(15);
+
+/// The client that new requests share.
+///
+/// isahc closes a silent connection only when its whole client is dropped. So a cancel retires the client, which then
+/// goes with the last request that uses it.
+#[derive(Default)]
+pub struct Clients {
+    current: RefCell<Option<HttpClient>>,
+}
+
+impl Clients {
+    fn get(&self) -> Result<HttpClient, isahc::Error> {
+        let mut current = self.current.borrow_mut();
+        let builder = || {
+            let builder = HttpClient::builder()
+                .connect_timeout(CONNECT)
+                .expect_continue(false)
+                .tcp_keepalive(Duration::from_secs(60));
+            builder.default_header("user-agent", concat!("bingo/", env!("CARGO_PKG_VERSION")))
+        };
+        Ok(match &*current {
+            Some(client) => client.clone(),
+            None => current.insert(builder().build()?).clone(),
+        })
+    }
+}
+
+pub async fn exchange(
+    clients: Rc<Clients>,
+    vault: Arc<Vault>,
+    http: Http,
+    reporter: Reporter,
+    orders: Receiver<Order>,
+) -> Outcome {
+    let (request, mask) = build(http, &vault)?;
+    let client = clients.get().map_err(|error| describe(&error))?;
+    let cancelled = async {
+        while orders.recv().await == Ok(Order::More) {}
+        Err(Failure::cancelled())
+    };
+    let outcome = match async { client.send_async(request).await.map_err(|error| describe(&error)) }.or(cancelled).await
+    {
+        Ok(response) => relay(response, &mask, &reporter, &orders).await,
+        Err(failure) => Err(failure),
+    };
+    if matches!(outcome, Err(Failure { kind: FailureKind::Cancelled, .. })) {
+        clients.current.take();
+    }
+    outcome.map_err(|failure| Failure::new(failure.kind, mask.text(&failure.message)))
+}
+
+fn build(http: Http, vault: &Vault) -> Result<(Request<AsyncBody>, Mask), Failure> {
+    let (url, mut secrets) = (vault.expand(&http.url), Vec::new());
+    let mut request = Request::builder().method(http.method.as_str()).uri(&url);
+    for (name, text) in &http.headers {
+        let expanded = vault.expand(text);
+        let value = HeaderValue::from_str(expanded.trim())
+            .map_err(|_| invalid(format!("the {name} header has a character that a header cannot")))?;
+        request = request.header(name, value);
+        // In `Bearer x` and its like, the secret is the last word.
+        secrets.extend(
+            expanded
+                .split_whitespace()
+                .last()
+                .filter(|word| matches!(text, Text::Template(_)) && word.len() >= 4)
+                .map(String::from),
+        );
+    }
+    // curl reads every other proxy variable in both cases.
+    let proxy = std::env::var("HTTP_PROXY")
+        .ok()
+        .filter(|_| url.starts_with("http://") && std::env::var_os("http_proxy").is_none());
+    if let Some(proxy) = proxy.and_then(|proxy| proxy.parse::<isahc::http::Uri>().ok()) {
+        request = request.proxy(proxy);
+    }
+    let body = if http.body.is_empty() { AsyncBody::empty() } else { http.body.into() };
+    Ok((request.body(body).map_err(invalid)?, Mask { secrets }))
+}
+
+async fn relay(
+    response: isahc::Response<AsyncBody>,
+    mask: &Mask,
+    reporter: &Reporter,
+    orders: &Receiver<Order>,
+) -> Outcome {
+    let status = response.status();
+    let headers = response
+        .headers()
+        .iter()
+        .map(|(name, value)| (name.to_string(), mask.text(&String::from_utf8_lossy(value.as_bytes()))));
+    let mut report = Report::Head { status: status.as_u16(), headers: headers.collect() };
+    let (mut body, mut unsent, mut ending) = (response.into_body(), Vec::new(), None);
+    loop {
+        reporter.report(report).await;
+        if let Some(outcome) = ending {
+            return outcome;
+        }
+        if orders.recv().await != Ok(Order::More) {
+            return Err(Failure::cancelled());
+        }
+        // Whole lines only, so that no secret is cut in two before it is masked.
+        let length = loop {
+            let start = unsent.len();
+            unsent.resize(start + PIECE, 0);
+            let read = async { Some(body.read(&mut unsent[start..]).await) }
+                .or(async { orders.recv().await.ok().and(None) })
+                .await;
+            let read = read.ok_or_else(Failure::cancelled)?;
+            unsent.truncate(start + read.as_ref().map_or(0, |count| *count));
+            if unsent.len() == start {
+                ending = Some(read.map(|_| Returned::Nothing).map_err(|error| Failure::new(FailureKind::Other, error)));
+                break start;
+            }
+            if let Some(end) = memchr::memrchr2(b'\n', b'\r', &unsent[start..])
+                .map(|at| start + at + 1)
+                .or((unsent.len() > 4 * PIECE).then_some(unsent.len()))
+            {
+                break end;
+            }
+        };
+        if let Some(outcome) = ending.take_if(|_| length == 0) {
+            return outcome;
+        }
+        let rest = unsent.split_off(length);
+        report = Report::Output(Stream::Out, mask.errors(std::mem::replace(&mut unsent, rest), status.is_success()));
+    }
+}
+
+fn describe(error: &isahc::Error) -> Failure {
+    let kind = match error.kind() {
+        ErrorKind::ConnectionFailed | ErrorKind::NameResolution | ErrorKind::Timeout => FailureKind::Unreachable,
+        ErrorKind::BadServerCertificate | ErrorKind::BadClientCertificate | ErrorKind::InvalidTlsConfiguration => {
+            FailureKind::Invalid
+        }
+        ErrorKind::InvalidRequest | ErrorKind::ClientInitialization => FailureKind::Invalid,
+        _ => FailureKind::Other,
+    };
+    let cause = std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string);
+    let is_certificate =
+        cause.to_lowercase().contains("certificate") || *error.kind() == ErrorKind::InvalidTlsConfiguration;
+    if is_certificate {
+        invalid(format!("{cause} (SSL_CERT_FILE names the certificates to trust)"))
+    } else {
+        Failure::new(kind, cause)
+    }
+}
+
+/// Some servers quote the key that they refuse.
+struct Mask {
+    secrets: Vec<String>,
+}
+
+impl Mask {
+    fn text(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "[key]"))
+    }
+
+    /// A placeholder key such as `ollama` may be a word of the model's answer too, and that must stay as it is.
+    fn errors(&self, lines: Vec<u8>, is_success: bool) -> Vec<u8> {
+        let has = |line: &[u8], word: &str| memmem::find(line, word.as_bytes()).is_some();
+        if !self.secrets.iter().any(|secret| has(&lines, secret)) {
+            return lines;
+        }
+        let is_error = |line: &[u8]| {
+            !is_success
+                || has(line, "\"error\"")
+                || line.trim_ascii_start().starts_with(b"<")
+                || line.trim_ascii_start().starts_with(b"\"")
+        };
+        let masked = |line: &[u8]| {
+            if is_error(line) { self.text(&String::from_utf8_lossy(line)).into_bytes() } else { line.to_vec() }
+        };
+        lines.split_inclusive(|&byte| byte == b'\n').flat_map(masked).collect()
+    }
+}

@@ -1,0 +1,71 @@
+//! The standard streams. They are shared with other processes, so their flags are left alone and threads do the waiting.
+
+use std::os::fd::BorrowedFd;
+
+use bingo_core::frame::Error;
+use bingo_core::io::{Failure, FailureKind, Outcome, Returned, Stream};
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{FileType, fstat};
+use rustix::io::Errno;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::stdio::{stderr, stdin, stdout};
+
+use crate::{failure, lineage};
+
+/// Whoever started bingo may have made the stream non-blocking.
+fn patiently<T>(
+    stream: BorrowedFd,
+    ready: PollFlags,
+    mut attempt: impl FnMut() -> Result<T, Errno>,
+) -> Result<T, Errno> {
+    loop {
+        match attempt() {
+            Err(Errno::INTR) => {}
+            Err(Errno::AGAIN) => drop(poll(&mut [PollFd::new(&stream, ready)], None)),
+            result => return result,
+        }
+    }
+}
+
+pub fn write(stream: Stream, mut bytes: &[u8]) -> Outcome {
+    let stream = if stream == Stream::Out { stdout() } else { stderr() };
+    while !bytes.is_empty() {
+        let written = patiently(stream, PollFlags::OUT, || rustix::io::write(stream, bytes))
+            .map_err(|error| failure(error.into()))?;
+        bytes = &bytes[written..];
+    }
+    Ok(Returned::Nothing)
+}
+
+pub fn read() -> Outcome {
+    let mut bytes = Vec::with_capacity(64 << 10);
+    match patiently(stdin(), PollFlags::IN, || rustix::io::read(stdin(), rustix::buffer::spare_capacity(&mut bytes))) {
+        Ok(_) => Ok(Returned::Bytes(bytes)),
+        Err(error @ Errno::BADF) => Err(Failure::new(FailureKind::Closed, error)),
+        Err(error) => Err(failure(error.into())),
+    }
+}
+
+pub fn is_left_open() -> bool {
+    fstat(stdin()).is_ok_and(|status| match FileType::from_raw_mode(status.st_mode) {
+        FileType::Socket => true,
+        FileType::Fifo => lineage::an_ancestor_writes_to_stdin(),
+        _ => false,
+    })
+}
+
+/// Reports a failure that the machine cannot know of, and gives the exit code for that.
+pub fn complain(error: &Error) -> u8 {
+    let _ = write(Stream::Err, format!("{error}\n").as_bytes());
+    1
+}
+
+/// Each session of a server holds a journal and a connection.
+pub fn raise_file_limit() {
+    const WANTED: u64 = 1 << 16;
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let _ = setrlimit(
+        Resource::Nofile,
+        Rlimit { current: current.map(|soft| soft.max(maximum.unwrap_or(WANTED).min(WANTED))), maximum },
+    );
+}
