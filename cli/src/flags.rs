@@ -1,0 +1,29 @@
+//! The flags. Every value is kept as typed, and the last of a repeated one wins. `help.txt` describes them.
+
+use argh::{ArgsInfo, FromArgs};
+
+/// argh wants a description of each flag, though its own help is never shown.
+macro_rules! flags {
+    (switches: $($switch:ident)*; values: $($value:ident)*) => {
+        /// bingo
+        #[derive(FromArgs, ArgsInfo)]
+        #[argh(help_triggers())]
+        pub struct Flags {
+            $(#[argh(switch, description = "see help.txt")] pub $switch: bool,)*
+            $(#[argh(option, description = "see help.txt")] pub $value: Vec<String>,)*
+            #[argh(positional)]
+            pub words: Vec<String>,
+        }
+    };
+}
+
+flags! {
+    switches:
+        version print verbose debug r#continue fork_session no_session_persistence include_partial_messages
+        replay_user_messages allow_dangerously_skip_permissions fail_on_denial trust_project strict_mcp_config stdio json revoke;
+    values:
+        output_format input_format stdin image cwd add_dir provider model fallback_model effort thinking max_thinking_tokens
+        max_tokens system_prompt system_prompt_file append_system_prompt tools agents json_schema max_turns max_retries
+        max_total_tokens timeout idle_timeout permission_mode permission_prompt_tool permission_prompts allowed_tools
+        disallowed_tools sandbox resume session_id settings setting_sources mcp_config record older_than
+}
