@@ -328,7 +328,7 @@ fn load(
             }
             push_json_line(&mut past.unwritten, &frame);
         }
-        past.index.see(&frame);
+        past.index.see(&frame, past.state.turn.is_some());
         past.state.absorb(frame);
     })?;
     match tail {

@@ -17,6 +17,8 @@ pub struct Index {
     /// Each file's stamp when the model last saw it.
     pub stamps: BTreeMap<String, String>,
     pub queue_revision: u64,
+    /// Whether the journal ends between a prompt and the start of its turn.
+    owes_a_turn: bool,
 }
 
 impl Index {
@@ -30,8 +32,9 @@ impl Index {
     }
 
     /// An intent counts as carried out from its first effect, even if the process died before the `intentAck`.
-    pub fn see(&mut self, frame: &Frame) {
+    pub fn see(&mut self, frame: &Frame, is_in_turn: bool) {
         match &frame.event {
+            Event::TurnStarted { .. } => self.owes_a_turn = false,
             Event::IntentAck { intent, outcome } => drop(self.acks.insert(intent.clone(), outcome.clone())),
             Event::QueueChanged { revision, entries } => {
                 self.queue_revision = *revision;
@@ -42,6 +45,7 @@ impl Index {
             Event::ItemStarted { item } | Event::ItemCompleted { item } => {
                 if let (Some(intent), Some(turn)) = (&item.intent, &item.turn) {
                     self.acks.entry(intent.clone()).or_insert(Ack::TurnStarted { turn: turn.clone() });
+                    self.owes_a_turn = !is_in_turn;
                 }
                 self.see_call(item);
             }
@@ -61,11 +65,9 @@ pub fn open_items(state: &SessionState) -> Vec<Item> {
 
 /// Finishes, with frames, whatever the journal's last writer left open.
 pub fn close_lost_turn(log: &mut Log, index: &mut Index) {
-    let state = &log.state;
-    let known_turn = state.turn.as_ref().map(|turn| &turn.id).or(state.last_turn.as_ref().map(|turn| &turn.id));
     // A prompt is journaled first, then its leaving the queue, and then the start of its turn.
     if let Some(Item { id, turn: Some(turn), intent, .. }) =
-        state.items.last().filter(|item| item.turn.as_ref() != known_turn).cloned()
+        log.state.items.last().filter(|_| index.owes_a_turn).cloned()
     {
         if log.state.queue.first().is_some_and(|entry| Some(&entry.intent) == intent.as_ref()) {
             let rest = log.state.queue[1..].to_vec();

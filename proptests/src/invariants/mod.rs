@@ -1,0 +1,28 @@
+//! What must hold for every run, whatever the world did. Each check panics with what went wrong.
+
+mod frames;
+mod output;
+mod witness;
+
+pub use frames::check_restart;
+pub use witness::Witness;
+
+use crate::{Mishap, Plan, Run};
+
+pub fn check(plan: &Plan, run: &Run) {
+    assert!(matches!(run.code, None | Some(0 | 1 | 130)), "the exit code is {:?}", run.code);
+    let may_force = matches!(run.mishap, Some(Mishap::Signal | Mishap::TwoSignals | Mishap::StdoutFails));
+    assert!(!run.was_forced || may_force, "the machine exited while an operation was open");
+    if !plan.has_foreign_journal {
+        frames::check(run);
+    }
+    output::check_shape(plan, run);
+    if is_complete(run) {
+        output::check_answers(plan, run);
+    }
+}
+
+/// Whether the run could say and write all that it meant to.
+fn is_complete(run: &Run) -> bool {
+    run.code.is_some() && !run.was_forced && !matches!(run.mishap, Some(Mishap::StdoutFails | Mishap::TwoSignals))
+}

@@ -1,0 +1,201 @@
+//! The checks on stdout, stderr and the exit code.
+
+use std::collections::BTreeMap;
+
+use bingo_core::config::Format;
+use bingo_core::frame::{Event, Frame, SessionState, TurnStatus};
+use serde_json::Value;
+
+use crate::model::improviser::{BROKEN, ESCAPE};
+use crate::{Action, Mishap, Plan, Run, Surface};
+
+/// Batches, taken apart.
+fn messages(lines: &[Value]) -> Vec<&Value> {
+    lines.iter().flat_map(|line| line.as_array().map_or(std::slice::from_ref(line), Vec::as_slice)).collect()
+}
+
+fn is_control(line: &Value) -> bool {
+    line["type"].as_str().is_some_and(|kind| kind.starts_with("control_"))
+}
+
+/// stdout holds only what its format allows.
+pub fn check_shape(plan: &Plan, run: &Run) {
+    if plan.surface == Surface::Terminal {
+        return assert!(
+            !(run.stdout.clone() + &run.stderr).contains(ESCAPE),
+            "a control character reached the terminal"
+        );
+    }
+    let is_diagnostic = |line: &str| {
+        (line.starts_with("[error] code=") || line.starts_with("[notice] code=")) && !line.contains(char::is_control)
+    };
+    assert!(run.stderr.lines().all(is_diagnostic), "stderr has a line of another kind: {}", run.stderr);
+    let controls = run.lines().iter().filter(|line| is_control(line)).count();
+    let allows = |line: &Value| match plan.run.format {
+        _ if plan.surface == Surface::Rpc => {
+            messages(std::slice::from_ref(line)).iter().all(|message| message["jsonrpc"] == "2.0")
+        }
+        _ if is_control(line) => plan.surface == Surface::Host,
+        Format::Json => run.shown.len() == run.lines().len() - controls,
+        _ => {
+            matches!(line["type"].as_str(), Some("system" | "assistant" | "user" | "result" | "stream_event"))
+                && line["session_id"].is_string()
+        }
+    };
+    if plan.run.format == Format::Text && plan.surface != Surface::Rpc {
+        assert!(!run.stdout.contains(BROKEN) || !plan.steps.is_empty(), "half a reply reached stdout");
+        let has_failed = plan.surface == Surface::Print
+            && matches!(run.code, Some(1 | 130))
+            && !run.was_forced
+            && run.mishap != Some(Mishap::TwoSignals);
+        return assert!(!has_failed || run.stdout.is_empty(), "a failed run wrote an answer");
+    }
+    assert!(!run.stdout.contains(['\u{2028}', '\u{2029}']), "a line separator is not escaped");
+    assert_eq!(run.stdout.lines().count(), run.lines().len(), "stdout has a line that is not JSON");
+    assert!(run.lines().iter().all(allows), "stdout has a line of another kind: {}", run.stdout);
+    assert!(run.mishap != Some(Mishap::StdoutFails) || run.code == Some(1), "stdout failed, and the run did not");
+}
+
+/// Everything that was asked is answered exactly once, and the exit code agrees with the answers.
+pub fn check_answers(plan: &Plan, run: &Run) {
+    let is_raw = plan.actions.iter().any(|action| matches!(action, Action::Bytes(_)));
+    let sent: Vec<Value> =
+        run.client.sent.iter().filter(|_| !is_raw).filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    let was_signalled = run.mishap == Some(Mishap::Signal);
+    assert!(
+        run.code != Some(1) || plan.surface == Surface::Terminal || run.stderr.contains("[error] code="),
+        "the run failed in silence"
+    );
+    match plan.surface {
+        Surface::Print => check_print(plan, run),
+        Surface::Host => check_host(plan, run, &sent, is_raw),
+        Surface::Rpc => {
+            assert!(
+                run.code == Some(0) || was_signalled && run.code == Some(130) || run.lines().is_empty(),
+                "the server ended with {:?}",
+                run.code
+            );
+            check_rpc(run, &sent);
+        }
+        Surface::Terminal => {
+            assert!(run.code == Some(0) || run.mishap.is_some(), "the conversation ended with {:?}", run.code);
+            assert!(!run.stderr.contains("\x1b[?7l"), "the status line was left on the screen");
+        }
+    }
+}
+
+fn results(run: &Run) -> Vec<&Value> {
+    let results: Vec<&Value> = run.lines().iter().filter(|line| line["type"] == "result").collect();
+    assert!(
+        results.iter().all(|result| (result["subtype"] == "success") != (result["is_error"] == true)),
+        "subtype and is_error disagree"
+    );
+    results
+}
+
+fn check_print(plan: &Plan, run: &Run) {
+    if plan.run.format == Format::StreamJson {
+        let last = run.lines().last().filter(|_| results(run).len() == 1).expect("there is exactly one result");
+        assert_eq!(last["is_error"], run.code != Some(0), "the last line and the exit code disagree");
+    }
+    if run.code == Some(0) {
+        assert_eq!(
+            run.state
+                .last_turn
+                .clone()
+                .map(|turn| turn.status)
+                .filter(|_| !plan.options.no_session_persistence)
+                .unwrap_or(TurnStatus::Completed),
+            TurnStatus::Completed
+        );
+        assert!(
+            plan.run.format != Format::Text
+                || !run.stdout.trim().is_empty() && run.stdout.ends_with('\n') && !run.stdout.ends_with("\n\n"),
+            "a success with no answer"
+        );
+    } else if run.mishap.is_none() {
+        assert_eq!(run.code, Some(1), "nothing interrupted the run");
+    }
+}
+
+fn check_host(plan: &Plan, run: &Run, sent: &[Value], is_raw: bool) {
+    let ids = |lines: &[Value], kind: &str, pointer: &str| {
+        let mut ids: Vec<String> = lines
+            .iter()
+            .filter(|line| line["type"] == kind)
+            .filter_map(|line| Some(line.pointer(pointer)?.to_string()))
+            .collect();
+        ids.sort();
+        ids
+    };
+    let (asked, answered) =
+        (ids(sent, "control_request", "/request_id"), ids(run.lines(), "control_response", "/response/request_id"));
+    assert!(is_raw || asked == answered, "the control requests {asked:?} got the responses {answered:?}");
+    if plan.run.format == Format::StreamJson {
+        let (results, prompts) = (results(run), sent.iter().filter(|line| line["type"] == "user").count());
+        let did_not_open = run.mishap == Some(Mishap::JournalFails) && (prompts, results.len()) == (0, 1);
+        assert!(is_raw || results.len() == prompts || did_not_open, "{prompts} prompts got {} results", results.len());
+        let has_failed =
+            results.iter().any(|result| result["error_code"].is_string()) || run.mishap == Some(Mishap::JournalFails);
+        let was_interrupted = results.last().is_some_and(|last| last["is_error"] == true);
+        let expected = if has_failed {
+            1
+        } else if was_interrupted {
+            130
+        } else {
+            0
+        };
+        assert!(
+            run.code == Some(expected) || run.mishap == Some(Mishap::Signal) && (expected, run.code) == (0, Some(130)),
+            "the exit code is {:?}",
+            run.code
+        );
+    }
+}
+
+fn check_rpc(run: &Run, sent: &[Value]) {
+    let (requests, heard) = (messages(sent), messages(run.lines()));
+    let mut acks_owed: BTreeMap<&str, usize> = BTreeMap::new();
+    for request in &requests {
+        let responses: Vec<&&Value> = heard.iter().filter(|message| message["id"] == request["id"]).collect();
+        assert_eq!(responses.len(), 1, "{request} is not answered once");
+        if let (Some(intent), true) = (request["params"]["intent"].as_str(), responses[0]["result"].is_object()) {
+            *acks_owed.entry(intent).or_default() += 1;
+        }
+    }
+    let acks: BTreeMap<(&String, u64), &Event> =
+        run.shown.iter().map(|frame| ((&frame.session, frame.seq), &frame.event)).collect();
+    let has_replayed = requests.iter().any(|request| request["method"] == "session/events");
+    for (intent, owed) in acks_owed.into_iter().filter(|_| run.mishap != Some(Mishap::JournalFails)) {
+        let count = acks
+            .values()
+            .filter(|event| matches!(event, Event::IntentAck { intent: acked, .. } if acked == intent))
+            .count();
+        assert!(
+            count == owed || has_replayed && count > owed,
+            "{intent} was sent {owed} times and acknowledged {count} times"
+        );
+    }
+    if requests.iter().filter(|request| request["params"]["selector"]["kind"] == "byKey").count() > 1 {
+        check_snapshots(&heard);
+    }
+}
+
+/// A snapshot, folded with the frames after it, equals every later snapshot.
+fn check_snapshots(heard: &[&Value]) {
+    let mut folded: Option<SessionState> = None;
+    for message in heard {
+        if let Ok(snapshot) = serde_json::from_value::<SessionState>(message["result"]["snapshot"].clone()) {
+            assert!(
+                folded.as_ref().is_none_or(|folded| folded.closed || *folded == snapshot),
+                "the fold differs from the snapshot:\n{folded:?}\n{snapshot:?}"
+            );
+            folded = Some(snapshot);
+        } else if let (Some(state), Ok(frame)) =
+            (&mut folded, serde_json::from_value::<Frame>(message["params"].clone()))
+            && frame.session == state.summary.id
+        {
+            state.apply(&frame);
+        }
+    }
+}

@@ -1,0 +1,404 @@
+//! The simulated runtime: takes the machine's effects, and lets the dice say what happens next.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use bingo_core::Machine;
+use bingo_core::io::{Effect, Failure, FailureKind, Http, Id, Input, Op, Report, Returned, Signal, Stream, Time};
+use serde_json::Value;
+
+use crate::children::Child;
+use crate::client::Client;
+use crate::dice::Cutter;
+use crate::invariants::{self, Witness};
+use crate::mcp::{self, Reaction};
+use crate::model::improviser::improvise;
+use crate::model::{Ending, Request, Response};
+use crate::{Dice, Disk, Mishap, Plan, Run, Surface};
+
+pub const JOURNALS: &str = "/home/.local/share/bingo/sessions";
+const STEP_LIMIT: usize = 200_000;
+
+enum Pending {
+    Plain(Op),
+    Child(Child),
+    Response { head: Option<Report>, body: Vec<u8>, ending: Ending, is_wanted: bool },
+    Cancelled,
+}
+
+#[derive(Clone, Copy)]
+enum Happening {
+    Progress(Id),
+    ClientActs,
+    StdinEnds(Id),
+}
+
+struct World<'a> {
+    plan: &'a Plan,
+    machine: Machine,
+    now: Time,
+    pending: BTreeMap<Id, Pending>,
+    steps: VecDeque<crate::model::Step>,
+    cutter: Cutter,
+    witness: Witness,
+    screen: [Vec<u8>; 2],
+    /// Counts down to the mishap.
+    fuse: usize,
+    serial: usize,
+    hasher: DefaultHasher,
+    is_over: bool,
+    run: Run,
+}
+
+pub fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: usize) -> Run {
+    let start = Time(1_800_000_000_000 + serial as u64 * 1_000_000);
+    let (pending, witness, screen, hasher) = Default::default();
+    let run = Run { disk, client: Client::new(plan, serial), dice, ..Run::default() };
+    let (machine, steps, fuse) = (
+        Machine::new(plan.config(serial as u64)),
+        plan.steps.iter().cloned().collect(),
+        plan.mishap.map_or(usize::MAX, |(_, after)| after),
+    );
+    let mut world = World {
+        plan,
+        machine,
+        now: start,
+        pending,
+        steps,
+        cutter: Cutter::new(cuts),
+        witness,
+        screen,
+        fuse,
+        serial,
+        hasher,
+        is_over: false,
+        run,
+    };
+    for _ in 0..STEP_LIMIT {
+        if world.is_over {
+            let World { screen, mut run, .. } = world;
+            [run.stdout, run.stderr] = screen.map(|bytes| String::from_utf8(bytes).expect("all output is UTF-8"));
+            // How often the status line was redrawn is of no account, so long as each drawing was erased.
+            while let Some((start, length)) =
+                run.stderr.find("\x1b[?7l").and_then(|start| Some((start, run.stderr[start..].find("\r\x1b[K")? + 4)))
+            {
+                run.stderr.replace_range(start..start + length, "");
+            }
+            (run.elapsed_ms, run.effects_hash) = (world.now.0 - start.0, world.hasher.finish());
+            run.take_stock();
+            if plan.is_narrated {
+                println!(
+                    "{plan:?}\n--- stdin\n{}\n{}",
+                    String::from_utf8_lossy(&run.client.sent.concat()),
+                    run.sinks()
+                );
+            }
+            invariants::check(plan, &run);
+            run.disk.locks.clear();
+            return run;
+        }
+        world.step();
+    }
+    panic!("the run does not end");
+}
+
+impl World<'_> {
+    fn step(&mut self) {
+        let is_write = |pending: &Pending| matches!(pending, Pending::Plain(Op::Write(..) | Op::Append { .. }));
+        if let Some(id) =
+            self.pending.iter().find(|(_, pending)| self.plan.keeps_order && is_write(pending)).map(|(id, _)| *id)
+        {
+            return self.progress(id);
+        }
+        if self.burn() {
+            return;
+        }
+        let happenings = self.happenings();
+        match (happenings.is_empty() || self.run.dice.one_in(200), self.machine.deadline()) {
+            (true, Some(deadline)) => {
+                self.now = self.now.max(deadline);
+                self.give(Input::Tick);
+            }
+            _ => {
+                assert!(!happenings.is_empty(), "the machine waits on nothing");
+                // The earlier a happening is in the list, the likelier, so that a client does not always leave at once.
+                let bound = 1 + self.run.dice.below(happenings.len());
+                let chosen = self.run.dice.below(bound);
+                self.now = Time(self.now.0 + chosen as u64);
+                match happenings[chosen] {
+                    Happening::Progress(id) => self.progress(id),
+                    Happening::ClientActs => self.run.client.act(self.plan.surface),
+                    Happening::StdinEnds(id) => self.close(id, Ok(Returned::Bytes(Vec::new()))),
+                }
+            }
+        }
+    }
+
+    /// Brings the mishap a step nearer, and says whether it took this step.
+    fn burn(&mut self) -> bool {
+        self.fuse = self.fuse.wrapping_sub(1);
+        let Some((mishap, _)) = self.plan.mishap.filter(|_| self.fuse == usize::MAX) else { return false };
+        match mishap {
+            Mishap::JournalFails | Mishap::StdoutFails => self.witness.armed = Some(mishap),
+            Mishap::Signal | Mishap::TwoSignals => {
+                self.run.mishap = Some(mishap);
+                let signal = self.run.dice.pick(&[Signal::Interrupt, Signal::Terminate]);
+                (0..if mishap == Mishap::Signal { 1 } else { 2 }).for_each(|_| self.give(Input::Signal(signal)));
+            }
+            Mishap::Crash | Mishap::PowerCut => self.crash(mishap),
+        }
+        true
+    }
+
+    fn crash(&mut self, mishap: Mishap) {
+        (self.run.mishap, self.is_over) = (Some(mishap), true);
+        for pending in std::mem::take(&mut self.pending).values() {
+            if let Pending::Plain(op @ Op::Append { .. }) = pending {
+                self.tear(op);
+            }
+        }
+        let Run { disk, dice, .. } = &mut self.run;
+        for (path, bytes) in
+            disk.files.iter_mut().filter(|(path, _)| mishap == Mishap::PowerCut && path.starts_with(JOURNALS))
+        {
+            let synced = disk.synced.get(path).map_or(0, |synced| bytes.len().min(*synced));
+            bytes.truncate(synced + (bytes.len() - synced) * dice.below(256) / 255);
+        }
+    }
+
+    /// Lets only the start of an append reach the disk.
+    fn tear(&mut self, append: &Op) {
+        if let Op::Append { path, bytes, .. } = append {
+            let reached = bytes.len() * self.run.dice.below(256) / 255;
+            self.run.disk.files.entry(path.clone()).or_default().extend(&bytes[..reached]);
+        }
+    }
+
+    fn happenings(&self) -> Vec<Happening> {
+        let (client, surface) = (&self.run.client, self.plan.surface);
+        let can_progress = |pending: &Pending| match pending {
+            Pending::Plain(Op::ReadStdin) => !client.outbox.is_empty(),
+            Pending::Plain(_) | Pending::Cancelled => true,
+            Pending::Child(child) => !child.reports.is_empty(),
+            Pending::Response { head, body, ending, is_wanted } => {
+                head.is_some() || *is_wanted && (!body.is_empty() || *ending != Ending::Stall)
+            }
+        };
+        let mut happenings: Vec<Happening> = self
+            .pending
+            .iter()
+            .filter(|(_, pending)| can_progress(pending))
+            .map(|(id, _)| Happening::Progress(*id))
+            .collect();
+        let reading = self
+            .pending
+            .iter()
+            .find(|(_, pending)| matches!(pending, Pending::Plain(Op::ReadStdin)) && client.outbox.is_empty());
+        match reading {
+            Some(_) if client.has_actions(surface) => happenings.push(Happening::ClientActs),
+            // Leaving would end a server's turns, so its client mostly waits for them.
+            Some((id, _)) if surface != Surface::Rpc || happenings.is_empty() || self.now.0.is_multiple_of(64) => {
+                happenings.push(Happening::StdinEnds(*id))
+            }
+            _ => {}
+        }
+        happenings
+    }
+
+    fn progress(&mut self, id: Id) {
+        match self.pending.get_mut(&id) {
+            None => {}
+            Some(Pending::Cancelled) => self.close(id, Err(Failure::cancelled())),
+            Some(Pending::Child(child)) => match child.reports.pop_front() {
+                Some(Report::Done(outcome)) => self.close(id, outcome),
+                Some(Report::Output(stream, mut bytes)) => {
+                    while !bytes.is_empty() {
+                        let piece = self.cutter.take(&mut bytes);
+                        self.give(Input::Report(id, Report::Output(stream, piece)));
+                    }
+                }
+                report => report.into_iter().for_each(|report| self.give(Input::Report(id, report))),
+            },
+            Some(Pending::Response { head: head @ Some(_), .. }) => {
+                head.take().into_iter().for_each(|head| self.give(Input::Report(id, head)))
+            }
+            Some(Pending::Response { body, ending, .. }) if body.is_empty() => {
+                let outcome = if *ending == Ending::Cut {
+                    Err(Failure::new(FailureKind::Other, "reset"))
+                } else {
+                    Ok(Returned::Nothing)
+                };
+                self.close(id, outcome);
+            }
+            Some(Pending::Response { .. }) => self.send_body(id),
+            Some(Pending::Plain(Op::ReadStdin)) => self.send_line(),
+            Some(Pending::Plain(op)) => {
+                let op = std::mem::replace(op, Op::MakeScratch);
+                let outcome = self.perform(&op);
+                self.close(id, outcome);
+            }
+        }
+    }
+
+    /// The pieces follow each other at once, which is what keeps the order between streams fixed.
+    fn send_body(&mut self, id: Id) {
+        while let Some(Pending::Response { body, is_wanted: is_wanted @ true, .. }) =
+            self.pending.get_mut(&id).filter(|_| !self.is_over)
+        {
+            if body.is_empty() {
+                return;
+            }
+            *is_wanted = false;
+            let piece = self.cutter.take(body);
+            self.give(Input::Report(id, Report::Output(Stream::Out, piece)));
+        }
+    }
+
+    fn send_line(&mut self) {
+        let Some(mut line) = self.run.client.outbox.pop_front() else { return };
+        let whole = line.clone();
+        while !line.is_empty() {
+            let reading = self.pending.iter().find(|(_, pending)| matches!(pending, Pending::Plain(Op::ReadStdin)));
+            let Some((&id, _)) = reading.filter(|_| !self.is_over) else {
+                return self.run.client.outbox.push_front(line);
+            };
+            let piece = self.cutter.take(&mut line);
+            self.pending.remove(&id);
+            self.give(Input::Report(id, Report::Done(Ok(Returned::Bytes(piece)))));
+        }
+        self.run.client.sent.push(whole);
+    }
+
+    fn perform(&mut self, op: &Op) -> bingo_core::io::Outcome {
+        let Run { client, dice, .. } = &mut self.run;
+        match (op, self.witness.armed) {
+            (Op::Write(Stream::Out, _), Some(Mishap::StdoutFails))
+            | (Op::Append { .. }, Some(Mishap::JournalFails)) => {
+                self.run.mishap = self.witness.armed;
+                self.tear(op);
+                return Err(Failure::new(FailureKind::Other, "no space left"));
+            }
+            (Op::Write(stream, bytes), _) => {
+                self.screen[usize::from(*stream == Stream::Err)].extend(bytes);
+                client.hear(self.plan.surface, &self.screen[0], dice);
+            }
+            (Op::ReadLine { prompt, .. }, _) => return client.type_line(prompt, &self.screen[0], dice),
+            (Op::InspectStdin, _) => return Ok(Returned::Flag(dice.one_in(2))),
+            (Op::Feed { .. }, _) => {}
+            _ => return self.run.disk.perform(op),
+        }
+        Ok(Returned::Nothing)
+    }
+
+    fn close(&mut self, id: Id, outcome: bingo_core::io::Outcome) {
+        self.pending.remove(&id);
+        self.give(Input::Report(id, Report::Done(outcome)));
+        if !self.plan.keeps_order && self.run.dice.one_in(32) {
+            let late = self.run.dice.pick(&[
+                Report::Done(Ok(Returned::Nothing)),
+                Report::Output(Stream::Out, b"late".into()),
+                Report::Exited(0),
+            ]);
+            self.give(Input::Report(id, late));
+        }
+    }
+
+    fn give(&mut self, input: Input) {
+        if self.is_over {
+            return;
+        }
+        self.machine.handle(self.now, input);
+        while let Some(effect) = self.machine.poll_effect() {
+            // A crash can also come between two effects of one input.
+            if matches!(self.plan.mishap, Some((Mishap::Crash | Mishap::PowerCut, _))) && self.burn() {
+                return;
+            }
+            if self.plan.hashes_effects {
+                serde_json::to_vec(&effect).unwrap_or_default().hash(&mut self.hasher);
+            }
+            self.take(effect);
+        }
+    }
+
+    fn take(&mut self, effect: Effect) {
+        match effect {
+            Effect::Start(id, op) => {
+                self.witness.see(self.plan, &mut self.run, &op);
+                let pending = self.start(op);
+                assert!(self.pending.insert(id, pending).is_none(), "an id is used twice");
+            }
+            Effect::More(id) => {
+                if let Some(Pending::Response { is_wanted, .. }) = self.pending.get_mut(&id) {
+                    *is_wanted = true;
+                }
+            }
+            Effect::Cancel(id) => match self.pending.get_mut(&id) {
+                Some(Pending::Child(child)) => child.terminate(),
+                None | Some(Pending::Plain(Op::Replace { .. } | Op::Write(..) | Op::Lock { .. } | Op::Unlock(_))) => {}
+                Some(pending) => *pending = Pending::Cancelled,
+            },
+            Effect::Kill(id) => {
+                if let Some(Pending::Child(child)) = self.pending.get_mut(&id) {
+                    child.kill();
+                }
+            }
+            Effect::Exit(code) => {
+                let survivors =
+                    self.pending.values().filter(|pending| matches!(pending, Pending::Child(child) if !child.is_gone));
+                assert_eq!(survivors.count(), 0, "a child outlives the run");
+                (self.run.code, self.run.was_forced, self.is_over) = (Some(code), !self.pending.is_empty(), true);
+            }
+        }
+    }
+
+    fn start(&mut self, op: Op) -> Pending {
+        match op {
+            Op::Spawn(spawn) => {
+                let mut child = Child::start(&spawn);
+                if child.command == "raw-server" {
+                    child.print(&self.plan.server_output);
+                }
+                Pending::Child(child)
+            }
+            Op::Feed { child, ref bytes, last } => {
+                if let Some(Pending::Child(child)) = self.pending.get_mut(&child) {
+                    child.feed(bytes, last);
+                }
+                Pending::Plain(op)
+            }
+            Op::Http(http) => {
+                let Response { status, body, ending } =
+                    if http.url.as_str().contains("mcp.test") { serve_mcp(&http) } else { self.serve_model(&http) };
+                let kind = if body.starts_with(b"{") { "application/json" } else { "text/event-stream" };
+                let headers = vec![("content-type".into(), kind.into()), ("mcp-session-id".into(), "7".into())];
+                Pending::Response { head: Some(Report::Head { status, headers }), body, ending, is_wanted: false }
+            }
+            op => Pending::Plain(op),
+        }
+    }
+
+    fn serve_model(&mut self, http: &Http) -> Response {
+        let request = Request::read(http.url.as_str(), &http.body);
+        self.witness.see_request(self.plan, &self.run, &request);
+        self.serial += 1;
+        let step = self.steps.pop_front().unwrap_or_else(|| improvise(&mut self.run.dice, &request, self.serial));
+        self.witness.see_step(&step);
+        let response = step.respond(&request, self.serial);
+        self.run.requests.push(request);
+        response
+    }
+}
+
+fn serve_mcp(http: &Http) -> Response {
+    let (message, is_modern) =
+        (serde_json::from_slice::<Value>(&http.body).unwrap_or_default(), http.url.as_str().ends_with("modern"));
+    let (status, body, ending) = match mcp::react(&message, is_modern) {
+        Reaction::Answer(answer) if answer["error"].is_object() => (400, answer.to_string(), Ending::Whole),
+        Reaction::Answer(answer) if is_modern => (200, answer.to_string(), Ending::Whole),
+        Reaction::Answer(answer) => (200, format!(": hello\n\ndata: {answer}\n\n"), Ending::Stall),
+        Reaction::Silence if message["id"].is_null() => (202, String::new(), Ending::Whole),
+        Reaction::Silence => (200, String::new(), Ending::Stall),
+        Reaction::Crash => (200, String::new(), Ending::Cut),
+    };
+    Response { status, body: body.into_bytes(), ending }
+}
