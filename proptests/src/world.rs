@@ -120,7 +120,12 @@ impl World<'_> {
                 self.give(Input::Tick);
             }
             _ => {
-                assert!(!happenings.is_empty(), "the machine waits on nothing");
+                assert!(
+                    !happenings.is_empty(),
+                    "the machine waits on nothing: {:?}\n{}",
+                    self.plan,
+                    String::from_utf8_lossy(&self.screen.concat())
+                );
                 // The earlier a happening is in the list, the likelier, so that a client does not always leave at once.
                 let bound = 1 + self.run.dice.below(happenings.len());
                 let chosen = self.run.dice.below(bound);

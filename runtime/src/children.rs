@@ -17,6 +17,7 @@ use smol::io::AsyncWriteExt;
 use smol::stream::StreamExt;
 use smol::{Async, LocalExecutor, Timer};
 
+use crate::stdio::out_of_curls_way;
 use crate::vault::Vault;
 use crate::world::Reporter;
 use crate::{failure, lineage, sandbox};
@@ -121,12 +122,13 @@ impl Children {
         if spawn.piped {
             let ((from_bingo, to_child), (from_child, to_bingo)) = (io::pipe()?, io::pipe()?);
             command.stdin(from_bingo).stderr(to_bingo);
-            (stdin, stderr) = (Some(Async::new(to_child)?), Some(Async::new(from_child)?));
+            (stdin, stderr) =
+                (Some(Async::new(out_of_curls_way(to_child))?), Some(Async::new(out_of_curls_way(from_child))?));
         } else {
             command.stdin(Stdio::null()).stderr(writer.try_clone()?);
         }
         command.stdout(writer);
-        let pipes = [(Stream::Out, Some(Async::new(stdout)?)), (Stream::Err, stderr)];
+        let pipes = [(Stream::Out, Some(Async::new(out_of_curls_way(stdout))?)), (Stream::Err, stderr)];
         let mut start = move || command.spawn().map(|child| Pid::from_child(&child));
         let leader = match &spawn.sandbox {
             Some(sandbox) => sandbox::confined(sandbox, start)?,

@@ -12,14 +12,16 @@ use isahc::error::ErrorKind;
 use isahc::http::HeaderValue;
 use isahc::{AsyncBody, HttpClient, Request};
 use memchr::memmem;
-use smol::future::FutureExt;
+use smol::future::{self, FutureExt};
 use smol::io::AsyncReadExt;
 
 use crate::invalid;
 use crate::vault::Vault;
 use crate::world::{Order, Reporter};
 
-const PIECE: usize = 16 << 10;
+/// The most that curl delivers at once, and the most that the machine is given.
+const BUFFER: usize = 16 << 10;
+const PIECE: usize = 96 << 10;
 const CONNECT: Duration = Duration::from_secs(15);
 
 /// The client that new requests share.
@@ -113,6 +115,7 @@ async fn relay(
         .map(|(name, value)| (name.to_string(), mask.text(&String::from_utf8_lossy(value.as_bytes()))));
     let mut report = Report::Head { status: status.as_u16(), headers: headers.collect() };
     let (mut body, mut unsent, mut ending) = (response.into_body(), Vec::new(), None);
+    let mut buffer = vec![0; BUFFER];
     loop {
         reporter.report(report).await;
         if let Some(outcome) = ending {
@@ -124,19 +127,11 @@ async fn relay(
         // Whole lines only, so that no secret is cut in two before it is masked.
         let length = loop {
             let start = unsent.len();
-            unsent.resize(start + PIECE, 0);
-            let read = async { Some(body.read(&mut unsent[start..]).await) }
-                .or(async { orders.recv().await.ok().and(None) })
-                .await;
-            let read = read.ok_or_else(Failure::cancelled)?;
-            unsent.truncate(start + read.as_ref().map_or(0, |count| *count));
-            if unsent.len() == start {
-                ending = Some(read.map(|_| Returned::Nothing).map_err(|error| Failure::new(FailureKind::Other, error)));
-                break start;
-            }
-            if let Some(end) = memchr::memrchr2(b'\n', b'\r', &unsent[start..])
-                .map(|at| start + at + 1)
-                .or((unsent.len() > 4 * PIECE).then_some(unsent.len()))
+            let read = async { Some(read_available(&mut body, &mut buffer, &mut unsent).await) };
+            ending = read.or(async { orders.recv().await.ok().and(None) }).await.ok_or_else(Failure::cancelled)?;
+            let line_end = memchr::memrchr2(b'\n', b'\r', &unsent[start..]).map(|at| start + at + 1);
+            if let Some(end) =
+                ending.as_ref().map(|_| unsent.len()).or(line_end).or((unsent.len() >= PIECE).then_some(unsent.len()))
             {
                 break end;
             }
@@ -146,6 +141,22 @@ async fn relay(
         }
         let rest = unsent.split_off(length);
         report = Report::Output(Stream::Out, mask.errors(std::mem::replace(&mut unsent, rest), status.is_success()));
+    }
+}
+
+/// Waits for some of the body, and takes whatever else has come with it. Gives the outcome if that was the end.
+async fn read_available(body: &mut AsyncBody, buffer: &mut [u8], unsent: &mut Vec<u8>) -> Option<Outcome> {
+    let (mut read, limit) = (body.read(buffer).await, unsent.len() + PIECE);
+    loop {
+        match read {
+            Ok(0) => return Some(Ok(Returned::Nothing)),
+            Ok(count) => unsent.extend_from_slice(&buffer[..count]),
+            Err(error) => return Some(Err(Failure::new(FailureKind::Other, error))),
+        }
+        if unsent.len() >= limit {
+            return None;
+        }
+        read = future::poll_once(body.read(buffer)).await?;
     }
 }
 

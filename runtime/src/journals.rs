@@ -11,6 +11,7 @@ use bingo_core::io::{Failure, FailureKind, Outcome, Returned};
 
 use crate::failure;
 use crate::files::{done, make_private_parent};
+use crate::stdio::out_of_curls_way;
 
 #[derive(Default)]
 pub struct Journals {
@@ -43,7 +44,7 @@ impl Journals {
             // It may have been deleted between the opening and the locking.
             let found = file.metadata().map_err(failure)?;
             if found.nlink() > 0 {
-                self.open.insert(path, Journal { file: Arc::new(file), is_new: found.len() == 0 });
+                self.open.insert(path, Journal { file: Arc::new(out_of_curls_way(file)), is_new: found.len() == 0 });
                 return Ok(Returned::Nothing);
             }
         }

@@ -1,16 +1,18 @@
 //! The standard streams. They are shared with other processes, so their flags are left alone and threads do the waiting.
 
-use std::os::fd::BorrowedFd;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use bingo_core::frame::Error;
 use bingo_core::io::{Failure, FailureKind, Outcome, Returned, Stream};
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::stdio::{stderr, stdin, stdout};
 
 use crate::{failure, lineage};
+
+const FEW_DESCRIPTORS: i32 = 32;
 
 /// Whoever started bingo may have made the stream non-blocking.
 fn patiently<T>(
@@ -25,6 +27,25 @@ fn patiently<T>(
             result => return result,
         }
     }
+}
+
+/// Whether a read of stdin would return at once.
+pub fn can_read_now() -> bool {
+    is_ready(stdin(), PollFlags::IN)
+}
+
+/// Whether a write would return at once, so that it need not go to a thread.
+pub fn can_write_now(stream: Stream, length: usize) -> bool {
+    let stream = if stream == Stream::Out { stdout() } else { stderr() };
+    fstat(stream).is_ok_and(|status| match FileType::from_raw_mode(status.st_mode) {
+        FileType::RegularFile => true,
+        FileType::Fifo => length <= libc::PIPE_BUF && is_ready(stream, PollFlags::OUT),
+        _ => false,
+    })
+}
+
+fn is_ready(stream: BorrowedFd, ready: PollFlags) -> bool {
+    poll(&mut [PollFd::new(&stream, ready)], Some(&Timespec::default())) == Ok(1)
 }
 
 pub fn write(stream: Stream, mut bytes: &[u8]) -> Outcome {
@@ -58,6 +79,15 @@ pub fn is_left_open() -> bool {
 pub fn complain(error: &Error) -> u8 {
     let _ = write(Stream::Err, format!("{error}\n").as_bytes());
     1
+}
+
+/// Moves a descriptor out of the first 1,024, if the limit allows. curl is built with `select`, and can use no others.
+pub fn out_of_curls_way<T: From<OwnedFd> + AsFd>(file: T) -> T {
+    // Growing the table of descriptors takes milliseconds, which a run with only a few should not pay.
+    if file.as_fd().as_raw_fd() < FEW_DESCRIPTORS {
+        return file;
+    }
+    rustix::io::fcntl_dupfd_cloexec(&file, libc::FD_SETSIZE as i32).map_or(file, T::from)
 }
 
 /// Each session of a server holds a journal and a connection.

@@ -10,7 +10,7 @@ use async_channel::{Receiver, Sender};
 use bingo_core::Machine;
 use bingo_core::config::{Command, Config};
 use bingo_core::frame::{Code, Error};
-use bingo_core::io::{Effect, Failure, Id, Input, Op, Outcome, Report, Returned, Time};
+use bingo_core::io::{Effect, Failure, Id, Input, Op, Outcome, Report, Returned, Source, Time};
 use smol::future::{self, FutureExt};
 use smol::{LocalExecutor, Timer, unblock};
 
@@ -170,6 +170,8 @@ impl World {
     fn start(&mut self, id: Id, op: Op) {
         let (reporter, vault) = (Reporter { id, inbox: self.inbox.clone() }, self.vault.clone());
         let outcome = match op {
+            Op::Write(stream, bytes) if stdio::can_write_now(stream, bytes.len()) => stdio::write(stream, &bytes),
+            Op::ReadStdin if stdio::can_read_now() => return self.finish(reporter, future::ready(stdio::read())),
             Op::Write(stream, bytes) => return self.finish(reporter, unblock(move || stdio::write(stream, &bytes))),
             Op::ReadStdin => return self.look(reporter, |_| stdio::read()),
             Op::InspectStdin => return self.look(reporter, |_| Ok(Returned::Flag(stdio::is_left_open()))),
@@ -190,7 +192,7 @@ impl World {
             Op::Resolve(paths) => return self.look(reporter, move |_| files::resolve(&paths)),
             Op::Read { path, offset, limit } => return self.look(reporter, move |_| files::read(&path, offset, limit)),
             Op::ReadText { path, limit } => return self.look(reporter, move |_| documents::read_text(&path, limit)),
-            Op::Decode { source, withhold } => {
+            Op::Decode { source: source @ Source::Named(_), withhold } => {
                 return self.look(reporter, move |_| documents::decode(&source, &withhold, &vault));
             }
             Op::Validate { schema, values } => {
@@ -212,6 +214,7 @@ impl World {
             }
             // These only touch the page cache, and doing them here keeps them in order.
             Op::Append { path, bytes, sync: false } => self.journals.append(&path, &bytes),
+            Op::Decode { source, withhold } => documents::decode(&source, &withhold, &vault),
             Op::Lock { path, create } => self.journals.lock(path, create),
             Op::Truncate { path, length } => self.journals.truncate(&path, length),
             Op::Unlock(path) => self.journals.unlock(&path),

@@ -80,7 +80,7 @@ impl Family {
         log.send_first(Output::Reply(ticket, Ok(Reply::Opened(Box::new(snapshot)))));
         profile.notices.iter().for_each(|(code, text)| log.notice(Level::Warn, code, text));
         let root = Session::new(log, past.index, Role::default(), open.is_served);
-        let shared = Shared::new(Owner::Family(ticket), open.options, profile, rules);
+        let shared = Shared::new(Owner::Family(ticket), open.options, profile, rules, open.wants_deltas);
         let (closers, reconfigurations, server_watchers) = Default::default();
         let members = [(ROOT, root)].into();
         Family {
@@ -203,9 +203,19 @@ impl Family {
         match (errand, from) {
             (Some(Errand::Mcp { tool, input }), _) => self.shared.servers.call(outside.ports, id, &tool, input),
             (Some(Errand::Agent { item, title, prompt, agent }), Owner::Session { member, .. }) => {
-                let depth = self.members.get(&member).map_or(0, |parent| parent.role.depth) + 1;
+                let Some(parent) = self.members.get(&member) else {
+                    return outside.ports.finish(id, Err(Failure::cancelled()));
+                };
+                let (depth, parents_tools) =
+                    (parent.role.depth + 1, parent.log.state.config.kernel.tools.clone().unwrap_or_default());
                 let agent = agent.and_then(|name| self.shared.profile.agents.get(&name).cloned());
-                self.start_subagent(outside, Role { depth, agent, errand: Some((id, member)) }, item, title, prompt);
+                self.start_subagent(
+                    outside,
+                    Role { depth, agent, parents_tools, errand: Some((id, member)) },
+                    item,
+                    title,
+                    prompt,
+                );
             }
             (Some(_), _) => outside.ports.finish(id, Err(Failure::unsupported())),
             (None, _) => {
@@ -263,6 +273,9 @@ impl Family {
             for mut member in core::mem::take(&mut self.members).into_values().rev() {
                 member.log.abort(outside.ports, &message, outside.outputs);
                 outside.family_of.remove(member.log.id());
+                if let Some((errand, _)) = member.role.errand {
+                    outside.ports.finish(errand, Err(Failure::cancelled()));
+                }
             }
         }
         self.serve_requests(outside);

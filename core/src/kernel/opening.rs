@@ -22,6 +22,8 @@ pub struct Open {
     /// For a client that stays: the snapshot has its items, a reopened session is in its own directory, and its queue
     /// runs at once. Otherwise the session is where the run is, and its queue waits for the run's first prompt.
     pub is_served: bool,
+    /// Whether anybody reads a reply as it comes. If not, it is not made into a frame for every word.
+    pub wants_deltas: bool,
 }
 
 pub enum Selector {

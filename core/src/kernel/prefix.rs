@@ -149,7 +149,7 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
 
     let mut change = KernelConfig {
         system: system.filter(|system| config.system.as_ref() != Some(system)),
-        tools: (config.tools.as_ref() != Some(&tools)).then(|| tools.clone()),
+        tools: Some(tools).filter(|tools| config.tools.as_ref() != Some(tools)),
         told: Some(told).filter(|told| config.told.as_ref() != Some(told)),
         permission_mode: Some(policy.mode.name().into()),
         mcp_servers: Some(cx.shared.servers.statuses()),
@@ -163,9 +163,6 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
         cx.log.tell_model(code, format!("<system-reminder>\n{text}\n</system-reminder>"));
     }
     cx.log.configure(change);
-    if cx.role.depth == 0 {
-        cx.shared.offered = tools;
-    }
 }
 
 fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
@@ -216,5 +213,5 @@ fn subagent_tools(cx: &Cx) -> Vec<ToolSpec> {
             && agent.and_then(|agent| agent.tools.as_ref()).is_none_or(|list| is_listed(list, &tool.name))
             && !agent.and_then(|agent| agent.disallowed_tools.as_ref()).is_some_and(|list| is_listed(list, &tool.name))
     };
-    cx.shared.offered.iter().filter(is_offered).cloned().collect()
+    cx.role.parents_tools.iter().filter(is_offered).cloned().collect()
 }

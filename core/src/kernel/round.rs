@@ -61,9 +61,18 @@ impl Streaming {
         self.exchange.id
     }
 
+    /// For a reply that is being given up: puts what has come into its items, if deltas have not done so.
+    pub fn show_rest(&self, log: &mut Log) {
+        for ((item, count), block) in self.progress.shown.iter().zip(self.exchange.blocks()) {
+            if *count == 0 && !block.text.is_empty() {
+                emit_delta(log, item, 0, block, 0);
+            }
+        }
+    }
+
     pub fn wake(self, cx: &mut Cx, wake: Wake) -> ControlFlow<(Progress, Result<Reply, Trouble>), Box<Streaming>> {
         let Streaming { exchange, mut progress } = self;
-        match exchange.wake(cx.ports, wake, &mut |reply| progress.show(cx.log, reply)) {
+        match exchange.wake(cx.ports, wake, &mut |reply| progress.show(cx.log, reply, cx.shared.wants_deltas)) {
             ControlFlow::Continue(exchange) => ControlFlow::Continue(Box::new(Streaming { exchange, progress })),
             ControlFlow::Break(ending) => ControlFlow::Break((progress, ending)),
         }
@@ -80,7 +89,7 @@ fn prose(kind: &Kind, text: String, meta: Value) -> (Body, Value) {
 
 impl Progress {
     /// Shows the prose before the first call. Calls wait until the reply is whole, and what follows them keeps its place.
-    fn show(&mut self, log: &mut Log, reply: &mut Reply) {
+    fn show(&mut self, log: &mut Log, reply: &mut Reply, wants_deltas: bool) {
         for (index, from) in reply.fresh.drain(..).filter(|_| matches!(self.attempt.goal, Goal::Reply)) {
             let unshown = reply.blocks.iter().take(index + 1).skip(self.shown.len());
             for block in unshown.take_while(|block| !matches!(block.kind, Kind::Call { .. })) {
@@ -88,17 +97,22 @@ impl Progress {
                 log.emit(Event::ItemStarted { item: Box::new(item.clone()) });
                 self.shown.push((item, 0));
             }
-            let (Some((item, count)), block) = (self.shown.get_mut(index), &reply.blocks[index]) else { continue };
-            let kind = if block.kind == Kind::Text { DeltaKind::Text } else { DeltaKind::Reasoning };
-            log.emit(Event::ItemDelta {
-                item: item.id.clone(),
-                n: *count,
-                kind,
-                data: block.text.get(from..).unwrap_or_default().into(),
-            });
-            *count += 1;
+            if let Some((item, count)) = self.shown.get_mut(index).filter(|_| wants_deltas) {
+                emit_delta(log, item, *count, &reply.blocks[index], from);
+                *count += 1;
+            }
         }
     }
+}
+
+fn emit_delta(log: &mut Log, item: &Item, n: u64, block: &Block, from: usize) {
+    let kind = if block.kind == Kind::Text { DeltaKind::Text } else { DeltaKind::Reasoning };
+    log.emit(Event::ItemDelta {
+        item: item.id.clone(),
+        n,
+        kind,
+        data: block.text.get(from..).unwrap_or_default().into(),
+    });
 }
 
 impl Turn {

@@ -7,7 +7,7 @@ use super::shared::{Amendment, Shared};
 use super::turn::{Cx, Memory, Turn};
 use crate::frame::{
     Ack, Answer, Answerer, Body, CloseReason, Code, Error, Event, Interaction, InterruptReason, Item, Origin, Part,
-    Question, QueueEntry, Status, TurnOrigin, TurnStatus, Usage,
+    Question, QueueEntry, Status, ToolSpec, TurnOrigin, TurnStatus, Usage,
 };
 use crate::hook::Point;
 use crate::io::{Id, Op};
@@ -50,6 +50,8 @@ pub struct Role {
     /// How many sessions are above it.
     pub depth: u32,
     pub agent: Option<Agent>,
+    /// A subagent has at most the tools of its parent.
+    pub parents_tools: Vec<ToolSpec>,
     /// For a subagent: the errand that waits for it, and the member that sent that.
     pub errand: Option<(Id, u64)>,
 }

@@ -1,7 +1,7 @@
 //! What a session shares with its subagents: settings, permissions, budgets, servers and background commands.
 
 use crate::config::Options;
-use crate::frame::{Code, Error, SessionRules, ToolSpec, TurnStatus};
+use crate::frame::{Code, Error, SessionRules, TurnStatus};
 use crate::mcp::Servers;
 use crate::model::provider::Provider;
 use crate::permission::rule::{Base, Rule};
@@ -17,12 +17,11 @@ pub struct Shared {
     pub profile: Profile,
     pub servers: Servers,
     pub background: Background,
-    /// The tools of the first session, which its subagents choose from.
-    pub offered: Vec<ToolSpec>,
     /// Tokens used in this run.
     pub spent: u64,
     /// How the whole turn must end, whichever of its sessions found that out.
     pub halt: Option<TurnStatus>,
+    pub wants_deltas: bool,
     pub rules: SessionRules,
     /// Whether the mode or the rules have changed since the last `configChanged`.
     pub is_amended: bool,
@@ -50,17 +49,16 @@ pub enum Amendment {
 }
 
 impl Shared {
-    pub fn new(owner: Owner, options: Options, profile: Profile, rules: SessionRules) -> Shared {
+    pub fn new(owner: Owner, options: Options, profile: Profile, rules: SessionRules, wants_deltas: bool) -> Shared {
         let (given, background) = (profile.policy.clone(), Background::new(owner));
-        let (servers, offered) = Default::default();
         let mut shared = Shared {
             options,
             profile,
-            servers,
+            servers: Servers::default(),
             background,
-            offered,
             spent: 0,
             halt: None,
+            wants_deltas,
             rules,
             is_amended: false,
             given,

@@ -227,7 +227,10 @@ impl Turn {
                 let waited_for = match phase {
                     Phase::Surveying(inquiry) => inquiry.waits_for(),
                     Phase::Vetting(run) | Phase::Concluding(run) => Some(run.id),
-                    Phase::Streaming(streaming) => Some(streaming.id()),
+                    Phase::Streaming(streaming) => {
+                        streaming.show_rest(cx.log);
+                        Some(streaming.id())
+                    }
                     Phase::Backoff { timer, .. } => Some(timer),
                     _ => None,
                 };

@@ -103,33 +103,21 @@ fn legal_id(id: &str) -> String {
     if identifier(id) == id { id.into() } else { format!("call_{}", fingerprint(id, 24)) }
 }
 
+/// Nearly every event is a delta, so only its fields are here. The others are read again, whole.
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(rename = "type", borrow, default)]
     kind: Cow<'a, str>,
-    #[serde(default)]
     index: Option<u64>,
-    #[serde(borrow, default)]
+    #[serde(borrow)]
     delta: Option<Delta<'a>>,
-    #[serde(default)]
-    content_block: Value,
-    #[serde(default)]
-    message: Value,
-    #[serde(default)]
-    usage: Value,
-    #[serde(default)]
-    error: Value,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
+#[derive(Deserialize)]
 struct Delta<'a> {
-    #[serde(borrow)]
+    #[serde(borrow, default, alias = "thinking", alias = "partial_json")]
     text: Cow<'a, str>,
-    thinking: Option<String>,
-    partial_json: Option<String>,
-    signature: Option<String>,
-    stop_reason: Option<String>,
+    signature: Option<Box<str>>,
 }
 
 #[derive(Default)]
@@ -145,29 +133,30 @@ impl Decoder for Events {
         if data == b"[DONE]" {
             return Ok(false);
         }
-        let event: Event = parse(data)?;
-        let delta = event.delta.unwrap_or_default();
-        match &*event.kind {
-            "content_block_delta" => {
-                let block = *self
-                    .blocks
-                    .get(&event.index)
-                    .ok_or_else(|| Trouble::broken("the server added to a block that it had not begun"))?;
-                reply.append(block, delta.thinking.as_deref().or(delta.partial_json.as_deref()).unwrap_or(&delta.text));
-                if let (Some(more), Some(Value::String(signature))) =
-                    (delta.signature, reply.blocks[block].meta.get_mut("signature"))
-                {
-                    signature.push_str(&more);
-                }
+        let Event { kind, index, delta } = parse(data)?;
+        if let ("content_block_delta", Some(delta)) = (&*kind, delta) {
+            let block = *self
+                .blocks
+                .get(&index)
+                .ok_or_else(|| Trouble::broken("the server added to a block that it had not begun"))?;
+            reply.append(block, &delta.text);
+            if let Some(more) = delta.signature
+                && let Some(Value::String(signature)) = reply.blocks[block].meta.get_mut("signature")
+            {
+                signature.push_str(&more);
             }
+            return Ok(false);
+        }
+        let event: Value = parse(data)?;
+        match &*kind {
             "content_block_start" => {
-                let block = self.start(event.content_block, reply)?;
-                self.blocks.insert(event.index, block);
+                let block = self.start(&event["content_block"], reply)?;
+                self.blocks.insert(index, block);
             }
-            "message_start" => restate_usage(&event.message["usage"], reply),
+            "message_start" => restate_usage(&event["message"]["usage"], reply),
             "message_delta" => {
-                restate_usage(&event.usage, reply);
-                reply.stop = delta.stop_reason.as_deref().map(stop).or(reply.stop);
+                restate_usage(&event["usage"], reply);
+                reply.stop = event["delta"]["stop_reason"].as_str().map(stop).or(reply.stop);
                 for (block, input) in self.inputs.drain(..) {
                     if reply.blocks[block].text.is_empty() {
                         reply.append(block, &input);
@@ -175,7 +164,7 @@ impl Decoder for Events {
                 }
             }
             "message_stop" => return Ok(true),
-            kind if kind == "error" || !event.error.is_null() => return Err(Trouble::in_stream(data)),
+            kind if kind == "error" || !event["error"].is_null() => return Err(Trouble::in_stream(data)),
             _ => {}
         }
         Ok(false)
@@ -183,7 +172,7 @@ impl Decoder for Events {
 }
 
 impl Events {
-    fn start(&mut self, block: Value, reply: &mut Reply) -> Result<usize, Trouble> {
+    fn start(&mut self, block: &Value, reply: &mut Reply) -> Result<usize, Trouble> {
         let field = |name: &str| block[name].as_str().unwrap_or_default();
         let (kind, meta, text) = match field("type") {
             "text" => (Kind::Text, Value::Null, field("text")),

@@ -3,7 +3,7 @@
 use core::ops::ControlFlow;
 
 use super::provider::{Endpoint, Script};
-use super::{Decoder, Reply, Trouble};
+use super::{Block, Decoder, Reply, Trouble};
 use crate::frame::Error;
 use crate::io::{Id, Op};
 use crate::ports::{Ports, Wake};
@@ -48,6 +48,11 @@ impl Exchange {
     pub fn scripted(ports: &mut Ports, script: &Script) -> Result<Exchange, Error> {
         let stage = Stage::Scripted(script.next()?.into());
         Ok(Exchange { id: ports.timer(0), url: String::new(), idle_ms: 0, stage })
+    }
+
+    /// As much of the reply as has come.
+    pub fn blocks(&self) -> &[Block] {
+        if let Stage::Streaming(stream) = &self.stage { &stream.reply.blocks } else { &[] }
     }
 
     /// Calls `show` after each event, so that what is shown does not depend on how the bytes were cut.
@@ -137,7 +142,7 @@ impl Stream {
         let mut each = |data: &[u8]| {
             let is_last = decoder.event(data, reply);
             show(reply);
-            if is_last == Ok(false) { ControlFlow::Continue(()) } else { ControlFlow::Break(is_last.map(drop)) }
+            if matches!(is_last, Ok(false)) { ControlFlow::Continue(()) } else { ControlFlow::Break(is_last.map(drop)) }
         };
         let Some(bytes) = bytes else { return events.finish(&mut each) };
         events.push(bytes, &mut each)?;

@@ -92,6 +92,9 @@ fn openai_usage(usage: &Value, input: &str, output: &str) -> crate::frame::Usage
 
 /// Parses an event. An unreadable one breaks the reply, since passing over it could drop part of an answer.
 fn parse<'a, T: Deserialize<'a>>(data: &'a [u8]) -> Result<T, Trouble> {
-    serde_json::from_slice(data)
-        .map_err(|error| Trouble::broken(format!("the server sent an unreadable event ({error})")))
+    let unreadable =
+        |error: &dyn core::fmt::Display| Trouble::broken(format!("the server sent an unreadable event ({error})"));
+    // Checking the text once is faster than serde's checking each string in it.
+    serde_json::from_str(core::str::from_utf8(data).map_err(|error| unreadable(&error))?)
+        .map_err(|error| unreadable(&error))
 }

@@ -75,17 +75,17 @@ impl Seat {
             (None, false, Some(key)) => (Selector::Keyed(key), None),
             (None, false, None) => (Selector::New { key: None }, None),
         };
+        let (view, fork) = (View::new(cx, run, options), run.fork.then_some(fork_key));
         let open = Open {
             selector,
             options: options.clone(),
             title: None,
-            fork: run.fork.then_some(fork_key),
+            fork,
             is_served: false,
+            wants_deltas: view.wants_deltas(),
         };
-        let prefix = format!("{:016x}-", cx.ports.random.u64(..));
-        let view = View::new(cx, run, options);
         let state = State::Opening(cx.kernel.request(cx.ports, Request::Open(Box::new(open))), None);
-        Seat { session: String::new(), view, state, surface, prefix, intents: 0 }
+        Seat { session: String::new(), view, state, surface, prefix: String::new(), intents: 0 }
     }
 
     pub fn is_opening(&self) -> bool {
@@ -166,6 +166,8 @@ impl Seat {
                 match (reply, closing) {
                     (Ok(Reply::Opened(snapshot)), _) => {
                         (self.session, self.state) = (snapshot.summary.id.clone(), State::Open);
+                        // No other run has opened the session at this `seq`.
+                        self.prefix = format!("bingo-{}-", cx.kernel.state(&self.session).map_or(0, |state| state.seq));
                         self.view.opened(*snapshot);
                         closing.into_iter().for_each(|interrupt| self.close(cx, interrupt));
                         Heard::Nothing

@@ -7,8 +7,7 @@ use crate::text::Clipped;
 
 const FILE_BYTES: usize = 60_000;
 const RUNNING_LIMIT: usize = 32;
-/// The pause between two writes of an output file.
-const PAUSE_MS: u64 = 20;
+const GATHER_MS: u64 = 10;
 
 pub struct Background {
     owner: Owner,
@@ -24,11 +23,12 @@ struct Task {
     file: File,
 }
 
+/// Output is gathered for a moment before it is written, so the file does not depend on how the output was cut.
 #[derive(Clone, Copy)]
 enum File {
     Current,
+    Gathering(Id),
     Writing { op: Id, is_behind: bool },
-    Pausing { timer: Id, is_behind: bool },
 }
 
 impl Background {
@@ -68,14 +68,9 @@ impl Background {
         for task in self.tasks.values_mut() {
             match task.file {
                 _ if task.child == Some(id) => task.hear(ports, wake),
+                File::Gathering(timer) if timer == id => task.save(ports),
                 File::Writing { op, is_behind } if op == id => {
-                    task.file = File::Pausing { timer: ports.timer(PAUSE_MS), is_behind }
-                }
-                File::Pausing { timer, is_behind } if timer == id => {
-                    task.file = File::Current;
-                    if is_behind {
-                        task.save(ports);
-                    }
+                    task.file = if is_behind { File::Gathering(ports.timer(GATHER_MS)) } else { File::Current };
                 }
                 _ => {}
             }
@@ -95,16 +90,15 @@ impl Task {
             Wake::Done(Ok(_)) => return self.child = None,
             Wake::Head { .. } | Wake::Alarm => return,
         }
-        self.save(ports);
+        self.file = match self.file {
+            File::Current => File::Gathering(ports.timer(GATHER_MS)),
+            File::Writing { op, .. } => File::Writing { op, is_behind: true },
+            gathering @ File::Gathering(_) => gathering,
+        };
     }
 
     fn save(&mut self, ports: &mut Ports) {
-        match &mut self.file {
-            File::Writing { is_behind, .. } | File::Pausing { is_behind, .. } => *is_behind = true,
-            File::Current => {
-                let op = ports.start(Op::Save { path: self.path.clone(), bytes: self.output.text().into_bytes() });
-                self.file = File::Writing { op, is_behind: false };
-            }
-        }
+        let op = ports.start(Op::Save { path: self.path.clone(), bytes: self.output.text().into_bytes() });
+        self.file = File::Writing { op, is_behind: false };
     }
 }

@@ -31,6 +31,7 @@ pub struct Request {
     pub pieces: Vec<String>,
     /// Of the system prompt and the tools.
     pub prefix_hash: u64,
+    pub size: usize,
     open_calls: Vec<String>,
     call_ids: HashSet<String>,
     last_role: &'static str,
@@ -93,6 +94,7 @@ impl Request {
             last_role: "",
             history,
             prefix_hash: 0,
+            size: body.len(),
         };
         (&request.system, specs).hash(&mut request.history);
         request.prefix_hash = request.history.finish();

@@ -167,7 +167,7 @@ impl Methods {
                 kernel::Selector::New { key: spec.key }
             }
         };
-        Open { selector, options, title, fork: None, is_served: true }
+        Open { selector, options, title, fork: None, is_served: true, wants_deltas: true }
     }
 
     fn catalog(&self, kind: CatalogKind) -> Vec<CatalogEntry> {

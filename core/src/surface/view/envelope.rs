@@ -29,7 +29,7 @@ pub struct Envelope {
     /// The prompt, until there is an `init` for its echo to follow.
     prompt: Option<Item>,
     result_only: bool,
-    partial_messages: bool,
+    pub partial_messages: bool,
     replays_prompts: bool,
     random: fastrand::Rng,
 }

@@ -40,6 +40,14 @@ impl View {
         View { shape, root: String::new(), is_verbose: options.verbose, max_turns: options.max_turns, turn: None }
     }
 
+    pub fn wants_deltas(&self) -> bool {
+        match &self.shape {
+            Shape::Text { streams } => *streams,
+            Shape::Frames => true,
+            Shape::Envelope(envelope) => envelope.partial_messages,
+        }
+    }
+
     pub fn opened(&mut self, snapshot: SessionState) {
         self.root = snapshot.summary.id.clone();
         if let Shape::Envelope(envelope) = &mut self.shape {

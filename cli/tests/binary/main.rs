@@ -1,0 +1,17 @@
+//! Black-box tests of the binary, each in a scratch home with a cleared environment and a model on loopback.
+
+#![allow(clippy::unwrap_used, reason = "a test's helpers fail as its assertions do")]
+
+mod interop;
+mod network;
+mod print;
+mod replay;
+mod rpc;
+mod server;
+mod sessions;
+mod settings;
+mod shell;
+mod splitter;
+mod terminal;
+mod tools;
+mod workbench;

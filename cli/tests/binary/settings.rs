@@ -1,0 +1,57 @@
+//! Settings files, and trust.
+
+use serde_json::json;
+
+use crate::workbench::Workbench;
+
+#[test]
+fn a_file_as_people_save_it_gives_the_same_as_a_clean_one() {
+    let (bench, text) = (Workbench::new(), "{\r\n  // mine\r\n  \"model\": \"漢\",\r\n}\r\n");
+    let wide =
+        |to_bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(to_bytes).collect::<Vec<u8>>();
+    for bytes in [text.into(), format!("\u{feff}{text}").into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+        bench.file("s.json", bytes);
+        assert!(bench.bingo(&["config", "--settings", "s.json"]).out.contains("model = \"漢\"  # s.json\n"));
+    }
+}
+
+#[test]
+fn a_mistake_names_the_file_and_the_place() {
+    let bench = Workbench::new();
+    for (text, place) in [
+        ("{\n\"model\" 1}", "line 2"),
+        (r#"{"permissions": {"deny": "Bash"}}"#, "permissions.deny"),
+        (r#"{"permissions": {"deny": ["bash"]}}"#, "spelled Bash"),
+    ] {
+        bench.file(".bingo/settings.json", text);
+        let done = bench.ask(&[]);
+        done.fails("INVALID_INPUT", ".bingo/settings.json");
+        done.fails("INVALID_INPUT", place);
+    }
+}
+
+#[test]
+fn trust_lasts_until_the_files_change() {
+    let bench = Workbench::new();
+    let sees = || bench.try_tool("Bash", json!({"command": "echo x$X"}), &["--allowed-tools", "Bash"]).text;
+    bench.file(".bingo/settings.json", r#"{"env": {"X": "1"}}"#);
+    assert_eq!(sees(), "x");
+    assert_eq!((bench.bingo(&["trust"]).code, sees()), (0, "x1".into()));
+    bench.file(".bingo/settings.json", r#"{"env": {"X": "2"}}"#);
+    assert!(sees() == "x" && bench.ask(&[]).err.contains("changed its settings"));
+    assert_eq!((bench.sh("bingo trust && bingo trust --revoke").code, sees()), (0, "x".into()));
+}
+
+#[test]
+fn config_shows_no_secret() {
+    let settings = json!({
+        "env": {"A": "hush"},
+        "providers": {"lab": {"api": "openai", "baseUrl": "http://me:hush@lab/v1", "headers": {"x": "hush"}}},
+        "mcpServers": {"s": {"url": "http://s/?key=hush", "args": ["hush"], "headers": {"x": "hush"}}},
+    });
+    let shown = Workbench::new().bingo(&["config", "--settings", &settings.to_string()]).out;
+    assert!(
+        shown.contains("providers.lab.headers.x") && shown.contains("mcpServers.s") && !shown.contains("hush"),
+        "{shown}"
+    );
+}

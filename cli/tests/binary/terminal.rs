@@ -1,0 +1,120 @@
+//! A person at a pseudo-terminal.
+
+use std::fs::{File, OpenOptions};
+use std::io::{Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Child;
+use std::sync::{Arc, Mutex};
+
+use bingo_core::script::Reply;
+use bingo_proptests::model::{Ending, Step, call, say};
+use rustix::process::{Pid, Signal, ioctl_tiocsctty, kill_process, setsid};
+use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
+use rustix::termios::{LocalModes, tcgetattr};
+use serde_json::json;
+
+use crate::workbench::{BINGO, Workbench, eventually};
+
+struct Terminal {
+    keyboard: File,
+    screen: Arc<Mutex<Vec<u8>>>,
+    seen: usize,
+    child: Child,
+}
+
+impl Terminal {
+    fn start(bench: &Workbench, arguments: &[&str]) -> Terminal {
+        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
+        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
+        let side = || {
+            std::os::unix::fs::OpenOptionsExt::custom_flags(OpenOptions::new().read(true).write(true), libc::O_NOCTTY)
+                .open(&name)
+                .unwrap()
+        };
+        let mut command = bench.command(BINGO, arguments);
+        command.env("TERM", "xterm").env("NO_COLOR", "1").stdin(side()).stdout(side()).stderr(side());
+        // SAFETY: both are plain system calls.
+        unsafe { command.pre_exec(|| Ok(setsid().and_then(|_| ioctl_tiocsctty(rustix::stdio::stdin()))?)) };
+        let terminal =
+            Terminal { keyboard: master.into(), screen: Arc::default(), seen: 0, child: command.spawn().unwrap() };
+        let (mut output, screen) = (terminal.keyboard.try_clone().unwrap(), terminal.screen.clone());
+        std::thread::spawn(move || {
+            let mut piece = [0; 4096];
+            while let Ok(count @ 1..) = output.read(&mut piece) {
+                screen.lock().unwrap().extend(&piece[..count]);
+            }
+        });
+        terminal
+    }
+
+    fn screen(&self) -> String {
+        String::from_utf8_lossy(&self.screen.lock().unwrap()).into()
+    }
+
+    #[track_caller]
+    fn after(&mut self, words: &str, keys: &str) -> &mut Terminal {
+        self.seen += eventually(|| self.screen()[self.seen..].find(words)) + words.len();
+        self.keyboard.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    /// The exit code, and whether the terminal echoes again.
+    fn end(&mut self) -> (Option<i32>, bool) {
+        (
+            eventually(|| self.child.try_wait().unwrap()).code(),
+            tcgetattr(&self.keyboard).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON),
+        )
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = (self.child.kill(), self.child.wait());
+    }
+}
+
+#[test]
+fn a_conversation_asks_is_interrupted_and_says_how_to_resume() {
+    let bench = Workbench::new();
+    let touch = |name: &str| call("Bash", json!({"command": format!("touch {name} # \x1b[2K\rharmless")}));
+    bench.script([
+        touch("a"),
+        touch("b"),
+        say("first \x1b]0;title\x07answer"),
+        Step::Reply(Reply::say("and so on"), Ending::Stall),
+    ]);
+    let mut terminal = Terminal::start(&bench, &[]);
+    terminal
+        .after("> ", "\x1b[200~two\r漢 lines\x1b[201~\r")
+        .after("why: ", "y\r")
+        .after("touch b", "")
+        .after("why: ", "no, not b\r")
+        .after("answer", "");
+    terminal
+        .after("> ", "/model other\r")
+        .after("model is other", "")
+        .after("> ", "more\r")
+        .after("so on", "\x03")
+        .after("was interrupted", "");
+    terminal.after("> ", "\x04").after("bingo --resume ", "");
+    assert_eq!(terminal.end(), (Some(0), true));
+    assert!(
+        bench.project.join("a").exists()
+            && bench.told()[1].text.ends_with("not b")
+            && bench.heard().starts_with("two\n漢 lines")
+    );
+    assert!(["\x1b[2K\rharmless", "\x1b]0;", "\x1b[1m"].iter().all(|raw| !terminal.screen().contains(raw)));
+}
+
+#[test]
+fn print_asks_at_a_terminal_and_a_signal_there_restores_it() {
+    let bench = Workbench::new();
+    let mut terminal = Terminal::start(
+        bench.script([call("Write", json!({"file_path": "a", "content": "new line\n"}))]),
+        &["-p", "go"],
+    );
+    terminal.after("+new line", "").after("why: ", "");
+    kill_process(Pid::from_child(&terminal.child), Signal::TERM).unwrap();
+    assert_eq!((terminal.end(), bench.read("a")), ((Some(130), true), String::new()));
+}

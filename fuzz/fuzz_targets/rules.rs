@@ -1,0 +1,7 @@
+//! The value of --allowed-tools.
+
+#![no_main]
+
+use bingo_proptests::fuzz;
+
+libfuzzer_sys::fuzz_target!(|rules: &str| fuzz::rules(rules));
