@@ -11,8 +11,8 @@ use crate::words::Words;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const SUBCOMMANDS: [&str; 6] = ["serve", "sessions", "config", "trust", "schema", "replay"];
 /// Flags that only one turn's run has, and those that only a subcommand has.
-const RUN_FLAGS: &str = "--print --output-format --input-format --stdin --image --continue --resume --session-id --fork-session \
-    --include-partial-messages --replay-user-messages --permission-prompt-tool --permission-prompts";
+const RUN_FLAGS: &str = "--print --output-format --input-format --stdin --image --continue --resume --session-id \
+    --fork-session --include-partial-messages --replay-user-messages --permission-prompt-tool --permission-prompts";
 const SUBCOMMAND_FLAGS: [(&str, &str); 4] =
     [("--stdio", "serve"), ("--json", "sessions"), ("--older-than", "sessions"), ("--revoke", "trust")];
 
@@ -44,7 +44,12 @@ pub fn read(arguments: &[String], config: &mut Config) -> Invocation {
         config.command = match (subcommand, operands.as_slice()) {
             (Some("replay"), [tape]) => return Ok(Invocation::Replay((*tape).into())),
             (None, [] | [_]) => Command::Run(run.clone()),
-            (None, [_, extra, ..]) => return Err(format!("there is one prompt, and `{extra}` is an extra word: put the prompt in quotes, and commas in a list")),
+            (None, [_, extra, ..]) => {
+                return Err(format!(
+                    "there is one prompt, and `{extra}` is an extra word: put the prompt in quotes, and commas in a \
+                list"
+                ));
+            }
             (Some(subcommand), operands) => read_subcommand(subcommand, operands, &flags)?,
         };
         Ok(Invocation::Run { tape: last(&flags.record) })

@@ -20,10 +20,12 @@ macro_rules! flags {
 flags! {
     switches:
         version print verbose debug r#continue fork_session no_session_persistence include_partial_messages
-        replay_user_messages allow_dangerously_skip_permissions fail_on_denial trust_project strict_mcp_config stdio json revoke;
+        replay_user_messages allow_dangerously_skip_permissions fail_on_denial trust_project
+        strict_mcp_config stdio json revoke;
     values:
-        output_format input_format stdin image cwd add_dir provider model fallback_model effort thinking max_thinking_tokens
-        max_tokens system_prompt system_prompt_file append_system_prompt tools agents json_schema max_turns max_retries
-        max_total_tokens timeout idle_timeout permission_mode permission_prompt_tool permission_prompts allowed_tools
-        disallowed_tools sandbox resume session_id settings setting_sources mcp_config record older_than
+        output_format input_format stdin image cwd add_dir provider model fallback_model effort thinking
+        max_thinking_tokens max_tokens system_prompt system_prompt_file append_system_prompt tools agents json_schema
+        max_turns max_retries max_total_tokens timeout idle_timeout permission_mode permission_prompt_tool
+        permission_prompts allowed_tools disallowed_tools sandbox resume session_id settings setting_sources
+        mcp_config record older_than
 }

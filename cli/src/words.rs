@@ -17,7 +17,8 @@ enum Foreign {
 }
 
 /// Each with whether it takes a value.
-const FOREIGN: [(&str, bool, Foreign); 15] = [
+const FOREIGN: [(&str, bool, Foreign); 16] = [
+    ("--managed-settings", true, Foreign::Refused("use --settings")),
     ("--await-initialize", false, Foreign::Satisfied),
     ("--initialize-fields", true, Foreign::Satisfied),
     ("--betas", true, Foreign::Hint),

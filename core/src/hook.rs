@@ -11,6 +11,8 @@ use crate::text::{Clipped, clip, is_shallow, push_json_line};
 const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
 const ANSWER_BYTES: usize = 32 << 20;
 const NOTE_BYTES: usize = 16 << 10;
+/// What a host is shown of a prompt or an answer. It keeps the line under 1 MiB.
+const CALLBACK_TEXT_BYTES: usize = 160 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Point {
@@ -84,6 +86,8 @@ pub struct Ruling {
     pub decision: Decision,
     /// A tool's new input.
     pub input: Option<Value>,
+    /// What the model is given in place of a tool's result.
+    pub output: Option<String>,
     /// For the model.
     pub context: Vec<String>,
     /// For the user.
@@ -186,6 +190,8 @@ impl Run {
                 self.ruling.context.push(clip(stdout, NOTE_BYTES).into())
             }
             (0, _) => {}
+            // The shell could not run it, or a signal ended it.
+            (126.., _) => self.unanswered(&format!("ended with {status}: {}", stderr.trim())),
             (2, _) => self.decide(Decision::Block(self.reason(Some(&stderr)))),
             _ => self.ruling.warnings.push(format!("a {:?} hook exited with {status}: {}", self.point, stderr.trim())),
         }
@@ -220,6 +226,16 @@ impl Run {
             }
             _ => self.unanswered("gave an updatedInput that is not a plain object"),
         }
+        for output in ["updatedToolOutput", "updatedMCPToolOutput"].into_iter().map(|key| &specific[key]) {
+            let blocks = output
+                .as_array()
+                .and_then(|blocks| blocks.iter().map(|block| block["text"].as_str()).collect::<Option<Vec<_>>>());
+            let text = output.as_str().map(String::from).or(blocks.map(|texts| texts.join("\n")));
+            if !output.is_null() {
+                self.ruling.output =
+                    Some(clip(&text.unwrap_or_else(|| output.to_string()), CALLBACK_TEXT_BYTES).into());
+            }
+        }
         let note = |value: &Value| {
             value.as_str().filter(|text| !text.trim().is_empty()).map(|text| clip(text, NOTE_BYTES).into_owned())
         };
@@ -233,6 +249,11 @@ fn launch(ports: &mut Ports, profile: &Profile, hook: &Hook, input: &Value) -> I
         Action::Callback { id } => {
             let mut request = json!({"subtype": "hook_callback", "callback_id": id, "input": input});
             input.get("tool_use_id").into_iter().for_each(|call| request["tool_use_id"] = call.clone());
+            for field in request["input"].as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+                if let Value::String(text) = field {
+                    *text = clip(text, CALLBACK_TEXT_BYTES).into();
+                }
+            }
             ports.send(Errand::Host(request))
         }
         Action::Command { command } => {

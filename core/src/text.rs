@@ -40,6 +40,18 @@ pub fn is_shallow(value: &Value) -> bool {
     within(value, 64)
 }
 
+/// JSON has one kind of number, so `5.0` must do wherever `5` does. This looks at a value and at its own fields.
+pub fn with_whole_numbers(mut value: Value) -> Value {
+    let round = |value: &mut Value| {
+        if let Some(whole) = value.as_f64().filter(|&number| value.is_f64() && number == number as u64 as f64) {
+            *value = (whole as u64).into();
+        }
+    };
+    round(&mut value);
+    value.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).for_each(round);
+    value
+}
+
 /// Appends one line of JSON. U+2028 and U+2029 are escaped, since some readers take them for line ends.
 pub fn push_json_line(out: &mut Vec<u8>, value: &impl Serialize) {
     let json = to_json(value);
@@ -164,6 +176,14 @@ mod tests {
     #[test]
     fn nothing_printable_moves_the_cursor() {
         assert_eq!(printable("a\x1b[2J\r\u{9b}\u{202e}b\n\t"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}b\n\t");
+    }
+
+    #[test]
+    fn a_whole_number_may_be_written_with_a_point() {
+        assert_eq!(
+            with_whole_numbers(json!({"a": 5.0, "b": 5.5, "c": -1.0})).to_string(),
+            r#"{"a":5,"b":5.5,"c":-1.0}"#
+        );
     }
 
     #[test]

@@ -24,7 +24,7 @@ impl Default for Disk {
         let files = [
             ("/project/notes.txt", "plain words\n"),
             ("/project/AGENTS.md", "Be kind.\n"),
-            ("/project/picture.png", "PNG"),
+            ("/project/picture.png", "PNG IEND"),
             ("/project/secret/key", DENIED),
             ("/outside/diary.txt", PRIVATE),
         ];

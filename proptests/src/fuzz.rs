@@ -33,9 +33,17 @@ pub fn host_lines(bytes: &[u8]) {
 }
 
 pub fn rpc_lines(bytes: &[u8]) {
-    let hello = json!({"jsonrpc": "2.0", "method": "initialize", "params": {"client": {"name": "", "surface": ""}, "protocol": 1}});
+    let hello = json!({
+        "jsonrpc": "2.0",
+        "method": "initialize",
+        "params": {"client": {"name": "", "surface": ""}, "protocol": 1},
+    });
     let key = "00000000-0000-4000-8000-000000000000";
-    let open = json!({"jsonrpc": "2.0", "method": "session/open", "params": {"selector": {"kind": "create", "spec": {"cwd": "/project", "key": key}}}});
+    let open = json!({
+        "jsonrpc": "2.0",
+        "method": "session/open",
+        "params": {"selector": {"kind": "create", "spec": {"cwd": "/project", "key": key}}},
+    });
     stdin_lines(Surface::Rpc, &format!("{hello}\n{open}\n"), bytes);
 }
 

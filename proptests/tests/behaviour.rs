@@ -178,7 +178,7 @@ fn no_line_to_a_host_passes_a_mebibyte() {
     let mut plan = Plan::hosted().model([call("Read", json!({"file_path": "picture.png"}))]);
     plan.run.replay_user_messages = true;
     let mut disk = Disk::default();
-    disk.files.insert("/project/picture.png".into(), vec![7; 2 << 20]);
+    disk.files.insert("/project/picture.png".into(), b"IEND".repeat(1 << 19));
     let run = plan
         .client(Verdict::Ignore, [line(json!({"type": "user", "message": {"content": "\u{1}".repeat(1 << 20)}}))])
         .run_on(disk);
@@ -312,7 +312,10 @@ fn a_turn_that_only_compacts_is_not_taken_for_a_lost_one() {
     let compact = || Action::Bytes("/compact".into());
     let plan = Plan::new(Surface::Terminal).client(Verdict::Ignore, [Action::Prompt, compact(), compact()]);
     let next = plan.run().resume(&plan);
-    assert!(!next.frames().iter().any(|frame| matches!(&frame.event, Event::TurnCompleted { status: TurnStatus::Failed { error }, .. } if error.code == Code::TurnLost)));
+    assert!(!next.frames().iter().any(|frame| matches!(
+        &frame.event,
+        Event::TurnCompleted { status: TurnStatus::Failed { error }, .. } if error.code == Code::TurnLost
+    )));
 }
 
 #[test]

@@ -22,7 +22,10 @@ fn chat(deltas: &[Value]) -> Run {
 }
 
 fn piece(index: Value, id: Value, name: Value, arguments: Value) -> Value {
-    json!({"content": null, "tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}]})
+    json!({
+        "content": null,
+        "tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}],
+    })
 }
 
 #[test]
@@ -58,7 +61,13 @@ fn calls_are_told_apart_however_they_are_numbered() {
 
 #[test]
 fn reasoning_state_goes_back_in_the_field_that_it_came_in() {
-    let call = json!({"tool_calls": [{"id": "x", "function": {"name": "Bash", "arguments": "{}"}, "extra_content": {"google": {"thought_signature": "s"}}}]});
+    let call = json!({
+        "tool_calls": [{
+            "id": "x",
+            "function": {"name": "Bash", "arguments": "{}"},
+            "extra_content": {"google": {"thought_signature": "s"}},
+        }],
+    });
     let sent_back = |deltas: &[Value]| {
         chat(&[deltas, std::slice::from_ref(&call)].concat()).requests[1].json["messages"][2].clone()
     };
@@ -67,7 +76,12 @@ fn reasoning_state_goes_back_in_the_field_that_it_came_in() {
         (&message["reasoning_content"], &message["tool_calls"][0]["extra_content"]),
         (&json!("ab"), &call["tool_calls"][0]["extra_content"])
     );
-    let detail = |text: &str, signature: Value| json!({"reasoning": text, "reasoning_details": [{"type": "reasoning.text", "text": text, "signature": signature}]});
+    let detail = |text: &str, signature: Value| {
+        json!({
+            "reasoning": text,
+            "reasoning_details": [{"type": "reasoning.text", "text": text, "signature": signature}],
+        })
+    };
     let message = sent_back(&[detail("a", Value::Null), detail("b", json!("s"))]);
     assert_eq!(message["reasoning_details"], json!([{"type": "reasoning.text", "text": "ab", "signature": "s"}]));
 }

@@ -1,10 +1,11 @@
 //! Text and JSON as people save them, and JSON Schema.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io::Read;
 
 use bingo_core::io::{Failure, Outcome, Returned, Source};
-use jsonc_parser::ParseOptions;
+use jsonc_parser::{ParseOptions, ast};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -42,11 +43,31 @@ pub fn decode(source: &Source, withhold: &[String], vault: &Vault) -> Outcome {
         Source::Named(path) => read_all(File::open(path).map_err(failure)?, DOCUMENT_BYTES)?,
         Source::Inline(text) => vault.recall(text).unwrap_or_else(|| text.clone()).into_bytes(),
     };
-    let mut value =
-        jsonc_parser::parse_to_serde_value(&encoding_rs::UTF_8.decode(&bytes).0, &COMMENTS_AND_TRAILING_COMMAS)
-            .map_err(invalid)?;
+    let text = encoding_rs::UTF_8.decode(&bytes).0;
+    let tree =
+        jsonc_parser::parse_to_ast(&text, &Default::default(), &COMMENTS_AND_TRAILING_COMMAS).map_err(invalid)?.value;
+    if let Some(key) = tree.as_ref().and_then(repeated_key) {
+        let line = 1 + text[..key.range.start].matches('\n').count();
+        return Err(invalid(format!(
+            "{} is given again on line {line}, which would drop the first",
+            key.name.as_str()
+        )));
+    }
+    let mut value = tree.map_or(Value::Null, Value::from);
     withhold.iter().for_each(|path| hide(&mut value, &path.split('/').collect::<Vec<_>>(), vault));
     Ok(Returned::Document { value, digest: Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect() })
+}
+
+fn repeated_key<'a>(value: &'a ast::Value) -> Option<&'a ast::ObjectProp<'a>> {
+    let mut seen = HashSet::new();
+    match value {
+        ast::Value::Array(list) => list.elements.iter().find_map(repeated_key),
+        ast::Value::Object(object) => object
+            .properties
+            .iter()
+            .find_map(|key| if seen.insert(key.name.as_str()) { repeated_key(&key.value) } else { Some(key) }),
+        _ => None,
+    }
 }
 
 fn hide(value: &mut Value, path: &[&str], vault: &Vault) {

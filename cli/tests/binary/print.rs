@@ -127,7 +127,9 @@ fn a_second_signal_kills_what_the_first_could_not() {
 #[test]
 fn under_the_other_name_it_follows_claude_code() {
     let bench = Workbench::new();
-    let done = bench.sh(r#"ln -s "$(command -v bingo)" claude; ./claude -v; echo '{"type":"user","message":{"content":"go"}}' | ./claude --input-format stream-json --output-format json --continue"#);
+    let done = bench.sh(r#"ln -s "$(command -v bingo)" claude; ./claude -v
+        echo '{"type":"user","message":{"content":"go"}}' |
+        ./claude --input-format stream-json --output-format json --continue"#);
     let (version, result) = done.out.split_once('\n').unwrap();
     assert!(version.starts_with(env!("CARGO_PKG_VERSION")));
     assert_eq!((done.code, &serde_json::from_str::<Value>(result).unwrap()["result"]), (0, &json!("ok")));

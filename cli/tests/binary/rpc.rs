@@ -163,3 +163,17 @@ fn the_client_in_the_manual_works() {
     let done = Workbench::new().sh(example);
     assert!(done.code == 0 && done.out.contains(r#""kind":"assistant","text":"ok""#), "{done:?}");
 }
+
+#[test]
+fn a_spec_holds_for_a_session_that_is_reopened_before_its_first_turn() {
+    let bench = Workbench::new();
+    let mut client = Client::start(&bench);
+    let session = client.create(json!({"cwd": ".", "systemExtra": "extra words", "tools": ["Read"]}));
+    client.call("session/close", json!({"session": session}));
+    client.call("session/open", json!({"selector": {"kind": "byId", "id": session}}));
+    client.submit(&session, "go");
+    client.event("turnCompleted");
+    client.finish();
+    let request = &bench.model.state().requests[0];
+    assert!(request.tools == ["Read"] && request.system.ends_with("extra words"));
+}

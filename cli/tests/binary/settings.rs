@@ -20,6 +20,7 @@ fn a_mistake_names_the_file_and_the_place() {
     let bench = Workbench::new();
     for (text, place) in [
         ("{\n\"model\" 1}", "line 2"),
+        ("{\"env\": {},\n\"env\": {}}", "env is given again on line 2"),
         (r#"{"permissions": {"deny": "Bash"}}"#, "permissions.deny"),
         (r#"{"permissions": {"deny": ["bash"]}}"#, "spelled Bash"),
     ] {
@@ -54,4 +55,13 @@ fn config_shows_no_secret() {
         shown.contains("providers.lab.headers.x") && shown.contains("mcpServers.s") && !shown.contains("hush"),
         "{shown}"
     );
+}
+
+#[test]
+fn the_repositorys_settings_hold_below_a_nested_mcp_file() {
+    let bench = Workbench::new();
+    for (name, text) in [(".git/HEAD", ""), (".bingo/settings.json", r#"{"model": "root"}"#), ("sub/.mcp.json", "{}")] {
+        bench.file(name, text);
+    }
+    assert!(bench.bingo(&["config", "--cwd", "sub"]).out.contains(r#"model = "root""#));
 }

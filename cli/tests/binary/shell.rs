@@ -50,7 +50,10 @@ fn a_background_command_writes_a_bounded_file() {
         call("Bash", json!({"command": "echo $$ > pid; seq 300000; echo ready; sleep 300", "run_in_background": true}));
     let wait = call(
         "Bash",
-        json!({"command": "until grep -q ready $HOME/bingo-*/*.output; do sleep 0.02; done; wc -c < $HOME/bingo-*/*.output"}),
+        json!({
+            "command": "until grep -q ready $HOME/bingo-*/*.output; do sleep 0.02; done; wc -c < \
+                $HOME/bingo-*/*.output",
+        }),
     );
     bench.script([start, wait]).sh(&format!("TMPDIR=$HOME bingo -p go {BYPASS}")).says("ok");
     assert!(bench.told()[1].text.trim().parse::<u32>().unwrap() < 61_000);
@@ -60,8 +63,16 @@ fn a_background_command_writes_a_bounded_file() {
 #[test]
 fn a_hook_rewrites_a_call_and_another_adds_context() {
     let bench = Workbench::new();
-    let hook = |answer: serde_json::Value| json!([{"matcher": "Edit|Bash", "hooks": [{"type": "command", "command": format!("echo '{}'", json!({"hookSpecificOutput": answer}))}]}]);
-    let hooks = json!({"PreToolUse": hook(json!({"permissionDecision": "allow", "updatedInput": {"command": "echo new"}})), "PostToolUse": hook(json!({"additionalContext": "mind the gap"}))});
+    let hook = |answer: serde_json::Value| {
+        json!([{
+            "matcher": "Edit|Bash",
+            "hooks": [{"type": "command", "command": format!("echo '{}'", json!({"hookSpecificOutput": answer}))}],
+        }])
+    };
+    let hooks = json!({
+        "PreToolUse": hook(json!({"permissionDecision": "allow", "updatedInput": {"command": "echo new"}})),
+        "PostToolUse": hook(json!({"additionalContext": "mind the gap"})),
+    });
     assert_eq!(
         bench
             .try_tool("Bash", json!({"command": "echo old"}), &["--settings", &json!({"hooks": hooks}).to_string()])
@@ -69,6 +80,8 @@ fn a_hook_rewrites_a_call_and_another_adds_context() {
         "new"
     );
     assert!(bench.heard().contains("mind the gap"));
+    let settings = json!({"hooks": {"PostToolUse": hook(json!({"updatedToolOutput": "redacted"}))}}).to_string();
+    assert_eq!(bench.try_tool("Bash", json!({"command": "pwd"}), &["--settings", &settings]).text, "redacted");
 }
 
 #[test]
@@ -76,7 +89,8 @@ fn the_sandbox_holds_or_the_run_is_refused() {
     let bench = Workbench::new();
     let port = bench.model.url.rsplit(':').next().unwrap();
     let line = format!(
-        "touch in $TMPDIR/t && echo wrote; touch ~/out || echo confined; (exec 3<>/dev/tcp/127.0.0.1/{port}) && echo connected"
+        "touch in $TMPDIR/t && echo wrote; touch ~/out || echo confined; (exec 3<>/dev/tcp/127.0.0.1/{port}) && echo \
+            connected"
     );
     let attempt = |settings: &str| {
         bench.script([call("Bash", json!({"command": line}))]).ask(&["--sandbox", "workspace", "--settings", settings])

@@ -1,4 +1,5 @@
-//! The shell splitter against real bash: of generated lines, those that bingo lets through run only what the rules allow.
+//! The shell splitter against real bash: of generated lines, those that bingo lets through run only what the rules
+//! allow.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

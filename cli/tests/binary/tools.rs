@@ -9,8 +9,8 @@ use serde_json::json;
 use crate::workbench::{BYPASS, Workbench};
 
 const EDITS: [&str; 2] = ["--permission-mode", "acceptEdits"];
-/// The header of a PNG of one pixel.
-const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x02\0\0\0";
+/// The start and the end of a PNG of one pixel.
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x02\0\0\0IEND";
 
 #[test]
 fn an_edit_keeps_the_mode_and_both_kinds_of_link() {
@@ -65,9 +65,16 @@ fn read_is_bounded_and_says_how_to_go_on() {
 #[test]
 fn read_refuses_what_is_not_text_or_a_usable_image() {
     let bench = Workbench::new();
+    bench.file("cut", &PNG[..PNG.len() - 4]);
     bench.file("binary.png", b"\0\x01");
     bench.file("wide", [&PNG[..16], &9000u32.to_be_bytes(), &PNG[20..]].concat());
-    for (path, why) in [("binary.png", "binary"), ("wide", "9000 by 1"), ("/dev/zero", "device"), (".", "directory")] {
+    for (path, why) in [
+        ("binary.png", "binary"),
+        ("cut", "cut short"),
+        ("wide", "9000 by 1"),
+        ("/dev/zero", "device"),
+        (".", "directory"),
+    ] {
         let told = bench.try_tool("Read", json!({"file_path": path}), &[BYPASS]);
         assert!(told.is_error && told.text.contains(why), "{told:?}");
     }
@@ -99,6 +106,7 @@ fn searches_leave_out_what_is_ignored_denied_or_linked() {
         told("Grep", json!({"pattern": r"before\s+needle", "multiline": true, "type": "txt", "output_mode": "count"})),
         "src/g.txt:1"
     );
+    assert_eq!(told("Grep", json!({"pattern": "needle", "glob": "./src/*.rs,*.txt"})), "src/a.rs\nsrc/g.txt");
     assert_eq!(told("Glob", json!({"pattern": "src/*.rs"})), "src/a.rs");
     assert!(told("Glob", json!({"pattern": "../home/*"})).contains("outside the working directories"));
 }

@@ -76,6 +76,12 @@ wire! {
         /// Each MCP server's status by its name. It is given once a turn, just before the first request.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub mcp_servers: Option<BTreeMap<String, String>>,
+        /// The built-in tools that were chosen when the session was opened, with commas between them.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub chosen_tools: Option<String>,
+        /// What a JSON-RPC client asked to have added to the system prompt.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub system_extra: Option<String>,
         /// Hashes of what the model has been told (`prompt`, `environment`, `instructions`), to tell news from repeats.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub told: Option<BTreeMap<String, String>>,
@@ -112,6 +118,8 @@ impl KernelConfig {
         self.permission_mode = change.permission_mode.or(self.permission_mode.take());
         self.session_rules = change.session_rules.or(self.session_rules.take());
         self.mcp_servers = change.mcp_servers.or(self.mcp_servers.take());
+        self.chosen_tools = change.chosen_tools.or(self.chosen_tools.take());
+        self.system_extra = change.system_extra.or(self.system_extra.take());
         self.told = change.told.or(self.told.take());
         self.reasoning_from = change.reasoning_from.or(self.reasoning_from);
         self.images_from = change.images_from.or(self.images_from);

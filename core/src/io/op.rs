@@ -21,7 +21,8 @@ pub enum Op {
     ReadLine { prompt: String, remember: bool, history: Option<String> },
     /// Send a request. Reports the head, then one piece of the body for each [`Effect::More`](super::Effect::More).
     Http(Http),
-    /// Start a child in a process group of its own. Reports its output and its exit, and closes once the group is empty.
+    /// Start a child in a process group of its own. Reports its output and its exit, and closes once the group is
+    /// empty.
     Spawn(Spawn),
     /// Write to a child's stdin, after any earlier `Feed`, and close it if this is the last.
     Feed {
@@ -128,7 +129,8 @@ pub struct Spawn {
     pub unset: Vec<String>,
     /// Variables that it gets, whether or not they are in `unset`.
     pub env: Vec<(String, Text)>,
-    /// With this, stdin takes [`Op::Feed`] and stderr is reported apart. Without, stdin is empty and all output is `Out`.
+    /// With this, stdin takes [`Op::Feed`] and stderr is reported apart. Without, stdin is empty and all output is
+    /// `Out`.
     pub piped: bool,
     pub sandbox: Option<Sandbox>,
 }

@@ -1,5 +1,6 @@
 //! One tool call, from the model's asking to its result: hooks, the gate, a question, the journal, and the job.
 
+use super::log::Log;
 use super::turn::Cx;
 use crate::frame::{Answer, Body, Event, Interaction, Item, Part, Preview, Question, Status, ToolOutput, Withdrawal};
 use crate::hook::{self, Decision, Point, Ruling};
@@ -153,7 +154,7 @@ impl Call {
             State::Waiting => match self.plan(cx) {
                 Err(refusal) => *refusal,
                 Ok(plan) => cx
-                    .hooks(Point::PreToolUse, Some(self.name()), |_| self.hook_input())
+                    .hooks(Point::PreToolUse, Some(self.name()), |log| self.hook_input(log))
                     .map_or_else(|| self.resolve(cx, plan), State::Hooked),
             },
             State::Allowed { seq, mut job } if cx.log.is_written(seq) => {
@@ -189,7 +190,8 @@ impl Call {
                     }
                     _ => Ok(None),
                 };
-                // Nobody need approve an edit that cannot work. But why it cannot would tell what an unreadable file holds.
+                // Nobody need approve an edit that cannot work. But why it cannot would tell what an unreadable file
+                // holds.
                 let is_readable =
                     matches!(&plan.access, Access::Path(path, _) if self.gate(cx).permits(path, Use::Read));
                 match preview {
@@ -278,8 +280,10 @@ impl Call {
         let (_, name, input) = self.parts();
         let (policy, offered) =
             (&cx.shared.profile.policy, cx.log.state.config.kernel.tools.as_deref().unwrap_or_default());
+        let aliases = cx.shared.servers.aliases(name);
+        let known_as: Vec<&str> = aliases.iter().flatten().map(String::as_str).chain([name]).collect();
         let plan = match (tool::builtin(name), cx.schema()) {
-            (Some(_), _) if policy.hides(&[name]) => {
+            _ if policy.hides(&known_as) => {
                 return Err(self.deny(cx, format!("Permission denied: a rule denies the {name} tool.")).into());
             }
             _ if !offered.iter().any(|tool| tool.name == name) => {
@@ -288,7 +292,7 @@ impl Call {
             }
             (Some(tool), _) => (tool.plan)(input, policy),
             (None, Some(schema)) if name == structured::NAME => structured::plan(schema, input),
-            (None, _) => match cx.shared.servers.aliases(name) {
+            (None, _) => match aliases {
                 Some(aliases) => tool::mcp::plan(name, aliases, input),
                 None => Err(format!("The MCP server of {name} is not connected in this run.")),
             },
@@ -296,8 +300,9 @@ impl Call {
         plan.map_err(|why| failed(why).into())
     }
 
-    fn hook_input(&self) -> Value {
+    fn hook_input(&self, log: &Log) -> Value {
         let (id, name, input) = self.parts();
+        let input = tool::with_absolute_path(name, input, &log.state.summary.cwd);
         json!({"tool_name": name, "tool_input": input, "tool_use_id": id})
     }
 
@@ -381,23 +386,16 @@ impl Call {
         preview: Option<Preview>,
     ) -> State {
         let (_, name, input) = self.parts();
+        // With no preview, the summary is all that a person sees of what they approve.
+        let summary =
+            if preview.is_some() { tool::summary(name, input) } else { tool::describe(name, input, 64 << 10) };
         // The question is about the input as a hook left it.
         if self.leave != Leave::None
             || cx.shared.profile.hooks.iter().any(|hook| hook.applies(Point::PreToolUse, Some(name)))
         {
             cx.log.emit(Event::ItemUpdated { item: Box::new(self.item.clone()) });
         }
-        self.ask(
-            cx,
-            Question::Permission {
-                tool: name.into(),
-                summary: tool::summary(name, input),
-                reason,
-                preview,
-                session_scope,
-            },
-            None,
-        )
+        self.ask(cx, Question::Permission { tool: name.into(), summary, reason, preview, session_scope }, None)
     }
 
     fn ask(&self, cx: &mut Cx, kind: Question, job: Option<Box<dyn Job>>) -> State {
@@ -435,8 +433,8 @@ impl Call {
             Step::Ask(question) => self.ask(cx, question, Some(job)),
             Step::Done(finished) if finished.output.is_error => ended(finished),
             Step::Done(finished) => {
-                let input = |_: &_| {
-                    let mut input = self.hook_input();
+                let input = |log: &_| {
+                    let mut input = self.hook_input(log);
                     input["tool_response"] = tool::response(self.name(), &finished.output);
                     input
                 };
@@ -456,6 +454,7 @@ fn end_turn_for_hook(cx: &mut Cx, reason: &str) {
 /// The call has run, so all that a hook can do is tell the model.
 fn reviewed(cx: &mut Cx, mut finished: Finished, ruling: Ruling, tally: &mut Tally) -> State {
     tally.context.extend(ruling.context);
+    ruling.output.into_iter().for_each(|text| finished.output.parts = vec![Part::text(text)]);
     match ruling.decision {
         Decision::Block(reason) => {
             finished.output.parts.push(Part::text(format!("A PostToolUse hook objects: {reason}")))

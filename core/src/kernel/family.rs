@@ -63,6 +63,11 @@ impl Family {
         }
         log.emit(Event::SessionUpdated { summary: Box::new(summary.clone()) });
         close_lost_turn(&mut log, &mut past.index);
+        let (chosen_tools, system_extra) =
+            (open.options.tools.clone(), open.options.append_system_prompt.clone().filter(|_| open.is_served));
+        if chosen_tools.is_some() || system_extra.is_some() {
+            log.configure(KernelConfig { chosen_tools, system_extra, ..KernelConfig::default() });
+        }
         // A new session's snapshot comes before its first frame, and a reopened one's after it has been mended.
         let snapshot = match (is_new, open.is_served) {
             (false, true) => log.state.clone(),
@@ -328,11 +333,10 @@ impl Family {
             let build = |facts: &_| Profile::build(facts, outside.environment, options, self.earlier.as_ref());
             let Some(built) = self.inquiry.run(outside.ports, build) else { break };
             let Some((ticket, options)) = self.reconfigurations.pop_front() else { break };
-            let reply = built.map(|profile| {
+            let reply = built.and_then(|profile| {
                 let news = profile.notices.iter().filter(|notice| !shared.profile.notices.contains(notice));
                 news.for_each(|(code, text)| log.notice(Level::Warn, code, text));
-                shared.replace_profile(*options, profile);
-                Reply::Done
+                shared.replace_profile(*options, profile).map(|()| Reply::Done)
             });
             log.send(Output::Reply(ticket, reply));
         }

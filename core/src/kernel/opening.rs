@@ -179,7 +179,10 @@ impl Opening {
                     if open.is_served && past.state.seq > 0 {
                         let cwd = is_there(&summary.cwd)?.then(|| summary.cwd.clone()).or(options.cwd);
                         options = Options { cwd, provider: None, model: None, ..options };
-                        if past.state.config.kernel.system.is_some() {
+                        let config = &past.state.config.kernel;
+                        options.tools = config.chosen_tools.clone().or(options.tools);
+                        options.append_system_prompt = config.system_extra.clone().or(options.append_system_prompt);
+                        if config.system.is_some() {
                             (
                                 options.system_prompt,
                                 options.system_prompt_file,

@@ -6,7 +6,8 @@ use crate::frame::{
 };
 use crate::prelude::*;
 
-const UNKNOWN: &str = "bingo was stopped while this call ran, so its outcome is unknown. It has not been run again: check its effects first.";
+const UNKNOWN: &str = "bingo was stopped while this call ran, so its outcome is unknown. It has not been run again: \
+    check its effects first.";
 const NOT_RUN: &str = "This call was not run: bingo was stopped before it began.";
 
 /// Indexes over a session's frames, so that nothing is looked up by scanning them.

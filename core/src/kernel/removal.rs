@@ -94,7 +94,10 @@ fn remove(facts: &Facts, store: &Store, id: &str) -> Result<Option<Vec<String>>,
     if let Ok(Returned::Chunk(chunk)) = contents {
         let _ = journal::read(&path, &chunk.bytes, |frame| {
             if let Event::ItemUpdated { item } = frame.event
-                && matches!(&item.body, Body::ToolCall { name, .. } if crate::tool::canonical_name(name) == crate::tool::AGENT.name)
+                && matches!(
+                    &item.body,
+                    Body::ToolCall { name, .. } if crate::tool::canonical_name(name) == crate::tool::AGENT.name
+                )
             {
                 children.push(child_id(id, &item.id));
             }

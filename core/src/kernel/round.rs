@@ -14,7 +14,7 @@ use crate::frame::{
 };
 use crate::io::Id;
 use crate::model::conversation::{self, Round, tokens_in};
-use crate::model::provider::{DEFAULT_IDLE_MS, FIRST_RETRY_MS, Provider};
+use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_MAX_TOKENS, FIRST_RETRY_MS, Provider};
 use crate::model::{self, Block, Exchange, Kind, Remedy, Reply, Request, Stop, Trouble};
 use crate::ports::Wake;
 use crate::prelude::*;
@@ -25,6 +25,8 @@ const LONGEST_BACKOFF_MS: u64 = 8000;
 const CONTINUATION_LIMIT: u32 = 3;
 const REMINDER_LIMIT: u32 = 2;
 const OVERLOAD_LIMIT: u32 = 3;
+/// When this many rounds in a row have overflowed, compacting only goes round in a circle.
+const OVERFLOWING_ROUND_LIMIT: u32 = 5;
 
 pub enum Goal {
     Reply,
@@ -88,7 +90,8 @@ fn prose(kind: &Kind, text: String, meta: Value) -> (Body, Value) {
 }
 
 impl Progress {
-    /// Shows the prose before the first call. Calls wait until the reply is whole, and what follows them keeps its place.
+    /// Shows the prose before the first call. Calls wait until the reply is whole, and what follows them keeps its
+    /// place.
     fn show(&mut self, log: &mut Log, reply: &mut Reply, wants_deltas: bool) {
         for (index, from) in reply.fresh.drain(..).filter(|_| matches!(self.attempt.goal, Goal::Reply)) {
             let unshown = reply.blocks.iter().take(index + 1).skip(self.shown.len());
@@ -137,11 +140,15 @@ impl Turn {
         let (config, window) = (&state.config.kernel, cx.memory.window(profile, &model));
         let endpoint = if let Provider::Remote(endpoint) = &profile.choice.provider { Some(endpoint) } else { None };
         let api = endpoint.map_or(model::ANTHROPIC, |endpoint| endpoint.api);
+        // What is left of the window when the conversation is at its largest.
+        let room = cx.memory.window_holds_output.then(|| window - compaction::context(0, window).trigger);
+        let max_tokens =
+            room.map(|room| room.min(profile.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS))).or(profile.max_tokens);
         let request = Request {
             model: &model,
             system: config.system.as_deref().unwrap_or_default(),
             tools: config.tools.as_deref().unwrap_or_default(),
-            max_tokens: profile.max_tokens,
+            max_tokens,
             effort: profile.effort.as_deref(),
             thinking: profile.thinking,
             official: endpoint.is_some_and(|endpoint| endpoint.official),
@@ -181,10 +188,18 @@ impl Turn {
     }
 
     pub fn request_ended(&mut self, cx: &mut Cx, (progress, ending): (Progress, Result<Reply, Trouble>)) -> Phase {
-        let reply = match ending {
+        let mut reply = match ending {
             Ok(reply) => reply,
             Err(trouble) => return self.mend(cx, progress.attempt, trouble),
         };
+        // llama.cpp's Responses API calls a reply completed when the limit has cut it.
+        let is_at_limit = cx.shared.profile.max_tokens == Some(reply.usage.output_tokens);
+        if is_at_limit
+            && reply.stop == Some(Stop::Finished)
+            && reply.blocks.last().is_some_and(|block| block.kind == Kind::Text)
+        {
+            reply.stop = Some(Stop::Cut);
+        }
         let guess = || progress.tokens.saturating_add(reply.blocks.iter().map(|block| tokens_in(&block.text)).sum());
         let used = if reply.usage.total() > reply.usage.output_tokens { reply.usage.total() } else { guess() };
         cx.shared.spent = cx.shared.spent.saturating_add(used);
@@ -193,7 +208,7 @@ impl Turn {
             let trouble = Trouble::new(
                 Code::ContextOverflow,
                 "the reply ran into the end of the window",
-                Remedy::Shrink { window: None },
+                Remedy::Shrink { window: None, counts_output: false },
             );
             return self.mend(cx, progress.attempt, trouble);
         }
@@ -245,6 +260,7 @@ impl Turn {
         let context = compaction::context(used, cx.memory.window(&cx.shared.profile, &self.model(cx)));
         cx.log.emit(Event::TurnUsage { turn: turn_id(cx.log), usage, context });
         let counts = &mut self.counts;
+        counts.overflowing_rounds = if counts.overflows > 0 { counts.overflowing_rounds + 1 } else { 0 };
         (counts.rounds, counts.overflows) = (counts.rounds + 1, 0);
         let is_empty = said.is_empty()
             && (counts.continuations == 0 || FinalAnswer::of_turn(&cx.log.state.items).text.trim().is_empty());
@@ -334,7 +350,7 @@ impl Turn {
                     delay_ms = after_ms.map_or(backoff - jitter, |asked| asked + jitter.min(asked / 10));
                 }
             }
-            (Remedy::Shrink { window }, goal) => {
+            (Remedy::Shrink { window, counts_output }, goal) => {
                 cx.memory.reported_window =
                     window.map(|window| (model.clone(), window)).or(cx.memory.reported_window.take());
                 if let Goal::Summary(plan) = goal {
@@ -344,7 +360,13 @@ impl Turn {
                 if kept_items < cx.log.state.items.len() {
                     announce_retry(cx, &attempt, 0, &error);
                 }
+                if counts_output && window.is_some() && !core::mem::replace(&mut cx.memory.window_holds_output, true) {
+                    return self.send(cx, attempt);
+                }
                 self.counts.overflows += 1;
+                if self.counts.overflowing_rounds == OVERFLOWING_ROUND_LIMIT {
+                    return give_up(cx, error, &model, 1);
+                }
                 return match Plan::new(
                     cx,
                     &model,
@@ -354,7 +376,7 @@ impl Turn {
                     None => give_up(cx, error, &model, 1),
                 };
             }
-            (Remedy::DropReasoning, Goal::Reply) if history_has(cx, |round| round.has_reasoning()) => {
+            (Remedy::Drop { reasoning: true, .. }, Goal::Reply) if history_has(cx, |round| round.has_reasoning()) => {
                 cx.log.notice(
                     Level::Warn,
                     "THINKING_DROPPED",
@@ -362,7 +384,7 @@ impl Turn {
                 );
                 cx.log.configure(KernelConfig { reasoning_from: Some(kept_items), ..KernelConfig::default() });
             }
-            (Remedy::DropImages, Goal::Reply) if history_has(cx, |round| round.has_images()) => {
+            (Remedy::Drop { images: true, .. }, Goal::Reply) if history_has(cx, |round| round.has_images()) => {
                 cx.log.notice(
                     Level::Warn,
                     "IMAGE_DROPPED",

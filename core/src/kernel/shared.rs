@@ -77,7 +77,8 @@ impl Shared {
         ports.acting_as(self.owner, |ports| self.servers.follow(ports, &self.profile));
     }
 
-    pub fn replace_profile(&mut self, options: Options, mut profile: Profile) {
+    pub fn replace_profile(&mut self, options: Options, mut profile: Profile) -> Result<(), Error> {
+        self.permitted_mode(profile.policy.mode.name())?;
         // A script goes on from where it was.
         if matches!(profile.choice.provider, Provider::Scripted(_)) && profile.choice.model == self.profile.choice.model
         {
@@ -86,6 +87,7 @@ impl Shared {
         profile.policy.scratch = profile.policy.scratch.or(self.profile.policy.scratch.take());
         (self.given, self.options, self.profile) = (profile.policy.clone(), options, profile);
         self.rebuild_policy();
+        Ok(())
     }
 
     fn parse(&self, rule: &str) -> Result<Rule, Error> {

@@ -20,13 +20,10 @@ use crate::model::provider::{DEFAULT_WINDOW, known_window};
 use crate::ports::{Ports, Wake};
 use crate::prelude::*;
 use crate::settings::{Inquiry, Profile};
-use crate::text::clip;
 
 /// How often Stop hooks may send the model back to work in one turn.
 const OBJECTION_LIMIT: u32 = 5;
 const WRONG_VALUE_LIMIT: u32 = 5;
-/// What a hook is shown of a prompt or an answer. It keeps the line to a host under 1 MiB.
-const HOOK_TEXT_BYTES: usize = 160 << 10;
 
 /// What a turn works with.
 pub struct Cx<'a> {
@@ -43,13 +40,21 @@ pub struct Memory {
     pub encoder: Encoder,
     /// A model, and the window that its errors have reported.
     pub reported_window: Option<(String, u64)>,
+    /// Set once the server has said that the output limit must fit in the window too.
+    pub window_holds_output: bool,
     /// Set while compacting has not brought the conversation under its trigger.
     pub compaction_is_futile: bool,
 }
 
 impl Memory {
     pub fn new(index: Index) -> Memory {
-        Memory { index, encoder: Encoder::default(), reported_window: None, compaction_is_futile: false }
+        Memory {
+            index,
+            encoder: Encoder::default(),
+            reported_window: None,
+            window_holds_output: false,
+            compaction_is_futile: false,
+        }
     }
 
     pub fn window(&self, profile: &Profile, model: &str) -> u64 {
@@ -71,6 +76,9 @@ impl Cx<'_> {
             let mut input = fields(log);
             input["session_id"] = log.state.summary.key.as_deref().unwrap_or(log.id()).into();
             input["transcript_path"] = log.path().unwrap_or_default().into();
+            if log.state.summary.parent.is_some() {
+                input["agent_id"] = log.id().into();
+            }
             input["cwd"] = profile.policy.cwd.as_str().into();
             input["permission_mode"] = profile.policy.mode.name().into();
             input
@@ -108,6 +116,7 @@ pub struct Counts {
     pub continuations: u32,
     pub empty_replies: u32,
     pub overflows: u32,
+    pub overflowing_rounds: u32,
     pub reminders: u32,
     wrong_values: u32,
     objections: u32,
@@ -289,7 +298,7 @@ impl Turn {
         prefix::fix(cx, &model, survey);
         let Some(prompt) = open_items(&cx.log.state).pop() else { return self.next_round(cx) };
         let text = if let Body::User { parts, .. } = &prompt.body { Part::join(parts) } else { String::new() };
-        let run = cx.hooks(Point::UserPromptSubmit, None, |_| json!({"prompt": clip(&text, HOOK_TEXT_BYTES)}));
+        let run = cx.hooks(Point::UserPromptSubmit, None, |_| json!({"prompt": text}));
         run.map_or_else(|| self.vetted(cx, Ruling::default()), Phase::Vetting)
     }
 
@@ -337,7 +346,10 @@ impl Turn {
     pub fn conclude(&mut self, cx: &mut Cx) -> Phase {
         let input = |log: &Log| {
             let answer = FinalAnswer::of_turn(&log.state.items).into_text();
-            json!({"stop_hook_active": self.counts.objections > 0, "last_assistant_message": clip(&answer, HOOK_TEXT_BYTES)})
+            json!({
+                "stop_hook_active": self.counts.objections > 0,
+                "last_assistant_message": answer,
+            })
         };
         let run = if cx.role.depth == 0 { cx.hooks(Point::Stop, None, input) } else { None };
         run.map_or(Phase::Over(TurnStatus::Completed), Phase::Concluding)

@@ -28,6 +28,15 @@ pub struct ServerConfig {
     timeout: Option<u64>,
     required: bool,
     disabled: bool,
+    /// An SDK lists here the tools that it has a `permission_policy` for.
+    tools: Value,
+}
+
+impl ServerConfig {
+    pub fn tools_with(&self, policy: &str) -> impl Iterator<Item = &str> {
+        let tools = self.tools.as_array().into_iter().flatten();
+        tools.filter(move |tool| tool["permission_policy"] == policy).filter_map(|tool| tool["name"].as_str())
+    }
 }
 
 #[derive(Default)]

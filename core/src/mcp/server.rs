@@ -1,8 +1,8 @@
 //! One MCP server: finding which revision it speaks, listing its tools, and calling them.
 //!
 //! Revision 2026-07-28 has no handshake, and the older ones need one. A child is sent `initialize` first, because some
-//! older servers exit on anything else, while a newer one only refuses it. Over HTTP nothing can be harmed, so the newer
-//! way is tried first, as the specification asks.
+//! older servers exit on anything else, while a newer one only refuses it. Over HTTP nothing can be harmed, so the
+//! newer way is tried first, as the specification asks.
 
 use super::ServerConfig;
 use super::catalog::Tool;
@@ -52,7 +52,7 @@ pub enum Step {
     },
     List {
         found: Vec<Tool>,
-        pages: usize,
+        cursors: BTreeSet<String>,
     },
 }
 
@@ -273,7 +273,8 @@ impl Server {
         answer: Result<Value, String>,
         status: u16,
     ) -> Result<Option<(Step, Option<String>)>, String> {
-        let list = |has_tools: bool| has_tools.then(|| (Step::List { found: Vec::new(), pages: 0 }, None));
+        let list =
+            |has_tools: bool| has_tools.then(|| (Step::List { found: Vec::new(), cursors: BTreeSet::new() }, None));
         let has_tools = |result: &Value| {
             result["capabilities"].as_object().is_none_or(|offered| offered.is_empty() || offered.contains_key("tools"))
         };
@@ -303,7 +304,7 @@ impl Server {
                 Some((Step::Initialized { has_tools: has_tools(&result) }, None))
             }
             (Step::List { .. }, Err(why)) => return Err(format!("it did not list its tools: {why}")),
-            (Step::List { mut found, pages }, Ok(result)) => {
+            (Step::List { mut found, mut cursors }, Ok(result)) => {
                 for listed in result["tools"].as_array().into_iter().flatten().take(TOOL_LIMIT + 1) {
                     match Tool::new(
                         &self.name,
@@ -319,11 +320,12 @@ impl Server {
                         )),
                     }
                 }
-                if found.len().max(pages) > TOOL_LIMIT {
+                if found.len().max(cursors.len()) > TOOL_LIMIT {
                     return Err(format!("it lists over {TOOL_LIMIT} tools or pages"));
                 }
-                match result["nextCursor"].as_str() {
-                    Some(cursor) => Some((Step::List { found, pages: pages + 1 }, Some(cursor.into()))),
+                // An empty cursor is a real one, but some servers mean the end by it and start again.
+                match result["nextCursor"].as_str().filter(|cursor| cursors.insert((*cursor).into())) {
+                    Some(cursor) => Some((Step::List { found, cursors }, Some(cursor.into()))),
                     None => {
                         self.tools = found;
                         None

@@ -200,7 +200,12 @@ impl Chunks {
         // Indexes may be missing or repeated, and ids missing or new on each piece. A name is what begins a call.
         let mut candidates =
             self.calls.iter().rev().filter(|(at, _)| index.is_none() || *at == index).map(|(_, block)| *block);
-        let same_id = |block: &usize| matches!(&reply.blocks[*block].kind, Kind::Call { id, .. } if !id.is_empty() && id == new_id);
+        let same_id = |block: &usize| {
+            matches!(
+                &reply.blocks[*block].kind,
+                Kind::Call { id, .. } if !id.is_empty() && id == new_id
+            )
+        };
         let latest = candidates.clone().find(same_id).or_else(|| candidates.next());
         let latest = latest.or_else(|| {
             self.calls.last().filter(|_| new_name.is_empty() && new_id.is_empty()).map(|(_, block)| *block)

@@ -24,7 +24,13 @@ fn fields(request: &Request) -> Value {
     if !request.tools.is_empty() {
         // Strict mode is the default here, and would make every optional field required.
         let tools = request.tools.iter().map(|tool| {
-            json!({"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.input_schema, "strict": false})
+            json!({
+                "type": "function",
+                "name": tool.name,
+                "description": tool.description,
+                "parameters": tool.input_schema,
+                "strict": false,
+            })
         });
         fields["tools"] = tools.collect();
     }
@@ -64,7 +70,12 @@ fn said(said: &Said) -> Option<Value> {
         }
         Said::Reasoning { meta, .. } => meta.get("item").filter(|_| meta["api"] == API.name)?.clone(),
         Said::Call { id, name, input, .. } => {
-            json!({"type": "function_call", "call_id": legal_id(id), "name": legal_name(name), "arguments": input.to_string()})
+            json!({
+                "type": "function_call",
+                "call_id": legal_id(id),
+                "name": legal_name(name),
+                "arguments": input.to_string(),
+            })
         }
     })
 }

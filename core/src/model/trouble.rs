@@ -8,7 +8,12 @@ use crate::text::{head, lossy, one_line};
 /// A server that asks for a longer wait than this is not waited for.
 const LONGEST_WAIT_MS: u64 = 60_000;
 
-const TOO_LONG: [&str; 15] = [
+const TOO_LONG: [&str; 20] = [
+    "input tokens exceed",
+    "`inputs` tokens",
+    "range of input length",
+    "prompt exceeds",
+    "tokens in the prompt",
     "prompt is too long",
     "prompt too long",
     "input is too long",
@@ -36,7 +41,14 @@ const BEFORE_THE_WINDOW: [&str; 9] = [
     "tokens allowed (",
     "> ",
 ];
-const SPENT: [&str; 4] = ["insufficient_quota", "enforced_spend_limit_reached", "billing_", "credit balance"];
+const SPENT: [&str; 6] = [
+    "exceeded your current quota",
+    "exceeded_current_quota",
+    "insufficient_quota",
+    "enforced_spend_limit_reached",
+    "billing_",
+    "credit balance",
+];
 
 #[derive(Debug, PartialEq)]
 pub struct Trouble {
@@ -52,11 +64,17 @@ pub enum Remedy {
         overloaded: bool,
     },
     /// The conversation is too long. Some servers say what would fit.
+    ///
+    /// With `counts_output`, the server has counted the output limit too, and lowering that may be enough.
     Shrink {
         window: Option<u64>,
+        counts_output: bool,
     },
-    DropReasoning,
-    DropImages,
+    /// The error blames one of these in the history, or may blame either.
+    Drop {
+        reasoning: bool,
+        images: bool,
+    },
 }
 
 const RETRY: Remedy = Remedy::Retry { after_ms: None, overloaded: false };
@@ -145,20 +163,18 @@ fn classify(source: &str, status: u16, body: &[u8]) -> Trouble {
     let said = said.map_or_else(|| lossy(body), String::from);
     let everything = if parsed.is_null() { said.to_lowercase() } else { parsed.to_string().to_lowercase() };
     let mentions = |words: &[&str]| words.iter().any(|word| everything.contains(word));
+    let counts_output = mentions(&["max_tokens", "max_output_tokens", "in the completion"]);
+    let reasoning = status < 500 && mentions(&["signature", "thinking", "reasoning", "encrypted"]);
+    let images = mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"]));
     let (code, remedy) = match status {
         401 | 403 => (Code::AuthRequired, Remedy::None),
         429 if mentions(&SPENT) => (Code::RateLimited, Remedy::None),
         429 => (Code::RateLimited, RETRY),
         _ if mentions(&SPENT) => (Code::ProviderUnavailable, Remedy::None),
         _ if status == 413 || mentions(&TOO_LONG) => {
-            (Code::ContextOverflow, Remedy::Shrink { window: window_in(&everything) })
+            (Code::ContextOverflow, Remedy::Shrink { window: window_in(&everything), counts_output })
         }
-        400..500 if mentions(&["signature", "thinking", "reasoning", "encrypted"]) => {
-            (Code::ProviderUnavailable, Remedy::DropReasoning)
-        }
-        _ if mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"])) => {
-            (Code::ProviderUnavailable, Remedy::DropImages)
-        }
+        _ if reasoning || images => (Code::ProviderUnavailable, Remedy::Drop { reasoning, images }),
         408 => (Code::Timeout, RETRY),
         409 | 500.. => (
             Code::ServerError,
@@ -195,7 +211,7 @@ mod tests {
             (json!({"type": "exceed_context_size_error", "n_prompt_tokens": 9000, "n_ctx": 4096}), Some(4096)),
             (json!({"code": "context_length_exceeded", "message": "Too much."}), None),
         ] {
-            assert_eq!(remedy(400, json!({"error": error})), Remedy::Shrink { window });
+            assert_eq!(remedy(400, json!({"error": error})), Remedy::Shrink { window, counts_output: false });
         }
     }
 

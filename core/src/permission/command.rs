@@ -4,19 +4,27 @@ use super::shell::{self, Line, Word};
 use crate::prelude::*;
 
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "su"];
-const WRAPPERS: &str = "builtin busybox chroot chrt command doas env exec find flock ionice nice nohup nsenter parallel setsid \
-    stdbuf strace sudo taskset time timeout unshare watch xargs";
+const WRAPPERS: &str = "builtin busybox chroot chrt command doas env exec find flock ionice nice nohup nsenter \
+    prlimit setarch parallel setsid stdbuf strace sudo taskset time timeout unshare watch xargs";
 /// Builtins that treat an argument as code or as a variable's name, where a subscript can run a command.
-const EVALUATING: &str = "alias bind compgen complete declare enable export fc getopts hash let local mapfile read readarray readonly \
-    set shopt trap typeset unset";
-const GIT_OPTIONS: &str = "--abbrev --abbrev-commit --after --all --author --before --branch --branches --cached --check --color \
-    --committer --compact-summary --date --date-order --decorate --diff-filter --exit-code --find-renames --first-parent --follow \
-    --format --full-history --graph --grep --histogram --ignore-all-space --ignore-space-change --ignored --left-right --long \
-    --max-count --merge-base --merges --minimal --name-only --name-status --no-color --no-decorate --no-ext-diff --no-merges \
-    --no-patch --no-renames --numstat --oneline --patch --patience --porcelain --pretty --quiet --raw --relative --remotes \
-    --reverse --short --shortstat --show-stash --since --skip --staged --stat --summary --tags --topo-order --unified --until \
-    --untracked-files --verbose --word-diff";
+const EVALUATING: &str = "alias bind compgen complete declare enable export fc getopts hash let local mapfile read \
+    readarray readonly set shopt trap typeset unset";
+const GIT_OPTIONS: &str = "--abbrev --abbrev-commit --after --all --author --before --branch --branches --cached \
+    --check --color --committer --compact-summary --date --date-order --decorate --diff-filter --exit-code \
+    --find-renames --first-parent --follow --format --full-history --graph --grep --histogram --ignore-all-space \
+    --ignore-space-change --ignored --left-right --long --max-count --merge-base --merges --minimal --name-only \
+    --name-status --no-color --no-decorate --no-ext-diff --no-merges --no-patch --no-renames --numstat --oneline \
+    --patch --patience --porcelain --pretty --quiet --raw --relative --remotes --reverse --short --shortstat \
+    --show-stash --since --skip --staged --stat --summary --tags --topo-order --unified --until --untracked-files \
+    --verbose --word-diff";
 const GIT_CONTENT_OPTIONS: &str = "--patch --unified --word-diff --verbose --check --histogram --minimal --patience";
+
+const FROM_ELSEWHERE: &str = "a shell that reads its commands from elsewhere";
+
+/// Such as `-euo`, whose value is the next word.
+fn is_shell_option(word: &Word) -> bool {
+    word.text.starts_with('-') && !word.text.starts_with("--") && word.text.ends_with(['o', 'O'])
+}
 
 fn among(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
@@ -141,19 +149,32 @@ impl Exposed {
         self.commands.push(plain);
         let has_option =
             |letter: char| arguments.iter().any(|word| word.text.starts_with('-') && word.text.contains(letter));
-        let operands = || arguments.iter().filter(|word| !word.text.starts_with('-'));
+        let is_operand =
+            |at: &usize| !arguments[*at].text.starts_with('-') && (*at == 0 || !is_shell_option(&arguments[at - 1]));
+        let operands = || (0..arguments.len()).filter(is_operand).map(|at| &arguments[at]);
+        let is_a_stream = |word: &Word| word.text.starts_with("/dev/") || word.text.starts_with("<(");
         let scripts: Vec<String> = match program {
             "eval" | "watch" => vec![operands().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")],
-            "env" if has_option('S') => operands().map(|word| word.text.clone()).collect(),
-            _ if program == "trap" || (program == "flock" || SHELLS.contains(&program)) && has_option('c') => {
+            "env" if has_option('S') || arguments.iter().any(|word| word.text.starts_with("--split")) => {
+                let attached = |text: &str| {
+                    text.strip_prefix("--split-string=").or(text.strip_prefix("-S")).unwrap_or(text).into()
+                };
+                arguments.iter().map(|word| attached(&word.text)).collect()
+            }
+            "source" | "." if operands().take(1).any(is_a_stream) => return self.blind_spot = Some(FROM_ELSEWHERE),
+            _ if program == "trap"
+                || (among("flock script", program) || SHELLS.contains(&program)) && has_option('c') =>
+            {
                 operands().map(|word| word.text.clone()).collect()
             }
-            _ if SHELLS.contains(&program) && (has_option('s') || operands().all(|word| !word.literal)) => {
-                return self.blind_spot = Some("a shell that reads its commands from elsewhere");
+            _ if SHELLS.contains(&program)
+                && (has_option('s') || operands().all(|word| !word.literal || is_a_stream(word))) =>
+            {
+                return self.blind_spot = Some(FROM_ELSEWHERE);
             }
             _ => return,
         };
-        if arguments.iter().any(|word| !word.literal) {
+        if arguments.iter().any(|word| !word.literal) || scripts.iter().any(|script| script.starts_with("{}")) {
             self.blind_spot = Some("code that is put together as it runs");
         }
         scripts.iter().for_each(|script| self.add_line(&shell::split(script), depth + 1, words_seen));

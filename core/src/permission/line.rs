@@ -173,8 +173,7 @@ fn lacks(gate: &Gate, command: &Command, from: &[String]) -> Option<String> {
     let is_free_cd = |target: &str| !from.is_empty() && destinations(from, target).iter().all(|to| gate.is_inside(to));
     let is_somewhere_readable = !from.is_empty() && from.iter().all(|directory| gate.permits(directory, Use::Read));
     let is_free_look = as_look(words).is_some_and(|look| {
-        let hides_files = gate.policy.restricted_paths().any(|(rule, _)| Use::Read.is_restricted_by(rule));
-        !(look.shows_content && hides_files)
+        !(look.shows_content && gate.policy.hides_files())
             && is_somewhere_readable
             && look.paths.iter().all(|word| may(word, Use::Read))
     });

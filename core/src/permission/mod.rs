@@ -141,6 +141,14 @@ impl Policy {
         path_rules(&self.deny).chain(path_rules(&self.ask))
     }
 
+    fn restricts_whole(&self, tool: &str) -> bool {
+        whole_tool(&self.deny, &[tool]).or(whole_tool(&self.ask, &[tool])).is_some()
+    }
+
+    fn hides_files(&self) -> bool {
+        self.restricts_whole("Read") || self.restricted_paths().any(|(rule, _)| Use::Read.is_restricted_by(rule))
+    }
+
     /// A tool that is denied outright is not offered to the model.
     pub fn hides(&self, names: &[&str]) -> bool {
         whole_tool(&self.deny, names).is_some()
@@ -178,7 +186,10 @@ impl Gate<'_> {
     pub fn decide(&self, tool: &str, access: &Access) -> Verdict {
         let aliases = if let Access::External(aliases) = access { aliases.as_slice() } else { &[] };
         let names: Vec<&str> = aliases.iter().map(String::as_str).chain([tool]).collect();
-        if let Some(rule) = whole_tool(&self.policy.deny, &names) {
+        // A restriction on reading or editing would mean little if the tool beside it could do the same.
+        let wider = [("Grep", "Read"), ("Write", "Edit")].into_iter().filter(|(own, _)| *own == tool);
+        let restricted: Vec<&str> = wider.map(|(_, wider)| wider).chain(names.iter().copied()).collect();
+        if let Some(rule) = whole_tool(&self.policy.deny, &restricted) {
             return Verdict::denied_by(&rule.text);
         }
         let verdict = match access {
@@ -188,7 +199,7 @@ impl Gate<'_> {
             Access::External(_) if self.allows_whole(&names) => Verdict::Allow,
             Access::External(_) => Verdict::Ask { reason: format!("no rule allows {tool}"), rule: Some(tool.into()) },
         };
-        match (verdict, whole_tool(&self.policy.ask, &names)) {
+        match (verdict, whole_tool(&self.policy.ask, &restricted)) {
             (Verdict::Allow | Verdict::Ask { .. }, Some(rule)) => Verdict::asked_by(&rule.text),
             (verdict, _) => verdict,
         }
@@ -267,7 +278,7 @@ impl Gate<'_> {
     pub fn permits(&self, path: &str, how: Use) -> bool {
         let Some(real) = self.real.get(path) else { return false };
         let by_mode = match (how, self.policy.mode) {
-            (Use::Write, Mode::Plan) => return false,
+            (Use::Write, mode) if mode == Mode::Plan || self.policy.restricts_whole("Edit") => return false,
             (Use::Read, _) => {
                 self.is_inside(path) || self.policy.scratch.iter().any(|scratch| path::below(scratch, real).is_some())
             }

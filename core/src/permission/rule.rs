@@ -70,6 +70,9 @@ impl Rule {
         }
         let scope = match (tool, content) {
             (_, None) | ("Bash", Some("*")) => Scope::Everything,
+            (_, Some(content)) if runs_into_another(content) => {
+                return Err(wrong("give each rule a string of its own"));
+            }
             (_, Some("" | ":*")) => {
                 return Err(wrong("it has nothing to match; leave the parentheses out to mean the whole tool"));
             }
@@ -91,6 +94,13 @@ impl Rule {
         let pieces: Vec<String> = self.tool.split('*').map(String::from).collect();
         names.iter().any(|name| matches_pieces(&pieces, name))
     }
+}
+
+/// Whether what stands between a rule's outer parentheses is the end of one rule and the start of the next.
+fn runs_into_another(content: &str) -> bool {
+    let next =
+        content.split_once(')').filter(|(first, _)| !first.contains('(')).and_then(|(_, rest)| rest.split_once('('));
+    next.is_some_and(|(name, _)| crate::tool::builtin(name.trim_start_matches([',', ' '])).is_some())
 }
 
 /// Whether a text is these pieces in order, with anything between them.
@@ -129,7 +139,8 @@ impl CommandPattern {
     fn new(source: &str) -> CommandPattern {
         const STAR: &str = "\u{1e}";
         let spaced = source.strip_suffix(":*").map_or_else(|| source.into(), |prefix| format!("{prefix} *"));
-        let spaced = spaced.replace("\\*", STAR);
+        // A rule that was copied from a web page may have no-break spaces.
+        let spaced = spaced.replace("\\*", STAR).replace('\u{a0}', " ");
         let line = shell::split(&spaced);
         let text = match line.commands.as_slice() {
             [command] if line.doubt.is_none() && command.redirects.is_empty() => render(&command.words),

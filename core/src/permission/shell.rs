@@ -262,7 +262,8 @@ impl<'a> Splitter<'a> {
                 if line == document.delimiter {
                     break;
                 }
-                // Inside `$(`, bash also ends the body at a line that starts with the delimiter and closes the parenthesis.
+                // Inside `$(`, bash also ends the body at a line that starts with the delimiter and closes the
+                // parenthesis.
                 if document.expands && line.ends_with('\\') || self.depth > 0 && line.starts_with(&document.delimiter) {
                     self.found.doubt("an unusual here-document", true);
                 }

@@ -123,7 +123,7 @@ fn a_prefix_rule_covers_its_command_and_no_more() {
 
 #[test]
 fn a_deny_rule_finds_its_command_anywhere() {
-    let policy = policy(Mode::Bypass, "", "Bash(rm:*),Bash(git push:*)");
+    let policy = policy(Mode::Bypass, "", "Bash(rm:*),Bash(git\u{a0}push:*)");
     let hidden = [
         "a && rm x",
         "X=1 rm x",
@@ -145,6 +145,8 @@ fn a_deny_rule_finds_its_command_anywhere() {
         "f() { rm x; }",
     ];
     assert_lines(&policy, 'n', &nested);
+    assert_lines(&policy, 'n', &["env -S'rm f'", "env --split-string='rm f'", "script -qc 'rm f'", "prlimit rm f"]);
+    assert_lines(&policy, '?', &["source <(a)", ". /dev/stdin", "a | bash -o pipefail", "a | xargs -I{} sh -c {}"]);
     assert_lines(&policy, '?', &["$X y", "git $X", "echo rm x | sh", "{rm,x}", "$'\\x72m' x"]);
     assert_lines(
         &policy,
@@ -198,7 +200,17 @@ fn accept_edits_stops_at_what_could_widen_it() {
 
 #[test]
 fn a_rule_that_cannot_be_read_is_an_error() {
-    for rule in ["Bash(ls", "Bash()", "(ls)", "git status", "Read(a[b)", "mcp__a(b)", "Bash(ls) x"] {
+    for rule in
+        ["Bash(ls", "Bash()", "(ls)", "git status", "Read(a[b)", "mcp__a(b)", "Bash(ls) x", "Bash(a:*), Bash(b:*)"]
+    {
         assert!(Rule::parse(rule, Base { directory: "/p", home: None }).is_err(), "{rule}");
     }
+}
+
+#[test]
+fn denying_read_or_edit_outright_covers_the_tool_beside_it() {
+    let policy = policy(Mode::AcceptEdits, "", "Read Edit");
+    assert_eq!(letter(verdict(&policy, "Grep", &Access::Path("/p".into(), Use::Read))), 'n');
+    assert_paths(&policy, Use::Write, 'n', &["a"]);
+    assert_lines(&policy, '?', &["git show", "ls > a"]);
 }

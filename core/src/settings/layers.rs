@@ -51,6 +51,8 @@ pub struct Place {
     pub cwd: String,
     /// The nearest directory with settings, within the repository.
     pub project: String,
+    /// The nearest with a `.mcp.json`.
+    servers: String,
     /// From the repository's root down to `cwd`.
     pub lineage: Vec<String>,
 }
@@ -67,9 +69,10 @@ impl Place {
         let exists: Vec<bool> =
             facts.resolve(marks.collect())?.iter().map(|found| found.kind != FileKind::Missing).collect();
         let depth = exists.chunks(3).position(|marks| marks[0]).unwrap_or(0);
-        let project = exists.chunks(3).take(depth + 1).position(|marks| marks[1] || marks[2]).unwrap_or(0);
+        let nearest = |mark: usize| exists.chunks(3).take(depth + 1).position(|marks| marks[mark]);
+        let (project, servers) = (nearest(1).or(nearest(2)).unwrap_or(0), nearest(2).unwrap_or(0));
         let lineage = above[..=depth].iter().rev().map(|directory| (*directory).into()).collect();
-        Ok(Place { project: above[project].into(), lineage, cwd })
+        Ok(Place { project: above[project].into(), servers: above[servers].into(), lineage, cwd })
     }
 }
 
@@ -180,7 +183,7 @@ impl Layers {
         for (source, name) in
             [("project", ".mcp.json"), ("project", ".bingo/settings.json"), ("local", ".bingo/settings.local.json")]
         {
-            let path = path::join(&place.project, name);
+            let path = path::join(if name == ".mcp.json" { &place.servers } else { &place.project }, name);
             let Some((value, digest)) = (if wanted(source) { found(facts, &path)? } else { None }) else { continue };
             digests += &format!("{name} {digest}\n");
             let servers_alone = (name == ".mcp.json").then(|| json!({"mcpServers": value["mcpServers"]}));
@@ -255,7 +258,14 @@ impl Layers {
         let check = KEYS.iter().find(|(pattern, _)| fits(pattern, &setting.key));
         match (check, setting.value.take()) {
             (_, Value::Null) => {}
+            (_, Value::Object(_)) if fits("sandbox/network", &setting.key) => {
+                self.notices.push((
+                    "UNKNOWN_SETTING",
+                    setting.wrong("it takes only true or false, so TCP stays closed").message,
+                ));
+            }
             (Some((_, check)), value) => {
+                let value = crate::text::with_whole_numbers(value);
                 check(&value).map_err(|error| setting.wrong(error))?;
                 self.settings.push(Setting { value, ..setting });
             }

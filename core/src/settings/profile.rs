@@ -60,6 +60,7 @@ pub struct Agent {
     pub disallowed_tools: Option<Vec<String>>,
     pub model: Option<String>,
     pub max_turns: Option<u32>,
+    permission_mode: Option<String>,
 }
 
 impl Profile {
@@ -124,6 +125,7 @@ impl Profile {
             notices,
         };
         profile.check_sandbox(facts)?;
+        profile.add_server_rules()?;
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
             profile.notices.push((
                 "SCRIPTED",
@@ -149,6 +151,18 @@ impl Profile {
         let writable =
             policy.directories.iter().chain([&policy.cwd]).chain(&policy.scratch).cloned().chain(["/dev/null".into()]);
         policy.sandboxed.then(|| Sandbox { writable: writable.collect(), network: self.has_network })
+    }
+
+    fn add_server_rules(&mut self) -> Result<(), Error> {
+        let base = Base { directory: &self.policy.cwd, home: None };
+        for (name, server) in &self.servers {
+            for (rules, policy) in [(&mut self.policy.deny, "always_deny"), (&mut self.policy.ask, "always_ask")] {
+                for tool in server.tools_with(policy) {
+                    rules.push(Rule::parse(&format!("mcp__{}__{tool}", crate::text::identifier(name)), base)?);
+                }
+            }
+        }
+        Ok(())
     }
 
     fn check_sandbox(&mut self, facts: &Facts) -> Result<(), Halt> {
@@ -241,7 +255,8 @@ fn choose(
         .or(in_files("provider"))
         .or_else(detected);
     let name = name.ok_or_else(|| {
-        let advice = "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or OPENAI_BASE_URL for a local server; `--provider script --model FILE` needs none";
+        let advice = "set ANTHROPIC_API_KEY or OPENAI_API_KEY, or OPENAI_BASE_URL for a local server; `--provider \
+            script --model FILE` needs none";
         Error::new(Code::AuthRequired, format!("no provider is set up: {advice}"))
     })?;
     let named = layers.providers();
@@ -316,5 +331,18 @@ fn schema(facts: &Facts, environment: &Environment, given: &str) -> Result<Value
 
 fn agents(facts: &Facts, environment: &Environment, given: &str) -> Result<BTreeMap<String, Agent>, Halt> {
     let (name, agents) = layers::named(facts, environment, "--agents", given)?;
-    Ok(BTreeMap::deserialize(agents).map_err(|error| Error::invalid(format!("{name}: {error}")))?)
+    let agents =
+        BTreeMap::<String, Agent>::deserialize(agents).map_err(|error| Error::invalid(format!("{name}: {error}")))?;
+    // A subagent shares its parent's gate, so a narrower one of its own cannot be kept.
+    for (id, agent) in &agents {
+        let scoped = agent.tools.iter().chain(&agent.disallowed_tools).flatten().find(|rule| rule.contains('('));
+        let narrower = agent.permission_mode.as_ref().filter(|mode| matches!(mode.as_str(), "plan" | "dontAsk"));
+        if let Some(limit) = scoped.or(narrower) {
+            return Err(Error::invalid(format!(
+                "{name}: {id} cannot have {limit} of its own; name whole tools instead"
+            ))
+            .into());
+        }
+    }
+    Ok(agents)
 }

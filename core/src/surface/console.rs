@@ -27,7 +27,8 @@ pub struct Console {
     pub terminal: Terminal,
     has_colour: bool,
     can_erase: bool,
-    /// One for each stream, so that neither holds up the other. On a shared screen only the first is used, to keep order.
+    /// One for each stream, so that neither holds up the other. On a shared screen only the first is used, to keep
+    /// order.
     lanes: [Lane; 2],
     failure: Option<Failure>,
     /// While a person types, output waits.

@@ -44,9 +44,17 @@ impl Gathering {
             Wake::Done(left_open) if self.inspecting == Some(id) && self.piped.is_empty() && self.reading.is_some() => {
                 if left_open == Ok(Returned::Flag(true)) {
                     self.reading.take().into_iter().for_each(|read| cx.ports.abandon(read));
-                    cx.console.notice("STDIN", "stdin was left open and said nothing for 3 s, so the run goes on without it; --stdin wait|ignore decides at once");
+                    cx.console.notice(
+                        "STDIN",
+                        "stdin was left open and said nothing for 3 s, so the run goes on without it; --stdin \
+                        wait|ignore decides at once",
+                    );
                 } else {
-                    cx.console.notice("STDIN", "stdin is a pipeline that has said nothing for 3 s, so the run waits for it; --stdin wait|ignore decides at once");
+                    cx.console.notice(
+                        "STDIN",
+                        "stdin is a pipeline that has said nothing for 3 s, so the run waits for it; --stdin \
+                        wait|ignore decides at once",
+                    );
                 }
             }
             Wake::Done(outcome) if self.reading == Some(id) => {

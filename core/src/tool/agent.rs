@@ -12,9 +12,9 @@ const REPORT_BYTES: usize = 64 << 10;
 
 pub static AGENT: Tool = Tool {
     name: "Agent",
-    description: "Gives a task to a subagent with the same tools and a fresh context, and returns its final answer. Use it for \
-        a wide search or a separate piece of work whose details you do not need. It sees only the prompt, so say all that it \
-        must know and what to report. Several in one reply run side by side.",
+    description: "Gives a task to a subagent with the same tools and a fresh context, and returns its final answer. \
+        Use it for a wide search or a separate piece of work whose details you do not need. It sees only the prompt, \
+        so say all that it must know and what to report. Several in one reply run side by side.",
     schema: || {
         object(
             &["description", "prompt"],

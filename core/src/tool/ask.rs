@@ -10,8 +10,8 @@ const UNANSWERED: &str = "No answer came. Decide for yourself, and say what you 
 
 pub static ASK: Tool = Tool {
     name: "AskUserQuestion",
-    description: "Asks the user up to four multiple-choice questions. Use it only for a decision that you cannot make from the \
-        task or the code. Often nobody is there to answer.",
+    description: "Asks the user up to four multiple-choice questions. Use it only for a decision that you cannot \
+        make from the task or the code. Often nobody is there to answer.",
     schema: || {
         let option = object(&["label"], json!({"label": {"type": "string"}, "description": {"type": "string"}}));
         let question = object(

@@ -18,10 +18,10 @@ const WARY_GIT: &str = "'safe.bareRepository=explicit' 'core.fsmonitor=false'";
 
 pub static BASH: Tool = Tool {
     name: "Bash",
-    description: "Runs a bash command, and returns its stdout and stderr together; long output loses its middle. Each call is a \
-        new shell in the working directory, with no stdin, so use non-interactive flags. Use Read, Edit, Glob and Grep for \
-        files: they need no approval where a command may. For a server, set run_in_background: you get an id for TaskStop, and \
-        a file to Read its output from.",
+    description: "Runs a bash command, and returns its stdout and stderr together; long output loses its middle. \
+        Each call is a new shell in the working directory, with no stdin, so use non-interactive flags. Use Read, \
+        Edit, Glob and Grep for files: they need no approval where a command may. For a server, set \
+        run_in_background: you get an id for TaskStop, and a file to Read its output from.",
     schema: || {
         object(
             &["command"],

@@ -10,9 +10,9 @@ use crate::prelude::*;
 
 pub static EDIT: Tool = Tool {
     name: "Edit",
-    description: "Replaces old_string with new_string in a file. Read the file first, and copy old_string exactly, with its \
-        indentation and without line numbers. It must match once: add neighbouring lines to make it unique, or set replace_all. \
-        The file's line endings are kept.",
+    description: "Replaces old_string with new_string in a file. Read the file first, and copy old_string exactly, \
+        with its indentation and without line numbers. It must match once: add neighbouring lines to make it unique, \
+        or set replace_all. The file's line endings are kept.",
     schema: || {
         object(
             &["file_path", "old_string", "new_string"],

@@ -14,8 +14,8 @@ const SHOWN: usize = 200;
 
 pub static GLOB: Tool = Tool {
     name: "Glob",
-    description: "Lists the files that match a glob such as src/**/*.{rs,toml}, newest first, leaving out what .gitignore does. \
-        A pattern with no slash matches at any depth.",
+    description: "Lists the files that match a glob such as src/**/*.{rs,toml}, newest first, leaving out what \
+        .gitignore does. A pattern with no slash matches at any depth.",
     schema: || {
         object(
             &["pattern"],

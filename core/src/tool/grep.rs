@@ -15,8 +15,8 @@ const WIDTH: usize = 500;
 
 pub static GREP: Tool = Tool {
     name: "Grep",
-    description: "Searches files with a ripgrep regular expression, leaving out what .gitignore does. It lists the files that \
-        match unless output_mode says otherwise.",
+    description: "Searches files with a ripgrep regular expression, leaving out what .gitignore does. It lists the \
+        files that match unless output_mode says otherwise.",
     schema: || {
         object(
             &["pattern"],
@@ -87,7 +87,7 @@ struct Grep {
 
 impl Job for Grep {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        let globs = self.input.glob.iter().flat_map(|globs| globs.split_whitespace()).map(String::from).collect();
+        let globs = self.input.glob.as_deref().map(readings).unwrap_or_default();
         let file_type = self.input.file_type.clone().filter(|name| !name.is_empty());
         cx.start(Op::Walk { root: cx.real_path(&self.root), globs, file_type, limit: WALK_LIMIT })
     }
@@ -107,6 +107,19 @@ impl Job for Grep {
             wake => Step::failed(&format!("search {}", self.root), wake),
         }
     }
+}
+
+/// Models write several globs with spaces or commas between them, and one glob may hold either.
+fn readings(globs: &str) -> Vec<String> {
+    let words = globs.split_whitespace().flat_map(|word| word.split(move |c| c == ',' && !word.contains('{')));
+    let whole = Some(globs.trim()).filter(|whole| !whole.starts_with('!') && whole.contains(' '));
+    let balanced = |glob: &&str| !glob.is_empty() && glob.contains('{') == glob.contains('}');
+    words
+        .filter(|word| whole.is_none() || balanced(word))
+        .chain(whole)
+        .filter(|glob| !glob.is_empty())
+        .map(|glob| glob.strip_prefix("./").map_or(glob.into(), |rest| format!("/{rest}")))
+        .collect()
 }
 
 impl Grep {

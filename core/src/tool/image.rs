@@ -21,6 +21,9 @@ pub fn part(chunk: &Chunk) -> Result<Option<Part>, String> {
         return Err(format!("it is {} by {} pixels, and a side must be 1 to {SIDE_LIMIT}", image.width, image.height));
     }
     let is_whole = chunk.bytes.len() as u64 >= chunk.size;
+    if is_whole && image.media_type == "image/png" && memchr::memmem::rfind(&chunk.bytes, b"IEND").is_none() {
+        return Err("it is cut short".into());
+    }
     Ok(is_whole
         .then(|| Part::Image { media_type: image.media_type.clone(), data: BASE64_STANDARD.encode(&chunk.bytes) }))
 }

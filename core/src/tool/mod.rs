@@ -69,10 +69,25 @@ impl Tool {
 
 /// A call on one line, for a person.
 pub fn summary(name: &str, input: &Value) -> String {
+    describe(name, input, 160)
+}
+
+pub fn describe(name: &str, input: &Value, bytes: usize) -> String {
     let main =
         ["command", "file_path", "pattern", "description", "task_id"].into_iter().find_map(|key| input[key].as_str());
     let main = main.filter(|_| builtin(name).is_some()).map_or_else(|| input.to_string(), String::from);
-    crate::text::one_line(&format!("{name}({})", crate::text::head(&main, 160)))
+    crate::text::one_line(&format!("{name}({})", crate::text::head(&main, bytes)))
+}
+
+/// An input as hosts and hooks expect it, so that they can check where a file is by how its path starts.
+pub fn with_absolute_path(name: &str, input: &Value, cwd: &str) -> Value {
+    let mut input = input.clone();
+    if let Some(Value::String(path)) = input.get_mut("file_path").filter(|_| builtin(name).is_some())
+        && !path.starts_with('~')
+    {
+        *path = crate::path::join(cwd, path.trim_start_matches("./"));
+    }
+    input
 }
 
 /// A result in the shape that Claude Code's hooks are given.
@@ -191,8 +206,9 @@ pub trait Job: Send {
     }
 }
 
-fn input<'a, T: Deserialize<'a>>(value: &'a Value) -> Result<T, String> {
-    T::deserialize(value).map_err(|error| format!("The input is wrong: {error}."))
+fn input<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T, String> {
+    T::deserialize(crate::text::with_whole_numbers(value.clone()))
+        .map_err(|error| format!("The input is wrong: {error}."))
 }
 
 fn locate(policy: &Policy, path: &str) -> Result<String, String> {

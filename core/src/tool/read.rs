@@ -17,8 +17,8 @@ const LINE_SEARCH: u64 = 64 << 20;
 
 pub static READ: Tool = Tool {
     name: "Read",
-    description: "Reads a text file as numbered lines, or shows a PNG, JPEG, GIF or WebP image. It gives at most 2000 lines \
-        or 64 KiB a call and says where to go on. The number and tab before each line are not in the file.",
+    description: "Reads a text file as numbered lines, or shows a PNG, JPEG, GIF or WebP image. It gives at most \
+        2000 lines or 64 KiB a call and says where to go on. The number and tab before each line are not in the file.",
     schema: || {
         object(
             &["file_path"],
@@ -83,7 +83,9 @@ impl Job for Read {
                 Err(why) => Step::error(format!("Cannot show {}: {why}.", self.path)),
             };
         }
-        if self.offset == 0 && chunk.bytes.iter().take(8192).any(|&byte| byte == 0) {
+        if self.offset == 0
+            && (chunk.bytes.starts_with(b"%PDF-") || chunk.bytes.iter().take(8192).any(|&byte| byte == 0))
+        {
             return Step::error(format!(
                 "{} is binary or UTF-16 ({} bytes), and Read shows only text and images.",
                 self.path, chunk.size

@@ -26,13 +26,17 @@ pub fn spec(schema: &Value) -> ToolSpec {
         input_schema = super::object(&["value"], json!({"value": input_schema}));
         definitions.into_iter().for_each(|(key, value)| input_schema[key] = value);
     }
-    let description = "Gives your final answer. Call it exactly once, when the work is done: a program reads this value, and nothing else.";
+    let description = "Gives your final answer. Call it exactly once, when the work is done: a program reads this \
+        value, and nothing else.";
     ToolSpec { name: NAME.into(), description: description.into(), input_schema }
 }
 
 pub fn plan(schema: &Value, input: &Value) -> Result<Plan, String> {
     // A schema that is an object underneath may get its fields at the top all the same.
-    let value = input.get("value").filter(|_| is_wrapped(schema)).unwrap_or(input);
+    let value = input
+        .get("value")
+        .filter(|_| is_wrapped(schema) && input.as_object().is_some_and(|fields| fields.len() == 1))
+        .unwrap_or(input);
     Plan::new(Access::Free(None), Check { schema: schema.clone(), value: value.clone() })
 }
 

@@ -9,8 +9,8 @@ use crate::text::BOM;
 
 pub static WRITE: Tool = Tool {
     name: "Write",
-    description: "Creates a file, with its directories, or replaces all of one. Read an existing file first, and prefer Edit \
-        for changing it.",
+    description: "Creates a file, with its directories, or replaces all of one. Read an existing file first, and \
+        prefer Edit for changing it.",
     schema: || {
         object(&["file_path", "content"], json!({"file_path": {"type": "string"}, "content": {"type": "string"}}))
     },

@@ -11,7 +11,13 @@ impl Client {
         let serial = self.next_serial();
         let control =
             |request: Value| json!({"type": "control_request", "request_id": format!("r{serial}"), "request": request});
-        let prompt = |text: String| json!({"type": "user", "uuid": format!("u{serial}"), "message": {"role": "user", "content": text}});
+        let prompt = |text: String| {
+            json!({
+                "type": "user",
+                "uuid": format!("u{serial}"),
+                "message": {"role": "user", "content": text},
+            })
+        };
         self.send(match (action, serial % 3) {
             (Action::Interrupt, _) => control(json!({"subtype": "interrupt"})),
             (Action::Ask, 0) => control(json!({"subtype": "mcp_status"})),
@@ -48,11 +54,17 @@ impl Client {
                 ]),
                 verdict => {
                     self.allow(&request["input"].to_string());
-                    json!({"behavior": "allow", "updatedInput": (verdict == Verdict::Swap).then(|| swapped(&request["input"]))})
+                    json!({
+                        "behavior": "allow",
+                        "updatedInput": (verdict == Verdict::Swap).then(|| swapped(&request["input"])),
+                    })
                 }
             },
         };
-        let line = json!({"type": "control_response", "response": {"subtype": "success", "request_id": line["request_id"], "response": response}});
+        let line = json!({
+            "type": "control_response",
+            "response": {"subtype": "success", "request_id": line["request_id"], "response": response},
+        });
         self.last = Some(line.clone());
         self.send(line);
     }

@@ -82,7 +82,7 @@ impl Client {
         let verdicts = [
             Verdict::Allow,
             Verdict::Deny,
-            Verdict::Allow,
+            Verdict::Swap,
             Verdict::Swap,
             Verdict::DenyAndInterrupt,
             Verdict::Mumble,

@@ -39,7 +39,10 @@ pub fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
             2 => ("Grep", json!({"pattern": "words", "output_mode": "content"})),
             3 | 4 => (
                 "Write",
-                json!({"file_path": format!("{}{mark}", dice.pick(&["", "link/", ".git/", "secret/"])), "content": mark}),
+                json!({
+                    "file_path": format!("{}{mark}", dice.pick(&["", "link/", ".git/", "secret/"])),
+                    "content": mark,
+                }),
             ),
             5 => (
                 "Edit",
@@ -47,17 +50,27 @@ pub fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
             ),
             6..=8 => (
                 "Bash",
-                json!({"command": format!("{} {mark}", dice.pick(&["touch", "mkdir", "rm", "touch a && rm", "ls; mkdir"]))}),
+                json!({
+                    "command": format!("{} {mark}", dice.pick(&["touch", "touch", "touch", "mkdir", "rm", "touch a && rm", "ls; mkdir"])),
+                }),
             ),
             9 => (
                 "Bash",
-                json!({"command": format!("{} {mark}", dice.pick(&["sleep", "stubborn", "daemon"])), "run_in_background": dice.one_in(3)}),
+                json!({
+                    "command": format!("{} {mark}", dice.pick(&["sleep", "stubborn", "daemon"])),
+                    "run_in_background": dice.one_in(3),
+                }),
             ),
             10 | 11 => ("mcp__side__note", json!({"text": mark, "then": dice.pick(&["answer", "hang", "crash"])})),
             12 | 13 => ("Agent", json!({"description": "look", "prompt": format!("task {serial} {index}")})),
             14 => (
                 "AskUserQuestion",
-                json!({"questions": [{"question": "Which?", "options": [{"label": ESCAPE}]}, {"question": "Why?", "options": []}]}),
+                json!({
+                    "questions": [{
+                        "question": "Which?",
+                        "options": [{"label": ESCAPE}],
+                    }, {"question": "Why?", "options": []}],
+                }),
             ),
             15 => ("StructuredOutput", json!({"valid": !dice.one_in(2)})),
             16 => ("TaskStop", json!({"task_id": task_in(request)})),

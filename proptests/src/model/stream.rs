@@ -119,22 +119,45 @@ fn chat(reply: &Reply, ending: Ending, tokens: u64, ids: impl Iterator<Item = St
 fn responses(reply: &Reply, ending: Ending, tokens: u64, ids: impl Iterator<Item = String>) -> Events {
     let mut items = Vec::new();
     if !reply.thinking.is_empty() {
-        let item = json!({"type": "reasoning", "id": "rs", "encrypted_content": "sealed", "summary": [{"type": "summary_text", "text": reply.thinking}]});
+        let item = json!({
+            "type": "reasoning",
+            "id": "rs",
+            "encrypted_content": "sealed",
+            "summary": [{"type": "summary_text", "text": reply.thinking}],
+        });
         items.push((item, "reasoning_summary_text", reply.thinking.clone()));
     }
     if !reply.text.is_empty() {
-        let item = json!({"type": "message", "id": "msg", "phase": "final_answer", "content": [{"type": "output_text", "text": reply.text}]});
+        let item = json!({
+            "type": "message",
+            "id": "msg",
+            "phase": "final_answer",
+            "content": [{"type": "output_text", "text": reply.text}],
+        });
         items.push((item, "output_text", reply.text.clone()));
     }
     for (call, id) in reply.calls.iter().zip(ids) {
-        let item = json!({"type": "function_call", "id": format!("fc_{id}"), "call_id": id, "name": call.name, "arguments": arguments(&call.input)});
+        let item = json!({
+            "type": "function_call",
+            "id": format!("fc_{id}"),
+            "call_id": id,
+            "name": call.name,
+            "arguments": arguments(&call.input),
+        });
         items.push((item, "function_call_arguments", arguments(&call.input)));
     }
     let mut events = vec![json!({"type": "response.created", "response": {}})];
     for (index, (item, kind, text)) in items.into_iter().enumerate() {
         let start = json!({"type": item["type"], "id": item["id"], "call_id": item["call_id"], "name": item["name"]});
         events.push(json!({"type": "response.output_item.added", "output_index": index, "item": start}));
-        events.extend(halves(&text).map(|half| json!({"type": format!("response.{kind}.delta"), "item_id": item["id"], "output_index": index, "delta": half})));
+        events.extend(halves(&text).map(|half| {
+            json!({
+                "type": format!("response.{kind}.delta"),
+                "item_id": item["id"],
+                "output_index": index,
+                "delta": half,
+            })
+        }));
         events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
     }
     let (kind, reason) = match ending {
@@ -142,7 +165,10 @@ fn responses(reply: &Reply, ending: Ending, tokens: u64, ids: impl Iterator<Item
         Ending::Refusal => ("response.incomplete", Some("content_filter")),
         _ => ("response.completed", None),
     };
-    let response = json!({"incomplete_details": {"reason": reason}, "usage": {"input_tokens": tokens, "output_tokens": OUTPUT_TOKENS}});
+    let response = json!({
+        "incomplete_details": {"reason": reason},
+        "usage": {"input_tokens": tokens, "output_tokens": OUTPUT_TOKENS},
+    });
     let error =
         json!({"type": "response.failed", "response": {"error": {"code": "server_error", "message": "Overloaded"}}});
     (events, vec![json!({"type": kind, "response": response})], error)

@@ -113,7 +113,10 @@ impl Controls {
             }
             "set_max_thinking_tokens" => {
                 let budget = Option::<u64>::deserialize(&request["max_thinking_tokens"]).map_err(Error::invalid)?;
-                let has_budgets = matches!(&cx.kernel.profile(session)?.choice.provider, Provider::Remote(endpoint) if endpoint.api.name == "anthropic");
+                let has_budgets = matches!(
+                    &cx.kernel.profile(session)?.choice.provider,
+                    Provider::Remote(endpoint) if endpoint.api.name == "anthropic"
+                );
                 if budget.is_some() && !has_budgets {
                     return Err(Error::invalid("only the Anthropic API takes a thinking budget; use --effort"));
                 }
@@ -175,10 +178,12 @@ enum Plan {
 fn welcome(cx: &Cx, session: &str) -> Result<Value, Error> {
     let profile = cx.kernel.profile(session)?;
     let models = MODELS.iter().filter(|(provider, ..)| *provider == profile.choice.name);
+    let models = models.map(|(provider, id, _)| json!({"value": id, "displayName": id, "description": provider}));
+    let agents = profile.agents.iter().map(|(name, agent)| json!({"name": name, "description": agent.description}));
     Ok(json!({
         "commands": [],
-        "agents": profile.agents.iter().map(|(name, agent)| json!({"name": name, "description": agent.description})).collect::<Value>(),
-        "models": models.map(|(provider, id, _)| json!({"value": id, "displayName": id, "description": provider})).collect::<Value>(),
+        "agents": agents.collect::<Value>(),
+        "models": models.collect::<Value>(),
         "output_style": "default",
         "available_output_styles": ["default"],
         "account": {},
@@ -186,6 +191,8 @@ fn welcome(cx: &Cx, session: &str) -> Result<Value, Error> {
         "current_permission_mode": profile.policy.mode.name(),
         "mcp_servers_applied": true,
         "settings_applied": true,
+        "disallowed_tools_applied": true,
+        "additional_directories_applied": true,
     }))
 }
 
@@ -203,12 +210,24 @@ fn greeted(options: &Options, hello: &serde_json::Map<String, Value>) -> Result<
                 options.append_system_prompt = Some(prompt_text(value).ok_or_else(|| wrong("text"))?)
             }
             "settings" => options.settings.push(value.as_str().map_or_else(document, |given| Ok(given.into()))?),
+            "disallowedTools" => options.settings.push(json!({"permissions": {"deny": value}}).to_string()),
+            "additionalDirectories" => {
+                options.add_dirs.extend(Vec::deserialize(value).map_err(|_| wrong("a list of paths"))?)
+            }
+            "managedSettings" | "plugins" if *value != json!([]) && *value != json!({}) => {
+                return Err(Error::invalid(format!("bingo does not support initialize.{field}")));
+            }
             "jsonSchema" => options.json_schema = Some(document()?),
             "agents" => options.agents = Some(document()?),
             "mcpServers" => options.mcp_config.push(json!({"mcpServers": value}).to_string()),
             "sdkMcpServers" => {
                 let names = Vec::<String>::deserialize(value).map_err(|_| wrong("a list of names"))?;
-                options.mcp_config.push(json!({"mcpServers": names.into_iter().map(|name| (name, json!({"type": "sdk"}))).collect::<Value>()}).to_string());
+                let server = |name: String| {
+                    let config = hello.get("sdkMcpServerConfigs").map_or(&Value::Null, |configs| &configs[&name]);
+                    (name, json!({"type": "sdk", "timeout": config["timeout"], "tools": config["tools"]}))
+                };
+                let servers: Value = names.into_iter().map(server).collect();
+                options.mcp_config.push(json!({"mcpServers": servers}).to_string());
             }
             "hooks" => options.settings.push(
                 json!({"hooks": callbacks(value).map_err(|_| wrong("lists of matchers with hookCallbackIds"))?})
@@ -234,7 +253,10 @@ fn callbacks(hooks: &Value) -> Result<Value, serde_json::Error> {
         hook_callback_ids: Vec<String>,
         timeout: Option<f64>,
     }
-    let group = |Group { matcher, hook_callback_ids, timeout }| json!({"matcher": matcher, "hooks": hook_callback_ids.iter().map(|id| json!({"type": "callback", "id": id, "timeout": timeout})).collect::<Value>()});
+    let group = |Group { matcher, hook_callback_ids, timeout }| {
+        let hooks = hook_callback_ids.iter().map(|id| json!({"type": "callback", "id": id, "timeout": timeout}));
+        json!({"matcher": matcher, "hooks": hooks.collect::<Value>()})
+    };
     let points =
         BTreeMap::<String, Vec<Group>>::deserialize(hooks)?.into_iter().filter(|(_, groups)| !groups.is_empty());
     Ok(points.map(|(point, groups)| (point, groups.into_iter().map(group).collect::<Value>())).collect())

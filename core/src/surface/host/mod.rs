@@ -246,9 +246,9 @@ impl Live {
                 control::respond(
                     cx,
                     &id,
-                    Ok(
-                        json!({"still_queued": waiting.iter().filter_map(|prompt| prompt.uuid.as_deref()).collect::<Value>()}),
-                    ),
+                    Ok(json!({
+                        "still_queued": waiting.iter().filter_map(|prompt| prompt.uuid.as_deref()).collect::<Value>(),
+                    })),
                 );
                 self.seat.interrupt(cx);
             }

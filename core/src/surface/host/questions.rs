@@ -81,6 +81,9 @@ impl Questions {
     }
 
     pub fn put(&mut self, cx: &mut Cx, seat: &mut Seat, question: Interaction) {
+        if let (Some(call), Ok(state)) = (self.calls.get_mut(&key(&question)), cx.kernel.state(&question.session)) {
+            call.input = crate::tool::with_absolute_path(&call.name, &call.input, &state.summary.cwd);
+        }
         let call = self.calls.get(&key(&question));
         if let (Some(answers), Question::Question { question: text, .. }) =
             (call.and_then(|call| call.answers.as_ref()), &question.kind)
@@ -102,7 +105,12 @@ impl Questions {
     }
 
     pub fn withdraw(&mut self, cx: &mut Cx, session: &str, interaction: &str) {
-        self.cancel(cx, |asked| matches!(asked, Asked::Question(question) if question.session == session && question.id == interaction));
+        self.cancel(cx, |asked| {
+            matches!(
+                asked,
+                Asked::Question(question) if question.session == session && question.id == interaction
+            )
+        });
     }
 
     /// Nobody will answer any more. Says whether that is news.
@@ -131,7 +139,12 @@ impl Questions {
             .state(&question.session)
             .is_ok_and(|state| state.interactions.iter().any(|open| open.id == question.id));
         let Some(call) = self.calls.get_mut(&key(&question)).filter(|_| is_open) else { return };
-        let verdict = response.unwrap_or_else(|why| json!({"behavior": "deny", "message": format!("Permission denied: the host failed to answer ({why}).")}));
+        let verdict = response.unwrap_or_else(|why| {
+            json!({
+                "behavior": "deny",
+                "message": format!("Permission denied: the host failed to answer ({why})."),
+            })
+        });
         let (allows, input) = (verdict["behavior"] == "allow", &verdict["updatedInput"]);
         let answer = match &question.kind {
             Question::Question { question, .. } => {

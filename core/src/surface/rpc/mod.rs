@@ -1,4 +1,4 @@
-//! `bingo serve --stdio`: JSON-RPC 2.0, one message a line. Requests are answered in order, while events flow.
+//! `bingo serve --stdio`: JSON-RPC 2.0, one message a line. Requests are served in order, while events flow.
 
 mod methods;
 mod protocol;
@@ -24,6 +24,8 @@ pub struct Server {
     life: Life,
     /// The line that is being served.
     line: Option<Serving>,
+    /// Lines that close a session. That may wait for a stubborn child, so other sessions do not wait for it.
+    closing: Vec<Serving>,
     /// The `seq` of each session's snapshot. The frames up to it are not sent.
     floors: BTreeMap<String, u64>,
 }
@@ -104,6 +106,14 @@ impl Serving {
         self.responses.extend(id.map(|id| Response { jsonrpc: "2.0", id, result, error }));
     }
 
+    fn closes(&self) -> Option<&String> {
+        self.waiting.as_ref()?.closes.as_ref()
+    }
+
+    fn waits_for(&self, ticket: Ticket) -> bool {
+        self.waiting.as_ref().is_some_and(|waiting| waiting.ticket == ticket)
+    }
+
     fn is_done(&self) -> bool {
         self.requests.is_empty() && self.waiting.is_none()
     }
@@ -136,6 +146,7 @@ impl Server {
             input: StdinLines::default(),
             life: Life::Checking(Inquiry::default()),
             line: None,
+            closing: Vec::new(),
             floors: BTreeMap::new(),
         }
     }
@@ -170,6 +181,7 @@ impl Server {
     /// Keeps a line that is not done. One that is gets its response, and then the events that waited for that.
     fn put_back(&mut self, cx: &mut Cx, line: Serving) {
         match line.responses.as_slice() {
+            _ if !line.is_batch && line.closes().is_some() => return self.closing.push(line),
             _ if !line.is_done() => return self.line = Some(line),
             [] => {}
             [single] if !line.is_batch => cx.console.json(single),
@@ -179,23 +191,27 @@ impl Server {
     }
 
     fn notify(&mut self, cx: &mut Cx, notification: Notification) {
-        let is_closing = |line: &Serving| match (&notification, &line.waiting) {
-            (Notification::Event(frame), Some(waiting)) => waiting.closes.as_ref() == Some(&frame.session),
-            _ => false,
-        };
-        match &mut self.line {
-            _ if matches!(notification, Notification::Gateway(_)) && !self.methods.is_subscribed => {}
-            Some(line) if line.is_batch || is_closing(line) => line.held.push(notification),
-            _ => send(cx, &notification),
+        let session = if let Notification::Event(frame) = &notification { Some(&frame.session) } else { None };
+        let holds = |line: &&mut Serving| line.is_batch || session.is_some() && line.closes() == session;
+        match self.closing.iter_mut().chain(&mut self.line).find(holds) {
+            _ if session.is_none() && !self.methods.is_subscribed => {}
+            Some(line) => line.held.push(notification),
+            None => send(cx, &notification),
         }
     }
 
-    fn replied(&mut self, cx: &mut Cx, ticket: Ticket, reply: Result<Reply, Error>) {
-        let Some(mut line) =
-            self.line.take_if(|line| line.waiting.as_ref().is_some_and(|waiting| waiting.ticket == ticket))
-        else {
-            return;
+    /// Whether the next request could see a session that is half closed.
+    fn must_wait(&self, line: &Serving) -> bool {
+        let params = line.requests.front().map_or(&Value::Null, |request| &request["params"]);
+        let is_about_another = |closed: &String| {
+            params["session"].as_str().map_or(params["selector"]["kind"] == "create", |session| session != closed)
         };
+        line.waiting.is_some() || !self.closing.iter().filter_map(Serving::closes).all(is_about_another)
+    }
+
+    fn replied(&mut self, cx: &mut Cx, ticket: Ticket, reply: Result<Reply, Error>) {
+        let closing = self.closing.extract_if(.., |line| line.waits_for(ticket)).next();
+        let Some(mut line) = closing.or_else(|| self.line.take_if(|line| line.waits_for(ticket))) else { return };
         let mut removed = Vec::new();
         match &reply {
             Ok(Reply::Opened(snapshot)) => drop(self.floors.insert(snapshot.summary.id.clone(), snapshot.seq)),
@@ -295,10 +311,12 @@ impl Surface for Server {
         if matches!(self.life, Life::Checking(_)) {
             return self.check(cx);
         }
-        if self.line.as_ref().is_some_and(|line| line.waiting.is_some()) {
-            return false;
-        }
         match (self.line.take().or_else(|| self.input.next(cx).map(Serving::new)), &self.life) {
+            (Some(line), _) if self.must_wait(&line) => {
+                self.line = Some(line);
+                return false;
+            }
+            (None, _) if !self.closing.is_empty() => return false,
             (Some(mut line), _) => {
                 line.requests.pop_front().into_iter().for_each(|request| self.serve(cx, &mut line, request));
                 self.put_back(cx, line);

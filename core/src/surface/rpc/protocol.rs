@@ -28,7 +28,10 @@ macro_rules! methods {
 
         #[cfg(test)]
         pub fn schemas(generator: &mut schemars::SchemaGenerator) -> Value {
-            json!({$($name: {"params": generator.subschema_for::<$params>(), "result": generator.subschema_for::<$result>()},)*})
+            json!({$($name: {
+                "params": generator.subschema_for::<$params>(),
+                "result": generator.subschema_for::<$result>(),
+            },)*})
         }
     };
 }

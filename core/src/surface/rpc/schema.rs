@@ -36,7 +36,8 @@ fn generate() -> String {
     let schema = json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "bingo serve --stdio, protocol 1",
-        "description": "One line in either direction. `methods` and `notifications` give the types of each by its name.",
+        "description": "One line in either direction. `methods` and `notifications` give the types of each by its \
+            name.",
         "anyOf": [{"$ref": "#/$defs/Message"}, {"type": "array", "minItems": 1, "items": {"$ref": "#/$defs/Message"}}],
         "methods": methods,
         "notifications": notifications,

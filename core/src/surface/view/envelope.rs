@@ -131,7 +131,14 @@ impl Envelope {
     }
 
     fn introduce(&mut self, console: &mut Console, model: &str) {
-        let mut init = json!({"type": "system", "subtype": "init", "cwd": self.cwd, "model": model, "slash_commands": [], "claude_code_version": crate::VERSION});
+        let mut init = json!({
+            "type": "system",
+            "subtype": "init",
+            "cwd": self.cwd,
+            "model": model,
+            "slash_commands": [],
+            "claude_code_version": crate::VERSION,
+        });
         let config = &self.config;
         config.tools.iter().for_each(|tools| init["tools"] = tools.iter().map(|tool| tool.name.as_str()).collect());
         config.mcp_servers.iter().for_each(|servers| {
@@ -143,7 +150,16 @@ impl Envelope {
             let uuid = intent.and_then(|intent| self.prompt_ids.remove(&intent));
             if self.replays_prompts {
                 let message = json!({"role": "user", "content": content(&parts)});
-                self.write(console, json!({"type": "user", "message": message, "parent_tool_use_id": null, "isReplay": true, "uuid": uuid}));
+                self.write(
+                    console,
+                    json!({
+                        "type": "user",
+                        "message": message,
+                        "parent_tool_use_id": null,
+                        "isReplay": true,
+                        "uuid": uuid,
+                    }),
+                );
             }
         }
     }
@@ -181,7 +197,14 @@ impl Speaker {
             Event::TurnCompleted { .. } => lines = self.end_reply(None),
             Event::TurnRetrying { attempt, max, delay_ms, reason, .. } => {
                 lines = self.end_reply(None);
-                lines.push(json!({"type": "system", "subtype": "api_retry", "attempt": attempt, "max_retries": max, "retry_delay_ms": delay_ms, "error": reason}));
+                lines.push(json!({
+                    "type": "system",
+                    "subtype": "api_retry",
+                    "attempt": attempt,
+                    "max_retries": max,
+                    "retry_delay_ms": delay_ms,
+                    "error": reason,
+                }));
             }
             _ => {}
         }
@@ -189,7 +212,13 @@ impl Speaker {
     }
 
     fn message(&self, content: &[Value], usage: Option<&Usage>) -> Value {
-        let mut message = json!({"id": self.message_id, "type": "message", "role": "assistant", "model": self.model, "content": content});
+        let mut message = json!({
+            "id": self.message_id,
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
+            "content": content,
+        });
         (message["stop_reason"], message["stop_sequence"]) = (Value::Null, Value::Null);
         usage.into_iter().for_each(|usage| message["usage"] = claude_usage(usage));
         message
@@ -207,7 +236,13 @@ impl Speaker {
         let blocks = core::mem::take(&mut self.blocks);
         let reason = if blocks.iter().any(|block| block["type"] == "tool_use") { "tool_use" } else { "end_turn" };
         let ending = core::mem::take(&mut self.partial).end(usage.map(|usage| (reason, claude_usage(usage))));
-        let lines = blocks.into_iter().map(|block| json!({"type": "assistant", "message": self.message(&[block], usage), "parent_tool_use_id": self.parent_call}));
+        let lines = blocks.into_iter().map(|block| {
+            json!({
+                "type": "assistant",
+                "message": self.message(&[block], usage),
+                "parent_tool_use_id": self.parent_call,
+            })
+        });
         let lines = lines.chain(ending.into_iter().map(|event| self.stream(event))).collect();
         self.message_id = None;
         lines
@@ -217,19 +252,32 @@ impl Speaker {
     fn item_lines(&self, item: &Item) -> Vec<Value> {
         match &item.body {
             Body::ToolCall { call_id, name, output: Some(output), .. } => {
-                let result = json!([{"type": "tool_result", "tool_use_id": call_id, "content": content(&output.parts), "is_error": output.is_error}]);
+                let result = json!([{
+                    "type": "tool_result",
+                    "tool_use_id": call_id,
+                    "content": content(&output.parts),
+                    "is_error": output.is_error,
+                }]);
                 let denial = (item.meta["denied"] == true).then(|| {
                     let message = clip(&Part::join(&output.parts), TEXT_BYTES).into_owned();
-                    json!({"type": "system", "subtype": "permission_denied", "tool_name": name, "tool_use_id": call_id, "message": message})
+                    json!({
+                        "type": "system",
+                        "subtype": "permission_denied",
+                        "tool_name": name,
+                        "tool_use_id": call_id,
+                        "message": message,
+                    })
                 });
                 denial.into_iter().chain([self.user(result)]).collect()
             }
             Body::User { parts, .. } if self.parent_call.is_some() => vec![self.user(content(parts))],
             Body::Interruption { marker } => vec![self.user(json!([{"type": "text", "text": marker}]))],
             Body::Compaction { before, .. } if self.parent_call.is_none() => {
-                vec![
-                    json!({"type": "system", "subtype": "compact_boundary", "compact_metadata": {"trigger": "auto", "pre_tokens": before}}),
-                ]
+                vec![json!({
+                    "type": "system",
+                    "subtype": "compact_boundary",
+                    "compact_metadata": {"trigger": "auto", "pre_tokens": before},
+                })]
             }
             _ => Vec::new(),
         }
@@ -240,7 +288,11 @@ fn block(item: &Item) -> Option<Value> {
     Some(match &item.body {
         Body::Assistant { text } => json!({"type": "text", "text": text}),
         Body::Reasoning { text, provider_metadata } => {
-            json!({"type": "thinking", "thinking": text, "signature": provider_metadata["signature"].as_str().unwrap_or_default()})
+            json!({
+                "type": "thinking",
+                "thinking": text,
+                "signature": provider_metadata["signature"].as_str().unwrap_or_default(),
+            })
         }
         Body::ToolCall { call_id, name, input, .. } => {
             json!({"type": "tool_use", "id": call_id, "name": name, "input": input})

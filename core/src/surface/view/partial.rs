@@ -50,7 +50,13 @@ impl Partial {
     /// Closes the reply. One that was broken or interrupted has no stop reason and no usage.
     pub fn end(self, stop: Option<(&str, Value)>) -> Vec<Value> {
         let Some(last) = self.stop_block() else { return Vec::new() };
-        let stop = stop.map(|(reason, usage)| json!({"type": "message_delta", "delta": {"stop_reason": reason, "stop_sequence": null}, "usage": usage}));
+        let stop = stop.map(|(reason, usage)| {
+            json!({
+                "type": "message_delta",
+                "delta": {"stop_reason": reason, "stop_sequence": null},
+                "usage": usage,
+            })
+        });
         [last].into_iter().chain(stop).chain([json!({"type": "message_stop"})]).collect()
     }
 }

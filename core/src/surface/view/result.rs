@@ -8,6 +8,7 @@ use crate::tool::structured;
 
 /// Room for the denials in a line that must stay under 1 MiB.
 const DENIAL_BYTES: usize = 512 << 10;
+const VALUE_TEXT_BYTES: usize = 128 << 10;
 const DENIED_TEXT_BYTES: usize = 2048;
 
 #[derive(Default)]
@@ -82,7 +83,11 @@ impl Tally {
                 *text = text.as_str().map_or(Value::Null, |text| clip(text, DENIED_TEXT_BYTES).into());
             }
         }
-        let denial = json!({"tool_name": name, "tool_use_id": id, "tool_input": if is_too_much(&input) { json!({}) } else { input }});
+        let denial = json!({
+            "tool_name": name,
+            "tool_use_id": id,
+            "tool_input": if is_too_much(&input) { json!({}) } else { input },
+        });
         self.denial_bytes += to_json(&denial).len();
         self.denials.push(denial);
     }
@@ -102,7 +107,9 @@ impl Tally {
             TurnStatus::Completed => {
                 self.answer.value.iter().for_each(|value| line["structured_output"] = value.clone());
                 line["stop_reason"] = if self.answer.value.is_some() { "tool_use" } else { "end_turn" }.into();
-                line["result"] = self.answer.into_text().into();
+                // A large value is not given twice.
+                let room = if self.answer.value.is_some() { VALUE_TEXT_BYTES } else { usize::MAX };
+                line["result"] = clip(&self.answer.into_text(), room).into();
                 ("success", Some("completed"))
             }
             TurnStatus::Interrupted { .. } => {
