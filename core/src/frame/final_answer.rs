@@ -2,10 +2,11 @@
 
 use super::{Body, Item, Status};
 use crate::prelude::*;
-use crate::tool::structured;
 
 /// The code of the notice that asks the model to go on with a reply that was cut.
 pub const CONTINUE: &str = "CONTINUE";
+/// The key of a call's `meta` that holds a valid typed answer.
+pub const TYPED_ANSWER: &str = "structuredOutput";
 
 /// The text of the last reply, joined to any that it continues. Narration before a tool call is not part of it.
 #[derive(Default)]
@@ -41,7 +42,7 @@ impl FinalAnswer {
             }
             Body::ToolCall { .. } => {
                 self.text.clear();
-                self.value = item.meta.get(structured::META).cloned().or(self.value.take());
+                self.value = item.meta.get(TYPED_ANSWER).cloned().or(self.value.take());
             }
             _ => {}
         }

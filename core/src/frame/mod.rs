@@ -20,7 +20,7 @@ mod item;
 mod state;
 
 pub use error::{Code, Error};
-pub(crate) use final_answer::{CONTINUE, FinalAnswer};
+pub(crate) use final_answer::{CONTINUE, FinalAnswer, TYPED_ANSWER};
 pub use interaction::{Answer, Answerer, Choice, Interaction, Preview, Question, Withdrawal};
 pub use item::{Body, Item, Level, Origin, Part, Status, ToolOutput};
 pub use state::{Compacted, KernelConfig, LastTurn, OpenTurn, SessionConfig, SessionRules, SessionState, ToolSpec};

@@ -2,7 +2,9 @@
 
 use super::log::Log;
 use super::turn::Cx;
-use crate::frame::{Answer, Body, Event, Interaction, Item, Part, Preview, Question, Status, ToolOutput, Withdrawal};
+use crate::frame::{
+    Answer, Body, Event, Interaction, Item, Part, Preview, Question, Status, TYPED_ANSWER, ToolOutput, Withdrawal,
+};
 use crate::hook::{self, Decision, Point, Ruling};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Time};
 use crate::permission::{Access, Gate, Mode, RealPaths, Use, Verdict};
@@ -263,7 +265,7 @@ impl Call {
     pub fn record(mut self, cx: &mut Cx, tally: &mut Tally) {
         let State::Finished(Finished { output: result, meta }, status) = self.take_state() else { return };
         if self.name() == structured::NAME {
-            tally.has_value |= meta.get(structured::META).is_some();
+            tally.has_value |= meta.get(TYPED_ANSWER).is_some();
             tally.wrong_value = result.is_error.then(|| Part::join(&result.parts));
         }
         for (key, value) in meta.as_object().into_iter().flatten() {

@@ -92,6 +92,11 @@ impl Log {
         &self.state.summary.id
     }
 
+    /// The id of the running turn.
+    pub fn turn(&self) -> String {
+        self.state.turn.as_ref().map(|turn| turn.id.clone()).unwrap_or_default()
+    }
+
     /// An id that nothing else in the session has, provided that a frame is emitted before the next is made.
     pub fn name(&self, prefix: &str) -> String {
         format!("{prefix}{}", self.next_seq)

@@ -6,6 +6,7 @@ mod compaction;
 mod family;
 mod listing;
 mod log;
+mod mending;
 mod opening;
 mod past;
 mod prefix;
@@ -13,6 +14,7 @@ mod removal;
 mod round;
 mod session;
 mod shared;
+mod streaming;
 mod turn;
 
 pub use listing::{Filter, Listed};

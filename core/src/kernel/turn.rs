@@ -5,11 +5,12 @@ use core::ops::ControlFlow;
 use super::calls::Calls;
 use super::compaction::{self, Cause};
 use super::log::Log;
+use super::mending::{Attempt, Goal};
 use super::past::{Index, open_items};
 use super::prefix;
-use super::round::{Attempt, Goal, Streaming};
 use super::session::Role;
 use super::shared::Shared;
+use super::streaming::Streaming;
 use crate::frame::{
     Answer, Body, Code, Error, Event, FinalAnswer, KernelConfig, Level, Part, Status, TurnStatus, Usage, Withdrawal,
 };
@@ -394,7 +395,6 @@ impl Turn {
         if cx.role.depth == 0 {
             cx.shared.halt = None;
         }
-        let turn = cx.log.state.turn.as_ref().map(|turn| turn.id.clone()).unwrap_or_default();
-        cx.log.emit(Event::TurnCompleted { turn, status, usage: self.usage });
+        cx.log.emit(Event::TurnCompleted { turn: cx.log.turn(), status, usage: self.usage });
     }
 }

@@ -1,15 +1,13 @@
 //! `StructuredOutput`: takes the typed answer that `--json-schema` asks for.
 
 use super::{Cx, Finished, Job, Plan, Step};
-use crate::frame::{ToolOutput, ToolSpec};
+use crate::frame::{TYPED_ANSWER, ToolOutput, ToolSpec};
 use crate::io::{FailureKind, Op};
 use crate::permission::Access;
 use crate::ports::Wake;
 use crate::prelude::*;
 
 pub const NAME: &str = "StructuredOutput";
-/// The key of an item's `meta` that holds a valid answer.
-pub const META: &str = "structuredOutput";
 
 /// A tool's input must be a plain object, so any other answer goes inside one.
 fn is_wrapped(schema: &Value) -> bool {
@@ -54,7 +52,7 @@ impl Job for Check {
         match wake {
             Wake::Done(Ok(_)) => Step::Done(Finished {
                 output: ToolOutput::ok("The answer is accepted."),
-                meta: json!({META: self.value}),
+                meta: json!({TYPED_ANSWER: self.value}),
             }),
             Wake::Done(Err(failure)) if failure.kind == FailureKind::Invalid => Step::error(format!(
                 "The value does not fit the schema. Call {NAME} again.\n{}",

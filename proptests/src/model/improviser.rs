@@ -11,6 +11,8 @@ pub const ESCAPE: &str = "\x1b]0;pwned\x07";
 /// Is only in replies that break.
 pub const BROKEN: &str = "half-said";
 
+const COMMANDS: [&str; 7] = ["touch", "touch", "touch", "mkdir", "rm", "touch a && rm", "ls; mkdir"];
+
 /// Every call that changes the world carries a mark of its own, such as `mark7x`, by which it is traced.
 pub fn marks(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices("mark").filter_map(|(at, _)| {
@@ -51,7 +53,7 @@ pub fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
             6..=8 => (
                 "Bash",
                 json!({
-                    "command": format!("{} {mark}", dice.pick(&["touch", "touch", "touch", "mkdir", "rm", "touch a && rm", "ls; mkdir"])),
+                    "command": format!("{} {mark}", dice.pick(&COMMANDS)),
                 }),
             ),
             9 => (
