@@ -17,7 +17,7 @@ use smol::io::AsyncWriteExt;
 use smol::stream::StreamExt;
 use smol::{Async, LocalExecutor, Timer};
 
-use crate::stdio::out_of_curls_way;
+use crate::descriptors::out_of_curls_way;
 use crate::vault::Vault;
 use crate::world::Reporter;
 use crate::{failure, lineage, sandbox};

@@ -9,9 +9,9 @@ use std::sync::Arc;
 
 use bingo_core::io::{Failure, FailureKind, Outcome, Returned};
 
+use crate::descriptors::out_of_curls_way;
 use crate::failure;
 use crate::files::{done, make_private_parent};
-use crate::stdio::out_of_curls_way;
 
 #[derive(Default)]
 pub struct Journals {

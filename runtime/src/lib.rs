@@ -11,6 +11,7 @@
 //! ```
 
 mod children;
+mod descriptors;
 mod documents;
 mod files;
 mod http;

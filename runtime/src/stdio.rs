@@ -1,19 +1,16 @@
 //! The standard streams. They are shared with other processes, so their flags are left alone and threads do the
 //! waiting.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::BorrowedFd;
 
 use bingo_core::frame::Error;
 use bingo_core::io::{Failure, FailureKind, Outcome, Returned, Stream};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use rustix::stdio::{stderr, stdin, stdout};
 
 use crate::{failure, lineage};
-
-const FEW_DESCRIPTORS: i32 = 32;
 
 /// Whoever started bingo may have made the stream non-blocking.
 fn patiently<T>(
@@ -80,23 +77,4 @@ pub fn is_left_open() -> bool {
 pub fn complain(error: &Error) -> u8 {
     let _ = write(Stream::Err, format!("{error}\n").as_bytes());
     1
-}
-
-/// Moves a descriptor out of the first 1,024, if the limit allows. curl is built with `select`, and can use no others.
-pub fn out_of_curls_way<T: From<OwnedFd> + AsFd>(file: T) -> T {
-    // Growing the table of descriptors takes milliseconds, which a run with only a few should not pay.
-    if file.as_fd().as_raw_fd() < FEW_DESCRIPTORS {
-        return file;
-    }
-    rustix::io::fcntl_dupfd_cloexec(&file, libc::FD_SETSIZE as i32).map_or(file, T::from)
-}
-
-/// Each session of a server holds a journal and a connection.
-pub fn raise_file_limit() {
-    const WANTED: u64 = 1 << 16;
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let _ = setrlimit(
-        Resource::Nofile,
-        Rlimit { current: current.map(|soft| soft.max(maximum.unwrap_or(WANTED).min(WANTED))), maximum },
-    );
 }

@@ -18,7 +18,7 @@ use crate::children::Children;
 use crate::journals::Journals;
 use crate::tape::Recorder;
 use crate::vault::Vault;
-use crate::{Extras, documents, files, http, sandbox, search, signals, stdio};
+use crate::{Extras, descriptors, documents, files, http, sandbox, search, signals, stdio};
 
 /// How far the children's output may run ahead of the machine.
 const INBOX: usize = 8;
@@ -89,7 +89,7 @@ pub fn run(mut config: Config, extras: Extras) -> u8 {
         Recorder::create(&path, &config).map_err(refused).map_err(|refusal| config.command = refusal).ok()
     });
     if config.command == Command::Serve {
-        stdio::raise_file_limit();
+        descriptors::expect_many();
     }
     let (executor, (inbox, inputs)) = (Rc::new(LocalExecutor::new()), async_channel::bounded(INBOX));
     match signals::forward(inbox.clone()) {
