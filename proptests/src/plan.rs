@@ -112,6 +112,11 @@ impl Plan {
         self.run_with(Dice::default(), disk, 0)
     }
 
+    /// As another process would, some days on.
+    pub fn run_later_on(&self, disk: Disk) -> Run {
+        crate::world::simulate(self, Dice::default(), disk, 0, 1000)
+    }
+
     pub fn run_with(&self, dice: Dice, disk: Disk, cuts: u64) -> Run {
         crate::world::simulate(self, dice, disk, cuts, 0)
     }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use bingo_core::Machine;
 use bingo_core::io::{Effect, Failure, FailureKind, Http, Id, Input, Op, Report, Returned, Signal, Stream, Time};
@@ -74,35 +75,38 @@ pub fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: usize) -
         is_over: false,
         run,
     };
-    for _ in 0..STEP_LIMIT {
-        if world.is_over {
-            let World { screen, mut run, .. } = world;
-            [run.stdout, run.stderr] = screen.map(|bytes| String::from_utf8(bytes).expect("all output is UTF-8"));
-            // How often the status line was redrawn is of no account, so long as each drawing was erased.
-            while let Some((start, length)) =
-                run.stderr.find("\x1b[?7l").and_then(|start| Some((start, run.stderr[start..].find("\r\x1b[K")? + 4)))
-            {
-                run.stderr.replace_range(start..start + length, "");
-            }
-            (run.elapsed_ms, run.effects_hash) = (world.now.0 - start.0, world.hasher.finish());
-            run.take_stock();
-            if plan.is_narrated {
-                println!(
-                    "{plan:?}\n--- stdin\n{}\n{}",
-                    String::from_utf8_lossy(&run.client.sent.concat()),
-                    run.sinks()
-                );
-            }
-            invariants::check(plan, &run);
-            run.disk.locks.clear();
-            return run;
-        }
-        world.step();
+    // A run that breaks an invariant half way is narrated too.
+    let ending = catch_unwind(AssertUnwindSafe(|| world.run_to_end()));
+    let World { screen, mut run, now, hasher, .. } = world;
+    [run.stdout, run.stderr] = screen.map(|bytes| String::from_utf8(bytes).expect("all output is UTF-8"));
+    // How often the status line was redrawn is of no account, so long as each drawing was erased.
+    while let Some((start, length)) =
+        run.stderr.find("\x1b[?7l").and_then(|start| Some((start, run.stderr[start..].find("\r\x1b[K")? + 4)))
+    {
+        run.stderr.replace_range(start..start + length, "");
     }
-    panic!("the run does not end");
+    (run.elapsed_ms, run.effects_hash) = (now.0 - start.0, hasher.finish());
+    run.take_stock();
+    if plan.is_narrated {
+        println!("{plan:?}\n--- stdin\n{}\n{}", String::from_utf8_lossy(&run.client.sent.concat()), run.sinks());
+    }
+    ending.unwrap_or_else(|panic| resume_unwind(panic));
+    invariants::check(plan, &run);
+    run.disk.locks.clear();
+    run
 }
 
 impl World<'_> {
+    fn run_to_end(&mut self) {
+        for _ in 0..STEP_LIMIT {
+            if self.is_over {
+                return;
+            }
+            self.step();
+        }
+        panic!("the run does not end");
+    }
+
     fn step(&mut self) {
         let is_write = |pending: &Pending| matches!(pending, Pending::Plain(Op::Write(..) | Op::Append { .. }));
         if let Some(id) =
@@ -131,6 +135,10 @@ impl World<'_> {
                 let chosen = self.run.dice.below(bound);
                 self.now = Time(self.now.0 + chosen as u64);
                 match happenings[chosen] {
+                    // Otherwise a timer that is due would fire after the first piece, wherever that is cut.
+                    _ if self.plan.keeps_order && self.machine.deadline().is_some_and(|at| at <= self.now) => {
+                        self.give(Input::Tick)
+                    }
                     Happening::Progress(id) => self.progress(id),
                     Happening::ClientActs => self.run.client.act(self.plan.surface),
                     Happening::StdinEnds(id) => self.close(id, Ok(Returned::Bytes(Vec::new()))),

@@ -344,3 +344,13 @@ fn the_start_of_an_interrupted_answer_is_kept() {
     let run = plan.client(Verdict::Ignore, [Action::Prompt, Action::Interrupt, Action::Prompt]).run();
     assert_eq!(run.requests[1].assistant, "so far\n");
 }
+
+#[test]
+fn a_subagent_of_a_lost_session_gets_a_journal_of_its_own() {
+    let plan = Plan::print().model([call("Agent", json!({"description": "d", "prompt": "p"}))]);
+    let mut first = plan.run();
+    let root = first.state.summary.id.clone();
+    first.disk.files.retain(|path, _| !path.contains(&root));
+    let next = plan.run_later_on(first.disk);
+    assert_eq!((next.code, next.journals.len()), (Some(0), 3));
+}

@@ -8,8 +8,8 @@ use super::shared::Shared;
 use super::{Output, Outside, Reply, Ticket, compaction};
 use crate::config::Options;
 use crate::frame::{
-    CloseReason, Code, Context, Error, Event, FinalAnswer, InterruptReason, KernelConfig, Level, Origin, Parent, Part,
-    SessionState, Summary, TurnStatus,
+    CloseReason, Code, Context, Error, Event, FinalAnswer, InterruptReason, Item, KernelConfig, Level, Origin, Parent,
+    Part, SessionState, Summary, TurnStatus,
 };
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
 use crate::journal;
@@ -36,9 +36,10 @@ pub struct Family {
     server_watchers: Vec<(Ticket, Option<String>)>,
 }
 
-/// It follows from the call, so a parent's journal names its subagents' journals.
-pub fn child_id(parent: &str, item: &str) -> String {
-    journal::id_of(&format!("{parent}\0{item}"))
+/// It follows from the call, so a parent's journal names its subagents' journals. The time is part of it because a
+/// keyed parent that was lost starts its item ids afresh, while its subagents' journals may have survived.
+pub fn child_id(parent: &str, call: &Item) -> String {
+    journal::id_of(&format!("{parent}\0{}\0{}", call.id, call.started_at.0))
 }
 
 impl Family {
@@ -238,7 +239,8 @@ impl Family {
 
     fn start_subagent(&mut self, outside: &mut Outside, role: Role, item: String, title: String, prompt: String) {
         let Some(parent) = role.errand.and_then(|(_, parent)| self.members.get(&parent)) else { return };
-        let (id, now) = (child_id(parent.log.id(), &item), outside.ports.now);
+        let Some(at) = parent.log.state.position(&item) else { return };
+        let (id, now) = (child_id(parent.log.id(), &parent.log.state.items[at]), outside.ports.now);
         let store = parent.log.path().and(super::store(outside.environment).ok());
         let medium = store.map_or(Medium::Nothing, |store| Medium::File(store.journal(&id)));
         let parent_link = Some(Parent { session: parent.log.id().into(), item: Some(item) });

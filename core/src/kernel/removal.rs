@@ -99,7 +99,7 @@ fn remove(facts: &Facts, store: &Store, id: &str) -> Result<Option<Vec<String>>,
                     Body::ToolCall { name, .. } if crate::tool::canonical_name(name) == crate::tool::AGENT.name
                 )
             {
-                children.push(child_id(id, &item.id));
+                children.push(child_id(id, &item));
             }
         });
     }

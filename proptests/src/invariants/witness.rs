@@ -113,7 +113,9 @@ impl Witness {
         let prefix = request.prefix_hash;
         let earlier = self.conversations.insert(start.clone(), (prefix, request.pieces.clone()));
         let is_own_start = start.contains("summary ") == start.contains("A summary") && !request.tools.is_empty();
-        if let Some((earlier_prefix, pieces)) = earlier.filter(|_| is_own_start && !self.has_refused_image) {
+        // A session that is reopened after a failed write lacks what was not written.
+        let is_whole = !self.has_refused_image && run.mishap != Some(Mishap::JournalFails);
+        if let Some((earlier_prefix, pieces)) = earlier.filter(|_| is_own_start && is_whole) {
             assert!(
                 request.pieces.starts_with(&pieces),
                 "a request does not extend the last:\n{pieces:#?}\n{:#?}",
