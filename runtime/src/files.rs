@@ -144,9 +144,13 @@ fn overwrite(path: &str, bytes: &[u8], old: &Metadata) -> io::Result<File> {
     let twin = || {
         let twin = beside(path, 0o600)?;
         fchown(&twin, Some(old.uid()), Some(old.gid()))?;
+        // An access control list is one of these, and without it the mode would give the group more than it had.
+        for name in xattr::list(path).into_iter().flatten() {
+            xattr::set(twin.path(), &name, &xattr::get(path, &name)?.unwrap_or_default())?;
+        }
         twin.as_file().set_permissions(old.permissions()).map(|()| twin)
     };
-    // A rename would also part the file from its hard links, or from an owner that its twin cannot be given.
+    // A rename would also part the file from its hard links, or from what its twin cannot be given.
     match (old.nlink() == 1).then(twin) {
         Some(Ok(twin)) => match fill(twin, bytes)?.persist(path) {
             Err(refused) if refused.error.kind() == io::ErrorKind::ResourceBusy => overwrite_in_place(file, bytes),

@@ -30,6 +30,18 @@ fn an_edit_keeps_the_mode_and_both_kinds_of_link() {
 }
 
 #[test]
+fn an_edit_keeps_extended_attributes() {
+    let bench = Workbench::new();
+    let file = bench.file("a", "old");
+    // Some file systems have none.
+    let was_set = rustix::fs::setxattr(&file, "user.note", b"kept", rustix::fs::XattrFlags::empty()).is_ok();
+    bench.try_tool("Edit", json!({"file_path": "a", "old_string": "old", "new_string": "new"}), &EDITS);
+    let mut value = [0; 4];
+    let _ = rustix::fs::getxattr(&file, "user.note", &mut value);
+    assert_eq!((bench.read("a"), &value == b"kept"), ("new".into(), was_set));
+}
+
+#[test]
 fn a_failed_write_leaves_the_old_file_whole() {
     for linking in ["true", "ln a b"] {
         let bench = Workbench::new();
