@@ -17,6 +17,7 @@ pub struct Disk {
     /// How much of each journal would survive a power cut.
     pub synced: BTreeMap<String, usize>,
     pub locks: BTreeSet<String>,
+    pub removed: Vec<String>,
 }
 
 impl Default for Disk {
@@ -32,6 +33,7 @@ impl Default for Disk {
             files: files.map(|(path, text)| (path.into(), text.into())).into(),
             synced: BTreeMap::new(),
             locks: BTreeSet::new(),
+            removed: Vec::new(),
         }
     }
 }
@@ -129,7 +131,7 @@ impl Disk {
             Op::MakeScratch => return Ok(Returned::Text("/scratch".into())),
             Op::Validate { .. } | Op::CheckSandbox(_) => {}
             Op::Save { path, bytes } => drop(self.files.insert(path.clone(), bytes.clone())),
-            Op::Remove(path) => drop(self.files.remove(path).ok_or_else(missing)?),
+            Op::Remove(path) => self.removed.push(self.files.remove_entry(path).ok_or_else(missing)?.0),
             Op::Lock { path, create } => {
                 if !create {
                     self.file(path)?;

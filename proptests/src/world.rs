@@ -108,10 +108,7 @@ impl World<'_> {
     }
 
     fn step(&mut self) {
-        let is_write = |pending: &Pending| matches!(pending, Pending::Plain(Op::Write(..) | Op::Append { .. }));
-        if let Some(id) =
-            self.pending.iter().find(|(_, pending)| self.plan.keeps_order && is_write(pending)).map(|(id, _)| *id)
-        {
+        if let Some(id) = self.next_write().filter(|_| self.plan.keeps_order) {
             return self.progress(id);
         }
         if self.burn() {
@@ -145,6 +142,16 @@ impl World<'_> {
                 }
             }
         }
+    }
+
+    /// One sink is drained before the next, since the number of writes that each takes depends on the cuts.
+    fn next_write(&self) -> Option<Id> {
+        let writes = self.pending.iter().filter_map(|(id, pending)| match pending {
+            Pending::Plain(Op::Append { path, .. }) => Some((path.as_str(), *id)),
+            Pending::Plain(Op::Write(..)) => Some(("screen", *id)),
+            _ => None,
+        });
+        writes.min().map(|(_, id)| id)
     }
 
     /// Brings the mishap a step nearer, and says whether it took this step.

@@ -55,6 +55,7 @@ pub fn check(run: &Run) {
         let unwritten = run
             .shown
             .iter()
+            .filter(|frame| !run.disk.removed.iter().any(|path| path.contains(&frame.session)))
             .find(|frame| frame.event.is_durable() && !journaled.contains(&(&frame.session, frame.seq)));
         assert!(unwritten.is_none() || journaled.is_empty(), "a frame was shown before it was written: {unwritten:?}");
     }

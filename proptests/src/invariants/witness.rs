@@ -94,7 +94,9 @@ impl Witness {
 
     /// Every request is one that the API would accept, and extends the last one of its conversation.
     pub fn see_request(&mut self, plan: &Plan, run: &Run, request: &Request) {
-        assert_eq!(request.faults, [""; 0], "the API would refuse {}", request.json);
+        // Only the API can tell that a signature in somebody else's journal does not fit its history.
+        let is_excused = |fault: &String| plan.has_foreign_journal && fault.contains("signed for another");
+        assert!(request.faults.iter().all(is_excused), "the API would refuse {}: {:?}", request.json, request.faults);
         let has = |words: &str| request.pieces.iter().any(|piece| piece.contains(words));
         assert!(!has(DENIED) || plan.options.disallowed_tools.is_empty(), "a denied file reached the model");
         let is_open =
