@@ -105,10 +105,10 @@ pub fn printable(text: &str) -> String {
     shown
 }
 
-/// A printable text on one line.
+/// A printable text on one line, with no tabs.
 pub fn one_line(text: &str) -> String {
     let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
-    printable(&lines.join(" "))
+    printable(&lines.join(" ").replace('\t', " "))
 }
 
 /// Replaces every character that a model API would refuse in a tool's name or a call's id.
@@ -176,6 +176,11 @@ mod tests {
     #[test]
     fn nothing_printable_moves_the_cursor() {
         assert_eq!(printable("a\x1b[2J\r\u{9b}\u{202e}b\n\t"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}b\n\t");
+    }
+
+    #[test]
+    fn one_line_has_no_control_character() {
+        assert_eq!(one_line(" a\tb\r\n\n c\0"), "a b c\\u{0}");
     }
 
     #[test]

@@ -114,7 +114,7 @@ fn row(Listed { summary, first_prompt }: &Listed) -> String {
         summary.key.as_deref().unwrap_or("-"),
         &head(about, 60),
     ];
-    cells.map(|cell| one_line(&cell.replace('\t', " "))).join("\t") + "\n"
+    cells.map(one_line).join("\t") + "\n"
 }
 
 fn show_session(facts: &Facts, environment: &Environment, name: &str, json: bool) -> Result<Findings, Halt> {
