@@ -354,3 +354,17 @@ fn a_subagent_of_a_lost_session_gets_a_journal_of_its_own() {
     let next = plan.run_later_on(first.disk);
     assert_eq!((next.code, next.journals.len()), (Some(0), 3));
 }
+
+#[test]
+fn a_closing_write_that_fails_after_it_reached_the_disk_uses_no_seq_twice() {
+    let plan = Plan::new(Surface::Rpc).model([say("hi")]).client(Verdict::Ignore, [Action::Prompt]);
+    let ends_closed = |run: &Run| matches!(run.frames().last().map(|it| &it.event), Some(Event::SessionClosed { .. }));
+    // A roll of 255 lets all of a failed write reach the disk.
+    let mut runs = (0..200).map(|steps| {
+        let plan = Plan { mishap: Some((Mishap::JournalFails, steps)), ..plan.clone() };
+        plan.run_with(Dice::new(&[255; 1000]), Disk::default(), 0)
+    });
+    let first = runs.find(|run| run.stderr.contains("code=STORAGE") && ends_closed(run)).expect("such a run");
+    let report = first.shown.last().expect("a report of the failure");
+    assert!(first.resume(&plan).frames().iter().all(|frame| frame.seq != report.seq));
+}

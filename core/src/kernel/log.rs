@@ -58,8 +58,13 @@ pub fn storage_error(path: &str, failure: &Failure) -> Error {
 impl Log {
     /// `opening` is written before the first frame.
     pub fn new(state: SessionState, medium: Medium, opening: Vec<u8>, now: Time) -> Log {
-        // Live frames after the last durable one took numbers too, and nobody knows how many.
-        let next_seq = if state.closed || state.seq == 0 { state.seq + 1 } else { ((state.seq >> 32) + 1) << 32 };
+        let next_seq = match state.seq {
+            0 => 1,
+            // The closing write may have reached the disk and yet failed, and `abort` said so with the next number.
+            last if state.closed => last + 2,
+            // Live frames after the last durable one took numbers too, and nobody knows how many.
+            last => ((last >> 32) + 1) << 32,
+        };
         let (cause, outbox) = Default::default();
         Log {
             state,
