@@ -1,6 +1,6 @@
 //! The journal's format, and where journals are kept.
 
-use crate::frame::{Code, Error, Frame};
+use crate::frame::{Body, Code, Error, Event, Frame};
 use crate::prelude::*;
 use crate::text::{BOM, fingerprint, push_json_line, sha256};
 
@@ -32,6 +32,7 @@ pub enum Tail {
 /// Calls `each` with every frame, in order.
 pub fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tail, Error> {
     let (mut start, mut number, mut last_seq) = (0, 0, 0);
+    let mut calls = Calls::default();
     while start < bytes.len() {
         let end = memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |length| start + length + 1);
         let line = &bytes[start..end];
@@ -50,6 +51,7 @@ pub fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tai
         } else if !line.trim_ascii().is_empty() {
             match serde_json::from_slice::<Frame>(line) {
                 Ok(frame) if frame.seq > last_seq && frame.seq < u64::MAX / 2 => {
+                    calls.check(&frame.event).map_err(|why| damaged(&why))?;
                     last_seq = frame.seq;
                     each(frame);
                 }
@@ -61,6 +63,24 @@ pub fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tai
         start = end;
     }
     Ok(if bytes.last().is_none_or(|&last| last == b'\n') { Tail::Whole } else { Tail::Unterminated })
+}
+
+/// The item that holds each call id.
+#[derive(Default)]
+struct Calls(BTreeMap<String, String>);
+
+impl Calls {
+    /// bingo writes no call that an API would refuse. One that got in would fail every later turn, far from its cause.
+    fn check(&mut self, event: &Event) -> Result<(), &'static str> {
+        let (Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item }) = event else {
+            return Ok(());
+        };
+        let Body::ToolCall { call_id, input, .. } = &item.body else { return Ok(()) };
+        if call_id.is_empty() || *self.0.entry(call_id.clone()).or_insert_with(|| item.id.clone()) != item.id {
+            return Err("its call has no id of its own");
+        }
+        if input.is_object() { Ok(()) } else { Err("its call's input is not an object") }
+    }
 }
 
 /// A write that was cut short leaves something that is not JSON.

@@ -58,12 +58,15 @@ fn cut_at_any_byte_it_reopens_to_a_request_that_the_api_accepts() {
 fn damage_is_reported_with_its_line_and_left_as_it_is() {
     let (path, whole) = written();
     let text = String::from_utf8_lossy(&whole);
-    for (damaged, line) in [
+    for (damaged, complaint) in [
+        (text.replacen(r#""input":{"command":"ls"}"#, r#""input":5"#, 1), "input is not an object"),
+        (text.replacen(r#""callId":""#, r#""callId":"","was":""#, 1), "no id of its own"),
+        (text.replace(r#""callId":""#, r#""callId":"same","was":""#), "no id of its own"),
         (text.replacen("\"seq\":3,", "\"seq\":3", 1), "line 4"),
         (text.replacen("\"version\":1", "\"version\":2", 1), "line 1"),
     ] {
         let run = Plan { has_foreign_journal: true, ..Plan::print() }.run_on(holding(&path, damaged.as_bytes()));
-        assert!(run.stderr.starts_with("[error] code=STORAGE") && run.stderr.contains(line), "{}", run.stderr);
+        assert!(run.stderr.starts_with("[error] code=STORAGE") && run.stderr.contains(complaint), "{}", run.stderr);
         assert_eq!(run.disk.files[&path], damaged.as_bytes());
     }
 }
