@@ -65,9 +65,14 @@ pub fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tai
     Ok(if bytes.last().is_none_or(|&last| last == b'\n') { Tail::Whole } else { Tail::Unterminated })
 }
 
-/// The item that holds each call id.
 #[derive(Default)]
-struct Calls(BTreeMap<String, String>);
+struct Calls {
+    /// The turn and round of the latest item. An item of an earlier one cannot change, so it would be added again.
+    round: (Option<String>, u32),
+    rounds: u64,
+    /// For each call id, the count of rounds and the item.
+    holders: BTreeMap<String, (u64, String)>,
+}
 
 impl Calls {
     /// bingo writes no call that an API would refuse. One that got in would fail every later turn, far from its cause.
@@ -75,8 +80,12 @@ impl Calls {
         let (Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item }) = event else {
             return Ok(());
         };
+        if (&item.turn, item.round) != (&self.round.0, self.round.1) {
+            (self.round, self.rounds) = ((item.turn.clone(), item.round), self.rounds + 1);
+        }
         let Body::ToolCall { call_id, input, .. } = &item.body else { return Ok(()) };
-        if call_id.is_empty() || *self.0.entry(call_id.clone()).or_insert_with(|| item.id.clone()) != item.id {
+        let holder = (self.rounds, item.id.clone());
+        if call_id.is_empty() || self.holders.insert(call_id.clone(), holder.clone()).is_some_and(|old| old != holder) {
             return Err("its call has no id of its own");
         }
         if input.is_object() { Ok(()) } else { Err("its call's input is not an object") }

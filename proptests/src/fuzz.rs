@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::model::improviser::{BROKEN, marks};
 use crate::model::{Api, Step, call, say};
 use crate::{Action, Dice, Disk, JOURNALS, Plan, Run, Surface, Verdict};
 
@@ -90,6 +91,10 @@ pub fn rules(text: &str) {
 
 /// Whatever follows it, a command that no rule allows, or that a rule denies, does not run.
 pub fn shell(text: &str) {
+    // The invariants know the improviser's calls by these words, and a fuzzer learns them from the comparisons.
+    if text.contains(BROKEN) || marks(text).next().is_some() {
+        return;
+    }
     let bash = |line: String| call("Bash", json!({"command": line}));
     let allowing = Plan::print()
         .model([bash(format!("rm x; {text}")), bash(text.into())])

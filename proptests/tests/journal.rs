@@ -62,6 +62,7 @@ fn damage_is_reported_with_its_line_and_left_as_it_is() {
         (text.replacen(r#""input":{"command":"ls"}"#, r#""input":5"#, 1), "input is not an object"),
         (text.replacen(r#""callId":""#, r#""callId":"","was":""#, 1), "no id of its own"),
         (text.replace(r#""callId":""#, r#""callId":"same","was":""#), "no id of its own"),
+        (text.replace(r#""round":1,"status":"running""#, r#""round":9,"status":"running""#), "no id of its own"),
         (text.replacen("\"seq\":3,", "\"seq\":3", 1), "line 4"),
         (text.replacen("\"version\":1", "\"version\":2", 1), "line 1"),
     ] {
