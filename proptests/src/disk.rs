@@ -25,7 +25,7 @@ impl Default for Disk {
         let files = [
             ("/project/notes.txt", "plain words\n"),
             ("/project/AGENTS.md", "Be kind.\n"),
-            ("/project/picture.png", "PNG IEND"),
+            ("/project/picture.png", "PNG\0IEND"),
             ("/project/secret/key", DENIED),
             ("/outside/diary.txt", PRIVATE),
         ];

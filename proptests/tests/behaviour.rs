@@ -178,7 +178,7 @@ fn no_line_to_a_host_passes_a_mebibyte() {
     let mut plan = Plan::hosted().model([call("Read", json!({"file_path": "picture.png"}))]);
     plan.run.replay_user_messages = true;
     let mut disk = Disk::default();
-    disk.files.insert("/project/picture.png".into(), b"IEND".repeat(1 << 19));
+    disk.files.insert("/project/picture.png".into(), b"\0IEND".repeat(1 << 19));
     let run = plan
         .client(Verdict::Ignore, [line(json!({"type": "user", "message": {"content": "\u{1}".repeat(1 << 20)}}))])
         .run_on(disk);

@@ -98,6 +98,8 @@ fn an_image_goes_by_its_real_type() {
     bench.file("photo.jpg", PNG);
     bench.try_tool("Read", json!({"file_path": "photo.jpg"}), &["--image", "photo.jpg"]);
     assert_eq!(bench.model.state().requests[1].json.to_string().matches("image/png").count(), 2);
+    bench.file("notes.gif", "GIF89a is a format\n");
+    assert_eq!(bench.try_tool("Read", json!({"file_path": "notes.gif"}), &[]).text, "1\tGIF89a is a format");
 }
 
 #[test]

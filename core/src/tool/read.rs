@@ -71,7 +71,9 @@ impl Job for Read {
         let Wake::Done(Ok(Returned::Chunk(chunk))) = wake else {
             return Step::failed(&format!("read {}", self.path), wake);
         };
-        if chunk.image.is_some() {
+        let is_binary = chunk.bytes.starts_with(b"%PDF-") || chunk.bytes.iter().take(8192).any(|&byte| byte == 0);
+        // Text can start with an image's signature too.
+        if is_binary && chunk.image.is_some() {
             return match image::part(&chunk) {
                 Ok(None) if chunk.bytes.len() as u64 == CHUNK => self.read(cx, image::BYTES_LIMIT),
                 Ok(None) => Step::error(format!("{} changed while it was read.", self.path)),
@@ -83,9 +85,7 @@ impl Job for Read {
                 Err(why) => Step::error(format!("Cannot show {}: {why}.", self.path)),
             };
         }
-        if self.offset == 0
-            && (chunk.bytes.starts_with(b"%PDF-") || chunk.bytes.iter().take(8192).any(|&byte| byte == 0))
-        {
+        if is_binary && self.offset == 0 {
             return Step::error(format!(
                 "{} is binary or UTF-16 ({} bytes), and Read shows only text and images.",
                 self.path, chunk.size
