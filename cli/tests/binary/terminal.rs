@@ -118,3 +118,13 @@ fn print_asks_at_a_terminal_and_a_signal_there_restores_it() {
     kill_process(Pid::from_child(&terminal.child), Signal::TERM).unwrap();
     assert_eq!((terminal.end(), bench.read("a")), ((Some(130), true), String::new()));
 }
+
+#[test]
+fn a_late_answer_to_a_withdrawn_question_does_nothing() {
+    let bench = Workbench::new();
+    bench.script([call("Write", json!({"file_path": "a", "content": "new line\n"})), say("next answer")]);
+    let mut terminal = Terminal::start(&bench, &["--timeout", "3", "go"]);
+    terminal.after("why: ", "").after("Press Enter to go on", "y\r").after("> ", "more\r").after("next answer", "");
+    terminal.after("> ", "\x04");
+    assert_eq!((terminal.end(), bench.read("a")), ((Some(0), true), String::new()));
+}

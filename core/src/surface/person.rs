@@ -19,6 +19,8 @@ pub struct Person {
     /// The first is the one being asked.
     questions: VecDeque<Interaction>,
     asking: Asking,
+    /// A line editor cannot be called off, so a withdrawn question still takes the next line, which is then dropped.
+    has_stale_editor: bool,
 }
 
 struct Running {
@@ -80,11 +82,19 @@ impl Person {
         if self.questions.front().is_some_and(&is_closed) {
             if let Asking::Reading(read) = core::mem::take(&mut self.asking) {
                 cx.ports.abandon(read);
+                self.has_stale_editor = true;
                 cx.console.write(Stream::Out, "\r\n");
             }
             cx.console.release();
         }
         self.questions.retain(|question| !is_closed(question));
+    }
+
+    /// To be called before another line is asked for.
+    pub fn excuse_stale_editor(&mut self, cx: &mut Cx) {
+        if core::mem::take(&mut self.has_stale_editor) {
+            cx.console.notice("WITHDRAWN", "An earlier question was withdrawn. Press Enter to go on.");
+        }
     }
 
     fn draw(&self, cx: &mut Cx) {
@@ -100,6 +110,7 @@ impl Person {
             Asking::Nothing => {
                 cx.console.end_line();
                 cx.console.write(Stream::Out, &describe(cx.console, &question.kind));
+                self.excuse_stale_editor(cx);
                 self.asking = Asking::Shown;
             }
             Asking::Shown if cx.console.is_idle() => {

@@ -180,6 +180,9 @@ impl Surface for Terminal {
 
     fn step(&mut self, cx: &mut Cx) -> bool {
         let Some(seat) = &mut self.seat else { return false };
+        if let State::Ready = self.state {
+            self.person.excuse_stale_editor(cx);
+        }
         self.state = match &mut self.state {
             State::Closing(Some(code)) if seat.is_gone() => State::Over(*code),
             State::Closing(None) if seat.is_gone() => {
