@@ -71,7 +71,8 @@ impl Job for Read {
         let Wake::Done(Ok(Returned::Chunk(chunk))) = wake else {
             return Step::failed(&format!("read {}", self.path), wake);
         };
-        let is_binary = chunk.bytes.starts_with(b"%PDF-") || chunk.bytes.iter().take(8192).any(|&byte| byte == 0);
+        let is_binary = self.offset == 0
+            && (chunk.bytes.starts_with(b"%PDF-") || chunk.bytes.iter().take(8192).any(|&byte| byte == 0));
         // Text can start with an image's signature too.
         if is_binary && chunk.image.is_some() {
             return match image::part(&chunk) {
@@ -85,7 +86,7 @@ impl Job for Read {
                 Err(why) => Step::error(format!("Cannot show {}: {why}.", self.path)),
             };
         }
-        if is_binary && self.offset == 0 {
+        if is_binary {
             return Step::error(format!(
                 "{} is binary or UTF-16 ({} bytes), and Read shows only text and images.",
                 self.path, chunk.size
