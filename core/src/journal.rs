@@ -77,7 +77,7 @@ struct Calls {
 impl Calls {
     /// bingo writes no call that an API would refuse. One that got in would fail every later turn, far from its cause.
     fn check(&mut self, event: &Event) -> Result<(), &'static str> {
-        let (Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item }) = event else {
+        let Some(item) = event.item() else {
             return Ok(());
         };
         if (&item.turn, item.round) != (&self.round.0, self.round.1) {

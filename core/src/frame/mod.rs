@@ -197,6 +197,14 @@ impl Event {
     pub fn is_durable(&self) -> bool {
         !matches!(self, Event::ItemDelta { .. } | Event::Notice { .. })
     }
+
+    /// The item, if the event carries one whole.
+    pub(crate) fn item(&self) -> Option<&Item> {
+        match self {
+            Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item } => Some(item),
+            _ => None,
+        }
+    }
 }
 
 impl Usage {

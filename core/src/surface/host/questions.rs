@@ -1,6 +1,6 @@
 //! bingo's own control requests: `can_use_tool`, and the hook callbacks and MCP messages that it relays.
 
-use crate::frame::{Answer, Body, Event, Interaction, Question};
+use crate::frame::{Answer, Body, Interaction, Question};
 use crate::io::{Failure, FailureKind, Id, Returned};
 use crate::kernel::{Amendment, Output};
 use crate::prelude::*;
@@ -42,8 +42,7 @@ fn gone() -> Failure {
 impl Questions {
     pub fn see(&mut self, output: &Output) {
         let Output::Frame(frame) = output else { return };
-        let (Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item }) = &frame.event
-        else {
+        let Some(item) = frame.event.item() else {
             return;
         };
         let key = (frame.session.clone(), item.id.clone());
