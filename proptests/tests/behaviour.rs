@@ -368,3 +368,15 @@ fn a_closing_write_that_fails_after_it_reached_the_disk_uses_no_seq_twice() {
     let report = first.shown.last().expect("a report of the failure");
     assert!(first.resume(&plan).frames().iter().all(|frame| frame.seq != report.seq));
 }
+
+#[test]
+fn task_stop_ends_a_background_command_and_gives_its_output() {
+    let start = call("Bash", json!({"command": "sleep 9", "run_in_background": true}));
+    // The id is drawn from the seed, so a first run tells what it will be.
+    let rehearsal = Plan::print().bypassing().model([start.clone()]).run();
+    let id = told(&rehearsal)[0].split("ID: ").nth(1).and_then(|rest| rest.split('.').next()).expect("an id");
+    let stop = call("TaskStop", json!({"task_id": id}));
+    let run = Plan::print().bypassing().model([start, stop.clone(), stop]).run();
+    assert_eq!(told(&run)[1], format!("Task {id} has stopped. Its output:\nstarted\n"));
+    assert!(told(&run)[2].starts_with("There is no background command"));
+}

@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, reason = "a test's helpers fail as its assertions do")]
 
+mod flags;
 mod interop;
 mod network;
 mod print;
