@@ -89,20 +89,49 @@ pub fn rules(text: &str) {
     assert!(run.spawned.is_empty() && (run.code == Some(0) || run.requests.is_empty()));
 }
 
-/// Whatever follows it, a command that no rule allows, or that a rule denies, does not run.
+/// Whatever stands beside it, a command that no rule allows, or that a rule denies, does not run.
 pub fn shell(text: &str) {
     // The invariants know the improviser's calls by these words, and a fuzzer learns them from the comparisons.
     if text.contains(BROKEN) || marks(text).next().is_some() {
         return;
     }
-    let bash = |line: String| call("Bash", json!({"command": line}));
-    let allowing = Plan::print()
-        .model([bash(format!("rm x; {text}")), bash(text.into())])
-        .with(|options| options.allowed_tools = vec!["Bash(echo:*)".into()]);
-    assert!(allowing.run().spawned.iter().all(|line| line == text), "a command with no rule ran");
-    let denying = Plan::print()
-        .bypassing()
-        .model([bash(format!("rm x\n{text}"))])
-        .with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()]);
+    let mut with_rm = vec![format!("rm x; {text}"), format!("rm x\n{text}")];
+    // Only a quote, a backslash or a here-document can make the next line part of the text.
+    let is_plain = !text.contains(['\'', '"', '\\']) && !text.contains("<<");
+    if is_plain {
+        with_rm.push(format!("{text}\nrm x"));
+    }
+    let allowing_echo = |lines: &[String]| {
+        let plan = running(lines).with(|options| options.allowed_tools = vec!["Bash(echo:*)".into()]);
+        plan.run().spawned
+    };
+    assert_eq!(allowing_echo(&with_rm), [""; 0], "a command with no rule ran");
+    let denying = running(&with_rm).bypassing().with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()]);
     assert_eq!(denying.run().spawned, [""; 0], "a denied command ran");
+    // The text alone may run or not, but it must break no invariant.
+    allowing_echo(&[text.into()]);
+
+    // A splitter that refused everything would pass the checks above.
+    let has_control = text.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
+    if is_plain && !has_control && text.len() < 100_000 {
+        let quoted = [format!("echo '{text}'")];
+        assert_eq!(allowing_echo(&quoted), quoted, "quoted text was taken for more than text");
+    }
+}
+
+/// A run whose model calls Bash with each of these lines.
+fn running(lines: &[String]) -> Plan {
+    Plan::print().model(lines.iter().map(|line| call("Bash", json!({"command": line}))))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_shell_target_passes_on_text_that_leaves_something_open() {
+        for text in
+            ["", "echo a", "echo `", "echo $(", "echo ${a", "echo a #", "echo a |", "case a in", "cat <<E", "\u{7}"]
+        {
+            super::shell(text);
+        }
+    }
 }
