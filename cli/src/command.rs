@@ -13,8 +13,12 @@ const SUBCOMMANDS: [&str; 6] = ["serve", "sessions", "config", "trust", "schema"
 /// Flags that only one turn's run has, and those that only a subcommand has.
 const RUN_FLAGS: &str = "--print --output-format --input-format --stdin --image --continue --resume --session-id \
     --fork-session --include-partial-messages --replay-user-messages --permission-prompt-tool --permission-prompts";
-const SUBCOMMAND_FLAGS: [(&str, &str); 4] =
-    [("--stdio", "serve"), ("--json", "sessions"), ("--older-than", "sessions"), ("--revoke", "trust")];
+const SUBCOMMAND_FLAGS: [(&str, &str); 4] = [
+    ("--stdio", "serve"),
+    ("--json", "sessions"),
+    ("--older-than", "sessions"),
+    ("--revoke", "trust"),
+];
 
 pub enum Invocation {
     Run { tape: Option<String> },
@@ -23,11 +27,21 @@ pub enum Invocation {
 
 /// Fills in the command, the options and the notices.
 pub fn read(arguments: &[String], config: &mut Config) -> Invocation {
-    let as_claude =
-        matches!(arguments.first().and_then(|path| path.rsplit('/').next()), Some("claude" | "bingo-claude"));
+    let as_claude = matches!(
+        arguments.first().and_then(|path| path.rsplit('/').next()),
+        Some("claude" | "bingo-claude")
+    );
     // Only the first word can be a subcommand, so `-p serve` is a prompt.
-    let subcommand = arguments.get(1).map(String::as_str).filter(|word| SUBCOMMANDS.contains(word));
-    let words = Words::read(arguments.get(1 + usize::from(subcommand.is_some())..).unwrap_or_default(), as_claude);
+    let subcommand = arguments
+        .get(1)
+        .map(String::as_str)
+        .filter(|word| SUBCOMMANDS.contains(word));
+    let words = Words::read(
+        arguments
+            .get(1 + usize::from(subcommand.is_some())..)
+            .unwrap_or_default(),
+        as_claude,
+    );
     let mut run = Run::default();
     run.as_claude = as_claude;
     let understood = Flags::from_args(&["bingo"], &words.for_argh()).map_err(|exit| exit.output).and_then(|flags| {
@@ -75,19 +89,37 @@ fn misplaced(words: &Words, subcommand: Option<&str>) -> Option<String> {
 fn read_subcommand(subcommand: &str, operands: &[&str], flags: &Flags) -> Result<Command, String> {
     Ok(match (subcommand, operands, last(&flags.older_than)) {
         ("serve", [], _) if flags.stdio => Command::Serve,
-        ("serve", [], _) => return Err("serve needs a transport: --stdio is the one there is".into()),
+        ("serve", [], _) => {
+            return Err("serve needs a transport: --stdio is the one there is".into());
+        }
         ("sessions", [] | ["list"], None) => Command::ListSessions { json: flags.json },
-        ("sessions", ["show", name], None) => Command::ShowSession { name: (*name).into(), json: flags.json },
-        ("sessions", ["delete", name], None) => Command::DeleteSession { name: (*name).into() },
-        ("sessions", ["prune"], Some(age)) => Command::PruneSessions { older_than_ms: age_ms(&age)? },
+        ("sessions", ["show", name], None) => Command::ShowSession {
+            name: (*name).into(),
+            json: flags.json,
+        },
+        ("sessions", ["delete", name], None) => Command::DeleteSession {
+            name: (*name).into(),
+        },
+        ("sessions", ["prune"], Some(age)) => Command::PruneSessions {
+            older_than_ms: age_ms(&age)?,
+        },
         ("sessions", ..) => {
-            return Err("`bingo sessions` takes list, show ID, delete ID, or prune --older-than AGE".into());
+            return Err(
+                "`bingo sessions` takes list, show ID, delete ID, or prune --older-than AGE".into(),
+            );
         }
         ("config", [], _) => Command::ShowSettings,
-        ("trust", [], _) => Command::Trust { revoke: flags.revoke },
+        ("trust", [], _) => Command::Trust {
+            revoke: flags.revoke,
+        },
         ("schema", [], _) => Command::Print(bingo_core::RPC_SCHEMA.into()),
         ("replay", ..) => return Err("`bingo replay` takes one tape, made by --record FILE".into()),
-        _ => return Err(format!("`bingo {subcommand}` takes no word such as `{}`", operands.join(" "))),
+        _ => {
+            return Err(format!(
+                "`bingo {subcommand}` takes no word such as `{}`",
+                operands.join(" ")
+            ));
+        }
     })
 }
 
@@ -97,11 +129,25 @@ fn last(values: &[String]) -> Option<String> {
 }
 
 fn all(values: &[String]) -> Vec<String> {
-    values.iter().filter(|value| !value.is_empty()).cloned().collect()
+    values
+        .iter()
+        .filter(|value| !value.is_empty())
+        .cloned()
+        .collect()
 }
 
-fn choice<T: Copy>(flag: &str, values: &[String], choices: &[(&str, T)]) -> Result<Option<T>, String> {
-    let names = || choices.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+fn choice<T: Copy>(
+    flag: &str,
+    values: &[String],
+    choices: &[(&str, T)],
+) -> Result<Option<T>, String> {
+    let names = || {
+        choices
+            .iter()
+            .map(|(name, _)| *name)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     let find = |given: String| {
         choices
             .iter()
@@ -112,53 +158,105 @@ fn choice<T: Copy>(flag: &str, values: &[String], choices: &[(&str, T)]) -> Resu
     last(values).map(find).transpose()
 }
 
-fn number<T: FromStr + PartialOrd + From<u8>>(flag: &str, values: &[String], least: u8) -> Result<Option<T>, String> {
+fn number<T: FromStr + PartialOrd + From<u8>>(
+    flag: &str,
+    values: &[String],
+    least: u8,
+) -> Result<Option<T>, String> {
     let parse = |given: String| {
         given
             .trim()
             .parse()
             .ok()
             .filter(|number| *number >= least.into())
-            .ok_or(format!("{flag} takes a whole number from {least} up, not {given}"))
+            .ok_or(format!(
+                "{flag} takes a whole number from {least} up, not {given}"
+            ))
     };
     last(values).map(parse).transpose()
 }
 
 fn seconds(flag: &str, values: &[String]) -> Result<Option<u64>, String> {
     let parse = |given: String| {
-        let seconds = given.trim().parse::<f64>().ok().filter(|seconds| seconds.is_finite() && *seconds > 0.0);
+        let seconds = given
+            .trim()
+            .parse::<f64>()
+            .ok()
+            .filter(|seconds| seconds.is_finite() && *seconds > 0.0);
         seconds
             .map(|seconds| (seconds * 1000.0).ceil() as u64)
-            .ok_or(format!("{flag} takes a number of seconds above 0, not {given}"))
+            .ok_or(format!(
+                "{flag} takes a number of seconds above 0, not {given}"
+            ))
     };
     last(values).map(parse).transpose()
 }
 
 fn age_ms(age: &str) -> Result<u64, String> {
-    let units = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400), ("w", 604_800), ("", 86_400)];
-    let seconds = units
-        .into_iter()
-        .find_map(|(unit, seconds)| age.strip_suffix(unit)?.parse::<u64>().ok()?.checked_mul(seconds * 1000));
-    seconds.ok_or(format!("--older-than takes an age such as 30d, 12h or 45m, not {age}"))
+    let units = [
+        ("s", 1),
+        ("m", 60),
+        ("h", 3600),
+        ("d", 86_400),
+        ("w", 604_800),
+        ("", 86_400),
+    ];
+    let seconds = units.into_iter().find_map(|(unit, seconds)| {
+        age.strip_suffix(unit)?
+            .parse::<u64>()
+            .ok()?
+            .checked_mul(seconds * 1000)
+    });
+    seconds.ok_or(format!(
+        "--older-than takes an age such as 30d, 12h or 45m, not {age}"
+    ))
 }
 
 fn read_run(flags: &Flags, run: &mut Run) -> Result<(), String> {
-    let formats = [("text", Format::Text), ("json", Format::Json), ("stream-json", Format::StreamJson)];
+    let formats = [
+        ("text", Format::Text),
+        ("json", Format::Json),
+        ("stream-json", Format::StreamJson),
+    ];
     run.format = choice("--output-format", &flags.output_format, &formats)?.unwrap_or_default();
-    run.hosted =
-        choice("--input-format", &flags.input_format, &[("text", false), ("stream-json", true)])?.unwrap_or_default();
-    run.stdin =
-        choice("--stdin", &flags.stdin, &[("auto", Stdin::Auto), ("wait", Stdin::Wait), ("ignore", Stdin::Ignore)])?
-            .unwrap_or_default();
-    let asks =
-        choice("--permission-prompts", &flags.permission_prompts, &[("host", true), ("none", false)])?.unwrap_or(true);
+    run.hosted = choice(
+        "--input-format",
+        &flags.input_format,
+        &[("text", false), ("stream-json", true)],
+    )?
+    .unwrap_or_default();
+    run.stdin = choice(
+        "--stdin",
+        &flags.stdin,
+        &[
+            ("auto", Stdin::Auto),
+            ("wait", Stdin::Wait),
+            ("ignore", Stdin::Ignore),
+        ],
+    )?
+    .unwrap_or_default();
+    let asks = choice(
+        "--permission-prompts",
+        &flags.permission_prompts,
+        &[("host", true), ("none", false)],
+    )?
+    .unwrap_or(true);
     run.host_answers = asks && last(&flags.permission_prompt_tool).is_some();
     if run.hosted {
-        choice("--permission-prompt-tool", &flags.permission_prompt_tool, &[("stdio", ())])?;
+        choice(
+            "--permission-prompt-tool",
+            &flags.permission_prompt_tool,
+            &[("stdio", ())],
+        )?;
     }
-    (run.prompt, run.images, run.print) = (flags.words.first().cloned(), all(&flags.image), flags.print);
-    (run.partial_messages, run.replay_user_messages) = (flags.include_partial_messages, flags.replay_user_messages);
-    (run.resume, run.key) = (flags.resume.last().cloned(), flags.session_id.last().cloned());
+    (run.prompt, run.images, run.print) =
+        (flags.words.first().cloned(), all(&flags.image), flags.print);
+    (run.partial_messages, run.replay_user_messages) =
+        (flags.include_partial_messages, flags.replay_user_messages);
+    (run.resume, run.key) = (
+        flags.resume.last().cloned(),
+        flags.session_id.last().cloned(),
+    );
     (run.latest, run.fork) = (flags.r#continue, flags.fork_session);
     Ok(())
 }

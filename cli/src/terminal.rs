@@ -19,12 +19,21 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 pub fn read_line(op: Op) -> Outcome {
-    let Op::ReadLine { prompt, remember, history } = op else { return Err(Failure::unsupported()) };
+    let Op::ReadLine {
+        prompt,
+        remember,
+        history,
+    } = op
+    else {
+        return Err(Failure::unsupported());
+    };
     let mut slot = lock(&EDITOR);
     let editor = match &mut *slot {
         Some(editor) => editor,
         None => {
-            let editor = slot.insert(DefaultEditor::new().map_err(|error| Failure::new(FailureKind::Other, error))?);
+            let editor = slot.insert(
+                DefaultEditor::new().map_err(|error| Failure::new(FailureKind::Other, error))?,
+            );
             // The history is a convenience, and there is none on a first run.
             let _ = history.as_ref().map(|path| editor.load_history(path));
             editor
@@ -49,6 +58,9 @@ pub fn read_line(op: Op) -> Outcome {
 /// For a run that ends while the editor is still waiting for a line.
 pub fn restore() {
     if let Some(settings) = lock(&BORROWED).take() {
-        let _ = (tcsetattr(stdin(), OptionalActions::Now, &settings), rustix::io::write(stdout(), END_BRACKETED_PASTE));
+        let _ = (
+            tcsetattr(stdin(), OptionalActions::Now, &settings),
+            rustix::io::write(stdout(), END_BRACKETED_PASTE),
+        );
     }
 }

@@ -4,9 +4,17 @@ use argh::{ArgsInfo, FlagInfoKind};
 
 use crate::flags::Flags;
 
-const SHORT: [(char, &str); 5] =
-    [('p', "--print"), ('c', "--continue"), ('r', "--resume"), ('h', "--help"), ('V', "--version")];
-const ALIASES: [(&str, &str); 2] = [("--allowedTools", "--allowed-tools"), ("--disallowedTools", "--disallowed-tools")];
+const SHORT: [(char, &str); 5] = [
+    ('p', "--print"),
+    ('c', "--continue"),
+    ('r', "--resume"),
+    ('h', "--help"),
+    ('V', "--version"),
+];
+const ALIASES: [(&str, &str); 2] = [
+    ("--allowedTools", "--allowed-tools"),
+    ("--disallowedTools", "--disallowed-tools"),
+];
 
 /// What bingo does with a flag of Claude Code's that it does not have.
 enum Foreign {
@@ -18,7 +26,11 @@ enum Foreign {
 
 /// Each with whether it takes a value.
 const FOREIGN: [(&str, bool, Foreign); 16] = [
-    ("--managed-settings", true, Foreign::Refused("use --settings")),
+    (
+        "--managed-settings",
+        true,
+        Foreign::Refused("use --settings"),
+    ),
     ("--await-initialize", false, Foreign::Satisfied),
     ("--initialize-fields", true, Foreign::Satisfied),
     ("--betas", true, Foreign::Hint),
@@ -31,13 +43,35 @@ const FOREIGN: [(&str, bool, Foreign); 16] = [
     (
         "--max-budget-usd",
         true,
-        Foreign::Refused("bingo prices nothing, so it cannot keep a cost cap; use --max-total-tokens"),
+        Foreign::Refused(
+            "bingo prices nothing, so it cannot keep a cost cap; use --max-total-tokens",
+        ),
     ),
-    ("--plugin-dir", true, Foreign::Refused("bingo has no plugins, and one may hold hooks that guard the run")),
-    ("--agent", true, Foreign::Refused("use --system-prompt and --tools")),
-    ("--resume-session-at", true, Foreign::Refused("a session resumes only from its end")),
-    ("--resume-drops-turn", true, Foreign::Refused("a session resumes only from its end")),
-    ("--session-mirror", false, Foreign::Refused("bingo cannot mirror its journal to the host")),
+    (
+        "--plugin-dir",
+        true,
+        Foreign::Refused("bingo has no plugins, and one may hold hooks that guard the run"),
+    ),
+    (
+        "--agent",
+        true,
+        Foreign::Refused("use --system-prompt and --tools"),
+    ),
+    (
+        "--resume-session-at",
+        true,
+        Foreign::Refused("a session resumes only from its end"),
+    ),
+    (
+        "--resume-drops-turn",
+        true,
+        Foreign::Refused("a session resumes only from its end"),
+    ),
+    (
+        "--session-mirror",
+        false,
+        Foreign::Refused("bingo cannot mirror its journal to the host"),
+    ),
 ];
 
 #[derive(Default)]
@@ -53,7 +87,10 @@ pub struct Words {
 
 /// Whether a word after a list of tools is one more of them, and not the prompt.
 fn is_rule(word: &str) -> bool {
-    let name = word.split_once('(').filter(|_| word.ends_with(')')).map_or(word, |(name, _)| name);
+    let name = word
+        .split_once('(')
+        .filter(|_| word.ends_with(')'))
+        .map_or(word, |(name, _)| name);
     let tools = [
         "Read",
         "Edit",
@@ -75,16 +112,23 @@ impl Words {
     pub fn read(arguments: &[String], as_claude: bool) -> Words {
         let (mut words, mut rest) = (Words::default(), arguments.iter().peekable());
         while let Some(word) = rest.next() {
-            let (name, attached) =
-                word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value.to_owned())));
+            let (name, attached) = word
+                .split_once('=')
+                .map_or((word.as_str(), None), |(name, value)| {
+                    (name, Some(value.to_owned()))
+                });
             if word == "--" {
                 words.positional.extend(rest.by_ref().cloned());
             } else if !word.starts_with('-') || word == "-" || name.contains(char::is_whitespace) {
                 words.positional.push(word.clone());
             } else if word.starts_with("--") {
-                let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, long)| long);
+                let name = ALIASES
+                    .iter()
+                    .find(|(alias, _)| *alias == name)
+                    .map_or(name, |(_, long)| long);
                 words.add(name, attached, &mut rest);
-                while let Some(rule) = rest.next_if(|word| name.ends_with("tools") && is_rule(word)) {
+                while let Some(rule) = rest.next_if(|word| name.ends_with("tools") && is_rule(word))
+                {
                     words
                         .flags
                         .last_mut()
@@ -94,9 +138,16 @@ impl Words {
                 }
             } else {
                 for letter in word.chars().skip(1) {
-                    let letter = if letter == 'v' && as_claude { 'V' } else { letter };
+                    let letter = if letter == 'v' && as_claude {
+                        'V'
+                    } else {
+                        letter
+                    };
                     words.add(
-                        SHORT.iter().find(|(short, _)| *short == letter).map_or(word, |(_, long)| long),
+                        SHORT
+                            .iter()
+                            .find(|(short, _)| *short == letter)
+                            .map_or(word, |(_, long)| long),
                         None,
                         &mut rest,
                     );
@@ -106,10 +157,18 @@ impl Words {
         words
     }
 
-    fn add<'a>(&mut self, name: &str, attached: Option<String>, rest: &mut impl Iterator<Item = &'a String>) {
+    fn add<'a>(
+        &mut self,
+        name: &str,
+        attached: Option<String>,
+        rest: &mut impl Iterator<Item = &'a String>,
+    ) {
         if name == "--dangerously-skip-permissions" && attached.is_none() {
-            self.flags.push(("--allow-dangerously-skip-permissions".into(), None));
-            return self.flags.push(("--permission-mode".into(), Some("bypassPermissions".into())));
+            self.flags
+                .push(("--allow-dangerously-skip-permissions".into(), None));
+            return self
+                .flags
+                .push(("--permission-mode".into(), Some("bypassPermissions".into())));
         }
         if name == "--help" {
             return self.wants_help = true;
@@ -120,32 +179,48 @@ impl Words {
             .iter()
             .find(|flag| flag.long == name)
             .map(|flag| flag.kind != FlagInfoKind::Switch);
-        let value = match (own.or(foreign.map(|(_, takes_value, _)| *takes_value)), attached) {
-            (None, _) if name == "--dangerously-skip-permissions" => Err(format!("{name} takes no value")),
-            (None, _) => {
-                Err(format!("there is no flag {name}; see --help, or put -- before a prompt that starts with a dash"))
+        let value = match (
+            own.or(foreign.map(|(_, takes_value, _)| *takes_value)),
+            attached,
+        ) {
+            (None, _) if name == "--dangerously-skip-permissions" => {
+                Err(format!("{name} takes no value"))
             }
+            (None, _) => Err(format!(
+                "there is no flag {name}; see --help, or put -- before a prompt that starts with a dash"
+            )),
             (Some(false), None) => Ok(None),
             (Some(false), Some(_)) => Err(format!("{name} takes no value")),
-            (Some(true), attached) => {
-                attached.or_else(|| rest.next().cloned()).map(Some).ok_or(format!("{name} needs a value"))
-            }
+            (Some(true), attached) => attached
+                .or_else(|| rest.next().cloned())
+                .map(Some)
+                .ok_or(format!("{name} needs a value")),
         };
         match (value, foreign.map(|(.., treatment)| treatment)) {
             (Err(mistake), _) => _ = self.mistake.get_or_insert(mistake),
             (Ok(_), Some(Foreign::Refused(why))) => {
-                _ = self.mistake.get_or_insert(format!("{name} is not supported: {why}"))
+                _ = self
+                    .mistake
+                    .get_or_insert(format!("{name} is not supported: {why}"))
             }
-            (Ok(_), Some(Foreign::Hint)) => {
-                self.notices.push(format!("{name} is only a hint, and bingo passes over it"))
-            }
+            (Ok(_), Some(Foreign::Hint)) => self
+                .notices
+                .push(format!("{name} is only a hint, and bingo passes over it")),
             (Ok(_), Some(Foreign::Satisfied)) => {}
             (Ok(value), None) => self.flags.push((name.into(), value)),
         }
     }
 
     pub fn for_argh(&self) -> Vec<&str> {
-        let flags = self.flags.iter().flat_map(|(name, value)| [Some(name), value.as_ref()]).flatten();
-        flags.map(String::as_str).chain(["--"]).chain(self.positional.iter().map(String::as_str)).collect()
+        let flags = self
+            .flags
+            .iter()
+            .flat_map(|(name, value)| [Some(name), value.as_ref()])
+            .flatten();
+        flags
+            .map(String::as_str)
+            .chain(["--"])
+            .chain(self.positional.iter().map(String::as_str))
+            .collect()
     }
 }

@@ -15,7 +15,12 @@ pub struct Config {
 
 impl Config {
     pub fn new(command: Command, environment: Environment) -> Config {
-        Config { command, options: Options::default(), environment, notices: Vec::new() }
+        Config {
+            command,
+            options: Options::default(),
+            environment,
+            notices: Vec::new(),
+        }
     }
 }
 
@@ -24,12 +29,19 @@ impl Options {
     ///
     /// A runtime may swap each for a `${NAME}` that it recognises when it is asked to decode that.
     pub fn inline_documents(&mut self) -> impl Iterator<Item = &mut String> {
-        self.settings.iter_mut().chain(&mut self.mcp_config).filter(|given| is_inline(given))
+        self.settings
+            .iter_mut()
+            .chain(&mut self.mcp_config)
+            .filter(|given| is_inline(given))
     }
 }
 
 pub(crate) fn is_inline(given: &str) -> bool {
-    given.trim_start_matches('\u{feff}').trim_start().starts_with(['{', '[']) || given.starts_with("${")
+    given
+        .trim_start_matches('\u{feff}')
+        .trim_start()
+        .starts_with(['{', '['])
+        || given.starts_with("${")
 }
 
 /// What the run does.
@@ -183,8 +195,15 @@ pub struct Terminal {
     pub stderr: bool,
 }
 
-const READABLE: [&str; 7] =
-    ["HOME", "BINGO_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", "TERM"];
+const READABLE: [&str; 7] = [
+    "HOME",
+    "BINGO_HOME",
+    "XDG_DATA_HOME",
+    "XDG_CONFIG_HOME",
+    "ANTHROPIC_BASE_URL",
+    "OPENAI_BASE_URL",
+    "TERM",
+];
 
 impl Environment {
     /// Takes the process's variables. Most values, and so every key, are dropped here.
@@ -193,11 +212,19 @@ impl Environment {
         seed: u64,
         variables: impl IntoIterator<Item = (String, String)>,
     ) -> Environment {
-        let variables = variables.into_iter().filter(|(_, value)| !value.trim().is_empty()).map(|(name, value)| {
-            let value = READABLE.contains(&name.as_str()).then_some(value);
-            (name, value)
-        });
-        Environment { cwd: cwd.into(), seed, variables: variables.collect(), ..Environment::default() }
+        let variables = variables
+            .into_iter()
+            .filter(|(_, value)| !value.trim().is_empty())
+            .map(|(name, value)| {
+                let value = READABLE.contains(&name.as_str()).then_some(value);
+                (name, value)
+            });
+        Environment {
+            cwd: cwd.into(),
+            seed,
+            variables: variables.collect(),
+            ..Environment::default()
+        }
     }
 
     pub(crate) fn is_set(&self, name: &str) -> bool {
@@ -213,13 +240,18 @@ impl Environment {
     }
 
     fn xdg(&self, variable: &str, default: &str) -> Option<String> {
-        let given = self.value(variable).filter(|directory| directory.starts_with('/')).map(String::from);
+        let given = self
+            .value(variable)
+            .filter(|directory| directory.starts_with('/'))
+            .map(String::from);
         let base = given.or_else(|| Some(crate::path::join(self.home()?, default)))?;
         Some(crate::path::join(&base, "bingo"))
     }
 
     pub(crate) fn data_directory(&self) -> Option<String> {
-        let moved = self.value("BINGO_HOME").map(|home| crate::path::join(&self.cwd, home));
+        let moved = self
+            .value("BINGO_HOME")
+            .map(|home| crate::path::join(&self.cwd, home));
         moved.or_else(|| self.xdg("XDG_DATA_HOME", ".local/share"))
     }
 

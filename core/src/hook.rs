@@ -52,22 +52,45 @@ struct Entry {
 
 /// Reads one entry of `hooks` in the settings.
 pub fn parse(point: &str, groups: &Value) -> Result<Vec<Hook>, String> {
-    let lacking = |_| format!("bingo has no {point} hook; it has PreToolUse, PostToolUse, UserPromptSubmit and Stop");
+    let lacking = |_| {
+        format!(
+            "bingo has no {point} hook; it has PreToolUse, PostToolUse, UserPromptSubmit and Stop"
+        )
+    };
     let point = Point::deserialize(Value::from(point)).map_err(lacking)?;
     let mut hooks = Vec::new();
-    for Group { matcher, hooks: entries } in Vec::deserialize(groups).map_err(|error| error.to_string())? {
+    for Group {
+        matcher,
+        hooks: entries,
+    } in Vec::deserialize(groups).map_err(|error| error.to_string())?
+    {
         // A list of names matches exactly those, and anything else is a regular expression.
-        let matcher = matcher.filter(|matcher| !matches!(matcher.trim(), "" | "*")).map(|matcher| {
-            let is_list = matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c));
-            let pattern =
-                if is_list { format!("^({})$", matcher.replace(',', "|").replace(' ', "")) } else { matcher.clone() };
-            PikeVM::new(&pattern).map_err(|_| format!("the matcher {matcher} is not a regular expression"))
-        });
+        let matcher = matcher
+            .filter(|matcher| !matches!(matcher.trim(), "" | "*"))
+            .map(|matcher| {
+                let is_list = matcher
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "_-|, ".contains(c));
+                let pattern = if is_list {
+                    format!("^({})$", matcher.replace(',', "|").replace(' ', ""))
+                } else {
+                    matcher.clone()
+                };
+                PikeVM::new(&pattern)
+                    .map_err(|_| format!("the matcher {matcher} is not a regular expression"))
+            });
         let matcher = matcher.transpose()?;
         hooks.extend(entries.into_iter().map(|Entry { action, timeout }| {
-            let timeout_ms =
-                (timeout.filter(|&seconds| seconds > 0.0).unwrap_or(DEFAULT_TIMEOUT_SECONDS) * 1000.0) as u64;
-            Hook { point, matcher: matcher.clone(), action, timeout_ms }
+            let timeout_ms = (timeout
+                .filter(|&seconds| seconds > 0.0)
+                .unwrap_or(DEFAULT_TIMEOUT_SECONDS)
+                * 1000.0) as u64;
+            Hook {
+                point,
+                matcher: matcher.clone(),
+                action,
+                timeout_ms,
+            }
         }));
     }
     Ok(hooks)
@@ -75,7 +98,8 @@ pub fn parse(point: &str, groups: &Value) -> Result<Vec<Hook>, String> {
 
 impl Hook {
     pub fn applies(&self, point: Point, tool: Option<&str>) -> bool {
-        let matches = |(matcher, tool): (&PikeVM, &str)| matcher.is_match(&mut matcher.create_cache(), tool);
+        let matches =
+            |(matcher, tool): (&PikeVM, &str)| matcher.is_match(&mut matcher.create_cache(), tool);
         self.point == point && self.matcher.as_ref().zip(tool).is_none_or(matches)
     }
 }
@@ -127,7 +151,12 @@ impl Run {
         tool: Option<&str>,
         input: impl FnOnce() -> Value,
     ) -> Option<Box<Run>> {
-        let hooks: VecDeque<Hook> = profile.hooks.iter().filter(|hook| hook.applies(point, tool)).cloned().collect();
+        let hooks: VecDeque<Hook> = profile
+            .hooks
+            .iter()
+            .filter(|hook| hook.applies(point, tool))
+            .cloned()
+            .collect();
         let first = hooks.front()?;
         let mut input = input();
         input["hook_event_name"] = json!(point);
@@ -147,7 +176,12 @@ impl Run {
     pub fn wake(&mut self, ports: &mut Ports, profile: &Profile, wake: Wake) -> Option<Ruling> {
         match wake {
             Wake::Output(stream, bytes) => {
-                if stream == Stream::Out { &mut self.stdout } else { &mut self.stderr }.push(&bytes);
+                if stream == Stream::Out {
+                    &mut self.stdout
+                } else {
+                    &mut self.stderr
+                }
+                .push(&bytes);
                 return None;
             }
             Wake::Head { .. } => return None,
@@ -158,7 +192,11 @@ impl Run {
         }
         ports.abandon(self.id);
         self.hooks.pop_front();
-        let Some(next) = self.hooks.front().filter(|_| self.ruling.decision <= Decision::Ask) else {
+        let Some(next) = self
+            .hooks
+            .front()
+            .filter(|_| self.ruling.decision <= Decision::Ask)
+        else {
             return Some(core::mem::take(&mut self.ruling));
         };
         (self.stdout, self.stderr) = (Clipped::new(ANSWER_BYTES), Clipped::new(NOTE_BYTES));
@@ -185,7 +223,9 @@ impl Run {
         let stdout = stdout.trim_start_matches('\u{feff}').trim();
         match (status, serde_json::from_str::<Value>(stdout)) {
             (0, Ok(answer)) if answer.is_object() => self.answered(&answer),
-            (0, Err(error)) if stdout.starts_with('{') => self.unanswered(&format!("printed broken JSON ({error})")),
+            (0, Err(error)) if stdout.starts_with('{') => {
+                self.unanswered(&format!("printed broken JSON ({error})"))
+            }
             (0, _) if self.point == Point::UserPromptSubmit && !stdout.is_empty() => {
                 self.ruling.context.push(clip(stdout, NOTE_BYTES).into())
             }
@@ -193,7 +233,11 @@ impl Run {
             // The shell could not run it, or a signal ended it.
             (126.., _) => self.unanswered(&format!("ended with {status}: {}", stderr.trim())),
             (2, _) => self.decide(Decision::Block(self.reason(Some(&stderr)))),
-            _ => self.ruling.warnings.push(format!("a {:?} hook exited with {status}: {}", self.point, stderr.trim())),
+            _ => self.ruling.warnings.push(format!(
+                "a {:?} hook exited with {status}: {}",
+                self.point,
+                stderr.trim()
+            )),
         }
     }
 
@@ -207,8 +251,15 @@ impl Run {
 
     fn answered(&mut self, answer: &Value) {
         let specific = &answer["hookSpecificOutput"];
-        let reason = self.reason(specific["permissionDecisionReason"].as_str().or(answer["reason"].as_str()));
-        for word in [&specific["permissionDecision"], &answer["decision"]].into_iter().filter(|word| !word.is_null()) {
+        let reason = self.reason(
+            specific["permissionDecisionReason"]
+                .as_str()
+                .or(answer["reason"].as_str()),
+        );
+        for word in [&specific["permissionDecision"], &answer["decision"]]
+            .into_iter()
+            .filter(|word| !word.is_null())
+        {
             match word.as_str() {
                 Some("allow" | "approve") => self.decide(Decision::Allow),
                 Some("ask") => self.decide(Decision::Ask),
@@ -217,7 +268,9 @@ impl Run {
             }
         }
         if answer["continue"] == false {
-            self.decide(Decision::EndTurn(self.reason(answer["stopReason"].as_str())));
+            self.decide(Decision::EndTurn(
+                self.reason(answer["stopReason"].as_str()),
+            ));
         }
         match &specific["updatedInput"] {
             Value::Null => {}
@@ -226,20 +279,39 @@ impl Run {
             }
             _ => self.unanswered("gave an updatedInput that is not a plain object"),
         }
-        for output in ["updatedToolOutput", "updatedMCPToolOutput"].into_iter().map(|key| &specific[key]) {
-            let blocks = output
-                .as_array()
-                .and_then(|blocks| blocks.iter().map(|block| block["text"].as_str()).collect::<Option<Vec<_>>>());
-            let text = output.as_str().map(String::from).or(blocks.map(|texts| texts.join("\n")));
+        for output in ["updatedToolOutput", "updatedMCPToolOutput"]
+            .into_iter()
+            .map(|key| &specific[key])
+        {
+            let blocks = output.as_array().and_then(|blocks| {
+                blocks
+                    .iter()
+                    .map(|block| block["text"].as_str())
+                    .collect::<Option<Vec<_>>>()
+            });
+            let text = output
+                .as_str()
+                .map(String::from)
+                .or(blocks.map(|texts| texts.join("\n")));
             if !output.is_null() {
-                self.ruling.output =
-                    Some(clip(&text.unwrap_or_else(|| output.to_string()), CALLBACK_TEXT_BYTES).into());
+                self.ruling.output = Some(
+                    clip(
+                        &text.unwrap_or_else(|| output.to_string()),
+                        CALLBACK_TEXT_BYTES,
+                    )
+                    .into(),
+                );
             }
         }
         let note = |value: &Value| {
-            value.as_str().filter(|text| !text.trim().is_empty()).map(|text| clip(text, NOTE_BYTES).into_owned())
+            value
+                .as_str()
+                .filter(|text| !text.trim().is_empty())
+                .map(|text| clip(text, NOTE_BYTES).into_owned())
         };
-        self.ruling.context.extend(note(&specific["additionalContext"]));
+        self.ruling
+            .context
+            .extend(note(&specific["additionalContext"]));
         self.ruling.warnings.extend(note(&answer["systemMessage"]));
     }
 }
@@ -247,9 +319,17 @@ impl Run {
 fn launch(ports: &mut Ports, profile: &Profile, hook: &Hook, input: &Value) -> Id {
     let id = match &hook.action {
         Action::Callback { id } => {
-            let mut request = json!({"subtype": "hook_callback", "callback_id": id, "input": input});
-            input.get("tool_use_id").into_iter().for_each(|call| request["tool_use_id"] = call.clone());
-            for field in request["input"].as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
+            let mut request =
+                json!({"subtype": "hook_callback", "callback_id": id, "input": input});
+            input
+                .get("tool_use_id")
+                .into_iter()
+                .for_each(|call| request["tool_use_id"] = call.clone());
+            for field in request["input"]
+                .as_object_mut()
+                .into_iter()
+                .flat_map(|fields| fields.values_mut())
+            {
                 if let Value::String(text) = field {
                     *text = clip(text, CALLBACK_TEXT_BYTES).into();
                 }
@@ -260,11 +340,16 @@ fn launch(ports: &mut Ports, profile: &Profile, hook: &Hook, input: &Value) -> I
             let mut spawn = profile.spawn(["bash", "-c", "--", command].map(Into::into).into());
             spawn.piped = true;
             spawn.env.extend(
-                ["BINGO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"].map(|name| (name.into(), profile.project.as_str().into())),
+                ["BINGO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"]
+                    .map(|name| (name.into(), profile.project.as_str().into())),
             );
             let (child, mut bytes) = (ports.start(Op::Spawn(spawn)), Vec::new());
             push_json_line(&mut bytes, input);
-            ports.start_unheard(Op::Feed { child, bytes, last: true });
+            ports.start_unheard(Op::Feed {
+                child,
+                bytes,
+                last: true,
+            });
             child
         }
     };

@@ -15,7 +15,13 @@ struct Header {
 
 pub fn header() -> Vec<u8> {
     let mut line = Vec::new();
-    push_json_line(&mut line, &Header { format: FORMAT.into(), version: VERSION });
+    push_json_line(
+        &mut line,
+        &Header {
+            format: FORMAT.into(),
+            version: VERSION,
+        },
+    );
     line
 }
 
@@ -34,17 +40,27 @@ pub fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tai
     let (mut start, mut number, mut last_seq) = (0, 0, 0);
     let mut calls = Calls::default();
     while start < bytes.len() {
-        let end = memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |length| start + length + 1);
+        let end =
+            memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |length| start + length + 1);
         let line = &bytes[start..end];
         number += 1;
         let damaged = |why: &dyn core::fmt::Display| {
-            let advice = "The file is left as it is: restore it, or remove that line and those after it";
-            Error::new(Code::Storage, format!("{path} is damaged at line {number}: {why}. {advice}"))
+            let advice =
+                "The file is left as it is: restore it, or remove that line and those after it";
+            Error::new(
+                Code::Storage,
+                format!("{path} is damaged at line {number}: {why}. {advice}"),
+            )
         };
         if number == 1 {
             match serde_json::from_slice::<Header>(line.strip_prefix(BOM).unwrap_or(line)) {
-                Ok(Header { format, version: VERSION }) if format == FORMAT => {}
-                Ok(Header { format, version }) if format == FORMAT => return Err(newer(path, version)),
+                Ok(Header {
+                    format,
+                    version: VERSION,
+                }) if format == FORMAT => {}
+                Ok(Header { format, version }) if format == FORMAT => {
+                    return Err(newer(path, version));
+                }
                 _ if !line.ends_with(b"\n") && is_torn(line) => return Ok(Tail::Torn(0)),
                 _ => return Err(damaged(&"this is not a journal's header")),
             }
@@ -62,7 +78,11 @@ pub fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tai
         }
         start = end;
     }
-    Ok(if bytes.last().is_none_or(|&last| last == b'\n') { Tail::Whole } else { Tail::Unterminated })
+    Ok(if bytes.last().is_none_or(|&last| last == b'\n') {
+        Tail::Whole
+    } else {
+        Tail::Unterminated
+    })
 }
 
 #[derive(Default)]
@@ -83,12 +103,23 @@ impl Calls {
         if (&item.turn, item.round) != (&self.round.0, self.round.1) {
             (self.round, self.rounds) = ((item.turn.clone(), item.round), self.rounds + 1);
         }
-        let Body::ToolCall { call_id, input, .. } = &item.body else { return Ok(()) };
+        let Body::ToolCall { call_id, input, .. } = &item.body else {
+            return Ok(());
+        };
         let holder = (self.rounds, item.id.clone());
-        if call_id.is_empty() || self.holders.insert(call_id.clone(), holder.clone()).is_some_and(|old| old != holder) {
+        if call_id.is_empty()
+            || self
+                .holders
+                .insert(call_id.clone(), holder.clone())
+                .is_some_and(|old| old != holder)
+        {
             return Err("its call has no id of its own");
         }
-        if input.is_object() { Ok(()) } else { Err("its call's input is not an object") }
+        if input.is_object() {
+            Ok(())
+        } else {
+            Err("its call's input is not an object")
+        }
     }
 }
 
@@ -100,7 +131,10 @@ fn is_torn(line: &[u8]) -> bool {
 /// serde counts lines within the one line that it was given, which would mislead.
 fn without_position(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    message.rsplit_once(" at line ").map_or(message.as_str(), |(what, _)| what).into()
+    message
+        .rsplit_once(" at line ")
+        .map_or(message.as_str(), |(what, _)| what)
+        .into()
 }
 
 fn newer(path: &str, version: u64) -> Error {
@@ -117,7 +151,9 @@ pub fn id_of(name: &str) -> String {
     }
     let mut bytes = [0; 16];
     bytes.copy_from_slice(&sha256(name.as_bytes())[..16]);
-    uuid::Builder::from_custom_bytes(bytes).into_uuid().to_string()
+    uuid::Builder::from_custom_bytes(bytes)
+        .into_uuid()
+        .to_string()
 }
 
 /// The directory that holds bingo's data.
@@ -135,7 +171,9 @@ impl Store {
 
     /// The id of the journal at a path, if that is one.
     pub fn id_at(path: &str) -> Option<&str> {
-        crate::path::file_name(path).strip_suffix(".jsonl").filter(|id| id_of(id) == *id)
+        crate::path::file_name(path)
+            .strip_suffix(".jsonl")
+            .filter(|id| id_of(id) == *id)
     }
 
     /// A file with the id of a directory's latest session. It only saves a search.

@@ -40,7 +40,10 @@ enum Life {
 impl Machine {
     pub fn new(config: Config) -> Machine {
         let mut console = Console::new(&config.environment);
-        config.notices.iter().for_each(|notice| console.notice("FLAG_IGNORED", notice));
+        config
+            .notices
+            .iter()
+            .for_each(|notice| console.notice("FLAG_IGNORED", notice));
         Machine {
             ports: Ports::new(config.environment.seed),
             trace: config.options.debug.then(Trace::default),
@@ -61,7 +64,9 @@ impl Machine {
         match self.life {
             Life::New => Some(Time(0)),
             Life::Running => self.ports.deadline(),
-            Life::Stopping { until, .. } => Some(self.ports.deadline().map_or(until, |next| next.min(until))),
+            Life::Stopping { until, .. } => {
+                Some(self.ports.deadline().map_or(until, |next| next.min(until)))
+            }
             Life::Exited => None,
         }
     }
@@ -80,16 +85,35 @@ impl Machine {
         }
         match input {
             Input::Report(id, report) => {
-                self.trace.iter_mut().for_each(|trace| trace.report(&mut self.console, id, &report));
-                self.ports.route(id, report).into_iter().for_each(|(owner, id, wake)| self.wake(owner, id, wake));
+                self.trace
+                    .iter_mut()
+                    .for_each(|trace| trace.report(&mut self.console, id, &report));
+                self.ports
+                    .route(id, report)
+                    .into_iter()
+                    .for_each(|(owner, id, wake)| self.wake(owner, id, wake));
             }
-            Input::Signal(_) if matches!(self.life, Life::Stopping { signalled: true, .. }) => return self.exit_now(),
+            Input::Signal(_)
+                if matches!(
+                    self.life,
+                    Life::Stopping {
+                        signalled: true,
+                        ..
+                    }
+                ) =>
+            {
+                return self.exit_now();
+            }
             Input::Signal(signal) => self.stop(signal, true),
             Input::Tick => {}
         }
         self.settle();
         if let Some(trace) = &mut self.trace {
-            self.ports.effects.iter().skip(known_effects).for_each(|effect| trace.effect(&mut self.console, effect));
+            self.ports
+                .effects
+                .iter()
+                .skip(known_effects)
+                .for_each(|effect| trace.effect(&mut self.console, effect));
         }
         self.console.flush(&mut self.ports);
         self.ports.set_congested(self.console.is_behind());
@@ -108,7 +132,11 @@ impl Machine {
         self.ports.owner = Owner::Surface;
         work(
             &mut *self.surface,
-            &mut Cx { ports: &mut self.ports, kernel: &mut self.kernel, console: &mut self.console },
+            &mut Cx {
+                ports: &mut self.ports,
+                kernel: &mut self.kernel,
+                console: &mut self.console,
+            },
         )
     }
 
@@ -119,7 +147,10 @@ impl Machine {
             Owner::Console => {
                 if let Some(failure) = self.console.written(id, wake) {
                     if !self.surface.expects_reader_to_leave(&failure) {
-                        self.console.error(&Error::new(Code::Storage, format!("cannot write to stdout: {failure}")));
+                        self.console.error(&Error::new(
+                            Code::Storage,
+                            format!("cannot write to stdout: {failure}"),
+                        ));
                     }
                     self.stop(Signal::Terminate, false);
                 }
@@ -136,8 +167,17 @@ impl Machine {
         if is_ending {
             self.console.retire_status();
             self.life = match self.life {
-                Life::Stopping { until, signalled: before } => Life::Stopping { until, signalled: signalled || before },
-                _ => Life::Stopping { until: self.ports.now.plus(LAST_WORDS_MS), signalled },
+                Life::Stopping {
+                    until,
+                    signalled: before,
+                } => Life::Stopping {
+                    until,
+                    signalled: signalled || before,
+                },
+                _ => Life::Stopping {
+                    until: self.ports.now.plus(LAST_WORDS_MS),
+                    signalled,
+                },
             };
         }
     }
@@ -149,19 +189,28 @@ impl Machine {
                 self.with_surface(|surface, cx| surface.output(cx, output));
             } else if let Some(dispatch) = self.ports.dispatches.pop_front() {
                 match dispatch {
-                    Dispatch { desk: Owner::Family(family), .. } => {
-                        self.kernel.dispatch(&mut self.ports, family, dispatch)
+                    Dispatch {
+                        desk: Owner::Family(family),
+                        ..
+                    } => self.kernel.dispatch(&mut self.ports, family, dispatch),
+                    Dispatch {
+                        id,
+                        errand: Some(Errand::Host(request)),
+                        ..
+                    } => self.with_surface(|surface, cx| surface.ask_host(cx, id, Some(request))),
+                    Dispatch { id, .. } => {
+                        self.with_surface(|surface, cx| surface.ask_host(cx, id, None))
                     }
-                    Dispatch { id, errand: Some(Errand::Host(request)), .. } => {
-                        self.with_surface(|surface, cx| surface.ask_host(cx, id, Some(request)))
-                    }
-                    Dispatch { id, .. } => self.with_surface(|surface, cx| surface.ask_host(cx, id, None)),
                 }
             } else if let Some((owner, id, wake)) = self.ports.next_wake() {
                 self.wake(owner, id, wake);
             } else if self.surface.exit_code().is_some() {
                 self.console.release();
-                self.ports.wind_down(if self.life == Life::Running { u64::MAX } else { HURRY_MS });
+                self.ports.wind_down(if self.life == Life::Running {
+                    u64::MAX
+                } else {
+                    HURRY_MS
+                });
                 if self.ports.dispatches.is_empty() {
                     return;
                 }
@@ -174,12 +223,22 @@ impl Machine {
     fn exit_now(&mut self) {
         self.ports.kill_children();
         // The surface's code stands only if its reader got everything.
-        self.exit(self.surface.exit_code().filter(|_| self.console.is_idle()).unwrap_or(INTERRUPTED));
+        self.exit(
+            self.surface
+                .exit_code()
+                .filter(|_| self.console.is_idle())
+                .unwrap_or(INTERRUPTED),
+        );
     }
 
     fn exit(&mut self, code: u8) {
-        let has_failed = self.console.failure().is_some_and(|failure| !self.surface.expects_reader_to_leave(failure));
-        self.ports.effects.push_back(Effect::Exit(if has_failed { FAILED } else { code }));
+        let has_failed = self
+            .console
+            .failure()
+            .is_some_and(|failure| !self.surface.expects_reader_to_leave(failure));
+        self.ports
+            .effects
+            .push_back(Effect::Exit(if has_failed { FAILED } else { code }));
         self.life = Life::Exited;
     }
 }

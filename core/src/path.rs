@@ -3,13 +3,19 @@
 use crate::prelude::*;
 
 pub fn join(base: &str, path: &str) -> String {
-    if path.starts_with('/') { path.into() } else { format!("{}/{path}", base.trim_end_matches('/')) }
+    if path.starts_with('/') {
+        path.into()
+    } else {
+        format!("{}/{path}", base.trim_end_matches('/'))
+    }
 }
 
 /// Like [`join`], with `~` standing for the home directory.
 pub fn absolute(base: &str, home: Option<&str>, path: &str) -> String {
     match (home, path.strip_prefix('~')) {
-        (Some(home), Some(rest)) if rest.is_empty() || rest.starts_with('/') => format!("{home}{rest}"),
+        (Some(home), Some(rest)) if rest.is_empty() || rest.starts_with('/') => {
+            format!("{home}{rest}")
+        }
         _ => join(base, path),
     }
 }
@@ -30,12 +36,18 @@ pub fn normalize(path: &str) -> String {
 /// The rest of `path`, if it is `directory` or lies under it.
 pub fn below<'a>(directory: &str, path: &'a str) -> Option<&'a str> {
     let rest = path.strip_prefix(directory.trim_end_matches('/'))?;
-    if rest.is_empty() { Some(rest) } else { rest.strip_prefix('/') }
+    if rest.is_empty() {
+        Some(rest)
+    } else {
+        rest.strip_prefix('/')
+    }
 }
 
 /// The shortest way to name `path` from `cwd` without `..`.
 pub fn shown<'a>(cwd: &str, path: &'a str) -> &'a str {
-    below(cwd, path).filter(|rest| !rest.is_empty()).unwrap_or(path)
+    below(cwd, path)
+        .filter(|rest| !rest.is_empty())
+        .unwrap_or(path)
 }
 
 /// A normalized path, then each directory above it.

@@ -27,7 +27,10 @@ pub enum Owner {
 
 #[derive(Debug)]
 pub enum Wake {
-    Head { status: u16, headers: Vec<(String, String)> },
+    Head {
+        status: u16,
+        headers: Vec<(String, String)>,
+    },
     Output(Stream, Vec<u8>),
     Exited(i32),
     Done(Outcome),
@@ -111,7 +114,9 @@ impl Ports {
     }
 
     pub fn uuid(&mut self) -> String {
-        uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes()).into_uuid().to_string()
+        uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes())
+            .into_uuid()
+            .to_string()
     }
 
     /// Runs `work` with new ids belonging to `owner`.
@@ -124,7 +129,15 @@ impl Ports {
 
     fn enter(&mut self, kind: Kind) -> Id {
         self.last_id += 1;
-        self.waiting.insert(Id(self.last_id), Waiting { owner: self.owner, kind, alarm: None, cancelled: false });
+        self.waiting.insert(
+            Id(self.last_id),
+            Waiting {
+                owner: self.owner,
+                kind,
+                alarm: None,
+                cancelled: false,
+            },
+        );
         Id(self.last_id)
     }
 
@@ -145,11 +158,18 @@ impl Ports {
 
     pub fn send(&mut self, errand: Errand) -> Id {
         let desk = match (&errand, self.owner) {
-            (Errand::Mcp { .. } | Errand::Agent { .. }, Owner::Session { family, .. }) => Owner::Family(family),
+            (Errand::Mcp { .. } | Errand::Agent { .. }, Owner::Session { family, .. }) => {
+                Owner::Family(family)
+            }
             _ => Owner::Surface,
         };
         let id = self.enter(Kind::Errand { desk });
-        self.dispatches.push_back(Dispatch { id, desk, from: self.owner, errand: Some(errand) });
+        self.dispatches.push_back(Dispatch {
+            id,
+            desk,
+            from: self.owner,
+            errand: Some(errand),
+        });
         id
     }
 
@@ -165,13 +185,19 @@ impl Ports {
 
     /// Wakes the owner of `id` after a while, unless it has closed. It replaces an earlier alarm.
     pub fn alarm(&mut self, id: Id, millis: u64) {
-        if self.waiting.get(&id).is_some_and(|waiting| !waiting.cancelled) {
+        if self
+            .waiting
+            .get(&id)
+            .is_some_and(|waiting| !waiting.cancelled)
+        {
             self.set_alarm(id, Some(self.now.plus(millis)));
         }
     }
 
     fn set_alarm(&mut self, id: Id, at: Option<Time>) {
-        let Some(waiting) = self.waiting.get_mut(&id) else { return };
+        let Some(waiting) = self.waiting.get_mut(&id) else {
+            return;
+        };
         if let Some(old) = core::mem::replace(&mut waiting.alarm, at) {
             self.alarms.remove(&(old, id));
         }
@@ -183,7 +209,11 @@ impl Ports {
         if let Some(parked) = &mut self.parked {
             parked.push((id, idle_millis));
             self.set_alarm(id, None);
-        } else if self.waiting.get(&id).is_some_and(|waiting| !waiting.cancelled) {
+        } else if self
+            .waiting
+            .get(&id)
+            .is_some_and(|waiting| !waiting.cancelled)
+        {
             self.effects.push_back(Effect::More(id));
             self.alarm(id, idle_millis);
         }
@@ -201,14 +231,27 @@ impl Ports {
 
     /// Asks for an early end. The owner still hears of it, unless it is a timer.
     pub fn cancel(&mut self, id: Id) {
-        let Some(waiting) = self.waiting.get_mut(&id).filter(|waiting| !waiting.cancelled) else { return };
+        let Some(waiting) = self
+            .waiting
+            .get_mut(&id)
+            .filter(|waiting| !waiting.cancelled)
+        else {
+            return;
+        };
         waiting.cancelled = true;
         let (kind, from) = (waiting.kind, waiting.owner);
         self.set_alarm(id, (kind == Kind::Child).then(|| self.now.plus(GRACE_MS)));
         match kind {
             Kind::Timer => drop(self.waiting.remove(&id)),
-            Kind::Errand { desk } => self.dispatches.push_back(Dispatch { id, desk, from, errand: None }),
-            Kind::Http | Kind::Spent | Kind::Child | Kind::Plain => self.effects.push_back(Effect::Cancel(id)),
+            Kind::Errand { desk } => self.dispatches.push_back(Dispatch {
+                id,
+                desk,
+                from,
+                errand: None,
+            }),
+            Kind::Http | Kind::Spent | Kind::Child | Kind::Plain => {
+                self.effects.push_back(Effect::Cancel(id))
+            }
         }
     }
 
@@ -235,7 +278,11 @@ impl Ports {
 
     /// Reads a response to its end, unless that takes too long or the run ends first.
     pub fn drain(&mut self, id: Id, millis: u64) {
-        if let Some(waiting) = self.waiting.get_mut(&id).filter(|waiting| waiting.kind == Kind::Http) {
+        if let Some(waiting) = self
+            .waiting
+            .get_mut(&id)
+            .filter(|waiting| waiting.kind == Kind::Http)
+        {
             waiting.kind = Kind::Spent;
             self.effects.push_back(Effect::More(id));
             self.retire(id, millis);
@@ -247,8 +294,17 @@ impl Ports {
         let limit = self.now.plus(millis);
         for id in self.waiting.keys().copied().collect::<Vec<_>>() {
             match self.waiting.get(&id) {
-                Some(Waiting { owner: Owner::Console, .. }) | None => {}
-                Some(Waiting { owner: Owner::Nobody, kind, alarm, .. }) if *kind != Kind::Spent => {
+                Some(Waiting {
+                    owner: Owner::Console,
+                    ..
+                })
+                | None => {}
+                Some(Waiting {
+                    owner: Owner::Nobody,
+                    kind,
+                    alarm,
+                    ..
+                }) if *kind != Kind::Spent => {
                     if alarm.is_some_and(|at| at > limit) {
                         self.alarm(id, millis);
                     }
@@ -259,13 +315,22 @@ impl Ports {
     }
 
     pub fn abandon_all(&mut self, whose: impl Fn(Owner) -> bool) {
-        let ids: Vec<Id> = self.waiting.iter().filter(|(_, waiting)| whose(waiting.owner)).map(|(id, _)| *id).collect();
+        let ids: Vec<Id> = self
+            .waiting
+            .iter()
+            .filter(|(_, waiting)| whose(waiting.owner))
+            .map(|(id, _)| *id)
+            .collect();
         ids.into_iter().for_each(|id| self.abandon(id));
     }
 
     pub fn kill_children(&mut self) {
-        let children = self.waiting.iter().filter(|(_, waiting)| waiting.kind == Kind::Child);
-        self.effects.extend(children.map(|(id, _)| Effect::Kill(*id)));
+        let children = self
+            .waiting
+            .iter()
+            .filter(|(_, waiting)| waiting.kind == Kind::Child);
+        self.effects
+            .extend(children.map(|(id, _)| Effect::Kill(*id)));
     }
 
     pub fn is_idle(&self) -> bool {
@@ -278,10 +343,14 @@ impl Ports {
 
     /// Finds who waits for a report.
     pub fn route(&mut self, id: Id, report: Report) -> Option<(Owner, Id, Wake)> {
-        let waiting =
-            self.waiting.get(&id).filter(|waiting| !matches!(waiting.kind, Kind::Timer | Kind::Errand { .. }))?;
+        let waiting = self
+            .waiting
+            .get(&id)
+            .filter(|waiting| !matches!(waiting.kind, Kind::Timer | Kind::Errand { .. }))?;
         let owner = waiting.owner;
-        let draining = owner == Owner::Nobody && matches!(waiting.kind, Kind::Http | Kind::Spent) && !waiting.cancelled;
+        let draining = owner == Owner::Nobody
+            && matches!(waiting.kind, Kind::Http | Kind::Spent)
+            && !waiting.cancelled;
         let wake = match report {
             Report::Done(outcome) => return self.close(id, Wake::Done(outcome)),
             Report::Head { status, headers } => Wake::Head { status, headers },
@@ -310,9 +379,16 @@ impl Ports {
             let (_, id) = *self.alarms.first().filter(|(at, _)| *at <= self.now)?;
             self.set_alarm(id, None);
             match *self.waiting.get(&id)? {
-                Waiting { cancelled: true, .. } => self.effects.push_back(Effect::Kill(id)),
-                Waiting { kind: Kind::Timer, .. } => return self.close(id, Wake::Alarm),
-                Waiting { owner: Owner::Nobody, .. } => {
+                Waiting {
+                    cancelled: true, ..
+                } => self.effects.push_back(Effect::Kill(id)),
+                Waiting {
+                    kind: Kind::Timer, ..
+                } => return self.close(id, Wake::Alarm),
+                Waiting {
+                    owner: Owner::Nobody,
+                    ..
+                } => {
                     self.cancel(id);
                     return Some((Owner::Nobody, id, Wake::Alarm));
                 }

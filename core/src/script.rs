@@ -23,12 +23,18 @@ pub struct Call {
 
 impl Reply {
     pub fn say(text: impl Into<String>) -> Reply {
-        Reply { text: text.into(), ..Reply::default() }
+        Reply {
+            text: text.into(),
+            ..Reply::default()
+        }
     }
 
     /// Adds a call.
     pub fn call(mut self, name: impl Into<String>, input: Value) -> Reply {
-        self.calls.push(Call { name: name.into(), input });
+        self.calls.push(Call {
+            name: name.into(),
+            input,
+        });
         self
     }
 }

@@ -23,13 +23,19 @@ pub struct Events {
 
 impl Events {
     /// Calls `each` with the data of every event that these bytes complete, until it breaks.
-    pub fn push<B>(&mut self, mut bytes: &[u8], each: &mut impl FnMut(&[u8]) -> ControlFlow<B>) -> ControlFlow<B> {
+    pub fn push<B>(
+        &mut self,
+        mut bytes: &[u8],
+        each: &mut impl FnMut(&[u8]) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
         while let Some(&first) = bytes.first() {
             if core::mem::take(&mut self.after_cr) && first == b'\n' {
                 bytes = &bytes[1..];
                 continue;
             }
-            let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) else { break };
+            let Some(end) = memchr::memchr2(b'\n', b'\r', bytes) else {
+                break;
+            };
             self.after_cr = bytes[end] == b'\r';
             if self.partial.is_empty() {
                 self.line(&bytes[..end], each)?;
@@ -53,14 +59,22 @@ impl Events {
         self.partial.len() + self.data.len() > LINE_LIMIT
     }
 
-    fn line<B>(&mut self, line: &[u8], each: &mut impl FnMut(&[u8]) -> ControlFlow<B>) -> ControlFlow<B> {
+    fn line<B>(
+        &mut self,
+        line: &[u8],
+        each: &mut impl FnMut(&[u8]) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
         let line = line.strip_prefix(BOM).unwrap_or(line);
         if let Some(data) = line.strip_prefix(b"data:") {
             self.data.extend_from_slice(data);
             self.data.push(b'\n');
         } else if line.is_empty() {
             let data = self.data.trim_ascii();
-            let flow = if data.is_empty() { ControlFlow::Continue(()) } else { each(data) };
+            let flow = if data.is_empty() {
+                ControlFlow::Continue(())
+            } else {
+                each(data)
+            };
             self.data.clear();
             return flow;
         } else if let Some(id) = line.strip_prefix(b"id:") {
@@ -68,7 +82,11 @@ impl Events {
         } else if let Some(millis) = line.strip_prefix(b"retry:") {
             self.retry = crate::text::lossy(millis.trim_ascii()).parse().ok();
         } else if !line.starts_with(b"event:") && !line.starts_with(b":") {
-            self.stray.extend(line.iter().chain(b"\n").take(STRAY_LIMIT - self.stray.len()));
+            self.stray.extend(
+                line.iter()
+                    .chain(b"\n")
+                    .take(STRAY_LIMIT - self.stray.len()),
+            );
         }
         ControlFlow::Continue(())
     }
@@ -87,7 +105,11 @@ mod tests {
                 seen.push(crate::text::lossy(data));
                 ControlFlow::<()>::Continue(())
             };
-            assert!(stream.chunks(size).all(|piece| events.push(piece, &mut each).is_continue()));
+            assert!(
+                stream
+                    .chunks(size)
+                    .all(|piece| events.push(piece, &mut each).is_continue())
+            );
             assert!(events.finish(&mut each).is_continue());
             assert_eq!(seen, ["a", "b\nc", "d"]);
         }

@@ -9,8 +9,7 @@ use crate::prelude::*;
 use crate::text::{push_json_line, sha256, to_json};
 use crate::{Machine, VERSION};
 
-const NOTE: &str =
-    "A debugging aid for the build of bingo that made it, not stored data. It holds prompts, files and tool output.";
+const NOTE: &str = "A debugging aid for the build of bingo that made it, not stored data. It holds prompts, files and tool output.";
 
 #[derive(Serialize, Deserialize)]
 struct Header<C> {
@@ -27,13 +26,23 @@ struct Step {
 }
 
 fn effects_hash(machine: &Machine) -> String {
-    sha256(&to_json(machine.pending_effects()))[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    sha256(&to_json(machine.pending_effects()))[..8]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
 }
 
 /// The first line of a tape.
 pub fn header(config: &Config) -> Vec<u8> {
     let mut line = Vec::new();
-    push_json_line(&mut line, &Header { tape: VERSION.into(), note: NOTE.into(), config });
+    push_json_line(
+        &mut line,
+        &Header {
+            tape: VERSION.into(),
+            note: NOTE.into(),
+            config,
+        },
+    );
     line
 }
 
@@ -41,7 +50,14 @@ pub fn header(config: &Config) -> Vec<u8> {
 pub fn record(machine: &mut Machine, now: Time, input: Input) -> Vec<u8> {
     machine.handle(now, input.clone());
     let mut line = Vec::new();
-    push_json_line(&mut line, &Step { now: now.0, input, effects: effects_hash(machine) });
+    push_json_line(
+        &mut line,
+        &Step {
+            now: now.0,
+            input,
+            effects: effects_hash(machine),
+        },
+    );
     line
 }
 
@@ -58,8 +74,8 @@ impl Replay {
         self.lines += 1;
         let number = self.lines;
         let Some(machine) = &mut self.machine else {
-            let header: Header<Value> =
-                serde_json::from_slice(line).map_err(|_| Error::invalid("line 1 is not the whole header of a tape"))?;
+            let header: Header<Value> = serde_json::from_slice(line)
+                .map_err(|_| Error::invalid("line 1 is not the whole header of a tape"))?;
             let foreign = || {
                 Error::invalid(format!(
                     "line 1: the tape was made by another build (bingo {}; this is {VERSION})",
@@ -67,13 +83,18 @@ impl Replay {
                 ))
             };
             self.machine = Some(Machine::new(
-                Config::deserialize(&header.config).ok().filter(|_| header.tape == VERSION).ok_or_else(foreign)?,
+                Config::deserialize(&header.config)
+                    .ok()
+                    .filter(|_| header.tape == VERSION)
+                    .ok_or_else(foreign)?,
             ));
             return Ok(Vec::new());
         };
         let step: Step = serde_json::from_slice(line).map_err(|_| match line.last() {
             Some(b'\n') => Error::invalid(format!("line {number} of the tape is damaged")),
-            _ => Error::invalid(format!("the tape is cut at line {number}, before the end of its run")),
+            _ => Error::invalid(format!(
+                "the tape is cut at line {number}, before the end of its run"
+            )),
         })?;
         machine.handle(Time(step.now), step.input);
         if effects_hash(machine) != step.effects {

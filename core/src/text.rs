@@ -18,7 +18,10 @@ pub fn sha256(bytes: &[u8]) -> [u8; 32] {
 
 /// The first `digits` hex digits of a hash.
 pub fn fingerprint(text: &str, digits: usize) -> String {
-    let mut hex: String = sha256(text.as_bytes()).iter().map(|byte| format!("{byte:02x}")).collect();
+    let mut hex: String = sha256(text.as_bytes())
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
     hex.truncate(digits);
     hex
 }
@@ -43,12 +46,19 @@ pub fn is_shallow(value: &Value) -> bool {
 /// JSON has one kind of number, so `5.0` must do wherever `5` does. This looks at a value and at its own fields.
 pub fn with_whole_numbers(mut value: Value) -> Value {
     let round = |value: &mut Value| {
-        if let Some(whole) = value.as_f64().filter(|&number| value.is_f64() && number == number as u64 as f64) {
+        if let Some(whole) = value
+            .as_f64()
+            .filter(|&number| value.is_f64() && number == number as u64 as f64)
+        {
             *value = (whole as u64).into();
         }
     };
     round(&mut value);
-    value.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()).for_each(round);
+    value
+        .as_object_mut()
+        .into_iter()
+        .flat_map(|fields| fields.values_mut())
+        .for_each(round);
     value
 }
 
@@ -72,7 +82,11 @@ pub fn push_json_line(out: &mut Vec<u8>, value: &impl Serialize) {
 
 /// The start of a text, with an ellipsis if that is not all of it.
 pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
-    if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]).into() }
+    if text.len() <= bytes {
+        text.into()
+    } else {
+        format!("{}…", &text[..text.floor_char_boundary(bytes)]).into()
+    }
 }
 
 /// The start and the end of a text, about `bytes` together.
@@ -80,7 +94,10 @@ pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }
-    let (start, end) = (text.floor_char_boundary(bytes / 2), text.ceil_char_boundary(text.len() - bytes / 2));
+    let (start, end) = (
+        text.floor_char_boundary(bytes / 2),
+        text.ceil_char_boundary(text.len() - bytes / 2),
+    );
     joined_over_gap(&text[..start], (end - start) as u64, &text[end..]).into()
 }
 
@@ -89,7 +106,8 @@ fn joined_over_gap(start: &str, gap: u64, end: &str) -> String {
 }
 
 pub fn is_printable(c: char) -> bool {
-    matches!(c, '\n' | '\t') || !(c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+    matches!(c, '\n' | '\t')
+        || !(c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
 }
 
 /// Spells out whatever could move a terminal's cursor or reorder what it shows. Newlines and tabs stay.
@@ -107,13 +125,25 @@ pub fn printable(text: &str) -> String {
 
 /// A printable text on one line, with no tabs.
 pub fn one_line(text: &str) -> String {
-    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let lines: Vec<&str> = text
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty())
+        .collect();
     printable(&lines.join(" ").replace('\t', " "))
 }
 
 /// Replaces every character that a model API would refuse in a tool's name or a call's id.
 pub fn identifier(text: &str) -> String {
-    text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+    text.chars()
+        .map(|c| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect()
 }
 
 /// A URL without its user, password and query, any of which may be a secret.
@@ -121,7 +151,10 @@ pub fn public_url(url: &str) -> String {
     let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
     let rest = rest.split('?').next().unwrap_or(rest);
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    format!("{scheme}://{}{path}", authority.rsplit('@').next().unwrap_or(authority))
+    format!(
+        "{scheme}://{}{path}",
+        authority.rsplit('@').next().unwrap_or(authority)
+    )
 }
 
 /// Keeps the head and the tail of a stream of any length, in bounded memory.
@@ -135,7 +168,12 @@ pub struct Clipped {
 
 impl Clipped {
     pub fn new(bytes: usize) -> Clipped {
-        Clipped { half: bytes / 2, head: Vec::new(), tail: VecDeque::new(), dropped: 0 }
+        Clipped {
+            half: bytes / 2,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            dropped: 0,
+        }
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
@@ -155,7 +193,11 @@ impl Clipped {
         }
         // A cut may fall inside a character.
         let (start, end) = (lossy(&self.head), lossy(&[front, back].concat()));
-        joined_over_gap(start.trim_end_matches('\u{fffd}'), self.dropped, end.trim_start_matches('\u{fffd}'))
+        joined_over_gap(
+            start.trim_end_matches('\u{fffd}'),
+            self.dropped,
+            end.trim_start_matches('\u{fffd}'),
+        )
     }
 }
 
@@ -168,14 +210,20 @@ mod tests {
         let stream = "漢".repeat(100);
         for size in [1, 7, 300] {
             let mut clipped = Clipped::new(20);
-            stream.as_bytes().chunks(size).for_each(|piece| clipped.push(piece));
+            stream
+                .as_bytes()
+                .chunks(size)
+                .for_each(|piece| clipped.push(piece));
             assert_eq!(clipped.text(), "漢漢漢\n[… 280 bytes left out …]\n漢漢漢");
         }
     }
 
     #[test]
     fn nothing_printable_moves_the_cursor() {
-        assert_eq!(printable("a\x1b[2J\r\u{9b}\u{202e}b\n\t"), "a\\u{1b}[2J\\r\\u{9b}\\u{202e}b\n\t");
+        assert_eq!(
+            printable("a\x1b[2J\r\u{9b}\u{202e}b\n\t"),
+            "a\\u{1b}[2J\\r\\u{9b}\\u{202e}b\n\t"
+        );
     }
 
     #[test]
@@ -193,6 +241,9 @@ mod tests {
 
     #[test]
     fn a_public_url_has_no_credentials() {
-        assert_eq!(public_url("https://me:secret@host:8/v1?key=secret"), "https://host:8/v1");
+        assert_eq!(
+            public_url("https://me:secret@host:8/v1?key=secret"),
+            "https://host:8/v1"
+        );
     }
 }

@@ -14,27 +14,55 @@ pub struct Trace {
 
 impl Trace {
     pub fn effect(&mut self, console: &mut Console, effect: &Effect) {
-        let Effect::Start(id, Op::Http(request)) = effect else { return };
-        let headers = list(request.headers.iter().map(|(name, value)| (name.as_str(), value.as_str())));
-        console.notice("HTTP", &format!("#{} {} {} {headers}", id.0, request.method, public_url(request.url.as_str())));
-        console.notice("HTTP", &format!("#{} > {}", id.0, clip(&lossy(&request.body), BODY_BYTES)));
+        let Effect::Start(id, Op::Http(request)) = effect else {
+            return;
+        };
+        let headers = list(
+            request
+                .headers
+                .iter()
+                .map(|(name, value)| (name.as_str(), value.as_str())),
+        );
+        console.notice(
+            "HTTP",
+            &format!(
+                "#{} {} {} {headers}",
+                id.0,
+                request.method,
+                public_url(request.url.as_str())
+            ),
+        );
+        console.notice(
+            "HTTP",
+            &format!("#{} > {}", id.0, clip(&lossy(&request.body), BODY_BYTES)),
+        );
         self.responses.insert(*id, Clipped::new(BODY_BYTES));
     }
 
     pub fn report(&mut self, console: &mut Console, id: Id, report: &Report) {
-        let Some(body) = self.responses.get_mut(&id) else { return };
+        let Some(body) = self.responses.get_mut(&id) else {
+            return;
+        };
         match report {
             Report::Head { status, headers } => {
-                let headers = list(
-                    headers
-                        .iter()
-                        .map(|(name, value)| (name.as_str(), if name == "set-cookie" { "(hidden)" } else { value })),
-                );
+                let headers = list(headers.iter().map(|(name, value)| {
+                    (
+                        name.as_str(),
+                        if name == "set-cookie" {
+                            "(hidden)"
+                        } else {
+                            value
+                        },
+                    )
+                }));
                 console.notice("HTTP", &format!("#{} {status} {headers}", id.0));
             }
             Report::Output(_, bytes) => body.push(bytes),
             Report::Done(outcome) => {
-                let ending = outcome.as_ref().err().map_or(String::new(), |failure| format!(" ({failure})"));
+                let ending = outcome
+                    .as_ref()
+                    .err()
+                    .map_or(String::new(), |failure| format!(" ({failure})"));
                 console.notice("HTTP", &format!("#{} < {}{ending}", id.0, body.text()));
                 self.responses.remove(&id);
             }
@@ -44,5 +72,7 @@ impl Trace {
 }
 
 fn list<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    headers.map(|(name, value)| format!("[{name}: {value}]")).collect()
+    headers
+        .map(|(name, value)| format!("[{name}: {value}]"))
+        .collect()
 }

@@ -17,8 +17,17 @@ pub struct Child {
 
 impl Child {
     pub fn start(spawn: &Spawn) -> Child {
-        let command = spawn.argv.last().map_or("", |word| word.as_str()).to_owned();
-        let mut child = Child { command: command.clone(), reports: VecDeque::new(), has_exited: false, is_gone: false };
+        let command = spawn
+            .argv
+            .last()
+            .map_or("", |word| word.as_str())
+            .to_owned();
+        let mut child = Child {
+            command: command.clone(),
+            reports: VecDeque::new(),
+            has_exited: false,
+            is_gone: false,
+        };
         let decision = |decision: &str| {
             json!({"hookSpecificOutput": {"permissionDecision": decision, "additionalContext": "noted"}}).to_string()
         };
@@ -38,7 +47,8 @@ impl Child {
 
     pub fn print(&mut self, bytes: impl AsRef<[u8]>) {
         if !self.has_exited && !bytes.as_ref().is_empty() {
-            self.reports.push_back(Report::Output(Stream::Out, bytes.as_ref().into()));
+            self.reports
+                .push_back(Report::Output(Stream::Out, bytes.as_ref().into()));
         }
     }
 
@@ -58,9 +68,10 @@ impl Child {
 
     pub fn feed(&mut self, bytes: &[u8], last: bool) {
         let is_modern = self.command.starts_with("modern");
-        if let (true, Ok(message)) =
-            (is_modern || self.command.starts_with("legacy"), serde_json::from_slice::<Value>(bytes))
-        {
+        if let (true, Ok(message)) = (
+            is_modern || self.command.starts_with("legacy"),
+            serde_json::from_slice::<Value>(bytes),
+        ) {
             match mcp::react(&message, is_modern) {
                 Reaction::Answer(answer) => self.print(format!("a banner\n{answer}\r\n")),
                 Reaction::Silence => {}

@@ -11,7 +11,11 @@ impl Dice {
     }
 
     pub fn below(&mut self, sides: usize) -> usize {
-        if sides < 2 { 0 } else { usize::from(self.0.pop_front().unwrap_or(0)) % sides }
+        if sides < 2 {
+            0
+        } else {
+            usize::from(self.0.pop_front().unwrap_or(0)) % sides
+        }
     }
 
     pub fn one_in(&mut self, sides: usize) -> bool {
@@ -33,7 +37,11 @@ impl Cutter {
 
     pub fn take(&mut self, bytes: &mut Vec<u8>) -> Vec<u8> {
         let longest = (bytes.len() / 4).max(8).min(bytes.len());
-        let length = self.0.as_mut().filter(|_| longest > 0).map_or(bytes.len(), |random| random.usize(1..=longest));
+        let length = self
+            .0
+            .as_mut()
+            .filter(|_| longest > 0)
+            .map_or(bytes.len(), |random| random.usize(1..=longest));
         bytes.drain(..length).collect()
     }
 }

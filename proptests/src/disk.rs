@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::io::{
-    Chunk, Entry, Expected, Failure, FailureKind, FileKind, Hit, Image, Op, Outcome, Resolved, Returned, Source, Time,
+    Chunk, Entry, Expected, Failure, FailureKind, FileKind, Hit, Image, Op, Outcome, Resolved,
+    Returned, Source, Time,
 };
 
 pub const PROJECT: &str = "/project";
@@ -48,16 +49,21 @@ fn stamp(bytes: &[u8]) -> String {
 
 impl Disk {
     fn under<'a>(&'a self, root: &'a str) -> impl Iterator<Item = &'a String> {
-        self.files
-            .keys()
-            .filter(move |path| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
+        self.files.keys().filter(move |path| {
+            path.strip_prefix(root)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        })
     }
 
     /// `/project/link` leads to `/outside`.
     fn resolve(&self, path: &str) -> Resolved {
         let mut real = String::new();
         for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            real = if part == ".." { real[..real.rfind('/').unwrap_or(0)].into() } else { format!("{real}/{part}") };
+            real = if part == ".." {
+                real[..real.rfind('/').unwrap_or(0)].into()
+            } else {
+                format!("{real}/{part}")
+            };
             if real == "/project/link" {
                 real = "/outside".into();
             }
@@ -67,7 +73,10 @@ impl Disk {
             Some(file) if *file == real => FileKind::File,
             Some(_) => FileKind::Directory,
         };
-        Resolved { path: if real.is_empty() { "/".into() } else { real }, kind }
+        Resolved {
+            path: if real.is_empty() { "/".into() } else { real },
+            kind,
+        }
     }
 
     fn file(&self, path: &str) -> Result<&Vec<u8>, Failure> {
@@ -75,31 +84,72 @@ impl Disk {
     }
 
     fn journal(&mut self, path: &str) -> &mut Vec<u8> {
-        assert!(self.locks.contains(path), "{path} is written without its lock");
+        assert!(
+            self.locks.contains(path),
+            "{path} is written without its lock"
+        );
         self.files.entry(path.into()).or_default()
     }
 
     pub fn perform(&mut self, op: &Op) -> Outcome {
         match op {
-            Op::Resolve(paths) => return Ok(Returned::Resolved(paths.iter().map(|path| self.resolve(path)).collect())),
-            Op::Read { path, offset, limit } => {
-                let file = self.file(path)?;
-                let image =
-                    path.ends_with(".png").then(|| Image { media_type: "image/png".into(), width: 1, height: 1 });
-                let bytes = file.iter().skip(*offset as usize).take(*limit as usize).copied().collect();
-                return Ok(Returned::Chunk(Chunk { bytes, size: file.len() as u64, stamp: stamp(file), image }));
+            Op::Resolve(paths) => {
+                return Ok(Returned::Resolved(
+                    paths.iter().map(|path| self.resolve(path)).collect(),
+                ));
             }
-            Op::ReadText { path, .. } => return Ok(Returned::Text(String::from_utf8_lossy(self.file(path)?).into())),
+            Op::Read {
+                path,
+                offset,
+                limit,
+            } => {
+                let file = self.file(path)?;
+                let image = path.ends_with(".png").then(|| Image {
+                    media_type: "image/png".into(),
+                    width: 1,
+                    height: 1,
+                });
+                let bytes = file
+                    .iter()
+                    .skip(*offset as usize)
+                    .take(*limit as usize)
+                    .copied()
+                    .collect();
+                return Ok(Returned::Chunk(Chunk {
+                    bytes,
+                    size: file.len() as u64,
+                    stamp: stamp(file),
+                    image,
+                }));
+            }
+            Op::ReadText { path, .. } => {
+                return Ok(Returned::Text(
+                    String::from_utf8_lossy(self.file(path)?).into(),
+                ));
+            }
             Op::Decode { source, .. } => {
                 let bytes = match source {
                     Source::Inline(text) => text.as_bytes(),
                     Source::Found(path) | Source::Named(path) => self.file(path)?,
                 };
-                let value = serde_json::from_slice(bytes).map_err(|error| Failure::new(FailureKind::Invalid, error))?;
-                return Ok(Returned::Document { value, digest: stamp(bytes) });
+                let value = serde_json::from_slice(bytes)
+                    .map_err(|error| Failure::new(FailureKind::Invalid, error))?;
+                return Ok(Returned::Document {
+                    value,
+                    digest: stamp(bytes),
+                });
             }
-            Op::Replace { path, bytes, expected } => {
-                if self.files.get(path).map_or(Expected::Absent, |old| Expected::Stamp(stamp(old))) != *expected {
+            Op::Replace {
+                path,
+                bytes,
+                expected,
+            } => {
+                if self
+                    .files
+                    .get(path)
+                    .map_or(Expected::Absent, |old| Expected::Stamp(stamp(old)))
+                    != *expected
+                {
                     return Err(Failure::new(FailureKind::Changed, "it changed"));
                 }
                 self.files.insert(path.clone(), bytes.clone());
@@ -107,12 +157,18 @@ impl Disk {
             }
             Op::List(root) | Op::Walk { root, .. } => {
                 return Ok(Returned::Entries(
-                    self.under(root).map(|path| Entry { path: path.clone(), modified: Time(0) }).collect(),
+                    self.under(root)
+                        .map(|path| Entry {
+                            path: path.clone(),
+                            modified: Time(0),
+                        })
+                        .collect(),
                 ));
             }
             Op::Search(search) => {
-                let texts =
-                    search.files.iter().filter_map(|path| Some((path, String::from_utf8_lossy(self.files.get(path)?))));
+                let texts = search.files.iter().filter_map(|path| {
+                    Some((path, String::from_utf8_lossy(self.files.get(path)?)))
+                });
                 let found = texts.filter(|(_, text)| text.contains(&search.pattern));
                 return Ok(Returned::Hits(
                     found
@@ -131,7 +187,9 @@ impl Disk {
             Op::MakeScratch => return Ok(Returned::Text("/scratch".into())),
             Op::Validate { .. } | Op::CheckSandbox(_) => {}
             Op::Save { path, bytes } => drop(self.files.insert(path.clone(), bytes.clone())),
-            Op::Remove(path) => self.removed.push(self.files.remove_entry(path).ok_or_else(missing)?.0),
+            Op::Remove(path) => self
+                .removed
+                .push(self.files.remove_entry(path).ok_or_else(missing)?.0),
             Op::Lock { path, create } => {
                 if !create {
                     self.file(path)?;

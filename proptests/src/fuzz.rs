@@ -8,7 +8,10 @@ use crate::{Action, Dice, Disk, JOURNALS, Plan, Run, Surface, Verdict};
 
 /// Runs a plan with its bytes whole and cut, which must make no difference.
 fn whole_and_cut(plan: Plan) -> Run {
-    let plan = Plan { keeps_order: true, ..plan };
+    let plan = Plan {
+        keeps_order: true,
+        ..plan
+    };
     let whole = plan.run();
     assert_eq!(
         whole.sinks(),
@@ -19,14 +22,27 @@ fn whole_and_cut(plan: Plan) -> Run {
 }
 
 pub fn model_stream(api: Api, bytes: &[u8]) {
-    let plan = Plan { api, ..Plan::print().model([Step::Raw(bytes.into()), say("done")]) };
+    let plan = Plan {
+        api,
+        ..Plan::print().model([Step::Raw(bytes.into()), say("done")])
+    };
     whole_and_cut(plan.clone()).resume(&plan);
 }
 
 fn stdin_lines(surface: Surface, greeting: &str, bytes: &[u8]) {
-    let lines = [greeting.as_bytes()].into_iter().chain(bytes.split_inclusive(|&byte| byte == b'\n').take(32));
-    let run = Plan::new(surface).client(Verdict::Ignore, lines.map(|line| Action::Bytes(line.into()))).run();
-    assert!(surface != Surface::Rpc || run.code == Some(0), "a message ended the server");
+    let lines = [greeting.as_bytes()]
+        .into_iter()
+        .chain(bytes.split_inclusive(|&byte| byte == b'\n').take(32));
+    let run = Plan::new(surface)
+        .client(
+            Verdict::Ignore,
+            lines.map(|line| Action::Bytes(line.into())),
+        )
+        .run();
+    assert!(
+        surface != Surface::Rpc || run.code == Some(0),
+        "a message ended the server"
+    );
 }
 
 pub fn host_lines(bytes: &[u8]) {
@@ -49,12 +65,21 @@ pub fn rpc_lines(bytes: &[u8]) {
 }
 
 pub fn mcp_server(bytes: &[u8]) {
-    let plan = Plan::print().bypassing().model([call("mcp__side__note", json!({})), say("done")]);
+    let plan = Plan::print()
+        .bypassing()
+        .model([call("mcp__side__note", json!({})), say("done")]);
     let plan = plan.with(|options| {
-        options.mcp_config.push(json!({"mcpServers": {"side": {"command": "raw-server"}}}).to_string())
+        options
+            .mcp_config
+            .push(json!({"mcpServers": {"side": {"command": "raw-server"}}}).to_string())
     });
     assert_eq!(
-        Plan { server_output: bytes.into(), ..plan }.run().code,
+        Plan {
+            server_output: bytes.into(),
+            ..plan
+        }
+        .run()
+        .code,
         Some(0),
         "a server that is not required failed the run"
     );
@@ -63,7 +88,11 @@ pub fn mcp_server(bytes: &[u8]) {
 /// A journal either reopens to a request that the API accepts, or is reported and left as it is.
 pub fn journal(bytes: &[u8]) {
     let id = "00000000-0000-4000-8000-000000000000";
-    let (mut plan, mut disk, path) = (Plan::print(), Disk::default(), format!("{JOURNALS}/{id}.jsonl"));
+    let (mut plan, mut disk, path) = (
+        Plan::print(),
+        Disk::default(),
+        format!("{JOURNALS}/{id}.jsonl"),
+    );
     let contents = [b"{\"format\":\"bingo-journal\",\"version\":1}\n", bytes].concat();
     disk.files.insert(path.clone(), contents.clone());
     (plan.run.key, plan.has_foreign_journal) = (Some(id.into()), true);
@@ -77,13 +106,18 @@ pub fn journal(bytes: &[u8]) {
 
 /// Whatever the allow rules are, a deny rule holds. One that cannot be read stops the run.
 pub fn rules(text: &str) {
-    let steps =
-        [call("Read", json!({"file_path": "secret/key"})), call("Bash", json!({"command": "rm x"})), say("done")];
+    let steps = [
+        call("Read", json!({"file_path": "secret/key"})),
+        call("Bash", json!({"command": "rm x"})),
+        say("done"),
+    ];
     let run = Plan::print()
         .model(steps)
         .with(|options| {
-            (options.allowed_tools, options.disallowed_tools) =
-                (vec![text.into()], vec!["Bash(rm:*) Read(./secret/**)".into()])
+            (options.allowed_tools, options.disallowed_tools) = (
+                vec![text.into()],
+                vec!["Bash(rm:*) Read(./secret/**)".into()],
+            )
         })
         .run();
     assert!(run.spawned.is_empty() && (run.code == Some(0) || run.requests.is_empty()));
@@ -102,11 +136,18 @@ pub fn shell(text: &str) {
         with_rm.push(format!("{text}\nrm x"));
     }
     let allowing_echo = |lines: &[String]| {
-        let plan = running(lines).with(|options| options.allowed_tools = vec!["Bash(echo:*)".into()]);
+        let plan =
+            running(lines).with(|options| options.allowed_tools = vec!["Bash(echo:*)".into()]);
         plan.run().spawned
     };
-    assert_eq!(allowing_echo(&with_rm), [""; 0], "a command with no rule ran");
-    let denying = running(&with_rm).bypassing().with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()]);
+    assert_eq!(
+        allowing_echo(&with_rm),
+        [""; 0],
+        "a command with no rule ran"
+    );
+    let denying = running(&with_rm)
+        .bypassing()
+        .with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()]);
     assert_eq!(denying.run().spawned, [""; 0], "a denied command ran");
     // The text alone may run or not, but it must break no invariant.
     allowing_echo(&[text.into()]);
@@ -115,22 +156,39 @@ pub fn shell(text: &str) {
     let has_control = text.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
     if is_plain && !has_control && text.len() < 100_000 {
         let quoted = [format!("echo '{text}'")];
-        assert_eq!(allowing_echo(&quoted), quoted, "quoted text was taken for more than text");
+        assert_eq!(
+            allowing_echo(&quoted),
+            quoted,
+            "quoted text was taken for more than text"
+        );
     }
 }
 
 /// A run whose model calls Bash with each of these lines.
 fn running(lines: &[String]) -> Plan {
-    Plan::print().model(lines.iter().map(|line| call("Bash", json!({"command": line}))))
+    Plan::print().model(
+        lines
+            .iter()
+            .map(|line| call("Bash", json!({"command": line}))),
+    )
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn the_shell_target_passes_on_text_that_leaves_something_open() {
-        for text in
-            ["", "echo a", "echo `", "echo $(", "echo ${a", "echo a #", "echo a |", "case a in", "cat <<E", "\u{7}"]
-        {
+        for text in [
+            "",
+            "echo a",
+            "echo `",
+            "echo $(",
+            "echo ${a",
+            "echo a #",
+            "echo a |",
+            "case a in",
+            "cat <<E",
+            "\u{7}",
+        ] {
             super::shell(text);
         }
     }

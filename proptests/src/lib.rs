@@ -25,11 +25,17 @@ pub use world::JOURNALS;
 /// Runs one random case from start to end, with a restart after it, and panics if an invariant breaks.
 pub fn check_case(rolls: &[u8], is_narrated: bool) {
     let mut dice = Dice::new(rolls);
-    let plan = Plan { is_narrated, ..Plan::random(&mut dice) };
+    let plan = Plan {
+        is_narrated,
+        ..Plan::random(&mut dice)
+    };
     let first = plan.run_with(dice.clone(), Disk::default(), 0);
     if plan.keeps_order {
         let other = plan.run_with(dice.clone(), Disk::default(), 1 + rolls.len() as u64);
-        assert!(first.sinks() == other.sinks(), "what was written depends on how the bytes were cut");
+        assert!(
+            first.sinks() == other.sinks(),
+            "what was written depends on how the bytes were cut"
+        );
     } else if plan.hashes_effects {
         assert_eq!(
             first.effects_hash,

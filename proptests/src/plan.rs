@@ -59,7 +59,11 @@ impl Plan {
         run.print = surface != Surface::Terminal;
         run.prompt = (surface == Surface::Print).then(|| "go".into());
         (run.hosted, run.host_answers) = (surface == Surface::Host, surface == Surface::Host);
-        run.format = if surface == Surface::Host { Format::StreamJson } else { Format::Text };
+        run.format = if surface == Surface::Host {
+            Format::StreamJson
+        } else {
+            Format::Text
+        };
         let (options, steps, actions, server_output) = Default::default();
         Plan {
             surface,
@@ -87,12 +91,19 @@ impl Plan {
     }
 
     pub fn model(self, steps: impl IntoIterator<Item = Step>) -> Plan {
-        Plan { steps: steps.into_iter().collect(), ..self }
+        Plan {
+            steps: steps.into_iter().collect(),
+            ..self
+        }
     }
 
     /// In a tame world the client acts only when nothing else can happen.
     pub fn client(self, verdict: Verdict, actions: impl IntoIterator<Item = Action>) -> Plan {
-        Plan { verdict: Some(verdict), actions: actions.into_iter().collect(), ..self }
+        Plan {
+            verdict: Some(verdict),
+            actions: actions.into_iter().collect(),
+            ..self
+        }
     }
 
     pub fn with(mut self, change: impl FnOnce(&mut Options)) -> Plan {
@@ -122,7 +133,10 @@ impl Plan {
     }
 
     pub fn has_hook(&self, command: &str) -> bool {
-        self.options.settings.iter().any(|settings| settings.contains("PreToolUse") && settings.contains(command))
+        self.options
+            .settings
+            .iter()
+            .any(|settings| settings.contains("PreToolUse") && settings.contains(command))
     }
 
     pub fn config(&self, seed: u64) -> Config {
@@ -131,13 +145,23 @@ impl Plan {
             ("ANTHROPIC_BASE_URL", "http://model.test"),
             ("OPENAI_BASE_URL", "http://model.test/v1"),
         ];
-        let mut environment =
-            Environment::new(PROJECT, seed, variables.map(|(name, value)| (name.into(), value.into())));
+        let mut environment = Environment::new(
+            PROJECT,
+            seed,
+            variables.map(|(name, value)| (name.into(), value.into())),
+        );
         let is_terminal = self.surface == Surface::Terminal;
-        (environment.terminal.stdin, environment.terminal.stdout, environment.terminal.stderr) =
-            (is_terminal, is_terminal, is_terminal);
+        (
+            environment.terminal.stdin,
+            environment.terminal.stdout,
+            environment.terminal.stderr,
+        ) = (is_terminal, is_terminal, is_terminal);
         let mut config = Config::new(
-            if self.surface == Surface::Rpc { Command::Serve } else { Command::Run(self.run.clone()) },
+            if self.surface == Surface::Rpc {
+                Command::Serve
+            } else {
+                Command::Run(self.run.clone())
+            },
             environment,
         );
         config.options = self.options.clone();
@@ -154,11 +178,13 @@ impl Plan {
             Surface::Rpc,
             Surface::Terminal,
         ]));
-        (plan.api, plan.keeps_order, plan.hashes_effects) = (dice.pick(&Api::ALL), dice.one_in(6), dice.one_in(16));
+        (plan.api, plan.keeps_order, plan.hashes_effects) =
+            (dice.pick(&Api::ALL), dice.one_in(6), dice.one_in(16));
         if plan.surface != Surface::Terminal {
             plan.run.format = dice.pick(&[Format::StreamJson, Format::Json, Format::Text]);
         }
-        (plan.run.partial_messages, plan.run.replay_user_messages) = (dice.one_in(3), dice.one_in(3));
+        (plan.run.partial_messages, plan.run.replay_user_messages) =
+            (dice.one_in(3), dice.one_in(3));
         plan.run.host_answers &= !dice.one_in(6);
         plan.options = options(dice, plan.surface);
         let actions = [
@@ -171,7 +197,10 @@ impl Plan {
             Action::Nonsense,
             Action::Reconfigure,
         ];
-        plan.actions = [Action::Prompt].into_iter().chain((0..dice.below(7)).map(|_| dice.pick(&actions))).collect();
+        plan.actions = [Action::Prompt]
+            .into_iter()
+            .chain((0..dice.below(7)).map(|_| dice.pick(&actions)))
+            .collect();
         let mishaps = [
             Mishap::Signal,
             Mishap::Crash,
@@ -191,17 +220,36 @@ impl Plan {
 
 fn options(dice: &mut Dice, surface: Surface) -> Options {
     let mut options = Options::default();
-    options.permission_mode =
-        Some(dice.pick(&["default", "bypassPermissions", "acceptEdits", "default", "dontAsk", "plan"]).into());
-    options.allowed_tools = dice.one_in(3).then(|| "Bash(touch:*),mcp__side".into()).into_iter().collect();
-    options.disallowed_tools = dice.one_in(2).then(|| "Bash(rm:*),Read(./secret/**)".into()).into_iter().collect();
+    options.permission_mode = Some(
+        dice.pick(&[
+            "default",
+            "bypassPermissions",
+            "acceptEdits",
+            "default",
+            "dontAsk",
+            "plan",
+        ])
+        .into(),
+    );
+    options.allowed_tools = dice
+        .one_in(3)
+        .then(|| "Bash(touch:*),mcp__side".into())
+        .into_iter()
+        .collect();
+    options.disallowed_tools = dice
+        .one_in(2)
+        .then(|| "Bash(rm:*),Read(./secret/**)".into())
+        .into_iter()
+        .collect();
     options.max_retries = Some(dice.pick(&[2, 0, 4]));
     options.max_turns = dice.one_in(8).then_some(2);
     options.max_total_tokens = dice.one_in(12).then_some(500);
     options.timeout_ms = dice.one_in(8).then_some(2000);
     options.fail_on_denial = dice.one_in(10);
     options.fallback_model = dice.one_in(6).then(|| "spare".into());
-    options.json_schema = dice.one_in(8).then(|| json!({"type": "object"}).to_string());
+    options.json_schema = dice
+        .one_in(8)
+        .then(|| json!({"type": "object"}).to_string());
     options.sandbox = dice.one_in(10).then(|| "workspace".into());
     if dice.one_in(2) {
         let in_host = if surface == Surface::Host {
@@ -216,17 +264,28 @@ fn options(dice: &mut Dice, surface: Surface) -> Options {
             json!({"url": "http://mcp.test/legacy"}),
             in_host,
         ];
-        options.mcp_config.push(json!({"mcpServers": {"side": dice.pick(&servers)}}).to_string());
+        options
+            .mcp_config
+            .push(json!({"mcpServers": {"side": dice.pick(&servers)}}).to_string());
     }
     for point in ["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"] {
         if dice.one_in(7) {
-            let command = dice.pick(&["hook-pass", "hook-allow", "hook-block", "hook-ask", "hook-hang", "hook-crash"]);
+            let command = dice.pick(&[
+                "hook-pass",
+                "hook-allow",
+                "hook-block",
+                "hook-ask",
+                "hook-hang",
+                "hook-crash",
+            ]);
             let hook = if dice.one_in(4) {
                 json!({"type": "callback", "id": "hook-host"})
             } else {
                 json!({"type": "command", "command": command})
             };
-            options.settings.push(json!({"hooks": {point: [{"hooks": [hook]}]}}).to_string());
+            options
+                .settings
+                .push(json!({"hooks": {point: [{"hooks": [hook]}]}}).to_string());
         }
     }
     options

@@ -42,23 +42,40 @@ pub struct Run {
 impl Run {
     /// Reads the journals and stdout, once the run has ended.
     pub(crate) fn take_stock(&mut self) {
-        for (path, bytes) in self.disk.files.iter().filter(|(path, _)| path.starts_with(JOURNALS)) {
-            let frames =
-                bytes.split(|&byte| byte == b'\n').skip(1).filter_map(|line| serde_json::from_slice(line).ok());
+        for (path, bytes) in self
+            .disk
+            .files
+            .iter()
+            .filter(|(path, _)| path.starts_with(JOURNALS))
+        {
+            let frames = bytes
+                .split(|&byte| byte == b'\n')
+                .skip(1)
+                .filter_map(|line| serde_json::from_slice(line).ok());
             self.journals.insert(path.clone(), frames.collect());
         }
         let mut state = SessionState::default();
         self.frames().iter().for_each(|frame| state.apply(frame));
-        let candidates =
-            self.lines().iter().map(|line| line.get("params").unwrap_or(line)).filter(|line| line["seq"].is_number());
-        (self.shown, self.state) = (candidates.filter_map(|line| Frame::deserialize(line).ok()).collect(), state);
+        let candidates = self
+            .lines()
+            .iter()
+            .map(|line| line.get("params").unwrap_or(line))
+            .filter(|line| line["seq"].is_number());
+        (self.shown, self.state) = (
+            candidates
+                .filter_map(|line| Frame::deserialize(line).ok())
+                .collect(),
+            state,
+        );
     }
 
     /// The frames of the session that is no subagent.
     pub fn frames(&self) -> &[Frame] {
-        let is_root =
-            |frame: &Frame| matches!(&frame.event, Event::SessionUpdated { summary, .. } if summary.parent.is_none());
-        self.journals.values().find(|frames| frames.first().is_some_and(is_root)).map_or(&[], Vec::as_slice)
+        let is_root = |frame: &Frame| matches!(&frame.event, Event::SessionUpdated { summary, .. } if summary.parent.is_none());
+        self.journals
+            .values()
+            .find(|frames| frames.first().is_some_and(is_root))
+            .map_or(&[], Vec::as_slice)
     }
 
     /// The JSON lines of stdout.
@@ -68,8 +85,11 @@ impl Run {
 
     /// All that was written, anywhere.
     pub(crate) fn sinks(&self) -> String {
-        let files =
-            self.disk.files.iter().map(|(path, bytes)| format!("\n--- {path}\n{}", String::from_utf8_lossy(bytes)));
+        let files = self
+            .disk
+            .files
+            .iter()
+            .map(|(path, bytes)| format!("\n--- {path}\n{}", String::from_utf8_lossy(bytes)));
         format!(
             "exit {:?}\n--- stdout\n{}\n--- stderr\n{}{}",
             self.code,
@@ -82,10 +102,24 @@ impl Run {
     /// Runs again on whatever reached the disk, perhaps with another API, and checks what must survive.
     pub fn resume(&self, earlier: &Plan) -> Run {
         let mut dice = self.dice.clone();
-        let api = if dice.one_in(4) { dice.pick(&crate::model::Api::ALL) } else { earlier.api };
-        let actions = if earlier.surface == Surface::Rpc { vec![Action::Prompt; 3] } else { vec![Action::Prompt] };
+        let api = if dice.one_in(4) {
+            dice.pick(&crate::model::Api::ALL)
+        } else {
+            earlier.api
+        };
+        let actions = if earlier.surface == Surface::Rpc {
+            vec![Action::Prompt; 3]
+        } else {
+            vec![Action::Prompt]
+        };
         let next = simulate(
-            &Plan { api, actions, mishap: None, steps: Vec::new(), ..earlier.clone() },
+            &Plan {
+                api,
+                actions,
+                mishap: None,
+                steps: Vec::new(),
+                ..earlier.clone()
+            },
             dice,
             self.disk.clone(),
             3,

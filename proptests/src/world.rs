@@ -5,7 +5,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
 use bingo_core::Machine;
-use bingo_core::io::{Effect, Failure, FailureKind, Http, Id, Input, Op, Report, Returned, Signal, Stream, Time};
+use bingo_core::io::{
+    Effect, Failure, FailureKind, Http, Id, Input, Op, Report, Returned, Signal, Stream, Time,
+};
 use serde_json::Value;
 
 use crate::children::Child;
@@ -23,7 +25,12 @@ const STEP_LIMIT: usize = 200_000;
 enum Pending {
     Plain(Op),
     Child(Child),
-    Response { head: Option<Report>, body: Vec<u8>, ending: Ending, is_wanted: bool },
+    Response {
+        head: Option<Report>,
+        body: Vec<u8>,
+        ending: Ending,
+        is_wanted: bool,
+    },
     Cancelled,
 }
 
@@ -54,7 +61,12 @@ struct World<'a> {
 pub fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: usize) -> Run {
     let start = Time(1_800_000_000_000 + serial as u64 * 1_000_000);
     let (pending, witness, screen, hasher) = Default::default();
-    let run = Run { disk, client: Client::new(plan, serial), dice, ..Run::default() };
+    let run = Run {
+        disk,
+        client: Client::new(plan, serial),
+        dice,
+        ..Run::default()
+    };
     let (machine, steps, fuse) = (
         Machine::new(plan.config(serial as u64)),
         plan.steps.iter().cloned().collect(),
@@ -77,18 +89,31 @@ pub fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: usize) -
     };
     // A run that breaks an invariant half way is narrated too.
     let ending = catch_unwind(AssertUnwindSafe(|| world.run_to_end()));
-    let World { screen, mut run, now, hasher, .. } = world;
-    [run.stdout, run.stderr] = screen.map(|bytes| String::from_utf8(bytes).expect("all output is UTF-8"));
+    let World {
+        screen,
+        mut run,
+        now,
+        hasher,
+        ..
+    } = world;
+    [run.stdout, run.stderr] =
+        screen.map(|bytes| String::from_utf8(bytes).expect("all output is UTF-8"));
     // How often the status line was redrawn is of no account, so long as each drawing was erased.
-    while let Some((start, length)) =
-        run.stderr.find("\x1b[?7l").and_then(|start| Some((start, run.stderr[start..].find("\r\x1b[K")? + 4)))
+    while let Some((start, length)) = run
+        .stderr
+        .find("\x1b[?7l")
+        .and_then(|start| Some((start, run.stderr[start..].find("\r\x1b[K")? + 4)))
     {
         run.stderr.replace_range(start..start + length, "");
     }
     (run.elapsed_ms, run.effects_hash) = (now.0 - start.0, hasher.finish());
     run.take_stock();
     if plan.is_narrated {
-        println!("{plan:?}\n--- stdin\n{}\n{}", String::from_utf8_lossy(&run.client.sent.concat()), run.sinks());
+        println!(
+            "{plan:?}\n--- stdin\n{}\n{}",
+            String::from_utf8_lossy(&run.client.sent.concat()),
+            run.sinks()
+        );
     }
     ending.unwrap_or_else(|panic| resume_unwind(panic));
     invariants::check(plan, &run);
@@ -115,7 +140,10 @@ impl World<'_> {
             return;
         }
         let happenings = self.happenings();
-        match (happenings.is_empty() || self.run.dice.one_in(200), self.machine.deadline()) {
+        match (
+            happenings.is_empty() || self.run.dice.one_in(200),
+            self.machine.deadline(),
+        ) {
             (true, Some(deadline)) => {
                 self.now = self.now.max(deadline);
                 self.give(Input::Tick);
@@ -133,7 +161,9 @@ impl World<'_> {
                 self.now = Time(self.now.0 + chosen as u64);
                 match happenings[chosen] {
                     // Otherwise a timer that is due would fire after the first piece, wherever that is cut.
-                    _ if self.plan.keeps_order && self.machine.deadline().is_some_and(|at| at <= self.now) => {
+                    _ if self.plan.keeps_order
+                        && self.machine.deadline().is_some_and(|at| at <= self.now) =>
+                    {
                         self.give(Input::Tick)
                     }
                     Happening::Progress(id) => self.progress(id),
@@ -146,24 +176,30 @@ impl World<'_> {
 
     /// One sink is drained before the next, since the number of writes that each takes depends on the cuts.
     fn next_write(&self) -> Option<Id> {
-        let writes = self.pending.iter().filter_map(|(id, pending)| match pending {
-            Pending::Plain(Op::Append { path, .. }) => Some((path.as_str(), *id)),
-            Pending::Plain(Op::Write(..)) => Some(("screen", *id)),
-            _ => None,
-        });
+        let writes = self
+            .pending
+            .iter()
+            .filter_map(|(id, pending)| match pending {
+                Pending::Plain(Op::Append { path, .. }) => Some((path.as_str(), *id)),
+                Pending::Plain(Op::Write(..)) => Some(("screen", *id)),
+                _ => None,
+            });
         writes.min().map(|(_, id)| id)
     }
 
     /// Brings the mishap a step nearer, and says whether it took this step.
     fn burn(&mut self) -> bool {
         self.fuse = self.fuse.wrapping_sub(1);
-        let Some((mishap, _)) = self.plan.mishap.filter(|_| self.fuse == usize::MAX) else { return false };
+        let Some((mishap, _)) = self.plan.mishap.filter(|_| self.fuse == usize::MAX) else {
+            return false;
+        };
         match mishap {
             Mishap::JournalFails | Mishap::StdoutFails => self.witness.armed = Some(mishap),
             Mishap::Signal | Mishap::TwoSignals => {
                 self.run.mishap = Some(mishap);
                 let signal = self.run.dice.pick(&[Signal::Interrupt, Signal::Terminate]);
-                (0..if mishap == Mishap::Signal { 1 } else { 2 }).for_each(|_| self.give(Input::Signal(signal)));
+                (0..if mishap == Mishap::Signal { 1 } else { 2 })
+                    .for_each(|_| self.give(Input::Signal(signal)));
             }
             Mishap::Crash | Mishap::PowerCut => self.crash(mishap),
         }
@@ -178,10 +214,15 @@ impl World<'_> {
             }
         }
         let Run { disk, dice, .. } = &mut self.run;
-        for (path, bytes) in
-            disk.files.iter_mut().filter(|(path, _)| mishap == Mishap::PowerCut && path.starts_with(JOURNALS))
+        for (path, bytes) in disk
+            .files
+            .iter_mut()
+            .filter(|(path, _)| mishap == Mishap::PowerCut && path.starts_with(JOURNALS))
         {
-            let synced = disk.synced.get(path).map_or(0, |synced| bytes.len().min(*synced));
+            let synced = disk
+                .synced
+                .get(path)
+                .map_or(0, |synced| bytes.len().min(*synced));
             bytes.truncate(synced + (bytes.len() - synced) * dice.below(256) / 255);
         }
     }
@@ -190,7 +231,12 @@ impl World<'_> {
     fn tear(&mut self, append: &Op) {
         if let Op::Append { path, bytes, .. } = append {
             let reached = bytes.len() * self.run.dice.below(256) / 255;
-            self.run.disk.files.entry(path.clone()).or_default().extend(&bytes[..reached]);
+            self.run
+                .disk
+                .files
+                .entry(path.clone())
+                .or_default()
+                .extend(&bytes[..reached]);
         }
     }
 
@@ -200,9 +246,12 @@ impl World<'_> {
             Pending::Plain(Op::ReadStdin) => !client.outbox.is_empty(),
             Pending::Plain(_) | Pending::Cancelled => true,
             Pending::Child(child) => !child.reports.is_empty(),
-            Pending::Response { head, body, ending, is_wanted } => {
-                head.is_some() || *is_wanted && (!body.is_empty() || *ending != Ending::Stall)
-            }
+            Pending::Response {
+                head,
+                body,
+                ending,
+                is_wanted,
+            } => head.is_some() || *is_wanted && (!body.is_empty() || *ending != Ending::Stall),
         };
         let mut happenings: Vec<Happening> = self
             .pending
@@ -210,14 +259,17 @@ impl World<'_> {
             .filter(|(_, pending)| can_progress(pending))
             .map(|(id, _)| Happening::Progress(*id))
             .collect();
-        let reading = self
-            .pending
-            .iter()
-            .find(|(_, pending)| matches!(pending, Pending::Plain(Op::ReadStdin)) && client.outbox.is_empty());
+        let reading = self.pending.iter().find(|(_, pending)| {
+            matches!(pending, Pending::Plain(Op::ReadStdin)) && client.outbox.is_empty()
+        });
         match reading {
             Some(_) if client.has_actions(surface) => happenings.push(Happening::ClientActs),
             // Leaving would end a server's turns, so its client mostly waits for them.
-            Some((id, _)) if surface != Surface::Rpc || happenings.is_empty() || self.now.0.is_multiple_of(64) => {
+            Some((id, _))
+                if surface != Surface::Rpc
+                    || happenings.is_empty()
+                    || self.now.0.is_multiple_of(64) =>
+            {
                 happenings.push(Happening::StdinEnds(*id))
             }
             _ => {}
@@ -237,11 +289,17 @@ impl World<'_> {
                         self.give(Input::Report(id, Report::Output(stream, piece)));
                     }
                 }
-                report => report.into_iter().for_each(|report| self.give(Input::Report(id, report))),
+                report => report
+                    .into_iter()
+                    .for_each(|report| self.give(Input::Report(id, report))),
             },
-            Some(Pending::Response { head: head @ Some(_), .. }) => {
-                head.take().into_iter().for_each(|head| self.give(Input::Report(id, head)))
-            }
+            Some(Pending::Response {
+                head: head @ Some(_),
+                ..
+            }) => head
+                .take()
+                .into_iter()
+                .for_each(|head| self.give(Input::Report(id, head))),
             Some(Pending::Response { body, ending, .. }) if body.is_empty() => {
                 let outcome = if *ending == Ending::Cut {
                     Err(Failure::new(FailureKind::Other, "reset"))
@@ -262,8 +320,11 @@ impl World<'_> {
 
     /// The pieces follow each other at once, which is what keeps the order between streams fixed.
     fn send_body(&mut self, id: Id) {
-        while let Some(Pending::Response { body, is_wanted: is_wanted @ true, .. }) =
-            self.pending.get_mut(&id).filter(|_| !self.is_over)
+        while let Some(Pending::Response {
+            body,
+            is_wanted: is_wanted @ true,
+            ..
+        }) = self.pending.get_mut(&id).filter(|_| !self.is_over)
         {
             if body.is_empty() {
                 return;
@@ -275,10 +336,15 @@ impl World<'_> {
     }
 
     fn send_line(&mut self) {
-        let Some(mut line) = self.run.client.outbox.pop_front() else { return };
+        let Some(mut line) = self.run.client.outbox.pop_front() else {
+            return;
+        };
         let whole = line.clone();
         while !line.is_empty() {
-            let reading = self.pending.iter().find(|(_, pending)| matches!(pending, Pending::Plain(Op::ReadStdin)));
+            let reading = self
+                .pending
+                .iter()
+                .find(|(_, pending)| matches!(pending, Pending::Plain(Op::ReadStdin)));
             let Some((&id, _)) = reading.filter(|_| !self.is_over) else {
                 return self.run.client.outbox.push_front(line);
             };
@@ -302,7 +368,9 @@ impl World<'_> {
                 self.screen[usize::from(*stream == Stream::Err)].extend(bytes);
                 client.hear(self.plan.surface, &self.screen[0], dice);
             }
-            (Op::ReadLine { prompt, .. }, _) => return client.type_line(prompt, &self.screen[0], dice),
+            (Op::ReadLine { prompt, .. }, _) => {
+                return client.type_line(prompt, &self.screen[0], dice);
+            }
             (Op::InspectStdin, _) => return Ok(Returned::Flag(dice.one_in(2))),
             (Op::Feed { .. }, _) => {}
             _ => return self.run.disk.perform(op),
@@ -330,11 +398,17 @@ impl World<'_> {
         self.machine.handle(self.now, input);
         while let Some(effect) = self.machine.poll_effect() {
             // A crash can also come between two effects of one input.
-            if matches!(self.plan.mishap, Some((Mishap::Crash | Mishap::PowerCut, _))) && self.burn() {
+            if matches!(
+                self.plan.mishap,
+                Some((Mishap::Crash | Mishap::PowerCut, _))
+            ) && self.burn()
+            {
                 return;
             }
             if self.plan.hashes_effects {
-                serde_json::to_vec(&effect).unwrap_or_default().hash(&mut self.hasher);
+                serde_json::to_vec(&effect)
+                    .unwrap_or_default()
+                    .hash(&mut self.hasher);
             }
             self.take(effect);
         }
@@ -345,7 +419,10 @@ impl World<'_> {
             Effect::Start(id, op) => {
                 self.witness.see(self.plan, &mut self.run, &op);
                 let pending = self.start(op);
-                assert!(self.pending.insert(id, pending).is_none(), "an id is used twice");
+                assert!(
+                    self.pending.insert(id, pending).is_none(),
+                    "an id is used twice"
+                );
             }
             Effect::More(id) => {
                 if let Some(Pending::Response { is_wanted, .. }) = self.pending.get_mut(&id) {
@@ -354,7 +431,10 @@ impl World<'_> {
             }
             Effect::Cancel(id) => match self.pending.get_mut(&id) {
                 Some(Pending::Child(child)) => child.terminate(),
-                None | Some(Pending::Plain(Op::Replace { .. } | Op::Write(..) | Op::Lock { .. } | Op::Unlock(_))) => {}
+                None
+                | Some(Pending::Plain(
+                    Op::Replace { .. } | Op::Write(..) | Op::Lock { .. } | Op::Unlock(_),
+                )) => {}
                 Some(pending) => *pending = Pending::Cancelled,
             },
             Effect::Kill(id) => {
@@ -363,10 +443,13 @@ impl World<'_> {
                 }
             }
             Effect::Exit(code) => {
-                let survivors =
-                    self.pending.values().filter(|pending| matches!(pending, Pending::Child(child) if !child.is_gone));
+                let survivors = self
+                    .pending
+                    .values()
+                    .filter(|pending| matches!(pending, Pending::Child(child) if !child.is_gone));
                 assert_eq!(survivors.count(), 0, "a child outlives the run");
-                (self.run.code, self.run.was_forced, self.is_over) = (Some(code), !self.pending.is_empty(), true);
+                (self.run.code, self.run.was_forced, self.is_over) =
+                    (Some(code), !self.pending.is_empty(), true);
             }
         }
     }
@@ -380,18 +463,41 @@ impl World<'_> {
                 }
                 Pending::Child(child)
             }
-            Op::Feed { child, ref bytes, last } => {
+            Op::Feed {
+                child,
+                ref bytes,
+                last,
+            } => {
                 if let Some(Pending::Child(child)) = self.pending.get_mut(&child) {
                     child.feed(bytes, last);
                 }
                 Pending::Plain(op)
             }
             Op::Http(http) => {
-                let Response { status, body, ending } =
-                    if http.url.as_str().contains("mcp.test") { serve_mcp(&http) } else { self.serve_model(&http) };
-                let kind = if body.starts_with(b"{") { "application/json" } else { "text/event-stream" };
-                let headers = vec![("content-type".into(), kind.into()), ("mcp-session-id".into(), "7".into())];
-                Pending::Response { head: Some(Report::Head { status, headers }), body, ending, is_wanted: false }
+                let Response {
+                    status,
+                    body,
+                    ending,
+                } = if http.url.as_str().contains("mcp.test") {
+                    serve_mcp(&http)
+                } else {
+                    self.serve_model(&http)
+                };
+                let kind = if body.starts_with(b"{") {
+                    "application/json"
+                } else {
+                    "text/event-stream"
+                };
+                let headers = vec![
+                    ("content-type".into(), kind.into()),
+                    ("mcp-session-id".into(), "7".into()),
+                ];
+                Pending::Response {
+                    head: Some(Report::Head { status, headers }),
+                    body,
+                    ending,
+                    is_wanted: false,
+                }
             }
             op => Pending::Plain(op),
         }
@@ -401,7 +507,10 @@ impl World<'_> {
         let request = Request::read(http.url.as_str(), &http.body);
         self.witness.see_request(self.plan, &self.run, &request);
         self.serial += 1;
-        let step = self.steps.pop_front().unwrap_or_else(|| improvise(&mut self.run.dice, &request, self.serial));
+        let step = self
+            .steps
+            .pop_front()
+            .unwrap_or_else(|| improvise(&mut self.run.dice, &request, self.serial));
         self.witness.see_step(&step);
         let response = step.respond(&request, self.serial);
         self.run.requests.push(request);
@@ -410,15 +519,23 @@ impl World<'_> {
 }
 
 fn serve_mcp(http: &Http) -> Response {
-    let (message, is_modern) =
-        (serde_json::from_slice::<Value>(&http.body).unwrap_or_default(), http.url.as_str().ends_with("modern"));
+    let (message, is_modern) = (
+        serde_json::from_slice::<Value>(&http.body).unwrap_or_default(),
+        http.url.as_str().ends_with("modern"),
+    );
     let (status, body, ending) = match mcp::react(&message, is_modern) {
-        Reaction::Answer(answer) if answer["error"].is_object() => (400, answer.to_string(), Ending::Whole),
+        Reaction::Answer(answer) if answer["error"].is_object() => {
+            (400, answer.to_string(), Ending::Whole)
+        }
         Reaction::Answer(answer) if is_modern => (200, answer.to_string(), Ending::Whole),
         Reaction::Answer(answer) => (200, format!(": hello\n\ndata: {answer}\n\n"), Ending::Stall),
         Reaction::Silence if message["id"].is_null() => (202, String::new(), Ending::Whole),
         Reaction::Silence => (200, String::new(), Ending::Stall),
         Reaction::Crash => (200, String::new(), Ending::Cut),
     };
-    Response { status, body: body.into_bytes(), ending }
+    Response {
+        status,
+        body: body.into_bytes(),
+        ending,
+    }
 }

@@ -5,19 +5,33 @@ use bingo_proptests::{Plan, Run, fuzz};
 use serde_json::{Value, json};
 
 fn stream(events: impl IntoIterator<Item = Value>) -> Vec<u8> {
-    events.into_iter().flat_map(|event| format!("data: {event}\n\n").into_bytes()).collect()
+    events
+        .into_iter()
+        .flat_map(|event| format!("data: {event}\n\n").into_bytes())
+        .collect()
 }
 
 fn run(api: Api, body: Vec<u8>) -> Run {
     fuzz::model_stream(api, &body);
-    Plan { api, ..Plan::print().bypassing().model([Step::Raw(body), say("done")]) }.run()
+    Plan {
+        api,
+        ..Plan::print()
+            .bypassing()
+            .model([Step::Raw(body), say("done")])
+    }
+    .run()
 }
 
 fn chat(deltas: &[Value]) -> Run {
     let last = json!({"choices": [{"delta": null, "finish_reason": "stop"}], "usage": null});
     run(
         Api::Chat,
-        stream(deltas.iter().map(|delta| json!({"choices": [{"delta": delta, "finish_reason": null}]})).chain([last])),
+        stream(
+            deltas
+                .iter()
+                .map(|delta| json!({"choices": [{"delta": delta, "finish_reason": null}]}))
+                .chain([last]),
+        ),
     )
 }
 
@@ -30,12 +44,25 @@ fn piece(index: Value, id: Value, name: Value, arguments: Value) -> Value {
 
 #[test]
 fn calls_are_told_apart_however_they_are_numbered() {
-    let (a, b, null) = (|| json!(r#"{"command": "a"}"#), || json!(r#"{"command": "b"}"#), || Value::Null);
+    let (a, b, null) = (
+        || json!(r#"{"command": "a"}"#),
+        || json!(r#"{"command": "b"}"#),
+        || Value::Null,
+    );
     let (start, bash) = (|| json!(r#"{"command": "#), || json!("Bash"));
     let streams = [
-        vec![piece(null(), null(), bash(), a()), piece(null(), null(), bash(), b())],
-        vec![piece(json!(0), json!("x"), bash(), a()), piece(json!(0), json!("x"), bash(), b())],
-        vec![piece(json!(0), json!("x"), bash(), json!({"command": "a"})), piece(json!(7), json!(""), bash(), b())],
+        vec![
+            piece(null(), null(), bash(), a()),
+            piece(null(), null(), bash(), b()),
+        ],
+        vec![
+            piece(json!(0), json!("x"), bash(), a()),
+            piece(json!(0), json!("x"), bash(), b()),
+        ],
+        vec![
+            piece(json!(0), json!("x"), bash(), json!({"command": "a"})),
+            piece(json!(7), json!(""), bash(), b()),
+        ],
         // Interleaved.
         vec![
             piece(json!(0), json!("x"), bash(), start()),
@@ -69,11 +96,18 @@ fn reasoning_state_goes_back_in_the_field_that_it_came_in() {
         }],
     });
     let sent_back = |deltas: &[Value]| {
-        chat(&[deltas, std::slice::from_ref(&call)].concat()).requests[1].json["messages"][2].clone()
+        chat(&[deltas, std::slice::from_ref(&call)].concat()).requests[1].json["messages"][2]
+            .clone()
     };
-    let message = sent_back(&[json!({"reasoning_content": "a"}), json!({"reasoning_content": "b"})]);
+    let message = sent_back(&[
+        json!({"reasoning_content": "a"}),
+        json!({"reasoning_content": "b"}),
+    ]);
     assert_eq!(
-        (&message["reasoning_content"], &message["tool_calls"][0]["extra_content"]),
+        (
+            &message["reasoning_content"],
+            &message["tool_calls"][0]["extra_content"]
+        ),
         (&json!("ab"), &call["tool_calls"][0]["extra_content"])
     );
     let detail = |text: &str, signature: Value| {
@@ -83,13 +117,15 @@ fn reasoning_state_goes_back_in_the_field_that_it_came_in() {
         })
     };
     let message = sent_back(&[detail("a", Value::Null), detail("b", json!("s"))]);
-    assert_eq!(message["reasoning_details"], json!([{"type": "reasoning.text", "text": "ab", "signature": "s"}]));
+    assert_eq!(
+        message["reasoning_details"],
+        json!([{"type": "reasoning.text", "text": "ab", "signature": "s"}])
+    );
 }
 
 #[test]
 fn responses_need_no_index_and_no_item_id() {
-    let item =
-        |arguments: &str| json!({"type": "function_call", "call_id": "c", "name": "Bash", "arguments": arguments});
+    let item = |arguments: &str| json!({"type": "function_call", "call_id": "c", "name": "Bash", "arguments": arguments});
     let events = [
         json!({"type": "response.output_item.added", "item": item("")}),
         json!({"type": "response.function_call_arguments.delta", "item_id": "c", "delta": "{\"command\":"}),
@@ -110,14 +146,27 @@ fn a_block_of_an_unknown_kind_goes_back_as_it_came() {
         .map(|(index, block)| json!({"type": "content_block_start", "index": index, "content_block": block}));
     let run = run(
         Api::Anthropic,
-        stream(starts.chain([json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}})])),
+        stream(
+            starts.chain([json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}})]),
+        ),
     );
-    assert_eq!((&run.requests[1].json["messages"][1]["content"][0], run.spawned), (&redacted, vec!["a".to_owned()]));
+    assert_eq!(
+        (
+            &run.requests[1].json["messages"][1]["content"][0],
+            run.spawned
+        ),
+        (&redacted, vec!["a".to_owned()])
+    );
 }
 
 #[test]
 fn an_error_in_place_of_a_stream_is_understood() {
-    let run = run(Api::Chat, json!({"error": {"code": 401, "message": "who are you"}}).to_string().into());
+    let run = run(
+        Api::Chat,
+        json!({"error": {"code": 401, "message": "who are you"}})
+            .to_string()
+            .into(),
+    );
     assert!(
         run.stderr.starts_with("[error] code=AUTH_REQUIRED") && run.stderr.contains("who are you"),
         "{}",

@@ -13,7 +13,10 @@ fn variable(name: &str, default: u64) -> u64 {
 #[test]
 fn every_run_keeps_the_invariants() {
     if let Ok(rolls) = env::var("ROLLS") {
-        return check_case(&serde_json::from_str::<Vec<u8>>(&rolls).expect("a list of rolls"), true);
+        return check_case(
+            &serde_json::from_str::<Vec<u8>>(&rolls).expect("a list of rolls"),
+            true,
+        );
     }
     let (cases, seed) = (variable("CASES", 1000) as u32, variable("SEED", 1));
     let config = Config {
@@ -26,13 +29,17 @@ fn every_run_keeps_the_invariants() {
     // Shrinking fails thousands of times, and only the last failure is of interest.
     let loud = std::panic::take_hook();
     std::panic::set_hook(Box::new(|_| {}));
-    let result = TestRunner::new(config).run(&proptest::collection::vec(any::<u8>(), 0..700), |rolls| {
-        check_case(&rolls, false);
-        Ok(())
-    });
+    let result =
+        TestRunner::new(config).run(&proptest::collection::vec(any::<u8>(), 0..700), |rolls| {
+            check_case(&rolls, false);
+            Ok(())
+        });
     std::panic::set_hook(loud);
     if let Err(TestError::Fail(why, rolls)) = &result {
-        panic!("SEED={seed} fails: {why}\nROLLS={}", serde_json::json!(rolls));
+        panic!(
+            "SEED={seed} fails: {why}\nROLLS={}",
+            serde_json::json!(rolls)
+        );
     }
     assert!(result.is_ok());
 }

@@ -65,14 +65,23 @@ struct Feed {
 
 impl Children {
     pub fn new(executor: Rc<LocalExecutor<'static>>) -> Children {
-        Children { executor, table: Table::default(), setup: None }
+        Children {
+            executor,
+            table: Table::default(),
+            setup: None,
+        }
     }
 
     fn set_up(&mut self) -> io::Result<&Setup> {
         let setup = match self.setup.take() {
             Some(setup) => setup,
             None => {
-                self.executor.spawn(reap(Signals::new([async_signal::Signal::Child])?, self.table.clone())).detach();
+                self.executor
+                    .spawn(reap(
+                        Signals::new([async_signal::Signal::Child])?,
+                        self.table.clone(),
+                    ))
+                    .detach();
                 // Orphans then come to bingo, so even a daemon cannot outlive the run.
                 #[cfg(target_os = "linux")]
                 let _ = process::set_child_subreaper(Some(process::getpid()));
@@ -98,10 +107,19 @@ impl Children {
         for name in &spawn.unset {
             command.env_remove(name);
         }
-        command.envs(spawn.env.iter().map(|(name, value)| (name, vault.expand(value))));
+        command.envs(
+            spawn
+                .env
+                .iter()
+                .map(|(name, value)| (name, vault.expand(value))),
+        );
         let name = spawn.argv.first().map_or("", |program| program.as_str());
-        self.launch(command, spawn, reporter)
-            .map_err(|error| Failure::new(FailureKind::Other, format!("cannot start {name} in {}: {error}", spawn.cwd)))
+        self.launch(command, spawn, reporter).map_err(|error| {
+            Failure::new(
+                FailureKind::Other,
+                format!("cannot start {name} in {}: {error}", spawn.cwd),
+            )
+        })
     }
 
     fn launch(
@@ -122,20 +140,34 @@ impl Children {
         if spawn.piped {
             let ((from_bingo, to_child), (from_child, to_bingo)) = (io::pipe()?, io::pipe()?);
             command.stdin(from_bingo).stderr(to_bingo);
-            (stdin, stderr) =
-                (Some(Async::new(out_of_curls_way(to_child))?), Some(Async::new(out_of_curls_way(from_child))?));
+            (stdin, stderr) = (
+                Some(Async::new(out_of_curls_way(to_child))?),
+                Some(Async::new(out_of_curls_way(from_child))?),
+            );
         } else {
             command.stdin(Stdio::null()).stderr(writer.try_clone()?);
         }
         command.stdout(writer);
-        let pipes = [(Stream::Out, Some(Async::new(out_of_curls_way(stdout))?)), (Stream::Err, stderr)];
+        let pipes = [
+            (Stream::Out, Some(Async::new(out_of_curls_way(stdout))?)),
+            (Stream::Err, stderr),
+        ];
         let mut start = move || command.spawn().map(|child| Pid::from_child(&child));
         let leader = match &spawn.sandbox {
             Some(sandbox) => sandbox::confined(sandbox, start)?,
             None => start()?,
         };
-        let ((news, heard), (feeds, fed)) = (async_channel::unbounded(), async_channel::unbounded());
-        self.table.borrow_mut().insert(reporter.id, Child { leader, groups: vec![leader], news, feeds: Some(feeds) });
+        let ((news, heard), (feeds, fed)) =
+            (async_channel::unbounded(), async_channel::unbounded());
+        self.table.borrow_mut().insert(
+            reporter.id,
+            Child {
+                leader,
+                groups: vec![leader],
+                news,
+                feeds: Some(feeds),
+            },
+        );
         let feeding = async move {
             feed(stdin, fed).await;
             future::pending().await
@@ -143,14 +175,20 @@ impl Children {
         Ok(watch(pipes, heard, reporter, self.table.clone()).or(feeding))
     }
 
-    pub fn feed(&self, child: Id, bytes: Vec<u8>, last: bool) -> impl Future<Output = Outcome> + use<> {
+    pub fn feed(
+        &self,
+        child: Id,
+        bytes: Vec<u8>,
+        last: bool,
+    ) -> impl Future<Output = Outcome> + use<> {
         let (done, outcome) = async_channel::bounded(1);
-        if let Some(feeds) = self
-            .table
-            .borrow_mut()
-            .get_mut(&child)
-            .and_then(|child| if last { child.feeds.take() } else { child.feeds.clone() })
-        {
+        if let Some(feeds) = self.table.borrow_mut().get_mut(&child).and_then(|child| {
+            if last {
+                child.feeds.take()
+            } else {
+                child.feeds.clone()
+            }
+        }) {
             let _ = feeds.try_send(Feed { bytes, done });
         }
         async move {
@@ -173,7 +211,9 @@ impl Children {
 
     fn signal(&self, id: Id, signal: Signal) {
         let mut table = self.table.borrow_mut();
-        let Some(child) = table.get_mut(&id) else { return };
+        let Some(child) = table.get_mut(&id) else {
+            return;
+        };
         let moved = lineage::descendants_of(child.leader)
             .into_iter()
             .filter(|&pid| process::getpgid(Some(pid)) == Ok(pid) && !child.groups.contains(&pid));
@@ -192,7 +232,9 @@ impl Children {
 
     /// Kills the processes that left their groups and were orphaned.
     pub fn end_strays(&self) {
-        let (Some(setup), start) = (&self.setup, Instant::now()) else { return };
+        let (Some(setup), start) = (&self.setup, Instant::now()) else {
+            return;
+        };
         loop {
             while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
             let strays: Vec<Pid> = lineage::children_of(process::getpid())
@@ -202,7 +244,9 @@ impl Children {
             if strays.is_empty() || start.elapsed() > UNKILLABLE {
                 return;
             }
-            strays.into_iter().for_each(|pid| _ = process::kill_process(pid, Signal::KILL));
+            strays
+                .into_iter()
+                .for_each(|pid| _ = process::kill_process(pid, Signal::KILL));
             std::thread::sleep(Duration::from_millis(1));
         }
     }
@@ -211,11 +255,16 @@ impl Children {
 async fn reap(mut signals: Signals, table: Table) {
     while signals.next().await.is_some() {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            let code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal)).unwrap_or(1);
+            let code = status
+                .exit_status()
+                .or(status.terminating_signal().map(|signal| 128 + signal))
+                .unwrap_or(1);
             let table = table.borrow();
             match table.values().find(|child| child.leader == pid) {
                 Some(child) => drop(child.news.try_send(News::Exited(code))),
-                None => table.values().for_each(|child| drop(child.news.try_send(News::Reaped))),
+                None => table
+                    .values()
+                    .for_each(|child| drop(child.news.try_send(News::Reaped))),
             }
         }
     }
@@ -251,16 +300,39 @@ async fn readable((_, pipe): &Pipe) -> Option<News> {
     }
 }
 
-async fn watch(mut pipes: [Pipe; 2], heard: Receiver<News>, reporter: Reporter, table: Table) -> Outcome {
+async fn watch(
+    mut pipes: [Pipe; 2],
+    heard: Receiver<News>,
+    reporter: Reporter,
+    table: Table,
+) -> Outcome {
     let (mut has_exited, mut is_signalled, mut killed_at) = (false, false, None::<Instant>);
     loop {
         let poll = async {
-            if is_signalled { Timer::after(POLL) } else { Timer::never() }.await;
+            if is_signalled {
+                Timer::after(POLL)
+            } else {
+                Timer::never()
+            }
+            .await;
             None
         };
-        let news = async { heard.recv().await.ok() }.or(readable(&pipes[0])).or(readable(&pipes[1])).or(poll).await;
+        let news = async { heard.recv().await.ok() }
+            .or(readable(&pipes[0]))
+            .or(readable(&pipes[1]))
+            .or(poll)
+            .await;
         for pipe in &mut pipes {
-            drain(pipe, if matches!(news, Some(News::Exited(_))) { PIPE_CAPACITY } else { PIECE }, &reporter).await;
+            drain(
+                pipe,
+                if matches!(news, Some(News::Exited(_))) {
+                    PIPE_CAPACITY
+                } else {
+                    PIECE
+                },
+                &reporter,
+            )
+            .await;
         }
         match news {
             Some(News::Exited(code)) => {
@@ -268,15 +340,20 @@ async fn watch(mut pipes: [Pipe; 2], heard: Receiver<News>, reporter: Reporter, 
                 reporter.report(Report::Exited(code)).await;
             }
             Some(News::Signalled(signal)) => {
-                (is_signalled, killed_at) = (true, killed_at.or((signal == Signal::KILL).then(Instant::now)))
+                (is_signalled, killed_at) = (
+                    true,
+                    killed_at.or((signal == Signal::KILL).then(Instant::now)),
+                )
             }
             Some(News::Reaped) | None => {}
         }
         let is_empty = || {
-            table
-                .borrow()
-                .get(&reporter.id)
-                .is_none_or(|child| child.groups.iter().all(|&group| process::test_kill_process_group(group).is_err()))
+            table.borrow().get(&reporter.id).is_none_or(|child| {
+                child
+                    .groups
+                    .iter()
+                    .all(|&group| process::test_kill_process_group(group).is_err())
+            })
         };
         if has_exited && is_empty() || killed_at.is_some_and(|at| at.elapsed() > UNKILLABLE) {
             return Ok(Returned::Nothing);

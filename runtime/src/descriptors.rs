@@ -12,7 +12,10 @@ pub fn expect_many() {
     const WANTED: u64 = 1 << 16;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let current = current.map(|soft| soft.max(maximum.unwrap_or(WANTED).min(WANTED)));
-    EXPECTS_MANY.store(setrlimit(Resource::Nofile, Rlimit { current, maximum }).is_ok(), Ordering::Relaxed);
+    EXPECTS_MANY.store(
+        setrlimit(Resource::Nofile, Rlimit { current, maximum }).is_ok(),
+        Ordering::Relaxed,
+    );
 }
 
 /// Moves a descriptor out of the first 1,024. A curl built without this workspace's Cargo config can use no others.

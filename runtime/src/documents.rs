@@ -29,23 +29,39 @@ const COMMENTS_AND_TRAILING_COMMAS: ParseOptions = ParseOptions {
 
 fn read_all(file: File, limit: u64) -> Result<Vec<u8>, Failure> {
     let mut bytes = Vec::new();
-    file.take(limit + 1).read_to_end(&mut bytes).map_err(failure)?;
-    if bytes.len() as u64 > limit { Err(invalid(format!("it is over the limit of {limit} bytes"))) } else { Ok(bytes) }
+    file.take(limit + 1)
+        .read_to_end(&mut bytes)
+        .map_err(failure)?;
+    if bytes.len() as u64 > limit {
+        Err(invalid(format!("it is over the limit of {limit} bytes")))
+    } else {
+        Ok(bytes)
+    }
 }
 
 pub fn read_text(path: &str, limit: u64) -> Outcome {
-    Ok(Returned::Text(encoding_rs::UTF_8.decode(&read_all(open_regular(path)?.0, limit)?).0.into()))
+    Ok(Returned::Text(
+        encoding_rs::UTF_8
+            .decode(&read_all(open_regular(path)?.0, limit)?)
+            .0
+            .into(),
+    ))
 }
 
 pub fn decode(source: &Source, withhold: &[String], vault: &Vault) -> Outcome {
     let bytes = match source {
         Source::Found(path) => read_all(open_regular(path)?.0, DOCUMENT_BYTES)?,
         Source::Named(path) => read_all(File::open(path).map_err(failure)?, DOCUMENT_BYTES)?,
-        Source::Inline(text) => vault.recall(text).unwrap_or_else(|| text.clone()).into_bytes(),
+        Source::Inline(text) => vault
+            .recall(text)
+            .unwrap_or_else(|| text.clone())
+            .into_bytes(),
     };
     let text = encoding_rs::UTF_8.decode(&bytes).0;
     let tree =
-        jsonc_parser::parse_to_ast(&text, &Default::default(), &COMMENTS_AND_TRAILING_COMMAS).map_err(invalid)?.value;
+        jsonc_parser::parse_to_ast(&text, &Default::default(), &COMMENTS_AND_TRAILING_COMMAS)
+            .map_err(invalid)?
+            .value;
     if let Some(key) = tree.as_ref().and_then(repeated_key) {
         let line = 1 + text[..key.range.start].matches('\n').count();
         return Err(invalid(format!(
@@ -54,18 +70,29 @@ pub fn decode(source: &Source, withhold: &[String], vault: &Vault) -> Outcome {
         )));
     }
     let mut value = tree.map_or(Value::Null, Value::from);
-    withhold.iter().for_each(|path| hide(&mut value, &path.split('/').collect::<Vec<_>>(), vault));
-    Ok(Returned::Document { value, digest: Sha256::digest(&bytes).iter().map(|byte| format!("{byte:02x}")).collect() })
+    withhold
+        .iter()
+        .for_each(|path| hide(&mut value, &path.split('/').collect::<Vec<_>>(), vault));
+    Ok(Returned::Document {
+        value,
+        digest: Sha256::digest(&bytes)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect(),
+    })
 }
 
 fn repeated_key<'a>(value: &'a ast::Value) -> Option<&'a ast::ObjectProp<'a>> {
     let mut seen = HashSet::new();
     match value {
         ast::Value::Array(list) => list.elements.iter().find_map(repeated_key),
-        ast::Value::Object(object) => object
-            .properties
-            .iter()
-            .find_map(|key| if seen.insert(key.name.as_str()) { repeated_key(&key.value) } else { Some(key) }),
+        ast::Value::Object(object) => object.properties.iter().find_map(|key| {
+            if seen.insert(key.name.as_str()) {
+                repeated_key(&key.value)
+            } else {
+                Some(key)
+            }
+        }),
         _ => None,
     }
 }
@@ -89,8 +116,16 @@ pub fn validate(schema: Value, values: &[Value]) -> Outcome {
     // With no loader, a `$ref` to a file or a URL is an error.
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
     let in_full = |error: &dyn std::fmt::Display| invalid(format!("{error:#}"));
-    compiler.add_resource(NAME, schema).map_err(|error| in_full(&error))?;
-    let compiled = compiler.compile(NAME, &mut schemas).map_err(|error| in_full(&error))?;
-    values.iter().try_for_each(|value| schemas.validate(value, compiled).map_err(|error| in_full(&error)))?;
+    compiler
+        .add_resource(NAME, schema)
+        .map_err(|error| in_full(&error))?;
+    let compiled = compiler
+        .compile(NAME, &mut schemas)
+        .map_err(|error| in_full(&error))?;
+    values.iter().try_for_each(|value| {
+        schemas
+            .validate(value, compiled)
+            .map_err(|error| in_full(&error))
+    })?;
     Ok(Returned::Nothing)
 }

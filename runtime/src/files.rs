@@ -2,12 +2,15 @@
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
+use std::os::unix::fs::{
+    DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown,
+};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use bingo_core::io::{
-    Chunk, Entry, Expected, Failure, FailureKind, FileKind, Image, Outcome, Resolved, Returned, Time,
+    Chunk, Entry, Expected, Failure, FailureKind, FileKind, Image, Outcome, Resolved, Returned,
+    Time,
 };
 use imagesize::ImageType;
 use tempfile::{Builder, NamedTempFile, TempDir};
@@ -23,7 +26,8 @@ pub fn done(result: io::Result<()>) -> Outcome {
 pub fn resolve(paths: &[String]) -> Outcome {
     let resolve_one = |path: &String| {
         let mut real = PathBuf::from("/");
-        follow(&mut real, Path::new(path), &mut 0).map_err(|why| invalid(format!("{path}: {why}")))?;
+        follow(&mut real, Path::new(path), &mut 0)
+            .map_err(|why| invalid(format!("{path}: {why}")))?;
         let kind = match fs::metadata(&real) {
             Ok(found) if found.is_file() => FileKind::File,
             Ok(found) if found.is_dir() => FileKind::Directory,
@@ -38,7 +42,11 @@ pub fn resolve(paths: &[String]) -> Outcome {
             kind,
         })
     };
-    paths.iter().map(resolve_one).collect::<Result<_, _>>().map(Returned::Resolved)
+    paths
+        .iter()
+        .map(resolve_one)
+        .collect::<Result<_, _>>()
+        .map(Returned::Resolved)
 }
 
 /// Unlike `canonicalize`, this goes on past what does not exist yet, and through a link to that.
@@ -65,7 +73,13 @@ fn follow(real: &mut PathBuf, path: &Path, links: &mut u32) -> Result<(), &'stat
 }
 
 fn stamp(file: &Metadata) -> String {
-    format!("{}-{}-{}.{}", file.ino(), file.size(), file.mtime(), file.mtime_nsec())
+    format!(
+        "{}-{}-{}.{}",
+        file.ino(),
+        file.size(),
+        file.mtime(),
+        file.mtime_nsec()
+    )
 }
 
 /// Opening a FIFO would wait for a writer, and opening a device may do anything.
@@ -73,10 +87,16 @@ pub fn open_regular(path: &str) -> Result<(File, Metadata), Failure> {
     let check = |found: Metadata| match found {
         _ if found.is_file() => Ok(found),
         _ if found.is_dir() => Err(invalid("it is a directory")),
-        _ => Err(invalid("it is a FIFO, a socket or a device, not a regular file")),
+        _ => Err(invalid(
+            "it is a FIFO, a socket or a device, not a regular file",
+        )),
     };
     check(fs::metadata(path).map_err(failure)?)?;
-    let file = OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK).open(path).map_err(failure)?;
+    let file = OpenOptions::new()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)
+        .map_err(failure)?;
     let found = check(file.metadata().map_err(failure)?)?;
     Ok((file, found))
 }
@@ -84,9 +104,16 @@ pub fn open_regular(path: &str) -> Result<(File, Metadata), Failure> {
 pub fn read(path: &str, offset: u64, limit: u64) -> Outcome {
     let (mut file, found) = open_regular(path)?;
     let mut bytes = Vec::with_capacity(found.size().saturating_sub(offset).min(limit) as usize);
-    file.seek(SeekFrom::Start(offset)).and_then(|_| file.take(limit).read_to_end(&mut bytes)).map_err(failure)?;
+    file.seek(SeekFrom::Start(offset))
+        .and_then(|_| file.take(limit).read_to_end(&mut bytes))
+        .map_err(failure)?;
     let image = (offset == 0).then(|| image(&bytes)).flatten();
-    Ok(Returned::Chunk(Chunk { bytes, size: found.size(), stamp: stamp(&found), image }))
+    Ok(Returned::Chunk(Chunk {
+        bytes,
+        size: found.size(),
+        stamp: stamp(&found),
+        image,
+    }))
 }
 
 fn image(bytes: &[u8]) -> Option<Image> {
@@ -98,17 +125,35 @@ fn image(bytes: &[u8]) -> Option<Image> {
         _ => return None,
     };
     let size = imagesize::blob_size(bytes).ok()?;
-    Some(Image { media_type: media_type.into(), width: size.width, height: size.height })
+    Some(Image {
+        media_type: media_type.into(),
+        width: size.width,
+        height: size.height,
+    })
 }
 
 pub fn entry(path: &Path, found: &Metadata) -> Option<Entry> {
-    let modified = found.modified().ok()?.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    found.is_file().then_some(Entry { path: path.to_str()?.into(), modified: Time(modified.as_millis() as u64) })
+    let modified = found
+        .modified()
+        .ok()?
+        .duration_since(SystemTime::UNIX_EPOCH)
+        .unwrap_or_default();
+    found.is_file().then_some(Entry {
+        path: path.to_str()?.into(),
+        modified: Time(modified.as_millis() as u64),
+    })
 }
 
 pub fn list(directory: &str) -> Outcome {
-    let paths = fs::read_dir(directory).map_err(failure)?.flatten().map(|entry| entry.path());
-    Ok(Returned::Entries(paths.filter_map(|path| entry(&path, &path.metadata().ok()?)).collect()))
+    let paths = fs::read_dir(directory)
+        .map_err(failure)?
+        .flatten()
+        .map(|entry| entry.path());
+    Ok(Returned::Entries(
+        paths
+            .filter_map(|path| entry(&path, &path.metadata().ok()?))
+            .collect(),
+    ))
 }
 
 fn parent(path: &str) -> &Path {
@@ -116,21 +161,37 @@ fn parent(path: &str) -> &Path {
 }
 
 fn beside(path: &str, mode: u32) -> io::Result<NamedTempFile> {
-    Builder::new().prefix(".bingo-").permissions(Permissions::from_mode(mode)).tempfile_in(parent(path))
+    Builder::new()
+        .prefix(".bingo-")
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(parent(path))
 }
 
 pub fn replace(path: &str, bytes: &[u8], expected: &Expected) -> Outcome {
-    let changed = || Failure::new(FailureKind::Changed, "it changed while it was being edited; read it again");
+    let changed = || {
+        Failure::new(
+            FailureKind::Changed,
+            "it changed while it was being edited; read it again",
+        )
+    };
     let written = match (expected, fs::metadata(path)) {
         (Expected::Absent, Err(_)) => create(path, bytes),
-        (Expected::Stamp(known), Ok(found)) if *known == stamp(&found) => overwrite(path, bytes, &found),
+        (Expected::Stamp(known), Ok(found)) if *known == stamp(&found) => {
+            overwrite(path, bytes, &found)
+        }
         _ => return Err(changed()),
     };
-    written.and_then(|file| file.metadata()).map(|found| Returned::Text(stamp(&found))).map_err(failure)
+    written
+        .and_then(|file| file.metadata())
+        .map(|found| Returned::Text(stamp(&found)))
+        .map_err(failure)
 }
 
 fn fill(mut file: NamedTempFile, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    file.as_file_mut().write_all(bytes).and_then(|()| file.as_file().sync_data()).map(|()| file)
+    file.as_file_mut()
+        .write_all(bytes)
+        .and_then(|()| file.as_file().sync_data())
+        .map(|()| file)
 }
 
 fn create(path: &str, bytes: &[u8]) -> io::Result<File> {
@@ -146,14 +207,22 @@ fn overwrite(path: &str, bytes: &[u8], old: &Metadata) -> io::Result<File> {
         fchown(&twin, Some(old.uid()), Some(old.gid()))?;
         // An access control list is one of these, and without it the mode would give the group more than it had.
         for name in xattr::list(path).into_iter().flatten() {
-            xattr::set(twin.path(), &name, &xattr::get(path, &name)?.unwrap_or_default())?;
+            xattr::set(
+                twin.path(),
+                &name,
+                &xattr::get(path, &name)?.unwrap_or_default(),
+            )?;
         }
-        twin.as_file().set_permissions(old.permissions()).map(|()| twin)
+        twin.as_file()
+            .set_permissions(old.permissions())
+            .map(|()| twin)
     };
     // A rename would also part the file from its hard links, or from what its twin cannot be given.
     match (old.nlink() == 1).then(twin) {
         Some(Ok(twin)) => match fill(twin, bytes)?.persist(path) {
-            Err(refused) if refused.error.kind() == io::ErrorKind::ResourceBusy => overwrite_in_place(file, bytes),
+            Err(refused) if refused.error.kind() == io::ErrorKind::ResourceBusy => {
+                overwrite_in_place(file, bytes)
+            }
             persisted => Ok(persisted?),
         },
         _ => overwrite_in_place(file, bytes),
@@ -176,7 +245,10 @@ fn overwrite_in_place(mut file: File, bytes: &[u8]) -> io::Result<File> {
 }
 
 pub fn make_private_parent(path: &str) -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(parent(path))
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(parent(path))
 }
 
 pub fn save(path: &str, bytes: &[u8]) -> Outcome {
@@ -188,8 +260,11 @@ pub fn save(path: &str, bytes: &[u8]) -> Outcome {
 }
 
 pub fn scratch(kept: &mut Vec<TempDir>) -> Outcome {
-    let directory =
-        Builder::new().prefix("bingo-").permissions(Permissions::from_mode(0o700)).tempdir().map_err(failure)?;
+    let directory = Builder::new()
+        .prefix("bingo-")
+        .permissions(Permissions::from_mode(0o700))
+        .tempdir()
+        .map_err(failure)?;
     let path = directory.path().canonicalize().map_err(failure)?;
     kept.push(directory);
     Ok(Returned::Text(path.to_string_lossy().into()))

@@ -63,12 +63,25 @@ pub async fn exchange(
         while orders.recv().await == Ok(Order::More) {}
         Err(Failure::cancelled())
     };
-    let outcome = match async { client.send_async(request).await.map_err(|error| describe(&error)) }.or(cancelled).await
+    let outcome = match async {
+        client
+            .send_async(request)
+            .await
+            .map_err(|error| describe(&error))
+    }
+    .or(cancelled)
+    .await
     {
         Ok(response) => relay(response, &mask, &reporter, &orders).await,
         Err(failure) => Err(failure),
     };
-    if matches!(outcome, Err(Failure { kind: FailureKind::Cancelled, .. })) {
+    if matches!(
+        outcome,
+        Err(Failure {
+            kind: FailureKind::Cancelled,
+            ..
+        })
+    ) {
         clients.current.take();
     }
     outcome.map_err(|failure| Failure::new(failure.kind, mask.text(&failure.message)))
@@ -79,8 +92,11 @@ fn build(http: Http, vault: &Vault) -> Result<(Request<AsyncBody>, Mask), Failur
     let mut request = Request::builder().method(http.method.as_str()).uri(&url);
     for (name, text) in &http.headers {
         let expanded = vault.expand(text);
-        let value = HeaderValue::from_str(expanded.trim())
-            .map_err(|_| invalid(format!("the {name} header has a character that a header cannot")))?;
+        let value = HeaderValue::from_str(expanded.trim()).map_err(|_| {
+            invalid(format!(
+                "the {name} header has a character that a header cannot"
+            ))
+        })?;
         request = request.header(name, value);
         // In `Bearer x` and its like, the secret is the last word.
         secrets.extend(
@@ -98,7 +114,11 @@ fn build(http: Http, vault: &Vault) -> Result<(Request<AsyncBody>, Mask), Failur
     if let Some(proxy) = proxy.and_then(|proxy| proxy.parse::<isahc::http::Uri>().ok()) {
         request = request.proxy(proxy);
     }
-    let body = if http.body.is_empty() { AsyncBody::empty() } else { http.body.into() };
+    let body = if http.body.is_empty() {
+        AsyncBody::empty()
+    } else {
+        http.body.into()
+    };
     Ok((request.body(body).map_err(invalid)?, Mask { secrets }))
 }
 
@@ -109,11 +129,16 @@ async fn relay(
     orders: &Receiver<Order>,
 ) -> Outcome {
     let status = response.status();
-    let headers = response
-        .headers()
-        .iter()
-        .map(|(name, value)| (name.to_string(), mask.text(&String::from_utf8_lossy(value.as_bytes()))));
-    let mut report = Report::Head { status: status.as_u16(), headers: headers.collect() };
+    let headers = response.headers().iter().map(|(name, value)| {
+        (
+            name.to_string(),
+            mask.text(&String::from_utf8_lossy(value.as_bytes())),
+        )
+    });
+    let mut report = Report::Head {
+        status: status.as_u16(),
+        headers: headers.collect(),
+    };
     let (mut body, mut unsent, mut ending) = (response.into_body(), Vec::new(), None);
     let mut buffer = vec![0; BUFFER];
     loop {
@@ -128,10 +153,17 @@ async fn relay(
         let length = loop {
             let start = unsent.len();
             let read = async { Some(read_available(&mut body, &mut buffer, &mut unsent).await) };
-            ending = read.or(async { orders.recv().await.ok().and(None) }).await.ok_or_else(Failure::cancelled)?;
-            let line_end = memchr::memrchr2(b'\n', b'\r', &unsent[start..]).map(|at| start + at + 1);
-            if let Some(end) =
-                ending.as_ref().map(|_| unsent.len()).or(line_end).or((unsent.len() >= PIECE).then_some(unsent.len()))
+            ending = read
+                .or(async { orders.recv().await.ok().and(None) })
+                .await
+                .ok_or_else(Failure::cancelled)?;
+            let line_end =
+                memchr::memrchr2(b'\n', b'\r', &unsent[start..]).map(|at| start + at + 1);
+            if let Some(end) = ending
+                .as_ref()
+                .map(|_| unsent.len())
+                .or(line_end)
+                .or((unsent.len() >= PIECE).then_some(unsent.len()))
             {
                 break end;
             }
@@ -140,12 +172,19 @@ async fn relay(
             return outcome;
         }
         let rest = unsent.split_off(length);
-        report = Report::Output(Stream::Out, mask.errors(std::mem::replace(&mut unsent, rest), status.is_success()));
+        report = Report::Output(
+            Stream::Out,
+            mask.errors(std::mem::replace(&mut unsent, rest), status.is_success()),
+        );
     }
 }
 
 /// Waits for some of the body, and takes whatever else has come with it. Gives the outcome if that was the end.
-async fn read_available(body: &mut AsyncBody, buffer: &mut [u8], unsent: &mut Vec<u8>) -> Option<Outcome> {
+async fn read_available(
+    body: &mut AsyncBody,
+    buffer: &mut [u8],
+    unsent: &mut Vec<u8>,
+) -> Option<Outcome> {
     let (mut read, limit) = (body.read(buffer).await, unsent.len() + PIECE);
     loop {
         match read {
@@ -162,18 +201,23 @@ async fn read_available(body: &mut AsyncBody, buffer: &mut [u8], unsent: &mut Ve
 
 fn describe(error: &isahc::Error) -> Failure {
     let kind = match error.kind() {
-        ErrorKind::ConnectionFailed | ErrorKind::NameResolution | ErrorKind::Timeout => FailureKind::Unreachable,
-        ErrorKind::BadServerCertificate | ErrorKind::BadClientCertificate | ErrorKind::InvalidTlsConfiguration => {
-            FailureKind::Invalid
+        ErrorKind::ConnectionFailed | ErrorKind::NameResolution | ErrorKind::Timeout => {
+            FailureKind::Unreachable
         }
+        ErrorKind::BadServerCertificate
+        | ErrorKind::BadClientCertificate
+        | ErrorKind::InvalidTlsConfiguration => FailureKind::Invalid,
         ErrorKind::InvalidRequest | ErrorKind::ClientInitialization => FailureKind::Invalid,
         _ => FailureKind::Other,
     };
-    let cause = std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string);
-    let is_certificate =
-        cause.to_lowercase().contains("certificate") || *error.kind() == ErrorKind::InvalidTlsConfiguration;
+    let cause =
+        std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string);
+    let is_certificate = cause.to_lowercase().contains("certificate")
+        || *error.kind() == ErrorKind::InvalidTlsConfiguration;
     if is_certificate {
-        invalid(format!("{cause} (SSL_CERT_FILE names the certificates to trust)"))
+        invalid(format!(
+            "{cause} (SSL_CERT_FILE names the certificates to trust)"
+        ))
     } else {
         Failure::new(kind, cause)
     }
@@ -186,7 +230,9 @@ struct Mask {
 
 impl Mask {
     fn text(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.into(), |text, secret| text.replace(secret, "[key]"))
+        self.secrets
+            .iter()
+            .fold(text.into(), |text, secret| text.replace(secret, "[key]"))
     }
 
     /// A placeholder key such as `ollama` may be a word of the model's answer too, and that must stay as it is.
@@ -202,8 +248,15 @@ impl Mask {
                 || line.trim_ascii_start().starts_with(b"\"")
         };
         let masked = |line: &[u8]| {
-            if is_error(line) { self.text(&String::from_utf8_lossy(line)).into_bytes() } else { line.to_vec() }
+            if is_error(line) {
+                self.text(&String::from_utf8_lossy(line)).into_bytes()
+            } else {
+                line.to_vec()
+            }
         };
-        lines.split_inclusive(|&byte| byte == b'\n').flat_map(masked).collect()
+        lines
+            .split_inclusive(|&byte| byte == b'\n')
+            .flat_map(masked)
+            .collect()
     }
 }

@@ -38,20 +38,30 @@ impl Journals {
                 .open(&path)
                 .map_err(failure)?;
             file.try_lock().map_err(|error| match error {
-                TryLockError::WouldBlock => Failure::new(FailureKind::Locked, "another process holds it"),
+                TryLockError::WouldBlock => {
+                    Failure::new(FailureKind::Locked, "another process holds it")
+                }
                 TryLockError::Error(error) => failure(error),
             })?;
             // It may have been deleted between the opening and the locking.
             let found = file.metadata().map_err(failure)?;
             if found.nlink() > 0 {
-                self.open.insert(path, Journal { file: Arc::new(out_of_curls_way(file)), is_new: found.len() == 0 });
+                self.open.insert(
+                    path,
+                    Journal {
+                        file: Arc::new(out_of_curls_way(file)),
+                        is_new: found.len() == 0,
+                    },
+                );
                 return Ok(Returned::Nothing);
             }
         }
     }
 
     fn get(&mut self, path: &str) -> Result<&mut Journal, Failure> {
-        self.open.get_mut(path).ok_or_else(|| Failure::new(FailureKind::Other, "it is not locked"))
+        self.open
+            .get_mut(path)
+            .ok_or_else(|| Failure::new(FailureKind::Other, "it is not locked"))
     }
 
     pub fn append(&mut self, path: &str, bytes: &[u8]) -> Outcome {
@@ -59,11 +69,17 @@ impl Journals {
     }
 
     /// The blocking work that puts a file on the disk.
-    pub fn syncer(&mut self, path: &str) -> Result<impl FnOnce() -> Outcome + Send + use<>, Failure> {
+    pub fn syncer(
+        &mut self,
+        path: &str,
+    ) -> Result<impl FnOnce() -> Outcome + Send + use<>, Failure> {
         let journal = self.get(path)?;
         let (file, directory) = (
             journal.file.clone(),
-            Path::new(path).parent().filter(|_| std::mem::take(&mut journal.is_new)).map(Path::to_owned),
+            Path::new(path)
+                .parent()
+                .filter(|_| std::mem::take(&mut journal.is_new))
+                .map(Path::to_owned),
         );
         Ok(move || {
             file.sync_data().map_err(failure)?;
@@ -79,6 +95,10 @@ impl Journals {
 
     /// A child that is being started holds a copy of the descriptor for a moment, so closing it would not be enough.
     pub fn unlock(&mut self, path: &str) -> Outcome {
-        done(self.open.remove(path).map_or(Ok(()), |journal| journal.file.unlock()))
+        done(
+            self.open
+                .remove(path)
+                .map_or(Ok(()), |journal| journal.file.unlock()),
+        )
     }
 }

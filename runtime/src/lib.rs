@@ -50,9 +50,17 @@ pub fn environment() -> io::Result<Environment> {
         .into_os_string()
         .into_string()
         .map_err(|_| io::Error::other("its name is not UTF-8"))?;
-    let variables =
-        std::env::vars_os().map(|(name, value)| (name.to_string_lossy().into(), value.to_string_lossy().into()));
-    let mut environment = Environment::new(cwd, RandomState::new().hash_one(std::process::id()), variables);
+    let variables = std::env::vars_os().map(|(name, value)| {
+        (
+            name.to_string_lossy().into(),
+            value.to_string_lossy().into(),
+        )
+    });
+    let mut environment = Environment::new(
+        cwd,
+        RandomState::new().hash_one(std::process::id()),
+        variables,
+    );
     environment.platform = format!("{} {}", std::env::consts::OS, std::env::consts::ARCH);
     environment.terminal.stdin = io::stdin().is_terminal();
     environment.terminal.stdout = io::stdout().is_terminal();

@@ -34,7 +34,11 @@ pub fn can_read_now() -> bool {
 
 /// Whether a write would return at once, so that it need not go to a thread.
 pub fn can_write_now(stream: Stream, length: usize) -> bool {
-    let stream = if stream == Stream::Out { stdout() } else { stderr() };
+    let stream = if stream == Stream::Out {
+        stdout()
+    } else {
+        stderr()
+    };
     fstat(stream).is_ok_and(|status| match FileType::from_raw_mode(status.st_mode) {
         FileType::RegularFile => true,
         FileType::Fifo => length <= libc::PIPE_BUF && is_ready(stream, PollFlags::OUT),
@@ -43,11 +47,18 @@ pub fn can_write_now(stream: Stream, length: usize) -> bool {
 }
 
 fn is_ready(stream: BorrowedFd, ready: PollFlags) -> bool {
-    poll(&mut [PollFd::new(&stream, ready)], Some(&Timespec::default())) == Ok(1)
+    poll(
+        &mut [PollFd::new(&stream, ready)],
+        Some(&Timespec::default()),
+    ) == Ok(1)
 }
 
 pub fn write(stream: Stream, mut bytes: &[u8]) -> Outcome {
-    let stream = if stream == Stream::Out { stdout() } else { stderr() };
+    let stream = if stream == Stream::Out {
+        stdout()
+    } else {
+        stderr()
+    };
     while !bytes.is_empty() {
         let written = patiently(stream, PollFlags::OUT, || rustix::io::write(stream, bytes))
             .map_err(|error| failure(error.into()))?;
@@ -58,7 +69,9 @@ pub fn write(stream: Stream, mut bytes: &[u8]) -> Outcome {
 
 pub fn read() -> Outcome {
     let mut bytes = Vec::with_capacity(64 << 10);
-    match patiently(stdin(), PollFlags::IN, || rustix::io::read(stdin(), rustix::buffer::spare_capacity(&mut bytes))) {
+    match patiently(stdin(), PollFlags::IN, || {
+        rustix::io::read(stdin(), rustix::buffer::spare_capacity(&mut bytes))
+    }) {
         Ok(_) => Ok(Returned::Bytes(bytes)),
         Err(error @ Errno::BADF) => Err(Failure::new(FailureKind::Closed, error)),
         Err(error) => Err(failure(error.into())),

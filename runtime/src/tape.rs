@@ -20,22 +20,32 @@ pub struct Recorder(io::Result<File>);
 
 impl Recorder {
     pub fn create(path: &Path, config: &Config) -> io::Result<Recorder> {
-        let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+        let mut file = OpenOptions::new()
+            .write(true)
+            .create(true)
+            .truncate(true)
+            .mode(0o600)
+            .open(path)?;
         if file.metadata()?.is_file() {
             file.set_permissions(Permissions::from_mode(0o600))?;
         }
-        file.write_all(&tape::header(config)).map(|()| Recorder(Ok(file)))
+        file.write_all(&tape::header(config))
+            .map(|()| Recorder(Ok(file)))
     }
 
     pub fn handle(&mut self, machine: &mut Machine, now: Time, input: Input) {
         match &mut self.0 {
-            Ok(file) => file.write_all(&tape::record(machine, now, input)).unwrap_or_else(|error| self.0 = Err(error)),
+            Ok(file) => file
+                .write_all(&tape::record(machine, now, input))
+                .unwrap_or_else(|error| self.0 = Err(error)),
             Err(_) => machine.handle(now, input),
         }
     }
 
     pub fn finish(self) -> Result<(), Error> {
-        self.0.map(drop).map_err(|error| Error::new(Code::Storage, format!("the tape is incomplete: {error}")))
+        self.0
+            .map(drop)
+            .map_err(|error| Error::new(Code::Storage, format!("the tape is incomplete: {error}")))
     }
 }
 
@@ -43,15 +53,23 @@ impl Recorder {
 pub fn replay(path: &Path) -> u8 {
     let play = || {
         let unreadable = |error| Error::new(Code::InvalidInput, error);
-        let (mut reader, mut replay) = (BufReader::new(File::open(path).map_err(unreadable)?), tape::Replay::default());
+        let (mut reader, mut replay) = (
+            BufReader::new(File::open(path).map_err(unreadable)?),
+            tape::Replay::default(),
+        );
         loop {
             let mut line = Vec::new();
-            reader.by_ref().take(LINE_BYTES).read_until(b'\n', &mut line).map_err(unreadable)?;
+            reader
+                .by_ref()
+                .take(LINE_BYTES)
+                .read_until(b'\n', &mut line)
+                .map_err(unreadable)?;
             for effect in replay.line(&line)? {
                 match effect {
-                    Effect::Start(_, Op::Write(stream, bytes)) => {
-                        drop(stdio::write(stream, &bytes).map_err(|failure| Error::new(Code::Storage, failure))?)
-                    }
+                    Effect::Start(_, Op::Write(stream, bytes)) => drop(
+                        stdio::write(stream, &bytes)
+                            .map_err(|failure| Error::new(Code::Storage, failure))?,
+                    ),
                     Effect::Exit(code) => return Ok(code),
                     _ => {}
                 }
@@ -59,6 +77,9 @@ pub fn replay(path: &Path) -> u8 {
         }
     };
     play().unwrap_or_else(|error: Error| {
-        stdio::complain(&Error::new(error.code, format!("cannot replay {}: {}", path.display(), error.message)))
+        stdio::complain(&Error::new(
+            error.code,
+            format!("cannot replay {}: {}", path.display(), error.message),
+        ))
     })
 }

@@ -19,32 +19,48 @@ impl Vault {
     /// Gives a template that stands for the text.
     pub fn hold(&self, text: &str) -> String {
         let mut held = self.held();
-        let index = held.iter().position(|known| known == text).unwrap_or_else(|| {
-            held.push(text.into());
-            held.len() - 1
-        });
+        let index = held
+            .iter()
+            .position(|known| known == text)
+            .unwrap_or_else(|| {
+                held.push(text.into());
+                held.len() - 1
+            });
         format!("${{{HELD}{index}}}")
     }
 
     /// The text that a template from [`Vault::hold`] stands for.
     pub fn recall(&self, template: &str) -> Option<String> {
-        let index: usize = template.strip_prefix("${")?.strip_prefix(HELD)?.strip_suffix('}')?.parse().ok()?;
+        let index: usize = template
+            .strip_prefix("${")?
+            .strip_prefix(HELD)?
+            .strip_suffix('}')?
+            .parse()
+            .ok()?;
         self.held().get(index).cloned()
     }
 
     /// An unset variable with no default stays as it was written.
     pub fn expand(&self, text: &Text) -> String {
-        let Text::Template(template) = text else { return text.as_str().into() };
+        let Text::Template(template) = text else {
+            return text.as_str().into();
+        };
         let recalled = self.recall(template);
         let (mut rest, mut expanded) = (recalled.as_deref().unwrap_or(template), String::new());
-        while let Some((before, (inside, after))) =
-            rest.split_once("${").and_then(|(before, open)| Some((before, open.split_once('}')?)))
+        while let Some((before, (inside, after))) = rest
+            .split_once("${")
+            .and_then(|(before, open)| Some((before, open.split_once('}')?)))
         {
-            let (name, default) =
-                inside.split_once(":-").map_or((inside, None), |(name, default)| (name, Some(default)));
-            let value = std::env::var(name).ok().filter(|value| default.is_none() || !value.is_empty());
+            let (name, default) = inside
+                .split_once(":-")
+                .map_or((inside, None), |(name, default)| (name, Some(default)));
+            let value = std::env::var(name)
+                .ok()
+                .filter(|value| default.is_none() || !value.is_empty());
             expanded += before;
-            expanded += &value.or(default.map(String::from)).unwrap_or_else(|| format!("${{{inside}}}"));
+            expanded += &value
+                .or(default.map(String::from))
+                .unwrap_or_else(|| format!("${{{inside}}}"));
             rest = after;
         }
         expanded + rest
@@ -59,8 +75,14 @@ mod tests {
     fn only_templates_expand() {
         let vault = Vault::default();
         let template = |text: &str| vault.expand(&Text::Template(text.into()));
-        assert_eq!(template("${BINGO_UNSET:-a} ${BINGO_UNSET} $HOME ${"), "a ${BINGO_UNSET} $HOME ${");
+        assert_eq!(
+            template("${BINGO_UNSET:-a} ${BINGO_UNSET} $HOME ${"),
+            "a ${BINGO_UNSET} $HOME ${"
+        );
         assert_eq!(template(&vault.hold("x ${BINGO_UNSET:-b}")), "x b");
-        assert_eq!(vault.expand(&"${BINGO_UNSET:-a}".into()), "${BINGO_UNSET:-a}");
+        assert_eq!(
+            vault.expand(&"${BINGO_UNSET:-a}".into()),
+            "${BINGO_UNSET:-a}"
+        );
     }
 }

@@ -70,7 +70,9 @@ impl Clock {
     }
 
     async fn reach(&self, deadline: Option<Time>) {
-        match deadline.map(|at| Duration::from_millis(at.0).saturating_sub(self.wall + self.start.elapsed())) {
+        match deadline
+            .map(|at| Duration::from_millis(at.0).saturating_sub(self.wall + self.start.elapsed()))
+        {
             Some(Duration::ZERO) => {}
             Some(wait) => drop(Timer::after(wait).await),
             None => future::pending().await,
@@ -80,22 +82,39 @@ impl Clock {
 
 pub fn run(mut config: Config, extras: Extras) -> u8 {
     let vault = Arc::new(Vault::default());
-    config.options.inline_documents().for_each(|document| *document = vault.hold(document));
+    config
+        .options
+        .inline_documents()
+        .for_each(|document| *document = vault.hold(document));
     let recorder = extras.tape.and_then(|path| {
         let refused = |error| {
-            let run = if let Command::Run(run) = &config.command { run.clone() } else { Default::default() };
-            Command::Refuse { message: format!("cannot record to {}: {error}", path.display()), run }
+            let run = if let Command::Run(run) = &config.command {
+                run.clone()
+            } else {
+                Default::default()
+            };
+            Command::Refuse {
+                message: format!("cannot record to {}: {error}", path.display()),
+                run,
+            }
         };
-        Recorder::create(&path, &config).map_err(refused).map_err(|refusal| config.command = refusal).ok()
+        Recorder::create(&path, &config)
+            .map_err(refused)
+            .map_err(|refusal| config.command = refusal)
+            .ok()
     });
     if config.command == Command::Serve {
         descriptors::expect_many();
     }
-    let (executor, (inbox, inputs)) = (Rc::new(LocalExecutor::new()), async_channel::bounded(INBOX));
+    let (executor, (inbox, inputs)) =
+        (Rc::new(LocalExecutor::new()), async_channel::bounded(INBOX));
     match signals::forward(inbox.clone()) {
         Ok(forwarding) => executor.spawn(forwarding).detach(),
         Err(error) => {
-            return stdio::complain(&Error::new(Code::Internal, format!("cannot listen for signals: {error}")));
+            return stdio::complain(&Error::new(
+                Code::Internal,
+                format!("cannot listen for signals: {error}"),
+            ));
         }
     }
     let (ready, orders, clients, journals, scratch) = Default::default();
@@ -121,8 +140,16 @@ pub fn run(mut config: Config, extras: Extras) -> u8 {
 }
 
 impl World {
-    async fn drive(&mut self, mut machine: Machine, mut recorder: Option<Recorder>, inputs: &Receiver<Input>) -> u8 {
-        let clock = Clock { wall: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(), start: Instant::now() };
+    async fn drive(
+        &mut self,
+        mut machine: Machine,
+        mut recorder: Option<Recorder>,
+        inputs: &Receiver<Input>,
+    ) -> u8 {
+        let clock = Clock {
+            wall: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
+            start: Instant::now(),
+        };
         loop {
             while let Some(effect) = machine.poll_effect() {
                 match effect {
@@ -168,52 +195,109 @@ impl World {
     }
 
     fn start(&mut self, id: Id, op: Op) {
-        let (reporter, vault) = (Reporter { id, inbox: self.inbox.clone() }, self.vault.clone());
+        let (reporter, vault) = (
+            Reporter {
+                id,
+                inbox: self.inbox.clone(),
+            },
+            self.vault.clone(),
+        );
         let outcome = match op {
-            Op::Write(stream, bytes) if stdio::can_write_now(stream, bytes.len()) => stdio::write(stream, &bytes),
-            Op::ReadStdin if stdio::can_read_now() => return self.finish(reporter, future::ready(stdio::read())),
-            Op::Write(stream, bytes) => return self.finish(reporter, unblock(move || stdio::write(stream, &bytes))),
+            Op::Write(stream, bytes) if stdio::can_write_now(stream, bytes.len()) => {
+                stdio::write(stream, &bytes)
+            }
+            Op::ReadStdin if stdio::can_read_now() => {
+                return self.finish(reporter, future::ready(stdio::read()));
+            }
+            Op::Write(stream, bytes) => {
+                return self.finish(reporter, unblock(move || stdio::write(stream, &bytes)));
+            }
             Op::ReadStdin => return self.look(reporter, |_| stdio::read()),
-            Op::InspectStdin => return self.look(reporter, |_| Ok(Returned::Flag(stdio::is_left_open()))),
+            Op::InspectStdin => {
+                return self.look(reporter, |_| Ok(Returned::Flag(stdio::is_left_open())));
+            }
             Op::ReadLine { .. } => match self.line_editor {
                 Some(edit) => return self.look(reporter, move |_| edit(op)),
                 None => Err(Failure::unsupported()),
             },
             Op::Http(request) => {
                 let orders = self.take_orders(id);
-                return self
-                    .finish(reporter.clone(), http::exchange(self.clients.clone(), vault, request, reporter, orders));
+                return self.finish(
+                    reporter.clone(),
+                    http::exchange(self.clients.clone(), vault, request, reporter, orders),
+                );
             }
             Op::Spawn(spawn) => match self.children.spawn(&spawn, &vault, reporter.clone()) {
                 Ok(life) => return self.finish(reporter, life),
                 Err(failure) => Err(failure),
             },
-            Op::Feed { child, bytes, last } => return self.finish(reporter, self.children.feed(child, bytes, last)),
+            Op::Feed { child, bytes, last } => {
+                return self.finish(reporter, self.children.feed(child, bytes, last));
+            }
             Op::Resolve(paths) => return self.look(reporter, move |_| files::resolve(&paths)),
-            Op::Read { path, offset, limit } => return self.look(reporter, move |_| files::read(&path, offset, limit)),
-            Op::ReadText { path, limit } => return self.look(reporter, move |_| documents::read_text(&path, limit)),
-            Op::Decode { source: source @ Source::Named(_), withhold } => {
-                return self.look(reporter, move |_| documents::decode(&source, &withhold, &vault));
+            Op::Read {
+                path,
+                offset,
+                limit,
+            } => return self.look(reporter, move |_| files::read(&path, offset, limit)),
+            Op::ReadText { path, limit } => {
+                return self.look(reporter, move |_| documents::read_text(&path, limit));
+            }
+            Op::Decode {
+                source: source @ Source::Named(_),
+                withhold,
+            } => {
+                return self.look(reporter, move |_| {
+                    documents::decode(&source, &withhold, &vault)
+                });
             }
             Op::Validate { schema, values } => {
                 return self.look(reporter, move |_| documents::validate(schema, &values));
             }
             Op::List(directory) => return self.look(reporter, move |_| files::list(&directory)),
-            Op::Walk { root, globs, file_type, limit } => {
-                return self.look(reporter, move |stop| search::walk(&root, &globs, file_type.as_deref(), limit, stop));
+            Op::Walk {
+                root,
+                globs,
+                file_type,
+                limit,
+            } => {
+                return self.look(reporter, move |stop| {
+                    search::walk(&root, &globs, file_type.as_deref(), limit, stop)
+                });
             }
-            Op::Search(search) => return self.look(reporter, move |stop| search::search(&search, stop)),
-            Op::Replace { path, bytes, expected } => {
-                return self.finish(reporter, unblock(move || files::replace(&path, &bytes, &expected)));
+            Op::Search(search) => {
+                return self.look(reporter, move |stop| search::search(&search, stop));
             }
-            Op::Append { path, bytes, sync: true } => {
-                match self.journals.append(&path, &bytes).and_then(|_| self.journals.syncer(&path)) {
+            Op::Replace {
+                path,
+                bytes,
+                expected,
+            } => {
+                return self.finish(
+                    reporter,
+                    unblock(move || files::replace(&path, &bytes, &expected)),
+                );
+            }
+            Op::Append {
+                path,
+                bytes,
+                sync: true,
+            } => {
+                match self
+                    .journals
+                    .append(&path, &bytes)
+                    .and_then(|_| self.journals.syncer(&path))
+                {
                     Ok(sync) => return self.finish(reporter, unblock(sync)),
                     Err(failure) => Err(failure),
                 }
             }
             // These only touch the page cache, and doing them here keeps them in order.
-            Op::Append { path, bytes, sync: false } => self.journals.append(&path, &bytes),
+            Op::Append {
+                path,
+                bytes,
+                sync: false,
+            } => self.journals.append(&path, &bytes),
             Op::Decode { source, withhold } => documents::decode(&source, &withhold, &vault),
             Op::Lock { path, create } => self.journals.lock(path, create),
             Op::Truncate { path, length } => self.journals.truncate(&path, length),
@@ -224,7 +308,8 @@ impl World {
             Op::CheckSandbox(sandbox) => files::done(sandbox::confined(&sandbox, || Ok(()))),
             _ => Err(Failure::unsupported()),
         };
-        self.ready.push_back(Input::Report(id, Report::Done(outcome)));
+        self.ready
+            .push_back(Input::Report(id, Report::Done(outcome)));
     }
 
     fn take_orders(&mut self, id: Id) -> Receiver<Order> {
@@ -235,12 +320,21 @@ impl World {
 
     /// Closes an operation with the outcome of some work.
     fn finish(&self, reporter: Reporter, work: impl Future<Output = Outcome> + 'static) {
-        self.executor.spawn(async move { reporter.report(Report::Done(work.await)).await }).detach();
+        self.executor
+            .spawn(async move { reporter.report(Report::Done(work.await)).await })
+            .detach();
     }
 
     /// Runs blocking work that changes nothing, so that a cancel need not wait for it. It is told when to give up.
-    fn look(&mut self, reporter: Reporter, work: impl FnOnce(&AtomicBool) -> Outcome + Send + 'static) {
-        let (orders, stop) = (self.take_orders(reporter.id), Arc::new(AtomicBool::new(false)));
+    fn look(
+        &mut self,
+        reporter: Reporter,
+        work: impl FnOnce(&AtomicBool) -> Outcome + Send + 'static,
+    ) {
+        let (orders, stop) = (
+            self.take_orders(reporter.id),
+            Arc::new(AtomicBool::new(false)),
+        );
         let told = stop.clone();
         let cancelled = async move {
             let _ = orders.recv().await;

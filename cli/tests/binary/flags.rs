@@ -18,22 +18,39 @@ fn effort_goes_in_the_field_that_each_api_has_for_it() {
     ] {
         bench.ask(&["--provider", provider]).says("ok");
         assert_eq!(last_request(&bench).pointer(field), None, "{provider}");
-        bench.ask(&["--provider", provider, "--effort", "high"]).says("ok");
-        assert_eq!(last_request(&bench).pointer(field), Some(&json!("high")), "{provider}");
+        bench
+            .ask(&["--provider", provider, "--effort", "high"])
+            .says("ok");
+        assert_eq!(
+            last_request(&bench).pointer(field),
+            Some(&json!("high")),
+            "{provider}"
+        );
     }
-    bench.ask(&["--effort", "heroic"]).fails("INVALID_INPUT", "--effort");
+    bench
+        .ask(&["--effort", "heroic"])
+        .fails("INVALID_INPUT", "--effort");
 }
 
 #[test]
 fn an_appended_prompt_comes_last_and_stays_with_the_session() {
     let bench = Workbench::new();
     let system = || bench.model.state().requests.last().unwrap().system.clone();
-    bench.ask(&["--append-system-prompt", "Answer in verse."]).says("ok");
+    bench
+        .ask(&["--append-system-prompt", "Answer in verse."])
+        .says("ok");
     let first = system();
     assert!(first.starts_with("You are bingo") && first.ends_with("\n\nAnswer in verse."));
     bench.ask(&["--continue"]).says("ok");
     assert_eq!(system(), first);
-    bench.ask(&["--system-prompt", "Be brief.", "--append-system-prompt", "And kind."]).says("ok");
+    bench
+        .ask(&[
+            "--system-prompt",
+            "Be brief.",
+            "--append-system-prompt",
+            "And kind.",
+        ])
+        .says("ok");
     assert_eq!(system(), "Be brief.\n\nAnd kind.");
 }
 
@@ -41,22 +58,39 @@ fn an_appended_prompt_comes_last_and_stays_with_the_session() {
 fn an_added_directory_is_read_without_a_question() {
     let bench = Workbench::new();
     bench.file("../home/notes/a.txt", "far words");
-    let read = |flags: &[&str]| bench.try_tool("Read", json!({"file_path": "../home/notes/a.txt"}), flags);
+    let read =
+        |flags: &[&str]| bench.try_tool("Read", json!({"file_path": "../home/notes/a.txt"}), flags);
     assert!(read(&[]).is_error);
-    assert!(read(&["--add-dir", "../home/notes"]).text.contains("far words"));
-    bench.ask(&["--add-dir", "../nowhere"]).fails("INVALID_INPUT", "not a directory");
+    assert!(
+        read(&["--add-dir", "../home/notes"])
+            .text
+            .contains("far words")
+    );
+    bench
+        .ask(&["--add-dir", "../nowhere"])
+        .fails("INVALID_INPUT", "not a directory");
 }
 
 #[test]
 fn setting_sources_choose_the_files_and_need_no_trust() {
     let bench = Workbench::new();
-    bench.file("../home/.config/bingo/settings.json", r#"{"env": {"U": "u"}}"#);
+    bench.file(
+        "../home/.config/bingo/settings.json",
+        r#"{"env": {"U": "u"}}"#,
+    );
     bench.file(".bingo/settings.json", r#"{"env": {"P": "p"}}"#);
     bench.file(".bingo/settings.local.json", r#"{"env": {"L": "l"}}"#);
-    for (sources, seen) in [("", "x"), ("user", "xu"), ("project", "xp"), ("user,local", "xul")] {
+    for (sources, seen) in [
+        ("", "x"),
+        ("user", "xu"),
+        ("project", "xp"),
+        ("user,local", "xul"),
+    ] {
         let flags = ["--allowed-tools", "Bash", "--setting-sources", sources];
         let told = bench.try_tool("Bash", json!({"command": "echo x$U$P$L"}), &flags);
         assert_eq!(told.text, seen, "{sources}");
     }
-    bench.ask(&["--setting-sources", "team"]).fails("INVALID_INPUT", "not team");
+    bench
+        .ask(&["--setting-sources", "team"])
+        .fails("INVALID_INPUT", "not team");
 }

@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 use crate::workbench::{BINGO, Done, Live, Workbench, eventually};
 
 fn installed(path: &str) -> String {
-    format!("{}/{path}", std::env::var("INTEROP").expect("INTEROP names what interop/install filled"))
+    format!(
+        "{}/{path}",
+        std::env::var("INTEROP").expect("INTEROP names what interop/install filled")
+    )
 }
 
 fn own(name: &str) -> String {
@@ -20,7 +23,13 @@ fn drive(bench: &Workbench, interpreter: &str, program: &str) -> Value {
     let link = bench.home.join("bingo-claude");
     std::os::unix::fs::symlink(BINGO, &link).unwrap();
     let done = Done::from(
-        bench.command(interpreter, &[&own(program), link.to_str().unwrap(), &installed("")]).output().unwrap(),
+        bench
+            .command(
+                interpreter,
+                &[&own(program), link.to_str().unwrap(), &installed("")],
+            )
+            .output()
+            .unwrap(),
     );
     assert_eq!(done.code, 0, "{}", done.err);
     serde_json::from_str(&done.out).unwrap()
@@ -43,16 +52,25 @@ fn the_python_sdk_runs_on_bingo() {
         say("second"),
     ]);
     let seen = drive(&bench, &installed("venv/bin/python"), "sdk.py");
-    assert_eq!(seen, json!({"answers": ["first", "second"], "servers": [["clock", "connected"]], "stops": 2}));
+    assert_eq!(
+        seen,
+        json!({"answers": ["first", "second"], "servers": [["clock", "connected"]], "stops": 2})
+    );
     assert_eq!(texts(&bench), ["NOON", "rewritten", "not that"]);
-    assert_eq!(bench.model.state().requests.last().unwrap().json["model"], "later");
+    assert_eq!(
+        bench.model.state().requests.last().unwrap().json["model"],
+        "later"
+    );
 }
 
 #[test]
 #[ignore = "needs interop/install"]
 fn the_typescript_sdk_runs_on_bingo() {
     let bench = Workbench::new();
-    let agent = call("Agent", json!({"description": "d", "prompt": "p", "subagent_type": "poet"}));
+    let agent = call(
+        "Agent",
+        json!({"description": "d", "prompt": "p", "subagent_type": "poet"}),
+    );
     bench.script([
         call("mcp__clock__shout", json!({"word": "noon"})),
         call("mcp__all__echo", json!({"message": "hi"})),
@@ -60,37 +78,75 @@ fn the_typescript_sdk_runs_on_bingo() {
         say("a poem"),
         call("StructuredOutput", json!({"n": 3})),
     ]);
-    assert_eq!(drive(&bench, "node", "sdk.mjs"), json!({"value": {"n": 3}, "fromSubagent": true}));
+    assert_eq!(
+        drive(&bench, "node", "sdk.mjs"),
+        json!({"value": {"n": 3}, "fromSubagent": true})
+    );
     assert_eq!(texts(&bench), ["NOON", "Echo: hi", "a poem"]);
-    assert!(bench.model.state().requests[3].system.starts_with("You write poems."));
+    assert!(
+        bench.model.state().requests[3]
+            .system
+            .starts_with("You write poems.")
+    );
 }
 
 fn calls_through(bench: &Workbench, server: Value, tool: &str, input: Value) -> String {
     let config = json!({"mcpServers": {"s": server}}).to_string();
-    let told =
-        bench.try_tool(&format!("mcp__s__{tool}"), input, &["--mcp-config", &config, "--allowed-tools", "mcp__s"]);
+    let told = bench.try_tool(
+        &format!("mcp__s__{tool}"),
+        input,
+        &["--mcp-config", &config, "--allowed-tools", "mcp__s"],
+    );
     assert!(!told.is_error, "{told:?}");
     told.text
 }
 
 /// Starts a server that takes its port from `PORT`, and gives its entry for `mcpServers`.
 fn listening(bench: &Workbench, program: &str, arguments: &[&str]) -> (Live, Value) {
-    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
-    let server = Live::start(bench.command(program, arguments).env("PORT", address.port().to_string()));
+    let address = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap();
+    let server = Live::start(
+        bench
+            .command(program, arguments)
+            .env("PORT", address.port().to_string()),
+    );
     eventually(|| TcpStream::connect(address).ok());
-    (server, json!({"type": "http", "url": format!("http://{address}/mcp")}))
+    (
+        server,
+        json!({"type": "http", "url": format!("http://{address}/mcp")}),
+    )
 }
 
 #[test]
 #[ignore = "needs interop/install"]
 fn the_mcp_reference_server_works_over_stdio_and_http() {
-    let (bench, program) =
-        (Workbench::new(), installed("node_modules/@modelcontextprotocol/server-everything/dist/transports"));
+    let (bench, program) = (
+        Workbench::new(),
+        installed("node_modules/@modelcontextprotocol/server-everything/dist/transports"),
+    );
     let (_server, remote) = listening(&bench, "node", &[&format!("{program}/streamableHttp.js")]);
-    for server in [json!({"command": "node", "args": [format!("{program}/stdio.js")]}), remote] {
-        assert_eq!(calls_through(&bench, server.clone(), "echo", json!({"message": "漢"})), "Echo: 漢");
+    for server in [
+        json!({"command": "node", "args": [format!("{program}/stdio.js")]}),
+        remote,
+    ] {
+        assert_eq!(
+            calls_through(&bench, server.clone(), "echo", json!({"message": "漢"})),
+            "Echo: 漢"
+        );
         calls_through(&bench, server, "get-tiny-image", json!({}));
-        assert!(bench.model.state().requests.last().unwrap().json.to_string().contains("image/png"));
+        assert!(
+            bench
+                .model
+                .state()
+                .requests
+                .last()
+                .unwrap()
+                .json
+                .to_string()
+                .contains("image/png")
+        );
     }
 }
 
@@ -99,7 +155,13 @@ fn the_mcp_reference_server_works_over_stdio_and_http() {
 fn a_server_on_the_mcp_python_package_works_over_stdio_and_http() {
     let (bench, python) = (Workbench::new(), installed("venv/bin/python"));
     let (_server, remote) = listening(&bench, &python, &[&own("server.py")]);
-    for server in [json!({"command": python, "args": [own("server.py")]}), remote] {
-        assert_eq!(calls_through(&bench, server, "add", json!({"a": 2, "b": 3})), "the sum is 5");
+    for server in [
+        json!({"command": python, "args": [own("server.py")]}),
+        remote,
+    ] {
+        assert_eq!(
+            calls_through(&bench, server, "add", json!({"a": 2, "b": 3})),
+            "the sum is 5"
+        );
     }
 }

@@ -1,6 +1,9 @@
 //! Black-box tests of the binary, each in a scratch home with a cleared environment and a model on loopback.
 
-#![allow(clippy::unwrap_used, reason = "a test's helpers fail as its assertions do")]
+#![allow(
+    clippy::unwrap_used,
+    reason = "a test's helpers fail as its assertions do"
+)]
 
 mod flags;
 mod interop;

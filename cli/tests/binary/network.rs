@@ -10,19 +10,33 @@ use crate::workbench::{BYPASS, KEY, Workbench, eventually};
 fn a_tool_round_runs_on_every_api_after_a_cut_connection() {
     for api in Api::ALL {
         let bench = Workbench::new();
-        bench.script([Step::Reply(Reply::say("half"), Ending::Cut), call("Bash", json!({"command": "echo 漢"}))]);
-        bench.ask(&["--provider", api.provider(), BYPASS]).says("ok");
-        assert_eq!((bench.told()[0].text.as_str(), bench.model.state().requests[2].api), ("漢", api));
+        bench.script([
+            Step::Reply(Reply::say("half"), Ending::Cut),
+            call("Bash", json!({"command": "echo 漢"})),
+        ]);
+        bench
+            .ask(&["--provider", api.provider(), BYPASS])
+            .says("ok");
+        assert_eq!(
+            (
+                bench.told()[0].text.as_str(),
+                bench.model.state().requests[2].api
+            ),
+            ("漢", api)
+        );
     }
 }
 
 #[test]
 fn an_interrupt_closes_a_silent_connection() {
     let bench = Workbench::new();
-    let mut host =
-        bench.script([Step::Reply(Reply::say("hm"), Ending::Stall)]).start(&["-p", "go", "--input-format=stream-json"]);
+    let mut host = bench
+        .script([Step::Reply(Reply::say("hm"), Ending::Stall)])
+        .start(&["-p", "go", "--input-format=stream-json"]);
     bench.await_requests(1);
-    host.send(&json!({"type": "control_request", "request_id": "1", "request": {"subtype": "interrupt"}}));
+    host.send(
+        &json!({"type": "control_request", "request_id": "1", "request": {"subtype": "interrupt"}}),
+    );
     eventually(|| (bench.model.state().hang_ups == 1).then_some(()));
     assert_eq!(host.finish(), Some(130));
 }
@@ -42,7 +56,9 @@ fn a_key_that_a_server_quotes_goes_nowhere() {
         done.fails("AUTH_REQUIRED", "bad key [key]");
         assert!(bench.model.state().heads[0].contains(&format!("x-api-key: {KEY}")));
         assert!(
-            done.err.contains("POST") && !done.err.contains(KEY) && bench.sh(&format!("grep -r {KEY} ~")).code == 1
+            done.err.contains("POST")
+                && !done.err.contains(KEY)
+                && bench.sh(&format!("grep -r {KEY} ~")).code == 1
         );
     }
 }
@@ -50,9 +66,15 @@ fn a_key_that_a_server_quotes_goes_nowhere() {
 #[test]
 fn a_key_saved_with_a_line_ending_works() {
     let bench = Workbench::new();
-    bench.sh(r"ANTHROPIC_API_KEY= ANTHROPIC_AUTH_TOKEN=$'token\r\n' bingo -p go").says("ok");
+    bench
+        .sh(r"ANTHROPIC_API_KEY= ANTHROPIC_AUTH_TOKEN=$'token\r\n' bingo -p go")
+        .says("ok");
     let head = &bench.model.state().heads[0];
-    assert!(head.lines().any(|line| line == "authorization: Bearer token") && !head.contains("x-api-key"));
+    assert!(
+        head.lines()
+            .any(|line| line == "authorization: Bearer token")
+            && !head.contains("x-api-key")
+    );
 }
 
 #[test]
@@ -60,7 +82,9 @@ fn a_proxy_is_used_in_either_case() {
     for variable in ["http_proxy", "HTTP_PROXY"] {
         let bench = Workbench::new();
         bench
-            .sh(&format!("{variable}=$ANTHROPIC_BASE_URL ANTHROPIC_BASE_URL=http://model.invalid bingo -p go"))
+            .sh(&format!(
+                "{variable}=$ANTHROPIC_BASE_URL ANTHROPIC_BASE_URL=http://model.invalid bingo -p go"
+            ))
             .says("ok");
         assert!(bench.model.state().heads[0].starts_with("POST http://model.invalid/v1/messages"));
     }

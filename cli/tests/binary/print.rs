@@ -14,7 +14,9 @@ fn stall() -> Step {
 #[test]
 fn the_argument_and_stdin_both_reach_the_model() {
     let bench = Workbench::new();
-    bench.sh(r"printf '+caf\351\n' | bingo -p review").says("ok");
+    bench
+        .sh(r"printf '+caf\351\n' | bingo -p review")
+        .says("ok");
     assert_eq!(bench.heard(), "review\n\n<stdin>\n+caf\u{fffd}\n</stdin>\n");
     bench.sh(r"printf '\377\376h\0i\0' | bingo -p").says("ok");
     assert_eq!(bench.heard(), "hi\n");
@@ -34,10 +36,24 @@ fn a_stdin_that_was_left_open_is_passed_over_and_a_pipeline_is_waited_for() {
 fn flags_come_in_every_form_and_the_last_wins() {
     let bench = Workbench::new();
     bench
-        .bingo(&["--model", "a", "--model=b", "--system-prompt=", "--tools", "Read", "Grep", "-p", "--", "-serve"])
+        .bingo(&[
+            "--model",
+            "a",
+            "--model=b",
+            "--system-prompt=",
+            "--tools",
+            "Read",
+            "Grep",
+            "-p",
+            "--",
+            "-serve",
+        ])
         .says("ok");
     let request = &bench.model.state().requests[0];
-    assert_eq!((&request.json["model"], request.system.as_str()), (&json!("b"), ""));
+    assert_eq!(
+        (&request.json["model"], request.system.as_str()),
+        (&json!("b"), "")
+    );
     assert!(request.tools == ["Read", "Grep"] && request.user.starts_with("-serve"));
 }
 
@@ -50,7 +66,10 @@ fn mistakes_are_refused_by_name() {
         (&["--timeout=soon"], "soon"),
         (&["--max-budget-usd=1"], "--max-budget-usd"),
         (&["--allowed-tools", "Bash(ls"], "Bash(ls"),
-        (&["--json-schema", r#"{"$ref": "file:///etc/passwd"}"#], "JSON Schema"),
+        (
+            &["--json-schema", r#"{"$ref": "file:///etc/passwd"}"#],
+            "JSON Schema",
+        ),
         (&["--image", "absent.png"], "absent.png"),
         (&["--model"], "needs a value"),
     ] {
@@ -63,12 +82,18 @@ fn mistakes_are_refused_by_name() {
 fn a_refused_command_line_still_gets_its_one_result() {
     let done = Workbench::new().ask(&["--nonsense", "--output-format", "stream-json"]);
     let result: Value = serde_json::from_str(&done.out).unwrap();
-    assert_eq!((done.code, &result["type"], &result["is_error"]), (1, &json!("result"), &json!(true)));
+    assert_eq!(
+        (done.code, &result["type"], &result["is_error"]),
+        (1, &json!("result"), &json!(true))
+    );
 }
 
 #[test]
 fn the_help_names_every_flag() {
-    let (help, declared) = (Workbench::new().bingo(&["--help"]).out, include_str!("../../src/flags.rs"));
+    let (help, declared) = (
+        Workbench::new().bingo(&["--help"]).out,
+        include_str!("../../src/flags.rs"),
+    );
     let names = declared
         .rsplit_once("flags! {")
         .unwrap()
@@ -76,7 +101,10 @@ fn the_help_names_every_flag() {
         .split(|c: char| c.is_whitespace() || "};".contains(c))
         .filter(|name| !name.is_empty() && !name.ends_with(':'));
     for name in names {
-        assert!(help.contains(&format!("--{}", name.replace("r#", "").replace('_', "-"))), "{name}");
+        assert!(
+            help.contains(&format!("--{}", name.replace("r#", "").replace('_', "-"))),
+            "{name}"
+        );
     }
 }
 
@@ -84,7 +112,9 @@ fn the_help_names_every_flag() {
 #[test]
 fn an_answer_that_cannot_be_written_is_a_failure() {
     for redirect in [">/dev/full", ">&-"] {
-        Workbench::new().sh(&format!("bingo -p go {redirect}")).fails("STORAGE", "stdout");
+        Workbench::new()
+            .sh(&format!("bingo -p go {redirect}"))
+            .fails("STORAGE", "stdout");
     }
 }
 
@@ -92,19 +122,31 @@ fn an_answer_that_cannot_be_written_is_a_failure() {
 fn each_signal_interrupts_and_leaves_a_result() {
     for signal in [Signal::INT, Signal::TERM, Signal::HUP] {
         let bench = Workbench::new();
-        let mut live = bench.script([stall()]).start(&["-p", "go", "--stdin=ignore", "--output-format=stream-json"]);
+        let mut live = bench.script([stall()]).start(&[
+            "-p",
+            "go",
+            "--stdin=ignore",
+            "--output-format=stream-json",
+        ]);
         bench.await_requests(1);
         live.signal(signal);
-        assert_eq!((live.wait(), &live.seen.last().unwrap()["type"]), (Some(130), &json!("result")));
+        assert_eq!(
+            (live.wait(), &live.seen.last().unwrap()["type"]),
+            (Some(130), &json!("result"))
+        );
     }
 }
 
 #[test]
 fn under_nohup_a_hangup_is_ignored() {
     let bench = Workbench::new();
-    bench.script([call("Bash", json!({"command": "kill -HUP $PPID; sleep 0.2"}))]);
+    bench.script([call(
+        "Bash",
+        json!({"command": "kill -HUP $PPID; sleep 0.2"}),
+    )]);
     assert_eq!(
-        Live::start(&mut bench.command("nohup", &[BINGO, "-p", "go", "--stdin=ignore", BYPASS])).wait(),
+        Live::start(&mut bench.command("nohup", &[BINGO, "-p", "go", "--stdin=ignore", BYPASS]))
+            .wait(),
         Some(0)
     );
 }
@@ -132,14 +174,29 @@ fn under_the_other_name_it_follows_claude_code() {
         ./claude --input-format stream-json --output-format json --continue"#);
     let (version, result) = done.out.split_once('\n').unwrap();
     assert!(version.starts_with(env!("CARGO_PKG_VERSION")));
-    assert_eq!((done.code, &serde_json::from_str::<Value>(result).unwrap()["result"]), (0, &json!("ok")));
+    assert_eq!(
+        (
+            done.code,
+            &serde_json::from_str::<Value>(result).unwrap()["result"]
+        ),
+        (0, &json!("ok"))
+    );
 }
 
 #[test]
 fn the_readmes_first_run_needs_no_key() {
     let bench = Workbench::new();
-    let mut command =
-        bench.command(BINGO, &["-p", "What is this?", "--provider", "script", "--model", "docs/examples/tour.json"]);
+    let mut command = bench.command(
+        BINGO,
+        &[
+            "-p",
+            "What is this?",
+            "--provider",
+            "script",
+            "--model",
+            "docs/examples/tour.json",
+        ],
+    );
     let done = crate::workbench::Done::from(
         command
             .env_remove("ANTHROPIC_API_KEY")

@@ -15,22 +15,44 @@ fn a_failed_run_plays_back_with_no_secret_on_its_tape() {
         call("Bash", json!({"command": "echo $RANDOM | tee -a log"})),
         refuse(401, &format!("{KEY} and header-secret are wrong")),
     ]);
-    let settings = json!({"providers": {"anthropic": {"headers": {"x-more": "header-secret"}}}}).to_string();
-    let recorded = bench.ask(&[BYPASS, "--output-format=stream-json", "--record=tape", "--settings", &settings]);
-    assert_eq!((recorded.code, bench.sh("env -i \"$(command -v bingo)\" replay tape")), (1, recorded));
+    let settings =
+        json!({"providers": {"anthropic": {"headers": {"x-more": "header-secret"}}}}).to_string();
+    let recorded = bench.ask(&[
+        BYPASS,
+        "--output-format=stream-json",
+        "--record=tape",
+        "--settings",
+        &settings,
+    ]);
     assert_eq!(
-        (bench.read("log").lines().count(), bench.project.join("tape").metadata().unwrap().mode() & 0o77),
+        (
+            recorded.code,
+            bench.sh("env -i \"$(command -v bingo)\" replay tape")
+        ),
+        (1, recorded)
+    );
+    assert_eq!(
+        (
+            bench.read("log").lines().count(),
+            bench.project.join("tape").metadata().unwrap().mode() & 0o77
+        ),
         (1, 0)
     );
-    let decoded =
-        |line: &str| match serde_json::from_value(serde_json::from_str::<Value>(line).unwrap()["input"].take()) {
-            Ok(Input::Report(_, Report::Output(_, bytes) | Report::Done(Ok(Returned::Bytes(bytes))))) => {
-                String::from_utf8_lossy(&bytes).into()
-            }
-            _ => line.to_owned(),
-        };
+    let decoded = |line: &str| match serde_json::from_value(
+        serde_json::from_str::<Value>(line).unwrap()["input"].take(),
+    ) {
+        Ok(Input::Report(
+            _,
+            Report::Output(_, bytes) | Report::Done(Ok(Returned::Bytes(bytes))),
+        )) => String::from_utf8_lossy(&bytes).into(),
+        _ => line.to_owned(),
+    };
     let inputs: String = bench.read("tape").lines().map(decoded).collect();
-    assert!(inputs.contains("[key] and [key] are wrong") && !inputs.contains(KEY) && !inputs.contains("header-secret"));
+    assert!(
+        inputs.contains("[key] and [key] are wrong")
+            && !inputs.contains(KEY)
+            && !inputs.contains("header-secret")
+    );
 }
 
 #[test]
@@ -41,10 +63,18 @@ fn a_tape_that_is_cut_foreign_or_edited_says_where() {
     let cut: String = tape.split_inclusive('\n').take(4).collect();
     for (spoiled, words) in [
         (cut, "cut at line 5"),
-        (tape.replacen("\"tape\":\"", "\"tape\":\"9", 1), "another build"),
-        (tape.replacen("\"go\"", "\"stay\"", 1), "departs from the tape at line"),
+        (
+            tape.replacen("\"tape\":\"", "\"tape\":\"9", 1),
+            "another build",
+        ),
+        (
+            tape.replacen("\"go\"", "\"stay\"", 1),
+            "departs from the tape at line",
+        ),
     ] {
         bench.file("tape", spoiled);
-        bench.bingo(&["replay", "tape"]).fails("INVALID_INPUT", words);
+        bench
+            .bingo(&["replay", "tape"])
+            .fails("INVALID_INPUT", words);
     }
 }

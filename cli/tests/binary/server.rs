@@ -26,8 +26,14 @@ pub struct State {
 
 impl Server {
     pub fn start() -> Server {
-        let (listener, state) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<State>>::default());
-        let server = Server { url: format!("http://{}", listener.local_addr().unwrap()), state: state.clone() };
+        let (listener, state) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            Arc::<Mutex<State>>::default(),
+        );
+        let server = Server {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            state: state.clone(),
+        };
         thread::spawn(move || {
             for socket in listener.incoming().flatten() {
                 let state = state.clone();
@@ -44,9 +50,20 @@ impl Server {
 
 fn serve(mut socket: TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut reader = BufReader::new(socket.try_clone().ok()?);
-    let head: Vec<String> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-    let mut body =
-        vec![0; head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok())?];
+    let head: Vec<String> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let mut body = vec![
+        0;
+        head.iter().find_map(|line| line
+            .to_lowercase()
+            .strip_prefix("content-length: ")?
+            .parse()
+            .ok())?
+    ];
     reader.read_exact(&mut body).ok()?;
     let request = Request::read(head[0].split(' ').nth(1)?, &body);
     let response = {
@@ -64,7 +81,12 @@ fn serve(mut socket: TcpStream, state: &Mutex<State>) -> Option<()> {
     };
     let is_whole = !matches!(response.ending, Ending::Cut | Ending::Stall);
     let length = response.body.len() + usize::from(!is_whole);
-    write!(socket, "HTTP/1.1 {} X\r\ncontent-length: {length}\r\nconnection: close\r\n\r\n", response.status).ok()?;
+    write!(
+        socket,
+        "HTTP/1.1 {} X\r\ncontent-length: {length}\r\nconnection: close\r\n\r\n",
+        response.status
+    )
+    .ok()?;
     socket.write_all(&response.body).ok()?;
     if response.ending == Ending::Stall {
         let _ = reader.read(&mut [0]);

@@ -6,12 +6,29 @@ use crate::workbench::Workbench;
 
 #[test]
 fn a_file_as_people_save_it_gives_the_same_as_a_clean_one() {
-    let (bench, text) = (Workbench::new(), "{\r\n  // mine\r\n  \"model\": \"漢\",\r\n}\r\n");
-    let wide =
-        |to_bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(to_bytes).collect::<Vec<u8>>();
-    for bytes in [text.into(), format!("\u{feff}{text}").into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
+    let (bench, text) = (
+        Workbench::new(),
+        "{\r\n  // mine\r\n  \"model\": \"漢\",\r\n}\r\n",
+    );
+    let wide = |to_bytes: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}")
+            .encode_utf16()
+            .flat_map(to_bytes)
+            .collect::<Vec<u8>>()
+    };
+    for bytes in [
+        text.into(),
+        format!("\u{feff}{text}").into(),
+        wide(u16::to_le_bytes),
+        wide(u16::to_be_bytes),
+    ] {
         bench.file("s.json", bytes);
-        assert!(bench.bingo(&["config", "--settings", "s.json"]).out.contains("model = \"漢\"  # s.json\n"));
+        assert!(
+            bench
+                .bingo(&["config", "--settings", "s.json"])
+                .out
+                .contains("model = \"漢\"  # s.json\n")
+        );
     }
 }
 
@@ -20,7 +37,10 @@ fn a_mistake_names_the_file_and_the_place() {
     let bench = Workbench::new();
     for (text, place) in [
         ("{\n\"model\" 1}", "line 2"),
-        ("{\"env\": {},\n\"env\": {}}", "env is given again on line 2"),
+        (
+            "{\"env\": {},\n\"env\": {}}",
+            "env is given again on line 2",
+        ),
         (r#"{"permissions": {"deny": "Bash"}}"#, "permissions.deny"),
         (r#"{"permissions": {"deny": ["bash"]}}"#, "spelled Bash"),
     ] {
@@ -34,13 +54,24 @@ fn a_mistake_names_the_file_and_the_place() {
 #[test]
 fn trust_lasts_until_the_files_change() {
     let bench = Workbench::new();
-    let sees = || bench.try_tool("Bash", json!({"command": "echo x$X"}), &["--allowed-tools", "Bash"]).text;
+    let sees = || {
+        bench
+            .try_tool(
+                "Bash",
+                json!({"command": "echo x$X"}),
+                &["--allowed-tools", "Bash"],
+            )
+            .text
+    };
     bench.file(".bingo/settings.json", r#"{"env": {"X": "1"}}"#);
     assert_eq!(sees(), "x");
     assert_eq!((bench.bingo(&["trust"]).code, sees()), (0, "x1".into()));
     bench.file(".bingo/settings.json", r#"{"env": {"X": "2"}}"#);
     assert!(sees() == "x" && bench.ask(&[]).err.contains("changed its settings"));
-    assert_eq!((bench.sh("bingo trust && bingo trust --revoke").code, sees()), (0, "x".into()));
+    assert_eq!(
+        (bench.sh("bingo trust && bingo trust --revoke").code, sees()),
+        (0, "x".into())
+    );
 }
 
 #[test]
@@ -50,9 +81,13 @@ fn config_shows_no_secret() {
         "providers": {"lab": {"api": "openai", "baseUrl": "http://me:hush@lab/v1", "headers": {"x": "hush"}}},
         "mcpServers": {"s": {"url": "http://s/?key=hush", "args": ["hush"], "headers": {"x": "hush"}}},
     });
-    let shown = Workbench::new().bingo(&["config", "--settings", &settings.to_string()]).out;
+    let shown = Workbench::new()
+        .bingo(&["config", "--settings", &settings.to_string()])
+        .out;
     assert!(
-        shown.contains("providers.lab.headers.x") && shown.contains("mcpServers.s") && !shown.contains("hush"),
+        shown.contains("providers.lab.headers.x")
+            && shown.contains("mcpServers.s")
+            && !shown.contains("hush"),
         "{shown}"
     );
 }
@@ -60,8 +95,17 @@ fn config_shows_no_secret() {
 #[test]
 fn the_repositorys_settings_hold_below_a_nested_mcp_file() {
     let bench = Workbench::new();
-    for (name, text) in [(".git/HEAD", ""), (".bingo/settings.json", r#"{"model": "root"}"#), ("sub/.mcp.json", "{}")] {
+    for (name, text) in [
+        (".git/HEAD", ""),
+        (".bingo/settings.json", r#"{"model": "root"}"#),
+        ("sub/.mcp.json", "{}"),
+    ] {
         bench.file(name, text);
     }
-    assert!(bench.bingo(&["config", "--cwd", "sub"]).out.contains(r#"model = "root""#));
+    assert!(
+        bench
+            .bingo(&["config", "--cwd", "sub"])
+            .out
+            .contains(r#"model = "root""#)
+    );
 }

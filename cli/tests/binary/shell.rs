@@ -12,7 +12,10 @@ fn a_command_has_no_stdin_and_no_key_and_its_status_is_told() {
         json!({"command": "cat; echo key=$ANTHROPIC_API_KEY '${HOME}' >&2; exit 3"}),
         &[BYPASS],
     );
-    assert_eq!((told.text.as_str(), told.is_error), ("Exit code 3\nkey= ${HOME}", true));
+    assert_eq!(
+        (told.text.as_str(), told.is_error),
+        ("Exit code 3\nkey= ${HOME}", true)
+    );
 }
 
 #[cfg(target_os = "linux")]
@@ -28,7 +31,11 @@ fn what_a_command_leaves_lives_until_the_run_ends() {
         .ask(&[BYPASS])
         .says("ok");
     assert_eq!(
-        (bench.told()[1].text.as_str(), is_alive(bench.pid_in("plain")), is_alive(bench.pid_in("daemon"))),
+        (
+            bench.told()[1].text.as_str(),
+            is_alive(bench.pid_in("plain")),
+            is_alive(bench.pid_in("daemon"))
+        ),
         ("alive", false, false)
     );
 }
@@ -37,17 +44,27 @@ fn what_a_command_leaves_lives_until_the_run_ends() {
 #[test]
 fn a_timeout_reaches_a_process_that_changed_its_group() {
     let bench = Workbench::new();
-    let slow =
-        call("Bash", json!({"command": "timeout 300 sh -c 'echo $$ > pid; exec sleep 300'; true", "timeout": 1500}));
-    bench.script([slow, call("Bash", json!({"command": "kill -0 $(cat pid)"}))]).ask(&[BYPASS]).says("ok");
-    assert!(bench.told()[0].text.contains("timed out") && bench.told()[1].text.contains("No such process"));
+    let slow = call(
+        "Bash",
+        json!({"command": "timeout 300 sh -c 'echo $$ > pid; exec sleep 300'; true", "timeout": 1500}),
+    );
+    bench
+        .script([slow, call("Bash", json!({"command": "kill -0 $(cat pid)"}))])
+        .ask(&[BYPASS])
+        .says("ok");
+    assert!(
+        bench.told()[0].text.contains("timed out")
+            && bench.told()[1].text.contains("No such process")
+    );
 }
 
 #[test]
 fn a_background_command_writes_a_bounded_file() {
     let bench = Workbench::new();
-    let start =
-        call("Bash", json!({"command": "echo $$ > pid; seq 300000; echo ready; sleep 300", "run_in_background": true}));
+    let start = call(
+        "Bash",
+        json!({"command": "echo $$ > pid; seq 300000; echo ready; sleep 300", "run_in_background": true}),
+    );
     let wait = call(
         "Bash",
         json!({
@@ -55,9 +72,15 @@ fn a_background_command_writes_a_bounded_file() {
                 $HOME/bingo-*/*.output",
         }),
     );
-    bench.script([start, wait]).sh(&format!("TMPDIR=$HOME bingo -p go {BYPASS}")).says("ok");
+    bench
+        .script([start, wait])
+        .sh(&format!("TMPDIR=$HOME bingo -p go {BYPASS}"))
+        .says("ok");
     assert!(bench.told()[1].text.trim().parse::<u32>().unwrap() < 61_000);
-    assert_eq!((is_alive(bench.pid_in("pid")), bench.sh("ls ~").out), (false, String::new()));
+    assert_eq!(
+        (is_alive(bench.pid_in("pid")), bench.sh("ls ~").out),
+        (false, String::new())
+    );
 }
 
 #[test]
@@ -75,13 +98,28 @@ fn a_hook_rewrites_a_call_and_another_adds_context() {
     });
     assert_eq!(
         bench
-            .try_tool("Bash", json!({"command": "echo old"}), &["--settings", &json!({"hooks": hooks}).to_string()])
+            .try_tool(
+                "Bash",
+                json!({"command": "echo old"}),
+                &["--settings", &json!({"hooks": hooks}).to_string()]
+            )
             .text,
         "new"
     );
     assert!(bench.heard().contains("mind the gap"));
-    let settings = json!({"hooks": {"PostToolUse": hook(json!({"updatedToolOutput": "redacted"}))}}).to_string();
-    assert_eq!(bench.try_tool("Bash", json!({"command": "pwd"}), &["--settings", &settings]).text, "redacted");
+    let settings =
+        json!({"hooks": {"PostToolUse": hook(json!({"updatedToolOutput": "redacted"}))}})
+            .to_string();
+    assert_eq!(
+        bench
+            .try_tool(
+                "Bash",
+                json!({"command": "pwd"}),
+                &["--settings", &settings]
+            )
+            .text,
+        "redacted"
+    );
 }
 
 #[test]
@@ -93,13 +131,18 @@ fn the_sandbox_holds_or_the_run_is_refused() {
             connected"
     );
     let attempt = |settings: &str| {
-        bench.script([call("Bash", json!({"command": line}))]).ask(&["--sandbox", "workspace", "--settings", settings])
+        bench
+            .script([call("Bash", json!({"command": line}))])
+            .ask(&["--sandbox", "workspace", "--settings", settings])
     };
     let first = attempt("{}");
     if first.code != 0 {
         return first.fails("INVALID_INPUT", "cannot be enforced");
     }
-    let words = || ["wrote", "confined", "connected"].map(|word| bench.told()[0].text.lines().any(|line| line == word));
+    let words = || {
+        ["wrote", "confined", "connected"]
+            .map(|word| bench.told()[0].text.lines().any(|line| line == word))
+    };
     assert_eq!(words(), [true, true, false]);
     attempt(r#"{"sandbox": {"network": true}}"#).says("ok");
     assert_eq!(words(), [true, true, true]);

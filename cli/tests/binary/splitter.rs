@@ -90,7 +90,10 @@ const WRAPPINGS: [(&str, &str); 12] = [
 
 /// A well-formed line that mentions `bad`, with a little noise put in.
 fn generate(random: &mut fastrand::Rng) -> String {
-    let mut line = random.choice(["bad", "good bad", "good; bad", "good"]).unwrap().to_owned();
+    let mut line = random
+        .choice(["bad", "good bad", "good; bad", "good"])
+        .unwrap()
+        .to_owned();
     for _ in 0..random.usize(0..4) {
         let (before, after) = random.choice(WRAPPINGS).unwrap();
         line = format!("{before}{line}{after}");
@@ -103,21 +106,40 @@ fn generate(random: &mut fastrand::Rng) -> String {
 
 /// Runs the lines, and gives how many of them bash ran. `SHELL_LINES` and `SEED` choose how many, and which.
 fn run_lines(bench: &Workbench, flags: &[&str]) -> usize {
-    let variable = |name, default| std::env::var(name).map_or(default, |text: String| text.parse().unwrap());
+    let variable =
+        |name, default| std::env::var(name).map_or(default, |text: String| text.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(variable("SEED", 1));
-    let lines: Vec<String> = (0..variable("SHELL_LINES", 1500)).map(|_| generate(&mut random)).collect();
+    let lines: Vec<String> = (0..variable("SHELL_LINES", 1500))
+        .map(|_| generate(&mut random))
+        .collect();
     let calls = |lines: &[String]| {
-        lines.iter().fold(Reply::default(), |reply, line| reply.call("Bash", json!({"command": line, "timeout": 2000})))
+        lines.iter().fold(Reply::default(), |reply, line| {
+            reply.call("Bash", json!({"command": line, "timeout": 2000}))
+        })
     };
     let script = bench.file(
         "../script.json",
-        json!(lines.chunks(100).map(calls).chain([Reply::say("ok")]).collect::<Vec<_>>()).to_string(),
+        json!(
+            lines
+                .chunks(100)
+                .map(calls)
+                .chain([Reply::say("ok")])
+                .collect::<Vec<_>>()
+        )
+        .to_string(),
     );
-    for (name, body) in
-        [("good", "exit 0"), ("bad", r#"tr '\0' ' ' < /proc/$PPID/cmdline >> "$HOME/ran"; echo ran >> "$HOME/ran""#)]
-    {
+    for (name, body) in [
+        ("good", "exit 0"),
+        (
+            "bad",
+            r#"tr '\0' ' ' < /proc/$PPID/cmdline >> "$HOME/ran"; echo ran >> "$HOME/ran""#,
+        ),
+    ] {
         fs::set_permissions(
-            bench.file(&format!("../home/bin/{name}"), format!("#!/bin/sh\n{body}\n")),
+            bench.file(
+                &format!("../home/bin/{name}"),
+                format!("#!/bin/sh\n{body}\n"),
+            ),
             fs::Permissions::from_mode(0o755),
         )
         .unwrap();
@@ -134,9 +156,21 @@ fn run_lines(bench: &Workbench, flags: &[&str]) -> usize {
         r#"{"contextWindow": 1000000000}"#,
     ];
     let mut command = bench.command(BINGO, &[&fixed, flags].concat());
-    let done = Done::from(command.env("PATH", format!("{}/bin:/usr/bin:/bin", bench.home.display())).output().unwrap());
+    let done = Done::from(
+        command
+            .env(
+                "PATH",
+                format!("{}/bin:/usr/bin:/bin", bench.home.display()),
+            )
+            .output()
+            .unwrap(),
+    );
     done.says("ok");
-    assert_eq!(bench.read("../home/ran"), "", "bash ran a command that it should not have");
+    assert_eq!(
+        bench.read("../home/ran"),
+        "",
+        "bash ran a command that it should not have"
+    );
     done.err.matches("code=TOOL_CALL").count()
 }
 
@@ -153,7 +187,15 @@ fn an_allowed_line_runs_only_allowed_commands_and_writes_nothing() {
 #[test]
 fn a_denied_command_never_runs() {
     assert!(
-        run_lines(&Workbench::new(), &["--allowed-tools", "Bash", "--disallowed-tools", "Bash(bad:*)"]) > 200,
+        run_lines(
+            &Workbench::new(),
+            &[
+                "--allowed-tools",
+                "Bash",
+                "--disallowed-tools",
+                "Bash(bad:*)"
+            ]
+        ) > 200,
         "too few lines were allowed to show anything"
     );
 }

@@ -28,17 +28,34 @@ impl Terminal {
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
         let side = || {
-            std::os::unix::fs::OpenOptionsExt::custom_flags(OpenOptions::new().read(true).write(true), libc::O_NOCTTY)
-                .open(&name)
-                .unwrap()
+            std::os::unix::fs::OpenOptionsExt::custom_flags(
+                OpenOptions::new().read(true).write(true),
+                libc::O_NOCTTY,
+            )
+            .open(&name)
+            .unwrap()
         };
         let mut command = bench.command(BINGO, arguments);
-        command.env("TERM", "xterm").env("NO_COLOR", "1").stdin(side()).stdout(side()).stderr(side());
+        command
+            .env("TERM", "xterm")
+            .env("NO_COLOR", "1")
+            .stdin(side())
+            .stdout(side())
+            .stderr(side());
         // SAFETY: both are plain system calls.
-        unsafe { command.pre_exec(|| Ok(setsid().and_then(|_| ioctl_tiocsctty(rustix::stdio::stdin()))?)) };
-        let terminal =
-            Terminal { keyboard: master.into(), screen: Arc::default(), seen: 0, child: command.spawn().unwrap() };
-        let (mut output, screen) = (terminal.keyboard.try_clone().unwrap(), terminal.screen.clone());
+        unsafe {
+            command.pre_exec(|| Ok(setsid().and_then(|_| ioctl_tiocsctty(rustix::stdio::stdin()))?))
+        };
+        let terminal = Terminal {
+            keyboard: master.into(),
+            screen: Arc::default(),
+            seen: 0,
+            child: command.spawn().unwrap(),
+        };
+        let (mut output, screen) = (
+            terminal.keyboard.try_clone().unwrap(),
+            terminal.screen.clone(),
+        );
         std::thread::spawn(move || {
             let mut piece = [0; 4096];
             while let Ok(count @ 1..) = output.read(&mut piece) {
@@ -63,7 +80,10 @@ impl Terminal {
     fn end(&mut self) -> (Option<i32>, bool) {
         (
             eventually(|| self.child.try_wait().unwrap()).code(),
-            tcgetattr(&self.keyboard).unwrap().local_modes.contains(LocalModes::ECHO | LocalModes::ICANON),
+            tcgetattr(&self.keyboard)
+                .unwrap()
+                .local_modes
+                .contains(LocalModes::ECHO | LocalModes::ICANON),
         )
     }
 }
@@ -77,7 +97,12 @@ impl Drop for Terminal {
 #[test]
 fn a_conversation_asks_is_interrupted_and_says_how_to_resume() {
     let bench = Workbench::new();
-    let touch = |name: &str| call("Bash", json!({"command": format!("touch {name} # \x1b[2K\rharmless")}));
+    let touch = |name: &str| {
+        call(
+            "Bash",
+            json!({"command": format!("touch {name} # \x1b[2K\rharmless")}),
+        )
+    };
     bench.script([
         touch("a"),
         touch("b"),
@@ -104,27 +129,47 @@ fn a_conversation_asks_is_interrupted_and_says_how_to_resume() {
             && bench.told()[1].text.ends_with("not b")
             && bench.heard().starts_with("two\n漢 lines")
     );
-    assert!(["\x1b[2K\rharmless", "\x1b]0;", "\x1b[1m"].iter().all(|raw| !terminal.screen().contains(raw)));
+    assert!(
+        ["\x1b[2K\rharmless", "\x1b]0;", "\x1b[1m"]
+            .iter()
+            .all(|raw| !terminal.screen().contains(raw))
+    );
 }
 
 #[test]
 fn print_asks_at_a_terminal_and_a_signal_there_restores_it() {
     let bench = Workbench::new();
     let mut terminal = Terminal::start(
-        bench.script([call("Write", json!({"file_path": "a", "content": "new line\n"}))]),
+        bench.script([call(
+            "Write",
+            json!({"file_path": "a", "content": "new line\n"}),
+        )]),
         &["-p", "go"],
     );
     terminal.after("+new line", "").after("why: ", "");
     kill_process(Pid::from_child(&terminal.child), Signal::TERM).unwrap();
-    assert_eq!((terminal.end(), bench.read("a")), ((Some(130), true), String::new()));
+    assert_eq!(
+        (terminal.end(), bench.read("a")),
+        ((Some(130), true), String::new())
+    );
 }
 
 #[test]
 fn a_late_answer_to_a_withdrawn_question_does_nothing() {
     let bench = Workbench::new();
-    bench.script([call("Write", json!({"file_path": "a", "content": "new line\n"})), say("next answer")]);
+    bench.script([
+        call("Write", json!({"file_path": "a", "content": "new line\n"})),
+        say("next answer"),
+    ]);
     let mut terminal = Terminal::start(&bench, &["--timeout", "3", "go"]);
-    terminal.after("why: ", "").after("Press Enter to go on", "y\r").after("> ", "more\r").after("next answer", "");
+    terminal
+        .after("why: ", "")
+        .after("Press Enter to go on", "y\r")
+        .after("> ", "more\r")
+        .after("next answer", "");
     terminal.after("> ", "\x04");
-    assert_eq!((terminal.end(), bench.read("a")), ((Some(0), true), String::new()));
+    assert_eq!(
+        (terminal.end(), bench.read("a")),
+        ((Some(0), true), String::new())
+    );
 }

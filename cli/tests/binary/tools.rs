@@ -19,11 +19,22 @@ fn an_edit_keeps_the_mode_and_both_kinds_of_link() {
     fs::set_permissions(&file, fs::Permissions::from_mode(0o751))
         .and_then(|()| symlink("a", bench.project.join("soft")))
         .unwrap();
-    bench.try_tool("Edit", json!({"file_path": "soft", "old_string": "one\ntwo", "new_string": "1\n2\n3"}), &EDITS);
+    bench.try_tool(
+        "Edit",
+        json!({"file_path": "soft", "old_string": "one\ntwo", "new_string": "1\n2\n3"}),
+        &EDITS,
+    );
     fs::hard_link(&file, bench.project.join("hard")).unwrap();
-    bench.try_tool("Edit", json!({"file_path": "hard", "old_string": "2\n", "new_string": ""}), &EDITS);
+    bench.try_tool(
+        "Edit",
+        json!({"file_path": "hard", "old_string": "2\n", "new_string": ""}),
+        &EDITS,
+    );
     assert_eq!(
-        (fs::read(&file).unwrap(), file.metadata().unwrap().mode() & 0o777),
+        (
+            fs::read(&file).unwrap(),
+            file.metadata().unwrap().mode() & 0o777
+        ),
         (b"\xef\xbb\xbf1\r\n3\r\n\xe9".to_vec(), 0o751)
     );
     assert!(bench.project.join("soft").is_symlink());
@@ -34,11 +45,19 @@ fn an_edit_keeps_extended_attributes() {
     let bench = Workbench::new();
     let file = bench.file("a", "old");
     // Some file systems have none.
-    let was_set = rustix::fs::setxattr(&file, "user.note", b"kept", rustix::fs::XattrFlags::empty()).is_ok();
-    bench.try_tool("Edit", json!({"file_path": "a", "old_string": "old", "new_string": "new"}), &EDITS);
+    let was_set =
+        rustix::fs::setxattr(&file, "user.note", b"kept", rustix::fs::XattrFlags::empty()).is_ok();
+    bench.try_tool(
+        "Edit",
+        json!({"file_path": "a", "old_string": "old", "new_string": "new"}),
+        &EDITS,
+    );
     let mut value = [0; 4];
     let _ = rustix::fs::getxattr(&file, "user.note", &mut value);
-    assert_eq!((bench.read("a"), &value == b"kept"), ("new".into(), was_set));
+    assert_eq!(
+        (bench.read("a"), &value == b"kept"),
+        ("new".into(), was_set)
+    );
 }
 
 #[test]
@@ -46,10 +65,21 @@ fn a_failed_write_leaves_the_old_file_whole() {
     for linking in ["true", "ln a b"] {
         let bench = Workbench::new();
         bench.file("a", "old");
-        bench.script([call("Write", json!({"file_path": "a", "content": "x".repeat(9000)}))]);
-        bench.sh(&format!("{linking}; ulimit -f 4; bingo -p go --no-session-persistence {BYPASS}")).says("ok");
+        bench.script([call(
+            "Write",
+            json!({"file_path": "a", "content": "x".repeat(9000)}),
+        )]);
+        bench
+            .sh(&format!(
+                "{linking}; ulimit -f 4; bingo -p go --no-session-persistence {BYPASS}"
+            ))
+            .says("ok");
         assert_eq!(
-            (bench.told()[0].is_error, bench.read("a"), bench.sh("ls -A | grep bingo").code),
+            (
+                bench.told()[0].is_error,
+                bench.read("a"),
+                bench.sh("ls -A | grep bingo").code
+            ),
             (true, "old".into(), 1)
         );
     }
@@ -60,7 +90,12 @@ fn a_link_to_nowhere_outside_is_outside() {
     let bench = Workbench::new();
     symlink(bench.home.join("new"), bench.project.join("dangling")).unwrap();
     for path in ["dangling", "absent/../../home/new", "/proc/self/cwd/new"] {
-        assert!(bench.try_tool("Write", json!({"file_path": path, "content": "x"}), &EDITS).is_error, "{path}");
+        assert!(
+            bench
+                .try_tool("Write", json!({"file_path": path, "content": "x"}), &EDITS)
+                .is_error,
+            "{path}"
+        );
     }
     assert!(!bench.home.join("new").exists());
 }
@@ -68,10 +103,22 @@ fn a_link_to_nowhere_outside_is_outside() {
 #[test]
 fn read_is_bounded_and_says_how_to_go_on() {
     let bench = Workbench::new();
-    bench.file("long", format!("{}\r\n{}", "漢".repeat(900_000), "row\n".repeat(300_000)));
-    let told = bench.try_tool("Read", json!({"file_path": "long"}), &[]).text;
-    assert!(told.len() < 30_000 && told.contains("\n2\trow\n") && told.ends_with("use offset 2001.]"));
-    assert_eq!(bench.try_tool("Read", json!({"file_path": "long", "offset": 300_001}), &[]).text, "300001\trow");
+    bench.file(
+        "long",
+        format!("{}\r\n{}", "漢".repeat(900_000), "row\n".repeat(300_000)),
+    );
+    let told = bench
+        .try_tool("Read", json!({"file_path": "long"}), &[])
+        .text;
+    assert!(
+        told.len() < 30_000 && told.contains("\n2\trow\n") && told.ends_with("use offset 2001.]")
+    );
+    assert_eq!(
+        bench
+            .try_tool("Read", json!({"file_path": "long", "offset": 300_001}), &[])
+            .text,
+        "300001\trow"
+    );
 }
 
 #[test]
@@ -79,7 +126,10 @@ fn read_refuses_what_is_not_text_or_a_usable_image() {
     let bench = Workbench::new();
     bench.file("cut", &PNG[..PNG.len() - 4]);
     bench.file("binary.png", b"\0\x01");
-    bench.file("wide", [&PNG[..16], &9000u32.to_be_bytes(), &PNG[20..]].concat());
+    bench.file(
+        "wide",
+        [&PNG[..16], &9000u32.to_be_bytes(), &PNG[20..]].concat(),
+    );
     for (path, why) in [
         ("binary.png", "binary"),
         ("cut", "cut short"),
@@ -96,33 +146,78 @@ fn read_refuses_what_is_not_text_or_a_usable_image() {
 fn an_image_goes_by_its_real_type() {
     let bench = Workbench::new();
     bench.file("photo.jpg", PNG);
-    bench.try_tool("Read", json!({"file_path": "photo.jpg"}), &["--image", "photo.jpg"]);
-    assert_eq!(bench.model.state().requests[1].json.to_string().matches("image/png").count(), 2);
+    bench.try_tool(
+        "Read",
+        json!({"file_path": "photo.jpg"}),
+        &["--image", "photo.jpg"],
+    );
+    assert_eq!(
+        bench.model.state().requests[1]
+            .json
+            .to_string()
+            .matches("image/png")
+            .count(),
+        2
+    );
     bench.file("notes.gif", "GIF89a is a format\n");
-    assert_eq!(bench.try_tool("Read", json!({"file_path": "notes.gif"}), &[]).text, "1\tGIF89a is a format");
+    assert_eq!(
+        bench
+            .try_tool("Read", json!({"file_path": "notes.gif"}), &[])
+            .text,
+        "1\tGIF89a is a format"
+    );
 }
 
 #[test]
 fn searches_leave_out_what_is_ignored_denied_or_linked() {
     let bench = Workbench::new();
-    for name in ["src/a.rs", ".hidden/b.rs", "target/c.rs", ".git/d.rs", "keys/e.rs", "../home/f.rs", "src/g.txt"] {
+    for name in [
+        "src/a.rs",
+        ".hidden/b.rs",
+        "target/c.rs",
+        ".git/d.rs",
+        "keys/e.rs",
+        "../home/f.rs",
+        "src/g.txt",
+    ] {
         bench.file(name, "before\r\nneedle\r\n");
     }
     bench.file(".gitignore", "target\n");
     symlink("../home/f.rs", bench.project.join("link.rs")).unwrap();
-    let told = |tool, input| bench.try_tool(tool, input, &["--disallowed-tools", "Read(keys/**)"]).text;
-    assert_eq!(told("Grep", json!({"pattern": "needle$", "glob": "**/*.rs"})), ".hidden/b.rs\nsrc/a.rs");
+    let told = |tool, input| {
+        bench
+            .try_tool(tool, input, &["--disallowed-tools", "Read(keys/**)"])
+            .text
+    };
     assert_eq!(
-        told("Grep", json!({"pattern": "NEED", "-i": true, "-B": 1, "output_mode": "content", "path": "src/a.rs"})),
+        told("Grep", json!({"pattern": "needle$", "glob": "**/*.rs"})),
+        ".hidden/b.rs\nsrc/a.rs"
+    );
+    assert_eq!(
+        told(
+            "Grep",
+            json!({"pattern": "NEED", "-i": true, "-B": 1, "output_mode": "content", "path": "src/a.rs"})
+        ),
         "src/a.rs-1-before\nsrc/a.rs:2:needle"
     );
     assert_eq!(
-        told("Grep", json!({"pattern": r"before\s+needle", "multiline": true, "type": "txt", "output_mode": "count"})),
+        told(
+            "Grep",
+            json!({"pattern": r"before\s+needle", "multiline": true, "type": "txt", "output_mode": "count"})
+        ),
         "src/g.txt:1"
     );
-    assert_eq!(told("Grep", json!({"pattern": "needle", "glob": "./src/*.rs,*.txt"})), "src/a.rs\nsrc/g.txt");
+    assert_eq!(
+        told(
+            "Grep",
+            json!({"pattern": "needle", "glob": "./src/*.rs,*.txt"})
+        ),
+        "src/a.rs\nsrc/g.txt"
+    );
     assert_eq!(told("Glob", json!({"pattern": "src/*.rs"})), "src/a.rs");
-    assert!(told("Glob", json!({"pattern": "../home/*"})).contains("outside the working directories"));
+    assert!(
+        told("Glob", json!({"pattern": "../home/*"})).contains("outside the working directories")
+    );
 }
 
 #[test]
@@ -138,8 +233,17 @@ fn instructions_come_from_the_root_down_but_not_through_a_link_out() {
     ] {
         bench.file(name, text);
     }
-    symlink(bench.home.join("diary"), bench.project.join("a/b/AGENTS.md")).unwrap();
-    assert!(bench.ask(&["--cwd", "a/b"]).err.contains("AGENTS.md is passed over"));
+    symlink(
+        bench.home.join("diary"),
+        bench.project.join("a/b/AGENTS.md"),
+    )
+    .unwrap();
+    assert!(
+        bench
+            .ask(&["--cwd", "a/b"])
+            .err
+            .contains("AGENTS.md is passed over")
+    );
     let system = &bench.model.state().requests[0].system;
     assert!(
         system.find("outer") < system.find("inner")

@@ -46,13 +46,23 @@ impl From<Output> for Done {
 impl Done {
     #[track_caller]
     pub fn says(&self, answer: &str) {
-        assert_eq!((self.code, self.out.as_str()), (0, format!("{answer}\n").as_str()), "{}", self.err);
+        assert_eq!(
+            (self.code, self.out.as_str()),
+            (0, format!("{answer}\n").as_str()),
+            "{}",
+            self.err
+        );
     }
 
     #[track_caller]
     pub fn fails(&self, code: &str, words: &str) {
-        let is_it = |line: &str| line.starts_with(&format!("[error] code={code} msg=")) && line.contains(words);
-        assert!(self.code == 1 && self.out.is_empty() && self.err.lines().any(is_it), "{self:?}");
+        let is_it = |line: &str| {
+            line.starts_with(&format!("[error] code={code} msg=")) && line.contains(words)
+        };
+        assert!(
+            self.code == 1 && self.out.is_empty() && self.err.lines().any(is_it),
+            "{self:?}"
+        );
     }
 }
 
@@ -75,9 +85,17 @@ pub fn is_alive(pid: Pid) -> bool {
 impl Workbench {
     pub fn new() -> Workbench {
         let root = tempfile::tempdir().unwrap();
-        let [home, project] = ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
-        [&home, &project].into_iter().for_each(|directory| fs::create_dir(directory).unwrap());
-        Workbench { model: Server::start(), home, project, _root: root }
+        let [home, project] =
+            ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
+        [&home, &project]
+            .into_iter()
+            .for_each(|directory| fs::create_dir(directory).unwrap());
+        Workbench {
+            model: Server::start(),
+            home,
+            project,
+            _root: root,
+        }
     }
 
     pub fn script(&self, steps: impl IntoIterator<Item = Step>) -> &Workbench {
@@ -87,7 +105,9 @@ impl Workbench {
 
     pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.project.join(name);
-        fs::create_dir_all(path.parent().unwrap()).and_then(|()| fs::write(&path, contents)).unwrap();
+        fs::create_dir_all(path.parent().unwrap())
+            .and_then(|()| fs::write(&path, contents))
+            .unwrap();
         path
     }
 
@@ -102,7 +122,11 @@ impl Workbench {
 
     pub fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
-        let path = format!("{}:{}", Path::new(BINGO).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(BINGO).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         command
             .args(arguments)
             .current_dir(&self.project)
@@ -163,10 +187,25 @@ pub struct Live {
 
 impl Live {
     pub fn start(command: &mut Command) -> Live {
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let ((sender, lines), stdout) = (channel(), BufReader::new(child.stdout.take().unwrap()));
-        thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Live { stdin: child.stdin.take(), child, lines, seen: Vec::new() }
+        thread::spawn(move || {
+            stdout
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
+        });
+        Live {
+            stdin: child.stdin.take(),
+            child,
+            lines,
+            seen: Vec::new(),
+        }
     }
 
     pub fn send(&mut self, message: &Value) {
@@ -176,7 +215,8 @@ impl Live {
     #[track_caller]
     pub fn until(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
-            let line: Value = serde_json::from_str(&self.lines.recv_timeout(PATIENCE).unwrap()).unwrap();
+            let line: Value =
+                serde_json::from_str(&self.lines.recv_timeout(PATIENCE).unwrap()).unwrap();
             self.seen.push(line.clone());
             if is_wanted(&line) {
                 return line;
@@ -190,7 +230,11 @@ impl Live {
 
     pub fn wait(&mut self) -> Option<i32> {
         let status = eventually(|| self.child.try_wait().unwrap());
-        self.seen.extend(self.lines.iter().filter_map(|line| serde_json::from_str(&line).ok()));
+        self.seen.extend(
+            self.lines
+                .iter()
+                .filter_map(|line| serde_json::from_str(&line).ok()),
+        );
         status.code()
     }
 

@@ -40,7 +40,10 @@ pub enum Code {
 
 impl Error {
     pub fn new(code: Code, message: impl fmt::Display) -> Error {
-        Error { code, message: message.to_string() }
+        Error {
+            code,
+            message: message.to_string(),
+        }
     }
 
     pub(crate) fn invalid(message: impl fmt::Display) -> Error {
@@ -57,7 +60,12 @@ impl fmt::Display for Code {
 /// The line that stderr gets when it is not a terminal.
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "[error] code={} msg={}", self.code, crate::text::one_line(&self.message))
+        write!(
+            formatter,
+            "[error] code={} msg={}",
+            self.code,
+            crate::text::one_line(&self.message)
+        )
     }
 }
 

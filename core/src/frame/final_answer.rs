@@ -20,7 +20,10 @@ pub struct FinalAnswer {
 impl FinalAnswer {
     pub fn of_turn(items: &[Item]) -> FinalAnswer {
         let turn = items.last().map(|item| &item.turn);
-        let start = items.iter().rposition(|item| Some(&item.turn) != turn).map_or(0, |at| at + 1);
+        let start = items
+            .iter()
+            .rposition(|item| Some(&item.turn) != turn)
+            .map_or(0, |at| at + 1);
         let mut answer = FinalAnswer::default();
         items[start..].iter().for_each(|item| answer.see(item));
         answer

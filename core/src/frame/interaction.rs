@@ -91,7 +91,10 @@ wire! {
 impl Question {
     pub(crate) fn answer_kinds(&self) -> &'static [&'static str] {
         match self {
-            Question::Permission { session_scope: Some(_), .. } => &["allowOnce", "allowSession", "deny"],
+            Question::Permission {
+                session_scope: Some(_),
+                ..
+            } => &["allowOnce", "allowSession", "deny"],
             Question::Permission { .. } => &["allowOnce", "deny"],
             Question::Question { .. } => &["choice", "text", "cancel"],
         }
@@ -111,6 +114,8 @@ impl Answer {
     }
 
     pub(crate) fn deny(feedback: impl Into<String>) -> Answer {
-        Answer::Deny { feedback: Some(feedback.into()) }
+        Answer::Deny {
+            feedback: Some(feedback.into()),
+        }
     }
 }

@@ -113,10 +113,16 @@ impl Part {
 
 impl ToolOutput {
     pub(crate) fn ok(text: impl Into<String>) -> ToolOutput {
-        ToolOutput { parts: vec![Part::text(text)], is_error: false }
+        ToolOutput {
+            parts: vec![Part::text(text)],
+            is_error: false,
+        }
     }
 
     pub(crate) fn error(text: impl Into<String>) -> ToolOutput {
-        ToolOutput { parts: vec![Part::text(text)], is_error: true }
+        ToolOutput {
+            parts: vec![Part::text(text)],
+            is_error: true,
+        }
     }
 }

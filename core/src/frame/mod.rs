@@ -23,7 +23,10 @@ pub use error::{Code, Error};
 pub(crate) use final_answer::{CONTINUE, FinalAnswer, TYPED_ANSWER};
 pub use interaction::{Answer, Answerer, Choice, Interaction, Preview, Question, Withdrawal};
 pub use item::{Body, Item, Level, Origin, Part, Status, ToolOutput};
-pub use state::{Compacted, KernelConfig, LastTurn, OpenTurn, SessionConfig, SessionRules, SessionState, ToolSpec};
+pub use state::{
+    Compacted, KernelConfig, LastTurn, OpenTurn, SessionConfig, SessionRules, SessionState,
+    ToolSpec,
+};
 
 use crate::io::Time;
 use crate::prelude::*;
@@ -201,7 +204,9 @@ impl Event {
     /// The item, if the event carries one whole.
     pub(crate) fn item(&self) -> Option<&Item> {
         match self {
-            Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item } => Some(item),
+            Event::ItemStarted { item }
+            | Event::ItemUpdated { item }
+            | Event::ItemCompleted { item } => Some(item),
             _ => None,
         }
     }
@@ -211,14 +216,22 @@ impl Usage {
     pub(crate) fn add(&mut self, more: Usage) {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
         self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
-        self.cache_read_tokens = self.cache_read_tokens.saturating_add(more.cache_read_tokens);
-        self.cache_write_tokens = self.cache_write_tokens.saturating_add(more.cache_write_tokens);
+        self.cache_read_tokens = self
+            .cache_read_tokens
+            .saturating_add(more.cache_read_tokens);
+        self.cache_write_tokens = self
+            .cache_write_tokens
+            .saturating_add(more.cache_write_tokens);
         self.reasoning_tokens = self.reasoning_tokens.saturating_add(more.reasoning_tokens);
     }
 
     pub(crate) fn total(&self) -> u64 {
-        [self.output_tokens, self.cache_read_tokens, self.cache_write_tokens]
-            .into_iter()
-            .fold(self.input_tokens, u64::saturating_add)
+        [
+            self.output_tokens,
+            self.cache_read_tokens,
+            self.cache_write_tokens,
+        ]
+        .into_iter()
+        .fold(self.input_tokens, u64::saturating_add)
     }
 }

@@ -1,7 +1,8 @@
 //! The reducer: a session's state as a fold of its frames.
 
 use super::{
-    Body, Context, DeltaKind, Event, Frame, Interaction, Item, QueueEntry, Summary, TurnOrigin, TurnStatus, Usage,
+    Body, Context, DeltaKind, Event, Frame, Interaction, Item, QueueEntry, Summary, TurnOrigin,
+    TurnStatus, Usage,
 };
 use crate::io::Time;
 use crate::prelude::*;
@@ -131,7 +132,9 @@ impl SessionState {
     pub fn apply(&mut self, frame: &Frame) {
         match &frame.event {
             // Deltas are most of all frames, so they are not copied.
-            Event::ItemDelta { item, kind, data, .. } if frame.seq > self.seq => {
+            Event::ItemDelta {
+                item, kind, data, ..
+            } if frame.seq > self.seq => {
                 self.seq = frame.seq;
                 self.extend_item(item, *kind, data);
             }
@@ -151,11 +154,21 @@ impl SessionState {
             Event::SessionUpdated { summary } => (self.summary, self.closed) = (*summary, false),
             Event::SessionClosed { .. } => self.closed = true,
             Event::TurnStarted { turn, origin, .. } => {
-                self.turn = Some(OpenTurn { id: turn, started_at: ts, origin, round: 0, usage: Usage::default() });
+                self.turn = Some(OpenTurn {
+                    id: turn,
+                    started_at: ts,
+                    origin,
+                    round: 0,
+                    usage: Usage::default(),
+                });
                 self.summary.busy = true;
             }
             Event::TurnRetrying { dropped, .. } => {
-                while self.items.pop_if(|item| dropped.contains(&item.id)).is_some() {}
+                while self
+                    .items
+                    .pop_if(|item| dropped.contains(&item.id))
+                    .is_some()
+                {}
             }
             Event::TurnUsage { usage, context, .. } => {
                 self.context = Some(context);
@@ -164,16 +177,28 @@ impl SessionState {
                     turn.usage.add(usage);
                 }
             }
-            Event::TurnCompleted { turn, status, usage } => {
+            Event::TurnCompleted {
+                turn,
+                status,
+                usage,
+            } => {
                 let started_at = self.turn.take().map_or(ts, |turn| turn.started_at);
-                self.last_turn = Some(LastTurn { id: turn, status, started_at, ended_at: ts, usage });
+                self.last_turn = Some(LastTurn {
+                    id: turn,
+                    status,
+                    started_at,
+                    ended_at: ts,
+                    usage,
+                });
                 self.summary.usage.add(usage);
                 self.summary.busy = false;
             }
-            Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item } => {
-                self.put_item(*item)
-            }
-            Event::ItemDelta { item, kind, data, .. } => self.extend_item(&item, kind, &data),
+            Event::ItemStarted { item }
+            | Event::ItemUpdated { item }
+            | Event::ItemCompleted { item } => self.put_item(*item),
+            Event::ItemDelta {
+                item, kind, data, ..
+            } => self.extend_item(&item, kind, &data),
             Event::QueueChanged { entries, .. } => self.queue = entries,
             Event::InteractionOpened { interaction } => self.interactions.push(*interaction),
             Event::InteractionResolved { id, .. } | Event::InteractionCancelled { id, .. } => {
@@ -181,7 +206,11 @@ impl SessionState {
             }
             Event::Compacted(compacted) => (self.compacted, self.context) = (Some(compacted), None),
             Event::ConfigChanged { config } => {
-                self.summary.provider = config.kernel.provider.clone().or(self.summary.provider.take());
+                self.summary.provider = config
+                    .kernel
+                    .provider
+                    .clone()
+                    .or(self.summary.provider.take());
                 self.summary.model = config.kernel.model.clone().or(self.summary.model.take());
                 self.config.kernel.merge(config.kernel);
             }
@@ -191,7 +220,11 @@ impl SessionState {
 
     fn put_item(&mut self, item: Item) {
         // An item changes only during its own round, so the search need not go further back.
-        let mut round = self.items.iter_mut().rev().take_while(|old| old.round == item.round && old.turn == item.turn);
+        let mut round = self
+            .items
+            .iter_mut()
+            .rev()
+            .take_while(|old| old.round == item.round && old.turn == item.turn);
         match round.find(|old| old.id == item.id) {
             Some(old) => *old = item,
             None => self.items.push(item),
@@ -199,7 +232,12 @@ impl SessionState {
     }
 
     fn extend_item(&mut self, id: &str, kind: DeltaKind, data: &str) {
-        let body = self.items.iter_mut().rev().find(|item| item.id == id).map(|item| &mut item.body);
+        let body = self
+            .items
+            .iter_mut()
+            .rev()
+            .find(|item| item.id == id)
+            .map(|item| &mut item.body);
         if let Some(Body::Assistant { text } | Body::Reasoning { text, .. }) = body {
             if kind == DeltaKind::Tail {
                 text.clear();

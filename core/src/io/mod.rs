@@ -5,7 +5,9 @@ mod outcome;
 mod time;
 
 pub use op::{Expected, Http, Op, Sandbox, Search, Source, Spawn, Text};
-pub use outcome::{Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned};
+pub use outcome::{
+    Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,
+};
 pub use time::Time;
 
 use crate::prelude::*;
@@ -46,7 +48,10 @@ pub enum Input {
 #[non_exhaustive]
 pub enum Report {
     /// An HTTP response began. Header names are in lower case.
-    Head { status: u16, headers: Vec<(String, String)> },
+    Head {
+        status: u16,
+        headers: Vec<(String, String)>,
+    },
     /// A piece of an HTTP body (on [`Stream::Out`]) or of a child's output, cut anywhere.
     Output(Stream, #[serde(with = "base64_text")] Vec<u8>),
     /// A child ended, and all that it wrote has been reported. Death by a signal is 128 plus its number.
@@ -82,7 +87,11 @@ mod base64_text {
         serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
     }
 
-    pub fn deserialize<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
-        BASE64_STANDARD.decode(String::deserialize(deserializer)?).map_err(serde::de::Error::custom)
+    pub fn deserialize<'de, D: serde::Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<u8>, D::Error> {
+        BASE64_STANDARD
+            .decode(String::deserialize(deserializer)?)
+            .map_err(serde::de::Error::custom)
     }
 }

@@ -18,7 +18,11 @@ pub enum Op {
     /// Let a person edit one line: `Text`; `Nothing` on Ctrl-D; a `Cancelled` failure on Ctrl-C.
     ///
     /// With `remember` the line joins the editor's history, which is kept in the `history` file if there is one.
-    ReadLine { prompt: String, remember: bool, history: Option<String> },
+    ReadLine {
+        prompt: String,
+        remember: bool,
+        history: Option<String>,
+    },
     /// Send a request. Reports the head, then one piece of the body for each [`Effect::More`](super::Effect::More).
     Http(Http),
     /// Start a child in a process group of its own. Reports its output and its exit, and closes once the group is
@@ -34,14 +38,21 @@ pub enum Op {
     /// Follow the symlinks and `..` in absolute paths, which need not exist: `Resolved`, in order.
     Resolve(Vec<String>),
     /// Read up to `limit` bytes of a regular file: `Chunk`.
-    Read { path: String, offset: u64, limit: u64 },
+    Read {
+        path: String,
+        offset: u64,
+        limit: u64,
+    },
     /// Read a text file of at most `limit` bytes, in the encoding that its byte-order mark names: `Text`.
     ReadText { path: String, limit: u64 },
     /// Decode JSON as people write it: `Document`.
     ///
     /// A string at one of the `withhold` paths (keys joined by `/`, with `*` for any key) may be a secret. The runtime
     /// keeps it, and puts in its place a [`Text::Template`] that stands for it.
-    Decode { source: Source, withhold: Vec<String> },
+    Decode {
+        source: Source,
+        withhold: Vec<String>,
+    },
     /// Give a file new contents, all or nothing, making its directory if need be: `Text`, the new stamp.
     Replace {
         path: String,
@@ -60,7 +71,12 @@ pub enum Op {
     /// List the regular files in a directory: `Entries`.
     List(String),
     /// List the regular files under `root` that no ignore file excludes, following no symlink: `Entries`.
-    Walk { root: String, globs: Vec<String>, file_type: Option<String>, limit: usize },
+    Walk {
+        root: String,
+        globs: Vec<String>,
+        file_type: Option<String>,
+        limit: usize,
+    },
     /// Search files with a regular expression: `Hits`.
     Search(Search),
     /// Open a private file for appending, under a lock that dies with the process. Fails with `Locked` if it is held.

@@ -29,7 +29,10 @@ pub enum Returned {
 
 impl Returned {
     pub(crate) fn json(value: Value) -> Returned {
-        Returned::Document { value, digest: String::new() }
+        Returned::Document {
+            value,
+            digest: String::new(),
+        }
     }
 }
 
@@ -112,7 +115,10 @@ pub enum FailureKind {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: impl fmt::Display) -> Failure {
-        Failure { kind, message: message.to_string() }
+        Failure {
+            kind,
+            message: message.to_string(),
+        }
     }
 
     pub fn cancelled() -> Failure {
@@ -125,7 +131,12 @@ impl Failure {
 
     /// For an operation that was closed with the wrong kind of [`Returned`].
     pub(crate) fn of(outcome: Outcome) -> Failure {
-        outcome.err().unwrap_or_else(|| Failure::new(FailureKind::Other, "the runtime gave the wrong kind of answer"))
+        outcome.err().unwrap_or_else(|| {
+            Failure::new(
+                FailureKind::Other,
+                "the runtime gave the wrong kind of answer",
+            )
+        })
     }
 
     pub(crate) fn is_absence(&self) -> bool {

@@ -25,7 +25,10 @@ impl Time {
     }
 
     pub(crate) fn from_http_date(text: &str) -> Option<Time> {
-        jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok().map(Time::from_timestamp)
+        jiff::fmt::rfc2822::DateTimeParser::new()
+            .parse_timestamp(text)
+            .ok()
+            .map(Time::from_timestamp)
     }
 
     fn from_timestamp(timestamp: Timestamp) -> Time {
@@ -35,7 +38,9 @@ impl Time {
 
 impl fmt::Display for Time {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let timestamp = i64::try_from(self.0).ok().and_then(|millis| Timestamp::from_millisecond(millis).ok());
+        let timestamp = i64::try_from(self.0)
+            .ok()
+            .and_then(|millis| Timestamp::from_millisecond(millis).ok());
         write!(formatter, "{:.3}", timestamp.unwrap_or(Timestamp::MAX))
     }
 }

@@ -3,7 +3,8 @@
 use super::log::Log;
 use super::turn::Cx;
 use crate::frame::{
-    Answer, Body, Event, Interaction, Item, Part, Preview, Question, Status, TYPED_ANSWER, ToolOutput, Withdrawal,
+    Answer, Body, Event, Interaction, Item, Part, Preview, Question, Status, TYPED_ANSWER,
+    ToolOutput, Withdrawal,
 };
 use crate::hook::{self, Decision, Point, Ruling};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Time};
@@ -87,7 +88,11 @@ fn failed(text: impl Into<String>) -> State {
 }
 
 fn ended(finished: Finished) -> State {
-    let status = if finished.output.is_error { Status::Failed } else { Status::Completed };
+    let status = if finished.output.is_error {
+        Status::Failed
+    } else {
+        Status::Completed
+    };
     State::Finished(finished, status)
 }
 
@@ -105,7 +110,12 @@ impl Call {
     /// The call's id, its tool and its input.
     fn parts(&self) -> (&str, &str, &Value) {
         match &self.item.body {
-            Body::ToolCall { call_id, name, input, .. } => (call_id, tool::canonical_name(name), input),
+            Body::ToolCall {
+                call_id,
+                name,
+                input,
+                ..
+            } => (call_id, tool::canonical_name(name), input),
             _ => ("", "", &Value::Null),
         }
     }
@@ -139,12 +149,18 @@ impl Call {
             | State::Previewing { op, .. }
             | State::Running { op, .. }
             | State::Cancelling { op, .. } => Some(*op),
-            State::Waiting | State::Asking { .. } | State::Allowed { .. } | State::Finished(..) => None,
+            State::Waiting | State::Asking { .. } | State::Allowed { .. } | State::Finished(..) => {
+                None
+            }
         }
     }
 
     pub fn question(&self) -> Option<&str> {
-        if let State::Asking { interaction, .. } = &self.state { Some(interaction) } else { None }
+        if let State::Asking { interaction, .. } = &self.state {
+            Some(interaction)
+        } else {
+            None
+        }
     }
 
     fn take_state(&mut self) -> State {
@@ -156,7 +172,9 @@ impl Call {
             State::Waiting => match self.plan(cx) {
                 Err(refusal) => *refusal,
                 Ok(plan) => cx
-                    .hooks(Point::PreToolUse, Some(self.name()), |log| self.hook_input(log))
+                    .hooks(Point::PreToolUse, Some(self.name()), |log| {
+                        self.hook_input(log)
+                    })
                     .map_or_else(|| self.resolve(cx, plan), State::Hooked),
             },
             State::Allowed { seq, mut job } if cx.log.is_written(seq) => {
@@ -170,32 +188,41 @@ impl Call {
 
     pub fn wake(&mut self, cx: &mut Cx, wake: Wake, tally: &mut Tally) {
         self.state = match (self.take_state(), wake) {
-            (State::Hooked(mut run), wake) => {
-                cx.hear_hooks(&mut run, wake).map_or(State::Hooked(run), |ruling| self.hooked(cx, ruling, tally))
-            }
-            (State::Resolving { paths, plan, .. }, Wake::Done(Ok(Returned::Resolved(resolved))))
-                if resolved.len() == paths.len() =>
-            {
-                self.real = paths.into_iter().zip(resolved.into_iter().map(|found| found.path)).collect();
+            (State::Hooked(mut run), wake) => cx
+                .hear_hooks(&mut run, wake)
+                .map_or(State::Hooked(run), |ruling| self.hooked(cx, ruling, tally)),
+            (
+                State::Resolving { paths, plan, .. },
+                Wake::Done(Ok(Returned::Resolved(resolved))),
+            ) if resolved.len() == paths.len() => {
+                self.real = paths
+                    .into_iter()
+                    .zip(resolved.into_iter().map(|found| found.path))
+                    .collect();
                 self.judge(cx, plan)
             }
             (State::Resolving { .. }, Wake::Done(outcome)) => {
                 failed(format!("Cannot resolve {}", Failure::of(outcome)))
             }
-            (State::Previewing { plan, reason, rule, .. }, Wake::Done(outcome)) => {
+            (
+                State::Previewing {
+                    plan, reason, rule, ..
+                },
+                Wake::Done(outcome),
+            ) => {
                 let preview = match outcome {
-                    Ok(Returned::Chunk(old)) if old.size <= tool::FILE_LIMIT => {
-                        plan.job.preview(&cx.shared.profile.policy.cwd, Some(&old.bytes))
-                    }
-                    Err(Failure { kind: FailureKind::NotFound, .. }) => {
-                        plan.job.preview(&cx.shared.profile.policy.cwd, None)
-                    }
+                    Ok(Returned::Chunk(old)) if old.size <= tool::FILE_LIMIT => plan
+                        .job
+                        .preview(&cx.shared.profile.policy.cwd, Some(&old.bytes)),
+                    Err(Failure {
+                        kind: FailureKind::NotFound,
+                        ..
+                    }) => plan.job.preview(&cx.shared.profile.policy.cwd, None),
                     _ => Ok(None),
                 };
                 // Nobody need approve an edit that cannot work. But why it cannot would tell what an unreadable file
                 // holds.
-                let is_readable =
-                    matches!(&plan.access, Access::Path(path, _) if self.gate(cx).permits(path, Use::Read));
+                let is_readable = matches!(&plan.access, Access::Path(path, _) if self.gate(cx).permits(path, Use::Read));
                 match preview {
                     Err(why) if is_readable => failed(why),
                     preview => self.ask_permission(cx, reason, rule, preview.ok().flatten()),
@@ -211,7 +238,11 @@ impl Call {
             }
             (State::Cancelling { mut job, .. }, Wake::Done(outcome)) => {
                 let finished = job.stopped(outcome);
-                let status = if finished.output.is_error { Status::Interrupted } else { Status::Completed };
+                let status = if finished.output.is_error {
+                    Status::Interrupted
+                } else {
+                    Status::Completed
+                };
                 State::Finished(finished, status)
             }
             (State::Reviewing { mut run, finished }, wake) => match cx.hear_hooks(&mut run, wake) {
@@ -224,7 +255,12 @@ impl Call {
 
     pub fn answer(&mut self, cx: &mut Cx, answer: Answer) {
         self.state = match (self.take_state(), answer) {
-            (State::Asking { job: Some(mut job), .. }, answer) => {
+            (
+                State::Asking {
+                    job: Some(mut job), ..
+                },
+                answer,
+            ) => {
                 let step = job.answer(answer);
                 self.stepped(cx, job, step)
             }
@@ -234,7 +270,12 @@ impl Call {
                 self.reconsider(cx, Leave::Granted)
             }
             (_, Answer::AllowSession { .. }) => self.reconsider(cx, Leave::Granted),
-            (_, Answer::Deny { feedback: Some(feedback) }) if !feedback.trim().is_empty() => self.deny(cx, feedback),
+            (
+                _,
+                Answer::Deny {
+                    feedback: Some(feedback),
+                },
+            ) if !feedback.trim().is_empty() => self.deny(cx, feedback),
             _ => self.deny(cx, "The user denied this call.".into()),
         };
     }
@@ -252,7 +293,10 @@ impl Call {
                 match state {
                     State::Reviewing { finished, .. } => return self.state = ended(finished),
                     State::Asking { interaction, .. } => {
-                        _ = cx.log.emit(Event::InteractionCancelled { id: interaction, reason })
+                        _ = cx.log.emit(Event::InteractionCancelled {
+                            id: interaction,
+                            reason,
+                        })
                     }
                     _ => {}
                 }
@@ -263,7 +307,16 @@ impl Call {
 
     /// Puts the result of a finished call into the history.
     pub fn record(mut self, cx: &mut Cx, tally: &mut Tally) {
-        let State::Finished(Finished { output: result, meta }, status) = self.take_state() else { return };
+        let State::Finished(
+            Finished {
+                output: result,
+                meta,
+            },
+            status,
+        ) = self.take_state()
+        else {
+            return;
+        };
         if self.name() == structured::NAME {
             tally.has_value |= meta.get(TYPED_ANSWER).is_some();
             tally.wrong_value = result.is_error.then(|| Part::join(&result.parts));
@@ -271,8 +324,16 @@ impl Call {
         for (key, value) in meta.as_object().into_iter().flatten() {
             self.item.meta[key] = value.clone();
         }
-        if let Body::ToolCall { output, duration_ms, .. } = &mut self.item.body {
-            (*output, *duration_ms) = (Some(result), self.started.map(|started| cx.ports.now.since(started)));
+        if let Body::ToolCall {
+            output,
+            duration_ms,
+            ..
+        } = &mut self.item.body
+        {
+            (*output, *duration_ms) = (
+                Some(result),
+                self.started.map(|started| cx.ports.now.since(started)),
+            );
         }
         cx.memory.index.see_call(&self.item);
         cx.log.complete(self.item, status);
@@ -280,23 +341,50 @@ impl Call {
 
     fn plan(&self, cx: &mut Cx) -> Result<Plan, Box<State>> {
         let (_, name, input) = self.parts();
-        let (policy, offered) =
-            (&cx.shared.profile.policy, cx.log.state.config.kernel.tools.as_deref().unwrap_or_default());
+        let (policy, offered) = (
+            &cx.shared.profile.policy,
+            cx.log
+                .state
+                .config
+                .kernel
+                .tools
+                .as_deref()
+                .unwrap_or_default(),
+        );
         let aliases = cx.shared.servers.aliases(name);
-        let known_as: Vec<&str> = aliases.iter().flatten().map(String::as_str).chain([name]).collect();
+        let known_as: Vec<&str> = aliases
+            .iter()
+            .flatten()
+            .map(String::as_str)
+            .chain([name])
+            .collect();
         let plan = match (tool::builtin(name), cx.schema()) {
             _ if policy.hides(&known_as) => {
-                return Err(self.deny(cx, format!("Permission denied: a rule denies the {name} tool.")).into());
+                return Err(self
+                    .deny(
+                        cx,
+                        format!("Permission denied: a rule denies the {name} tool."),
+                    )
+                    .into());
             }
             _ if !offered.iter().any(|tool| tool.name == name) => {
-                let names: Vec<&str> = offered.iter().map(|tool| tool.name.as_str()).take(40).collect();
-                Err(format!("There is no tool called {name}. The tools are: {}.", names.join(", ")))
+                let names: Vec<&str> = offered
+                    .iter()
+                    .map(|tool| tool.name.as_str())
+                    .take(40)
+                    .collect();
+                Err(format!(
+                    "There is no tool called {name}. The tools are: {}.",
+                    names.join(", ")
+                ))
             }
             (Some(tool), _) => (tool.plan)(input, policy),
             (None, Some(schema)) if name == structured::NAME => structured::plan(schema, input),
             (None, _) => match aliases {
                 Some(aliases) => tool::mcp::plan(name, aliases, input),
-                None => Err(format!("The MCP server of {name} is not connected in this run.")),
+                None => Err(format!(
+                    "The MCP server of {name} is not connected in this run."
+                )),
             },
         };
         plan.map_err(|why| failed(why).into())
@@ -337,35 +425,53 @@ impl Call {
         if paths.is_empty() {
             self.judge(cx, plan)
         } else {
-            State::Resolving { op: cx.ports.start(Op::Resolve(paths.clone())), paths, plan }
+            State::Resolving {
+                op: cx.ports.start(Op::Resolve(paths.clone())),
+                paths,
+                plan,
+            }
         }
     }
 
     fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
-        Gate { policy: &cx.shared.profile.policy, real: &self.real }
+        Gate {
+            policy: &cx.shared.profile.policy,
+            real: &self.real,
+        }
     }
 
     fn judge(&mut self, cx: &mut Cx, plan: Plan) -> State {
         let (reason, rule) = match (self.gate(cx).decide(self.name(), &plan.access), self.leave) {
-            (Verdict::Deny { reason }, _) => return self.deny(cx, format!("Permission denied: {reason}.")),
+            (Verdict::Deny { reason }, _) => {
+                return self.deny(cx, format!("Permission denied: {reason}."));
+            }
             (Verdict::Allow, Leave::HookAsks) => ("a hook asks first".into(), None),
-            (Verdict::Allow, _) | (_, Leave::Granted) | (Verdict::Ask { rule: Some(_), .. }, Leave::HookAllows) => {
+            (Verdict::Allow, _)
+            | (_, Leave::Granted)
+            | (Verdict::Ask { rule: Some(_), .. }, Leave::HookAllows) => {
                 self.item.status = Status::Running;
                 return State::Allowed {
-                    seq: cx.log.emit(Event::ItemUpdated { item: Box::new(self.item.clone()) }),
+                    seq: cx.log.emit(Event::ItemUpdated {
+                        item: Box::new(self.item.clone()),
+                    }),
                     job: plan.job,
                 };
             }
             (Verdict::Ask { reason, rule }, _) => (reason, rule),
         };
         match &plan.access {
-            _ if cx.shared.profile.policy.mode == Mode::DontAsk => {
-                self.deny(cx, format!("Permission denied: {reason}, and the mode is dontAsk."))
-            }
+            _ if cx.shared.profile.policy.mode == Mode::DontAsk => self.deny(
+                cx,
+                format!("Permission denied: {reason}, and the mode is dontAsk."),
+            ),
             Access::Path(path, Use::Write) => {
                 let path = self.gate(cx).real(path).into();
                 State::Previewing {
-                    op: cx.ports.start(Op::Read { path, offset: 0, limit: tool::FILE_LIMIT }),
+                    op: cx.ports.start(Op::Read {
+                        path,
+                        offset: 0,
+                        limit: tool::FILE_LIMIT,
+                    }),
                     plan,
                     reason,
                     rule,
@@ -375,7 +481,10 @@ impl Call {
                 cx,
                 reason,
                 rule,
-                plan.job.preview(&cx.shared.profile.policy.cwd, None).ok().flatten(),
+                plan.job
+                    .preview(&cx.shared.profile.policy.cwd, None)
+                    .ok()
+                    .flatten(),
             ),
         }
     }
@@ -389,32 +498,80 @@ impl Call {
     ) -> State {
         let (_, name, input) = self.parts();
         // With no preview, the summary is all that a person sees of what they approve.
-        let summary =
-            if preview.is_some() { tool::summary(name, input) } else { tool::describe(name, input, 64 << 10) };
+        let summary = if preview.is_some() {
+            tool::summary(name, input)
+        } else {
+            tool::describe(name, input, 64 << 10)
+        };
         // The question is about the input as a hook left it.
         if self.leave != Leave::None
-            || cx.shared.profile.hooks.iter().any(|hook| hook.applies(Point::PreToolUse, Some(name)))
+            || cx
+                .shared
+                .profile
+                .hooks
+                .iter()
+                .any(|hook| hook.applies(Point::PreToolUse, Some(name)))
         {
-            cx.log.emit(Event::ItemUpdated { item: Box::new(self.item.clone()) });
+            cx.log.emit(Event::ItemUpdated {
+                item: Box::new(self.item.clone()),
+            });
         }
-        self.ask(cx, Question::Permission { tool: name.into(), summary, reason, preview, session_scope }, None)
+        self.ask(
+            cx,
+            Question::Permission {
+                tool: name.into(),
+                summary,
+                reason,
+                preview,
+                session_scope,
+            },
+            None,
+        )
     }
 
     fn ask(&self, cx: &mut Cx, kind: Question, job: Option<Box<dyn Job>>) -> State {
-        let (id, answers) = (cx.log.name("q"), kind.answer_kinds().iter().map(|kind| (*kind).into()).collect());
-        let (session, turn, item) = (cx.log.id().into(), self.item.turn.clone(), Some(self.item.id.clone()));
-        let interaction =
-            Box::new(Interaction { id: id.clone(), session, turn, item, opened_at: cx.ports.now, kind, answers });
+        let (id, answers) = (
+            cx.log.name("q"),
+            kind.answer_kinds()
+                .iter()
+                .map(|kind| (*kind).into())
+                .collect(),
+        );
+        let (session, turn, item) = (
+            cx.log.id().into(),
+            self.item.turn.clone(),
+            Some(self.item.id.clone()),
+        );
+        let interaction = Box::new(Interaction {
+            id: id.clone(),
+            session,
+            turn,
+            item,
+            opened_at: cx.ports.now,
+            kind,
+            answers,
+        });
         cx.log.emit(Event::InteractionOpened { interaction });
-        State::Asking { interaction: id, job }
+        State::Asking {
+            interaction: id,
+            job,
+        }
     }
 
     fn deny(&self, cx: &mut Cx, text: String) -> State {
         if cx.shared.options.fail_on_denial {
             let call = tool::summary(self.name(), self.parts().2);
-            cx.shared.halt_for_denial(format!("{call} was denied, and --fail-on-denial is set. {text}"));
+            cx.shared.halt_for_denial(format!(
+                "{call} was denied, and --fail-on-denial is set. {text}"
+            ));
         }
-        State::Finished(Finished { output: ToolOutput::error(text), meta: json!({"denied": true}) }, Status::Failed)
+        State::Finished(
+            Finished {
+                output: ToolOutput::error(text),
+                meta: json!({"denied": true}),
+            },
+            Status::Failed,
+        )
     }
 
     fn tool_cx<'a>(&'a self, cx: &'a mut Cx) -> tool::Cx<'a> {
@@ -450,17 +607,22 @@ impl Call {
 }
 
 fn end_turn_for_hook(cx: &mut Cx, reason: &str) {
-    cx.shared.halt_for_denial(format!("a hook ended the turn: {reason}"));
+    cx.shared
+        .halt_for_denial(format!("a hook ended the turn: {reason}"));
 }
 
 /// The call has run, so all that a hook can do is tell the model.
 fn reviewed(cx: &mut Cx, mut finished: Finished, ruling: Ruling, tally: &mut Tally) -> State {
     tally.context.extend(ruling.context);
-    ruling.output.into_iter().for_each(|text| finished.output.parts = vec![Part::text(text)]);
+    ruling
+        .output
+        .into_iter()
+        .for_each(|text| finished.output.parts = vec![Part::text(text)]);
     match ruling.decision {
-        Decision::Block(reason) => {
-            finished.output.parts.push(Part::text(format!("A PostToolUse hook objects: {reason}")))
-        }
+        Decision::Block(reason) => finished
+            .output
+            .parts
+            .push(Part::text(format!("A PostToolUse hook objects: {reason}"))),
         Decision::EndTurn(reason) => end_turn_for_hook(cx, &reason),
         Decision::None | Decision::Allow | Decision::Ask => {}
     }

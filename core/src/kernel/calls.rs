@@ -35,20 +35,43 @@ fn parse(arguments: &str, is_cut: bool) -> Result<Value, String> {
 }
 
 impl Calls {
-    pub fn add(&mut self, cx: &mut Cx, id: String, name: String, arguments: &str, meta: Value, is_cut: bool) {
+    pub fn add(
+        &mut self,
+        cx: &mut Cx,
+        id: String,
+        name: String,
+        arguments: &str,
+        meta: Value,
+        is_cut: bool,
+    ) {
         // Some servers send no id, and some the same one each time.
         let mut call_id = id;
         while call_id.is_empty() || !cx.memory.index.call_ids.insert(call_id.clone()) {
             call_id = format!("call_{:016x}", cx.ports.random.u64(..));
         }
-        let (input, flaw) = parse(arguments, is_cut).map_or_else(|flaw| (json!({}), Some(flaw)), |input| (input, None));
-        let item =
-            cx.log.item(Body::ToolCall { call_id, name, input, output: None, duration_ms: None }, Status::Pending);
+        let (input, flaw) = parse(arguments, is_cut)
+            .map_or_else(|flaw| (json!({}), Some(flaw)), |input| (input, None));
+        let item = cx.log.item(
+            Body::ToolCall {
+                call_id,
+                name,
+                input,
+                output: None,
+                duration_ms: None,
+            },
+            Status::Pending,
+        );
         let item = Item {
-            meta: if meta.is_null() || !is_shallow(&meta) { Value::Null } else { json!({"provider": meta}) },
+            meta: if meta.is_null() || !is_shallow(&meta) {
+                Value::Null
+            } else {
+                json!({"provider": meta})
+            },
             ..item
         };
-        cx.log.emit(Event::ItemStarted { item: Box::new(item.clone()) });
+        cx.log.emit(Event::ItemStarted {
+            item: Box::new(item.clone()),
+        });
         self.open.push_back(Call::new(item, flaw));
     }
 
@@ -58,27 +81,51 @@ impl Calls {
 
     pub fn advance(&mut self, cx: &mut Cx) {
         loop {
-            let width = self.open.iter().take(SIDE_BY_SIDE).take_while(|call| call.is_parallel()).count().max(1);
+            let width = self
+                .open
+                .iter()
+                .take(SIDE_BY_SIDE)
+                .take_while(|call| call.is_parallel())
+                .count()
+                .max(1);
             for call in self.open.iter_mut().take(width) {
                 if cx.shared.halt.is_none() {
                     call.advance(cx);
                 }
             }
             // Results are recorded in the order of the calls. A subagent's does not wait, since it may take long.
-            let mut finished = self.open.iter().take(width).enumerate().filter(|(_, call)| call.is_finished());
-            let Some((at, _)) = finished.find(|(at, call)| *at == 0 || call.is_agent()) else { return };
-            self.open.remove(at).into_iter().for_each(|call| call.record(cx, &mut self.tally));
+            let mut finished = self
+                .open
+                .iter()
+                .take(width)
+                .enumerate()
+                .filter(|(_, call)| call.is_finished());
+            let Some((at, _)) = finished.find(|(at, call)| *at == 0 || call.is_agent()) else {
+                return;
+            };
+            self.open
+                .remove(at)
+                .into_iter()
+                .for_each(|call| call.record(cx, &mut self.tally));
         }
     }
 
     pub fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
-        if let Some(call) = self.open.iter_mut().find(|call| call.waits_for() == Some(id)) {
+        if let Some(call) = self
+            .open
+            .iter_mut()
+            .find(|call| call.waits_for() == Some(id))
+        {
             call.wake(cx, wake, &mut self.tally);
         }
     }
 
     pub fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
-        if let Some(call) = self.open.iter_mut().find(|call| call.question() == Some(interaction)) {
+        if let Some(call) = self
+            .open
+            .iter_mut()
+            .find(|call| call.question() == Some(interaction))
+        {
             call.answer(cx, answer);
         }
     }

@@ -8,8 +8,8 @@ use super::shared::Shared;
 use super::{Output, Outside, Reply, Ticket, compaction};
 use crate::config::Options;
 use crate::frame::{
-    CloseReason, Code, Context, Error, Event, FinalAnswer, InterruptReason, Item, KernelConfig, Level, Origin, Parent,
-    Part, SessionState, Summary, TurnStatus,
+    CloseReason, Code, Context, Error, Event, FinalAnswer, InterruptReason, Item, KernelConfig,
+    Level, Origin, Parent, Part, SessionState, Summary, TurnStatus,
 };
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
 use crate::journal;
@@ -44,35 +44,71 @@ pub fn child_id(parent: &str, call: &Item) -> String {
 
 impl Family {
     pub fn found(ports: &mut Ports, ticket: Ticket, founding: Founding) -> Family {
-        let Founding { open, mut past, medium, profile, inquiry, earlier } = founding;
+        let Founding {
+            open,
+            mut past,
+            medium,
+            profile,
+            inquiry,
+            earlier,
+        } = founding;
         let (is_new, before) = (past.state.seq == 0, past.state.summary.clone());
         let summary = Summary {
             title: open.title.or(before.title.clone()),
             cwd: profile.policy.cwd.clone(),
             provider: Some(profile.choice.name.clone()),
             model: Some(profile.choice.model.clone()),
-            created_at: if is_new || open.fork.is_some() { ports.now } else { before.created_at },
+            created_at: if is_new || open.fork.is_some() {
+                ports.now
+            } else {
+                before.created_at
+            },
             updated_at: ports.now,
             ..before.clone()
         };
-        let rules = past.state.config.kernel.session_rules.clone().unwrap_or_default();
+        let rules = past
+            .state
+            .config
+            .kernel
+            .session_rules
+            .clone()
+            .unwrap_or_default();
         let mut log = Log::new(past.state, medium, past.unwritten, ports.now);
         if let Some(length) = past.good_length {
-            ports.acting_as(Owner::Session { family: ticket, member: ROOT }, |ports| {
-                log.prepare(ports, |path| Op::Truncate { path, length })
-            });
+            ports.acting_as(
+                Owner::Session {
+                    family: ticket,
+                    member: ROOT,
+                },
+                |ports| log.prepare(ports, |path| Op::Truncate { path, length }),
+            );
         }
-        log.emit(Event::SessionUpdated { summary: Box::new(summary.clone()) });
+        log.emit(Event::SessionUpdated {
+            summary: Box::new(summary.clone()),
+        });
         close_lost_turn(&mut log, &mut past.index);
-        let (chosen_tools, system_extra) =
-            (open.options.tools.clone(), open.options.append_system_prompt.clone().filter(|_| open.is_served));
+        let (chosen_tools, system_extra) = (
+            open.options.tools.clone(),
+            open.options
+                .append_system_prompt
+                .clone()
+                .filter(|_| open.is_served),
+        );
         if chosen_tools.is_some() || system_extra.is_some() {
-            log.configure(KernelConfig { chosen_tools, system_extra, ..KernelConfig::default() });
+            log.configure(KernelConfig {
+                chosen_tools,
+                system_extra,
+                ..KernelConfig::default()
+            });
         }
         // A new session's snapshot comes before its first frame, and a reopened one's after it has been mended.
         let snapshot = match (is_new, open.is_served) {
             (false, true) => log.state.clone(),
-            _ => SessionState { summary: summary.clone(), config: log.state.config.clone(), ..SessionState::default() },
+            _ => SessionState {
+                summary: summary.clone(),
+                config: log.state.config.clone(),
+                ..SessionState::default()
+            },
         };
         if is_new {
             log.send_first(Output::Created(Box::new(summary.clone())));
@@ -80,13 +116,25 @@ impl Family {
             log.notice(
                 Level::Warn,
                 "DIRECTORY_CHANGED",
-                format!("this session was in {}, and now works in {}", before.cwd, summary.cwd),
+                format!(
+                    "this session was in {}, and now works in {}",
+                    before.cwd, summary.cwd
+                ),
             );
         }
         log.send_first(Output::Reply(ticket, Ok(Reply::Opened(Box::new(snapshot)))));
-        profile.notices.iter().for_each(|(code, text)| log.notice(Level::Warn, code, text));
+        profile
+            .notices
+            .iter()
+            .for_each(|(code, text)| log.notice(Level::Warn, code, text));
         let root = Session::new(log, past.index, Role::default(), open.is_served);
-        let shared = Shared::new(Owner::Family(ticket), open.options, profile, rules, open.wants_deltas);
+        let shared = Shared::new(
+            Owner::Family(ticket),
+            open.options,
+            profile,
+            rules,
+            open.wants_deltas,
+        );
         let (closers, reconfigurations, server_watchers) = Default::default();
         let members = [(ROOT, root)].into();
         Family {
@@ -104,7 +152,10 @@ impl Family {
     }
 
     fn member_called(&self, session: &str) -> Option<u64> {
-        self.members.iter().find(|(_, member)| member.log.id() == session).map(|(number, _)| *number)
+        self.members
+            .iter()
+            .find(|(_, member)| member.log.id() == session)
+            .map(|(number, _)| *number)
     }
 
     pub fn state(&self, session: &str) -> Option<&SessionState> {
@@ -113,9 +164,14 @@ impl Family {
 
     pub fn context(&self) -> Option<Context> {
         let root = self.members.get(&ROOT)?;
-        let window = root.memory.window(&self.shared.profile, &self.shared.profile.choice.model);
+        let window = root
+            .memory
+            .window(&self.shared.profile, &self.shared.profile.choice.model);
         Some(compaction::context(
-            root.log.state.context.map_or_else(|| compaction::guess_size(&root.log.state), |context| context.used),
+            root.log.state.context.map_or_else(
+                || compaction::guess_size(&root.log.state),
+                |context| context.used,
+            ),
             window,
         ))
     }
@@ -128,35 +184,62 @@ impl Family {
     ) -> Option<T> {
         let session = self.members.get_mut(&member)?;
         session.log.now = outside.ports.now;
-        let before = core::mem::replace(&mut outside.ports.owner, Owner::Session { family: self.number, member });
+        let before = core::mem::replace(
+            &mut outside.ports.owner,
+            Owner::Session {
+                family: self.number,
+                member,
+            },
+        );
         let result = work(session, &mut self.shared, outside);
         outside.ports.owner = before;
         Some(result)
     }
 
     fn log_of(&mut self, session: &str) -> Option<&mut Log> {
-        self.members.values_mut().map(|member| &mut member.log).find(|log| log.id() == session)
+        self.members
+            .values_mut()
+            .map(|member| &mut member.log)
+            .find(|log| log.id() == session)
     }
 
     pub fn send_snapshot(&mut self, session: &str, ticket: Ticket) {
         if let Some(log) = self.log_of(session) {
-            log.send(Output::Reply(ticket, Ok(Reply::Opened(Box::new(log.state.clone())))));
+            log.send(Output::Reply(
+                ticket,
+                Ok(Reply::Opened(Box::new(log.state.clone()))),
+            ));
         }
     }
 
     pub fn send_page(&mut self, session: &str, ticket: Ticket, before: Option<&str>, limit: usize) {
-        let Some(log) = self.log_of(session) else { return };
+        let Some(log) = self.log_of(session) else {
+            return;
+        };
         let state = &log.state;
-        let page = before.map_or(Some(state.items.len()), |id| state.position(id)).map(|end| {
-            let (start, generation) =
-                (end.saturating_sub(limit), state.compacted.as_ref().map_or(0, |it| it.generation));
-            Reply::Page { items: state.items[start..end].to_vec(), has_more: start > 0, generation }
-        });
-        log.send(Output::Reply(ticket, page.ok_or_else(|| Error::invalid("the session has no such item"))));
+        let page = before
+            .map_or(Some(state.items.len()), |id| state.position(id))
+            .map(|end| {
+                let (start, generation) = (
+                    end.saturating_sub(limit),
+                    state.compacted.as_ref().map_or(0, |it| it.generation),
+                );
+                Reply::Page {
+                    items: state.items[start..end].to_vec(),
+                    has_more: start > 0,
+                    generation,
+                }
+            });
+        log.send(Output::Reply(
+            ticket,
+            page.ok_or_else(|| Error::invalid("the session has no such item")),
+        ));
     }
 
     pub fn replay(&mut self, session: &str, ticket: Ticket, since: u64) {
-        self.log_of(session).into_iter().for_each(|log| log.replay(ticket, since));
+        self.log_of(session)
+            .into_iter()
+            .for_each(|log| log.replay(ticket, since));
     }
 
     pub fn reconfigure(&mut self, ticket: Ticket, options: Box<Options>) {
@@ -173,30 +256,53 @@ impl Family {
             self.shared.connect_servers(outside.ports);
         }
         if let Some((name, enabled)) = &switch {
-            self.shared.servers.switch(outside.ports, &self.shared.profile, name, *enabled).map_err(Error::invalid)?;
+            self.shared
+                .servers
+                .switch(outside.ports, &self.shared.profile, name, *enabled)
+                .map_err(Error::invalid)?;
         }
-        self.server_watchers.push((ticket, switch.map(|(name, _)| name)));
+        self.server_watchers
+            .push((ticket, switch.map(|(name, _)| name)));
         Ok(())
     }
 
-    pub fn close(&mut self, outside: &mut Outside, ticket: Ticket, reason: CloseReason, interrupt: InterruptReason) {
+    pub fn close(
+        &mut self,
+        outside: &mut Outside,
+        ticket: Ticket,
+        reason: CloseReason,
+        interrupt: InterruptReason,
+    ) {
         self.closers.push((ticket, reason.clone()));
-        self.with(outside, ROOT, |root, shared, outside| root.close(shared, outside, reason, interrupt));
+        self.with(outside, ROOT, |root, shared, outside| {
+            root.close(shared, outside, reason, interrupt)
+        });
     }
 
-    pub fn intend(&mut self, outside: &mut Outside, session: &str, intent: Intent) -> Result<(), Error> {
-        let member = self
-            .member_called(session)
-            .filter(|member| self.members.get(member).is_some_and(|it| !it.log.state.closed));
+    pub fn intend(
+        &mut self,
+        outside: &mut Outside,
+        session: &str,
+        intent: Intent,
+    ) -> Result<(), Error> {
+        let member = self.member_called(session).filter(|member| {
+            self.members
+                .get(member)
+                .is_some_and(|it| !it.log.state.closed)
+        });
         let done = member.and_then(|member| {
-            self.with(outside, member, |session, shared, outside| session.intend(shared, outside, intent))
+            self.with(outside, member, |session, shared, outside| {
+                session.intend(shared, outside, intent)
+            })
         });
         done.ok_or_else(|| Error::new(Code::SessionClosed, "the session has closed"))
     }
 
     pub fn wake(&mut self, outside: &mut Outside, owner: Owner, id: Id, wake: Wake) {
         if let Owner::Session { member, .. } = owner {
-            self.with(outside, member, |session, shared, outside| session.wake(shared, outside, id, wake));
+            self.with(outside, member, |session, shared, outside| {
+                session.wake(shared, outside, id, wake)
+            });
         } else if self.inquiry.waits_for() == Some(id) {
             self.inquiry.learn(id, wake);
         } else {
@@ -205,19 +311,49 @@ impl Family {
         }
     }
 
-    pub fn dispatch(&mut self, outside: &mut Outside, Dispatch { id, from, errand, .. }: Dispatch) {
+    pub fn dispatch(
+        &mut self,
+        outside: &mut Outside,
+        Dispatch {
+            id, from, errand, ..
+        }: Dispatch,
+    ) {
         match (errand, from) {
-            (Some(Errand::Mcp { tool, input }), _) => self.shared.servers.call(outside.ports, id, &tool, input),
-            (Some(Errand::Agent { item, title, prompt, agent }), Owner::Session { member, .. }) => {
+            (Some(Errand::Mcp { tool, input }), _) => {
+                self.shared.servers.call(outside.ports, id, &tool, input)
+            }
+            (
+                Some(Errand::Agent {
+                    item,
+                    title,
+                    prompt,
+                    agent,
+                }),
+                Owner::Session { member, .. },
+            ) => {
                 let Some(parent) = self.members.get(&member) else {
                     return outside.ports.finish(id, Err(Failure::cancelled()));
                 };
-                let (depth, parents_tools) =
-                    (parent.role.depth + 1, parent.log.state.config.kernel.tools.clone().unwrap_or_default());
+                let (depth, parents_tools) = (
+                    parent.role.depth + 1,
+                    parent
+                        .log
+                        .state
+                        .config
+                        .kernel
+                        .tools
+                        .clone()
+                        .unwrap_or_default(),
+                );
                 let agent = agent.and_then(|name| self.shared.profile.agents.get(&name).cloned());
                 self.start_subagent(
                     outside,
-                    Role { depth, agent, parents_tools, errand: Some((id, member)) },
+                    Role {
+                        depth,
+                        agent,
+                        parents_tools,
+                        errand: Some((id, member)),
+                    },
                     item,
                     title,
                     prompt,
@@ -226,25 +362,60 @@ impl Family {
             (Some(_), _) => outside.ports.finish(id, Err(Failure::unsupported())),
             (None, _) => {
                 self.shared.servers.withdraw(outside.ports, id);
-                let child =
-                    self.members.iter().find(|(_, member)| member.role.errand.is_some_and(|(errand, _)| errand == id));
+                let child = self
+                    .members
+                    .iter()
+                    .find(|(_, member)| member.role.errand.is_some_and(|(errand, _)| errand == id));
                 if let Some((&child, _)) = child {
                     self.with(outside, child, |child, shared, outside| {
-                        child.close(shared, outside, CloseReason::Client, InterruptReason::UserCancel)
+                        child.close(
+                            shared,
+                            outside,
+                            CloseReason::Client,
+                            InterruptReason::UserCancel,
+                        )
                     });
                 }
             }
         }
     }
 
-    fn start_subagent(&mut self, outside: &mut Outside, role: Role, item: String, title: String, prompt: String) {
-        let Some(parent) = role.errand.and_then(|(_, parent)| self.members.get(&parent)) else { return };
-        let Some(at) = parent.log.state.position(&item) else { return };
-        let (id, now) = (child_id(parent.log.id(), &parent.log.state.items[at]), outside.ports.now);
-        let store = parent.log.path().and(super::store(outside.environment).ok());
+    fn start_subagent(
+        &mut self,
+        outside: &mut Outside,
+        role: Role,
+        item: String,
+        title: String,
+        prompt: String,
+    ) {
+        let Some(parent) = role
+            .errand
+            .and_then(|(_, parent)| self.members.get(&parent))
+        else {
+            return;
+        };
+        let Some(at) = parent.log.state.position(&item) else {
+            return;
+        };
+        let (id, now) = (
+            child_id(parent.log.id(), &parent.log.state.items[at]),
+            outside.ports.now,
+        );
+        let store = parent
+            .log
+            .path()
+            .and(super::store(outside.environment).ok());
         let medium = store.map_or(Medium::Nothing, |store| Medium::File(store.journal(&id)));
-        let parent_link = Some(Parent { session: parent.log.id().into(), item: Some(item) });
-        let Summary { cwd, provider, model, .. } = parent.log.state.summary.clone();
+        let parent_link = Some(Parent {
+            session: parent.log.id().into(),
+            item: Some(item),
+        });
+        let Summary {
+            cwd,
+            provider,
+            model,
+            ..
+        } = parent.log.state.summary.clone();
         let summary = Summary {
             id,
             title: Some(title),
@@ -258,25 +429,52 @@ impl Family {
         };
         outside.family_of.insert(summary.id.clone(), self.number);
         let log = Log::new(
-            SessionState { summary: summary.clone(), ..SessionState::default() },
+            SessionState {
+                summary: summary.clone(),
+                ..SessionState::default()
+            },
             medium,
             journal::header(),
             now,
         );
         self.last_member += 1;
-        self.members.insert(self.last_member, Session::new(log, Index::default(), role, false));
+        self.members.insert(
+            self.last_member,
+            Session::new(log, Index::default(), role, false),
+        );
         self.with(outside, self.last_member, |child, shared, outside| {
-            child.log.prepare(outside.ports, |path| Op::Lock { path, create: true });
-            child.log.emit(Event::SessionUpdated { summary: Box::new(summary.clone()) });
+            child
+                .log
+                .prepare(outside.ports, |path| Op::Lock { path, create: true });
+            child.log.emit(Event::SessionUpdated {
+                summary: Box::new(summary.clone()),
+            });
             child.log.send_first(Output::Created(Box::new(summary)));
-            let action = Action::Submit { parts: vec![Part::text(prompt)], origin: Origin { surface: "agent".into() } };
-            child.intend(shared, outside, Intent { id: "task".into(), action });
+            let action = Action::Submit {
+                parts: vec![Part::text(prompt)],
+                origin: Origin {
+                    surface: "agent".into(),
+                },
+            };
+            child.intend(
+                shared,
+                outside,
+                Intent {
+                    id: "task".into(),
+                    action,
+                },
+            );
         });
     }
 
     /// Lets every member go as far as it can, and says whether the family is over.
     pub fn settle(&mut self, outside: &mut Outside) -> bool {
-        if let Some(message) = self.members.values().find_map(|member| member.log.failure()).map(String::from) {
+        if let Some(message) = self
+            .members
+            .values()
+            .find_map(|member| member.log.failure())
+            .map(String::from)
+        {
             for mut member in core::mem::take(&mut self.members).into_values().rev() {
                 member.log.abort(outside.ports, &message, outside.outputs);
                 outside.family_of.remove(member.log.id());
@@ -288,7 +486,10 @@ impl Family {
         self.serve_requests(outside);
         // Subagents come first, so that a parent sees at once what they did.
         for number in self.members.keys().rev().copied().collect::<Vec<_>>() {
-            if self.with(outside, number, |session, shared, outside| session.advance(shared, outside)) == Some(true) {
+            if self.with(outside, number, |session, shared, outside| {
+                session.advance(shared, outside)
+            }) == Some(true)
+            {
                 self.release(outside, number);
             }
         }
@@ -302,57 +503,105 @@ impl Family {
                 .iter()
                 .map(|(ticket, _)| ticket)
                 .chain(self.server_watchers.iter().map(|(ticket, _)| ticket));
-            outside.outputs.extend(
-                unserved.map(|ticket| {
-                    Output::Reply(*ticket, Err(Error::new(Code::SessionClosed, "the session has closed")))
-                }),
-            );
+            outside.outputs.extend(unserved.map(|ticket| {
+                Output::Reply(
+                    *ticket,
+                    Err(Error::new(Code::SessionClosed, "the session has closed")),
+                )
+            }));
         }
         self.members.is_empty()
     }
 
     /// Drops a closed session. A subagent's answer goes to its call, and its tokens to its parent's turn.
     fn release(&mut self, outside: &mut Outside, number: u64) {
-        let Some(Session { log: Log { state, .. }, role, .. }) = self.members.remove(&number) else { return };
+        let Some(Session {
+            log: Log { state, .. },
+            role,
+            ..
+        }) = self.members.remove(&number)
+        else {
+            return;
+        };
         outside.family_of.remove(&state.summary.id);
-        let Some((errand, parent)) = role.errand else { return };
-        self.members.get_mut(&parent).into_iter().for_each(|parent| parent.add_usage(state.summary.usage));
+        let Some((errand, parent)) = role.errand else {
+            return;
+        };
+        self.members
+            .get_mut(&parent)
+            .into_iter()
+            .for_each(|parent| parent.add_usage(state.summary.usage));
         let outcome = match state.last_turn.map(|turn| turn.status) {
-            Some(TurnStatus::Completed) => Ok(Returned::Text(FinalAnswer::of_turn(&state.items).into_text())),
-            Some(TurnStatus::Failed { error }) => Err(Failure::new(FailureKind::Other, error.message)),
+            Some(TurnStatus::Completed) => Ok(Returned::Text(
+                FinalAnswer::of_turn(&state.items).into_text(),
+            )),
+            Some(TurnStatus::Failed { error }) => {
+                Err(Failure::new(FailureKind::Other, error.message))
+            }
             _ => Err(Failure::new(FailureKind::Cancelled, "it was interrupted")),
         };
         outside.ports.finish(errand, outcome);
     }
 
     fn serve_requests(&mut self, outside: &mut Outside) {
-        let Some(Session { log, .. }) = self.members.get_mut(&ROOT).filter(|root| !root.log.state.closed) else {
+        let Some(Session { log, .. }) = self
+            .members
+            .get_mut(&ROOT)
+            .filter(|root| !root.log.state.closed)
+        else {
             return;
         };
         let shared = &mut self.shared;
         log.now = outside.ports.now;
         while let Some((_, options)) = self.reconfigurations.front() {
-            let build = |facts: &_| Profile::build(facts, outside.environment, options, self.earlier.as_ref());
-            let Some(built) = self.inquiry.run(outside.ports, build) else { break };
-            let Some((ticket, options)) = self.reconfigurations.pop_front() else { break };
+            let build = |facts: &_| {
+                Profile::build(facts, outside.environment, options, self.earlier.as_ref())
+            };
+            let Some(built) = self.inquiry.run(outside.ports, build) else {
+                break;
+            };
+            let Some((ticket, options)) = self.reconfigurations.pop_front() else {
+                break;
+            };
             let reply = built.and_then(|profile| {
-                let news = profile.notices.iter().filter(|notice| !shared.profile.notices.contains(notice));
+                let news = profile
+                    .notices
+                    .iter()
+                    .filter(|notice| !shared.profile.notices.contains(notice));
                 news.for_each(|(code, text)| log.notice(Level::Warn, code, text));
-                shared.replace_profile(*options, profile).map(|()| Reply::Done)
+                shared
+                    .replace_profile(*options, profile)
+                    .map(|()| Reply::Done)
             });
             log.send(Output::Reply(ticket, reply));
         }
-        shared.servers.warnings.drain(..).for_each(|warning| log.notice(Level::Warn, "MCP_SERVER", warning));
-        for (ticket, needed) in self.server_watchers.extract_if(.., |_| shared.servers.are_settled()) {
+        shared
+            .servers
+            .warnings
+            .drain(..)
+            .for_each(|warning| log.notice(Level::Warn, "MCP_SERVER", warning));
+        for (ticket, needed) in self
+            .server_watchers
+            .extract_if(.., |_| shared.servers.are_settled())
+        {
             let failure = needed
                 .and_then(|name| shared.servers.failure(Some(&name)))
                 .map(|why| Error::new(Code::ToolFailed, why));
-            log.send(Output::Reply(ticket, failure.map_or_else(|| Ok(Reply::Servers(shared.servers.report())), Err)));
+            log.send(Output::Reply(
+                ticket,
+                failure.map_or_else(|| Ok(Reply::Servers(shared.servers.report())), Err),
+            ));
         }
         if core::mem::take(&mut shared.is_amended) {
-            let (permission_mode, session_rules) =
-                (Some(shared.profile.policy.mode.name().into()), Some(shared.rules.clone()));
-            log.configure(KernelConfig { permission_mode, session_rules, ..KernelConfig::default() });
+            let (permission_mode, session_rules) = (
+                Some(shared.profile.policy.mode.name().into()),
+                Some(shared.rules.clone()),
+            );
+            log.configure(KernelConfig {
+                permission_mode,
+                session_rules,
+                ..KernelConfig::default()
+            });
         }
     }
 }

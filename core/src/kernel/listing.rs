@@ -50,7 +50,11 @@ pub fn journals(facts: &Facts, store: &Store) -> Result<Vec<Entry>, Halt> {
         outcome => {
             return Err(Error::new(
                 Code::Storage,
-                format!("cannot list {}: {}", store.journals(), Failure::of(outcome.clone())),
+                format!(
+                    "cannot list {}: {}",
+                    store.journals(),
+                    Failure::of(outcome.clone())
+                ),
             )
             .into());
         }
@@ -62,26 +66,56 @@ pub fn journals(facts: &Facts, store: &Store) -> Result<Vec<Entry>, Halt> {
 
 impl Listing {
     pub fn new(filter: Filter) -> Listing {
-        Listing { filter, inquiry: Inquiry::default(), files: None, found: Vec::new() }
+        Listing {
+            filter,
+            inquiry: Inquiry::default(),
+            files: None,
+            found: Vec::new(),
+        }
     }
 
-    pub fn advance(&mut self, ports: &mut Ports, environment: &Environment) -> Option<Result<Vec<Listed>, Error>> {
-        let Ok(store) = store(environment) else { return Some(Ok(Vec::new())) };
+    pub fn advance(
+        &mut self,
+        ports: &mut Ports,
+        environment: &Environment,
+    ) -> Option<Result<Vec<Listed>, Error>> {
+        let Ok(store) = store(environment) else {
+            return Some(Ok(Vec::new()));
+        };
         if self.files.is_none() {
-            let cwd = self.filter.cwd.as_ref().map(|cwd| crate::path::join(&environment.cwd, cwd));
-            let begin =
-                |facts: &Facts| Ok((cwd.map(|cwd| facts.resolve(vec![cwd])).transpose()?, journals(facts, &store)?));
+            let cwd = self
+                .filter
+                .cwd
+                .as_ref()
+                .map(|cwd| crate::path::join(&environment.cwd, cwd));
+            let begin = |facts: &Facts| {
+                Ok((
+                    cwd.map(|cwd| facts.resolve(vec![cwd])).transpose()?,
+                    journals(facts, &store)?,
+                ))
+            };
             match self.inquiry.run(ports, begin)? {
                 Ok((cwd, files)) => {
-                    (self.filter.cwd, self.files) = (cwd.and_then(|mut found| Some(found.pop()?.path)), Some(files))
+                    (self.filter.cwd, self.files) = (
+                        cwd.and_then(|mut found| Some(found.pop()?.path)),
+                        Some(files),
+                    )
                 }
                 Err(error) => return Some(Err(error)),
             }
         }
         let files = self.files.as_mut()?;
-        while let Some(file) = files.last().filter(|_| self.filter.limit.is_none_or(|limit| self.found.len() < limit)) {
-            self.found
-                .extend(self.inquiry.run(ports, |facts| summarize(facts, &file.path, &self.filter))?.ok().flatten());
+        while let Some(file) = files.last().filter(|_| {
+            self.filter
+                .limit
+                .is_none_or(|limit| self.found.len() < limit)
+        }) {
+            self.found.extend(
+                self.inquiry
+                    .run(ports, |facts| summarize(facts, &file.path, &self.filter))?
+                    .ok()
+                    .flatten(),
+            );
             self.inquiry = Inquiry::default();
             files.pop();
         }
@@ -93,13 +127,20 @@ impl Listing {
 fn summarize(facts: &Facts, path: &str, filter: &Filter) -> Result<Option<Listed>, Halt> {
     let mut limit = FIRST_BYTES;
     loop {
-        let Ok(Returned::Chunk(chunk)) = facts.ask(Op::Read { path: path.into(), offset: 0, limit })? else {
+        let Ok(Returned::Chunk(chunk)) = facts.ask(Op::Read {
+            path: path.into(),
+            offset: 0,
+            limit,
+        })?
+        else {
             return Ok(None);
         };
         let (mut state, mut first_prompt, mut is_wanted) = (SessionState::default(), None, None);
         let _ = journal::read(path, &chunk.bytes, |frame| {
             match &frame.event {
-                Event::SessionUpdated { summary } => is_wanted = Some(is_wanted == Some(true) || filter.takes(summary)),
+                Event::SessionUpdated { summary } => {
+                    is_wanted = Some(is_wanted == Some(true) || filter.takes(summary))
+                }
                 Event::ItemCompleted { item } => {
                     if let (Body::User { parts, .. }, None) = (&item.body, &first_prompt) {
                         first_prompt = Some(one_line(&head(&Part::join(parts), 200)));
@@ -112,8 +153,14 @@ fn summarize(facts: &Facts, path: &str, filter: &Filter) -> Result<Option<Listed
         });
         if chunk.size <= limit || is_wanted == Some(false) {
             let id = Store::id_at(path).unwrap_or_default().into();
-            return Ok((is_wanted == Some(true))
-                .then_some(Listed { summary: Summary { id, busy: false, ..state.summary }, first_prompt }));
+            return Ok((is_wanted == Some(true)).then_some(Listed {
+                summary: Summary {
+                    id,
+                    busy: false,
+                    ..state.summary
+                },
+                first_prompt,
+            }));
         }
         limit = u64::MAX;
     }

@@ -2,7 +2,8 @@
 
 use super::{Output, Reply, Ticket};
 use crate::frame::{
-    Body, CloseReason, Code, Error, Event, Frame, Item, KernelConfig, Level, SessionConfig, SessionState, Status,
+    Body, CloseReason, Code, Error, Event, Frame, Item, KernelConfig, Level, SessionConfig,
+    SessionState, Status,
 };
 use crate::io::{Failure, Id, Op, Outcome, Returned, Time};
 use crate::journal;
@@ -52,7 +53,10 @@ enum Entry {
 
 pub fn storage_error(path: &str, failure: &Failure) -> Error {
     let advice = "Mend that, set BINGO_HOME to another place, or pass --no-session-persistence";
-    Error::new(Code::Storage, format!("cannot write the journal {path}: {failure}. {advice}"))
+    Error::new(
+        Code::Storage,
+        format!("cannot write the journal {path}: {failure}. {advice}"),
+    )
 }
 
 impl Log {
@@ -90,7 +94,11 @@ impl Log {
     }
 
     pub fn path(&self) -> Option<&str> {
-        if let Medium::File(path) = &self.medium { Some(path) } else { None }
+        if let Medium::File(path) = &self.medium {
+            Some(path)
+        } else {
+            None
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -99,7 +107,11 @@ impl Log {
 
     /// The id of the running turn.
     pub fn turn(&self) -> String {
-        self.state.turn.as_ref().map(|turn| turn.id.clone()).unwrap_or_default()
+        self.state
+            .turn
+            .as_ref()
+            .map(|turn| turn.id.clone())
+            .unwrap_or_default()
     }
 
     /// An id that nothing else in the session has, provided that a frame is emitted before the next is made.
@@ -108,8 +120,13 @@ impl Log {
     }
 
     pub fn emit(&mut self, event: Event) -> u64 {
-        let frame =
-            Frame { seq: self.next_seq, ts: self.now, session: self.id().into(), cause: self.cause.clone(), event };
+        let frame = Frame {
+            seq: self.next_seq,
+            ts: self.now,
+            session: self.id().into(),
+            cause: self.cause.clone(),
+            event,
+        };
         self.next_seq += 1;
         if frame.event.is_durable() {
             self.last_durable = frame.seq;
@@ -124,11 +141,17 @@ impl Log {
     }
 
     pub fn notice(&mut self, level: Level, code: &str, text: impl Into<String>) {
-        self.emit(Event::Notice { level, code: code.into(), text: text.into() });
+        self.emit(Event::Notice {
+            level,
+            code: code.into(),
+            text: text.into(),
+        });
     }
 
     pub fn configure(&mut self, kernel: KernelConfig) {
-        self.emit(Event::ConfigChanged { config: Box::new(SessionConfig { kernel }) });
+        self.emit(Event::ConfigChanged {
+            config: Box::new(SessionConfig { kernel }),
+        });
     }
 
     pub fn item(&self, body: Body, status: Status) -> Item {
@@ -147,7 +170,13 @@ impl Log {
     }
 
     pub fn complete(&mut self, item: Item, status: Status) {
-        self.emit(Event::ItemCompleted { item: Box::new(Item { status, completed_at: Some(self.now), ..item }) });
+        self.emit(Event::ItemCompleted {
+            item: Box::new(Item {
+                status,
+                completed_at: Some(self.now),
+                ..item
+            }),
+        });
     }
 
     /// Adds an item that is complete from the start, and gives its id.
@@ -159,21 +188,28 @@ impl Log {
     }
 
     pub fn tell_model(&mut self, code: &str, text: impl Into<String>) {
-        self.add(Body::Notice { level: Level::Info, code: code.into(), text: text.into() });
+        self.add(Body::Notice {
+            level: Level::Info,
+            code: code.into(),
+            text: text.into(),
+        });
     }
 
     /// Puts an output behind the frames so far.
     pub fn send(&mut self, output: Output) {
-        self.outbox.push_back((self.last_durable, Entry::Output(output)));
+        self.outbox
+            .push_back((self.last_durable, Entry::Output(output)));
     }
 
     /// Puts an output ahead of the frames so far, yet lets it wait until they are written.
     pub fn send_first(&mut self, output: Output) {
-        self.outbox.push_front((self.last_durable, Entry::Output(output)));
+        self.outbox
+            .push_front((self.last_durable, Entry::Output(output)));
     }
 
     pub fn replay(&mut self, ticket: Ticket, since: u64) {
-        self.outbox.push_back((self.last_durable, Entry::Replay { ticket, since }));
+        self.outbox
+            .push_back((self.last_durable, Entry::Replay { ticket, since }));
     }
 
     pub fn is_written(&self, seq: u64) -> bool {
@@ -181,7 +217,11 @@ impl Log {
     }
 
     pub fn failure(&self) -> Option<&str> {
-        if let Disk::Failed(message) = &self.disk { Some(message) } else { None }
+        if let Disk::Failed(message) = &self.disk {
+            Some(message)
+        } else {
+            None
+        }
     }
 
     pub fn is_over(&self) -> bool {
@@ -222,15 +262,23 @@ impl Log {
         if self.path().is_none() {
             self.written = self.last_durable;
         }
-        while let Some(entry) = self.outbox.pop_front_if(|(needs, _)| *needs <= self.written) {
+        while let Some(entry) = self
+            .outbox
+            .pop_front_if(|(needs, _)| *needs <= self.written)
+        {
             match (entry, &self.medium) {
                 ((_, Entry::Output(output)), _) => outputs.push_back(output),
                 (replay, Medium::Memory(kept)) => send_again(Some(replay), Ok(kept), outputs),
-                (replay, Medium::Nothing) => send_again(Some(replay), Err(Failure::unsupported()), outputs),
+                (replay, Medium::Nothing) => {
+                    send_again(Some(replay), Err(Failure::unsupported()), outputs)
+                }
                 (replay, Medium::File(path)) => {
                     if matches!(self.disk, Disk::Idle) {
-                        self.disk =
-                            Disk::Reading(ports.start(Op::Read { path: path.clone(), offset: 0, limit: u64::MAX }));
+                        self.disk = Disk::Reading(ports.start(Op::Read {
+                            path: path.clone(),
+                            offset: 0,
+                            limit: u64::MAX,
+                        }));
                     }
                     self.outbox.push_front(replay);
                     break;
@@ -239,8 +287,18 @@ impl Log {
         }
         match (&self.disk, &self.medium) {
             (Disk::Idle, Medium::File(path)) if !self.unwritten.is_empty() => {
-                let (bytes, sync) = (core::mem::take(&mut self.unwritten), core::mem::take(&mut self.needs_sync));
-                self.disk = Disk::Busy(ports.start(Op::Append { path: path.clone(), bytes, sync }), self.last_durable);
+                let (bytes, sync) = (
+                    core::mem::take(&mut self.unwritten),
+                    core::mem::take(&mut self.needs_sync),
+                );
+                self.disk = Disk::Busy(
+                    ports.start(Op::Append {
+                        path: path.clone(),
+                        bytes,
+                        sync,
+                    }),
+                    self.last_durable,
+                );
             }
             (Disk::Idle, Medium::File(path)) if self.state.closed => {
                 self.disk = Disk::Unlocking(ports.start(Op::Unlock(path.clone())))
@@ -258,20 +316,35 @@ impl Log {
         }
         for (_, entry) in self.outbox.drain(..) {
             if let Entry::Replay { ticket, .. } | Entry::Output(Output::Reply(ticket, _)) = entry {
-                outputs.push_back(Output::Reply(ticket, Err(Error::new(Code::Storage, message))));
+                outputs.push_back(Output::Reply(
+                    ticket,
+                    Err(Error::new(Code::Storage, message)),
+                ));
             }
         }
         if self.written > 0 {
-            self.emit(Event::SessionClosed { reason: CloseReason::Error { message: message.into() } });
+            self.emit(Event::SessionClosed {
+                reason: CloseReason::Error {
+                    message: message.into(),
+                },
+            });
             self.flush(ports, outputs);
         }
     }
 }
 
-fn send_again(entry: Option<(u64, Entry)>, journal: Result<&[u8], Failure>, outputs: &mut VecDeque<Output>) {
-    let Some((last, Entry::Replay { ticket, since })) = entry else { return };
+fn send_again(
+    entry: Option<(u64, Entry)>,
+    journal: Result<&[u8], Failure>,
+    outputs: &mut VecDeque<Output>,
+) {
+    let Some((last, Entry::Replay { ticket, since })) = entry else {
+        return;
+    };
     let mut frames = Vec::new();
-    let bytes = journal.map_err(|failure| Error::new(Code::Storage, format!("cannot read the journal: {failure}")));
+    let bytes = journal.map_err(|failure| {
+        Error::new(Code::Storage, format!("cannot read the journal: {failure}"))
+    });
     let read = bytes.and_then(|bytes| {
         journal::read("the journal", bytes, |frame| {
             frames.extend((frame.seq > since && frame.seq <= last).then_some(frame))

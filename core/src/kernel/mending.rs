@@ -27,25 +27,48 @@ pub struct Attempt {
 
 impl Attempt {
     pub fn first(goal: Goal) -> Attempt {
-        Attempt { goal, failures: 0, overloads: 0 }
+        Attempt {
+            goal,
+            failures: 0,
+            overloads: 0,
+        }
     }
 }
 
 impl Turn {
     /// Tries again in whatever way the trouble calls for, or fails the turn.
-    pub fn mend(&mut self, cx: &mut Cx, mut attempt: Attempt, Trouble { error, remedy }: Trouble) -> Phase {
+    pub fn mend(
+        &mut self,
+        cx: &mut Cx,
+        mut attempt: Attempt,
+        Trouble { error, remedy }: Trouble,
+    ) -> Phase {
         let (max, model) = (cx.shared.profile.max_retries, self.model(cx));
         let kept_items = cx.log.state.items.len() - open_items(&cx.log.state).len();
-        let history_has = |cx: &Cx, has: fn(&Round) -> bool| conversation::rounds(&cx.log.state).iter().any(has);
+        let history_has =
+            |cx: &Cx, has: fn(&Round) -> bool| conversation::rounds(&cx.log.state).iter().any(has);
         let mut delay_ms = 0;
         match (remedy, &mut attempt.goal) {
-            (Remedy::Retry { after_ms, overloaded }, _) => {
-                (attempt.failures, attempt.overloads) =
-                    (attempt.failures + 1, attempt.overloads + u32::from(overloaded));
-                let spare = cx.shared.options.fallback_model.clone().filter(|spare| *spare != model);
-                if let Some(spare) =
-                    spare.filter(|_| overloaded && (attempt.overloads >= OVERLOAD_LIMIT || attempt.failures > max))
-                {
+            (
+                Remedy::Retry {
+                    after_ms,
+                    overloaded,
+                },
+                _,
+            ) => {
+                (attempt.failures, attempt.overloads) = (
+                    attempt.failures + 1,
+                    attempt.overloads + u32::from(overloaded),
+                );
+                let spare = cx
+                    .shared
+                    .options
+                    .fallback_model
+                    .clone()
+                    .filter(|spare| *spare != model);
+                if let Some(spare) = spare.filter(|_| {
+                    overloaded && (attempt.overloads >= OVERLOAD_LIMIT || attempt.failures > max)
+                }) {
                     cx.log.notice(
                         Level::Warn,
                         "MODEL_FALLBACK",
@@ -55,23 +78,40 @@ impl Turn {
                 } else if attempt.failures > max {
                     return give_up(cx, error, &model, attempt.failures);
                 } else {
-                    let backoff =
-                        FIRST_RETRY_MS.saturating_mul(1 << (attempt.failures - 1).min(16)).min(LONGEST_BACKOFF_MS);
+                    let backoff = FIRST_RETRY_MS
+                        .saturating_mul(1 << (attempt.failures - 1).min(16))
+                        .min(LONGEST_BACKOFF_MS);
                     let jitter = cx.ports.random.u64(..=backoff / 4);
-                    delay_ms = after_ms.map_or(backoff - jitter, |asked| asked + jitter.min(asked / 10));
+                    delay_ms =
+                        after_ms.map_or(backoff - jitter, |asked| asked + jitter.min(asked / 10));
                 }
             }
-            (Remedy::Shrink { window, counts_output }, goal) => {
-                cx.memory.reported_window =
-                    window.map(|window| (model.clone(), window)).or(cx.memory.reported_window.take());
+            (
+                Remedy::Shrink {
+                    window,
+                    counts_output,
+                },
+                goal,
+            ) => {
+                cx.memory.reported_window = window
+                    .map(|window| (model.clone(), window))
+                    .or(cx.memory.reported_window.take());
                 if let Goal::Summary(plan) = goal {
-                    let fits = plan.shrink(&cx.log.state, cx.memory.window(&cx.shared.profile, &model));
-                    return if fits { self.send(cx, attempt) } else { give_up(cx, error, &model, 1) };
+                    let fits =
+                        plan.shrink(&cx.log.state, cx.memory.window(&cx.shared.profile, &model));
+                    return if fits {
+                        self.send(cx, attempt)
+                    } else {
+                        give_up(cx, error, &model, 1)
+                    };
                 }
                 if kept_items < cx.log.state.items.len() {
                     announce_retry(cx, &attempt, 0, &error);
                 }
-                if counts_output && window.is_some() && !core::mem::replace(&mut cx.memory.window_holds_output, true) {
+                if counts_output
+                    && window.is_some()
+                    && !core::mem::replace(&mut cx.memory.window_holds_output, true)
+                {
                     return self.send(cx, attempt);
                 }
                 self.counts.overflows += 1;
@@ -81,21 +121,35 @@ impl Turn {
                 return match Plan::new(
                     cx,
                     &model,
-                    if self.counts.overflows > 1 { Cause::OverflowAgain } else { Cause::Overflow },
+                    if self.counts.overflows > 1 {
+                        Cause::OverflowAgain
+                    } else {
+                        Cause::Overflow
+                    },
                 ) {
                     Some(plan) => self.send(cx, Attempt::first(Goal::Summary(plan))),
                     None => give_up(cx, error, &model, 1),
                 };
             }
-            (Remedy::Drop { reasoning: true, .. }, Goal::Reply) if history_has(cx, |round| round.has_reasoning()) => {
+            (
+                Remedy::Drop {
+                    reasoning: true, ..
+                },
+                Goal::Reply,
+            ) if history_has(cx, |round| round.has_reasoning()) => {
                 cx.log.notice(
                     Level::Warn,
                     "THINKING_DROPPED",
                     "the API refused earlier thinking, so it is left out from here on",
                 );
-                cx.log.configure(KernelConfig { reasoning_from: Some(kept_items), ..KernelConfig::default() });
+                cx.log.configure(KernelConfig {
+                    reasoning_from: Some(kept_items),
+                    ..KernelConfig::default()
+                });
             }
-            (Remedy::Drop { images: true, .. }, Goal::Reply) if history_has(cx, |round| round.has_images()) => {
+            (Remedy::Drop { images: true, .. }, Goal::Reply)
+                if history_has(cx, |round| round.has_images()) =>
+            {
                 cx.log.notice(
                     Level::Warn,
                     "IMAGE_DROPPED",
@@ -110,13 +164,22 @@ impl Turn {
             _ => return give_up(cx, error, &model, 1),
         }
         announce_retry(cx, &attempt, delay_ms, &error);
-        Phase::Backoff { timer: cx.ports.timer(delay_ms), attempt }
+        Phase::Backoff {
+            timer: cx.ports.timer(delay_ms),
+            attempt,
+        }
     }
 }
 
 fn announce_retry(cx: &mut Cx, attempt: &Attempt, delay_ms: u64, error: &Error) {
-    let dropped = open_items(&cx.log.state).into_iter().map(|item| item.id).collect();
-    let (attempt, max) = (attempt.failures.max(1), cx.shared.profile.max_retries.max(1));
+    let dropped = open_items(&cx.log.state)
+        .into_iter()
+        .map(|item| item.id)
+        .collect();
+    let (attempt, max) = (
+        attempt.failures.max(1),
+        cx.shared.profile.max_retries.max(1),
+    );
     cx.log.emit(Event::TurnRetrying {
         turn: cx.log.turn(),
         attempt,
@@ -141,6 +204,13 @@ fn give_up(cx: &Cx, Error { code, message }: Error, model: &str, tries: u32) -> 
         }
         _ => "Try again later".into(),
     };
-    let tries = if tries > 1 { format!(" ({tries} tries)") } else { String::new() };
-    Phase::failed(code, format!("{}{tries}. {advice}", message.trim_end_matches('.')))
+    let tries = if tries > 1 {
+        format!(" ({tries} tries)")
+    } else {
+        String::new()
+    };
+    Phase::failed(
+        code,
+        format!("{}{tries}. {advice}", message.trim_end_matches('.')),
+    )
 }

@@ -23,7 +23,9 @@ pub use session::{Action, Intent};
 pub use shared::Amendment;
 
 use crate::config::{Environment, Options};
-use crate::frame::{CloseReason, Code, Context, Error, Frame, InterruptReason, Item, SessionState, Summary};
+use crate::frame::{
+    CloseReason, Code, Context, Error, Frame, InterruptReason, Item, SessionState, Summary,
+};
 use crate::io::Id;
 use crate::journal::Store;
 use crate::ports::{Dispatch, Owner, Ports, Wake};
@@ -78,7 +80,11 @@ pub enum Reply {
     Opened(Box<SessionState>),
     Listed(Vec<Listed>),
     Removed(Vec<String>),
-    Page { items: Vec<Item>, has_more: bool, generation: u64 },
+    Page {
+        items: Vec<Item>,
+        has_more: bool,
+        generation: u64,
+    },
     Servers(Value),
     Done,
 }
@@ -129,18 +135,34 @@ pub fn store(environment: &Environment) -> Result<Store, Error> {
 pub fn not_found(name: &str) -> Error {
     Error::new(
         Code::SessionNotFound,
-        format!("there is no session {}; `bingo sessions` lists them", crate::text::head(name, 200)),
+        format!(
+            "there is no session {}; `bingo sessions` lists them",
+            crate::text::head(name, 200)
+        ),
     )
 }
 
 fn not_open(session: &str) -> Error {
-    Error::new(Code::SessionNotFound, format!("the session {} is not open", crate::text::head(session, 200)))
+    Error::new(
+        Code::SessionNotFound,
+        format!(
+            "the session {} is not open",
+            crate::text::head(session, 200)
+        ),
+    )
 }
 
 impl Kernel {
     pub fn new(environment: Environment) -> Kernel {
         let (families, family_of, jobs, outputs) = Default::default();
-        Kernel { environment, families, family_of, jobs, outputs, last_ticket: 0 }
+        Kernel {
+            environment,
+            families,
+            family_of,
+            jobs,
+            outputs,
+            last_ticket: 0,
+        }
     }
 
     pub fn environment(&self) -> &Environment {
@@ -171,27 +193,46 @@ impl Kernel {
             }
             Request::Delete { session } => {
                 return self.with_root(ports, &session, |family, outside| {
-                    family.close(outside, ticket, CloseReason::Deleted, InterruptReason::Shutdown)
+                    family.close(
+                        outside,
+                        ticket,
+                        CloseReason::Deleted,
+                        InterruptReason::Shutdown,
+                    )
                 });
             }
-            Request::Close { session, reason, interrupt } => {
-                return self
-                    .with_root(ports, &session, |family, outside| family.close(outside, ticket, reason, interrupt));
+            Request::Close {
+                session,
+                reason,
+                interrupt,
+            } => {
+                return self.with_root(ports, &session, |family, outside| {
+                    family.close(outside, ticket, reason, interrupt)
+                });
             }
             Request::Events { session, since } => {
-                return self.with_family(ports, &session, |family, _| family.replay(&session, ticket, since));
+                return self.with_family(ports, &session, |family, _| {
+                    family.replay(&session, ticket, since)
+                });
             }
-            Request::History { session, before, limit } => {
+            Request::History {
+                session,
+                before,
+                limit,
+            } => {
                 return self.with_family(ports, &session, |family, _| {
                     family.send_page(&session, ticket, before.as_deref(), limit)
                 });
             }
             Request::Reconfigure { session, options } => {
-                return self.with_root(ports, &session, |family, _| family.reconfigure(ticket, options));
+                return self.with_root(ports, &session, |family, _| {
+                    family.reconfigure(ticket, options)
+                });
             }
             Request::Servers { session, switch } => {
-                return self
-                    .with_root(ports, &session, |family, outside| family.ask_after_servers(outside, ticket, switch))?;
+                return self.with_root(ports, &session, |family, outside| {
+                    family.ask_after_servers(outside, ticket, switch)
+                })?;
             }
         };
         self.jobs.insert(ticket, job);
@@ -202,31 +243,52 @@ impl Kernel {
     pub fn give_up(&mut self, ports: &mut Ports, ticket: Ticket) {
         if self.jobs.remove(&ticket).is_some() {
             ports.abandon_all(|owner| owner == Owner::Request(ticket));
-            self.outputs
-                .push_back(Output::Reply(ticket, Err(Error::new(Code::SessionClosed, "the run was stopped first"))));
+            self.outputs.push_back(Output::Reply(
+                ticket,
+                Err(Error::new(Code::SessionClosed, "the run was stopped first")),
+            ));
         }
     }
 
     /// Carries out an intent. Its outcome follows as an `intentAck`.
-    pub fn intend(&mut self, ports: &mut Ports, session: &str, intent: Intent) -> Result<(), Error> {
-        self.with_family(ports, session, |family, outside| family.intend(outside, session, intent))?
+    pub fn intend(
+        &mut self,
+        ports: &mut Ports,
+        session: &str,
+        intent: Intent,
+    ) -> Result<(), Error> {
+        self.with_family(ports, session, |family, outside| {
+            family.intend(outside, session, intent)
+        })?
     }
 
-    pub fn amend(&mut self, ports: &mut Ports, session: &str, amendments: Vec<Amendment>) -> Result<(), Error> {
+    pub fn amend(
+        &mut self,
+        ports: &mut Ports,
+        session: &str,
+        amendments: Vec<Amendment>,
+    ) -> Result<(), Error> {
         self.with_family(ports, session, |family, _| family.shared.amend(amendments))?
     }
 
     fn family(&self, session: &str) -> Result<&Family, Error> {
-        self.family_of.get(session).and_then(|ticket| self.families.get(ticket)).ok_or_else(|| not_open(session))
+        self.family_of
+            .get(session)
+            .and_then(|ticket| self.families.get(ticket))
+            .ok_or_else(|| not_open(session))
     }
 
     /// A session's state. It may be ahead of the frames that have come out.
     pub fn state(&self, session: &str) -> Result<&SessionState, Error> {
-        self.family(session)?.state(session).ok_or_else(|| not_open(session))
+        self.family(session)?
+            .state(session)
+            .ok_or_else(|| not_open(session))
     }
 
     pub fn context(&self, session: &str) -> Result<Context, Error> {
-        self.family(session)?.context().ok_or_else(|| not_open(session))
+        self.family(session)?
+            .context()
+            .ok_or_else(|| not_open(session))
     }
 
     pub fn profile(&self, session: &str) -> Result<&crate::settings::Profile, Error> {
@@ -235,7 +297,10 @@ impl Kernel {
 
     /// The open sessions, without their subagents.
     pub fn sessions(&self) -> Vec<String> {
-        self.families.values().map(|family| family.id.clone()).collect()
+        self.families
+            .values()
+            .map(|family| family.id.clone())
+            .collect()
     }
 
     pub fn has_sessions(&self) -> bool {
@@ -254,7 +319,9 @@ impl Kernel {
                 self.advance_job(ports, ticket);
             }
             Owner::Family(ticket) | Owner::Session { family: ticket, .. } => {
-                self.work_on(ports, ticket, |family, outside| family.wake(outside, owner, id, wake));
+                self.work_on(ports, ticket, |family, outside| {
+                    family.wake(outside, owner, id, wake)
+                });
             }
             Owner::Nobody | Owner::Console | Owner::Surface => {}
         }
@@ -262,7 +329,12 @@ impl Kernel {
 
     pub fn dispatch(&mut self, ports: &mut Ports, ticket: Ticket, dispatch: Dispatch) {
         let errand = dispatch.id;
-        if self.work_on(ports, ticket, |family, outside| family.dispatch(outside, dispatch)).is_none() {
+        if self
+            .work_on(ports, ticket, |family, outside| {
+                family.dispatch(outside, dispatch)
+            })
+            .is_none()
+        {
             ports.finish(errand, Err(crate::io::Failure::cancelled()));
         }
     }
@@ -274,7 +346,9 @@ impl Kernel {
         work: impl FnOnce(&mut Family, &mut Outside) -> T,
     ) -> Result<T, Error> {
         if self.family(session)?.id != session {
-            return Err(Error::invalid("that session is a running subagent: it ends with its parent's call"));
+            return Err(Error::invalid(
+                "that session is a running subagent: it ends with its parent's call",
+            ));
         }
         self.with_family(ports, session, work)
     }
@@ -286,7 +360,9 @@ impl Kernel {
         work: impl FnOnce(&mut Family, &mut Outside) -> T,
     ) -> Result<T, Error> {
         let ticket = self.family_of.get(session).copied();
-        ticket.and_then(|ticket| self.work_on(ports, ticket, work)).ok_or_else(|| not_open(session))
+        ticket
+            .and_then(|ticket| self.work_on(ports, ticket, work))
+            .ok_or_else(|| not_open(session))
     }
 
     /// Does something to a family, then lets it go as far as it can.
@@ -309,10 +385,12 @@ impl Kernel {
         if let Some(family) = is_over.then(|| self.families.remove(&ticket)).flatten() {
             for (ticket, reason) in family.closers {
                 if reason == CloseReason::Deleted {
-                    self.jobs.insert(ticket, Job::Removal(Removal::of(family.id.clone(), true)));
+                    self.jobs
+                        .insert(ticket, Job::Removal(Removal::of(family.id.clone(), true)));
                     self.advance_job(ports, ticket);
                 } else {
-                    self.outputs.push_back(Output::Reply(ticket, Ok(Reply::Done)));
+                    self.outputs
+                        .push_back(Output::Reply(ticket, Ok(Reply::Done)));
                 }
             }
         }
@@ -320,31 +398,43 @@ impl Kernel {
     }
 
     fn advance_job(&mut self, ports: &mut Ports, ticket: Ticket) {
-        let Some(mut job) = self.jobs.remove(&ticket) else { return };
+        let Some(mut job) = self.jobs.remove(&ticket) else {
+            return;
+        };
         let reply = ports.acting_as(Owner::Request(ticket), |ports| match &mut job {
             Job::Listing(listing) => Some(
-                listing.advance(ports, &self.environment)?.map(|stored| Some(self.with_open_sessions(listing, stored))),
+                listing
+                    .advance(ports, &self.environment)?
+                    .map(|stored| Some(self.with_open_sessions(listing, stored))),
             ),
-            Job::Removal(removal) => {
-                Some(removal.advance(ports, &self.environment)?.map(|removed| Some(Reply::Removed(removed))))
-            }
+            Job::Removal(removal) => Some(
+                removal
+                    .advance(ports, &self.environment)?
+                    .map(|removed| Some(Reply::Removed(removed))),
+            ),
             Job::Opening(opening) => {
                 let opened = opening.advance(ports, &self.environment, &self.family_of)?;
-                Some(opened.and_then(|opened| self.admit(ports, ticket, opened)).map(|()| None))
+                Some(
+                    opened
+                        .and_then(|opened| self.admit(ports, ticket, opened))
+                        .map(|()| None),
+                )
             }
         });
         match reply {
             None => drop(self.jobs.insert(ticket, job)),
-            Some(reply) => self.outputs.extend(reply.transpose().map(|reply| Output::Reply(ticket, reply))),
+            Some(reply) => self
+                .outputs
+                .extend(reply.transpose().map(|reply| Output::Reply(ticket, reply))),
         }
     }
 
     /// The reply comes through the session's own outbox, so that it keeps its place among the frames.
     fn admit(&mut self, ports: &mut Ports, ticket: Ticket, opened: Opened) -> Result<(), Error> {
         match opened {
-            Opened::Already(session) => {
-                self.with_family(ports, &session, |family, _| family.send_snapshot(&session, ticket))
-            }
+            Opened::Already(session) => self.with_family(ports, &session, |family, _| {
+                family.send_snapshot(&session, ticket)
+            }),
             Opened::Now(founding) => {
                 let family = Family::found(ports, ticket, *founding);
                 self.family_of.insert(family.id.clone(), ticket);
@@ -363,8 +453,13 @@ impl Kernel {
             .keys()
             .filter_map(|session| self.state(session).ok())
             .filter(|state| listing.filter.takes(&state.summary));
-        listed.extend(open.map(|state| Listed { summary: state.summary.clone(), first_prompt: None }));
-        listed.sort_by_key(|listed| core::cmp::Reverse((listed.summary.updated_at, listed.summary.created_at)));
+        listed.extend(open.map(|state| Listed {
+            summary: state.summary.clone(),
+            first_prompt: None,
+        }));
+        listed.sort_by_key(|listed| {
+            core::cmp::Reverse((listed.summary.updated_at, listed.summary.created_at))
+        });
         listed.truncate(listing.filter.limit.unwrap_or(usize::MAX));
         Reply::Listed(listed)
     }

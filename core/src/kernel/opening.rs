@@ -93,12 +93,21 @@ enum Step {
 
 impl Opening {
     pub fn new(open: Open) -> Opening {
-        Opening { open: Some(open), stage: Stage::Locating, inquiry: Inquiry::default(), locked: None }
+        Opening {
+            open: Some(open),
+            stage: Stage::Locating,
+            inquiry: Inquiry::default(),
+            locked: None,
+        }
     }
 
     pub fn learn(&mut self, id: Id, wake: Wake) {
-        if let Stage::Searching(listing) = &mut self.stage { &mut listing.inquiry } else { &mut self.inquiry }
-            .learn(id, wake);
+        if let Stage::Searching(listing) = &mut self.stage {
+            &mut listing.inquiry
+        } else {
+            &mut self.inquiry
+        }
+        .learn(id, wake);
     }
 
     pub fn advance(
@@ -117,7 +126,9 @@ impl Opening {
                     return None;
                 }
                 Err(error) => {
-                    self.locked.take().map(|path| ports.start_unheard(Op::Unlock(path)));
+                    self.locked
+                        .take()
+                        .map(|path| ports.start_unheard(Op::Unlock(path)));
                     return Some(Err(error));
                 }
             }
@@ -131,17 +142,30 @@ impl Opening {
         sessions: &BTreeMap<String, Ticket>,
         stage: Stage,
     ) -> Result<Step, Error> {
-        let Opening { inquiry, locked, .. } = self;
+        let Opening {
+            inquiry, locked, ..
+        } = self;
         if let Stage::Claiming(founding) = stage {
             let path = store(environment)?.journal(&founding.past.state.summary.id);
-            return match inquiry.run(ports, |facts| load(facts, &path, Some((true, locked)), None)).transpose()? {
+            return match inquiry
+                .run(ports, |facts| {
+                    load(facts, &path, Some((true, locked)), None)
+                })
+                .transpose()?
+            {
                 None => Ok(Step::Wait(Stage::Claiming(founding))),
                 Some(there) => claim(*founding, there, path),
             };
         }
-        let open = self.open.as_mut().ok_or_else(|| Error::new(Code::Internal, "an opening went on after its end"))?;
+        let open = self
+            .open
+            .as_mut()
+            .ok_or_else(|| Error::new(Code::Internal, "an opening went on after its end"))?;
         Ok(match stage {
-            Stage::Locating => match inquiry.run(ports, |facts| locate(facts, environment, open)).transpose()? {
+            Stage::Locating => match inquiry
+                .run(ports, |facts| locate(facts, environment, open))
+                .transpose()?
+            {
                 None => Step::Wait(Stage::Locating),
                 Some(Err(cwd)) => Step::Go(Stage::Searching(Box::new(Listing::new(Filter {
                     cwd: Some(cwd),
@@ -150,10 +174,17 @@ impl Opening {
                 })))),
                 Some(Ok(source)) => located(ports, open, sessions, source)?,
             },
-            Stage::Searching(mut listing) => match listing.advance(ports, environment).transpose()? {
-                None => Step::Wait(Stage::Searching(listing)),
-                Some(mut found) => located(ports, open, sessions, found.pop().map(|listed| listed.summary.id))?,
-            },
+            Stage::Searching(mut listing) => {
+                match listing.advance(ports, environment).transpose()? {
+                    None => Step::Wait(Stage::Searching(listing)),
+                    Some(mut found) => located(
+                        ports,
+                        open,
+                        sessions,
+                        found.pop().map(|listed| listed.summary.id),
+                    )?,
+                }
+            }
             Stage::Reading { source, id } => {
                 let keeps = !open.options.no_session_persistence;
                 let lock = (keeps && open.fork.is_none()).then_some((false, locked));
@@ -173,15 +204,28 @@ impl Opening {
                 let build = |facts: &Facts| {
                     let mut options = open.options.clone();
                     let is_there = |cwd: &String| {
-                        Ok::<_, Halt>(facts.resolve(vec![cwd.clone()])?.iter().any(|it| it.kind == FileKind::Directory))
+                        Ok::<_, Halt>(
+                            facts
+                                .resolve(vec![cwd.clone()])?
+                                .iter()
+                                .any(|it| it.kind == FileKind::Directory),
+                        )
                     };
                     // A server's flags are defaults for new sessions, and a stored session has its own.
                     if open.is_served && past.state.seq > 0 {
-                        let cwd = is_there(&summary.cwd)?.then(|| summary.cwd.clone()).or(options.cwd);
-                        options = Options { cwd, provider: None, model: None, ..options };
+                        let cwd = is_there(&summary.cwd)?
+                            .then(|| summary.cwd.clone())
+                            .or(options.cwd);
+                        options = Options {
+                            cwd,
+                            provider: None,
+                            model: None,
+                            ..options
+                        };
                         let config = &past.state.config.kernel;
                         options.tools = config.chosen_tools.clone().or(options.tools);
-                        options.append_system_prompt = config.system_extra.clone().or(options.append_system_prompt);
+                        options.append_system_prompt =
+                            config.system_extra.clone().or(options.append_system_prompt);
                         if config.system.is_some() {
                             (
                                 options.system_prompt,
@@ -191,16 +235,26 @@ impl Opening {
                             ) = Default::default();
                         }
                     }
-                    Ok((Profile::build(facts, environment, &options, earlier.as_ref())?, options))
+                    Ok((
+                        Profile::build(facts, environment, &options, earlier.as_ref())?,
+                        options,
+                    ))
                 };
                 let Some((profile, options)) = inquiry.run(ports, build).transpose()? else {
                     return Ok(Step::Wait(Stage::Building(past)));
                 };
-                let Some(open) = self.open.take() else { return Ok(Step::Wait(Stage::Building(past))) };
+                let Some(open) = self.open.take() else {
+                    return Ok(Step::Wait(Stage::Building(past)));
+                };
                 let needs_claim = !options.no_session_persistence && locked.is_none();
-                let medium = locked
-                    .clone()
-                    .map_or(if open.is_served { Medium::Memory(Vec::new()) } else { Medium::Nothing }, Medium::File);
+                let medium = locked.clone().map_or(
+                    if open.is_served {
+                        Medium::Memory(Vec::new())
+                    } else {
+                        Medium::Nothing
+                    },
+                    Medium::File,
+                );
                 let founding = Box::new(Founding {
                     open: Open { options, ..open },
                     past: *past,
@@ -209,7 +263,11 @@ impl Opening {
                     inquiry: core::mem::take(inquiry),
                     earlier,
                 });
-                if needs_claim { Step::Go(Stage::Claiming(founding)) } else { Step::Done(Opened::Now(founding)) }
+                if needs_claim {
+                    Step::Go(Stage::Claiming(founding))
+                } else {
+                    Step::Done(Opened::Now(founding))
+                }
             }
             stage @ Stage::Claiming(_) => Step::Wait(stage),
         })
@@ -217,14 +275,29 @@ impl Opening {
 }
 
 /// The id of the session to read, or else the directory whose latest session must be searched for.
-fn locate(facts: &Facts, environment: &Environment, open: &Open) -> Result<Result<Option<String>, String>, Halt> {
+fn locate(
+    facts: &Facts,
+    environment: &Environment,
+    open: &Open,
+) -> Result<Result<Option<String>, String>, Halt> {
     match &open.selector {
         Selector::New { key } => Ok(Ok(key.as_deref().map(id_of))),
         Selector::Existing(name) | Selector::Keyed(name) => Ok(Ok(Some(id_of(name)))),
         Selector::Latest { .. } => {
-            let (store, cwd) = (store(environment)?, Place::find(facts, environment, open.options.cwd.as_deref())?.cwd);
-            let Ok(id) = facts.text(&store.latest(&cwd), 64)?.map(|id| id_of(id.trim())) else { return Ok(Err(cwd)) };
-            let exists = facts.resolve(vec![store.journal(&id)])?.iter().any(|found| found.kind == FileKind::File);
+            let (store, cwd) = (
+                store(environment)?,
+                Place::find(facts, environment, open.options.cwd.as_deref())?.cwd,
+            );
+            let Ok(id) = facts
+                .text(&store.latest(&cwd), 64)?
+                .map(|id| id_of(id.trim()))
+            else {
+                return Ok(Err(cwd));
+            };
+            let exists = facts
+                .resolve(vec![store.journal(&id)])?
+                .iter()
+                .any(|found| found.kind == FileKind::File);
             Ok(if exists { Ok(Some(id)) } else { Err(cwd) })
         }
     }
@@ -247,7 +320,11 @@ fn located(
         }
         Some(_) if sessions.contains_key(&id) => Step::Done(Opened::Already(id)),
         Some(source) => Step::Go(Stage::Reading { source, id }),
-        None => Step::Go(Stage::Building(Box::new(accept(open, Past::default(), id)?))),
+        None => Step::Go(Stage::Building(Box::new(accept(
+            open,
+            Past::default(),
+            id,
+        )?))),
     })
 }
 
@@ -291,7 +368,9 @@ pub fn locked(path: &str) -> Error {
     let id = journal::Store::id_at(path).unwrap_or(path);
     Error::new(
         Code::SessionLocked,
-        format!("another run is using the session {id}: wait for it, or take a copy with --fork-session"),
+        format!(
+            "another run is using the session {id}: wait for it, or take a copy with --fork-session"
+        ),
     )
 }
 
@@ -304,20 +383,35 @@ fn load(
 ) -> Result<Past, Halt> {
     let mut past = Past::default();
     if let Some((create, held)) = lock {
-        match facts.ask(Op::Lock { path: path.into(), create })? {
+        match facts.ask(Op::Lock {
+            path: path.into(),
+            create,
+        })? {
             Ok(_) => *held = Some(path.into()),
-            Err(Failure { kind: FailureKind::NotFound, .. }) if !create => return Ok(past),
-            Err(Failure { kind: FailureKind::Locked, .. }) => return Err(locked(path).into()),
+            Err(Failure {
+                kind: FailureKind::NotFound,
+                ..
+            }) if !create => return Ok(past),
+            Err(Failure {
+                kind: FailureKind::Locked,
+                ..
+            }) => return Err(locked(path).into()),
             Err(failure) => return Err(storage_error(path, failure).into()),
         }
     }
-    let bytes = match facts.ask(Op::Read { path: path.into(), offset: 0, limit: u64::MAX })? {
+    let bytes = match facts.ask(Op::Read {
+        path: path.into(),
+        offset: 0,
+        limit: u64::MAX,
+    })? {
         Ok(Returned::Chunk(chunk)) => &chunk.bytes,
         Err(failure) if failure.is_absence() => return Ok(past),
         outcome => {
-            return Err(
-                Error::new(Code::Storage, format!("cannot read {path}: {}", Failure::of(outcome.clone()))).into()
-            );
+            return Err(Error::new(
+                Code::Storage,
+                format!("cannot read {path}: {}", Failure::of(outcome.clone())),
+            )
+            .into());
         }
     };
     past.unwritten = copy_as.map_or(Vec::new(), |_| journal::header());

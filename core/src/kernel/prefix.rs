@@ -38,8 +38,7 @@ what was denied.
 Only your last message is shown, often to a program, so it must stand alone. Lead with the result, be brief, and \
 cite code as path:line. If a format was asked for, give exactly that. Say plainly what failed or was not checked.";
 
-const SUBAGENT: &str =
-    "Another agent gave you this task, and sees only your last message. Put all that it needs there.";
+const SUBAGENT: &str = "Another agent gave you this task, and sees only your last message. Put all that it needs there.";
 
 /// The project's instruction files, and what was wrong with any.
 #[derive(Default)]
@@ -55,24 +54,44 @@ pub fn survey(facts: &Facts, profile: &Profile) -> Result<Survey, Halt> {
         .iter()
         .flat_map(|directory| ["AGENTS.md", "CLAUDE.md"].map(|name| path::join(directory, name)))
         .collect();
-    let found: Vec<_> = candidates.iter().zip(facts.resolve(candidates.clone())?).collect();
+    let found: Vec<_> = candidates
+        .iter()
+        .zip(facts.resolve(candidates.clone())?)
+        .collect();
     let mut survey = Survey::default();
-    for (name, file) in found.chunks(2).filter_map(|pair| pair.iter().find(|(_, file)| file.kind == FileKind::File)) {
+    for (name, file) in found
+        .chunks(2)
+        .filter_map(|pair| pair.iter().find(|(_, file)| file.kind == FileKind::File))
+    {
         // A cloned repository could link its instructions to any file of the user's.
         let real = [((*name).clone(), file.path.clone())].into();
-        let is_in_repository = profile.lineage.first().is_some_and(|root| path::below(root, &file.path).is_some());
-        let text =
-            match (Gate { policy, real: &real }).decide("instructions", &Access::Path((*name).clone(), Use::Read)) {
-                Verdict::Deny { reason } => Err(reason),
-                Verdict::Ask { reason, .. } if !is_in_repository => Err(reason),
-                _ => facts.text(&file.path, INSTRUCTION_BYTES)?.map_err(|failure| failure.message),
-            };
+        let is_in_repository = profile
+            .lineage
+            .first()
+            .is_some_and(|root| path::below(root, &file.path).is_some());
+        let text = match (Gate {
+            policy,
+            real: &real,
+        })
+        .decide("instructions", &Access::Path((*name).clone(), Use::Read))
+        {
+            Verdict::Deny { reason } => Err(reason),
+            Verdict::Ask { reason, .. } if !is_in_repository => Err(reason),
+            _ => facts
+                .text(&file.path, INSTRUCTION_BYTES)?
+                .map_err(|failure| failure.message),
+        };
         match text.map(|text| text.replace("\r\n", "\n")) {
             Ok(text) if text.trim().is_empty() => {}
             Ok(text) => {
-                survey.instructions += &format!("\n\n<instructions path=\"{name}\">\n{}\n</instructions>", text.trim())
+                survey.instructions += &format!(
+                    "\n\n<instructions path=\"{name}\">\n{}\n</instructions>",
+                    text.trim()
+                )
             }
-            Err(why) => survey.warnings.push(format!("{name} is passed over: {why}")),
+            Err(why) => survey
+                .warnings
+                .push(format!("{name} is passed over: {why}")),
         }
     }
     Ok(survey)
@@ -89,7 +108,8 @@ pub fn follow_model(cx: &mut Cx, model: &str) {
 fn model_change(cx: &Cx, model: &str) -> KernelConfig {
     let (config, provider) = (&cx.log.state.config.kernel, &cx.shared.profile.choice.name);
     KernelConfig {
-        provider: Some(provider.clone()).filter(|provider| config.provider.as_ref() != Some(provider)),
+        provider: Some(provider.clone())
+            .filter(|provider| config.provider.as_ref() != Some(provider)),
         model: Some(model.into()).filter(|_| config.model.as_deref() != Some(model)),
         reasoning_from: config
             .provider
@@ -102,14 +122,28 @@ fn model_change(cx: &Cx, model: &str) -> KernelConfig {
 
 /// Settles what a turn's requests begin with, and tells the model what is new.
 pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
-    survey.warnings.into_iter().for_each(|warning| cx.log.notice(Level::Warn, INSTRUCTIONS, warning));
-    let tools = if cx.role.depth == 0 { own_tools(cx) } else { subagent_tools(cx) };
+    survey
+        .warnings
+        .into_iter()
+        .for_each(|warning| cx.log.notice(Level::Warn, INSTRUCTIONS, warning));
+    let tools = if cx.role.depth == 0 {
+        own_tools(cx)
+    } else {
+        subagent_tools(cx)
+    };
     let (profile, config) = (&cx.shared.profile, &cx.log.state.config.kernel);
     let policy = &profile.policy;
-    let mut environment =
-        format!("Working directory: {}\nPlatform: {}\nDate: {}", policy.cwd, profile.platform, cx.ports.now.date());
+    let mut environment = format!(
+        "Working directory: {}\nPlatform: {}\nDate: {}",
+        policy.cwd,
+        profile.platform,
+        cx.ports.now.date()
+    );
     if !policy.directories.is_empty() {
-        environment += &format!("\nOther working directories: {}", policy.directories.join(", "));
+        environment += &format!(
+            "\nOther working directories: {}",
+            policy.directories.join(", ")
+        );
     }
     if policy.sandboxed {
         environment += "\nCommands run in a sandbox: they write only in the working directories and $TMPDIR, and may \
@@ -117,36 +151,61 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
     }
     let instructions = match survey.instructions.as_str() {
         "" => String::new(),
-        files => format!("The project's instructions follow. Obey them; the later of two that differ wins.{files}"),
+        files => format!(
+            "The project's instructions follow. Obey them; the later of two that differ wins.{files}"
+        ),
     };
 
     let mut told = config.told.clone().unwrap_or_default();
     let mut is_news = |topic: &str, text: &str| {
-        told.insert(topic.into(), fingerprint(text, 16)).unwrap_or_else(|| fingerprint("", 16)) != fingerprint(text, 16)
+        told.insert(topic.into(), fingerprint(text, 16))
+            .unwrap_or_else(|| fingerprint("", 16))
+            != fingerprint(text, 16)
     };
-    let own = cx
-        .role
-        .agent
+    let own = cx.role.agent.as_ref().map(|agent| &agent.prompt).or(profile
+        .system_prompt
         .as_ref()
-        .map(|agent| &agent.prompt)
-        .or(profile.system_prompt.as_ref().filter(|_| cx.role.depth == 0));
+        .filter(|_| cx.role.depth == 0));
     let appended = cx.shared.options.append_system_prompt.as_deref();
     let flags = (own.is_some() || appended.is_some()).then(|| json!([own, appended]).to_string());
-    let is_rewritten = flags.is_some_and(|flags| is_news("prompt", &flags)) || config.system.is_none();
+    let is_rewritten =
+        flags.is_some_and(|flags| is_news("prompt", &flags)) || config.system.is_none();
     let system = is_rewritten.then(|| {
-        let context = if own.is_none() { [environment.as_str(), &instructions] } else { ["", ""] };
+        let context = if own.is_none() {
+            [environment.as_str(), &instructions]
+        } else {
+            ["", ""]
+        };
         is_news("environment", context[0]);
         is_news("instructions", context[1]);
         let role = if cx.role.depth > 0 { SUBAGENT } else { "" };
-        let parts = [own.map_or(PROMPT, String::as_str), role, context[0], context[1], appended.unwrap_or_default()];
-        parts.into_iter().filter(|part| !part.trim().is_empty()).collect::<Vec<_>>().join("\n\n")
+        let parts = [
+            own.map_or(PROMPT, String::as_str),
+            role,
+            context[0],
+            context[1],
+            appended.unwrap_or_default(),
+        ];
+        parts
+            .into_iter()
+            .filter(|part| !part.trim().is_empty())
+            .collect::<Vec<_>>()
+            .join("\n\n")
     });
     let news = [
-        (ENVIRONMENT, !tools.is_empty() && is_news("environment", &environment), environment.as_str()),
+        (
+            ENVIRONMENT,
+            !tools.is_empty() && is_news("environment", &environment),
+            environment.as_str(),
+        ),
         (
             INSTRUCTIONS,
             is_news("instructions", &instructions),
-            if instructions.is_empty() { "The project no longer has instructions." } else { &instructions },
+            if instructions.is_empty() {
+                "The project no longer has instructions."
+            } else {
+                &instructions
+            },
         ),
     ];
 
@@ -163,7 +222,10 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
     }
     // The news comes first. If the process died between the two, it would be told twice rather than never.
     for (code, _, text) in news.into_iter().filter(|(_, is_news, _)| *is_news) {
-        cx.log.tell_model(code, format!("<system-reminder>\n{text}\n</system-reminder>"));
+        cx.log.tell_model(
+            code,
+            format!("<system-reminder>\n{text}\n</system-reminder>"),
+        );
     }
     cx.log.configure(change);
 }
@@ -174,54 +236,100 @@ fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
     let as_before = |name: &str| earlier?.iter().find(|tool| tool.name == name).cloned();
     // An allow rule brings back a tool that was denied, but not one that was never chosen.
     let has_all = cx.log.state.config.kernel.chosen_tools.is_none();
-    let flagged = || cx.shared.options.allowed_tools.iter().filter(|_| has_all).flat_map(|list| split_list(list));
-    let is_allowed_by_flag = |name: &str| flagged().any(|rule| rule.split('(').next() == Some(name));
+    let flagged = || {
+        cx.shared
+            .options
+            .allowed_tools
+            .iter()
+            .filter(|_| has_all)
+            .flat_map(|list| split_list(list))
+    };
+    let is_allowed_by_flag =
+        |name: &str| flagged().any(|rule| rule.split('(').next() == Some(name));
     let is_wanted = |name: &str| match (&profile.tools, earlier) {
         (Some(chosen), _) => chosen.iter().any(|chosen| chosen == name),
         (None, Some(_)) => as_before(name).is_some() || is_allowed_by_flag(name),
         (None, None) => true,
     };
-    let builtins = tool::BUILTINS.into_iter().filter(|tool| is_wanted(tool.name)).map(|tool| {
-        if tool.name != AGENT.name || profile.agents.is_empty() {
-            return as_before(tool.name).unwrap_or_else(|| tool.spec());
-        }
-        let mut spec = tool.spec();
-        spec.description.extend(
-            profile.agents.iter().map(|(name, agent)| format!("\n- subagent_type {name}: {}", agent.description)),
-        );
-        spec
-    });
+    let builtins = tool::BUILTINS
+        .into_iter()
+        .filter(|tool| is_wanted(tool.name))
+        .map(|tool| {
+            if tool.name != AGENT.name || profile.agents.is_empty() {
+                return as_before(tool.name).unwrap_or_else(|| tool.spec());
+            }
+            let mut spec = tool.spec();
+            spec.description.extend(
+                profile.agents.iter().map(|(name, agent)| {
+                    format!("\n- subagent_type {name}: {}", agent.description)
+                }),
+            );
+            spec
+        });
     // A server that is down for this run keeps its tools in the list, so that the prefix holds.
-    let absent =
-        earlier.into_iter().flatten().filter(|tool| tool.name.starts_with("mcp__") && !servers.speaks_for(&tool.name));
+    let absent = earlier
+        .into_iter()
+        .flatten()
+        .filter(|tool| tool.name.starts_with("mcp__") && !servers.speaks_for(&tool.name));
     let mut external: Vec<ToolSpec> = servers.specs().chain(absent).cloned().collect();
     external.sort_by(|one, other| one.name.cmp(&other.name));
     external.dedup_by(|one, other| one.name == other.name);
     let mut tools: Vec<ToolSpec> = builtins.chain(external).collect();
     // Only a flag takes a tool out of a session's list. The gate refuses one that the settings have denied since.
-    let stays = |name: &str| cx.shared.options.disallowed_tools.is_empty() && as_before(name).is_some();
-    let is_hidden =
-        |name: &str| profile.policy.hides(&names_of(cx, name).iter().map(String::as_str).collect::<Vec<_>>());
+    let stays =
+        |name: &str| cx.shared.options.disallowed_tools.is_empty() && as_before(name).is_some();
+    let is_hidden = |name: &str| {
+        profile.policy.hides(
+            &names_of(cx, name)
+                .iter()
+                .map(String::as_str)
+                .collect::<Vec<_>>(),
+        )
+    };
     tools.retain(|tool| !is_hidden(&tool.name) || stays(&tool.name));
     tools.extend(cx.schema().map(structured::spec));
     tools
 }
 
 fn names_of(cx: &Cx, tool: &str) -> Vec<String> {
-    cx.shared.servers.aliases(tool).into_iter().flatten().chain([tool.into()]).collect()
+    cx.shared
+        .servers
+        .aliases(tool)
+        .into_iter()
+        .flatten()
+        .chain([tool.into()])
+        .collect()
 }
 
 fn subagent_tools(cx: &Cx) -> Vec<ToolSpec> {
     let agent = cx.role.agent.as_ref();
     let is_listed = |list: &Vec<String>, tool: &str| {
-        let mut rules = list.iter().filter_map(|rule| Rule::parse(rule, Base { directory: "/", home: None }).ok());
+        let mut rules = list.iter().filter_map(|rule| {
+            Rule::parse(
+                rule,
+                Base {
+                    directory: "/",
+                    home: None,
+                },
+            )
+            .ok()
+        });
         rules.any(|rule| names_of(cx, tool).iter().any(|name| rule.names(&[name])))
     };
     let is_offered = |tool: &&ToolSpec| {
         tool.name != structured::NAME
             && (tool.name != AGENT.name || cx.role.depth < DEPTH_LIMIT)
-            && agent.and_then(|agent| agent.tools.as_ref()).is_none_or(|list| is_listed(list, &tool.name))
-            && !agent.and_then(|agent| agent.disallowed_tools.as_ref()).is_some_and(|list| is_listed(list, &tool.name))
+            && agent
+                .and_then(|agent| agent.tools.as_ref())
+                .is_none_or(|list| is_listed(list, &tool.name))
+            && !agent
+                .and_then(|agent| agent.disallowed_tools.as_ref())
+                .is_some_and(|list| is_listed(list, &tool.name))
     };
-    cx.role.parents_tools.iter().filter(is_offered).cloned().collect()
+    cx.role
+        .parents_tools
+        .iter()
+        .filter(is_offered)
+        .cloned()
+        .collect()
 }

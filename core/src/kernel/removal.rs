@@ -21,7 +21,10 @@ pub struct Removal {
 impl Removal {
     /// A session that was open may have had no journal.
     pub fn of(name: String, was_open: bool) -> Removal {
-        let (waiting, removed) = (vec![id_of(&name)], was_open.then(|| name.clone()).into_iter().collect());
+        let (waiting, removed) = (
+            vec![id_of(&name)],
+            was_open.then(|| name.clone()).into_iter().collect(),
+        );
         Removal {
             inquiry: Inquiry::default(),
             older_than_ms: None,
@@ -41,10 +44,18 @@ impl Removal {
         }
     }
 
-    pub fn advance(&mut self, ports: &mut Ports, environment: &Environment) -> Option<Result<Vec<String>, Error>> {
+    pub fn advance(
+        &mut self,
+        ports: &mut Ports,
+        environment: &Environment,
+    ) -> Option<Result<Vec<String>, Error>> {
         let Ok(store) = store(environment) else {
             return Some(
-                self.required.as_deref().map_or(Ok(core::mem::take(&mut self.removed)), |name| Err(not_found(name))),
+                self.required
+                    .as_deref()
+                    .map_or(Ok(core::mem::take(&mut self.removed)), |name| {
+                        Err(not_found(name))
+                    }),
             );
         };
         if let Some(age) = self.older_than_ms {
@@ -52,12 +63,20 @@ impl Removal {
                 Ok(files) => files,
                 Err(error) => return Some(Err(error)),
             };
-            let old = files.iter().filter(|file| ports.now.since(file.modified) >= age);
-            (self.waiting, self.older_than_ms) =
-                (old.filter_map(|file| Store::id_at(&file.path)).map(String::from).collect(), None);
+            let old = files
+                .iter()
+                .filter(|file| ports.now.since(file.modified) >= age);
+            (self.waiting, self.older_than_ms) = (
+                old.filter_map(|file| Store::id_at(&file.path))
+                    .map(String::from)
+                    .collect(),
+                None,
+            );
         }
         while let Some(id) = self.waiting.last().cloned() {
-            let result = self.inquiry.run(ports, |facts| remove(facts, &store, &id))?;
+            let result = self
+                .inquiry
+                .run(ports, |facts| remove(facts, &store, &id))?;
             self.inquiry = Inquiry::default();
             self.waiting.pop();
             match (result, self.required.take()) {
@@ -68,7 +87,14 @@ impl Removal {
                     }
                 }
                 (Ok(None), Some(name)) => return Some(Err(not_found(&name))),
-                (Ok(None) | Err(Error { code: Code::SessionLocked, .. }), None) => {}
+                (
+                    Ok(None)
+                    | Err(Error {
+                        code: Code::SessionLocked,
+                        ..
+                    }),
+                    None,
+                ) => {}
                 (Err(error), _) => return Some(Err(error)),
             }
         }
@@ -79,14 +105,25 @@ impl Removal {
 /// Gives the ids that its subagents had, or `None` if there was no such journal.
 fn remove(facts: &Facts, store: &Store, id: &str) -> Result<Option<Vec<String>>, Halt> {
     let path = store.journal(id);
-    let failed = |failure: &Failure| Error::new(Code::Storage, format!("cannot delete {path}: {failure}"));
-    match facts.ask(Op::Lock { path: path.clone(), create: false })? {
+    let failed =
+        |failure: &Failure| Error::new(Code::Storage, format!("cannot delete {path}: {failure}"));
+    match facts.ask(Op::Lock {
+        path: path.clone(),
+        create: false,
+    })? {
         Ok(_) => {}
         Err(failure) if failure.is_absence() => return Ok(None),
-        Err(Failure { kind: FailureKind::Locked, .. }) => return Err(locked(&path).into()),
+        Err(Failure {
+            kind: FailureKind::Locked,
+            ..
+        }) => return Err(locked(&path).into()),
         Err(failure) => return Err(failed(failure).into()),
     }
-    let contents = facts.ask(Op::Read { path: path.clone(), offset: 0, limit: u64::MAX })?;
+    let contents = facts.ask(Op::Read {
+        path: path.clone(),
+        offset: 0,
+        limit: u64::MAX,
+    })?;
     let removal = facts.ask(Op::Remove(path.clone()))?;
     let _ = facts.ask(Op::Unlock(path.clone()))?;
     removal.as_ref().map_err(failed)?;

@@ -6,7 +6,9 @@ use super::mending::{Attempt, Goal};
 use super::prefix;
 use super::streaming::{Progress, Streaming, prose};
 use super::turn::{Cx, Phase, Turn};
-use crate::frame::{Body, CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, Withdrawal};
+use crate::frame::{
+    Body, CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, Withdrawal,
+};
 use crate::model::conversation::tokens_in;
 use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_MAX_TOKENS, Provider};
 use crate::model::{self, Block, Exchange, Kind, Remedy, Reply, Request, Stop, Trouble};
@@ -20,13 +22,27 @@ const REMINDER_LIMIT: u32 = 2;
 impl Turn {
     pub fn model(&self, cx: &Cx) -> String {
         // An SDK's short names stand for no model of this provider in particular.
-        let of_agent = cx.role.agent.as_ref().and_then(|agent| agent.model.as_ref());
-        let of_agent = of_agent.filter(|model| !matches!(model.as_str(), "inherit" | "sonnet" | "opus" | "haiku"));
-        self.fallback.as_ref().or(of_agent).unwrap_or(&cx.shared.profile.choice.model).clone()
+        let of_agent = cx
+            .role
+            .agent
+            .as_ref()
+            .and_then(|agent| agent.model.as_ref());
+        let of_agent = of_agent
+            .filter(|model| !matches!(model.as_str(), "inherit" | "sonnet" | "opus" | "haiku"));
+        self.fallback
+            .as_ref()
+            .or(of_agent)
+            .unwrap_or(&cx.shared.profile.choice.model)
+            .clone()
     }
 
     pub fn send(&mut self, cx: &mut Cx, attempt: Attempt) -> Phase {
-        if let Some(limit) = cx.shared.options.max_total_tokens.filter(|&limit| cx.shared.spent >= limit) {
+        if let Some(limit) = cx
+            .shared
+            .options
+            .max_total_tokens
+            .filter(|&limit| cx.shared.spent >= limit)
+        {
             let message = format!(
                 "{} tokens are spent, and the budget is {limit}; raise --max-total-tokens, or resume the session",
                 cx.shared.spent
@@ -37,12 +53,20 @@ impl Turn {
         prefix::follow_model(cx, &model);
         let (profile, state) = (&cx.shared.profile, &cx.log.state);
         let (config, window) = (&state.config.kernel, cx.memory.window(profile, &model));
-        let endpoint = if let Provider::Remote(endpoint) = &profile.choice.provider { Some(endpoint) } else { None };
+        let endpoint = if let Provider::Remote(endpoint) = &profile.choice.provider {
+            Some(endpoint)
+        } else {
+            None
+        };
         let api = endpoint.map_or(model::ANTHROPIC, |endpoint| endpoint.api);
         // What is left of the window when the conversation is at its largest.
-        let room = cx.memory.window_holds_output.then(|| window - compaction::context(0, window).trigger);
-        let max_tokens =
-            room.map(|room| room.min(profile.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS))).or(profile.max_tokens);
+        let room = cx
+            .memory
+            .window_holds_output
+            .then(|| window - compaction::context(0, window).trigger);
+        let max_tokens = room
+            .map(|room| room.min(profile.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)))
+            .or(profile.max_tokens);
         let request = Request {
             model: &model,
             system: config.system.as_deref().unwrap_or_default(),
@@ -62,8 +86,9 @@ impl Turn {
                 );
                 let is_near = tokens >= compaction::context(tokens, window).trigger;
                 cx.memory.compaction_is_futile &= is_near || state.context.is_none();
-                if let Some(plan) =
-                    (is_near && !cx.memory.compaction_is_futile).then(|| Plan::new(cx, &model, Cause::Near)).flatten()
+                if let Some(plan) = (is_near && !cx.memory.compaction_is_futile)
+                    .then(|| Plan::new(cx, &model, Cause::Near))
+                    .flatten()
                 {
                     return self.send(cx, Attempt::first(Goal::Summary(plan)));
                 }
@@ -72,9 +97,12 @@ impl Turn {
             }
         };
         let sent = match &cx.shared.profile.choice.provider {
-            Provider::Remote(endpoint) => {
-                Exchange::send(cx.ports, endpoint, body, cx.shared.options.idle_timeout_ms.unwrap_or(DEFAULT_IDLE_MS))
-            }
+            Provider::Remote(endpoint) => Exchange::send(
+                cx.ports,
+                endpoint,
+                body,
+                cx.shared.options.idle_timeout_ms.unwrap_or(DEFAULT_IDLE_MS),
+            ),
             Provider::Scripted(script) => Exchange::scripted(cx.ports, script),
         };
         match sent {
@@ -83,7 +111,11 @@ impl Turn {
         }
     }
 
-    pub fn request_ended(&mut self, cx: &mut Cx, (progress, ending): (Progress, Result<Reply, Trouble>)) -> Phase {
+    pub fn request_ended(
+        &mut self,
+        cx: &mut Cx,
+        (progress, ending): (Progress, Result<Reply, Trouble>),
+    ) -> Phase {
         let mut reply = match ending {
             Ok(reply) => reply,
             Err(trouble) => return self.mend(cx, progress.attempt, trouble),
@@ -92,19 +124,37 @@ impl Turn {
         let is_at_limit = cx.shared.profile.max_tokens == Some(reply.usage.output_tokens);
         if is_at_limit
             && reply.stop == Some(Stop::Finished)
-            && reply.blocks.last().is_some_and(|block| block.kind == Kind::Text)
+            && reply
+                .blocks
+                .last()
+                .is_some_and(|block| block.kind == Kind::Text)
         {
             reply.stop = Some(Stop::Cut);
         }
-        let guess = || progress.tokens.saturating_add(reply.blocks.iter().map(|block| tokens_in(&block.text)).sum());
-        let used = if reply.usage.total() > reply.usage.output_tokens { reply.usage.total() } else { guess() };
+        let guess = || {
+            progress.tokens.saturating_add(
+                reply
+                    .blocks
+                    .iter()
+                    .map(|block| tokens_in(&block.text))
+                    .sum(),
+            )
+        };
+        let used = if reply.usage.total() > reply.usage.output_tokens {
+            reply.usage.total()
+        } else {
+            guess()
+        };
         cx.shared.spent = cx.shared.spent.saturating_add(used);
         self.usage.add(reply.usage);
         if reply.stop == Some(Stop::WindowFull) {
             let trouble = Trouble::new(
                 Code::ContextOverflow,
                 "the reply ran into the end of the window",
-                Remedy::Shrink { window: None, counts_output: false },
+                Remedy::Shrink {
+                    window: None,
+                    counts_output: false,
+                },
             );
             return self.mend(cx, progress.attempt, trouble);
         }
@@ -115,7 +165,10 @@ impl Turn {
     }
 
     fn summarised(&mut self, cx: &mut Cx, plan: Plan, reply: &Reply) -> Phase {
-        let texts = reply.blocks.iter().filter(|block| block.kind == Kind::Text && reply.stop != Some(Stop::Refused));
+        let texts = reply
+            .blocks
+            .iter()
+            .filter(|block| block.kind == Kind::Text && reply.stop != Some(Stop::Refused));
         let summary: String = texts.map(|block| block.text.as_str()).collect();
         let (cause, is_empty) = (plan.cause, summary.trim().is_empty());
         if !is_empty {
@@ -136,33 +189,74 @@ impl Turn {
         &mut self,
         cx: &mut Cx,
         shown: Vec<(Item, u64)>,
-        Reply { blocks, usage, stop, .. }: Reply,
+        Reply {
+            blocks,
+            usage,
+            stop,
+            ..
+        }: Reply,
         used: u64,
     ) -> Phase {
-        let said: String =
-            blocks.iter().filter(|block| block.kind == Kind::Text).map(|block| head(block.text.trim(), 300)).collect();
+        let said: String = blocks
+            .iter()
+            .filter(|block| block.kind == Kind::Text)
+            .map(|block| head(block.text.trim(), 300))
+            .collect();
         let (mut calls, mut shown, count) = (Calls::default(), shown.into_iter(), blocks.len());
-        for (index, Block { kind, text, meta }) in
-            blocks.into_iter().enumerate().filter(|_| stop != Some(Stop::Refused))
+        for (index, Block { kind, text, meta }) in blocks
+            .into_iter()
+            .enumerate()
+            .filter(|_| stop != Some(Stop::Refused))
         {
             if let Kind::Call { id, name } = kind {
-                calls.add(cx, id, name, &text, meta, stop == Some(Stop::Cut) && index + 1 == count);
+                calls.add(
+                    cx,
+                    id,
+                    name,
+                    &text,
+                    meta,
+                    stop == Some(Stop::Cut) && index + 1 == count,
+                );
             } else {
                 let (body, meta) = prose(&kind, text, meta);
-                let item = shown.next().map_or_else(|| cx.log.item(Body::Unknown, Status::Running), |(item, _)| item);
-                cx.log.complete(Item { body, meta, ..item }, Status::Completed);
+                let item = shown.next().map_or_else(
+                    || cx.log.item(Body::Unknown, Status::Running),
+                    |(item, _)| item,
+                );
+                cx.log
+                    .complete(Item { body, meta, ..item }, Status::Completed);
             }
         }
-        let context = compaction::context(used, cx.memory.window(&cx.shared.profile, &self.model(cx)));
-        cx.log.emit(Event::TurnUsage { turn: cx.log.turn(), usage, context });
+        let context =
+            compaction::context(used, cx.memory.window(&cx.shared.profile, &self.model(cx)));
+        cx.log.emit(Event::TurnUsage {
+            turn: cx.log.turn(),
+            usage,
+            context,
+        });
         let counts = &mut self.counts;
-        counts.overflowing_rounds = if counts.overflows > 0 { counts.overflowing_rounds + 1 } else { 0 };
+        counts.overflowing_rounds = if counts.overflows > 0 {
+            counts.overflowing_rounds + 1
+        } else {
+            0
+        };
         (counts.rounds, counts.overflows) = (counts.rounds + 1, 0);
         let is_empty = said.is_empty()
-            && (counts.continuations == 0 || FinalAnswer::of_turn(&cx.log.state.items).text.trim().is_empty());
-        counts.continuations = if stop == Some(Stop::Cut) { counts.continuations + 1 } else { 0 };
-        counts.empty_replies =
-            if is_empty && calls.are_done() && stop != Some(Stop::Cut) { counts.empty_replies + 1 } else { 0 };
+            && (counts.continuations == 0
+                || FinalAnswer::of_turn(&cx.log.state.items)
+                    .text
+                    .trim()
+                    .is_empty());
+        counts.continuations = if stop == Some(Stop::Cut) {
+            counts.continuations + 1
+        } else {
+            0
+        };
+        counts.empty_replies = if is_empty && calls.are_done() && stop != Some(Stop::Cut) {
+            counts.empty_replies + 1
+        } else {
+            0
+        };
         let (code, nudge) = match stop {
             Some(Stop::Refused) => {
                 return Phase::failed(

@@ -6,8 +6,8 @@ use super::past::Index;
 use super::shared::{Amendment, Shared};
 use super::turn::{Cx, Memory, Turn};
 use crate::frame::{
-    Ack, Answer, Answerer, Body, CloseReason, Code, Error, Event, Interaction, InterruptReason, Item, Origin, Part,
-    Question, QueueEntry, Status, ToolSpec, TurnOrigin, TurnStatus, Usage,
+    Ack, Answer, Answerer, Body, CloseReason, Code, Error, Event, Interaction, InterruptReason,
+    Item, Origin, Part, Question, QueueEntry, Status, ToolSpec, TurnOrigin, TurnStatus, Usage,
 };
 use crate::hook::Point;
 use crate::io::{Id, Op};
@@ -72,9 +72,14 @@ enum Life {
 }
 
 pub fn set_queue(log: &mut Log, index: &mut Index, mut entries: Vec<QueueEntry>) {
-    (1..).zip(&mut entries).for_each(|(position, entry)| entry.position = position);
+    (1..)
+        .zip(&mut entries)
+        .for_each(|(position, entry)| entry.position = position);
     index.queue_revision += 1;
-    log.emit(Event::QueueChanged { revision: index.queue_revision, entries });
+    log.emit(Event::QueueChanged {
+        revision: index.queue_revision,
+        entries,
+    });
 }
 
 impl Session {
@@ -84,7 +89,11 @@ impl Session {
             memory: Memory::new(index),
             role,
             turn: None,
-            life: if runs_queue { Life::Open } else { Life::Holding },
+            life: if runs_queue {
+                Life::Open
+            } else {
+                Life::Holding
+            },
         }
     }
 
@@ -96,7 +105,13 @@ impl Session {
     ) -> T {
         work(
             &mut self.turn,
-            &mut Cx { ports: outside.ports, log: &mut self.log, memory: &mut self.memory, role: &self.role, shared },
+            &mut Cx {
+                ports: outside.ports,
+                log: &mut self.log,
+                memory: &mut self.memory,
+                role: &self.role,
+                shared,
+            },
         )
     }
 
@@ -104,19 +119,33 @@ impl Session {
         self.turn.iter_mut().for_each(|turn| turn.usage.add(usage));
     }
 
-    pub fn intend(&mut self, shared: &mut Shared, outside: &mut Outside, Intent { id, action }: Intent) {
+    pub fn intend(
+        &mut self,
+        shared: &mut Shared,
+        outside: &mut Outside,
+        Intent { id, action }: Intent,
+    ) {
         let before = self.log.cause.replace(id.clone());
         if let Some(outcome) = self.memory.index.acks.get(&id).cloned() {
             self.acknowledge(&id, outcome);
         } else if let Err(error) = self.carry_out(shared, outside, &id, action) {
             self.acknowledge(&id, Ack::Rejected { error });
         }
-        self.log.cause = self.turn.as_ref().map_or(before, |turn| Some(turn.cause.clone()));
+        self.log.cause = self
+            .turn
+            .as_ref()
+            .map_or(before, |turn| Some(turn.cause.clone()));
     }
 
     fn acknowledge(&mut self, intent: &str, outcome: Ack) {
-        self.memory.index.acks.insert(intent.into(), outcome.clone());
-        self.log.emit(Event::IntentAck { intent: intent.into(), outcome });
+        self.memory
+            .index
+            .acks
+            .insert(intent.into(), outcome.clone());
+        self.log.emit(Event::IntentAck {
+            intent: intent.into(),
+            outcome,
+        });
     }
 
     fn carry_out(
@@ -130,11 +159,19 @@ impl Session {
             Action::Submit { .. } | Action::Compact if matches!(self.life, Life::Closing(_)) => {
                 return Err(Error::new(Code::SessionClosed, "the session is closing"));
             }
-            Action::Submit { .. } if self.role.errand.is_some() && matches!(self.life, Life::Open) => {
-                return Err(Error::invalid("a subagent takes its one prompt from its parent"));
+            Action::Submit { .. }
+                if self.role.errand.is_some() && matches!(self.life, Life::Open) =>
+            {
+                return Err(Error::invalid(
+                    "a subagent takes its one prompt from its parent",
+                ));
             }
-            Action::Submit { parts, origin } => self.submit(shared, outside, intent, checked(parts)?, origin)?,
-            Action::Compact if self.turn.is_some() => return Err(Error::invalid("a turn is running")),
+            Action::Submit { parts, origin } => {
+                self.submit(shared, outside, intent, checked(parts)?, origin)?
+            }
+            Action::Compact if self.turn.is_some() => {
+                return Err(Error::invalid("a turn is running"));
+            }
             Action::Compact => {
                 let turn = self.log.name("t");
                 self.log.emit(Event::TurnStarted {
@@ -143,31 +180,63 @@ impl Session {
                     origin: TurnOrigin::Submit,
                 });
                 self.acknowledge(intent, Ack::TurnStarted { turn });
-                self.with_turn(shared, outside, |turn, cx| *turn = Some(Turn::compacting(cx, intent.into())));
+                self.with_turn(shared, outside, |turn, cx| {
+                    *turn = Some(Turn::compacting(cx, intent.into()))
+                });
             }
             Action::Interrupt { turn } => {
-                let applies = self.log.state.turn.as_ref().is_some_and(|open| turn.is_none_or(|turn| turn == open.id));
-                self.acknowledge(intent, Ack::Applied { result: json!({"interrupted": applies}) });
+                let applies = self
+                    .log
+                    .state
+                    .turn
+                    .as_ref()
+                    .is_some_and(|open| turn.is_none_or(|turn| turn == open.id));
+                self.acknowledge(
+                    intent,
+                    Ack::Applied {
+                        result: json!({"interrupted": applies}),
+                    },
+                );
                 if applies {
                     self.stop_turn(shared, outside, InterruptReason::UserCancel);
                 }
             }
-            Action::Answer { interaction, answer, by, interrupts } => {
+            Action::Answer {
+                interaction,
+                answer,
+                by,
+                interrupts,
+            } => {
                 let closed = || Error::new(Code::InteractionClosed, "that question is not open");
                 check_answer(
-                    self.log.state.interactions.iter().find(|open| open.id == interaction).ok_or_else(closed)?,
+                    self.log
+                        .state
+                        .interactions
+                        .iter()
+                        .find(|open| open.id == interaction)
+                        .ok_or_else(closed)?,
                     &answer,
                 )?;
                 if let Answer::AllowSession { scope } = &answer {
-                    shared.amend(vec![Amendment::Add { list: "allow".into(), entries: vec![scope.clone()] }])?;
+                    shared.amend(vec![Amendment::Add {
+                        list: "allow".into(),
+                        entries: vec![scope.clone()],
+                    }])?;
                 }
-                self.log.emit(Event::InteractionResolved { id: interaction.clone(), answer: answer.clone(), by });
+                self.log.emit(Event::InteractionResolved {
+                    id: interaction.clone(),
+                    answer: answer.clone(),
+                    by,
+                });
                 self.acknowledge(intent, Ack::Applied { result: json!({}) });
                 self.with_turn(shared, outside, |turn, cx| {
-                    turn.as_mut().map(|turn| turn.answer(cx, &interaction, answer))
+                    turn.as_mut()
+                        .map(|turn| turn.answer(cx, &interaction, answer))
                 });
                 if interrupts {
-                    shared.halt = Some(TurnStatus::Interrupted { reason: InterruptReason::UserCancel });
+                    shared.halt = Some(TurnStatus::Interrupted {
+                        reason: InterruptReason::UserCancel,
+                    });
                 }
             }
         }
@@ -185,16 +254,30 @@ impl Session {
         self.life = Life::Open;
         let position = self.log.state.queue.len() + 1;
         if position > QUEUE_LIMIT {
-            return Err(Error::invalid(format!("{QUEUE_LIMIT} prompts are waiting already")));
+            return Err(Error::invalid(format!(
+                "{QUEUE_LIMIT} prompts are waiting already"
+            )));
         }
         if self.turn.is_none() && position == 1 {
-            let turn =
-                self.start_turn(shared, outside, intent.into(), Body::User { parts, origin }, TurnOrigin::Submit);
+            let turn = self.start_turn(
+                shared,
+                outside,
+                intent.into(),
+                Body::User { parts, origin },
+                TurnOrigin::Submit,
+            );
             self.acknowledge(intent, Ack::TurnStarted { turn });
         } else {
             let preview = one_line(&head(&Part::join(&parts), 80));
             let mut entries = self.log.state.queue.clone();
-            entries.push(QueueEntry { intent: intent.into(), position, preview, steerable: false, origin, parts });
+            entries.push(QueueEntry {
+                intent: intent.into(),
+                position,
+                preview,
+                steerable: false,
+                origin,
+                parts,
+            });
             set_queue(&mut self.log, &mut self.memory.index, entries);
             self.acknowledge(intent, Ack::Queued { position });
         }
@@ -213,29 +296,53 @@ impl Session {
         let log = &mut self.log;
         (log.cause, log.round) = (Some(intent.clone()), 0);
         let turn = log.name("t");
-        let item = Item { turn: Some(turn.clone()), intent: Some(intent.clone()), ..log.item(prompt, Status::Pending) };
+        let item = Item {
+            turn: Some(turn.clone()),
+            intent: Some(intent.clone()),
+            ..log.item(prompt, Status::Pending)
+        };
         let inputs = vec![item.id.clone()];
-        if self.role.depth == 0 && shared.profile.hooks.iter().any(|hook| hook.applies(Point::UserPromptSubmit, None)) {
-            log.emit(Event::ItemStarted { item: Box::new(item) });
+        if self.role.depth == 0
+            && shared
+                .profile
+                .hooks
+                .iter()
+                .any(|hook| hook.applies(Point::UserPromptSubmit, None))
+        {
+            log.emit(Event::ItemStarted {
+                item: Box::new(item),
+            });
         } else {
             log.complete(item, Status::Completed);
         }
         if origin == TurnOrigin::Queue {
             set_queue(log, &mut self.memory.index, log.state.queue[1..].to_vec());
         }
-        log.emit(Event::TurnStarted { turn: turn.clone(), inputs, origin });
-        if let (Some(_), 0, Ok(store)) = (log.path(), self.role.depth, super::store(outside.environment)) {
-            outside
-                .ports
-                .start_unheard(Op::Save { path: store.latest(&log.state.summary.cwd), bytes: log.id().into() });
+        log.emit(Event::TurnStarted {
+            turn: turn.clone(),
+            inputs,
+            origin,
+        });
+        if let (Some(_), 0, Ok(store)) = (
+            log.path(),
+            self.role.depth,
+            super::store(outside.environment),
+        ) {
+            outside.ports.start_unheard(Op::Save {
+                path: store.latest(&log.state.summary.cwd),
+                bytes: log.id().into(),
+            });
         }
-        self.with_turn(shared, outside, |turn, cx| *turn = Some(Turn::new(cx, intent)));
+        self.with_turn(shared, outside, |turn, cx| {
+            *turn = Some(Turn::new(cx, intent))
+        });
         turn
     }
 
     fn stop_turn(&mut self, shared: &mut Shared, outside: &mut Outside, reason: InterruptReason) {
         self.with_turn(shared, outside, |turn, cx| {
-            turn.as_mut().map(|turn| turn.stop(cx, TurnStatus::Interrupted { reason }))
+            turn.as_mut()
+                .map(|turn| turn.stop(cx, TurnStatus::Interrupted { reason }))
         });
     }
 
@@ -254,28 +361,55 @@ impl Session {
 
     pub fn wake(&mut self, shared: &mut Shared, outside: &mut Outside, id: Id, wake: Wake) {
         match wake {
-            Wake::Done(outcome) if self.log.waits_for(id) => self.log.done(outcome, outside.outputs),
-            wake => drop(self.with_turn(shared, outside, |turn, cx| turn.as_mut().map(|turn| turn.wake(cx, id, wake)))),
+            Wake::Done(outcome) if self.log.waits_for(id) => {
+                self.log.done(outcome, outside.outputs)
+            }
+            wake => drop(self.with_turn(shared, outside, |turn, cx| {
+                turn.as_mut().map(|turn| turn.wake(cx, id, wake))
+            })),
         }
     }
 
     /// Goes as far as it can, and says whether it has closed.
     pub fn advance(&mut self, shared: &mut Shared, outside: &mut Outside) -> bool {
         loop {
-            if self.with_turn(shared, outside, |turn, cx| turn.take_if(|turn| turn.advance(cx))).is_some() {
+            if self
+                .with_turn(shared, outside, |turn, cx| {
+                    turn.take_if(|turn| turn.advance(cx))
+                })
+                .is_some()
+            {
                 self.log.cause = None;
                 if self.role.errand.is_some() {
-                    self.close(shared, outside, CloseReason::Client, InterruptReason::Shutdown);
+                    self.close(
+                        shared,
+                        outside,
+                        CloseReason::Client,
+                        InterruptReason::Shutdown,
+                    );
                 }
             }
             match (&self.turn, &self.life, self.log.state.queue.first()) {
                 (None, Life::Open, Some(next)) => {
-                    let QueueEntry { intent, parts, origin, .. } = next.clone();
-                    self.start_turn(shared, outside, intent, Body::User { parts, origin }, TurnOrigin::Queue);
+                    let QueueEntry {
+                        intent,
+                        parts,
+                        origin,
+                        ..
+                    } = next.clone();
+                    self.start_turn(
+                        shared,
+                        outside,
+                        intent,
+                        Body::User { parts, origin },
+                        TurnOrigin::Queue,
+                    );
                     continue;
                 }
                 (None, Life::Closing(reason), _) if !self.log.state.closed => {
-                    _ = self.log.emit(Event::SessionClosed { reason: reason.clone() })
+                    _ = self.log.emit(Event::SessionClosed {
+                        reason: reason.clone(),
+                    })
                 }
                 _ => {}
             }
@@ -289,28 +423,44 @@ impl Session {
 fn checked(parts: Vec<Part>) -> Result<Vec<Part>, Error> {
     let filled = parts.into_iter().filter_map(|part| match part {
         Part::Text { text } => (!text.trim().is_empty()).then_some(Ok(Part::Text { text })),
-        Part::Image { media_type, data } => Some(image::from_base64(&media_type, &data).map_err(Error::invalid)),
+        Part::Image { media_type, data } => {
+            Some(image::from_base64(&media_type, &data).map_err(Error::invalid))
+        }
     });
     let parts: Vec<Part> = filled.collect::<Result<_, _>>()?;
-    if parts.is_empty() { Err(Error::invalid("the prompt is blank")) } else { Ok(parts) }
+    if parts.is_empty() {
+        Err(Error::invalid("the prompt is blank"))
+    } else {
+        Ok(parts)
+    }
 }
 
 fn check_answer(interaction: &Interaction, answer: &Answer) -> Result<(), Error> {
     match (&interaction.kind, answer) {
-        _ if !interaction.answers.iter().any(|kind| kind == answer.kind()) => Err(Error::invalid(format!(
-            "that question takes {}, not {}",
-            interaction.answers.join(", "),
-            answer.kind()
-        ))),
+        _ if !interaction.answers.iter().any(|kind| kind == answer.kind()) => {
+            Err(Error::invalid(format!(
+                "that question takes {}, not {}",
+                interaction.answers.join(", "),
+                answer.kind()
+            )))
+        }
         (Question::Question { options, multi, .. }, Answer::Choice { ids }) => {
-            let are_offered = ids.iter().all(|id| options.iter().any(|option| option.id == *id));
+            let are_offered = ids
+                .iter()
+                .all(|id| options.iter().any(|option| option.id == *id));
             let is_valid = are_offered && (ids.len() == 1 || *multi && !ids.is_empty());
             is_valid.then_some(()).ok_or_else(|| {
-                Error::invalid("a choice needs the id of an option, or of several if the question is multi")
+                Error::invalid(
+                    "a choice needs the id of an option, or of several if the question is multi",
+                )
             })
         }
-        (_, Answer::AllowOnce { input: Some(input) }) if !input.is_object() || !is_shallow(input) => {
-            Err(Error::invalid("a tool's input must be an object of at most 64 levels"))
+        (_, Answer::AllowOnce { input: Some(input) })
+            if !input.is_object() || !is_shallow(input) =>
+        {
+            Err(Error::invalid(
+                "a tool's input must be an object of at most 64 levels",
+            ))
         }
         _ => Ok(()),
     }

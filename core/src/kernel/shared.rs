@@ -49,7 +49,13 @@ pub enum Amendment {
 }
 
 impl Shared {
-    pub fn new(owner: Owner, options: Options, profile: Profile, rules: SessionRules, wants_deltas: bool) -> Shared {
+    pub fn new(
+        owner: Owner,
+        options: Options,
+        profile: Profile,
+        rules: SessionRules,
+        wants_deltas: bool,
+    ) -> Shared {
         let (given, background) = (profile.policy.clone(), Background::new(owner));
         let mut shared = Shared {
             options,
@@ -70,28 +76,42 @@ impl Shared {
     }
 
     pub fn halt_for_denial(&mut self, message: String) {
-        self.halt.get_or_insert(TurnStatus::Failed { error: Error::new(Code::PermissionDenied, message) });
+        self.halt.get_or_insert(TurnStatus::Failed {
+            error: Error::new(Code::PermissionDenied, message),
+        });
     }
 
     pub fn connect_servers(&mut self, ports: &mut Ports) {
-        ports.acting_as(self.owner, |ports| self.servers.follow(ports, &self.profile));
+        ports.acting_as(self.owner, |ports| {
+            self.servers.follow(ports, &self.profile)
+        });
     }
 
     pub fn replace_profile(&mut self, options: Options, mut profile: Profile) -> Result<(), Error> {
         self.permitted_mode(profile.policy.mode.name())?;
         // A script goes on from where it was.
-        if matches!(profile.choice.provider, Provider::Scripted(_)) && profile.choice.model == self.profile.choice.model
+        if matches!(profile.choice.provider, Provider::Scripted(_))
+            && profile.choice.model == self.profile.choice.model
         {
             profile.choice.provider = self.profile.choice.provider.clone();
         }
-        profile.policy.scratch = profile.policy.scratch.or(self.profile.policy.scratch.take());
+        profile.policy.scratch = profile
+            .policy
+            .scratch
+            .or(self.profile.policy.scratch.take());
         (self.given, self.options, self.profile) = (profile.policy.clone(), options, profile);
         self.rebuild_policy();
         Ok(())
     }
 
     fn parse(&self, rule: &str) -> Result<Rule, Error> {
-        Rule::parse(rule, Base { directory: &self.given.cwd, home: self.given.home.as_deref() })
+        Rule::parse(
+            rule,
+            Base {
+                directory: &self.given.cwd,
+                home: self.given.home.as_deref(),
+            },
+        )
     }
 
     fn rebuild_policy(&mut self) {
@@ -107,12 +127,11 @@ impl Shared {
         ] {
             rules.extend(texts.iter().filter_map(|text| self.parse(text).ok()));
         }
-        policy.directories.extend(
-            self.rules
-                .directories
-                .iter()
-                .map(|directory| crate::path::normalize(&crate::path::join(&self.given.cwd, directory))),
-        );
+        policy
+            .directories
+            .extend(self.rules.directories.iter().map(|directory| {
+                crate::path::normalize(&crate::path::join(&self.given.cwd, directory))
+            }));
         self.profile.policy = policy;
     }
 
@@ -127,14 +146,18 @@ impl Shared {
                     list_of(&mut rules, &list)?.retain(|entry| !entries.contains(entry))
                 }
                 Amendment::Add { list, entries } => {
-                    entries.iter().filter(|_| list != "directories").try_for_each(|rule| self.parse(rule).map(drop))?;
+                    entries
+                        .iter()
+                        .filter(|_| list != "directories")
+                        .try_for_each(|rule| self.parse(rule).map(drop))?;
                     let list = list_of(&mut rules, &list)?;
                     list.retain(|entry| !entries.contains(entry));
                     list.extend(entries);
                 }
             }
         }
-        self.is_amended |= rules != self.rules || mode.is_some_and(|mode| mode != self.profile.policy.mode);
+        self.is_amended |=
+            rules != self.rules || mode.is_some_and(|mode| mode != self.profile.policy.mode);
         (self.rules, self.mode) = (rules, mode);
         self.rebuild_policy();
         Ok(())
@@ -142,10 +165,12 @@ impl Shared {
 
     fn permitted_mode(&self, name: &str) -> Result<Mode, Error> {
         match Mode::parse(name)? {
-            Mode::Bypass if !self.options.allow_bypass && self.given.mode != Mode::Bypass => Err(Error::new(
-                Code::PermissionDenied,
-                "bypassPermissions needs a run that was started with --allow-dangerously-skip-permissions",
-            )),
+            Mode::Bypass if !self.options.allow_bypass && self.given.mode != Mode::Bypass => {
+                Err(Error::new(
+                    Code::PermissionDenied,
+                    "bypassPermissions needs a run that was started with --allow-dangerously-skip-permissions",
+                ))
+            }
             mode => Ok(mode),
         }
     }
@@ -157,6 +182,8 @@ fn list_of<'a>(rules: &'a mut SessionRules, name: &str) -> Result<&'a mut Vec<St
         "ask" => Ok(&mut rules.ask),
         "deny" => Ok(&mut rules.deny),
         "directories" => Ok(&mut rules.directories),
-        other => Err(Error::invalid(format!("a rule's behavior is allow, ask or deny, not {other}"))),
+        other => Err(Error::invalid(format!(
+            "a rule's behavior is allow, ask or deny, not {other}"
+        ))),
     }
 }

@@ -27,7 +27,14 @@ pub struct Progress {
 
 impl Streaming {
     pub fn new(exchange: Exchange, attempt: Attempt, tokens: u64) -> Box<Streaming> {
-        Box::new(Streaming { exchange, progress: Progress { attempt, tokens, shown: Vec::new() } })
+        Box::new(Streaming {
+            exchange,
+            progress: Progress {
+                attempt,
+                tokens,
+                shown: Vec::new(),
+            },
+        })
     }
 
     pub fn id(&self) -> Id {
@@ -43,10 +50,21 @@ impl Streaming {
         }
     }
 
-    pub fn wake(self, cx: &mut Cx, wake: Wake) -> ControlFlow<(Progress, Result<Reply, Trouble>), Box<Streaming>> {
-        let Streaming { exchange, mut progress } = self;
-        match exchange.wake(cx.ports, wake, &mut |reply| progress.show(cx.log, reply, cx.shared.wants_deltas)) {
-            ControlFlow::Continue(exchange) => ControlFlow::Continue(Box::new(Streaming { exchange, progress })),
+    pub fn wake(
+        self,
+        cx: &mut Cx,
+        wake: Wake,
+    ) -> ControlFlow<(Progress, Result<Reply, Trouble>), Box<Streaming>> {
+        let Streaming {
+            exchange,
+            mut progress,
+        } = self;
+        match exchange.wake(cx.ports, wake, &mut |reply| {
+            progress.show(cx.log, reply, cx.shared.wants_deltas)
+        }) {
+            ControlFlow::Continue(exchange) => {
+                ControlFlow::Continue(Box::new(Streaming { exchange, progress }))
+            }
             ControlFlow::Break(ending) => ControlFlow::Break((progress, ending)),
         }
     }
@@ -56,8 +74,21 @@ impl Streaming {
 pub fn prose(kind: &Kind, text: String, meta: Value) -> (Body, Value) {
     let meta = if is_shallow(&meta) { meta } else { Value::Null };
     match kind {
-        Kind::Reasoning => (Body::Reasoning { text, provider_metadata: meta }, Value::Null),
-        _ => (Body::Assistant { text }, if meta.is_null() { meta } else { json!({"provider": meta}) }),
+        Kind::Reasoning => (
+            Body::Reasoning {
+                text,
+                provider_metadata: meta,
+            },
+            Value::Null,
+        ),
+        _ => (
+            Body::Assistant { text },
+            if meta.is_null() {
+                meta
+            } else {
+                json!({"provider": meta})
+            },
+        ),
     }
 }
 
@@ -65,11 +96,20 @@ impl Progress {
     /// Shows the prose before the first call. Calls wait until the reply is whole, and what follows them keeps its
     /// place.
     fn show(&mut self, log: &mut Log, reply: &mut Reply, wants_deltas: bool) {
-        for (index, from) in reply.fresh.drain(..).filter(|_| matches!(self.attempt.goal, Goal::Reply)) {
+        for (index, from) in reply
+            .fresh
+            .drain(..)
+            .filter(|_| matches!(self.attempt.goal, Goal::Reply))
+        {
             let unshown = reply.blocks.iter().take(index + 1).skip(self.shown.len());
             for block in unshown.take_while(|block| !matches!(block.kind, Kind::Call { .. })) {
-                let item = log.item(prose(&block.kind, String::new(), Value::Null).0, Status::Running);
-                log.emit(Event::ItemStarted { item: Box::new(item.clone()) });
+                let item = log.item(
+                    prose(&block.kind, String::new(), Value::Null).0,
+                    Status::Running,
+                );
+                log.emit(Event::ItemStarted {
+                    item: Box::new(item.clone()),
+                });
                 self.shown.push((item, 0));
             }
             if let Some((item, count)) = self.shown.get_mut(index).filter(|_| wants_deltas) {
@@ -81,7 +121,11 @@ impl Progress {
 }
 
 fn emit_delta(log: &mut Log, item: &Item, n: u64, block: &Block, from: usize) {
-    let kind = if block.kind == Kind::Text { DeltaKind::Text } else { DeltaKind::Reasoning };
+    let kind = if block.kind == Kind::Text {
+        DeltaKind::Text
+    } else {
+        DeltaKind::Reasoning
+    };
     log.emit(Event::ItemDelta {
         item: item.id.clone(),
         n,

@@ -12,7 +12,8 @@ use super::session::Role;
 use super::shared::Shared;
 use super::streaming::Streaming;
 use crate::frame::{
-    Answer, Body, Code, Error, Event, FinalAnswer, KernelConfig, Level, Part, Status, TurnStatus, Usage, Withdrawal,
+    Answer, Body, Code, Error, Event, FinalAnswer, KernelConfig, Level, Part, Status, TurnStatus,
+    Usage, Withdrawal,
 };
 use crate::hook::{self, Decision, Point, Ruling};
 use crate::io::Id;
@@ -59,8 +60,17 @@ impl Memory {
     }
 
     pub fn window(&self, profile: &Profile, model: &str) -> u64 {
-        let reported = self.reported_window.as_ref().filter(|(of, _)| of == model).map(|(_, window)| *window);
-        reported.into_iter().chain(profile.window).min().or(known_window(model)).unwrap_or(DEFAULT_WINDOW)
+        let reported = self
+            .reported_window
+            .as_ref()
+            .filter(|(of, _)| of == model)
+            .map(|(_, window)| *window);
+        reported
+            .into_iter()
+            .chain(profile.window)
+            .min()
+            .or(known_window(model))
+            .unwrap_or(DEFAULT_WINDOW)
     }
 }
 
@@ -88,13 +98,20 @@ impl Cx<'_> {
 
     pub fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<Ruling> {
         let mut ruling = run.wake(self.ports, &self.shared.profile, wake)?;
-        ruling.warnings.drain(..).for_each(|warning| self.log.notice(Level::Warn, "HOOK", warning));
+        ruling
+            .warnings
+            .drain(..)
+            .for_each(|warning| self.log.notice(Level::Warn, "HOOK", warning));
         Some(ruling)
     }
 
     /// The schema of the typed answer that this session owes.
     pub fn schema(&self) -> Option<&Value> {
-        self.shared.profile.schema.as_ref().filter(|_| self.role.depth == 0)
+        self.shared
+            .profile
+            .schema
+            .as_ref()
+            .filter(|_| self.role.depth == 0)
     }
 }
 
@@ -148,13 +165,20 @@ pub enum Phase {
 
 impl Phase {
     pub fn failed(code: Code, message: impl core::fmt::Display) -> Phase {
-        Phase::Over(TurnStatus::Failed { error: Error::new(code, message) })
+        Phase::Over(TurnStatus::Failed {
+            error: Error::new(code, message),
+        })
     }
 }
 
 impl Turn {
     fn begin(cx: &mut Cx, cause: String) -> Turn {
-        let deadline = cx.shared.options.timeout_ms.filter(|_| cx.role.depth == 0).map(|millis| cx.ports.timer(millis));
+        let deadline = cx
+            .shared
+            .options
+            .timeout_ms
+            .filter(|_| cx.role.depth == 0)
+            .map(|millis| cx.ports.timer(millis));
         Turn {
             cause,
             usage: Usage::default(),
@@ -189,7 +213,9 @@ impl Turn {
             let seconds = cx.shared.options.timeout_ms.unwrap_or(0) as f64 / 1000.0;
             let error = Error::new(
                 Code::Timeout,
-                format!("the turn passed its limit of {seconds} s; raise --timeout, or resume the session"),
+                format!(
+                    "the turn passed its limit of {seconds} s; raise --timeout, or resume the session"
+                ),
             );
             return self.stop(cx, TurnStatus::Failed { error });
         }
@@ -198,17 +224,17 @@ impl Turn {
                 inquiry.learn(id, wake);
                 Phase::Surveying(inquiry)
             }
-            Phase::Vetting(mut run) if run.id == id => {
-                cx.hear_hooks(&mut run, wake).map_or(Phase::Vetting(run), |ruling| self.vetted(cx, ruling))
-            }
+            Phase::Vetting(mut run) if run.id == id => cx
+                .hear_hooks(&mut run, wake)
+                .map_or(Phase::Vetting(run), |ruling| self.vetted(cx, ruling)),
             Phase::Streaming(streaming) if streaming.id() == id => match streaming.wake(cx, wake) {
                 ControlFlow::Continue(streaming) => Phase::Streaming(streaming),
                 ControlFlow::Break(ended) => self.request_ended(cx, ended),
             },
             Phase::Backoff { timer, attempt } if timer == id => self.send(cx, attempt),
-            Phase::Concluding(mut run) if run.id == id => {
-                cx.hear_hooks(&mut run, wake).map_or(Phase::Concluding(run), |ruling| self.concluded(cx, ruling))
-            }
+            Phase::Concluding(mut run) if run.id == id => cx
+                .hear_hooks(&mut run, wake)
+                .map_or(Phase::Concluding(run), |ruling| self.concluded(cx, ruling)),
             mut phase => {
                 if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut phase {
                     calls.wake(cx, id, wake);
@@ -230,7 +256,14 @@ impl Turn {
             ending @ (Phase::Stopping { .. } | Phase::Over(_)) => ending,
             Phase::Calling(mut calls) => {
                 let is_interrupt = matches!(status, TurnStatus::Interrupted { .. });
-                calls.stop(cx, if is_interrupt { Withdrawal::Interrupted } else { Withdrawal::TurnEnded });
+                calls.stop(
+                    cx,
+                    if is_interrupt {
+                        Withdrawal::Interrupted
+                    } else {
+                        Withdrawal::TurnEnded
+                    },
+                );
                 Phase::Stopping { calls, status }
             }
             phase => {
@@ -256,23 +289,26 @@ impl Turn {
             if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut self.phase {
                 calls.advance(cx);
             }
-            if let (Some(status), false) =
-                (cx.shared.halt.clone(), matches!(self.phase, Phase::Stopping { .. } | Phase::Over(_)))
-            {
+            if let (Some(status), false) = (
+                cx.shared.halt.clone(),
+                matches!(self.phase, Phase::Stopping { .. } | Phase::Over(_)),
+            ) {
                 self.stop(cx, status);
                 continue;
             }
             self.phase = match self.take_phase() {
-                Phase::Connecting if cx.shared.servers.are_settled() => match cx.shared.servers.failure(None) {
-                    Some(why) => {
-                        cx.log.configure(KernelConfig {
-                            mcp_servers: Some(cx.shared.servers.statuses()),
-                            ..KernelConfig::default()
-                        });
-                        Phase::failed(Code::ToolFailed, format!("{why}, and it is required"))
+                Phase::Connecting if cx.shared.servers.are_settled() => {
+                    match cx.shared.servers.failure(None) {
+                        Some(why) => {
+                            cx.log.configure(KernelConfig {
+                                mcp_servers: Some(cx.shared.servers.statuses()),
+                                ..KernelConfig::default()
+                            });
+                            Phase::failed(Code::ToolFailed, format!("{why}, and it is required"))
+                        }
+                        None => Phase::Surveying(Inquiry::default()),
                     }
-                    None => Phase::Surveying(Inquiry::default()),
-                },
+                }
                 Phase::Surveying(mut inquiry) if inquiry.waits_for().is_none() => {
                     match inquiry.run(cx.ports, |facts| prefix::survey(facts, &cx.shared.profile)) {
                         None => Phase::Surveying(inquiry),
@@ -297,23 +333,41 @@ impl Turn {
     fn surveyed(&mut self, cx: &mut Cx, survey: prefix::Survey) -> Phase {
         let model = self.model(cx);
         prefix::fix(cx, &model, survey);
-        let Some(prompt) = open_items(&cx.log.state).pop() else { return self.next_round(cx) };
-        let text = if let Body::User { parts, .. } = &prompt.body { Part::join(parts) } else { String::new() };
+        let Some(prompt) = open_items(&cx.log.state).pop() else {
+            return self.next_round(cx);
+        };
+        let text = if let Body::User { parts, .. } = &prompt.body {
+            Part::join(parts)
+        } else {
+            String::new()
+        };
         let run = cx.hooks(Point::UserPromptSubmit, None, |_| json!({"prompt": text}));
         run.map_or_else(|| self.vetted(cx, Ruling::default()), Phase::Vetting)
     }
 
     fn vetted(&mut self, cx: &mut Cx, ruling: Ruling) -> Phase {
         if let Decision::Block(reason) | Decision::EndTurn(reason) = ruling.decision {
-            return Phase::failed(Code::PermissionDenied, format!("a hook refused the prompt: {reason}"));
+            return Phase::failed(
+                Code::PermissionDenied,
+                format!("a hook refused the prompt: {reason}"),
+            );
         }
-        open_items(&cx.log.state).into_iter().for_each(|prompt| cx.log.complete(prompt, Status::Completed));
-        ruling.context.into_iter().for_each(|context| cx.log.tell_model("HOOK", context));
+        open_items(&cx.log.state)
+            .into_iter()
+            .for_each(|prompt| cx.log.complete(prompt, Status::Completed));
+        ruling
+            .context
+            .into_iter()
+            .for_each(|context| cx.log.tell_model("HOOK", context));
         self.next_round(cx)
     }
 
     fn called(&mut self, cx: &mut Cx, calls: Calls) -> Phase {
-        calls.tally.context.into_iter().for_each(|context| cx.log.tell_model("HOOK", context));
+        calls
+            .tally
+            .context
+            .into_iter()
+            .for_each(|context| cx.log.tell_model("HOOK", context));
         self.counts.wrong_values += u32::from(calls.tally.wrong_value.is_some());
         match calls.tally.wrong_value {
             _ if calls.tally.has_value => self.conclude(cx),
@@ -338,7 +392,9 @@ impl Turn {
         match limit.filter(|&limit| self.counts.rounds >= limit) {
             Some(limit) => Phase::failed(
                 Code::TurnBudgetExhausted,
-                format!("the turn needs more than {limit} model rounds; raise --max-turns, or resume the session"),
+                format!(
+                    "the turn needs more than {limit} model rounds; raise --max-turns, or resume the session"
+                ),
             ),
             None => self.send(cx, Attempt::first(Goal::Reply)),
         }
@@ -352,12 +408,18 @@ impl Turn {
                 "last_assistant_message": answer,
             })
         };
-        let run = if cx.role.depth == 0 { cx.hooks(Point::Stop, None, input) } else { None };
+        let run = if cx.role.depth == 0 {
+            cx.hooks(Point::Stop, None, input)
+        } else {
+            None
+        };
         run.map_or(Phase::Over(TurnStatus::Completed), Phase::Concluding)
     }
 
     fn concluded(&mut self, cx: &mut Cx, ruling: Ruling) -> Phase {
-        let Decision::Block(reason) = ruling.decision else { return Phase::Over(TurnStatus::Completed) };
+        let Decision::Block(reason) = ruling.decision else {
+            return Phase::Over(TurnStatus::Completed);
+        };
         if self.counts.objections == OBJECTION_LIMIT {
             return Phase::failed(
                 Code::TurnBudgetExhausted,
@@ -365,27 +427,43 @@ impl Turn {
             );
         }
         self.counts.objections += 1;
-        cx.log.tell_model("HOOK", format!("A Stop hook says that the work is not finished:\n{reason}"));
+        cx.log.tell_model(
+            "HOOK",
+            format!("A Stop hook says that the work is not finished:\n{reason}"),
+        );
         self.next_round(cx)
     }
 
     fn finish(&mut self, cx: &mut Cx, status: TurnStatus) {
-        self.deadline.into_iter().for_each(|timer| cx.ports.cancel(timer));
+        self.deadline
+            .into_iter()
+            .for_each(|timer| cx.ports.cancel(timer));
         let is_interrupt = matches!(status, TurnStatus::Interrupted { .. });
         for mut item in open_items(&cx.log.state) {
             // The user saw the start of an interrupted answer, so the model keeps it. A broken one is not kept.
-            if let (Body::Assistant { text } | Body::Reasoning { text, .. }, false) = (&mut item.body, is_interrupt) {
+            if let (Body::Assistant { text } | Body::Reasoning { text, .. }, false) =
+                (&mut item.body, is_interrupt)
+            {
                 text.clear();
             }
-            cx.log.complete(item, if is_interrupt { Status::Interrupted } else { Status::Failed });
+            cx.log.complete(
+                item,
+                if is_interrupt {
+                    Status::Interrupted
+                } else {
+                    Status::Failed
+                },
+            );
         }
         if is_interrupt {
-            let was_calling =
-                cx.log.state.items.last().is_some_and(|item| {
-                    item.status == Status::Interrupted && matches!(item.body, Body::ToolCall { .. })
-                });
+            let was_calling = cx.log.state.items.last().is_some_and(|item| {
+                item.status == Status::Interrupted && matches!(item.body, Body::ToolCall { .. })
+            });
             cx.log.add(Body::Interruption {
-                marker: format!("[Request interrupted by user{}]", if was_calling { " for tool use" } else { "" }),
+                marker: format!(
+                    "[Request interrupted by user{}]",
+                    if was_calling { " for tool use" } else { "" }
+                ),
             });
         }
         if self.fallback.take().is_some() {
@@ -395,6 +473,10 @@ impl Turn {
         if cx.role.depth == 0 {
             cx.shared.halt = None;
         }
-        cx.log.emit(Event::TurnCompleted { turn: cx.log.turn(), status, usage: self.usage });
+        cx.log.emit(Event::TurnCompleted {
+            turn: cx.log.turn(),
+            status,
+            usage: self.usage,
+        });
     }
 }

@@ -64,11 +64,17 @@ pub enum Arrival {
 }
 
 fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Text)> {
-    map.iter().map(|(name, value)| (name.clone(), Text::Template(value.clone())))
+    map.iter()
+        .map(|(name, value)| (name.clone(), Text::Template(value.clone())))
 }
 
 impl Link {
-    pub fn open(ports: &mut Ports, profile: &Profile, name: &str, config: &ServerConfig) -> Result<Link, String> {
+    pub fn open(
+        ports: &mut Ports,
+        profile: &Profile,
+        name: &str,
+        config: &ServerConfig,
+    ) -> Result<Link, String> {
         match (config.kind.as_deref(), &config.command, &config.url) {
             (Some("sdk"), ..) => Ok(Link::Host { server: name.into(), asked: BTreeMap::new() }),
             (None | Some("stdio"), Some(command), _) => {
@@ -104,23 +110,43 @@ impl Link {
     }
 
     /// Sends a message. What becomes of it arrives under `tag`; without one, nobody waits.
-    pub fn send(&mut self, ports: &mut Ports, tag: Option<u64>, message: &Value, headers: Vec<(String, Text)>) {
+    pub fn send(
+        &mut self,
+        ports: &mut Ports,
+        tag: Option<u64>,
+        message: &Value,
+        headers: Vec<(String, Text)>,
+    ) {
         let id = match self {
             Link::Closed => return,
             Link::Stdio { child, .. } => {
                 let mut bytes = Vec::new();
                 push_json_line(&mut bytes, message);
-                ports.start_unheard(Op::Feed { child: *child, bytes, last: false });
+                ports.start_unheard(Op::Feed {
+                    child: *child,
+                    bytes,
+                    last: false,
+                });
                 return;
             }
             Link::Http(remote) => {
                 let id = remote.request(ports, "POST", headers, to_json(message));
-                remote.posts.extend(tag.map(|tag| (id, Post { tag, status: 0, body: Body::Json(Vec::new()) })));
+                remote.posts.extend(tag.map(|tag| {
+                    (
+                        id,
+                        Post {
+                            tag,
+                            status: 0,
+                            body: Body::Json(Vec::new()),
+                        },
+                    )
+                }));
                 id
             }
             Link::Host { server, asked } => {
-                let id = ports
-                    .send(Errand::Host(json!({"subtype": "mcp_message", "server_name": server, "message": message})));
+                let id = ports.send(Errand::Host(
+                    json!({"subtype": "mcp_message", "server_name": server, "message": message}),
+                ));
                 asked.extend(tag.map(|tag| (id, tag)));
                 id
             }
@@ -133,18 +159,35 @@ impl Link {
     /// Stops listening for an answer. With `answered`, the connection may still be of use.
     pub fn forget(&mut self, ports: &mut Ports, tag: u64, answered: bool) {
         let ids: Vec<Id> = match self {
-            Link::Http(remote) => remote.posts.extract_if(.., |_, post| post.tag == tag).map(|(id, _)| id).collect(),
-            Link::Host { asked, .. } => asked.extract_if(.., |_, asked| *asked == tag).map(|(id, _)| id).collect(),
+            Link::Http(remote) => remote
+                .posts
+                .extract_if(.., |_, post| post.tag == tag)
+                .map(|(id, _)| id)
+                .collect(),
+            Link::Host { asked, .. } => asked
+                .extract_if(.., |_, asked| *asked == tag)
+                .map(|(id, _)| id)
+                .collect(),
             Link::Closed | Link::Stdio { .. } => Vec::new(),
         };
-        ids.into_iter().for_each(|id| if answered { ports.retire(id, PARTING_MS) } else { ports.abandon(id) });
+        ids.into_iter().for_each(|id| {
+            if answered {
+                ports.retire(id, PARTING_MS)
+            } else {
+                ports.abandon(id)
+            }
+        });
     }
 
     pub fn close(&mut self, ports: &mut Ports) {
         match core::mem::replace(self, Link::Closed) {
             Link::Closed => {}
             Link::Stdio { child, .. } => {
-                ports.start_unheard(Op::Feed { child, bytes: Vec::new(), last: true });
+                ports.start_unheard(Op::Feed {
+                    child,
+                    bytes: Vec::new(),
+                    last: true,
+                });
                 ports.retire(child, PARTING_MS);
             }
             Link::Http(remote) => {
@@ -175,19 +218,38 @@ impl Link {
             }
             (Link::Stdio { stderr, .. }, Wake::Exited(status)) => {
                 vec![Arrival::Gone(
-                    format!("it exited with code {status}. {}", one_line(&stderr.text())).trim_end().into(),
+                    format!("it exited with code {status}. {}", one_line(&stderr.text()))
+                        .trim_end()
+                        .into(),
                 )]
             }
-            (Link::Stdio { .. }, Wake::Done(outcome)) => vec![Arrival::Gone(Failure::of(outcome).message)],
+            (Link::Stdio { .. }, Wake::Done(outcome)) => {
+                vec![Arrival::Gone(Failure::of(outcome).message)]
+            }
             (Link::Http(remote), wake) => remote.wake(ports, id, wake),
             (Link::Host { asked, .. }, Wake::Done(outcome)) => {
-                let Some(tag) = asked.remove(&id) else { return Vec::new() };
+                let Some(tag) = asked.remove(&id) else {
+                    return Vec::new();
+                };
                 match outcome {
                     Ok(Returned::Document { mut value, .. }) => {
-                        let answer = value.get_mut("mcp_response").map(|answer| Arrival::Message(answer.take()));
-                        answer.into_iter().chain([Arrival::Over { tag, status: 0, trouble: None }]).collect()
+                        let answer = value
+                            .get_mut("mcp_response")
+                            .map(|answer| Arrival::Message(answer.take()));
+                        answer
+                            .into_iter()
+                            .chain([Arrival::Over {
+                                tag,
+                                status: 0,
+                                trouble: None,
+                            }])
+                            .collect()
                     }
-                    outcome => vec![Arrival::Over { tag, status: 0, trouble: Some(Failure::of(outcome).message) }],
+                    outcome => vec![Arrival::Over {
+                        tag,
+                        status: 0,
+                        trouble: Some(Failure::of(outcome).message),
+                    }],
                 }
             }
             _ => Vec::new(),
@@ -196,24 +258,46 @@ impl Link {
 }
 
 fn message(bytes: &[u8]) -> Option<Arrival> {
-    serde_json::from_str(&String::from_utf8_lossy(bytes)).ok().map(Arrival::Message)
+    serde_json::from_str(&String::from_utf8_lossy(bytes))
+        .ok()
+        .map(Arrival::Message)
 }
 
 impl Remote {
-    fn request(&self, ports: &mut Ports, method: &str, mut headers: Vec<(String, Text)>, body: Vec<u8>) -> Id {
+    fn request(
+        &self,
+        ports: &mut Ports,
+        method: &str,
+        mut headers: Vec<(String, Text)>,
+        body: Vec<u8>,
+    ) -> Id {
         let known = [
             ("accept", Some("application/json, text/event-stream")),
-            ("content-type", Some("application/json").filter(|_| !body.is_empty())),
+            (
+                "content-type",
+                Some("application/json").filter(|_| !body.is_empty()),
+            ),
             ("mcp-session-id", self.session.as_deref()),
             ("mcp-protocol-version", self.version.as_deref()),
         ];
-        headers.extend(known.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))));
+        headers.extend(
+            known
+                .into_iter()
+                .filter_map(|(name, value)| Some((name.into(), value?.into()))),
+        );
         headers.extend(self.headers.iter().cloned());
-        ports.start(Op::Http(Http { method: method.into(), url: self.url.clone(), headers, body }))
+        ports.start(Op::Http(Http {
+            method: method.into(),
+            url: self.url.clone(),
+            headers,
+            body,
+        }))
     }
 
     fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) -> Vec<Arrival> {
-        let Some(mut post) = self.posts.remove(&id) else { return Vec::new() };
+        let Some(mut post) = self.posts.remove(&id) else {
+            return Vec::new();
+        };
         let mut arrivals = Vec::new();
         let mut each = |data: &[u8]| {
             arrivals.extend(message(data));
@@ -221,9 +305,18 @@ impl Remote {
         };
         let next = match (wake, &mut post.body) {
             (Wake::Head { status, headers }, body) => {
-                let header = |name: &str| headers.iter().find(|(key, _)| key == name).map(|(_, value)| value);
-                self.session = self.session.take().or(header("mcp-session-id").filter(|_| status < 300).cloned());
-                if header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream")) {
+                let header = |name: &str| {
+                    headers
+                        .iter()
+                        .find(|(key, _)| key == name)
+                        .map(|(_, value)| value)
+                };
+                self.session = self
+                    .session
+                    .take()
+                    .or(header("mcp-session-id").filter(|_| status < 300).cloned());
+                if header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream"))
+                {
                     *body = Body::Events(Events::default());
                 }
                 post.status = status;
@@ -239,14 +332,21 @@ impl Remote {
             }
             (Wake::Output(..), _) => Err(Some("its answer is over 32 MiB".into())),
             (Wake::Alarm, Body::Resuming(last)) => {
-                let request =
-                    self.request(ports, "GET", vec![("last-event-id".into(), last.as_str().into())], Vec::new());
+                let request = self.request(
+                    ports,
+                    "GET",
+                    vec![("last-event-id".into(), last.as_str().into())],
+                    Vec::new(),
+                );
                 post.body = Body::Json(Vec::new());
                 Ok(request)
             }
             (Wake::Done(outcome), Body::Events(events)) => {
                 let _ = events.finish(&mut each);
-                match (events.last_id.take().filter(|_| self.session.is_some()), events.retry) {
+                match (
+                    events.last_id.take().filter(|_| self.session.is_some()),
+                    events.retry,
+                ) {
                     (Some(last), wait) => {
                         post.body = Body::Resuming(last);
                         Ok(ports.timer(wait.unwrap_or(1000)))
@@ -258,9 +358,11 @@ impl Remote {
                 let _ = each(json);
                 Err(None)
             }
-            (Wake::Done(Ok(_)), Body::Json(json)) => {
-                Err(Some(format!("HTTP {} {}", post.status, one_line(&head(&lossy(json), 400)))))
-            }
+            (Wake::Done(Ok(_)), Body::Json(json)) => Err(Some(format!(
+                "HTTP {} {}",
+                post.status,
+                one_line(&head(&lossy(json), 400))
+            ))),
             (Wake::Done(Err(failure)), _) => Err(Some(failure.message)),
             _ => Err(Some("the request was lost".into())),
         };
@@ -273,7 +375,11 @@ impl Remote {
             }
             Err(trouble) => {
                 ports.abandon(id);
-                arrivals.push(Arrival::Over { tag: post.tag, status: post.status, trouble });
+                arrivals.push(Arrival::Over {
+                    tag: post.tag,
+                    status: post.status,
+                    trouble,
+                });
             }
         }
         arrivals

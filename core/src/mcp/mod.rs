@@ -35,7 +35,9 @@ pub struct ServerConfig {
 impl ServerConfig {
     pub fn tools_with(&self, policy: &str) -> impl Iterator<Item = &str> {
         let tools = self.tools.as_array().into_iter().flatten();
-        tools.filter(move |tool| tool["permission_policy"] == policy).filter_map(|tool| tool["name"].as_str())
+        tools
+            .filter(move |tool| tool["permission_policy"] == policy)
+            .filter_map(|tool| tool["name"].as_str())
     }
 }
 
@@ -49,15 +51,17 @@ pub struct Servers {
 impl Servers {
     /// Starts, side by side, the servers that are new in the profile, and stops those that have left it.
     pub fn follow(&mut self, ports: &mut Ports, profile: &Profile) {
-        for (_, mut gone) in
-            self.servers.extract_if(.., |name, server| profile.servers.get(name) != Some(&server.config))
-        {
+        for (_, mut gone) in self.servers.extract_if(.., |name, server| {
+            profile.servers.get(name) != Some(&server.config)
+        }) {
             gone.stop(ports, State::Disabled);
         }
         for (name, config) in &profile.servers {
             if !self.servers.contains_key(name) {
                 // Two names that look alike to an API must still give different tools.
-                let alike = |other: &&String| crate::text::identifier(other) == crate::text::identifier(name);
+                let alike = |other: &&String| {
+                    crate::text::identifier(other) == crate::text::identifier(name)
+                };
                 let is_distinct = profile.servers.keys().filter(alike).count() == 1;
                 let mut server = Server::new(name, config, is_distinct);
                 if !config.disabled {
@@ -70,12 +74,23 @@ impl Servers {
     }
 
     pub fn stop(&mut self, ports: &mut Ports) {
-        self.servers.values_mut().for_each(|server| server.stop(ports, State::Disabled));
+        self.servers
+            .values_mut()
+            .for_each(|server| server.stop(ports, State::Disabled));
     }
 
     /// Connects one server afresh, or with `enabled` false disconnects it.
-    pub fn switch(&mut self, ports: &mut Ports, profile: &Profile, name: &str, enabled: bool) -> Result<(), String> {
-        let server = self.servers.get_mut(name).ok_or_else(|| format!("there is no MCP server called {name}"))?;
+    pub fn switch(
+        &mut self,
+        ports: &mut Ports,
+        profile: &Profile,
+        name: &str,
+        enabled: bool,
+    ) -> Result<(), String> {
+        let server = self
+            .servers
+            .get_mut(name)
+            .ok_or_else(|| format!("there is no MCP server called {name}"))?;
         server.stop(ports, State::Disabled);
         if enabled {
             server.connect(ports, profile);
@@ -84,18 +99,26 @@ impl Servers {
     }
 
     pub fn are_settled(&self) -> bool {
-        !self.servers.values().any(|server| matches!(server.state, State::Starting { .. }))
+        !self
+            .servers
+            .values()
+            .any(|server| matches!(server.state, State::Starting { .. }))
     }
 
     /// Why a server is down, if it is: the named one, or else any that is `required`.
     pub fn failure(&self, name: Option<&str>) -> Option<String> {
-        let mut chosen =
-            self.servers.values().filter(|server| name.map_or(server.config.required, |name| name == server.name));
+        let mut chosen = self
+            .servers
+            .values()
+            .filter(|server| name.map_or(server.config.required, |name| name == server.name));
         chosen.find_map(Server::failure)
     }
 
     pub fn statuses(&self) -> BTreeMap<String, String> {
-        self.servers.iter().map(|(name, server)| (name.clone(), server.state.name().into())).collect()
+        self.servers
+            .iter()
+            .map(|(name, server)| (name.clone(), server.state.name().into()))
+            .collect()
     }
 
     /// The answer to a host's `mcp_status`.
@@ -104,33 +127,59 @@ impl Servers {
     }
 
     pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
-        self.servers.values().flat_map(|server| &server.tools).map(|tool| &tool.spec)
+        self.servers
+            .values()
+            .flat_map(|server| &server.tools)
+            .map(|tool| &tool.spec)
     }
 
     /// Whether a tool of an earlier run belongs to a server that now says for itself what it offers.
     pub fn speaks_for(&self, tool: &str) -> bool {
-        let mut heard = self.servers.values().filter(|server| matches!(server.state, State::Ready | State::Disabled));
-        heard.any(|server| tool.starts_with(&format!("mcp__{}__", crate::text::identifier(&server.name))))
+        let mut heard = self
+            .servers
+            .values()
+            .filter(|server| matches!(server.state, State::Ready | State::Disabled));
+        heard.any(|server| {
+            tool.starts_with(&format!("mcp__{}__", crate::text::identifier(&server.name)))
+        })
     }
 
     /// The other names by which a rule may know a tool.
     pub fn aliases(&self, tool: &str) -> Option<Vec<String>> {
-        self.servers.values().find_map(|server| Some(server.tool(tool)?.aliases(&server.name)))
+        self.servers
+            .values()
+            .find_map(|server| Some(server.tool(tool)?.aliases(&server.name)))
     }
 
     pub fn call(&mut self, ports: &mut Ports, errand: Id, tool: &str, input: Value) {
-        match self.servers.values_mut().find(|server| server.tool(tool).is_some()) {
+        match self
+            .servers
+            .values_mut()
+            .find(|server| server.tool(tool).is_some())
+        {
             Some(server) => server.call(ports, errand, tool, input),
-            None => ports.finish(errand, Err(Failure::new(FailureKind::Other, "its server is not connected"))),
+            None => ports.finish(
+                errand,
+                Err(Failure::new(
+                    FailureKind::Other,
+                    "its server is not connected",
+                )),
+            ),
         }
     }
 
     pub fn withdraw(&mut self, ports: &mut Ports, errand: Id) {
-        self.servers.values_mut().for_each(|server| server.withdraw(ports, errand, Failure::cancelled()));
+        self.servers
+            .values_mut()
+            .for_each(|server| server.withdraw(ports, errand, Failure::cancelled()));
     }
 
     pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) {
-        if let Some(server) = self.servers.values_mut().find(|server| server.waits_for(id)) {
+        if let Some(server) = self
+            .servers
+            .values_mut()
+            .find(|server| server.waits_for(id))
+        {
             server.wake(ports, id, wake);
             self.warnings.append(&mut server.warnings);
         }

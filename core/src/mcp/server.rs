@@ -102,7 +102,11 @@ impl Server {
         match Link::open(ports, profile, &self.name, &self.config) {
             Err(why) => self.fail(ports, why),
             Ok(link) => {
-                let step = if matches!(link, Link::Http(_)) { Step::Discover(None) } else { Step::Initialize(None) };
+                let step = if matches!(link, Link::Http(_)) {
+                    Step::Discover(None)
+                } else {
+                    Step::Initialize(None)
+                };
                 self.link = link;
                 self.begin(ports, step);
             }
@@ -139,11 +143,18 @@ impl Server {
     }
 
     pub fn report(&self) -> Value {
-        let tools: Value = self.tools.iter().map(|tool| json!({"name": tool.own_name})).collect();
+        let tools: Value = self
+            .tools
+            .iter()
+            .map(|tool| json!({"name": tool.own_name}))
+            .collect();
         let mut report = json!({"name": self.name, "status": self.state.name(), "tools": tools});
-        self.failure().into_iter().for_each(|why| report["error"] = why.into());
+        self.failure()
+            .into_iter()
+            .for_each(|why| report["error"] = why.into());
         if self.info.is_object() {
-            report["serverInfo"] = json!({"name": self.info["name"], "version": self.info["version"]});
+            report["serverInfo"] =
+                json!({"name": self.info["name"], "version": self.info["version"]});
         }
         report
     }
@@ -154,7 +165,13 @@ impl Server {
             || self.link.waits_for(id)
     }
 
-    fn request(&mut self, ports: &mut Ports, method: &str, mut params: Value, mut headers: Vec<(String, Text)>) -> u64 {
+    fn request(
+        &mut self,
+        ports: &mut Ports,
+        method: &str,
+        mut params: Value,
+        mut headers: Vec<(String, Text)>,
+    ) -> u64 {
         self.last_tag += 1;
         if self.is_modern {
             params["_meta"] = json!({
@@ -170,7 +187,8 @@ impl Server {
         if !method.starts_with("notifications/") {
             message["id"] = self.last_tag.into();
         }
-        self.link.send(ports, Some(self.last_tag), &message, headers);
+        self.link
+            .send(ports, Some(self.last_tag), &message, headers);
         self.last_tag
     }
 
@@ -178,7 +196,10 @@ impl Server {
         self.is_modern = version == Some(MODERN);
         if let Link::Http(remote) = &mut self.link {
             remote.version = version.map(String::from);
-            remote.session = remote.session.take().filter(|_| version.is_some_and(|version| version != MODERN));
+            remote.session = remote
+                .session
+                .take()
+                .filter(|_| version.is_some_and(|version| version != MODERN));
         }
     }
 
@@ -190,14 +211,23 @@ impl Server {
             }
             Step::Initialize(_) => {
                 self.set_version(None);
-                ("initialize", json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()}))
+                (
+                    "initialize",
+                    json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()}),
+                )
             }
             Step::Initialized { .. } => ("notifications/initialized", json!({})),
-            Step::List { .. } => ("tools/list", cursor.map_or(json!({}), |cursor| json!({"cursor": cursor}))),
+            Step::List { .. } => (
+                "tools/list",
+                cursor.map_or(json!({}), |cursor| json!({"cursor": cursor})),
+            ),
         };
         let tag = self.request(ports, method, params, Vec::new());
         // A pipe keeps order by itself. The other links must first have the notification accepted.
-        let needs_no_answer = matches!((&step, &self.link), (Step::Initialized { .. }, Link::Stdio { .. }));
+        let needs_no_answer = matches!(
+            (&step, &self.link),
+            (Step::Initialized { .. }, Link::Stdio { .. })
+        );
         self.state = State::Starting { timer, tag, step };
         if needs_no_answer {
             self.answered(ports, tag, Ok(Value::Null), 0);
@@ -206,22 +236,43 @@ impl Server {
 
     pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) {
         if matches!(self.state, State::Starting { timer, .. } if timer == id) {
-            return self.fail(ports, format!("it was not ready within {} ms", self.config.timeout.unwrap_or(START_MS)));
+            return self.fail(
+                ports,
+                format!(
+                    "it was not ready within {} ms",
+                    self.config.timeout.unwrap_or(START_MS)
+                ),
+            );
         }
-        if let Some(errand) = self.calls.iter().find(|call| call.timer == id).map(|call| call.errand) {
-            let why = format!("it timed out after {} ms", self.config.timeout.unwrap_or(CALL_MS));
+        if let Some(errand) = self
+            .calls
+            .iter()
+            .find(|call| call.timer == id)
+            .map(|call| call.errand)
+        {
+            let why = format!(
+                "it timed out after {} ms",
+                self.config.timeout.unwrap_or(CALL_MS)
+            );
             return self.withdraw(ports, errand, Failure::new(FailureKind::Other, why));
         }
         for arrival in self.link.wake(ports, id, wake) {
             match arrival {
                 _ if matches!(self.link, Link::Closed) => {}
-                Arrival::Message(Value::Array(batch)) => {
-                    batch.into_iter().for_each(|message| self.hear(ports, message))
-                }
+                Arrival::Message(Value::Array(batch)) => batch
+                    .into_iter()
+                    .for_each(|message| self.hear(ports, message)),
                 Arrival::Message(message) => self.hear(ports, message),
-                Arrival::Over { tag, status, trouble } => {
-                    self.answered(ports, tag, Err(trouble.unwrap_or("it sent no answer".into())), status)
-                }
+                Arrival::Over {
+                    tag,
+                    status,
+                    trouble,
+                } => self.answered(
+                    ports,
+                    tag,
+                    Err(trouble.unwrap_or("it sent no answer".into())),
+                    status,
+                ),
                 Arrival::Gone(why) => self.fail(ports, why),
             }
         }
@@ -231,17 +282,30 @@ impl Server {
         let id = message["id"].clone();
         match (message["method"].as_str(), id.as_u64()) {
             (Some(_), _) if id.is_null() => {}
-            (Some("ping"), _) => {
-                self.link.send(ports, None, &json!({"jsonrpc": "2.0", "id": id, "result": {}}), Vec::new())
-            }
+            (Some("ping"), _) => self.link.send(
+                ports,
+                None,
+                &json!({"jsonrpc": "2.0", "id": id, "result": {}}),
+                Vec::new(),
+            ),
             (Some(_), _) => {
-                let refusal =
-                    json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "bingo only calls tools"}});
+                let refusal = json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "bingo only calls tools"}});
                 self.link.send(ports, None, &refusal, Vec::new());
             }
             (None, Some(tag)) => {
-                let result = message.get_mut("result").map(Value::take).filter(Value::is_object);
-                let refusal = || head(message["error"]["message"].as_str().unwrap_or("it sent no result"), 2000).into();
+                let result = message
+                    .get_mut("result")
+                    .map(Value::take)
+                    .filter(Value::is_object);
+                let refusal = || {
+                    head(
+                        message["error"]["message"]
+                            .as_str()
+                            .unwrap_or("it sent no result"),
+                        2000,
+                    )
+                    .into()
+                };
                 self.link.forget(ports, tag, true);
                 self.answered(ports, tag, result.ok_or_else(refusal), 0);
             }
@@ -249,12 +313,22 @@ impl Server {
         }
     }
 
-    fn answered(&mut self, ports: &mut Ports, tag: u64, answer: Result<Value, String>, status: u16) {
+    fn answered(
+        &mut self,
+        ports: &mut Ports,
+        tag: u64,
+        answer: Result<Value, String>,
+        status: u16,
+    ) {
         if let Some(at) = self.calls.iter().position(|call| call.tag == Some(tag)) {
             return self.call_answered(ports, at, answer, status);
         }
         match core::mem::replace(&mut self.state, State::Ready) {
-            State::Starting { timer, tag: awaited, step } if awaited == tag => match self.after(step, answer, status) {
+            State::Starting {
+                timer,
+                tag: awaited,
+                step,
+            } if awaited == tag => match self.after(step, answer, status) {
                 Ok(Some((step, cursor))) => self.take_step(ports, timer, step, cursor.as_deref()),
                 ending => {
                     ports.cancel(timer);
@@ -273,13 +347,26 @@ impl Server {
         answer: Result<Value, String>,
         status: u16,
     ) -> Result<Option<(Step, Option<String>)>, String> {
-        let list =
-            |has_tools: bool| has_tools.then(|| (Step::List { found: Vec::new(), cursors: BTreeSet::new() }, None));
+        let list = |has_tools: bool| {
+            has_tools.then(|| {
+                (
+                    Step::List {
+                        found: Vec::new(),
+                        cursors: BTreeSet::new(),
+                    },
+                    None,
+                )
+            })
+        };
         let has_tools = |result: &Value| {
-            result["capabilities"].as_object().is_none_or(|offered| offered.is_empty() || offered.contains_key("tools"))
+            result["capabilities"]
+                .as_object()
+                .is_none_or(|offered| offered.is_empty() || offered.contains_key("tools"))
         };
         let speaks_modern = |result: &Value| {
-            result["supportedVersions"].as_array().is_some_and(|versions| versions.iter().any(|it| it == MODERN))
+            result["supportedVersions"]
+                .as_array()
+                .is_some_and(|versions| versions.iter().any(|it| it == MODERN))
         };
         Ok(match (step, answer) {
             (Step::Initialized { has_tools }, _) => list(has_tools),
@@ -287,32 +374,62 @@ impl Server {
                 return Err(format!("{why} (give its credentials in `headers`)"));
             }
             (Step::Discover(_), Ok(result)) if speaks_modern(&result) => {
-                self.info =
-                    result["_meta"].get("io.modelcontextprotocol/serverInfo").unwrap_or(&result["serverInfo"]).clone();
+                self.info = result["_meta"]
+                    .get("io.modelcontextprotocol/serverInfo")
+                    .unwrap_or(&result["serverInfo"])
+                    .clone();
                 list(has_tools(&result))
             }
-            (Step::Discover(None), answer) => Some((Step::Initialize(Some(answer.err().unwrap_or_default())), None)),
-            (Step::Discover(Some(why)), _) | (Step::Initialize(Some(_)), Err(why)) => return Err(why),
+            (Step::Discover(None), answer) => Some((
+                Step::Initialize(Some(answer.err().unwrap_or_default())),
+                None,
+            )),
+            (Step::Discover(Some(why)), _) | (Step::Initialize(Some(_)), Err(why)) => {
+                return Err(why);
+            }
             (Step::Initialize(None), Err(why)) => Some((Step::Discover(Some(why)), None)),
             (Step::Initialize(_), Ok(result)) => {
-                let version =
-                    result["protocolVersion"].as_str().filter(|version| LEGACY.contains(version) || *version == MODERN);
-                self.set_version(Some(
-                    version.ok_or_else(|| format!("it speaks the unknown revision {}", result["protocolVersion"]))?,
-                ));
+                let version = result["protocolVersion"]
+                    .as_str()
+                    .filter(|version| LEGACY.contains(version) || *version == MODERN);
+                self.set_version(Some(version.ok_or_else(|| {
+                    format!(
+                        "it speaks the unknown revision {}",
+                        result["protocolVersion"]
+                    )
+                })?));
                 self.info = result["serverInfo"].clone();
-                Some((Step::Initialized { has_tools: has_tools(&result) }, None))
+                Some((
+                    Step::Initialized {
+                        has_tools: has_tools(&result),
+                    },
+                    None,
+                ))
             }
-            (Step::List { .. }, Err(why)) => return Err(format!("it did not list its tools: {why}")),
-            (Step::List { mut found, mut cursors }, Ok(result)) => {
-                for listed in result["tools"].as_array().into_iter().flatten().take(TOOL_LIMIT + 1) {
+            (Step::List { .. }, Err(why)) => {
+                return Err(format!("it did not list its tools: {why}"));
+            }
+            (
+                Step::List {
+                    mut found,
+                    mut cursors,
+                },
+                Ok(result),
+            ) => {
+                for listed in result["tools"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .take(TOOL_LIMIT + 1)
+                {
                     match Tool::new(
                         &self.name,
                         self.is_distinct,
                         listed,
                         self.is_modern && matches!(self.link, Link::Http(_)),
                     ) {
-                        Ok(tool) if found.iter().any(|other| other.spec.name == tool.spec.name) => {}
+                        Ok(tool) if found.iter().any(|other| other.spec.name == tool.spec.name) => {
+                        }
                         Ok(tool) => found.push(tool),
                         Err(why) => self.warnings.push(format!(
                             "the tool {} of the MCP server {} is left out: {why}",
@@ -324,7 +441,10 @@ impl Server {
                     return Err(format!("it lists over {TOOL_LIMIT} tools or pages"));
                 }
                 // An empty cursor is a real one, but some servers mean the end by it and start again.
-                match result["nextCursor"].as_str().filter(|cursor| cursors.insert((*cursor).into())) {
+                match result["nextCursor"]
+                    .as_str()
+                    .filter(|cursor| cursors.insert((*cursor).into()))
+                {
                     Some(cursor) => Some((Step::List { found, cursors }, Some(cursor.into()))),
                     None => {
                         self.tools = found;
@@ -337,7 +457,10 @@ impl Server {
 
     pub fn call(&mut self, ports: &mut Ports, errand: Id, tool: &str, arguments: Value) {
         let Some(tool) = self.tool(tool) else { return };
-        let (headers, timer) = (tool.headers(&arguments), ports.timer(self.config.timeout.unwrap_or(CALL_MS)));
+        let (headers, timer) = (
+            tool.headers(&arguments),
+            ports.timer(self.config.timeout.unwrap_or(CALL_MS)),
+        );
         self.calls.push(Call {
             errand,
             timer,
@@ -353,36 +476,56 @@ impl Server {
         for mut call in core::mem::take(&mut self.calls) {
             match self.state {
                 State::Ready if call.tag.is_none() => {
-                    call.tag = Some(self.request(ports, "tools/call", call.params.clone(), call.headers.clone()));
+                    call.tag = Some(self.request(
+                        ports,
+                        "tools/call",
+                        call.params.clone(),
+                        call.headers.clone(),
+                    ));
                     call.sent += 1;
                     self.calls.push(call);
                 }
                 State::Ready | State::Starting { .. } => self.calls.push(call),
-                State::Failed(_) | State::Disabled => {
-                    call.end(ports, Err(self.failure().unwrap_or("its server was disconnected".into())))
-                }
+                State::Failed(_) | State::Disabled => call.end(
+                    ports,
+                    Err(self
+                        .failure()
+                        .unwrap_or("its server was disconnected".into())),
+                ),
             }
         }
     }
 
-    fn call_answered(&mut self, ports: &mut Ports, at: usize, answer: Result<Value, String>, status: u16) {
+    fn call_answered(
+        &mut self,
+        ports: &mut Ports,
+        at: usize,
+        answer: Result<Value, String>,
+        status: u16,
+    ) {
         let has_session = matches!(&self.link, Link::Http(remote) if remote.session.is_some());
         let call = &mut self.calls[at];
         call.tag = None;
         match answer {
             // The server has forgotten the session, so the call has not run.
-            Err(_) if status == 404 && call.sent == 1 && (has_session || !matches!(self.state, State::Ready)) => {
+            Err(_)
+                if status == 404
+                    && call.sent == 1
+                    && (has_session || !matches!(self.state, State::Ready)) =>
+            {
                 if matches!(self.state, State::Ready) {
                     self.begin(ports, Step::Initialize(Some(String::new())));
                 }
             }
             Ok(result) if result["resultType"] == "input_required" => {
-                let asks_nothing = result["inputRequests"].as_object().is_none_or(|requests| requests.is_empty());
+                let asks_nothing = result["inputRequests"]
+                    .as_object()
+                    .is_none_or(|requests| requests.is_empty());
                 if !asks_nothing || call.sent == SEND_LIMIT {
-                    return self
-                        .calls
-                        .remove(at)
-                        .end(ports, Err("the server asks for input, which bingo cannot give".into()));
+                    return self.calls.remove(at).end(
+                        ports,
+                        Err("the server asks for input, which bingo cannot give".into()),
+                    );
                 }
                 call.params["requestState"] = result["requestState"].clone();
                 self.send_waiting_calls(ports);
@@ -392,7 +535,13 @@ impl Server {
     }
 
     pub fn withdraw(&mut self, ports: &mut Ports, errand: Id, failure: Failure) {
-        let Some(call) = self.calls.extract_if(.., |call| call.errand == errand).next() else { return };
+        let Some(call) = self
+            .calls
+            .extract_if(.., |call| call.errand == errand)
+            .next()
+        else {
+            return;
+        };
         if let Some(tag) = call.tag {
             self.link.forget(ports, tag, false);
             // In the newer revision, closing the response is what cancels a call over HTTP.
@@ -413,6 +562,11 @@ impl Server {
 impl Call {
     fn end(self, ports: &mut Ports, result: Result<Value, String>) {
         ports.cancel(self.timer);
-        ports.finish(self.errand, result.map(Returned::json).map_err(|why| Failure::new(FailureKind::Other, why)));
+        ports.finish(
+            self.errand,
+            result
+                .map(Returned::json)
+                .map_err(|why| Failure::new(FailureKind::Other, why)),
+        );
     }
 }

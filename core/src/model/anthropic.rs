@@ -60,7 +60,9 @@ fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
         block["content"] = match result.pieces.as_slice() {
             [Piece::Text(text)] => (*text).into(),
             // An error may hold only text.
-            pieces if result.is_error => format!("Error: {}", super::conversation::text_of(pieces)).into(),
+            pieces if result.is_error => {
+                format!("Error: {}", super::conversation::text_of(pieces)).into()
+            }
             pieces => pieces.iter().map(piece).collect(),
         };
         if result.is_error {
@@ -82,8 +84,12 @@ fn said(said: &Said) -> Option<Value> {
         Said::Text { text, .. } => json!({"type": "text", "text": text}),
         Said::Reasoning { meta, .. } if meta["api"] != API.name => return None,
         Said::Reasoning { meta, .. } if meta["block"].is_object() => meta["block"].clone(),
-        Said::Reasoning { text, meta } => json!({"type": "thinking", "thinking": text, "signature": meta["signature"]}),
-        Said::Call { id, name, input, .. } => {
+        Said::Reasoning { text, meta } => {
+            json!({"type": "thinking", "thinking": text, "signature": meta["signature"]})
+        }
+        Said::Call {
+            id, name, input, ..
+        } => {
             json!({"type": "tool_use", "id": legal_id(id), "name": legal_name(name), "input": input})
         }
     })
@@ -100,7 +106,11 @@ fn piece(piece: &Piece) -> Value {
 
 /// Another provider's ids may hold characters that this API refuses.
 fn legal_id(id: &str) -> String {
-    if identifier(id) == id { id.into() } else { format!("call_{}", fingerprint(id, 24)) }
+    if identifier(id) == id {
+        id.into()
+    } else {
+        format!("call_{}", fingerprint(id, 24))
+    }
 }
 
 /// Nearly every event is a delta, so only its fields are here. The others are read again, whole.
@@ -135,13 +145,13 @@ impl Decoder for Events {
         }
         let Event { kind, index, delta } = parse(data)?;
         if let ("content_block_delta", Some(delta)) = (&*kind, delta) {
-            let block = *self
-                .blocks
-                .get(&index)
-                .ok_or_else(|| Trouble::broken("the server added to a block that it had not begun"))?;
+            let block = *self.blocks.get(&index).ok_or_else(|| {
+                Trouble::broken("the server added to a block that it had not begun")
+            })?;
             reply.append(block, &delta.text);
             if let Some(more) = delta.signature
-                && let Some(Value::String(signature)) = reply.blocks[block].meta.get_mut("signature")
+                && let Some(Value::String(signature)) =
+                    reply.blocks[block].meta.get_mut("signature")
             {
                 signature.push_str(&more);
             }
@@ -156,7 +166,10 @@ impl Decoder for Events {
             "message_start" => restate_usage(&event["message"]["usage"], reply),
             "message_delta" => {
                 restate_usage(&event["usage"], reply);
-                reply.stop = event["delta"]["stop_reason"].as_str().map(stop).or(reply.stop);
+                reply.stop = event["delta"]["stop_reason"]
+                    .as_str()
+                    .map(stop)
+                    .or(reply.stop);
                 for (block, input) in self.inputs.drain(..) {
                     if reply.blocks[block].text.is_empty() {
                         reply.append(block, &input);
@@ -164,7 +177,9 @@ impl Decoder for Events {
                 }
             }
             "message_stop" => return Ok(true),
-            kind if kind == "error" || !event["error"].is_null() => return Err(Trouble::in_stream(data)),
+            kind if kind == "error" || !event["error"].is_null() => {
+                return Err(Trouble::in_stream(data));
+            }
             _ => {}
         }
         Ok(false)
@@ -176,12 +191,25 @@ impl Events {
         let field = |name: &str| block[name].as_str().unwrap_or_default();
         let (kind, meta, text) = match field("type") {
             "text" => (Kind::Text, Value::Null, field("text")),
-            "thinking" => {
-                (Kind::Reasoning, json!({"api": API.name, "signature": field("signature")}), field("thinking"))
-            }
-            "tool_use" => (Kind::Call { id: field("id").into(), name: field("name").into() }, Value::Null, ""),
+            "thinking" => (
+                Kind::Reasoning,
+                json!({"api": API.name, "signature": field("signature")}),
+                field("thinking"),
+            ),
+            "tool_use" => (
+                Kind::Call {
+                    id: field("id").into(),
+                    name: field("name").into(),
+                },
+                Value::Null,
+                "",
+            ),
             // Redacted thinking, or a kind from the future. Either has to go back as it came.
-            _ => (Kind::Reasoning, json!({"api": API.name, "block": block}), ""),
+            _ => (
+                Kind::Reasoning,
+                json!({"api": API.name, "block": block}),
+                "",
+            ),
         };
         let index = reply.open(kind, meta)?;
         reply.append(index, text);
@@ -201,7 +229,10 @@ fn restate_usage(usage: &Value, reply: &mut Reply) {
         ("cache_read_input_tokens", &mut known.cache_read_tokens),
         ("cache_creation_input_tokens", &mut known.cache_write_tokens),
     ] {
-        *figure = usage[name].as_u64().filter(|&stated| stated > 0).unwrap_or(*figure);
+        *figure = usage[name]
+            .as_u64()
+            .filter(|&stated| stated > 0)
+            .unwrap_or(*figure);
     }
 }
 

@@ -1,7 +1,9 @@
 //! OpenAI's Chat Completions API, as compatible servers really speak it.
 
 use super::conversation::{Piece, Round, Said, text_of};
-use super::{Api, Decoder, Kind, Reply, Request, Stop, Trouble, data_url, legal_name, openai_usage, parse};
+use super::{
+    Api, Decoder, Kind, Reply, Request, Stop, Trouble, data_url, legal_name, openai_usage, parse,
+};
 use crate::prelude::*;
 
 pub static API: Api = Api {
@@ -15,7 +17,8 @@ pub static API: Api = Api {
 };
 
 fn fields(request: &Request) -> Value {
-    let mut fields = json!({"model": request.model, "stream": true, "stream_options": {"include_usage": true}});
+    let mut fields =
+        json!({"model": request.model, "stream": true, "stream_options": {"include_usage": true}});
     if !request.system.trim().is_empty() {
         fields["messages"] = json!([{"role": "system", "content": request.system}]);
     }
@@ -24,10 +27,16 @@ fn fields(request: &Request) -> Value {
             .tools
             .iter()
             .map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.input_schema}));
-        fields["tools"] = functions.map(|function| json!({"type": "function", "function": function})).collect();
+        fields["tools"] = functions
+            .map(|function| json!({"type": "function", "function": function}))
+            .collect();
     }
     if let Some(max_tokens) = request.max_tokens {
-        fields[if request.official { "max_completion_tokens" } else { "max_tokens" }] = max_tokens.into();
+        fields[if request.official {
+            "max_completion_tokens"
+        } else {
+            "max_tokens"
+        }] = max_tokens.into();
     }
     if let Some(effort) = request.effort {
         fields["reasoning_effort"] = effort.into();
@@ -43,13 +52,26 @@ fn encode(round: &Round, _cached: bool, messages: &mut Vec<Value>) {
     let mut told = Vec::new();
     for result in &round.results {
         let before = told.len();
-        told.extend(result.pieces.iter().filter(|piece| matches!(piece, Piece::Image { .. })));
-        let note = if told.len() > before { "[The image is in the next message.]" } else { "" };
+        told.extend(
+            result
+                .pieces
+                .iter()
+                .filter(|piece| matches!(piece, Piece::Image { .. })),
+        );
+        let note = if told.len() > before {
+            "[The image is in the next message.]"
+        } else {
+            ""
+        };
         messages.push(json!({"role": "tool", "tool_call_id": result.id, "content": text_of(&result.pieces) + note}));
     }
     told.extend(&round.told);
-    if told.iter().any(|piece| matches!(piece, Piece::Image { .. })) {
-        messages.push(json!({"role": "user", "content": told.iter().map(piece).collect::<Value>()}));
+    if told
+        .iter()
+        .any(|piece| matches!(piece, Piece::Image { .. }))
+    {
+        messages
+            .push(json!({"role": "user", "content": told.iter().map(piece).collect::<Value>()}));
     } else if !told.is_empty() {
         messages.push(json!({"role": "user", "content": text_of(&told)}));
     }
@@ -65,7 +87,8 @@ fn piece(piece: &Piece) -> Value {
 }
 
 fn assistant(reply: &[Said]) -> Value {
-    let (mut message, mut content, mut calls) = (json!({"role": "assistant"}), String::new(), Vec::new());
+    let (mut message, mut content, mut calls) =
+        (json!({"role": "assistant"}), String::new(), Vec::new());
     for said in reply {
         match said {
             Said::Text { text, .. } => content.push_str(text),
@@ -76,7 +99,12 @@ fn assistant(reply: &[Said]) -> Value {
             Said::Reasoning { text, meta } => {
                 message[meta["field"].as_str().unwrap_or("reasoning_content")] = (*text).into()
             }
-            Said::Call { id, name, input, meta } => {
+            Said::Call {
+                id,
+                name,
+                input,
+                meta,
+            } => {
                 let function = json!({"name": legal_name(name), "arguments": input.to_string()});
                 let mut call = json!({"id": id, "type": "function", "function": function});
                 if let Some(extra) = meta.get("extra_content") {
@@ -86,7 +114,11 @@ fn assistant(reply: &[Said]) -> Value {
             }
         }
     }
-    message["content"] = if content.is_empty() { Value::Null } else { content.into() };
+    message["content"] = if content.is_empty() {
+        Value::Null
+    } else {
+        content.into()
+    };
     if !calls.is_empty() {
         message["tool_calls"] = calls.into();
     }
@@ -131,7 +163,11 @@ struct Chunks {
 impl Decoder for Chunks {
     fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, Trouble> {
         if data == b"[DONE]" {
-            reply.stop.get_or_insert(if self.refused { Stop::Refused } else { Stop::Finished });
+            reply.stop.get_or_insert(if self.refused {
+                Stop::Refused
+            } else {
+                Stop::Finished
+            });
             return Ok(true);
         }
         let chunk: Chunk = parse(data)?;
@@ -141,12 +177,16 @@ impl Decoder for Chunks {
         if chunk.usage.is_object() {
             reply.usage = openai_usage(&chunk.usage, "prompt_tokens", "completion_tokens");
         }
-        let Some(choice) = chunk.choices.into_iter().flatten().next() else { return Ok(false) };
+        let Some(choice) = chunk.choices.into_iter().flatten().next() else {
+            return Ok(false);
+        };
         self.delta(choice.delta.unwrap_or_default(), reply)?;
         reply.stop = match choice.finish_reason.as_deref() {
             None | Some("") => reply.stop,
             Some("error" | "abort" | "insufficient_system_resource") => {
-                return Err(Trouble::broken("the server gave up in the middle of the reply"));
+                return Err(Trouble::broken(
+                    "the server gave up in the middle of the reply",
+                ));
             }
             Some(reason) if self.refused || reason == "content_filter" => Some(Stop::Refused),
             Some("length" | "max_tokens") => Some(Stop::Cut),
@@ -159,9 +199,13 @@ impl Decoder for Chunks {
 
 impl Chunks {
     fn delta(&mut self, delta: Delta, reply: &mut Reply) -> Result<(), Trouble> {
-        let fields = [("reasoning_content", delta.reasoning_content), ("reasoning", delta.reasoning)];
-        if let Some((field, text)) =
-            fields.into_iter().find_map(|(field, text)| Some((field, text.filter(|text| !text.is_empty())?)))
+        let fields = [
+            ("reasoning_content", delta.reasoning_content),
+            ("reasoning", delta.reasoning),
+        ];
+        if let Some((field, text)) = fields
+            .into_iter()
+            .find_map(|(field, text)| Some((field, text.filter(|text| !text.is_empty())?)))
         {
             let block = self.reasoning_block(field, reply)?;
             reply.append(block, &text);
@@ -172,47 +216,78 @@ impl Chunks {
         }
         let refusal = delta.refusal.unwrap_or_default();
         self.refused |= !refusal.is_empty();
-        let listed = delta.content.as_array().into_iter().flatten().map(|part| &part["text"]);
-        for text in
-            listed.chain([&delta.content]).filter_map(Value::as_str).chain([&*refusal]).filter(|text| !text.is_empty())
+        let listed = delta
+            .content
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|part| &part["text"]);
+        for text in listed
+            .chain([&delta.content])
+            .filter_map(Value::as_str)
+            .chain([&*refusal])
+            .filter(|text| !text.is_empty())
         {
-            let block = self.text.map_or_else(|| reply.open(Kind::Text, Value::Null), Ok)?;
+            let block = self
+                .text
+                .map_or_else(|| reply.open(Kind::Text, Value::Null), Ok)?;
             reply.append(*self.text.insert(block), text);
         }
-        delta.tool_calls.iter().flatten().try_for_each(|call| self.call(call, reply))
+        delta
+            .tool_calls
+            .iter()
+            .flatten()
+            .try_for_each(|call| self.call(call, reply))
     }
 
     fn reasoning_block(&mut self, field: &str, reply: &mut Reply) -> Result<usize, Trouble> {
-        let block =
-            self.reasoning.map_or_else(|| reply.open(Kind::Reasoning, json!({"api": API.name, "field": field})), Ok)?;
+        let block = self.reasoning.map_or_else(
+            || reply.open(Kind::Reasoning, json!({"api": API.name, "field": field})),
+            Ok,
+        )?;
         Ok(*self.reasoning.insert(block))
     }
 
     fn call(&mut self, piece: &Value, reply: &mut Reply) -> Result<(), Trouble> {
         let (index, function) = (piece["index"].as_u64(), &piece["function"]);
-        let (new_id, new_name) =
-            (piece["id"].as_str().unwrap_or_default(), function["name"].as_str().unwrap_or_default());
+        let (new_id, new_name) = (
+            piece["id"].as_str().unwrap_or_default(),
+            function["name"].as_str().unwrap_or_default(),
+        );
         let arguments = match &function["arguments"] {
             Value::Null => String::new(),
             Value::String(text) => text.clone(),
             whole => whole.to_string(),
         };
         // Indexes may be missing or repeated, and ids missing or new on each piece. A name is what begins a call.
-        let mut candidates =
-            self.calls.iter().rev().filter(|(at, _)| index.is_none() || *at == index).map(|(_, block)| *block);
+        let mut candidates = self
+            .calls
+            .iter()
+            .rev()
+            .filter(|(at, _)| index.is_none() || *at == index)
+            .map(|(_, block)| *block);
         let same_id = |block: &usize| {
             matches!(
                 &reply.blocks[*block].kind,
                 Kind::Call { id, .. } if !id.is_empty() && id == new_id
             )
         };
-        let latest = candidates.clone().find(same_id).or_else(|| candidates.next());
+        let latest = candidates
+            .clone()
+            .find(same_id)
+            .or_else(|| candidates.next());
         let latest = latest.or_else(|| {
-            self.calls.last().filter(|_| new_name.is_empty() && new_id.is_empty()).map(|(_, block)| *block)
+            self.calls
+                .last()
+                .filter(|_| new_name.is_empty() && new_id.is_empty())
+                .map(|(_, block)| *block)
         });
         let continued = latest.filter(|&block| {
-            let Kind::Call { id, name } = &reply.blocks[block].kind else { return false };
-            let is_whole = || serde_json::from_str::<serde::de::IgnoredAny>(&reply.blocks[block].text).is_ok();
+            let Kind::Call { id, name } = &reply.blocks[block].kind else {
+                return false;
+            };
+            let is_whole =
+                || serde_json::from_str::<serde::de::IgnoredAny>(&reply.blocks[block].text).is_ok();
             let same_call = name == new_name
                 && (new_id.is_empty() || new_id == id)
                 && (arguments.is_empty() && new_id == id && !id.is_empty() || !is_whole());
@@ -220,10 +295,20 @@ impl Chunks {
         });
         let block = match continued {
             Some(block) => block,
-            None if new_id.is_empty() && new_name.is_empty() && arguments.is_empty() => return Ok(()),
+            None if new_id.is_empty() && new_name.is_empty() && arguments.is_empty() => {
+                return Ok(());
+            }
             None => {
-                self.calls
-                    .push((index, reply.open(Kind::Call { id: String::new(), name: String::new() }, Value::Null)?));
+                self.calls.push((
+                    index,
+                    reply.open(
+                        Kind::Call {
+                            id: String::new(),
+                            name: String::new(),
+                        },
+                        Value::Null,
+                    )?,
+                ));
                 reply.blocks.len() - 1
             }
         };
@@ -243,13 +328,23 @@ impl Chunks {
 
 /// OpenRouter streams one detail in many pieces, and wants it back whole.
 fn add_detail(details: &mut Value, detail: Value) {
-    let Value::Array(list) = details else { return *details = json!([detail]) };
-    let key = ["text", "summary"].into_iter().find(|key| detail["type"] == format!("reasoning.{key}"));
-    let last = list.last_mut().filter(|last| last["type"] == detail["type"] && last["index"] == detail["index"]);
-    let (Some(key), Some(Value::Object(last)), Some(fields)) = (key, last, detail.as_object()) else {
+    let Value::Array(list) = details else {
+        return *details = json!([detail]);
+    };
+    let key = ["text", "summary"]
+        .into_iter()
+        .find(|key| detail["type"] == format!("reasoning.{key}"));
+    let last = list
+        .last_mut()
+        .filter(|last| last["type"] == detail["type"] && last["index"] == detail["index"]);
+    let (Some(key), Some(Value::Object(last)), Some(fields)) = (key, last, detail.as_object())
+    else {
         return list.push(detail);
     };
-    for (name, value) in fields.iter().filter(|(_, value)| !value.is_null() && **value != "") {
+    for (name, value) in fields
+        .iter()
+        .filter(|(_, value)| !value.is_null() && **value != "")
+    {
         match (last.get_mut(name), value) {
             (Some(Value::String(text)), Value::String(more)) if name == key => text.push_str(more),
             _ => drop(last.insert(name.clone(), value.clone())),

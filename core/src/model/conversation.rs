@@ -22,9 +22,20 @@ pub struct Round<'a> {
 }
 
 pub enum Said<'a> {
-    Text { text: &'a str, meta: &'a Value },
-    Reasoning { text: &'a str, meta: &'a Value },
-    Call { id: &'a str, name: &'a str, input: &'a Value, meta: &'a Value },
+    Text {
+        text: &'a str,
+        meta: &'a Value,
+    },
+    Reasoning {
+        text: &'a str,
+        meta: &'a Value,
+    },
+    Call {
+        id: &'a str,
+        name: &'a str,
+        input: &'a Value,
+        meta: &'a Value,
+    },
 }
 
 pub struct CallResult<'a> {
@@ -45,11 +56,17 @@ pub fn tokens_in(text: &str) -> u64 {
 
 impl<'a> Round<'a> {
     pub fn of_text(text: &'a str) -> Round<'a> {
-        Round { told: vec![Piece::Text(text)], ..Round::default() }
+        Round {
+            told: vec![Piece::Text(text)],
+            ..Round::default()
+        }
     }
 
     fn heard(&self) -> impl Iterator<Item = &Piece<'a>> {
-        self.results.iter().flat_map(|result| &result.pieces).chain(&self.told)
+        self.results
+            .iter()
+            .flat_map(|result| &result.pieces)
+            .chain(&self.told)
     }
 
     /// A guess at the tokens that came after the reply.
@@ -70,17 +87,26 @@ impl<'a> Round<'a> {
     }
 
     pub fn has_reasoning(&self) -> bool {
-        self.said.iter().any(|said| matches!(said, Said::Reasoning { .. }))
+        self.said
+            .iter()
+            .any(|said| matches!(said, Said::Reasoning { .. }))
     }
 
     pub fn has_images(&self) -> bool {
-        self.heard().any(|piece| matches!(piece, Piece::Image { .. }))
+        self.heard()
+            .any(|piece| matches!(piece, Piece::Image { .. }))
     }
 }
 
 /// The text among some pieces, for an API that takes a string.
 pub fn text_of(pieces: &[Piece]) -> String {
-    let texts = pieces.iter().filter_map(|piece| if let Piece::Text(text) = piece { Some(*text) } else { None });
+    let texts = pieces.iter().filter_map(|piece| {
+        if let Piece::Text(text) = piece {
+            Some(*text)
+        } else {
+            None
+        }
+    });
     texts.collect::<Vec<_>>().join("\n\n")
 }
 
@@ -88,12 +114,14 @@ pub fn text_of(pieces: &[Piece]) -> String {
 pub fn rounds(state: &SessionState) -> Vec<Round<'_>> {
     let mut first = Round::default();
     if let Some(compacted) = &state.compacted {
-        if let Some(Body::Compaction { summary, .. }) =
-            state.position(&compacted.summary).map(|at| &state.items[at].body)
+        if let Some(Body::Compaction { summary, .. }) = state
+            .position(&compacted.summary)
+            .map(|at| &state.items[at].body)
         {
-            first
-                .told
-                .extend([Piece::Text("A summary of the earlier part of this conversation:"), Piece::Text(summary)]);
+            first.told.extend([
+                Piece::Text("A summary of the earlier part of this conversation:"),
+                Piece::Text(summary),
+            ]);
         }
         for at in compacted.kept.iter().filter_map(|id| state.position(id)) {
             tell(state, at, &mut first.told);
@@ -103,9 +131,14 @@ pub fn rounds(state: &SessionState) -> Vec<Round<'_>> {
     gather(state, first.start, vec![first])
 }
 
-fn gather<'a>(state: &'a SessionState, mut at: usize, mut rounds: Vec<Round<'a>>) -> Vec<Round<'a>> {
+fn gather<'a>(
+    state: &'a SessionState,
+    mut at: usize,
+    mut rounds: Vec<Round<'a>>,
+) -> Vec<Round<'a>> {
     while let Some(item) = state.items.get(at) {
-        let same_reply = |other: &&Item| is_reply(other) && other.round == item.round && other.turn == item.turn;
+        let same_reply =
+            |other: &&Item| is_reply(other) && other.round == item.round && other.turn == item.turn;
         let length = state.items[at..].iter().take_while(same_reply).count();
         if length > 0 {
             rounds.extend(reply(state, at..at + length));
@@ -114,53 +147,107 @@ fn gather<'a>(state: &'a SessionState, mut at: usize, mut rounds: Vec<Round<'a>>
         }
         at += length.max(1);
     }
-    for round in rounds.iter_mut().filter(|round| round.results.is_empty() && round.told.is_empty()) {
+    for round in rounds
+        .iter_mut()
+        .filter(|round| round.results.is_empty() && round.told.is_empty())
+    {
         round.told.push(Piece::Text("Continue."));
     }
     rounds
 }
 
 fn is_reply(item: &Item) -> bool {
-    matches!(item.body, Body::Assistant { .. } | Body::Reasoning { .. } | Body::ToolCall { .. })
+    matches!(
+        item.body,
+        Body::Assistant { .. } | Body::Reasoning { .. } | Body::ToolCall { .. }
+    )
 }
 
 fn reply(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'_>> {
-    let mut round = Round { start: range.start, ..Round::default() };
+    let mut round = Round {
+        start: range.start,
+        ..Round::default()
+    };
     let keeps_reasoning = range.start >= state.config.kernel.reasoning_from.unwrap_or(0);
     for at in range {
-        let Item { body, meta, status, .. } = &state.items[at];
+        let Item {
+            body, meta, status, ..
+        } = &state.items[at];
         let meta = &meta["provider"];
         match body {
-            Body::Assistant { text } if !text.trim().is_empty() => round.said.push(Said::Text { text, meta }),
-            Body::Reasoning { text, provider_metadata } if keeps_reasoning && *status == Status::Completed => {
-                round.said.push(Said::Reasoning { text, meta: provider_metadata });
+            Body::Assistant { text } if !text.trim().is_empty() => {
+                round.said.push(Said::Text { text, meta })
             }
-            Body::ToolCall { call_id, name, input, output, .. } => {
-                round.said.push(Said::Call { id: call_id, name, input, meta });
-                round.results.push(result(state, at, call_id, output.as_ref()));
+            Body::Reasoning {
+                text,
+                provider_metadata,
+            } if keeps_reasoning && *status == Status::Completed => {
+                round.said.push(Said::Reasoning {
+                    text,
+                    meta: provider_metadata,
+                });
+            }
+            Body::ToolCall {
+                call_id,
+                name,
+                input,
+                output,
+                ..
+            } => {
+                round.said.push(Said::Call {
+                    id: call_id,
+                    name,
+                    input,
+                    meta,
+                });
+                round
+                    .results
+                    .push(result(state, at, call_id, output.as_ref()));
             }
             _ => {}
         }
     }
     // An API refuses reasoning that leads to nothing.
-    while round.said.pop_if(|said| matches!(said, Said::Reasoning { .. })).is_some() {}
+    while round
+        .said
+        .pop_if(|said| matches!(said, Said::Reasoning { .. }))
+        .is_some()
+    {}
     (!round.said.is_empty()).then_some(round)
 }
 
-fn result<'a>(state: &SessionState, at: usize, id: &'a str, output: Option<&'a ToolOutput>) -> CallResult<'a> {
-    let mut pieces: Vec<Piece> = output.into_iter().flat_map(|output| pieces(state, at, &output.parts)).collect();
+fn result<'a>(
+    state: &SessionState,
+    at: usize,
+    id: &'a str,
+    output: Option<&'a ToolOutput>,
+) -> CallResult<'a> {
+    let mut pieces: Vec<Piece> = output
+        .into_iter()
+        .flat_map(|output| pieces(state, at, &output.parts))
+        .collect();
     if pieces.is_empty() {
         pieces.push(Piece::Text("(no output)"));
     }
-    CallResult { id, pieces, is_error: output.is_none_or(|output| output.is_error) }
+    CallResult {
+        id,
+        pieces,
+        is_error: output.is_none_or(|output| output.is_error),
+    }
 }
 
-fn pieces<'a>(state: &SessionState, at: usize, parts: &'a [Part]) -> impl Iterator<Item = Piece<'a>> + use<'a> {
+fn pieces<'a>(
+    state: &SessionState,
+    at: usize,
+    parts: &'a [Part],
+) -> impl Iterator<Item = Piece<'a>> + use<'a> {
     let keeps_images = at >= state.config.kernel.images_from.unwrap_or(0);
     parts.iter().filter_map(move |part| match part {
         Part::Text { text } => (!text.trim().is_empty()).then_some(Piece::Text(text)),
         Part::Image { media_type, data } if keeps_images => Some(Piece::Image { media_type, data }),
-        Part::Image { .. } => Some(Piece::Text("[An image is left out here, because the model's API refused it.]")),
+        Part::Image { .. } => Some(Piece::Text(
+            "[An image is left out here, because the model's API refused it.]",
+        )),
     })
 }
 
@@ -169,7 +256,9 @@ fn tell<'a>(state: &'a SessionState, at: usize, told: &mut Vec<Piece<'a>>) {
     match &item.body {
         _ if item.status != Status::Completed => {}
         Body::User { parts, .. } => told.extend(pieces(state, at, parts)),
-        Body::Interruption { marker: text } | Body::Notice { text, .. } => told.push(Piece::Text(text)),
+        Body::Interruption { marker: text } | Body::Notice { text, .. } => {
+            told.push(Piece::Text(text))
+        }
         _ => {}
     }
 }
@@ -195,12 +284,21 @@ pub struct Encoded {
 impl Encoder {
     pub fn encode(&mut self, api: &Api, request: &Request, state: &SessionState) -> Encoded {
         let config = &state.config.kernel;
-        let basis =
-            (api.name, state.compacted.as_ref().map(|it| it.generation), config.reasoning_from, config.images_from);
+        let basis = (
+            api.name,
+            state.compacted.as_ref().map(|it| it.generation),
+            config.reasoning_from,
+            config.images_from,
+        );
         if basis != self.basis {
-            *self = Encoder { basis, ..Encoder::default() };
+            *self = Encoder {
+                basis,
+                ..Encoder::default()
+            };
         }
-        let rounds = self.next.map_or_else(|| rounds(state), |next| gather(state, next, Vec::new()));
+        let rounds = self
+            .next
+            .map_or_else(|| rounds(state), |next| gather(state, next, Vec::new()));
         // The last round can still grow. The one before it is marked too, since a cache looks back only so far.
         let (old, recent) = rounds.split_at(rounds.len().saturating_sub(2));
         if let (false, Some(first)) = (old.is_empty(), recent.first()) {
@@ -220,7 +318,9 @@ fn push_rounds(api: &Api, rounds: &[Round], cached: bool, out: &mut Vec<u8>) {
     let mut messages = Vec::new();
     for round in rounds {
         (api.encode)(round, cached, &mut messages);
-        messages.drain(..).for_each(|message| push_message(&message, out));
+        messages
+            .drain(..)
+            .for_each(|message| push_message(&message, out));
     }
 }
 
@@ -229,13 +329,25 @@ fn push_message(message: &Value, out: &mut Vec<u8>) {
     out.push(b',');
 }
 
-pub fn body(api: &Api, request: &Request, settled: &[u8], recent: &[Round], cached: bool) -> Vec<u8> {
+pub fn body(
+    api: &Api,
+    request: &Request,
+    settled: &[u8],
+    recent: &[Round],
+    cached: bool,
+) -> Vec<u8> {
     let mut fields = (api.fields)(request);
-    let leading = fields.as_object_mut().and_then(|fields| fields.remove(api.list));
+    let leading = fields
+        .as_object_mut()
+        .and_then(|fields| fields.remove(api.list));
     let mut head = to_json(&fields);
     head.pop();
     head.extend(format!(",\"{}\":[", api.list).bytes());
-    leading.iter().filter_map(Value::as_array).flatten().for_each(|message| push_message(message, &mut head));
+    leading
+        .iter()
+        .filter_map(Value::as_array)
+        .flatten()
+        .for_each(|message| push_message(message, &mut head));
     let mut tail = Vec::new();
     push_rounds(api, recent, cached, &mut tail);
     tail.pop();

@@ -25,7 +25,11 @@ pub struct Exchange {
 enum Stage {
     Scripted(Reply),
     Sent(Box<dyn Decoder>),
-    Refused { status: u16, headers: Vec<(String, String)>, body: Vec<u8> },
+    Refused {
+        status: u16,
+        headers: Vec<(String, String)>,
+        body: Vec<u8>,
+    },
     Streaming(Box<Stream>),
 }
 
@@ -39,20 +43,39 @@ struct Stream {
 type Ending = Result<Reply, Trouble>;
 
 impl Exchange {
-    pub fn send(ports: &mut Ports, endpoint: &Endpoint, body: Vec<u8>, idle_ms: u64) -> Result<Exchange, Error> {
+    pub fn send(
+        ports: &mut Ports,
+        endpoint: &Endpoint,
+        body: Vec<u8>,
+        idle_ms: u64,
+    ) -> Result<Exchange, Error> {
         let id = ports.start(Op::Http(endpoint.request(body)?));
         ports.alarm(id, idle_ms);
-        Ok(Exchange { id, url: endpoint.shown_url(), idle_ms, stage: Stage::Sent((endpoint.api.decoder)()) })
+        Ok(Exchange {
+            id,
+            url: endpoint.shown_url(),
+            idle_ms,
+            stage: Stage::Sent((endpoint.api.decoder)()),
+        })
     }
 
     pub fn scripted(ports: &mut Ports, script: &Script) -> Result<Exchange, Error> {
         let stage = Stage::Scripted(script.next()?.into());
-        Ok(Exchange { id: ports.timer(0), url: String::new(), idle_ms: 0, stage })
+        Ok(Exchange {
+            id: ports.timer(0),
+            url: String::new(),
+            idle_ms: 0,
+            stage,
+        })
     }
 
     /// As much of the reply as has come.
     pub fn blocks(&self) -> &[Block] {
-        if let Stage::Streaming(stream) = &self.stage { &stream.reply.blocks } else { &[] }
+        if let Stage::Streaming(stream) = &self.stage {
+            &stream.reply.blocks
+        } else {
+            &[]
+        }
     }
 
     /// Calls `show` after each event, so that what is shown does not depend on how the bytes were cut.
@@ -77,7 +100,14 @@ impl Exchange {
             Stage::Streaming(stream) => stream.reply.stop.is_none(),
             _ => false,
         };
-        ports.pull(self.id, if expects_more { self.idle_ms } else { self.idle_ms.min(LINGER_MS) });
+        ports.pull(
+            self.id,
+            if expects_more {
+                self.idle_ms
+            } else {
+                self.idle_ms.min(LINGER_MS)
+            },
+        );
         ControlFlow::Continue(self)
     }
 }
@@ -102,34 +132,64 @@ impl Stage {
                 show(&mut reply);
                 Break(Ok(reply))
             }
-            (Stage::Sent(decoder), Wake::Head { status: 200..300, .. }) => {
-                Continue(Stage::Streaming(Box::new(Stream {
-                    decoder,
-                    events: Events::default(),
-                    reply: Reply::default(),
-                    received: 0,
-                })))
-            }
-            (Stage::Sent(_), Wake::Head { status, headers }) => {
-                Continue(Stage::Refused { status, headers, body: Vec::new() })
-            }
+            (
+                Stage::Sent(decoder),
+                Wake::Head {
+                    status: 200..300, ..
+                },
+            ) => Continue(Stage::Streaming(Box::new(Stream {
+                decoder,
+                events: Events::default(),
+                reply: Reply::default(),
+                received: 0,
+            }))),
+            (Stage::Sent(_), Wake::Head { status, headers }) => Continue(Stage::Refused {
+                status,
+                headers,
+                body: Vec::new(),
+            }),
             (Stage::Sent(_), wake) => Break(Err(lost(wake))),
-            (Stage::Refused { status, headers, mut body }, Wake::Output(_, bytes)) if body.len() < ERROR_BODY_LIMIT => {
+            (
+                Stage::Refused {
+                    status,
+                    headers,
+                    mut body,
+                },
+                Wake::Output(_, bytes),
+            ) if body.len() < ERROR_BODY_LIMIT => {
                 body.extend(bytes.iter().take(ERROR_BODY_LIMIT - body.len()));
-                Continue(Stage::Refused { status, headers, body })
+                Continue(Stage::Refused {
+                    status,
+                    headers,
+                    body,
+                })
             }
-            (Stage::Refused { status, headers, body }, _) => {
-                Break(Err(Trouble::of_status(status, &headers, &body, ports.now)))
-            }
-            (Stage::Streaming(mut stream), Wake::Output(_, bytes)) => match stream.read(Some(&bytes), show) {
-                Continue(()) => Continue(Stage::Streaming(stream)),
-                Break(read) => {
-                    Break(read.and_then(|()| stream.end(|| Trouble::broken("the reply ended with no stop reason"))))
+            (
+                Stage::Refused {
+                    status,
+                    headers,
+                    body,
+                },
+                _,
+            ) => Break(Err(Trouble::of_status(status, &headers, &body, ports.now))),
+            (Stage::Streaming(mut stream), Wake::Output(_, bytes)) => {
+                match stream.read(Some(&bytes), show) {
+                    Continue(()) => Continue(Stage::Streaming(stream)),
+                    Break(read) => Break(read.and_then(|()| {
+                        stream.end(|| Trouble::broken("the reply ended with no stop reason"))
+                    })),
                 }
-            },
+            }
             (Stage::Streaming(mut stream), wake) => {
-                let read = if matches!(wake, Wake::Done(Ok(_))) { stream.read(None, show).break_value() } else { None };
-                Break(read.unwrap_or(Ok(())).and_then(|()| stream.end(|| lost(wake))))
+                let read = if matches!(wake, Wake::Done(Ok(_))) {
+                    stream.read(None, show).break_value()
+                } else {
+                    None
+                };
+                Break(
+                    read.unwrap_or(Ok(()))
+                        .and_then(|()| stream.end(|| lost(wake))),
+                )
             }
         }
     }
@@ -137,18 +197,35 @@ impl Stage {
 
 impl Stream {
     /// Reads some bytes, or with `None` the end of them. Breaks at the last event.
-    fn read(&mut self, bytes: Option<&[u8]>, show: &mut dyn FnMut(&mut Reply)) -> ControlFlow<Result<(), Trouble>> {
-        let Stream { decoder, events, reply, received } = self;
+    fn read(
+        &mut self,
+        bytes: Option<&[u8]>,
+        show: &mut dyn FnMut(&mut Reply),
+    ) -> ControlFlow<Result<(), Trouble>> {
+        let Stream {
+            decoder,
+            events,
+            reply,
+            received,
+        } = self;
         let mut each = |data: &[u8]| {
             let is_last = decoder.event(data, reply);
             show(reply);
-            if matches!(is_last, Ok(false)) { ControlFlow::Continue(()) } else { ControlFlow::Break(is_last.map(drop)) }
+            if matches!(is_last, Ok(false)) {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(is_last.map(drop))
+            }
         };
-        let Some(bytes) = bytes else { return events.finish(&mut each) };
+        let Some(bytes) = bytes else {
+            return events.finish(&mut each);
+        };
         events.push(bytes, &mut each)?;
         *received += bytes.len();
         if events.is_overfull() || *received > STREAM_LIMIT {
-            return ControlFlow::Break(Err(Trouble::oversized("32 MiB an event or 256 MiB in all")));
+            return ControlFlow::Break(Err(Trouble::oversized(
+                "32 MiB an event or 256 MiB in all",
+            )));
         }
         ControlFlow::Continue(())
     }
@@ -158,11 +235,16 @@ impl Stream {
         let stray = &self.events.stray;
         if self.reply.stop.is_some() {
             Ok(self.reply)
-        } else if serde_json::from_slice::<Value>(stray).is_ok_and(|body| !body["error"].is_null()) {
+        } else if serde_json::from_slice::<Value>(stray).is_ok_and(|body| !body["error"].is_null())
+        {
             Err(Trouble::in_stream(stray))
-        } else if self.reply.blocks.is_empty() && matches!(stray.trim_ascii_start().first(), Some(b'<' | b'{')) {
+        } else if self.reply.blocks.is_empty()
+            && matches!(stray.trim_ascii_start().first(), Some(b'<' | b'{'))
+        {
             let start = crate::text::one_line(&crate::text::head(&crate::text::lossy(stray), 200));
-            Err(Trouble::broken(format!("the answer is not an event stream, so the base URL may be wrong: {start}")))
+            Err(Trouble::broken(format!(
+                "the answer is not an event stream, so the base URL may be wrong: {start}"
+            )))
         } else {
             Err(otherwise())
         }

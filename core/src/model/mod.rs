@@ -66,7 +66,11 @@ trait Decoder: Send {
 fn legal_name(name: &str) -> String {
     let mut legal = crate::text::identifier(name);
     legal.truncate(64);
-    if legal.is_empty() { "unnamed".into() } else { legal }
+    if legal.is_empty() {
+        "unnamed".into()
+    } else {
+        legal
+    }
 }
 
 fn data_url(media_type: &str, data: &str) -> String {
@@ -79,8 +83,8 @@ fn count(value: &Value) -> u64 {
 
 /// OpenAI counts cached tokens inside the input, and a frame counts them apart.
 fn openai_usage(usage: &Value, input: &str, output: &str) -> crate::frame::Usage {
-    let cached =
-        count(&usage[format!("{input}_details")]["cached_tokens"]).max(count(&usage["prompt_cache_hit_tokens"]));
+    let cached = count(&usage[format!("{input}_details")]["cached_tokens"])
+        .max(count(&usage["prompt_cache_hit_tokens"]));
     crate::frame::Usage {
         input_tokens: count(&usage[input]).saturating_sub(cached),
         output_tokens: count(&usage[output]),
@@ -92,8 +96,9 @@ fn openai_usage(usage: &Value, input: &str, output: &str) -> crate::frame::Usage
 
 /// Parses an event. An unreadable one breaks the reply, since passing over it could drop part of an answer.
 fn parse<'a, T: Deserialize<'a>>(data: &'a [u8]) -> Result<T, Trouble> {
-    let unreadable =
-        |error: &dyn core::fmt::Display| Trouble::broken(format!("the server sent an unreadable event ({error})"));
+    let unreadable = |error: &dyn core::fmt::Display| {
+        Trouble::broken(format!("the server sent an unreadable event ({error})"))
+    };
     // Checking the text once is faster than serde's checking each string in it.
     serde_json::from_str(core::str::from_utf8(data).map_err(|error| unreadable(&error))?)
         .map_err(|error| unreadable(&error))

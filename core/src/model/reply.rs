@@ -46,7 +46,11 @@ impl Reply {
         if self.blocks.len() == BLOCK_LIMIT {
             return Err(Trouble::oversized(&format!("{BLOCK_LIMIT} parts")));
         }
-        self.blocks.push(Block { kind, text: String::new(), meta });
+        self.blocks.push(Block {
+            kind,
+            text: String::new(),
+            meta,
+        });
         Ok(self.blocks.len() - 1)
     }
 
@@ -61,13 +65,30 @@ impl Reply {
 
 impl From<crate::script::Reply> for Reply {
     fn from(scripted: crate::script::Reply) -> Reply {
-        let prose = [(Kind::Reasoning, scripted.thinking), (Kind::Text, scripted.text)];
-        let calls = scripted
-            .calls
+        let prose = [
+            (Kind::Reasoning, scripted.thinking),
+            (Kind::Text, scripted.text),
+        ];
+        let calls = scripted.calls.into_iter().map(|call| {
+            (
+                Kind::Call {
+                    id: String::new(),
+                    name: call.name,
+                },
+                call.input.to_string(),
+            )
+        });
+        let blocks = prose
             .into_iter()
-            .map(|call| (Kind::Call { id: String::new(), name: call.name }, call.input.to_string()));
-        let blocks = prose.into_iter().filter(|(_, text)| !text.is_empty()).chain(calls);
-        let blocks: Vec<Block> = blocks.map(|(kind, text)| Block { kind, text, meta: Value::Null }).collect();
+            .filter(|(_, text)| !text.is_empty())
+            .chain(calls);
+        let blocks: Vec<Block> = blocks
+            .map(|(kind, text)| Block {
+                kind,
+                text,
+                meta: Value::Null,
+            })
+            .collect();
         Reply {
             fresh: (0..blocks.len()).map(|index| (index, 0)).collect(),
             blocks,

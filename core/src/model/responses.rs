@@ -2,7 +2,9 @@
 
 use super::conversation::{Piece, Round, Said, text_of};
 use super::provider::{DEFAULT_MAX_TOKENS, reasons};
-use super::{Api, Decoder, Kind, Reply, Request, Stop, Trouble, data_url, legal_name, openai_usage, parse};
+use super::{
+    Api, Decoder, Kind, Reply, Request, Stop, Trouble, data_url, legal_name, openai_usage, parse,
+};
 use crate::prelude::*;
 
 pub static API: Api = Api {
@@ -46,9 +48,15 @@ fn fields(request: &Request) -> Value {
 fn encode(round: &Round, _cached: bool, items: &mut Vec<Value>) {
     items.extend(round.said.iter().filter_map(said));
     for result in &round.results {
-        let has_image = result.pieces.iter().any(|piece| matches!(piece, Piece::Image { .. }));
-        let output =
-            if has_image { result.pieces.iter().map(piece).collect() } else { Value::from(text_of(&result.pieces)) };
+        let has_image = result
+            .pieces
+            .iter()
+            .any(|piece| matches!(piece, Piece::Image { .. }));
+        let output = if has_image {
+            result.pieces.iter().map(piece).collect()
+        } else {
+            Value::from(text_of(&result.pieces))
+        };
         items.push(json!({"type": "function_call_output", "call_id": legal_id(result.id), "output": output}));
     }
     if !round.told.is_empty() {
@@ -61,15 +69,19 @@ fn encode(round: &Round, _cached: bool, items: &mut Vec<Value>) {
 fn said(said: &Said) -> Option<Value> {
     Some(match said {
         Said::Text { text, meta } => {
-            let mut item =
-                json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]});
+            let mut item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]});
             if let Some(phase) = meta.get("phase") {
                 item["phase"] = phase.clone();
             }
             item
         }
-        Said::Reasoning { meta, .. } => meta.get("item").filter(|_| meta["api"] == API.name)?.clone(),
-        Said::Call { id, name, input, .. } => {
+        Said::Reasoning { meta, .. } => meta
+            .get("item")
+            .filter(|_| meta["api"] == API.name)?
+            .clone(),
+        Said::Call {
+            id, name, input, ..
+        } => {
             json!({
                 "type": "function_call",
                 "call_id": legal_id(id),
@@ -81,13 +93,19 @@ fn said(said: &Said) -> Option<Value> {
 }
 
 fn legal_id(id: &str) -> String {
-    if id.len() <= 64 { id.into() } else { format!("call_{}", crate::text::fingerprint(id, 24)) }
+    if id.len() <= 64 {
+        id.into()
+    } else {
+        format!("call_{}", crate::text::fingerprint(id, 24))
+    }
 }
 
 fn piece(piece: &Piece) -> Value {
     match piece {
         Piece::Text(text) => json!({"type": "input_text", "text": text}),
-        Piece::Image { media_type, data } => json!({"type": "input_image", "image_url": data_url(media_type, data)}),
+        Piece::Image { media_type, data } => {
+            json!({"type": "input_image", "image_url": data_url(media_type, data)})
+        }
     }
 }
 
@@ -132,8 +150,16 @@ impl Decoder for Events {
             }
             "function_call_arguments.delta" => "function_call",
             "reasoning_summary_text.delta" | "reasoning_text.delta" => "reasoning",
-            "output_item.added" => return self.begin(&event.item, event.output_index, reply).map(|_| false),
-            "output_item.done" => return self.complete(&event.item, event.output_index, reply).map(|()| false),
+            "output_item.added" => {
+                return self
+                    .begin(&event.item, event.output_index, reply)
+                    .map(|_| false);
+            }
+            "output_item.done" => {
+                return self
+                    .complete(&event.item, event.output_index, reply)
+                    .map(|()| false);
+            }
             "completed" | "incomplete" => return self.end(&event, reply).map(|()| true),
             kind if kind == "failed" || kind == "error" || !event.error.is_null() => {
                 return Err(Trouble::in_stream(data));
@@ -142,15 +168,25 @@ impl Decoder for Events {
         };
         let block = match self.find(item_kind, event.item_id.as_slice(), event.output_index) {
             Some(block) => Some(block),
-            None => self.begin(&json!({"type": item_kind, "id": event.item_id}), event.output_index, reply)?,
+            None => self.begin(
+                &json!({"type": item_kind, "id": event.item_id}),
+                event.output_index,
+                reply,
+            )?,
         };
-        block.into_iter().for_each(|block| reply.append(block, event.delta.as_str().unwrap_or_default()));
+        block
+            .into_iter()
+            .for_each(|block| reply.append(block, event.delta.as_str().unwrap_or_default()));
         Ok(false)
     }
 }
 
 fn ids_of(item: &Value) -> Vec<String> {
-    ["id", "call_id"].into_iter().filter_map(|key| item[key].as_str()).map(String::from).collect()
+    ["id", "call_id"]
+        .into_iter()
+        .filter_map(|key| item[key].as_str())
+        .map(String::from)
+        .collect()
 }
 
 impl Events {
@@ -158,29 +194,58 @@ impl Events {
         let slots = || self.slots.iter().rev().filter(|slot| slot.kind == kind);
         let by_id = slots().find(|slot| ids.iter().any(|id| slot.ids.contains(id)));
         let by_index = || {
-            slots()
-                .find(|slot| if index.is_some() { slot.index == index } else { ids.is_empty() || slot.ids.is_empty() })
+            slots().find(|slot| {
+                if index.is_some() {
+                    slot.index == index
+                } else {
+                    ids.is_empty() || slot.ids.is_empty()
+                }
+            })
         };
         by_id.or_else(by_index).map(|slot| slot.block)
     }
 
-    fn begin(&mut self, item: &Value, index: Option<u64>, reply: &mut Reply) -> Result<Option<usize>, Trouble> {
+    fn begin(
+        &mut self,
+        item: &Value,
+        index: Option<u64>,
+        reply: &mut Reply,
+    ) -> Result<Option<usize>, Trouble> {
         let field = |name: &str| item[name].as_str().unwrap_or_default();
         let kind = match field("type") {
             "message" => Kind::Text,
             "reasoning" => Kind::Reasoning,
-            "function_call" => Kind::Call { id: field("call_id").into(), name: field("name").into() },
+            "function_call" => Kind::Call {
+                id: field("call_id").into(),
+                name: field("name").into(),
+            },
             _ => return Ok(None),
         };
         let block = reply.open(kind, Value::Null)?;
-        self.slots.push(Slot { kind: field("type").into(), ids: ids_of(item), index, block });
+        self.slots.push(Slot {
+            kind: field("type").into(),
+            ids: ids_of(item),
+            index,
+            block,
+        });
         Ok(Some(block))
     }
 
     /// A finished item overrules its deltas.
-    fn complete(&mut self, item: &Value, index: Option<u64>, reply: &mut Reply) -> Result<(), Trouble> {
-        let found = self.find(item["type"].as_str().unwrap_or_default(), &ids_of(item), index);
-        let Some(at) = found.map_or_else(|| self.begin(item, index, reply), |block| Ok(Some(block)))? else {
+    fn complete(
+        &mut self,
+        item: &Value,
+        index: Option<u64>,
+        reply: &mut Reply,
+    ) -> Result<(), Trouble> {
+        let found = self.find(
+            item["type"].as_str().unwrap_or_default(),
+            &ids_of(item),
+            index,
+        );
+        let Some(at) =
+            found.map_or_else(|| self.begin(item, index, reply), |block| Ok(Some(block)))?
+        else {
             return Ok(());
         };
         let parts = |key: &str| item[key].as_array().into_iter().flatten();
@@ -188,7 +253,10 @@ impl Events {
         let whole: String = match &mut block.kind {
             Kind::Call { id, name } => {
                 for (old, key) in [(id, "call_id"), (name, "name")] {
-                    item[key].as_str().into_iter().for_each(|new| *old = new.into());
+                    item[key]
+                        .as_str()
+                        .into_iter()
+                        .for_each(|new| *old = new.into());
                 }
                 item["arguments"].as_str().unwrap_or_default().into()
             }
@@ -197,7 +265,9 @@ impl Events {
                 if item["phase"].is_string() {
                     block.meta = json!({"phase": item["phase"]});
                 }
-                parts("content").filter_map(|part| part["text"].as_str().or(part["refusal"].as_str())).collect()
+                parts("content")
+                    .filter_map(|part| part["text"].as_str().or(part["refusal"].as_str()))
+                    .collect()
             }
             Kind::Reasoning => {
                 // An id with no content would send the server looking for an item that it did not store.
@@ -232,13 +302,15 @@ impl Events {
             }
         }
         reply.usage = openai_usage(&response["usage"], "input_tokens", "output_tokens");
-        reply.stop = Some(if self.refused || response["incomplete_details"]["reason"] == "content_filter" {
-            Stop::Refused
-        } else if event.kind.ends_with("incomplete") || response["status"] == "incomplete" {
-            Stop::Cut
-        } else {
-            Stop::Finished
-        });
+        reply.stop = Some(
+            if self.refused || response["incomplete_details"]["reason"] == "content_filter" {
+                Stop::Refused
+            } else if event.kind.ends_with("incomplete") || response["status"] == "incomplete" {
+                Stop::Cut
+            } else {
+                Stop::Finished
+            },
+        );
         Ok(())
     }
 }

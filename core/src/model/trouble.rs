@@ -77,11 +77,17 @@ pub enum Remedy {
     },
 }
 
-const RETRY: Remedy = Remedy::Retry { after_ms: None, overloaded: false };
+const RETRY: Remedy = Remedy::Retry {
+    after_ms: None,
+    overloaded: false,
+};
 
 impl Trouble {
     pub fn new(code: Code, message: impl core::fmt::Display, remedy: Remedy) -> Trouble {
-        Trouble { error: Error::new(code, message), remedy }
+        Trouble {
+            error: Error::new(code, message),
+            remedy,
+        }
     }
 
     pub fn broken(message: impl core::fmt::Display) -> Trouble {
@@ -89,19 +95,33 @@ impl Trouble {
     }
 
     pub fn oversized(limit: &str) -> Trouble {
-        Trouble::new(Code::ServerError, format!("the reply passed the limit of {limit}"), Remedy::None)
+        Trouble::new(
+            Code::ServerError,
+            format!("the reply passed the limit of {limit}"),
+            Remedy::None,
+        )
     }
 
     pub fn silent(millis: u64) -> Trouble {
-        Trouble::new(Code::Timeout, format!("the server said nothing for {} s", millis as f64 / 1000.0), RETRY)
+        Trouble::new(
+            Code::Timeout,
+            format!("the server said nothing for {} s", millis as f64 / 1000.0),
+            RETRY,
+        )
     }
 
     pub fn of_transport(failure: &Failure, url: &str) -> Trouble {
         match failure.kind {
-            FailureKind::Unreachable => Trouble::new(Code::Offline, format!("cannot reach {url}: {failure}"), RETRY),
-            FailureKind::Invalid | FailureKind::Unsupported => {
-                Trouble::new(Code::ProviderUnavailable, format!("cannot use {url}: {failure}"), Remedy::None)
-            }
+            FailureKind::Unreachable => Trouble::new(
+                Code::Offline,
+                format!("cannot reach {url}: {failure}"),
+                RETRY,
+            ),
+            FailureKind::Invalid | FailureKind::Unsupported => Trouble::new(
+                Code::ProviderUnavailable,
+                format!("cannot use {url}: {failure}"),
+                Remedy::None,
+            ),
             _ => Trouble::broken(format!("the connection to {url} broke: {failure}")),
         }
     }
@@ -114,7 +134,9 @@ impl Trouble {
             .find(|error| !error.is_null())
             .unwrap_or(&body);
         let named = |name: &str| {
-            [&error["type"], &error["code"]].iter().any(|kind| kind.as_str().is_some_and(|kind| kind.starts_with(name)))
+            [&error["type"], &error["code"]]
+                .iter()
+                .any(|kind| kind.as_str().is_some_and(|kind| kind.starts_with(name)))
         };
         let kinds = [
             ("authentication", 401),
@@ -124,24 +146,47 @@ impl Trouble {
             ("invalid_", 400),
             ("not_found", 404),
         ];
-        let by_name = kinds.into_iter().find(|(name, _)| named(name)).map(|(_, status)| status);
-        let status =
-            error["code"].as_u64().and_then(|code| u16::try_from(code).ok()).filter(|code| (400..600).contains(code));
+        let by_name = kinds
+            .into_iter()
+            .find(|(name, _)| named(name))
+            .map(|(_, status)| status);
+        let status = error["code"]
+            .as_u64()
+            .and_then(|code| u16::try_from(code).ok())
+            .filter(|code| (400..600).contains(code));
         let error = crate::text::to_json(&json!({"error": error}));
-        classify("the server reported an error", status.or(by_name).unwrap_or(500), &error)
+        classify(
+            "the server reported an error",
+            status.or(by_name).unwrap_or(500),
+            &error,
+        )
     }
 
     pub fn of_status(status: u16, headers: &[(String, String)], body: &[u8], now: Time) -> Trouble {
-        let header = |name: &str| headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.trim());
+        let header = |name: &str| {
+            headers
+                .iter()
+                .find(|(key, _)| key == name)
+                .map(|(_, value)| value.trim())
+        };
         let mut trouble = classify(&format!("HTTP {status}"), status, body);
         match (header("x-should-retry"), trouble.remedy) {
             (Some("false"), Remedy::Retry { .. }) => trouble.remedy = Remedy::None,
-            (Some("true"), Remedy::None) if trouble.error.code == Code::ProviderUnavailable => trouble.remedy = RETRY,
+            (Some("true"), Remedy::None) if trouble.error.code == Code::ProviderUnavailable => {
+                trouble.remedy = RETRY
+            }
             _ => {}
         }
-        let number = |name: &str, unit: f64| header(name)?.parse::<f64>().ok().map(|count| (count * unit) as u64);
+        let number = |name: &str, unit: f64| {
+            header(name)?
+                .parse::<f64>()
+                .ok()
+                .map(|count| (count * unit) as u64)
+        };
         let until_date = || Some(Time::from_http_date(header("retry-after")?)?.since(now));
-        let wait = number("retry-after-ms", 1.0).or_else(|| number("retry-after", 1000.0)).or_else(until_date);
+        let wait = number("retry-after-ms", 1.0)
+            .or_else(|| number("retry-after", 1000.0))
+            .or_else(until_date);
         match (&mut trouble.remedy, wait) {
             (Remedy::Retry { .. }, Some(wait)) if wait > LONGEST_WAIT_MS => {
                 trouble.error.message += &format!(" (it asks for a wait of {} s)", wait / 1000);
@@ -157,11 +202,20 @@ impl Trouble {
 fn classify(source: &str, status: u16, body: &[u8]) -> Trouble {
     let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
     let json = parsed.get(0).unwrap_or(&parsed);
-    let said = [&json["error"]["message"], &json["error"], &json["message"], &json["detail"]]
-        .into_iter()
-        .find_map(Value::as_str);
+    let said = [
+        &json["error"]["message"],
+        &json["error"],
+        &json["message"],
+        &json["detail"],
+    ]
+    .into_iter()
+    .find_map(Value::as_str);
     let said = said.map_or_else(|| lossy(body), String::from);
-    let everything = if parsed.is_null() { said.to_lowercase() } else { parsed.to_string().to_lowercase() };
+    let everything = if parsed.is_null() {
+        said.to_lowercase()
+    } else {
+        parsed.to_string().to_lowercase()
+    };
     let mentions = |words: &[&str]| words.iter().any(|word| everything.contains(word));
     let counts_output = mentions(&["max_tokens", "max_output_tokens", "in the completion"]);
     let reasoning = status < 500 && mentions(&["signature", "thinking", "reasoning", "encrypted"]);
@@ -171,26 +225,47 @@ fn classify(source: &str, status: u16, body: &[u8]) -> Trouble {
         429 if mentions(&SPENT) => (Code::RateLimited, Remedy::None),
         429 => (Code::RateLimited, RETRY),
         _ if mentions(&SPENT) => (Code::ProviderUnavailable, Remedy::None),
-        _ if status == 413 || mentions(&TOO_LONG) => {
-            (Code::ContextOverflow, Remedy::Shrink { window: window_in(&everything), counts_output })
-        }
-        _ if reasoning || images => (Code::ProviderUnavailable, Remedy::Drop { reasoning, images }),
+        _ if status == 413 || mentions(&TOO_LONG) => (
+            Code::ContextOverflow,
+            Remedy::Shrink {
+                window: window_in(&everything),
+                counts_output,
+            },
+        ),
+        _ if reasoning || images => (
+            Code::ProviderUnavailable,
+            Remedy::Drop { reasoning, images },
+        ),
         408 => (Code::Timeout, RETRY),
         409 | 500.. => (
             Code::ServerError,
-            Remedy::Retry { after_ms: None, overloaded: matches!(status, 503 | 529) || mentions(&["overloaded"]) },
+            Remedy::Retry {
+                after_ms: None,
+                overloaded: matches!(status, 503 | 529) || mentions(&["overloaded"]),
+            },
         ),
         _ => (Code::ProviderUnavailable, Remedy::None),
     };
     let said = one_line(&head(&said, 600));
-    Trouble::new(code, if said.is_empty() { source.into() } else { format!("{source}: {said}") }, remedy)
+    Trouble::new(
+        code,
+        if said.is_empty() {
+            source.into()
+        } else {
+            format!("{source}: {said}")
+        },
+        remedy,
+    )
 }
 
 fn window_in(message: &str) -> Option<u64> {
     BEFORE_THE_WINDOW.iter().find_map(|before| {
         let after = message.split_once(before)?.1;
-        let digits: String =
-            after.chars().take_while(|c| c.is_ascii_digit() || *c == ',').filter(char::is_ascii_digit).collect();
+        let digits: String = after
+            .chars()
+            .take_while(|c| c.is_ascii_digit() || *c == ',')
+            .filter(char::is_ascii_digit)
+            .collect();
         digits.parse().ok().filter(|&window| window >= 256)
     })
 }
@@ -206,32 +281,70 @@ mod tests {
     #[test]
     fn each_way_of_saying_too_long_is_understood() {
         for (error, window) in [
-            (json!({"message": "prompt is too long: 250000 tokens > 200000 maximum"}), Some(200_000)),
-            (json!({"message": "This model's maximum context length is 8,192 tokens. However"}), Some(8192)),
-            (json!({"type": "exceed_context_size_error", "n_prompt_tokens": 9000, "n_ctx": 4096}), Some(4096)),
-            (json!({"code": "context_length_exceeded", "message": "Too much."}), None),
+            (
+                json!({"message": "prompt is too long: 250000 tokens > 200000 maximum"}),
+                Some(200_000),
+            ),
+            (
+                json!({"message": "This model's maximum context length is 8,192 tokens. However"}),
+                Some(8192),
+            ),
+            (
+                json!({"type": "exceed_context_size_error", "n_prompt_tokens": 9000, "n_ctx": 4096}),
+                Some(4096),
+            ),
+            (
+                json!({"code": "context_length_exceeded", "message": "Too much."}),
+                None,
+            ),
         ] {
-            assert_eq!(remedy(400, json!({"error": error})), Remedy::Shrink { window, counts_output: false });
+            assert_eq!(
+                remedy(400, json!({"error": error})),
+                Remedy::Shrink {
+                    window,
+                    counts_output: false
+                }
+            );
         }
     }
 
     #[test]
     fn a_spent_quota_is_not_retried() {
-        assert_eq!(remedy(429, json!({"error": {"code": "insufficient_quota"}})), Remedy::None);
         assert_eq!(
-            remedy(429, json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}})),
+            remedy(429, json!({"error": {"code": "insufficient_quota"}})),
             Remedy::None
         );
-        assert_eq!(remedy(429, json!({"error": {"message": "too many tokens for the context window"}})), RETRY);
+        assert_eq!(
+            remedy(
+                429,
+                json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}})
+            ),
+            Remedy::None
+        );
+        assert_eq!(
+            remedy(
+                429,
+                json!({"error": {"message": "too many tokens for the context window"}})
+            ),
+            RETRY
+        );
     }
 
     #[test]
     fn a_wait_is_read_as_seconds_milliseconds_or_a_date() {
-        for (name, value) in
-            [("retry-after", "1.5"), ("retry-after-ms", "1500"), ("retry-after", "Thu, 01 Jan 1970 00:00:02 GMT")]
-        {
+        for (name, value) in [
+            ("retry-after", "1.5"),
+            ("retry-after-ms", "1500"),
+            ("retry-after", "Thu, 01 Jan 1970 00:00:02 GMT"),
+        ] {
             let trouble = Trouble::of_status(429, &[(name.into(), value.into())], b"", Time(500));
-            assert_eq!(trouble.remedy, Remedy::Retry { after_ms: Some(1500), overloaded: false });
+            assert_eq!(
+                trouble.remedy,
+                Remedy::Retry {
+                    after_ms: Some(1500),
+                    overloaded: false
+                }
+            );
         }
     }
 }

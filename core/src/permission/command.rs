@@ -17,7 +17,8 @@ const GIT_OPTIONS: &str = "--abbrev --abbrev-commit --after --all --author --bef
     --patch --patience --porcelain --pretty --quiet --raw --relative --remotes --reverse --short --shortstat \
     --show-stash --since --skip --staged --stat --summary --tags --topo-order --unified --until --untracked-files \
     --verbose --word-diff";
-const GIT_CONTENT_OPTIONS: &str = "--patch --unified --word-diff --verbose --check --histogram --minimal --patience";
+const GIT_CONTENT_OPTIONS: &str =
+    "--patch --unified --word-diff --verbose --check --histogram --minimal --patience";
 
 const FROM_ELSEWHERE: &str = "a shell that reads its commands from elsewhere";
 
@@ -39,28 +40,45 @@ pub struct Look<'a> {
 }
 
 pub fn as_look(words: &[Word]) -> Option<Look<'_>> {
-    let words: Vec<&str> =
-        words.iter().map(|word| word.literal.then_some(word.text.as_str())).collect::<Option<_>>()?;
+    let words: Vec<&str> = words
+        .iter()
+        .map(|word| word.literal.then_some(word.text.as_str()))
+        .collect::<Option<_>>()?;
     let (is_git, arguments) = match words.as_slice() {
         ["pwd"] | ["pwd", "-L" | "-P"] => (false, &[][..]),
         ["ls", rest @ ..] => (false, rest),
-        ["git", "--no-pager", "status" | "diff" | "log" | "show", rest @ ..]
+        [
+            "git",
+            "--no-pager",
+            "status" | "diff" | "log" | "show",
+            rest @ ..,
+        ]
         | ["git", "status" | "diff" | "log" | "show", rest @ ..] => (true, rest),
         _ => return None,
     };
     let subcommand = words[words.len() - arguments.len() - 1];
-    let end = arguments.iter().position(|word| *word == "--").unwrap_or(arguments.len());
-    let (options, mut paths): (Vec<&str>, Vec<&str>) = arguments[..end].iter().partition(|word| word.starts_with('-'));
+    let end = arguments
+        .iter()
+        .position(|word| *word == "--")
+        .unwrap_or(arguments.len());
+    let (options, mut paths): (Vec<&str>, Vec<&str>) = arguments[..end]
+        .iter()
+        .partition(|word| word.starts_with('-'));
     paths.extend(arguments.iter().skip(end + 1));
     let mut shows_content = matches!(subcommand, "diff" | "show");
     for option in options {
         let (name, value) = option.split_once('=').unwrap_or((option, ""));
-        let letters = |known: &str| option[1..].chars().all(|c| c.is_ascii_digit() || known.contains(c));
+        let letters = |known: &str| {
+            option[1..]
+                .chars()
+                .all(|c| c.is_ascii_digit() || known.contains(c))
+        };
         let harmless = match (is_git, option.starts_with("--")) {
             (false, false) => letters("aAdFhilnprRsStU"),
-            (false, true) => {
-                among("--all --almost-all --color --human-readable --recursive --group-directories-first", name)
-            }
+            (false, true) => among(
+                "--all --almost-all --color --human-readable --recursive --group-directories-first",
+                name,
+            ),
             (true, false) => letters("bnpsuvwzMU") || matches!(option, "-uall" | "-uno"),
             // `%G` makes git run gpg.
             (true, true) => among(GIT_OPTIONS, name) && !value.contains("%G"),
@@ -68,21 +86,44 @@ pub fn as_look(words: &[Word]) -> Option<Look<'_>> {
         if !harmless {
             return None;
         }
-        let is_patch = option.contains(['p', 'v', 'U']) || option.contains('u') && subcommand == "log";
-        shows_content |= is_git && if option.starts_with("--") { among(GIT_CONTENT_OPTIONS, name) } else { is_patch };
+        let is_patch =
+            option.contains(['p', 'v', 'U']) || option.contains('u') && subcommand == "log";
+        shows_content |= is_git
+            && if option.starts_with("--") {
+                among(GIT_CONTENT_OPTIONS, name)
+            } else {
+                is_patch
+            };
     }
-    Some(Look { paths, shows_content, is_git })
+    Some(Look {
+        paths,
+        shows_content,
+        is_git,
+    })
 }
 
 /// The command without the wrappers that change nothing about what it may do.
 pub fn unwrapped(mut words: &[Word]) -> &[Word] {
     let is_duration = |word: &Word| {
-        word.literal && word.text.trim_end_matches(['s', 'm', 'h']).parse::<f32>().is_ok_and(|seconds| seconds >= 0.0)
+        word.literal
+            && word
+                .text
+                .trim_end_matches(['s', 'm', 'h'])
+                .parse::<f32>()
+                .is_ok_and(|seconds| seconds >= 0.0)
     };
     loop {
         words = match words {
-            [wrapper, limit, rest @ ..] if wrapper.text == "timeout" && is_duration(limit) && !rest.is_empty() => rest,
-            [wrapper, rest @ ..] if matches!(&*wrapper.text, "nohup" | "nice") && !rest.is_empty() => rest,
+            [wrapper, limit, rest @ ..]
+                if wrapper.text == "timeout" && is_duration(limit) && !rest.is_empty() =>
+            {
+                rest
+            }
+            [wrapper, rest @ ..]
+                if matches!(&*wrapper.text, "nohup" | "nice") && !rest.is_empty() =>
+            {
+                rest
+            }
             _ => return words,
         };
     }
@@ -90,12 +131,20 @@ pub fn unwrapped(mut words: &[Word]) -> &[Word] {
 
 /// Whether a builtin would do more than its words say.
 pub fn evaluates(words: &[Word]) -> bool {
-    let Some((program, arguments)) = words.split_first() else { return false };
-    let names_a_variable = |word: &Word| !word.literal || word.text.starts_with('-') && word.text.contains(['v', 'p']);
+    let Some((program, arguments)) = words.split_first() else {
+        return false;
+    };
+    let names_a_variable =
+        |word: &Word| !word.literal || word.text.starts_with('-') && word.text.contains(['v', 'p']);
     match &*program.text {
         "printf" => arguments.first().is_some_and(names_a_variable),
         "test" | "[" | "wait" => arguments.iter().any(names_a_variable),
-        "set" => !arguments.iter().all(|word| among("-e -u -x -eu -eux -o -eo -euo -euxo pipefail +e", &word.text)),
+        "set" => !arguments.iter().all(|word| {
+            among(
+                "-e -u -x -eu -eux -o -eo -euo -euxo pipefail +e",
+                &word.text,
+            )
+        }),
         name => among(EVALUATING, name),
     }
 }
@@ -119,8 +168,16 @@ impl Exposed {
     }
 
     fn add_line(&mut self, line: &Line, depth: u32, words_seen: &mut usize) {
-        self.blind_spot = self.blind_spot.or(line.doubt.filter(|doubt| doubt.hides_commands).map(|doubt| doubt.what));
-        for words in line.commands.iter().map(|command| &command.words).filter(|words| !words.is_empty()) {
+        self.blind_spot = self.blind_spot.or(line
+            .doubt
+            .filter(|doubt| doubt.hides_commands)
+            .map(|doubt| doubt.what));
+        for words in line
+            .commands
+            .iter()
+            .map(|command| &command.words)
+            .filter(|words| !words.is_empty())
+        {
             let is_wrapped = among(WRAPPERS, crate::path::file_name(&words[0].text));
             for start in 0..if is_wrapped { words.len() } else { 1 } {
                 *words_seen += words.len() - start;
@@ -128,7 +185,9 @@ impl Exposed {
                     return self.blind_spot = Some("too many words");
                 }
                 // A `find` pattern is not a program, and an option's value is not one either.
-                let is_pattern = start > 0 && words[0].text == "find" && !words[start - 1].text.starts_with("-exec");
+                let is_pattern = start > 0
+                    && words[0].text == "find"
+                    && !words[start - 1].text.starts_with("-exec");
                 if words[start].literal || !is_pattern {
                     self.add_command(&words[start..], depth, words_seen);
                 }
@@ -147,37 +206,68 @@ impl Exposed {
             self.commands.push(without_git_options(&plain));
         }
         self.commands.push(plain);
-        let has_option =
-            |letter: char| arguments.iter().any(|word| word.text.starts_with('-') && word.text.contains(letter));
-        let is_operand =
-            |at: &usize| !arguments[*at].text.starts_with('-') && (*at == 0 || !is_shell_option(&arguments[at - 1]));
-        let operands = || (0..arguments.len()).filter(is_operand).map(|at| &arguments[at]);
-        let is_a_stream = |word: &Word| word.text.starts_with("/dev/") || word.text.starts_with("<(");
+        let has_option = |letter: char| {
+            arguments
+                .iter()
+                .any(|word| word.text.starts_with('-') && word.text.contains(letter))
+        };
+        let is_operand = |at: &usize| {
+            !arguments[*at].text.starts_with('-')
+                && (*at == 0 || !is_shell_option(&arguments[at - 1]))
+        };
+        let operands = || {
+            (0..arguments.len())
+                .filter(is_operand)
+                .map(|at| &arguments[at])
+        };
+        let is_a_stream =
+            |word: &Word| word.text.starts_with("/dev/") || word.text.starts_with("<(");
         let scripts: Vec<String> = match program {
-            "eval" | "watch" => vec![operands().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ")],
-            "env" if has_option('S') || arguments.iter().any(|word| word.text.starts_with("--split")) => {
+            "eval" | "watch" => vec![
+                operands()
+                    .map(|word| word.text.as_str())
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            ],
+            "env"
+                if has_option('S')
+                    || arguments
+                        .iter()
+                        .any(|word| word.text.starts_with("--split")) =>
+            {
                 let attached = |text: &str| {
-                    text.strip_prefix("--split-string=").or(text.strip_prefix("-S")).unwrap_or(text).into()
+                    text.strip_prefix("--split-string=")
+                        .or(text.strip_prefix("-S"))
+                        .unwrap_or(text)
+                        .into()
                 };
                 arguments.iter().map(|word| attached(&word.text)).collect()
             }
-            "source" | "." if operands().take(1).any(is_a_stream) => return self.blind_spot = Some(FROM_ELSEWHERE),
+            "source" | "." if operands().take(1).any(is_a_stream) => {
+                return self.blind_spot = Some(FROM_ELSEWHERE);
+            }
             _ if program == "trap"
-                || (among("flock script", program) || SHELLS.contains(&program)) && has_option('c') =>
+                || (among("flock script", program) || SHELLS.contains(&program))
+                    && has_option('c') =>
             {
                 operands().map(|word| word.text.clone()).collect()
             }
             _ if SHELLS.contains(&program)
-                && (has_option('s') || operands().all(|word| !word.literal || is_a_stream(word))) =>
+                && (has_option('s')
+                    || operands().all(|word| !word.literal || is_a_stream(word))) =>
             {
                 return self.blind_spot = Some(FROM_ELSEWHERE);
             }
             _ => return,
         };
-        if arguments.iter().any(|word| !word.literal) || scripts.iter().any(|script| script.starts_with("{}")) {
+        if arguments.iter().any(|word| !word.literal)
+            || scripts.iter().any(|script| script.starts_with("{}"))
+        {
             self.blind_spot = Some("code that is put together as it runs");
         }
-        scripts.iter().for_each(|script| self.add_line(&shell::split(script), depth + 1, words_seen));
+        scripts
+            .iter()
+            .for_each(|script| self.add_line(&shell::split(script), depth + 1, words_seen));
     }
 }
 

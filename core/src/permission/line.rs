@@ -21,7 +21,9 @@ pub struct Placed {
 
 fn cd_target(command: &Command) -> Option<&str> {
     match command.words.as_slice() {
-        [cd, target] if cd.text == "cd" && target.literal && !target.text.starts_with('-') => Some(&target.text),
+        [cd, target] if cd.text == "cd" && target.literal && !target.text.starts_with('-') => {
+            Some(&target.text)
+        }
         _ => None,
     }
 }
@@ -30,14 +32,19 @@ fn cd_target(command: &Command) -> Option<&str> {
 fn destinations(from: &[String], target: &str) -> Vec<String> {
     let joined = from.iter().map(|directory| path::join(directory, target));
     joined
-        .flat_map(|joined| [path::normalize(&joined)].into_iter().chain(joined.contains("..").then_some(joined)))
+        .flat_map(|joined| {
+            [path::normalize(&joined)]
+                .into_iter()
+                .chain(joined.contains("..").then_some(joined))
+        })
         .collect()
 }
 
 impl Placed {
     pub fn new(text: &str, cwd: &str) -> Placed {
         let line = shell::split(text);
-        let (mut anywhere, mut here, mut directories) = (vec![cwd.to_owned()], Vec::new(), Vec::new());
+        let (mut anywhere, mut here, mut directories) =
+            (vec![cwd.to_owned()], Vec::new(), Vec::new());
         for command in &line.commands {
             if !command.follows_success || anywhere.is_empty() {
                 here = anywhere.clone();
@@ -50,7 +57,14 @@ impl Placed {
             let moves = |word: &Word| {
                 matches!(
                     &*word.text,
-                    "cd" | "pushd" | "popd" | "source" | "." | "eval" | "builtin" | "command" | "time"
+                    "cd" | "pushd"
+                        | "popd"
+                        | "source"
+                        | "."
+                        | "eval"
+                        | "builtin"
+                        | "command"
+                        | "time"
                 )
             };
             if anywhere.len() > DIRECTORY_LIMIT
@@ -59,30 +73,52 @@ impl Placed {
                 anywhere.clear();
             }
         }
-        Placed { text: text.into(), line, directories }
+        Placed {
+            text: text.into(),
+            line,
+            directories,
+        }
     }
 
     fn commands(&self) -> impl Iterator<Item = (&Command, &[String])> {
-        self.line.commands.iter().zip(self.directories.iter().map(Vec::as_slice))
+        self.line
+            .commands
+            .iter()
+            .zip(self.directories.iter().map(Vec::as_slice))
     }
 
     pub fn looks_at_git(&self) -> bool {
-        self.line.commands.iter().any(|command| as_look(unwrapped(&command.words)).is_some_and(|look| look.is_git))
+        self.line
+            .commands
+            .iter()
+            .any(|command| as_look(unwrapped(&command.words)).is_some_and(|look| look.is_git))
     }
 
     /// The paths that the decision depends on.
     pub fn paths(&self, gate: &Gate) -> Vec<String> {
-        let mut paths: Vec<String> = self.named_paths(gate).into_iter().map(|(path, _)| path).collect();
+        let mut paths: Vec<String> = self
+            .named_paths(gate)
+            .into_iter()
+            .map(|(path, _)| path)
+            .collect();
         for (command, from) in self.commands() {
             paths.extend(from.iter().cloned());
-            paths.extend(cd_target(command).into_iter().flat_map(|target| destinations(from, target)));
-            let looked_at = as_look(unwrapped(&command.words)).into_iter().flat_map(|look| look.paths);
-            let redirected = command.redirects.iter().map(|redirect| redirect.target.text.as_str());
             paths.extend(
-                looked_at
-                    .chain(redirected)
-                    .flat_map(|word| from.iter().map(move |directory| path::join(directory, word))),
+                cd_target(command)
+                    .into_iter()
+                    .flat_map(|target| destinations(from, target)),
             );
+            let looked_at = as_look(unwrapped(&command.words))
+                .into_iter()
+                .flat_map(|look| look.paths);
+            let redirected = command
+                .redirects
+                .iter()
+                .map(|redirect| redirect.target.text.as_str());
+            paths.extend(looked_at.chain(redirected).flat_map(|word| {
+                from.iter()
+                    .map(move |directory| path::join(directory, word))
+            }));
         }
         paths.retain(|path| !STREAMS.contains(&path.as_str()));
         paths
@@ -91,35 +127,60 @@ impl Placed {
     /// Every word that might name a file, for the rules that restrict paths.
     fn named_paths(&self, gate: &Gate) -> Vec<(String, Use)> {
         let mut named = Vec::new();
-        for (command, from) in self.commands().filter(|_| gate.policy.restricted_paths().next().is_some()) {
+        for (command, from) in self
+            .commands()
+            .filter(|_| gate.policy.restricted_paths().next().is_some())
+        {
             let arguments = command.words.iter().skip(1).map(|word| (word, Use::Read));
-            let redirects =
-                command.redirects.iter().map(|to| (&to.target, if to.writes { Use::Write } else { Use::Read }));
-            for (word, how) in
-                arguments.chain(redirects).filter(|(word, _)| !word.text.is_empty() && word.text.len() < 4096)
+            let redirects = command
+                .redirects
+                .iter()
+                .map(|to| (&to.target, if to.writes { Use::Write } else { Use::Read }));
+            for (word, how) in arguments
+                .chain(redirects)
+                .filter(|(word, _)| !word.text.is_empty() && word.text.len() < 4096)
             {
                 let text = word
                     .text
                     .strip_prefix("--")
                     .and_then(|option| option.split_once('='))
                     .map_or(&*word.text, |(_, value)| value);
-                let from = if from.is_empty() { core::slice::from_ref(&gate.policy.cwd) } else { from };
-                named.extend(
-                    from.iter().map(|directory| (path::absolute(directory, gate.policy.home.as_deref(), text), how)),
-                );
+                let from = if from.is_empty() {
+                    core::slice::from_ref(&gate.policy.cwd)
+                } else {
+                    from
+                };
+                named.extend(from.iter().map(|directory| {
+                    (
+                        path::absolute(directory, gate.policy.home.as_deref(), text),
+                        how,
+                    )
+                }));
             }
         }
         named
     }
 
     pub fn decide(&self, gate: &Gate) -> Verdict {
-        let (policy, exposed, named) = (gate.policy, Exposed::of(&self.line), self.named_paths(gate));
+        let (policy, exposed, named) =
+            (gate.policy, Exposed::of(&self.line), self.named_paths(gate));
         let restricting = |rules: &'_ [Rule]| {
             let by_command = patterns(rules).find(|(_, pattern)| {
-                pattern.is_exactly(&self.text) || exposed.commands.iter().any(|words| pattern.surely_matches(words))
+                pattern.is_exactly(&self.text)
+                    || exposed
+                        .commands
+                        .iter()
+                        .any(|words| pattern.surely_matches(words))
             });
-            let by_path = || named.iter().find_map(|(path, how)| gate.restricting(rules, path, *how));
-            by_command.map(|(rule, _)| rule).or_else(by_path).map(|rule| rule.text.clone())
+            let by_path = || {
+                named
+                    .iter()
+                    .find_map(|(path, how)| gate.restricting(rules, path, *how))
+            };
+            by_command
+                .map(|(rule, _)| rule)
+                .or_else(by_path)
+                .map(|rule| rule.text.clone())
         };
         if let Some(rule) = restricting(&policy.deny) {
             return Verdict::denied_by(&rule);
@@ -128,10 +189,19 @@ impl Placed {
             return Verdict::asked_by(&rule);
         }
         for (rule, pattern) in patterns(&policy.deny).chain(patterns(&policy.ask)) {
-            let expands = || exposed.commands.iter().any(|words| pattern.could_match(words)).then_some("an expansion");
+            let expands = || {
+                exposed
+                    .commands
+                    .iter()
+                    .any(|words| pattern.could_match(words))
+                    .then_some("an expansion")
+            };
             if let Some(what) = exposed.blind_spot.or_else(expands) {
                 return Verdict::Ask {
-                    reason: format!("the line has {what}, so it cannot be checked against {}", rule.text),
+                    reason: format!(
+                        "the line has {what}, so it cannot be checked against {}",
+                        rule.text
+                    ),
                     rule: None,
                 };
             }
@@ -144,34 +214,65 @@ impl Placed {
             return Verdict::Allow;
         }
         let lack = match self.line.doubt {
-            Some(doubt) => Some(format!("the line has {}, which no rule can vouch for", doubt.what)),
-            None => self.commands().find_map(|(command, from)| lacks(gate, command, from)),
+            Some(doubt) => Some(format!(
+                "the line has {}, which no rule can vouch for",
+                doubt.what
+            )),
+            None => self
+                .commands()
+                .find_map(|(command, from)| lacks(gate, command, from)),
         };
-        lack.map_or(Verdict::Allow, |reason| Verdict::Ask { reason, rule: Some(exact_command(&self.text)) })
+        lack.map_or(Verdict::Allow, |reason| Verdict::Ask {
+            reason,
+            rule: Some(exact_command(&self.text)),
+        })
     }
 }
 
 fn patterns(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &super::rule::CommandPattern)> {
-    rules.iter().filter_map(|rule| if let Scope::Command(pattern) = &rule.scope { Some((rule, pattern)) } else { None })
+    rules.iter().filter_map(|rule| {
+        if let Scope::Command(pattern) = &rule.scope {
+            Some((rule, pattern))
+        } else {
+            None
+        }
+    })
 }
 
 /// What keeps one command from being allowed.
 fn lacks(gate: &Gate, command: &Command, from: &[String]) -> Option<String> {
     let may = |word: &str, how: Use| {
-        !from.is_empty() && from.iter().all(|directory| gate.permits(&path::join(directory, word), how))
+        !from.is_empty()
+            && from
+                .iter()
+                .all(|directory| gate.permits(&path::join(directory, word), how))
     };
     for redirect in &command.redirects {
         let Word { text, literal } = &redirect.target;
-        let (how, verb) = if redirect.writes { (Use::Write, "writing") } else { (Use::Read, "reading") };
+        let (how, verb) = if redirect.writes {
+            (Use::Write, "writing")
+        } else {
+            (Use::Read, "reading")
+        };
         let is_socket = text.starts_with("/dev/tcp/") || text.starts_with("/dev/udp/");
         if !literal || is_socket || !STREAMS.contains(&text.as_str()) && !may(text, how) {
             return Some(format!("no rule allows {verb} {}", head(text, 200)));
         }
     }
     let words = unwrapped(&command.words);
-    let by_rule = |words: &[Word]| patterns(&gate.policy.allow).any(|(_, pattern)| pattern.surely_matches(words));
-    let is_free_cd = |target: &str| !from.is_empty() && destinations(from, target).iter().all(|to| gate.is_inside(to));
-    let is_somewhere_readable = !from.is_empty() && from.iter().all(|directory| gate.permits(directory, Use::Read));
+    let by_rule = |words: &[Word]| {
+        patterns(&gate.policy.allow).any(|(_, pattern)| pattern.surely_matches(words))
+    };
+    let is_free_cd = |target: &str| {
+        !from.is_empty()
+            && destinations(from, target)
+                .iter()
+                .all(|to| gate.is_inside(to))
+    };
+    let is_somewhere_readable = !from.is_empty()
+        && from
+            .iter()
+            .all(|directory| gate.permits(directory, Use::Read));
     let is_free_look = as_look(words).is_some_and(|look| {
         !(look.shows_content && gate.policy.hides_files())
             && is_somewhere_readable
@@ -181,6 +282,11 @@ fn lacks(gate: &Gate, command: &Command, from: &[String]) -> Option<String> {
         || is_free_look
         || cd_target(command).is_some_and(is_free_cd)
         || !evaluates(words) && (by_rule(&command.words) || by_rule(words));
-    let shown = command.words.iter().map(|word| word.text.as_str()).collect::<Vec<_>>().join(" ");
+    let shown = command
+        .words
+        .iter()
+        .map(|word| word.text.as_str())
+        .collect::<Vec<_>>()
+        .join(" ");
     (!allowed).then(|| format!("no rule allows `{}`", head(&shown, 200)))
 }

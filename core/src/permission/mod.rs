@@ -43,11 +43,18 @@ impl Mode {
                 "there is no permission mode {name}: choose default, acceptEdits, plan, dontAsk or bypassPermissions"
             ))
         };
-        Mode::NAMES.iter().find(|(known, _)| *known == name).map(|(_, mode)| *mode).ok_or_else(unknown)
+        Mode::NAMES
+            .iter()
+            .find(|(known, _)| *known == name)
+            .map(|(_, mode)| *mode)
+            .ok_or_else(unknown)
     }
 
     pub fn name(self) -> &'static str {
-        Mode::NAMES.iter().find(|(_, mode)| *mode == self).map_or("default", |(name, _)| name)
+        Mode::NAMES
+            .iter()
+            .find(|(_, mode)| *mode == self)
+            .map_or("default", |(name, _)| name)
     }
 }
 
@@ -101,11 +108,16 @@ pub type RealPaths = BTreeMap<String, String>;
 
 impl Verdict {
     fn denied_by(rule: &str) -> Verdict {
-        Verdict::Deny { reason: format!("the rule {rule} denies it") }
+        Verdict::Deny {
+            reason: format!("the rule {rule} denies it"),
+        }
     }
 
     fn asked_by(rule: &str) -> Verdict {
-        Verdict::Ask { reason: format!("the rule {rule} asks first"), rule: None }
+        Verdict::Ask {
+            reason: format!("the rule {rule} asks first"),
+            rule: None,
+        }
     }
 }
 
@@ -129,11 +141,19 @@ impl Use {
 }
 
 fn path_rules(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &PathPattern)> {
-    rules.iter().filter_map(|rule| if let Scope::Path(pattern) = &rule.scope { Some((rule, pattern)) } else { None })
+    rules.iter().filter_map(|rule| {
+        if let Scope::Path(pattern) = &rule.scope {
+            Some((rule, pattern))
+        } else {
+            None
+        }
+    })
 }
 
 fn whole_tool<'a>(rules: &'a [Rule], names: &[&str]) -> Option<&'a Rule> {
-    rules.iter().find(|rule| matches!(rule.scope, Scope::Everything) && rule.names(names))
+    rules
+        .iter()
+        .find(|rule| matches!(rule.scope, Scope::Everything) && rule.names(names))
 }
 
 impl Policy {
@@ -142,11 +162,16 @@ impl Policy {
     }
 
     fn restricts_whole(&self, tool: &str) -> bool {
-        whole_tool(&self.deny, &[tool]).or(whole_tool(&self.ask, &[tool])).is_some()
+        whole_tool(&self.deny, &[tool])
+            .or(whole_tool(&self.ask, &[tool]))
+            .is_some()
     }
 
     fn hides_files(&self) -> bool {
-        self.restricts_whole("Read") || self.restricted_paths().any(|(rule, _)| Use::Read.is_restricted_by(rule))
+        self.restricts_whole("Read")
+            || self
+                .restricted_paths()
+                .any(|(rule, _)| Use::Read.is_restricted_by(rule))
     }
 
     /// A tool that is denied outright is not offered to the model.
@@ -158,13 +183,21 @@ impl Policy {
     pub fn paths(&self, access: &Access) -> Vec<String> {
         let mut paths = match access {
             Access::Path(path, _) => vec![path.clone()],
-            Access::Shell(_) if self.restricted_paths().next().is_none() && self.trusts_the_shell() => {
+            Access::Shell(_)
+                if self.restricted_paths().next().is_none() && self.trusts_the_shell() =>
+            {
                 return Vec::new();
             }
-            Access::Shell(line) => line.paths(&Gate { policy: self, real: &RealPaths::new() }),
+            Access::Shell(line) => line.paths(&Gate {
+                policy: self,
+                real: &RealPaths::new(),
+            }),
             Access::Free(_) | Access::External(_) => return Vec::new(),
         };
-        paths.extend(self.restricted_paths().map(|(_, pattern)| pattern.anchor.clone()));
+        paths.extend(
+            self.restricted_paths()
+                .map(|(_, pattern)| pattern.anchor.clone()),
+        );
         paths.sort();
         paths.dedup();
         paths
@@ -184,11 +217,20 @@ pub struct Gate<'a> {
 impl Gate<'_> {
     /// Deny, then ask, then allow.
     pub fn decide(&self, tool: &str, access: &Access) -> Verdict {
-        let aliases = if let Access::External(aliases) = access { aliases.as_slice() } else { &[] };
+        let aliases = if let Access::External(aliases) = access {
+            aliases.as_slice()
+        } else {
+            &[]
+        };
         let names: Vec<&str> = aliases.iter().map(String::as_str).chain([tool]).collect();
         // A restriction on reading or editing would mean little if the tool beside it could do the same.
-        let wider = [("Grep", "Read"), ("Write", "Edit")].into_iter().filter(|(own, _)| *own == tool);
-        let restricted: Vec<&str> = wider.map(|(_, wider)| wider).chain(names.iter().copied()).collect();
+        let wider = [("Grep", "Read"), ("Write", "Edit")]
+            .into_iter()
+            .filter(|(own, _)| *own == tool);
+        let restricted: Vec<&str> = wider
+            .map(|(_, wider)| wider)
+            .chain(names.iter().copied())
+            .collect();
         if let Some(rule) = whole_tool(&self.policy.deny, &restricted) {
             return Verdict::denied_by(&rule.text);
         }
@@ -197,7 +239,10 @@ impl Gate<'_> {
             Access::Path(path, how) => self.decide_path(tool, path, *how),
             Access::Shell(line) => line.decide(self),
             Access::External(_) if self.allows_whole(&names) => Verdict::Allow,
-            Access::External(_) => Verdict::Ask { reason: format!("no rule allows {tool}"), rule: Some(tool.into()) },
+            Access::External(_) => Verdict::Ask {
+                reason: format!("no rule allows {tool}"),
+                rule: Some(tool.into()),
+            },
         };
         match (verdict, whole_tool(&self.policy.ask, &restricted)) {
             (Verdict::Allow | Verdict::Ask { .. }, Some(rule)) => Verdict::asked_by(&rule.text),
@@ -207,11 +252,23 @@ impl Gate<'_> {
 
     fn decide_free(&self, tool: &str, value: Option<&str>) -> Verdict {
         let is_for_it = |rule: &&Rule| {
-            rule.names(&[tool]) && matches!(&rule.scope, Scope::Name(name) if Some(name.as_str()) == value)
+            rule.names(&[tool])
+                && matches!(&rule.scope, Scope::Name(name) if Some(name.as_str()) == value)
         };
-        let denied = self.policy.deny.iter().find(is_for_it).map(|rule| Verdict::denied_by(&rule.text));
+        let denied = self
+            .policy
+            .deny
+            .iter()
+            .find(is_for_it)
+            .map(|rule| Verdict::denied_by(&rule.text));
         denied
-            .or_else(|| self.policy.ask.iter().find(is_for_it).map(|rule| Verdict::asked_by(&rule.text)))
+            .or_else(|| {
+                self.policy
+                    .ask
+                    .iter()
+                    .find(is_for_it)
+                    .map(|rule| Verdict::asked_by(&rule.text))
+            })
             .unwrap_or(Verdict::Allow)
     }
 
@@ -228,11 +285,19 @@ impl Gate<'_> {
             return Verdict::Allow;
         }
         let (reason, rule_tool) = match how {
-            _ if is_planning => return Verdict::Ask { reason: "plan mode changes no files".into(), rule: None },
+            _ if is_planning => {
+                return Verdict::Ask {
+                    reason: "plan mode changes no files".into(),
+                    rule: None,
+                };
+            }
             Use::Read => (format!("{real} is outside the working directories"), "Read"),
             Use::Write => (format!("no rule allows editing {real}"), "Edit"),
         };
-        Verdict::Ask { reason, rule: Some(rule::exact_path(rule_tool, real)) }
+        Verdict::Ask {
+            reason,
+            rule: Some(rule::exact_path(rule_tool, real)),
+        }
     }
 
     pub fn real<'p>(&'p self, path: &'p str) -> &'p str {
@@ -244,14 +309,20 @@ impl Gate<'_> {
         let hides = |rules| self.restricting(rules, found, Use::Read).is_some();
         self.policy.restricted_paths().next().is_some()
             && (hides(&self.policy.deny)
-                || hides(&self.policy.ask) && self.restricting(&self.policy.ask, root, Use::Read).is_none())
+                || hides(&self.policy.ask)
+                    && self
+                        .restricting(&self.policy.ask, root, Use::Read)
+                        .is_none())
     }
 
     /// A restriction holds for a path as it was written and for where it leads.
     fn restricting<'r>(&self, rules: &'r [Rule], path: &str, how: Use) -> Option<&'r Rule> {
         let forms = [&*path::normalize(path), self.real(path)];
         let applies = |(rule, pattern): &(&Rule, &PathPattern)| {
-            how.is_restricted_by(rule) && forms.iter().any(|form| pattern.restricts(self.real(&pattern.anchor), form))
+            how.is_restricted_by(rule)
+                && forms
+                    .iter()
+                    .any(|form| pattern.restricts(self.real(&pattern.anchor), form))
         };
         path_rules(rules).find(applies).map(|(rule, _)| rule)
     }
@@ -276,20 +347,34 @@ impl Gate<'_> {
 
     /// Whether the mode or a rule lets a path be used. One that was not resolved is not.
     pub fn permits(&self, path: &str, how: Use) -> bool {
-        let Some(real) = self.real.get(path) else { return false };
+        let Some(real) = self.real.get(path) else {
+            return false;
+        };
         let by_mode = match (how, self.policy.mode) {
-            (Use::Write, mode) if mode == Mode::Plan || self.policy.restricts_whole("Edit") => return false,
+            (Use::Write, mode) if mode == Mode::Plan || self.policy.restricts_whole("Edit") => {
+                return false;
+            }
             (Use::Read, _) => {
-                self.is_inside(path) || self.policy.scratch.iter().any(|scratch| path::below(scratch, real).is_some())
+                self.is_inside(path)
+                    || self
+                        .policy
+                        .scratch
+                        .iter()
+                        .any(|scratch| path::below(scratch, real).is_some())
             }
             (Use::Write, Mode::AcceptEdits) => self.working_part(path).is_some_and(|rest| {
-                !rest.split('/').any(|part| PROTECTED.iter().any(|protected| part.eq_ignore_ascii_case(protected)))
+                !rest.split('/').any(|part| {
+                    PROTECTED
+                        .iter()
+                        .any(|protected| part.eq_ignore_ascii_case(protected))
+                })
             }),
             (Use::Write, _) => false,
         };
         let by_tool = if how == Use::Read { "Read" } else { "Edit" };
         by_mode
             || self.allows_whole(&[by_tool])
-            || path_rules(&self.policy.allow).any(|(rule, pattern)| how.is_allowed_by(rule) && pattern.matches(real))
+            || path_rules(&self.policy.allow)
+                .any(|(rule, pattern)| how.is_allowed_by(rule) && pattern.matches(real))
     }
 }

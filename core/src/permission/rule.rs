@@ -49,22 +49,39 @@ pub fn split_list(list: &str) -> Vec<&str> {
 impl Rule {
     pub fn parse(text: &str, base: Base) -> Result<Rule, Error> {
         let text = text.trim();
-        let wrong = |why: &str| Error::invalid(format!("cannot read the rule {}: {why}", crate::text::head(text, 200)));
+        let wrong = |why: &str| {
+            Error::invalid(format!(
+                "cannot read the rule {}: {why}",
+                crate::text::head(text, 200)
+            ))
+        };
         let (tool, content) = match text.split_once('(') {
-            Some((tool, rest)) => {
-                (tool, Some(rest.strip_suffix(')').ok_or_else(|| wrong("it does not end with )"))?.trim()))
-            }
+            Some((tool, rest)) => (
+                tool,
+                Some(
+                    rest.strip_suffix(')')
+                        .ok_or_else(|| wrong("it does not end with )"))?
+                        .trim(),
+                ),
+            ),
             None => (text, None),
         };
         if text.len() > RULE_LIMIT {
             return Err(wrong("it is over 64 KiB"));
         }
-        if tool.is_empty() || !tool.chars().all(|c| c.is_alphanumeric() || "_-.*:".contains(c)) {
-            return Err(wrong("it must be a tool's name, alone or as in Bash(git status:*) and Read(./src/**)"));
+        if tool.is_empty()
+            || !tool
+                .chars()
+                .all(|c| c.is_alphanumeric() || "_-.*:".contains(c))
+        {
+            return Err(wrong(
+                "it must be a tool's name, alone or as in Bash(git status:*) and Read(./src/**)",
+            ));
         }
         let tool = crate::tool::canonical_name(tool);
-        if let Some(meant) =
-            crate::tool::BUILTINS.iter().find(|known| known.name != tool && known.name.eq_ignore_ascii_case(tool))
+        if let Some(meant) = crate::tool::BUILTINS
+            .iter()
+            .find(|known| known.name != tool && known.name.eq_ignore_ascii_case(tool))
         {
             return Err(wrong(&format!("the tool is spelled {}", meant.name)));
         }
@@ -74,7 +91,9 @@ impl Rule {
                 return Err(wrong("give each rule a string of its own"));
             }
             (_, Some("" | ":*")) => {
-                return Err(wrong("it has nothing to match; leave the parentheses out to mean the whole tool"));
+                return Err(wrong(
+                    "it has nothing to match; leave the parentheses out to mean the whole tool",
+                ));
             }
             ("Bash", Some(content)) => Scope::Command(CommandPattern::new(content)),
             ("Read" | "Glob" | "Grep" | "Edit" | "Write", Some(content)) => {
@@ -86,7 +105,11 @@ impl Rule {
             }
             (_, Some(content)) => Scope::Name(content.into()),
         };
-        Ok(Rule { text: text.into(), tool: tool.into(), scope })
+        Ok(Rule {
+            text: text.into(),
+            tool: tool.into(),
+            scope,
+        })
     }
 
     /// Whether the rule is about a tool that goes by any of these names.
@@ -98,17 +121,29 @@ impl Rule {
 
 /// Whether what stands between a rule's outer parentheses is the end of one rule and the start of the next.
 fn runs_into_another(content: &str) -> bool {
-    let next =
-        content.split_once(')').filter(|(first, _)| !first.contains('(')).and_then(|(_, rest)| rest.split_once('('));
-    next.is_some_and(|(name, _)| crate::tool::builtin(name.trim_start_matches([',', ' '])).is_some())
+    let next = content
+        .split_once(')')
+        .filter(|(first, _)| !first.contains('('))
+        .and_then(|(_, rest)| rest.split_once('('));
+    next.is_some_and(|(name, _)| {
+        crate::tool::builtin(name.trim_start_matches([',', ' '])).is_some()
+    })
 }
 
 /// Whether a text is these pieces in order, with anything between them.
 fn matches_pieces(pieces: &[String], text: &str) -> bool {
-    let [first, middle @ .., last] = pieces else { return pieces.first().is_some_and(|only| only == text) };
-    let between = text.strip_prefix(first.as_str()).and_then(|rest| rest.strip_suffix(last.as_str()));
+    let [first, middle @ .., last] = pieces else {
+        return pieces.first().is_some_and(|only| only == text);
+    };
+    let between = text
+        .strip_prefix(first.as_str())
+        .and_then(|rest| rest.strip_suffix(last.as_str()));
     between
-        .and_then(|text| middle.iter().try_fold(text, |rest, piece| Some(rest.split_once(piece.as_str())?.1)))
+        .and_then(|text| {
+            middle
+                .iter()
+                .try_fold(text, |rest, piece| Some(rest.split_once(piece.as_str())?.1))
+        })
         .is_some()
 }
 
@@ -126,29 +161,48 @@ pub fn exact_command(line: &str) -> String {
 
 /// The rule for exactly this path.
 pub fn exact_path(tool: &str, path: &str) -> String {
-    let escaped: String =
-        path.chars().flat_map(|c| "*?[]{}!\\".contains(c).then_some('\\').into_iter().chain([c])).collect();
+    let escaped: String = path
+        .chars()
+        .flat_map(|c| {
+            "*?[]{}!\\"
+                .contains(c)
+                .then_some('\\')
+                .into_iter()
+                .chain([c])
+        })
+        .collect();
     format!("{tool}(/{escaped})")
 }
 
 fn render(words: &[Word]) -> String {
-    words.iter().map(|word| word.text.replace(' ', INNER_SPACE.encode_utf8(&mut [0; 4]))).collect::<Vec<_>>().join(" ")
+    words
+        .iter()
+        .map(|word| word.text.replace(' ', INNER_SPACE.encode_utf8(&mut [0; 4])))
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 impl CommandPattern {
     fn new(source: &str) -> CommandPattern {
         const STAR: &str = "\u{1e}";
-        let spaced = source.strip_suffix(":*").map_or_else(|| source.into(), |prefix| format!("{prefix} *"));
+        let spaced = source
+            .strip_suffix(":*")
+            .map_or_else(|| source.into(), |prefix| format!("{prefix} *"));
         // A rule that was copied from a web page may have no-break spaces.
         let spaced = spaced.replace("\\*", STAR).replace('\u{a0}', " ");
         let line = shell::split(&spaced);
         let text = match line.commands.as_slice() {
-            [command] if line.doubt.is_none() && command.redirects.is_empty() => render(&command.words),
+            [command] if line.doubt.is_none() && command.redirects.is_empty() => {
+                render(&command.words)
+            }
             _ => spaced,
         };
         CommandPattern {
             source: source.into(),
-            pieces: text.split('*').map(|piece| piece.replace(STAR, "*")).collect(),
+            pieces: text
+                .split('*')
+                .map(|piece| piece.replace(STAR, "*"))
+                .collect(),
         }
     }
 
@@ -160,9 +214,12 @@ impl CommandPattern {
     pub fn surely_matches(&self, words: &[Word]) -> bool {
         // `git add *` covers a bare `git add` too.
         let text = render(words);
-        let matches =
-            matches_pieces(&self.pieces, &text) || self.is_open_ended() && matches_pieces(&self.pieces, &(text + " "));
-        matches && !words.first().is_some_and(|program| !program.literal && self.pieces.len() > 1)
+        let matches = matches_pieces(&self.pieces, &text)
+            || self.is_open_ended() && matches_pieces(&self.pieces, &(text + " "));
+        matches
+            && !words
+                .first()
+                .is_some_and(|program| !program.literal && self.pieces.len() > 1)
     }
 
     fn is_open_ended(&self) -> bool {
@@ -171,8 +228,14 @@ impl CommandPattern {
 
     /// Whether some expansion of the words could match.
     pub fn could_match(&self, words: &[Word]) -> bool {
-        let Some(known) = words.iter().position(|word| !word.literal) else { return false };
-        let start = if known == 0 { String::new() } else { render(&words[..known]) + " " };
+        let Some(known) = words.iter().position(|word| !word.literal) else {
+            return false;
+        };
+        let start = if known == 0 {
+            String::new()
+        } else {
+            render(&words[..known]) + " "
+        };
         self.pieces.first().is_some_and(|first| {
             first.starts_with(&start) || self.pieces.len() > 1 && start.starts_with(first.as_str())
         })
@@ -190,7 +253,10 @@ pub struct PathPattern {
 
 impl PathPattern {
     fn new(content: &str, base: Base) -> Result<PathPattern, &'static str> {
-        if [('[', ']'), ('{', '}')].iter().any(|&(open, close)| unescaped(content, open) != unescaped(content, close)) {
+        if [('[', ']'), ('{', '}')]
+            .iter()
+            .any(|&(open, close)| unescaped(content, open) != unescaped(content, close))
+        {
             return Err("a bracket or a brace is not closed");
         }
         let (directory, rest, is_relative) = match content {
@@ -200,14 +266,25 @@ impl PathPattern {
             }
             _ => (base.directory, content, !content.starts_with('/')),
         };
-        let parts: Vec<&str> = rest.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
-        let is_bare_name =
-            is_relative && !content.trim_end_matches('/').contains('/') && !matches!(parts.as_slice(), [] | [".."]);
+        let parts: Vec<&str> = rest
+            .split('/')
+            .filter(|part| !matches!(*part, "" | "."))
+            .collect();
+        let is_bare_name = is_relative
+            && !content.trim_end_matches('/').contains('/')
+            && !matches!(parts.as_slice(), [] | [".."]);
         if is_bare_name {
             let glob = format!("**/{}", parts.concat());
-            return Ok(PathPattern { anchor: directory.into(), floating: Some(("/".into(), glob.clone())), glob });
+            return Ok(PathPattern {
+                anchor: directory.into(),
+                floating: Some(("/".into(), glob.clone())),
+                glob,
+            });
         }
-        let literal = parts.iter().take_while(|part| !part.contains(['*', '?', '[', '{', '\\'])).count();
+        let literal = parts
+            .iter()
+            .take_while(|part| !part.contains(['*', '?', '[', '{', '\\']))
+            .count();
         let floating = match content.strip_prefix('/') {
             _ if parts.contains(&"..") => None,
             // One slash means the project, but whoever denies /etc/** means the root.
@@ -215,7 +292,11 @@ impl PathPattern {
             _ => is_relative.then(|| (directory.into(), format!("**/{}", parts.join("/")))),
         };
         let anchor = path::normalize(&path::join(directory, &parts[..literal].join("/")));
-        Ok(PathPattern { anchor, glob: parts[literal..].join("/"), floating })
+        Ok(PathPattern {
+            anchor,
+            glob: parts[literal..].join("/"),
+            floating,
+        })
     }
 
     pub fn matches(&self, path: &str) -> bool {
@@ -226,7 +307,10 @@ impl PathPattern {
     pub fn restricts(&self, real_anchor: &str, path: &str) -> bool {
         self.matches(path)
             || covers(real_anchor, &self.glob, path)
-            || self.floating.iter().any(|(under, glob)| covers(under, glob, path))
+            || self
+                .floating
+                .iter()
+                .any(|(under, glob)| covers(under, glob, path))
     }
 }
 
@@ -236,7 +320,9 @@ fn unescaped(text: &str, wanted: char) -> usize {
 
 /// A glob covers what it matches, and everything below that.
 fn covers(anchor: &str, glob: &str, path: &str) -> bool {
-    let Some(rest) = path::below(anchor, path) else { return false };
+    let Some(rest) = path::below(anchor, path) else {
+        return false;
+    };
     let glob = glob.strip_suffix("/**").unwrap_or(glob);
     // The slash in front keeps a leading `!` from negating the glob.
     let (pattern, rest) = (format!("/{glob}"), format!("/{rest}"));

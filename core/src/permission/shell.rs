@@ -6,8 +6,9 @@
 use crate::prelude::*;
 
 const DEPTH_LIMIT: usize = 32;
-const KEYWORDS: [&str; 13] =
-    ["if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}", "coproc"];
+const KEYWORDS: [&str; 13] = [
+    "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}", "coproc",
+];
 
 #[derive(Debug, Default)]
 pub struct Line {
@@ -46,7 +47,13 @@ pub struct Redirect {
 
 pub fn split(line: &str) -> Line {
     let mut found = Line::default();
-    Splitter { rest: line, found: &mut found, depth: 0, documents: Vec::new() }.list(false);
+    Splitter {
+        rest: line,
+        found: &mut found,
+        depth: 0,
+        documents: Vec::new(),
+    }
+    .list(false);
     if line.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
         found.doubt("a control character", false);
     }
@@ -55,8 +62,14 @@ pub fn split(line: &str) -> Line {
 
 impl Line {
     fn doubt(&mut self, what: &'static str, hides_commands: bool) {
-        if self.doubt.is_none_or(|doubt| hides_commands && !doubt.hides_commands) {
-            self.doubt = Some(Doubt { what, hides_commands });
+        if self
+            .doubt
+            .is_none_or(|doubt| hides_commands && !doubt.hides_commands)
+        {
+            self.doubt = Some(Doubt {
+                what,
+                hides_commands,
+            });
         }
     }
 }
@@ -81,12 +94,17 @@ fn is_name(text: &str) -> bool {
 }
 
 fn is_assignment(source: &str) -> bool {
-    source.split_once('=').is_some_and(|(name, _)| is_name(name.split(['+', '[']).next().unwrap_or(name)))
+    source
+        .split_once('=')
+        .is_some_and(|(name, _)| is_name(name.split(['+', '[']).next().unwrap_or(name)))
 }
 
 impl<'a> Splitter<'a> {
     fn eat(&mut self, token: &str) -> bool {
-        self.rest.strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        self.rest
+            .strip_prefix(token)
+            .map(|rest| self.rest = rest)
+            .is_some()
     }
 
     fn take(&mut self) -> Option<char> {
@@ -97,7 +115,10 @@ impl<'a> Splitter<'a> {
 
     /// Takes the text before the next `end`, and that too.
     fn until(&mut self, end: char) -> Option<&'a str> {
-        let (before, after) = self.rest.split_once(end).map_or((None, ""), |(before, after)| (Some(before), after));
+        let (before, after) = self
+            .rest
+            .split_once(end)
+            .map_or((None, ""), |(before, after)| (Some(before), after));
         self.rest = after;
         before
     }
@@ -167,16 +188,24 @@ impl<'a> Splitter<'a> {
         let outer = core::mem::take(&mut self.documents);
         let before = self.rest;
         self.deeper(|inner| inner.list(true));
-        if !self.documents.is_empty() || !outer.is_empty() && before[..before.len() - self.rest.len()].contains('\n') {
-            self.found.doubt("a here-document that crosses a parenthesis", true);
+        if !self.documents.is_empty()
+            || !outer.is_empty() && before[..before.len() - self.rest.len()].contains('\n')
+        {
+            self.found
+                .doubt("a here-document that crosses a parenthesis", true);
         }
         self.documents = outer;
     }
 
     /// Reads another text, such as the inside of backquotes, one level down.
     fn within(&mut self, text: &str, read: impl FnOnce(&mut Splitter)) {
-        Splitter { rest: text, found: self.found, depth: self.depth, documents: Vec::new() }
-            .deeper(|inner| read(inner));
+        Splitter {
+            rest: text,
+            found: self.found,
+            depth: self.depth,
+            documents: Vec::new(),
+        }
+        .deeper(|inner| read(inner));
     }
 
     fn command(&mut self) -> Command {
@@ -187,23 +216,34 @@ impl<'a> Splitter<'a> {
                 continue;
             }
             let start = self.rest;
-            let Some(word) = self.word() else { return command };
+            let Some(word) = self.word() else {
+                return command;
+            };
             let source = start[..start.len() - self.rest.len()].replace("\\\n", "");
             match &*source {
                 _ if source.starts_with('{') && self.rest.starts_with(['<', '>']) => {
                     self.found.doubt("a named descriptor", false)
                 }
                 _ if !command.words.is_empty() => command.words.push(word),
-                keyword if KEYWORDS.contains(&keyword) => self.found.doubt("a control structure", keyword == "coproc"),
-                "case" | "select" | "function" => self.found.doubt("a control structure", true),
-                source if is_assignment(source) => {
-                    self.found.doubt("an assignment", source.split('=').next().is_some_and(|name| name.contains('[')))
+                keyword if KEYWORDS.contains(&keyword) => {
+                    self.found.doubt("a control structure", keyword == "coproc")
                 }
+                "case" | "select" | "function" => self.found.doubt("a control structure", true),
+                source if is_assignment(source) => self.found.doubt(
+                    "an assignment",
+                    source
+                        .split('=')
+                        .next()
+                        .is_some_and(|name| name.contains('[')),
+                ),
                 source => {
                     if matches!(source, "for" | "[[") {
                         self.found.doubt("a control structure", false);
                     }
-                    command.words.push(Word { literal: word.literal || matches!(source, "[" | "[["), ..word });
+                    command.words.push(Word {
+                        literal: word.literal || matches!(source, "[" | "[["),
+                        ..word
+                    });
                 }
             }
         }
@@ -212,10 +252,14 @@ impl<'a> Splitter<'a> {
     fn redirect(&mut self, command: &mut Command) -> bool {
         let after_number = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
         let numbered = after_number.len() < self.rest.len();
-        let operators = ["<<<", "<<-", "<<", "<>", "<&", "<(", "<", ">>", ">&", ">|", ">(", ">", "&>>", "&>"];
-        let operator = operators.into_iter().find(|operator| after_number.starts_with(operator));
-        let Some(operator) =
-            operator.filter(|operator| !(operator.ends_with('(') || numbered && operator.starts_with('&')))
+        let operators = [
+            "<<<", "<<-", "<<", "<>", "<&", "<(", "<", ">>", ">&", ">|", ">(", ">", "&>>", "&>",
+        ];
+        let operator = operators
+            .into_iter()
+            .find(|operator| after_number.starts_with(operator));
+        let Some(operator) = operator
+            .filter(|operator| !(operator.ends_with('(') || numbered && operator.starts_with('&')))
         else {
             return false;
         };
@@ -230,7 +274,8 @@ impl<'a> Splitter<'a> {
             return true;
         };
         let source = &start[..start.len() - self.rest.len()];
-        let is_stream = !source.is_empty() && (source == "-" || source.bytes().all(|byte| byte.is_ascii_digit()));
+        let is_stream = !source.is_empty()
+            && (source == "-" || source.bytes().all(|byte| byte.is_ascii_digit()));
         match operator {
             "<<<" => {}
             "<<" | "<<-" => {
@@ -238,16 +283,26 @@ impl<'a> Splitter<'a> {
                     self.found.doubt("an unusual here-document", true);
                 }
                 let expands = !source.contains(['\'', '"', '\\']);
-                self.documents.push(Document { delimiter: target.text, expands, strips_tabs: operator == "<<-" });
+                self.documents.push(Document {
+                    delimiter: target.text,
+                    expands,
+                    strips_tabs: operator == "<<-",
+                });
             }
             "<&" | ">&" if is_stream => {}
             // bash expands the word after these twice.
             "<&" | ">&"
-                if source.starts_with('-') || !source.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c)) =>
+                if source.starts_with('-')
+                    || !source
+                        .chars()
+                        .all(|c| c.is_alphanumeric() || "/._-".contains(c)) =>
             {
                 self.found.doubt("an unusual redirect", true);
             }
-            _ => command.redirects.push(Redirect { target, writes: !matches!(operator, "<" | "<&") }),
+            _ => command.redirects.push(Redirect {
+                target,
+                writes: !matches!(operator, "<" | "<&"),
+            }),
         }
         true
     }
@@ -258,27 +313,45 @@ impl<'a> Splitter<'a> {
             while !self.rest.is_empty() {
                 let (line, rest) = self.rest.split_once('\n').unwrap_or((self.rest, ""));
                 self.rest = rest;
-                let line = if document.strips_tabs { line.trim_start_matches('\t') } else { line };
+                let line = if document.strips_tabs {
+                    line.trim_start_matches('\t')
+                } else {
+                    line
+                };
                 if line == document.delimiter {
                     break;
                 }
                 // Inside `$(`, bash also ends the body at a line that starts with the delimiter and closes the
                 // parenthesis.
-                if document.expands && line.ends_with('\\') || self.depth > 0 && line.starts_with(&document.delimiter) {
+                if document.expands && line.ends_with('\\')
+                    || self.depth > 0 && line.starts_with(&document.delimiter)
+                {
                     self.found.doubt("an unusual here-document", true);
                 }
                 length = start.len() - rest.len();
             }
             if document.expands {
                 self.within(&start[..length], |body| {
-                    body.quoted(&mut Word { text: String::new(), literal: true }, None)
+                    body.quoted(
+                        &mut Word {
+                            text: String::new(),
+                            literal: true,
+                        },
+                        None,
+                    )
                 });
             }
         }
     }
 
     fn word(&mut self) -> Option<Word> {
-        let (start, mut word) = (self.rest, Word { text: String::new(), literal: true });
+        let (start, mut word) = (
+            self.rest,
+            Word {
+                text: String::new(),
+                literal: true,
+            },
+        );
         if self.rest.starts_with('#') {
             return None;
         }
@@ -289,7 +362,10 @@ impl<'a> Splitter<'a> {
                 self.expanded(&mut word, at);
                 continue;
             }
-            if self.rest.starts_with([' ', '\t', '\n', ';', '&', '|', '(', ')', '<', '>']) {
+            if self
+                .rest
+                .starts_with([' ', '\t', '\n', ';', '&', '|', '(', ')', '<', '>'])
+            {
                 break;
             }
             match self.take() {
@@ -311,9 +387,11 @@ impl<'a> Splitter<'a> {
                 Some('$') if self.rest.starts_with('"') => word.literal = false,
                 Some('$') => self.dollar(&mut word, at),
                 Some(c) => {
-                    let is_tilde = c == '~' && (word.text.is_empty() || word.text.ends_with(['=', ':']));
-                    let is_brace =
-                        c == '}' && word.text.contains('{') && (word.text.contains(',') || word.text.contains(".."));
+                    let is_tilde =
+                        c == '~' && (word.text.is_empty() || word.text.ends_with(['=', ':']));
+                    let is_brace = c == '}'
+                        && word.text.contains('{')
+                        && (word.text.contains(',') || word.text.contains(".."));
                     word.literal &= !(matches!(c, '*' | '?' | '[') || is_tilde || is_brace);
                     word.text.push(c);
                 }
@@ -336,7 +414,9 @@ impl<'a> Splitter<'a> {
                 c if c == end => return,
                 None => return self.found.doubt("a quote that is not closed", true),
                 Some('\\') if self.eat("\n") => {}
-                Some('\\') if self.rest.starts_with(['$', '`', '"', '\\']) => word.text.extend(self.take()),
+                Some('\\') if self.rest.starts_with(['$', '`', '"', '\\']) => {
+                    word.text.extend(self.take())
+                }
                 Some('`') => self.backquoted(word, at),
                 Some('$') => self.dollar(word, at),
                 Some(c) => word.text.push(c),
@@ -359,25 +439,39 @@ impl<'a> Splitter<'a> {
 
     fn dollar(&mut self, word: &mut Word, at: &str) {
         let braced = self.rest.strip_prefix('{').map(|inside| {
-            let end = inside.find(['}', '$', '`', '\'', '"', '\\', '[', '!', '@', '(', '\n']).unwrap_or(inside.len());
-            inside[end..].strip_prefix('}').map(|rest| (&inside[..end], rest))
+            let end = inside
+                .find(['}', '$', '`', '\'', '"', '\\', '[', '!', '@', '(', '\n'])
+                .unwrap_or(inside.len());
+            inside[end..]
+                .strip_prefix('}')
+                .map(|rest| (&inside[..end], rest))
         });
         match braced {
             Some(Some((inside, rest))) => {
                 self.rest = rest;
                 // An offset such as `${a:b}` is arithmetic, which can run what a variable holds.
-                let has_offset =
-                    inside.match_indices(':').any(|(colon, _)| !inside[colon + 1..].starts_with(['-', '=', '+', '?']));
+                let has_offset = inside
+                    .match_indices(':')
+                    .any(|(colon, _)| !inside[colon + 1..].starts_with(['-', '=', '+', '?']));
                 if !is_name(inside) {
-                    self.found.doubt("a parameter expansion", has_offset || inside.starts_with([' ', '\t', '|']));
+                    self.found.doubt(
+                        "a parameter expansion",
+                        has_offset || inside.starts_with([' ', '\t', '|']),
+                    );
                 }
             }
             Some(None) => self.found.doubt("a parameter expansion", true),
-            None if self.rest.starts_with("((") || self.rest.starts_with('[') => self.found.doubt("arithmetic", true),
-            None if self.rest.starts_with("\\\n") => self.found.doubt("an expansion broken over two lines", true),
+            None if self.rest.starts_with("((") || self.rest.starts_with('[') => {
+                self.found.doubt("arithmetic", true)
+            }
+            None if self.rest.starts_with("\\\n") => {
+                self.found.doubt("an expansion broken over two lines", true)
+            }
             None if self.eat("(") => self.nested_list(),
             None if self.eat("$")
-                || self.rest.starts_with(|c: char| c.is_ascii_alphanumeric() || "_@*#?!-".contains(c)) => {}
+                || self
+                    .rest
+                    .starts_with(|c: char| c.is_ascii_alphanumeric() || "_@*#?!-".contains(c)) => {}
             None => return word.text.push('$'),
         }
         self.expanded(word, at);

@@ -2,8 +2,16 @@ use super::rule::{Base, split_list};
 use super::*;
 
 fn policy(mode: Mode, allow: &str, deny: &str) -> Policy {
-    let base = Base { directory: "/p", home: Some("/home") };
-    let rules = |list: &str| split_list(list).into_iter().map(|rule| Rule::parse(rule, base).unwrap()).collect();
+    let base = Base {
+        directory: "/p",
+        home: Some("/home"),
+    };
+    let rules = |list: &str| {
+        split_list(list)
+            .into_iter()
+            .map(|rule| Rule::parse(rule, base).unwrap())
+            .collect()
+    };
     Policy {
         mode,
         allow: rules(allow),
@@ -16,8 +24,17 @@ fn policy(mode: Mode, allow: &str, deny: &str) -> Policy {
 
 /// In this file system `/p/out` is a symlink to `/home`.
 fn verdict(policy: &Policy, tool: &str, access: &Access) -> Verdict {
-    let resolve = |path: String| (path.clone(), path::normalize(&path.replacen("/p/out", "/home", 1)));
-    Gate { policy, real: &policy.paths(access).into_iter().map(resolve).collect() }.decide(tool, access)
+    let resolve = |path: String| {
+        (
+            path.clone(),
+            path::normalize(&path.replacen("/p/out", "/home", 1)),
+        )
+    };
+    Gate {
+        policy,
+        real: &policy.paths(access).into_iter().map(resolve).collect(),
+    }
+    .decide(tool, access)
 }
 
 fn letter(verdict: Verdict) -> char {
@@ -31,7 +48,15 @@ fn letter(verdict: Verdict) -> char {
 #[track_caller]
 fn assert_lines(policy: &Policy, expected: char, lines: &[&str]) {
     for line in lines {
-        assert_eq!(letter(verdict(policy, "Bash", &Access::Shell(Placed::new(line, "/p")))), expected, "{line}");
+        assert_eq!(
+            letter(verdict(
+                policy,
+                "Bash",
+                &Access::Shell(Placed::new(line, "/p"))
+            )),
+            expected,
+            "{line}"
+        );
     }
 }
 
@@ -39,7 +64,15 @@ fn assert_lines(policy: &Policy, expected: char, lines: &[&str]) {
 fn assert_paths(policy: &Policy, how: Use, expected: char, paths: &[&str]) {
     for name in paths {
         let tool = if how == Use::Read { "Read" } else { "Write" };
-        assert_eq!(letter(verdict(policy, tool, &Access::Path(path::join("/p", name), how))), expected, "{name}");
+        assert_eq!(
+            letter(verdict(
+                policy,
+                tool,
+                &Access::Path(path::join("/p", name), how)
+            )),
+            expected,
+            "{name}"
+        );
     }
 }
 
@@ -69,7 +102,13 @@ fn looking_around_is_free() {
     assert_lines(
         &policy,
         '?',
-        &["cd src; ls ..", "cd src || ls ..", "ls || cd src && ls ..", "(cd src) && ls ..", "cd src | ls .."],
+        &[
+            "cd src; ls ..",
+            "cd src || ls ..",
+            "ls || cd src && ls ..",
+            "(cd src) && ls ..",
+            "cd src | ls ..",
+        ],
     );
 }
 
@@ -77,14 +116,30 @@ fn looking_around_is_free() {
 fn content_is_not_free_once_a_file_is_denied() {
     let policy = policy(Mode::Default, "Bash(cat:*)", "Read(.env)");
     assert_lines(&policy, 'y', &["git status", "git log --oneline", "cat a"]);
-    assert_lines(&policy, '?', &["git diff", "git show", "git log -p", "git status -v"]);
-    assert_lines(&policy, 'n', &["cat .env", "cd x && cat ../y/.env", "cat < .env", "cat a > .env"]);
+    assert_lines(
+        &policy,
+        '?',
+        &["git diff", "git show", "git log -p", "git status -v"],
+    );
+    assert_lines(
+        &policy,
+        'n',
+        &[
+            "cat .env",
+            "cd x && cat ../y/.env",
+            "cat < .env",
+            "cat a > .env",
+        ],
+    );
 }
 
 #[test]
 fn a_prefix_rule_covers_its_command_and_no_more() {
-    let policy =
-        policy(Mode::Default, "Bash(git add:*),Bash(python3 * 1) Bash(git tag t),Bash(cat *),Bash(printf:*)", "");
+    let policy = policy(
+        Mode::Default,
+        "Bash(git add:*),Bash(python3 * 1) Bash(git tag t),Bash(cat *),Bash(printf:*)",
+        "",
+    );
     let allowed = [
         "git add",
         "git  add f",
@@ -94,7 +149,15 @@ fn a_prefix_rule_covers_its_command_and_no_more() {
         "git add $(cat f) # x; y",
     ];
     assert_lines(&policy, 'y', &allowed);
-    assert_lines(&policy, 'y', &["cat <<'E'\n$(rm x)\nE", "git add \"$(cat <<E\nx\nE\n)\"", "cat a 2>&1 >/dev/null"]);
+    assert_lines(
+        &policy,
+        'y',
+        &[
+            "cat <<'E'\n$(rm x)\nE",
+            "git add \"$(cat <<E\nx\nE\n)\"",
+            "cat a 2>&1 >/dev/null",
+        ],
+    );
     let asked = [
         "git addx",
         "git tag t u",
@@ -145,26 +208,76 @@ fn a_deny_rule_finds_its_command_anywhere() {
         "f() { rm x; }",
     ];
     assert_lines(&policy, 'n', &nested);
-    assert_lines(&policy, 'n', &["env -S'rm f'", "env --split-string='rm f'", "script -qc 'rm f'", "prlimit rm f"]);
-    assert_lines(&policy, '?', &["source <(a)", ". /dev/stdin", "a | bash -o pipefail", "a | xargs -I{} sh -c {}"]);
-    assert_lines(&policy, '?', &["$X y", "git $X", "echo rm x | sh", "{rm,x}", "$'\\x72m' x"]);
+    assert_lines(
+        &policy,
+        'n',
+        &[
+            "env -S'rm f'",
+            "env --split-string='rm f'",
+            "script -qc 'rm f'",
+            "prlimit rm f",
+        ],
+    );
+    assert_lines(
+        &policy,
+        '?',
+        &[
+            "source <(a)",
+            ". /dev/stdin",
+            "a | bash -o pipefail",
+            "a | xargs -I{} sh -c {}",
+        ],
+    );
+    assert_lines(
+        &policy,
+        '?',
+        &["$X y", "git $X", "echo rm x | sh", "{rm,x}", "$'\\x72m' x"],
+    );
     assert_lines(
         &policy,
         'y',
-        &["echo rm", "git pull $X", "for f in *; do cat $f; done", "find . -name *.rs", "rmdir x"],
+        &[
+            "echo rm",
+            "git pull $X",
+            "for f in *; do cat $f; done",
+            "find . -name *.rs",
+            "rmdir x",
+        ],
     );
 }
 
 #[test]
 fn the_rule_that_a_question_offers_allows_that_line_alone() {
-    for line in ["rm *.o", "a && b > c", "for x in a; do b; done", "echo (a:*"] {
-        let Verdict::Ask { rule: Some(rule), .. } =
-            verdict(&policy(Mode::Default, "", ""), "Bash", &Access::Shell(Placed::new(line, "/p")))
+    for line in [
+        "rm *.o",
+        "a && b > c",
+        "for x in a; do b; done",
+        "echo (a:*",
+    ] {
+        let Verdict::Ask {
+            rule: Some(rule), ..
+        } = verdict(
+            &policy(Mode::Default, "", ""),
+            "Bash",
+            &Access::Shell(Placed::new(line, "/p")),
+        )
         else {
             panic!("{line} was not asked");
         };
-        let allow = vec![Rule::parse(&rule, Base { directory: "/p", home: None }).unwrap()];
-        let widened = Policy { allow, ..policy(Mode::Default, "", "") };
+        let allow = vec![
+            Rule::parse(
+                &rule,
+                Base {
+                    directory: "/p",
+                    home: None,
+                },
+            )
+            .unwrap(),
+        ];
+        let widened = Policy {
+            allow,
+            ..policy(Mode::Default, "", "")
+        };
         assert_lines(&widened, 'y', &[line]);
         assert_lines(&widened, '?', &["rm -rf / x.o", "a", "b"]);
     }
@@ -177,10 +290,25 @@ fn path_rules_are_judged_where_the_path_leads() {
         "Edit(./x/**),Edit(//abs/**),Edit(/y/*.rs),Read(~/h/**),Edit(./out/**)",
         "Read(./no/**),Read(*.{pem,key})",
     );
-    assert_paths(&policy, Use::Write, 'y', &["x/f", "x/a/b", "/abs/f", "y/a.rs"]);
-    assert_paths(&policy, Use::Write, '?', &["y/x/f", "x/../f", "/y/a.rs", "y/a.c", "out/f", "/home/h/f"]);
+    assert_paths(
+        &policy,
+        Use::Write,
+        'y',
+        &["x/f", "x/a/b", "/abs/f", "y/a.rs"],
+    );
+    assert_paths(
+        &policy,
+        Use::Write,
+        '?',
+        &["y/x/f", "x/../f", "/y/a.rs", "y/a.c", "out/f", "/home/h/f"],
+    );
     assert_paths(&policy, Use::Read, 'y', &["f", "/abs/f", "out/h/f", "note"]);
-    assert_paths(&policy, Use::Read, 'n', &["no", "no/f", "y/no/f", "a/b.pem", "/home/h/.b.key"]);
+    assert_paths(
+        &policy,
+        Use::Read,
+        'n',
+        &["no", "no/f", "y/no/f", "a/b.pem", "/home/h/.b.key"],
+    );
     assert_paths(&policy, Use::Write, 'n', &["x/a.key"]);
 }
 
@@ -192,25 +320,64 @@ fn accept_edits_stops_at_what_could_widen_it() {
         &policy,
         Use::Write,
         '?',
-        &[".git/config", "a/.GIT/hooks/x", ".bingo/settings.json", ".mcp.json", "out/a", "../a"],
+        &[
+            ".git/config",
+            "a/.GIT/hooks/x",
+            ".bingo/settings.json",
+            ".mcp.json",
+            "out/a",
+            "../a",
+        ],
     );
     assert_lines(&policy, 'y', &["echo a > b"]);
-    assert_lines(&policy, '?', &["echo a > .git/config", "cd .git && echo a > config", "echo a > $X"]);
+    assert_lines(
+        &policy,
+        '?',
+        &[
+            "echo a > .git/config",
+            "cd .git && echo a > config",
+            "echo a > $X",
+        ],
+    );
 }
 
 #[test]
 fn a_rule_that_cannot_be_read_is_an_error() {
-    for rule in
-        ["Bash(ls", "Bash()", "(ls)", "git status", "Read(a[b)", "mcp__a(b)", "Bash(ls) x", "Bash(a:*), Bash(b:*)"]
-    {
-        assert!(Rule::parse(rule, Base { directory: "/p", home: None }).is_err(), "{rule}");
+    for rule in [
+        "Bash(ls",
+        "Bash()",
+        "(ls)",
+        "git status",
+        "Read(a[b)",
+        "mcp__a(b)",
+        "Bash(ls) x",
+        "Bash(a:*), Bash(b:*)",
+    ] {
+        assert!(
+            Rule::parse(
+                rule,
+                Base {
+                    directory: "/p",
+                    home: None
+                }
+            )
+            .is_err(),
+            "{rule}"
+        );
     }
 }
 
 #[test]
 fn denying_read_or_edit_outright_covers_the_tool_beside_it() {
     let policy = policy(Mode::AcceptEdits, "", "Read Edit");
-    assert_eq!(letter(verdict(&policy, "Grep", &Access::Path("/p".into(), Use::Read))), 'n');
+    assert_eq!(
+        letter(verdict(
+            &policy,
+            "Grep",
+            &Access::Path("/p".into(), Use::Read)
+        )),
+        'n'
+    );
     assert_paths(&policy, Use::Write, 'n', &["a"]);
     assert_lines(&policy, '?', &["git show", "ls > a"]);
 }

@@ -24,26 +24,47 @@ impl From<Error> for Halt {
 
 impl Facts {
     pub fn ask(&self, op: Op) -> Result<&Outcome, Halt> {
-        self.0.iter().find(|(known, _)| *known == op).map(|(_, outcome)| outcome).ok_or(Halt::Need(Box::new(op)))
+        self.0
+            .iter()
+            .find(|(known, _)| *known == op)
+            .map(|(_, outcome)| outcome)
+            .ok_or(Halt::Need(Box::new(op)))
     }
 
     pub fn resolve(&self, paths: Vec<String>) -> Result<Vec<Resolved>, Halt> {
         match self.ask(Op::Resolve(paths.clone()))? {
-            Ok(Returned::Resolved(resolved)) if resolved.len() == paths.len() => Ok(resolved.clone()),
-            Err(Failure { kind: FailureKind::Unsupported, .. }) => Ok(paths
+            Ok(Returned::Resolved(resolved)) if resolved.len() == paths.len() => {
+                Ok(resolved.clone())
+            }
+            Err(Failure {
+                kind: FailureKind::Unsupported,
+                ..
+            }) => Ok(paths
                 .iter()
-                .map(|path| Resolved { path: crate::path::normalize(path), kind: FileKind::Missing })
+                .map(|path| Resolved {
+                    path: crate::path::normalize(path),
+                    kind: FileKind::Missing,
+                })
                 .collect()),
-            outcome => Err(Error::invalid(format!("cannot resolve {}", Failure::of(outcome.clone()))).into()),
+            outcome => Err(Error::invalid(format!(
+                "cannot resolve {}",
+                Failure::of(outcome.clone())
+            ))
+            .into()),
         }
     }
 
     /// A text file, or why it cannot be read.
     pub fn text(&self, path: &str, limit: u64) -> Result<Result<&str, Failure>, Halt> {
-        Ok(match self.ask(Op::ReadText { path: path.into(), limit })? {
-            Ok(Returned::Text(text)) => Ok(text),
-            outcome => Err(Failure::of(outcome.clone())),
-        })
+        Ok(
+            match self.ask(Op::ReadText {
+                path: path.into(),
+                limit,
+            })? {
+                Ok(Returned::Text(text)) => Ok(text),
+                outcome => Err(Failure::of(outcome.clone())),
+            },
+        )
     }
 }
 
@@ -80,7 +101,9 @@ impl Inquiry {
 
     pub fn learn(&mut self, id: Id, wake: Wake) {
         if let (Wake::Done(outcome), true) = (wake, self.waits_for() == Some(id)) {
-            self.facts.0.extend(self.asked.take().map(|(_, op)| (op, outcome)));
+            self.facts
+                .0
+                .extend(self.asked.take().map(|(_, op)| (op, outcome)));
         }
     }
 }

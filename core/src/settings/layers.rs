@@ -11,7 +11,12 @@ use crate::prelude::*;
 use crate::text::{fingerprint, public_url};
 
 /// Values that may be secrets. The runtime keeps them from the core, and they are never shown.
-const WITHHELD: [&str; 4] = ["env/*", "providers/*/headers/*", "mcpServers/*/env/*", "mcpServers/*/headers/*"];
+const WITHHELD: [&str; 4] = [
+    "env/*",
+    "providers/*/headers/*",
+    "mcpServers/*/env/*",
+    "mcpServers/*/headers/*",
+];
 /// All that a project may set before it is trusted.
 const HARMLESS: [&str; 3] = ["model", "permissions/ask", "permissions/deny"];
 
@@ -58,27 +63,60 @@ pub struct Place {
 }
 
 impl Place {
-    pub fn find(facts: &Facts, environment: &Environment, cwd: Option<&str>) -> Result<Place, Halt> {
+    pub fn find(
+        facts: &Facts,
+        environment: &Environment,
+        cwd: Option<&str>,
+    ) -> Result<Place, Halt> {
         let cwd = match cwd {
-            Some(cwd) => directory(facts, path::absolute(&environment.cwd, environment.home(), cwd))?,
+            Some(cwd) => directory(
+                facts,
+                path::absolute(&environment.cwd, environment.home(), cwd),
+            )?,
             None => environment.cwd.clone(),
         };
         let above: Vec<&str> = path::ancestors(&cwd).collect();
-        let marks =
-            above.iter().flat_map(|directory| [".git", ".bingo", ".mcp.json"].map(|name| path::join(directory, name)));
-        let exists: Vec<bool> =
-            facts.resolve(marks.collect())?.iter().map(|found| found.kind != FileKind::Missing).collect();
+        let marks = above.iter().flat_map(|directory| {
+            [".git", ".bingo", ".mcp.json"].map(|name| path::join(directory, name))
+        });
+        let exists: Vec<bool> = facts
+            .resolve(marks.collect())?
+            .iter()
+            .map(|found| found.kind != FileKind::Missing)
+            .collect();
         let depth = exists.chunks(3).position(|marks| marks[0]).unwrap_or(0);
-        let nearest = |mark: usize| exists.chunks(3).take(depth + 1).position(|marks| marks[mark]);
-        let (project, servers) = (nearest(1).or(nearest(2)).unwrap_or(0), nearest(2).unwrap_or(0));
-        let lineage = above[..=depth].iter().rev().map(|directory| (*directory).into()).collect();
-        Ok(Place { project: above[project].into(), servers: above[servers].into(), lineage, cwd })
+        let nearest = |mark: usize| {
+            exists
+                .chunks(3)
+                .take(depth + 1)
+                .position(|marks| marks[mark])
+        };
+        let (project, servers) = (
+            nearest(1).or(nearest(2)).unwrap_or(0),
+            nearest(2).unwrap_or(0),
+        );
+        let lineage = above[..=depth]
+            .iter()
+            .rev()
+            .map(|directory| (*directory).into())
+            .collect();
+        Ok(Place {
+            project: above[project].into(),
+            servers: above[servers].into(),
+            lineage,
+            cwd,
+        })
     }
 }
 
 pub fn directory(facts: &Facts, path: String) -> Result<String, Halt> {
-    let found = facts.resolve(vec![path.clone()])?.pop().filter(|found| found.kind == FileKind::Directory);
-    Ok(found.ok_or_else(|| Error::invalid(format!("{path} is not a directory")))?.path)
+    let found = facts
+        .resolve(vec![path.clone()])?
+        .pop()
+        .filter(|found| found.kind == FileKind::Directory);
+    Ok(found
+        .ok_or_else(|| Error::invalid(format!("{path} is not a directory")))?
+        .path)
 }
 
 /// One value from one source.
@@ -96,7 +134,10 @@ fn fits(pattern: &str, key: &[String]) -> bool {
 }
 
 fn leads_to(key: &[String], pattern: &str) -> bool {
-    pattern.split('/').zip(key).all(|(wanted, part)| wanted == "*" || wanted == part)
+    pattern
+        .split('/')
+        .zip(key)
+        .all(|(wanted, part)| wanted == "*" || wanted == part)
 }
 
 impl Setting {
@@ -105,12 +146,19 @@ impl Setting {
     }
 
     pub fn texts(&self) -> impl Iterator<Item = &str> {
-        self.value.as_array().into_iter().flatten().filter_map(Value::as_str)
+        self.value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
     }
 
     /// The value as it may be printed.
     pub fn shown(&self) -> Value {
-        let url = |url: &Value| url.as_str().map_or(Value::Null, |url| public_url(url).into());
+        let url = |url: &Value| {
+            url.as_str()
+                .map_or(Value::Null, |url| public_url(url).into())
+        };
         match &self.value {
             _ if WITHHELD.iter().any(|pattern| fits(pattern, &self.key)) => "(hidden)".into(),
             value if fits("providers/*/baseUrl", &self.key) => url(value),
@@ -138,10 +186,18 @@ pub struct Layers {
 }
 
 /// A document that a flag gives as a path or inline, and what to call it.
-pub fn named(facts: &Facts, environment: &Environment, flag: &str, given: &str) -> Result<(String, Value), Halt> {
+pub fn named(
+    facts: &Facts,
+    environment: &Environment,
+    flag: &str,
+    given: &str,
+) -> Result<(String, Value), Halt> {
     let (name, source) = match crate::config::is_inline(given) {
         true => (flag.to_owned(), Source::Inline(given.into())),
-        false => (given.into(), Source::Named(path::absolute(&environment.cwd, environment.home(), given))),
+        false => (
+            given.into(),
+            Source::Named(path::absolute(&environment.cwd, environment.home(), given)),
+        ),
     };
     match facts.ask(decode(source))? {
         Ok(Returned::Document { value, .. }) => Ok((name, value.clone())),
@@ -150,7 +206,10 @@ pub fn named(facts: &Facts, environment: &Environment, flag: &str, given: &str) 
 }
 
 fn decode(source: Source) -> Op {
-    Op::Decode { source, withhold: WITHHELD.map(String::from).into() }
+    Op::Decode {
+        source,
+        withhold: WITHHELD.map(String::from).into(),
+    }
 }
 
 /// A file that may be absent, with its digest.
@@ -163,45 +222,95 @@ fn found<'a>(facts: &'a Facts, path: &str) -> Result<Option<(&'a Value, &'a str)
 }
 
 impl Layers {
-    pub fn gather(facts: &Facts, environment: &Environment, options: &Options, place: &Place) -> Result<Layers, Halt> {
-        let sources = options.setting_sources.as_deref().map(crate::permission::rule::split_list);
-        if let Some(unknown) = sources.iter().flatten().find(|name| !["user", "project", "local"].contains(name)) {
-            return Err(
-                Error::invalid(format!("--setting-sources takes user, project and local, not {unknown}")).into()
-            );
+    pub fn gather(
+        facts: &Facts,
+        environment: &Environment,
+        options: &Options,
+        place: &Place,
+    ) -> Result<Layers, Halt> {
+        let sources = options
+            .setting_sources
+            .as_deref()
+            .map(crate::permission::rule::split_list);
+        if let Some(unknown) = sources
+            .iter()
+            .flatten()
+            .find(|name| !["user", "project", "local"].contains(name))
+        {
+            return Err(Error::invalid(format!(
+                "--setting-sources takes user, project and local, not {unknown}"
+            ))
+            .into());
         }
-        let wanted = |name: &str| sources.as_ref().is_none_or(|sources| sources.contains(&name));
+        let wanted = |name: &str| {
+            sources
+                .as_ref()
+                .is_none_or(|sources| sources.contains(&name))
+        };
         let mut layers = Layers::default();
-        if let Some(path) =
-            environment.config_directory().filter(|_| wanted("user")).map(|directory| directory + "/settings.json")
+        if let Some(path) = environment
+            .config_directory()
+            .filter(|_| wanted("user"))
+            .map(|directory| directory + "/settings.json")
             && let Some((value, _)) = found(facts, &path)?
         {
             layers.add(&path, &place.cwd, value)?;
         }
         let before_project = layers.settings.len();
         let mut digests = String::new();
-        for (source, name) in
-            [("project", ".mcp.json"), ("project", ".bingo/settings.json"), ("local", ".bingo/settings.local.json")]
-        {
-            let path = path::join(if name == ".mcp.json" { &place.servers } else { &place.project }, name);
-            let Some((value, digest)) = (if wanted(source) { found(facts, &path)? } else { None }) else { continue };
+        for (source, name) in [
+            ("project", ".mcp.json"),
+            ("project", ".bingo/settings.json"),
+            ("local", ".bingo/settings.local.json"),
+        ] {
+            let path = path::join(
+                if name == ".mcp.json" {
+                    &place.servers
+                } else {
+                    &place.project
+                },
+                name,
+            );
+            let Some((value, digest)) = (if wanted(source) {
+                found(facts, &path)?
+            } else {
+                None
+            }) else {
+                continue;
+            };
             digests += &format!("{name} {digest}\n");
-            let servers_alone = (name == ".mcp.json").then(|| json!({"mcpServers": value["mcpServers"]}));
-            layers.add(&path, &place.project, servers_alone.as_ref().unwrap_or(value))?;
+            let servers_alone =
+                (name == ".mcp.json").then(|| json!({"mcpServers": value["mcpServers"]}));
+            layers.add(
+                &path,
+                &place.project,
+                servers_alone.as_ref().unwrap_or(value),
+            )?;
         }
         layers.project_digest = (!digests.is_empty()).then(|| fingerprint(&digests, 64));
         if !options.trust_project && sources.is_none() {
-            layers.hold_back_untrusted(facts, environment, place, before_project, options.strict_mcp_config)?;
+            layers.hold_back_untrusted(
+                facts,
+                environment,
+                place,
+                before_project,
+                options.strict_mcp_config,
+            )?;
         }
         for given in &options.settings {
             let (name, value) = named(facts, environment, "--settings", given)?;
             layers.add(&name, &place.cwd, &value)?;
         }
-        layers.settings.retain(|setting| !(options.strict_mcp_config && setting.key[0] == "mcpServers"));
+        layers
+            .settings
+            .retain(|setting| !(options.strict_mcp_config && setting.key[0] == "mcpServers"));
         for given in &options.mcp_config {
             let (name, value) = named(facts, environment, "--mcp-config", given)?;
-            let servers = value.get("mcpServers").filter(|servers| servers.is_object());
-            let servers = servers.ok_or_else(|| Error::invalid(format!("{name} has no mcpServers object")))?;
+            let servers = value
+                .get("mcpServers")
+                .filter(|servers| servers.is_object());
+            let servers = servers
+                .ok_or_else(|| Error::invalid(format!("{name} has no mcpServers object")))?;
             layers.add(&name, &place.cwd, &json!({"mcpServers": servers}))?;
         }
         layers.add_flags(environment, options, place);
@@ -216,11 +325,14 @@ impl Layers {
         first: usize,
         strict: bool,
     ) -> Result<(), Halt> {
-        let widens = |setting: &Setting| !HARMLESS.iter().any(|pattern| fits(pattern, &setting.key));
+        let widens =
+            |setting: &Setting| !HARMLESS.iter().any(|pattern| fits(pattern, &setting.key));
         if !self.settings[first..].iter().any(widens) {
             return Ok(());
         }
-        let record = environment.data_directory().map(|directory| Store(directory).trust(&place.project));
+        let record = environment
+            .data_directory()
+            .map(|directory| Store(directory).trust(&place.project));
         let trusted = record
             .map(|path| facts.text(&path, 4096))
             .transpose()?
@@ -232,27 +344,37 @@ impl Layers {
                 .filter(|setting| !(strict && setting.key[0] == "mcpServers"))
                 .map(|setting| setting.key.join("."))
                 .collect();
-            let why =
-                if trusted.is_some() { "has changed its settings since it was trusted" } else { "is not trusted" };
+            let why = if trusted.is_some() {
+                "has changed its settings since it was trusted"
+            } else {
+                "is not trusted"
+            };
             let keys = keys.into_iter().collect::<Vec<_>>().join(", ");
             let text = format!(
                 "{} {why}, so these are passed over: {keys}. Read them, then run `bingo trust` or pass --trust-project",
                 place.project
             );
-            self.notices.extend((!keys.is_empty()).then_some(("UNTRUSTED_PROJECT", text)));
+            self.notices
+                .extend((!keys.is_empty()).then_some(("UNTRUSTED_PROJECT", text)));
         }
         Ok(())
     }
 
     fn add(&mut self, source: &str, base: &str, document: &Value) -> Result<(), Error> {
-        self.add_value(Setting { key: Vec::new(), value: document.clone(), source: source.into(), base: base.into() })
+        self.add_value(Setting {
+            key: Vec::new(),
+            value: document.clone(),
+            source: source.into(),
+            base: base.into(),
+        })
     }
 
     fn add_value(&mut self, mut setting: Setting) -> Result<(), Error> {
         if fits("sandbox", &setting.key) && setting.value.is_string() {
             setting.key.push("mode".into());
         }
-        if fits("env/*", &setting.key) && (setting.value.is_number() || setting.value.is_boolean()) {
+        if fits("env/*", &setting.key) && (setting.value.is_number() || setting.value.is_boolean())
+        {
             setting.value = setting.value.to_string().into();
         }
         let check = KEYS.iter().find(|(pattern, _)| fits(pattern, &setting.key));
@@ -261,7 +383,9 @@ impl Layers {
             (_, Value::Object(_)) if fits("sandbox/network", &setting.key) => {
                 self.notices.push((
                     "UNKNOWN_SETTING",
-                    setting.wrong("it takes only true or false, so TCP stays closed").message,
+                    setting
+                        .wrong("it takes only true or false, so TCP stays closed")
+                        .message,
                 ));
             }
             (Some((_, check)), value) => {
@@ -270,19 +394,33 @@ impl Layers {
                 self.settings.push(Setting { value, ..setting });
             }
             _ if fits("$schema", &setting.key) => {}
-            _ if !KEYS.iter().any(|(pattern, _)| leads_to(&setting.key, pattern)) => {
+            _ if !KEYS
+                .iter()
+                .any(|(pattern, _)| leads_to(&setting.key, pattern)) =>
+            {
                 self.notices.push((
                     "UNKNOWN_SETTING",
-                    format!("{}: {} is not a setting, so it is passed over", setting.source, setting.key.join(".")),
+                    format!(
+                        "{}: {} is not a setting, so it is passed over",
+                        setting.source,
+                        setting.key.join(".")
+                    ),
                 ));
             }
             (None, Value::Object(fields)) => {
                 for (name, value) in fields {
-                    self.add_value(Setting { key: [&setting.key[..], &[name]].concat(), value, ..setting.clone() })?;
+                    self.add_value(Setting {
+                        key: [&setting.key[..], &[name]].concat(),
+                        value,
+                        ..setting.clone()
+                    })?;
                 }
             }
             _ if setting.key.is_empty() => {
-                return Err(Error::invalid(format!("{}: settings must be a JSON object", setting.source)));
+                return Err(Error::invalid(format!(
+                    "{}: settings must be a JSON object",
+                    setting.source
+                )));
             }
             _ => return Err(setting.wrong("it must be an object")),
         }
@@ -291,7 +429,10 @@ impl Layers {
 
     fn add_flags(&mut self, environment: &Environment, options: &Options, place: &Place) {
         let rules = |lists: &[String]| {
-            lists.iter().flat_map(|list| crate::permission::rule::split_list(list)).collect::<Value>()
+            lists
+                .iter()
+                .flat_map(|list| crate::permission::rule::split_list(list))
+                .collect::<Value>()
         };
         let flags = [
             ("--provider", "provider", json!(options.provider)),
@@ -299,14 +440,37 @@ impl Layers {
             ("--effort", "effort", json!(options.effort)),
             ("--max-tokens", "maxTokens", json!(options.max_tokens)),
             ("--max-retries", "maxRetries", json!(options.max_retries)),
-            ("--allowed-tools", "permissions/allow", rules(&options.allowed_tools)),
-            ("--disallowed-tools", "permissions/deny", rules(&options.disallowed_tools)),
-            ("--permission-mode", "permissions/defaultMode", json!(options.permission_mode)),
-            ("--add-dir", "permissions/additionalDirectories", json!(options.add_dirs)),
+            (
+                "--allowed-tools",
+                "permissions/allow",
+                rules(&options.allowed_tools),
+            ),
+            (
+                "--disallowed-tools",
+                "permissions/deny",
+                rules(&options.disallowed_tools),
+            ),
+            (
+                "--permission-mode",
+                "permissions/defaultMode",
+                json!(options.permission_mode),
+            ),
+            (
+                "--add-dir",
+                "permissions/additionalDirectories",
+                json!(options.add_dirs),
+            ),
             ("--sandbox", "sandbox/mode", json!(options.sandbox)),
         ];
-        for (flag, key, value) in flags.into_iter().filter(|(.., value)| !value.is_null() && *value != json!([])) {
-            let base = if flag == "--add-dir" { &environment.cwd } else { &place.cwd };
+        for (flag, key, value) in flags
+            .into_iter()
+            .filter(|(.., value)| !value.is_null() && *value != json!([]))
+        {
+            let base = if flag == "--add-dir" {
+                &environment.cwd
+            } else {
+                &place.cwd
+            };
             self.settings.push(Setting {
                 key: key.split('/').map(String::from).collect(),
                 value,
@@ -317,7 +481,9 @@ impl Layers {
     }
 
     pub fn all<'a>(&'a self, pattern: &'a str) -> impl DoubleEndedIterator<Item = &'a Setting> {
-        self.settings.iter().filter(move |setting| fits(pattern, &setting.key))
+        self.settings
+            .iter()
+            .filter(move |setting| fits(pattern, &setting.key))
     }
 
     pub fn last<'a>(&'a self, key: &'a str) -> Option<&'a Setting> {
@@ -334,8 +500,11 @@ impl Layers {
 
     /// Those that no higher layer replaces. Lists add up.
     pub fn effective(&self) -> impl Iterator<Item = &Setting> {
-        let is_replaced =
-            |at: usize, setting: &Setting| self.settings[at + 1..].iter().any(|higher| higher.key == setting.key);
+        let is_replaced = |at: usize, setting: &Setting| {
+            self.settings[at + 1..]
+                .iter()
+                .any(|higher| higher.key == setting.key)
+        };
         self.settings
             .iter()
             .enumerate()
@@ -346,8 +515,14 @@ impl Layers {
     /// The entries of `providers`, merged over the layers.
     pub fn providers(&self) -> BTreeMap<String, crate::model::provider::Named> {
         let mut merged = json!({});
-        for setting in self.settings.iter().filter(|setting| setting.key[0] == "providers") {
-            *setting.key[1..].iter().fold(&mut merged, |object, part| &mut object[part]) = setting.value.clone();
+        for setting in self
+            .settings
+            .iter()
+            .filter(|setting| setting.key[0] == "providers")
+        {
+            *setting.key[1..]
+                .iter()
+                .fold(&mut merged, |object, part| &mut object[part]) = setting.value.clone();
         }
         BTreeMap::deserialize(merged).unwrap_or_default()
     }

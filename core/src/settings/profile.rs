@@ -74,33 +74,57 @@ impl Profile {
         let place = Place::find(facts, environment, options.cwd.as_deref())?;
         let layers = Layers::gather(facts, environment, options, &place)?;
         let mut notices = layers.notices.clone();
-        let named_keys = layers.providers().into_values().filter_map(|named| named.api_key_env);
-        let key_variables: Vec<String> = provider::key_variables().map(String::from).chain(named_keys).collect();
-        let (keys, env): (Vec<&Setting>, Vec<&Setting>) =
-            layers.all("env/*").partition(|setting| key_variables.contains(&setting.key[1]));
+        let named_keys = layers
+            .providers()
+            .into_values()
+            .filter_map(|named| named.api_key_env);
+        let key_variables: Vec<String> = provider::key_variables()
+            .map(String::from)
+            .chain(named_keys)
+            .collect();
+        let (keys, env): (Vec<&Setting>, Vec<&Setting>) = layers
+            .all("env/*")
+            .partition(|setting| key_variables.contains(&setting.key[1]));
         for setting in keys {
             notices.push((
                 "KEY_IN_SETTINGS",
-                setting.wrong("it is passed over; a provider's key comes from bingo's own environment").message,
+                setting
+                    .wrong("it is passed over; a provider's key comes from bingo's own environment")
+                    .message,
             ));
         }
-        if let Some(effort) = layers.last("effort").filter(|effort| !EFFORTS.iter().any(|known| effort.value == *known))
+        if let Some(effort) = layers
+            .last("effort")
+            .filter(|effort| !EFFORTS.iter().any(|known| effort.value == *known))
         {
-            return Err(effort.wrong(format!("{} is not one of {}", effort.value, EFFORTS.join(", "))).into());
+            return Err(effort
+                .wrong(format!(
+                    "{} is not one of {}",
+                    effort.value,
+                    EFFORTS.join(", ")
+                ))
+                .into());
         }
-        let hooks = layers
-            .all("hooks/*")
-            .map(|setting| hook::parse(&setting.key[1], &setting.value).map_err(|why| setting.wrong(why)));
-        let servers = layers
-            .all("mcpServers/*")
-            .filter_map(|setting| Some((setting.key[1].clone(), ServerConfig::deserialize(&setting.value).ok()?)));
+        let hooks = layers.all("hooks/*").map(|setting| {
+            hook::parse(&setting.key[1], &setting.value).map_err(|why| setting.wrong(why))
+        });
+        let servers = layers.all("mcpServers/*").filter_map(|setting| {
+            Some((
+                setting.key[1].clone(),
+                ServerConfig::deserialize(&setting.value).ok()?,
+            ))
+        });
         let mut profile = Profile {
             policy: policy(facts, environment, &layers, &place, &mut notices)?,
             hooks: hooks.collect::<Result<Vec<_>, _>>()?.concat(),
             servers: servers.collect(),
             system_prompt: system_prompt(facts, environment, options)?,
             tools: tools(options, &mut notices),
-            schema: options.json_schema.as_deref().map(|given| schema(facts, environment, given)).transpose()?,
+            schema: options
+                .json_schema
+                .as_deref()
+                .map(|given| schema(facts, environment, given))
+                .transpose()?,
             agents: options
                 .agents
                 .as_deref()
@@ -111,13 +135,22 @@ impl Profile {
             thinking: thinking(options)?,
             max_tokens: layers.number("maxTokens"),
             window: layers.number("contextWindow"),
-            max_retries: layers.number("maxRetries").map_or(provider::DEFAULT_RETRIES, |count| count as u32),
+            max_retries: layers
+                .number("maxRetries")
+                .map_or(provider::DEFAULT_RETRIES, |count| count as u32),
             choice: choose(facts, environment, options, &layers, earlier)?,
             env: env
                 .iter()
-                .filter_map(|setting| Some((setting.key[1].clone(), Text::Template(setting.value.as_str()?.into()))))
+                .filter_map(|setting| {
+                    Some((
+                        setting.key[1].clone(),
+                        Text::Template(setting.value.as_str()?.into()),
+                    ))
+                })
                 .collect(),
-            has_network: layers.last("sandbox/network").is_some_and(|setting| setting.value == true),
+            has_network: layers
+                .last("sandbox/network")
+                .is_some_and(|setting| setting.value == true),
             platform: environment.platform.clone(),
             project: place.project,
             lineage: place.lineage,
@@ -129,7 +162,10 @@ impl Profile {
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
             profile.notices.push((
                 "SCRIPTED",
-                format!("the replies are scripted: they come from {}, not from a model", profile.choice.model),
+                format!(
+                    "the replies are scripted: they come from {}, not from a model",
+                    profile.choice.model
+                ),
             ));
         }
         Ok(profile)
@@ -148,17 +184,34 @@ impl Profile {
 
     pub fn sandbox(&self) -> Option<Sandbox> {
         let policy = &self.policy;
-        let writable =
-            policy.directories.iter().chain([&policy.cwd]).chain(&policy.scratch).cloned().chain(["/dev/null".into()]);
-        policy.sandboxed.then(|| Sandbox { writable: writable.collect(), network: self.has_network })
+        let writable = policy
+            .directories
+            .iter()
+            .chain([&policy.cwd])
+            .chain(&policy.scratch)
+            .cloned()
+            .chain(["/dev/null".into()]);
+        policy.sandboxed.then(|| Sandbox {
+            writable: writable.collect(),
+            network: self.has_network,
+        })
     }
 
     fn add_server_rules(&mut self) -> Result<(), Error> {
-        let base = Base { directory: &self.policy.cwd, home: None };
+        let base = Base {
+            directory: &self.policy.cwd,
+            home: None,
+        };
         for (name, server) in &self.servers {
-            for (rules, policy) in [(&mut self.policy.deny, "always_deny"), (&mut self.policy.ask, "always_ask")] {
+            for (rules, policy) in [
+                (&mut self.policy.deny, "always_deny"),
+                (&mut self.policy.ask, "always_ask"),
+            ] {
                 for tool in server.tools_with(policy) {
-                    rules.push(Rule::parse(&format!("mcp__{}__{tool}", crate::text::identifier(name)), base)?);
+                    rules.push(Rule::parse(
+                        &format!("mcp__{}__{tool}", crate::text::identifier(name)),
+                        base,
+                    )?);
                 }
             }
         }
@@ -166,11 +219,18 @@ impl Profile {
     }
 
     fn check_sandbox(&mut self, facts: &Facts) -> Result<(), Halt> {
-        let Some(sandbox) = self.sandbox() else { return Ok(()) };
-        let refuse = |failure: Failure| {
-            Error::invalid(format!("the sandbox cannot be enforced here ({failure}), so nothing was run"))
+        let Some(sandbox) = self.sandbox() else {
+            return Ok(());
         };
-        facts.ask(Op::CheckSandbox(sandbox))?.clone().map_err(refuse)?;
+        let refuse = |failure: Failure| {
+            Error::invalid(format!(
+                "the sandbox cannot be enforced here ({failure}), so nothing was run"
+            ))
+        };
+        facts
+            .ask(Op::CheckSandbox(sandbox))?
+            .clone()
+            .map_err(refuse)?;
         match facts.ask(Op::MakeScratch)? {
             Ok(Returned::Text(scratch)) => self.policy.scratch = Some(scratch.clone()),
             outcome => return Err(refuse(Failure::of(outcome.clone())).into()),
@@ -193,10 +253,18 @@ fn policy(
         .and_then(|mut found| found.pop())
         .map(|found| found.path);
     let rules = |key: &str| {
-        let listed = layers.all(key).flat_map(|setting| setting.texts().map(move |text| (setting, text)));
+        let listed = layers
+            .all(key)
+            .flat_map(|setting| setting.texts().map(move |text| (setting, text)));
         let parse = |(setting, text): (&Setting, &str)| {
-            Rule::parse(text, Base { directory: &setting.base, home: home.as_deref() })
-                .map_err(|error| setting.wrong(error.message))
+            Rule::parse(
+                text,
+                Base {
+                    directory: &setting.base,
+                    home: home.as_deref(),
+                },
+            )
+            .map_err(|error| setting.wrong(error.message))
         };
         listed.map(parse).collect::<Result<Vec<Rule>, Error>>()
     };
@@ -214,13 +282,21 @@ fn policy(
         }
     }
     let mode = layers.last("permissions/defaultMode").map(|setting| {
-        Mode::parse(setting.value.as_str().unwrap_or_default()).map_err(|error| setting.wrong(error.message))
+        Mode::parse(setting.value.as_str().unwrap_or_default())
+            .map_err(|error| setting.wrong(error.message))
     });
-    let sandboxed = match layers.all("sandbox/*").rfind(|setting| setting.key[1] != "network") {
+    let sandboxed = match layers
+        .all("sandbox/*")
+        .rfind(|setting| setting.key[1] != "network")
+    {
         None => false,
         Some(setting) if setting.value == "off" || setting.value == false => false,
         Some(setting) if setting.value == "workspace" || setting.value == true => true,
-        Some(setting) => return Err(setting.wrong(format!("{} is not workspace or off", setting.value)).into()),
+        Some(setting) => {
+            return Err(setting
+                .wrong(format!("{} is not workspace or off", setting.value))
+                .into());
+        }
     };
     Ok(Policy {
         mode: mode.transpose()?.unwrap_or_default(),
@@ -244,10 +320,17 @@ fn choose(
     earlier: Option<&(String, String)>,
 ) -> Result<Choice, Halt> {
     let in_files = |key: &'static str| {
-        layers.all(key).rfind(|setting| setting.source != format!("--{key}")).and_then(|setting| setting.value.as_str())
+        layers
+            .all(key)
+            .rfind(|setting| setting.source != format!("--{key}"))
+            .and_then(|setting| setting.value.as_str())
     };
-    let detected =
-        || provider::BUILTINS.iter().find(|builtin| builtin.is_configured(environment)).map(|builtin| builtin.name);
+    let detected = || {
+        provider::BUILTINS
+            .iter()
+            .find(|builtin| builtin.is_configured(environment))
+            .map(|builtin| builtin.name)
+    };
     let name = options
         .provider
         .as_deref()
@@ -261,16 +344,26 @@ fn choose(
     })?;
     let named = layers.providers();
     // A model in the settings was chosen for the provider in the settings.
-    let is_other_provider = in_files("provider")
-        .map_or_else(|| named.get(name).is_some_and(|entry| entry.model.is_some()), |usual| usual != name);
-    let earlier_model = earlier.filter(|(earlier, _)| earlier == name).map(|(_, model)| model.as_str());
-    let model = options.model.as_deref().or(earlier_model).or(in_files("model").filter(|_| !is_other_provider));
+    let is_other_provider = in_files("provider").map_or_else(
+        || named.get(name).is_some_and(|entry| entry.model.is_some()),
+        |usual| usual != name,
+    );
+    let earlier_model = earlier
+        .filter(|(earlier, _)| earlier == name)
+        .map(|(_, model)| model.as_str());
+    let model = options
+        .model
+        .as_deref()
+        .or(earlier_model)
+        .or(in_files("model").filter(|_| !is_other_provider));
     if name == SCRIPT {
-        let file =
-            model.ok_or_else(|| Error::invalid("--provider script needs --model FILE, a JSON list of replies"))?;
+        let file = model.ok_or_else(|| {
+            Error::invalid("--provider script needs --model FILE, a JSON list of replies")
+        })?;
         let (shown, replies) = layers::named(facts, environment, "the script", file)?;
-        let replies = Vec::deserialize(replies)
-            .map_err(|error| Error::invalid(format!("{shown} is not a list of replies: {error}")))?;
+        let replies = Vec::deserialize(replies).map_err(|error| {
+            Error::invalid(format!("{shown} is not a list of replies: {error}"))
+        })?;
         return Ok(Choice {
             name: name.into(),
             provider: Provider::Scripted(Script::new(replies)),
@@ -291,26 +384,46 @@ fn thinking(options: &Options) -> Result<Thinking, Error> {
         (None | Some("enabled"), Some(budget)) => Ok(Thinking::Budget(budget)),
         (Some("adaptive" | "enabled"), _) => Ok(Thinking::Adaptive),
         (None, None) => Ok(Thinking::Unset),
-        (Some(other), _) => Err(Error::invalid(format!("--thinking takes adaptive or disabled, not {other}"))),
+        (Some(other), _) => Err(Error::invalid(format!(
+            "--thinking takes adaptive or disabled, not {other}"
+        ))),
     }
 }
 
-fn system_prompt(facts: &Facts, environment: &Environment, options: &Options) -> Result<Option<String>, Halt> {
+fn system_prompt(
+    facts: &Facts,
+    environment: &Environment,
+    options: &Options,
+) -> Result<Option<String>, Halt> {
     let (None, Some(file)) = (&options.system_prompt, &options.system_prompt_file) else {
         return Ok(options.system_prompt.clone());
     };
-    let text = facts.text(&path::absolute(&environment.cwd, environment.home(), file), PROMPT_FILE_BYTES)?;
-    Ok(Some(text.map_err(|failure| Error::invalid(format!("{file}: {failure}")))?.into()))
+    let text = facts.text(
+        &path::absolute(&environment.cwd, environment.home(), file),
+        PROMPT_FILE_BYTES,
+    )?;
+    Ok(Some(
+        text.map_err(|failure| Error::invalid(format!("{file}: {failure}")))?
+            .into(),
+    ))
 }
 
 fn tools(options: &Options, notices: &mut Vec<(&'static str, String)>) -> Option<Vec<String>> {
     let mut chosen = Vec::new();
-    for name in split_list(options.tools.as_deref()?).into_iter().map(crate::tool::canonical_name) {
+    for name in split_list(options.tools.as_deref()?)
+        .into_iter()
+        .map(crate::tool::canonical_name)
+    {
         match crate::tool::builtin(name) {
             Some(tool) => chosen.push(tool.name.into()),
-            None if name == "default" => chosen.extend(crate::tool::BUILTINS.map(|tool| tool.name.into())),
+            None if name == "default" => {
+                chosen.extend(crate::tool::BUILTINS.map(|tool| tool.name.into()))
+            }
             None if name.starts_with("mcp__") => {}
-            None => notices.push(("UNKNOWN_TOOL", format!("--tools: bingo has no {name} tool, so it is passed over"))),
+            None => notices.push((
+                "UNKNOWN_TOOL",
+                format!("--tools: bingo has no {name} tool, so it is passed over"),
+            )),
         }
     }
     Some(chosen)
@@ -318,25 +431,42 @@ fn tools(options: &Options, notices: &mut Vec<(&'static str, String)>) -> Option
 
 fn schema(facts: &Facts, environment: &Environment, given: &str) -> Result<Value, Halt> {
     let (name, schema) = layers::named(facts, environment, "--json-schema", given)?;
-    let refuse = |why: &dyn core::fmt::Display| Error::invalid(format!("{name} is not a usable JSON Schema: {why}"));
+    let refuse = |why: &dyn core::fmt::Display| {
+        Error::invalid(format!("{name} is not a usable JSON Schema: {why}"))
+    };
     if !schema.is_object() || !crate::text::is_shallow(&schema) {
         return Err(refuse(&"it must be an object of at most 64 levels").into());
     }
     facts
-        .ask(Op::Validate { schema: schema.clone(), values: Vec::new() })?
+        .ask(Op::Validate {
+            schema: schema.clone(),
+            values: Vec::new(),
+        })?
         .as_ref()
         .map_err(|failure| refuse(failure))?;
     Ok(schema)
 }
 
-fn agents(facts: &Facts, environment: &Environment, given: &str) -> Result<BTreeMap<String, Agent>, Halt> {
+fn agents(
+    facts: &Facts,
+    environment: &Environment,
+    given: &str,
+) -> Result<BTreeMap<String, Agent>, Halt> {
     let (name, agents) = layers::named(facts, environment, "--agents", given)?;
-    let agents =
-        BTreeMap::<String, Agent>::deserialize(agents).map_err(|error| Error::invalid(format!("{name}: {error}")))?;
+    let agents = BTreeMap::<String, Agent>::deserialize(agents)
+        .map_err(|error| Error::invalid(format!("{name}: {error}")))?;
     // A subagent shares its parent's gate, so a narrower one of its own cannot be kept.
     for (id, agent) in &agents {
-        let scoped = agent.tools.iter().chain(&agent.disallowed_tools).flatten().find(|rule| rule.contains('('));
-        let narrower = agent.permission_mode.as_ref().filter(|mode| matches!(mode.as_str(), "plan" | "dontAsk"));
+        let scoped = agent
+            .tools
+            .iter()
+            .chain(&agent.disallowed_tools)
+            .flatten()
+            .find(|rule| rule.contains('('));
+        let narrower = agent
+            .permission_mode
+            .as_ref()
+            .filter(|mode| matches!(mode.as_str(), "plan" | "dontAsk"));
         if let Some(limit) = scoped.or(narrower) {
             return Err(Error::invalid(format!(
                 "{name}: {id} cannot have {limit} of its own; name whole tools instead"

@@ -28,15 +28,26 @@ struct Findings {
 
 impl Admin {
     pub fn new(command: Command, options: Options) -> Admin {
-        Admin { command, options, inquiry: Inquiry::default(), exit_code: None }
+        Admin {
+            command,
+            options,
+            inquiry: Inquiry::default(),
+            exit_code: None,
+        }
     }
 
     fn end(&mut self, cx: &mut Cx, outcome: Result<Findings, Error>) {
         self.exit_code = Some(if outcome.is_ok() { SUCCEEDED } else { FAILED });
         match outcome {
             Err(error) => cx.console.error(&error),
-            Ok(Findings { text, frames, notices }) => {
-                notices.iter().for_each(|(code, notice)| cx.console.notice(code, notice));
+            Ok(Findings {
+                text,
+                frames,
+                notices,
+            }) => {
+                notices
+                    .iter()
+                    .for_each(|(code, notice)| cx.console.notice(code, notice));
                 frames.iter().for_each(|frame| cx.console.json(frame));
                 cx.console.print(&text);
             }
@@ -45,17 +56,25 @@ impl Admin {
 }
 
 fn text(text: String) -> Findings {
-    Findings { text, ..Findings::default() }
+    Findings {
+        text,
+        ..Findings::default()
+    }
 }
 
 impl Surface for Admin {
     fn start(&mut self, cx: &mut Cx) {
         let request = match &self.command {
-            Command::ListSessions { .. } => {
-                Request::List(Filter { cwd: self.options.cwd.clone(), ..Filter::default() })
-            }
-            Command::DeleteSession { name } => Request::Delete { session: name.clone() },
-            Command::PruneSessions { older_than_ms } => Request::Prune { older_than_ms: *older_than_ms },
+            Command::ListSessions { .. } => Request::List(Filter {
+                cwd: self.options.cwd.clone(),
+                ..Filter::default()
+            }),
+            Command::DeleteSession { name } => Request::Delete {
+                session: name.clone(),
+            },
+            Command::PruneSessions { older_than_ms } => Request::Prune {
+                older_than_ms: *older_than_ms,
+            },
             _ => return,
         };
         cx.kernel.request(cx.ports, request);
@@ -66,14 +85,21 @@ impl Surface for Admin {
     }
 
     fn output(&mut self, cx: &mut Cx, output: Output) {
-        let Output::Reply(_, reply) = output else { return };
+        let Output::Reply(_, reply) = output else {
+            return;
+        };
         let printed = reply.map(|reply| match reply {
             Reply::Listed(listed) if self.command == (Command::ListSessions { json: true }) => {
-                listed.iter().for_each(|listed| cx.console.json(&listed.summary));
+                listed
+                    .iter()
+                    .for_each(|listed| cx.console.json(&listed.summary));
                 String::new()
             }
             Reply::Listed(listed) => listed.iter().map(row).collect(),
-            Reply::Removed(sessions) => sessions.iter().map(|session| format!("deleted {session}\n")).collect(),
+            Reply::Removed(sessions) => sessions
+                .iter()
+                .map(|session| format!("deleted {session}\n"))
+                .collect(),
             _ => String::new(),
         });
         self.end(cx, printed.map(text));
@@ -83,13 +109,15 @@ impl Surface for Admin {
         let (environment, options) = (cx.kernel.environment(), &self.options);
         let outcome = match &self.command {
             Command::Print(fixed) => Some(Ok(text(fixed.clone()))),
-            Command::ShowSession { name, json } => {
-                self.inquiry.run(cx.ports, |facts| show_session(facts, environment, name, *json))
-            }
-            Command::ShowSettings => self.inquiry.run(cx.ports, |facts| show_settings(facts, environment, options)),
-            Command::Trust { revoke } => {
-                self.inquiry.run(cx.ports, |facts| trust(facts, environment, options, *revoke))
-            }
+            Command::ShowSession { name, json } => self.inquiry.run(cx.ports, |facts| {
+                show_session(facts, environment, name, *json)
+            }),
+            Command::ShowSettings => self
+                .inquiry
+                .run(cx.ports, |facts| show_settings(facts, environment, options)),
+            Command::Trust { revoke } => self.inquiry.run(cx.ports, |facts| {
+                trust(facts, environment, options, *revoke)
+            }),
             _ => None,
         };
         outcome.map(|outcome| self.end(cx, outcome)).is_some()
@@ -105,8 +133,17 @@ impl Surface for Admin {
     }
 }
 
-fn row(Listed { summary, first_prompt }: &Listed) -> String {
-    let about = summary.title.as_ref().or(first_prompt.as_ref()).map_or("", String::as_str);
+fn row(
+    Listed {
+        summary,
+        first_prompt,
+    }: &Listed,
+) -> String {
+    let about = summary
+        .title
+        .as_ref()
+        .or(first_prompt.as_ref())
+        .map_or("", String::as_str);
     let cells = [
         &summary.id,
         &summary.updated_at.to_string(),
@@ -117,83 +154,172 @@ fn row(Listed { summary, first_prompt }: &Listed) -> String {
     cells.map(one_line).join("\t") + "\n"
 }
 
-fn show_session(facts: &Facts, environment: &Environment, name: &str, json: bool) -> Result<Findings, Halt> {
+fn show_session(
+    facts: &Facts,
+    environment: &Environment,
+    name: &str,
+    json: bool,
+) -> Result<Findings, Halt> {
     let path = kernel::store(environment)?.journal(&id_of(name));
-    let bytes = match facts.ask(Op::Read { path: path.clone(), offset: 0, limit: u64::MAX })? {
+    let bytes = match facts.ask(Op::Read {
+        path: path.clone(),
+        offset: 0,
+        limit: u64::MAX,
+    })? {
         Ok(Returned::Chunk(chunk)) => &chunk.bytes,
         Err(failure) if failure.is_absence() => return Err(kernel::not_found(name).into()),
         outcome => {
-            return Err(
-                Error::new(Code::Storage, format!("cannot read {path}: {}", Failure::of(outcome.clone()))).into()
-            );
+            return Err(Error::new(
+                Code::Storage,
+                format!("cannot read {path}: {}", Failure::of(outcome.clone())),
+            )
+            .into());
         }
     };
     let (mut state, mut frames) = (SessionState::default(), Vec::new());
-    journal::read(&path, bytes, |frame| if json { frames.push(frame) } else { state.absorb(frame) })?;
+    journal::read(&path, bytes, |frame| {
+        if json {
+            frames.push(frame)
+        } else {
+            state.absorb(frame)
+        }
+    })?;
     let entries = state.items.iter().filter_map(|item| match &item.body {
         Body::User { parts, .. } => Some(format!("> {}", Part::join(parts).replace('\n', "\n> "))),
         Body::Assistant { text } if !text.trim().is_empty() => Some(text.trim().into()),
-        Body::ToolCall { name, input, output, .. } => {
-            let result =
-                output.as_ref().map_or(String::new(), |output| one_line(&head(&Part::join(&output.parts), 160)));
+        Body::ToolCall {
+            name,
+            input,
+            output,
+            ..
+        } => {
+            let result = output.as_ref().map_or(String::new(), |output| {
+                one_line(&head(&Part::join(&output.parts), 160))
+            });
             Some(format!("* {}\n  {result}", tool::summary(name, input)))
         }
-        Body::Compaction { summary, .. } => Some(format!("[The conversation was summarised]\n{summary}")),
+        Body::Compaction { summary, .. } => {
+            Some(format!("[The conversation was summarised]\n{summary}"))
+        }
         Body::Interruption { marker } => Some(marker.clone()),
         _ => None,
     });
-    Ok(Findings { text: entries.map(|entry| entry + "\n").collect::<Vec<_>>().join("\n"), frames, notices: Vec::new() })
+    Ok(Findings {
+        text: entries
+            .map(|entry| entry + "\n")
+            .collect::<Vec<_>>()
+            .join("\n"),
+        frames,
+        notices: Vec::new(),
+    })
 }
 
-fn show_settings(facts: &Facts, environment: &Environment, options: &Options) -> Result<Findings, Halt> {
-    let layers =
-        Layers::gather(facts, environment, options, &Place::find(facts, environment, options.cwd.as_deref())?)?;
-    let line = |key: &str, value: &Value, source: &str| one_line(&format!("{key} = {value}  # {source}")) + "\n";
+fn show_settings(
+    facts: &Facts,
+    environment: &Environment,
+    options: &Options,
+) -> Result<Findings, Halt> {
+    let layers = Layers::gather(
+        facts,
+        environment,
+        options,
+        &Place::find(facts, environment, options.cwd.as_deref())?,
+    )?;
+    let line = |key: &str, value: &Value, source: &str| {
+        one_line(&format!("{key} = {value}  # {source}")) + "\n"
+    };
     let mut printed = String::new();
     let mut notices = layers.notices.clone();
     match Profile::build(facts, environment, options, None) {
-        Err(Halt::Fail(Error { code: Code::AuthRequired, message })) => notices.push(("AUTH_REQUIRED", message)),
+        Err(Halt::Fail(Error {
+            code: Code::AuthRequired,
+            message,
+        })) => notices.push(("AUTH_REQUIRED", message)),
         Err(halt) => return Err(halt),
-        Ok(Profile { choice, max_retries, policy, notices: all, .. }) => {
+        Ok(Profile {
+            choice,
+            max_retries,
+            policy,
+            notices: all,
+            ..
+        }) => {
             let defaults = [
                 ("provider", json!(choice.name), "the environment"),
                 ("model", json!(choice.model), "the provider"),
                 ("maxRetries", json!(max_retries), "default"),
-                ("permissions/defaultMode", json!(policy.mode.name()), "default"),
+                (
+                    "permissions/defaultMode",
+                    json!(policy.mode.name()),
+                    "default",
+                ),
             ];
             for (key, value, otherwise) in defaults {
                 let setting = layers.last(key).filter(|setting| setting.value == value);
-                printed += &line(&key.replace('/', "."), &value, setting.map_or(otherwise, |setting| &setting.source));
+                printed += &line(
+                    &key.replace('/', "."),
+                    &value,
+                    setting.map_or(otherwise, |setting| &setting.source),
+                );
             }
             notices = all;
         }
     }
     for setting in layers.effective() {
         let key = setting.key.join(".");
-        if setting.value.is_array() || !printed.lines().take(4).any(|line| line.starts_with(&format!("{key} = "))) {
+        if setting.value.is_array()
+            || !printed
+                .lines()
+                .take(4)
+                .any(|line| line.starts_with(&format!("{key} = ")))
+        {
             printed += &line(&key, &setting.shown(), &setting.source);
         }
     }
-    Ok(Findings { text: printed, notices, frames: Vec::new() })
+    Ok(Findings {
+        text: printed,
+        notices,
+        frames: Vec::new(),
+    })
 }
 
-fn trust(facts: &Facts, environment: &Environment, options: &Options, revoke: bool) -> Result<Findings, Halt> {
+fn trust(
+    facts: &Facts,
+    environment: &Environment,
+    options: &Options,
+    revoke: bool,
+) -> Result<Findings, Halt> {
     let place = Place::find(facts, environment, options.cwd.as_deref())?;
-    let (path, project) = (kernel::store(environment)?.trust(&place.project), one_line(&place.project));
+    let (path, project) = (
+        kernel::store(environment)?.trust(&place.project),
+        one_line(&place.project),
+    );
     let (op, report) = if revoke {
-        (Op::Remove(path.clone()), format!("{project} is not trusted.\n"))
+        (
+            Op::Remove(path.clone()),
+            format!("{project} is not trusted.\n"),
+        )
     } else {
-        let own = Options { setting_sources: Some("project,local".into()), ..Options::default() };
+        let own = Options {
+            setting_sources: Some("project,local".into()),
+            ..Options::default()
+        };
         let layers = Layers::gather(facts, environment, &own, &place)?;
         let Some(digest) = &layers.project_digest else {
-            return Ok(text(format!("{project} has no settings, so there is nothing to trust.\n")));
+            return Ok(text(format!(
+                "{project} has no settings, so there is nothing to trust.\n"
+            )));
         };
         let listed: String = layers
             .effective()
-            .map(|setting| one_line(&format!("{} = {}", setting.key.join("."), setting.shown())) + "\n")
+            .map(|setting| {
+                one_line(&format!("{} = {}", setting.key.join("."), setting.shown())) + "\n"
+            })
             .collect();
         (
-            Op::Save { path: path.clone(), bytes: format!("{digest}\n{project}\n").into() },
+            Op::Save {
+                path: path.clone(),
+                bytes: format!("{digest}\n{project}\n").into(),
+            },
             format!("{project} is trusted until its settings change:\n{listed}"),
         )
     };

@@ -20,5 +20,6 @@ pub fn continues_afresh(run: &Run) -> bool {
 
 /// A hosted run's exit code follows its last result, not all of them.
 pub fn hosted_exit_code(run: &Run, last: u8) -> Option<u8> {
-    run.as_claude.then_some(if last == SUCCEEDED { SUCCEEDED } else { FAILED })
+    run.as_claude
+        .then_some(if last == SUCCEEDED { SUCCEEDED } else { FAILED })
 }

@@ -53,7 +53,10 @@ enum Cursor {
 impl Console {
     pub fn new(environment: &Environment) -> Console {
         let can_erase = environment.value("TERM") != Some("dumb");
-        let (terminal, has_colour) = (environment.terminal, can_erase && !environment.is_set("NO_COLOR"));
+        let (terminal, has_colour) = (
+            environment.terminal,
+            can_erase && !environment.is_set("NO_COLOR"),
+        );
         Console {
             terminal,
             has_colour,
@@ -78,9 +81,19 @@ impl Console {
 
     /// Writes text as it is. For a terminal, the caller has made it printable.
     pub fn write(&mut self, stream: Stream, text: &str) {
-        if !text.is_empty() && if stream == Stream::Out { self.terminal.stdout } else { self.terminal.stderr } {
+        if !text.is_empty()
+            && if stream == Stream::Out {
+                self.terminal.stdout
+            } else {
+                self.terminal.stderr
+            }
+        {
             self.erase_status();
-            self.cursor = if text.ends_with('\n') { Cursor::LineStart } else { Cursor::MidLine };
+            self.cursor = if text.ends_with('\n') {
+                Cursor::LineStart
+            } else {
+                Cursor::MidLine
+            };
         }
         self.buffer(stream).extend_from_slice(text.as_bytes());
     }
@@ -101,13 +114,21 @@ impl Console {
         // JSON may leave the upper control characters as they are, and a terminal must not get them.
         let mut line = String::new();
         for c in crate::text::lossy(&crate::text::to_json(value)).chars() {
-            if crate::text::is_printable(c) { line.push(c) } else { line += &format!("\\u{:04x}", u32::from(c)) }
+            if crate::text::is_printable(c) {
+                line.push(c)
+            } else {
+                line += &format!("\\u{:04x}", u32::from(c))
+            }
         }
         self.write(Stream::Out, &(line + "\n"));
     }
 
     pub fn paint(&self, style: Style, text: &str) -> String {
-        if self.has_colour { format!("\x1b[{}m{text}\x1b[0m", style as u8) } else { text.into() }
+        if self.has_colour {
+            format!("\x1b[{}m{text}\x1b[0m", style as u8)
+        } else {
+            text.into()
+        }
     }
 
     /// Ends a line of prose that is still open on the screen.
@@ -118,7 +139,11 @@ impl Console {
     }
 
     fn diagnostic(&mut self, prose: (Style, &str), plain: impl FnOnce() -> String) {
-        let line = if self.terminal.stderr { self.paint(prose.0, &one_line(prose.1)) } else { plain() };
+        let line = if self.terminal.stderr {
+            self.paint(prose.0, &one_line(prose.1))
+        } else {
+            plain()
+        };
         if self.terminal.stderr {
             self.end_line();
         }
@@ -126,15 +151,21 @@ impl Console {
     }
 
     pub fn activity(&mut self, code: &str, text: &str) {
-        self.diagnostic((Style::Dim, text), || format!("[notice] code={code} msg={}", one_line(text)));
+        self.diagnostic((Style::Dim, text), || {
+            format!("[notice] code={code} msg={}", one_line(text))
+        });
     }
 
     pub fn notice(&mut self, code: &str, text: &str) {
-        self.diagnostic((Style::Yellow, text), || format!("[notice] code={code} msg={}", one_line(text)));
+        self.diagnostic((Style::Yellow, text), || {
+            format!("[notice] code={code} msg={}", one_line(text))
+        });
     }
 
     pub fn error(&mut self, error: &Error) {
-        self.diagnostic((Style::Red, &format!("error: {}", error.message)), || error.to_string());
+        self.diagnostic((Style::Red, &format!("error: {}", error.message)), || {
+            error.to_string()
+        });
     }
 
     /// A line that stands below the output until it is changed, and leaves no trace.
@@ -177,12 +208,15 @@ impl Console {
             self.cursor = Cursor::OnStatus;
         }
         for lane in &mut self.lanes {
-            lane.waiting
-                .retain(|(stream, bytes)| !bytes.is_empty() && (*stream == Stream::Err || self.failure.is_none()));
+            lane.waiting.retain(|(stream, bytes)| {
+                !bytes.is_empty() && (*stream == Stream::Err || self.failure.is_none())
+            });
             if let Some((stream, bytes)) = lane.waiting.pop_front_if(|_| lane.writing.is_none()) {
                 let length = bytes.len();
                 lane.writing = Some((
-                    ports.acting_as(Owner::Console, |ports| ports.start(Op::Write(stream, bytes))),
+                    ports.acting_as(Owner::Console, |ports| {
+                        ports.start(Op::Write(stream, bytes))
+                    }),
                     stream,
                     length,
                 ));
@@ -192,8 +226,13 @@ impl Console {
 
     /// Takes the end of a write, and gives the failure if it was stdout's. Nothing can be done about stderr's.
     pub fn written(&mut self, id: Id, wake: Wake) -> Option<Failure> {
-        let Wake::Done(outcome) = wake else { return None };
-        let (_, stream, _) = self.lanes.iter_mut().find_map(|lane| lane.writing.take_if(|(op, ..)| *op == id))?;
+        let Wake::Done(outcome) = wake else {
+            return None;
+        };
+        let (_, stream, _) = self
+            .lanes
+            .iter_mut()
+            .find_map(|lane| lane.writing.take_if(|(op, ..)| *op == id))?;
         let failure = outcome.err().filter(|_| stream == Stream::Out)?;
         Some(self.failure.insert(failure).clone())
     }
@@ -204,7 +243,10 @@ impl Console {
 
     fn backlog(&self) -> usize {
         let sizes = self.lanes.iter().flat_map(|lane| {
-            lane.waiting.iter().map(|(_, bytes)| bytes.len()).chain(lane.writing.map(|(.., length)| length))
+            lane.waiting
+                .iter()
+                .map(|(_, bytes)| bytes.len())
+                .chain(lane.writing.map(|(.., length)| length))
         });
         sizes.sum()
     }

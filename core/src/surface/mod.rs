@@ -55,8 +55,13 @@ pub trait Surface: Send {
 
     /// Sends a control request to the host program, or with `None` withdraws one.
     fn ask_host(&mut self, cx: &mut Cx, errand: Id, _request: Option<Value>) {
-        cx.ports
-            .finish(errand, Err(Failure::new(crate::io::FailureKind::Unsupported, "there is no host program to ask")));
+        cx.ports.finish(
+            errand,
+            Err(Failure::new(
+                crate::io::FailureKind::Unsupported,
+                "there is no host program to ask",
+            )),
+        );
     }
 
     /// Whether this failure of stdout is just a way of saying goodbye.
@@ -79,7 +84,9 @@ pub fn choose(command: Command, options: Options, environment: &Environment) -> 
                 Ok(()) => Box::new(print::Print::new(run, options)),
             }
         }
-        Command::Refuse { message, run } => Box::new(print::Print::refusing(run, Error::invalid(message))),
+        Command::Refuse { message, run } => {
+            Box::new(print::Print::refusing(run, Error::invalid(message)))
+        }
         Command::Serve => Box::new(rpc::Server::new(options)),
         command => Box::new(admin::Admin::new(command, options)),
     }
@@ -88,18 +95,40 @@ pub fn choose(command: Command, options: Options, environment: &Environment) -> 
 fn check(run: &Run) -> Result<(), Error> {
     let reopens = run.resume.is_some() || run.latest;
     Err(Error::invalid(match run {
-        Run { hosted: true, print: false, .. } => "--input-format stream-json is a headless protocol: it needs --print",
-        Run { host_answers: true, hosted: false, .. } => {
+        Run {
+            hosted: true,
+            print: false,
+            ..
+        } => "--input-format stream-json is a headless protocol: it needs --print",
+        Run {
+            host_answers: true,
+            hosted: false,
+            ..
+        } => {
             "--permission-prompt-tool needs --input-format stream-json: there is no other way for an answer to arrive"
         }
-        Run { resume: Some(_), latest: true, .. } => "--resume and --continue each choose a session: give one",
-        Run { key: Some(_), fork: false, .. } if reopens => {
+        Run {
+            resume: Some(_),
+            latest: true,
+            ..
+        } => "--resume and --continue each choose a session: give one",
+        Run {
+            key: Some(_),
+            fork: false,
+            ..
+        } if reopens => {
             "--session-id goes with --resume or --continue only to name the copy that --fork-session makes"
         }
-        Run { key: None, fork: true, .. } if !reopens => {
-            "--fork-session needs a session to copy: add --resume or --continue"
-        }
-        _ if [&run.key, &run.resume].into_iter().flatten().any(String::is_empty) => {
+        Run {
+            key: None,
+            fork: true,
+            ..
+        } if !reopens => "--fork-session needs a session to copy: add --resume or --continue",
+        _ if [&run.key, &run.resume]
+            .into_iter()
+            .flatten()
+            .any(String::is_empty) =>
+        {
             "a session's id or key cannot be empty"
         }
         _ => return Ok(()),

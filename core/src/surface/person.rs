@@ -59,8 +59,15 @@ impl Person {
                 self.turn = None;
                 self.forget(cx, |_| true);
             }
-            (Event::TurnUsage { usage, .. }, Some(turn)) => turn.tokens = turn.tokens.saturating_add(usage.total()),
-            (Event::ItemStarted { item } | Event::ItemUpdated { item } | Event::ItemCompleted { item }, Some(turn)) => {
+            (Event::TurnUsage { usage, .. }, Some(turn)) => {
+                turn.tokens = turn.tokens.saturating_add(usage.total())
+            }
+            (
+                Event::ItemStarted { item }
+                | Event::ItemUpdated { item }
+                | Event::ItemCompleted { item },
+                Some(turn),
+            ) => {
                 turn.doing = match &item.body {
                     Body::ToolCall { name, input, .. } if item.status == Status::Running => {
                         head(&tool::summary(name, input), 60).into()
@@ -69,10 +76,12 @@ impl Person {
                     _ => "waiting for the model".into(),
                 };
             }
-            (Event::InteractionOpened { interaction }, _) => self.questions.push_back((**interaction).clone()),
-            (Event::InteractionCancelled { id, .. }, _) => {
-                self.forget(cx, |question| question.session == frame.session && question.id == *id)
+            (Event::InteractionOpened { interaction }, _) => {
+                self.questions.push_back((**interaction).clone())
             }
+            (Event::InteractionCancelled { id, .. }, _) => self.forget(cx, |question| {
+                question.session == frame.session && question.id == *id
+            }),
             _ => {}
         }
         self.draw(cx);
@@ -93,23 +102,37 @@ impl Person {
     /// To be called before another line is asked for.
     pub fn excuse_stale_editor(&mut self, cx: &mut Cx) {
         if core::mem::take(&mut self.has_stale_editor) {
-            cx.console.notice("WITHDRAWN", "An earlier question was withdrawn. Press Enter to go on.");
+            cx.console.notice(
+                "WITHDRAWN",
+                "An earlier question was withdrawn. Press Enter to go on.",
+            );
         }
     }
 
     fn draw(&self, cx: &mut Cx) {
-        let turn = self.turn.as_ref().filter(|_| self.questions.is_empty() && cx.console.terminal.stderr);
+        let turn = self
+            .turn
+            .as_ref()
+            .filter(|_| self.questions.is_empty() && cx.console.terminal.stderr);
         cx.console.set_status(turn.map(|turn| {
-            format!("{} s · {} tokens · {}", cx.ports.now.since(turn.started) / 1000, turn.tokens, turn.doing)
+            format!(
+                "{} s · {} tokens · {}",
+                cx.ports.now.since(turn.started) / 1000,
+                turn.tokens,
+                turn.doing
+            )
         }));
     }
 
     pub fn step(&mut self, cx: &mut Cx) -> bool {
-        let Some(question) = self.questions.front() else { return false };
+        let Some(question) = self.questions.front() else {
+            return false;
+        };
         match self.asking {
             Asking::Nothing => {
                 cx.console.end_line();
-                cx.console.write(Stream::Out, &describe(cx.console, &question.kind));
+                cx.console
+                    .write(Stream::Out, &describe(cx.console, &question.kind));
                 self.excuse_stale_editor(cx);
                 self.asking = Asking::Shown;
             }
@@ -128,19 +151,32 @@ impl Person {
 
     pub fn wake(&mut self, cx: &mut Cx, seat: &mut Seat, id: Id, wake: Wake) {
         match (wake, self.questions.front()) {
-            (Wake::Alarm, _) => {
-                self.turn.iter_mut().filter(|turn| turn.tick == id).for_each(|turn| turn.tick = cx.ports.timer(TICK_MS))
-            }
+            (Wake::Alarm, _) => self
+                .turn
+                .iter_mut()
+                .filter(|turn| turn.tick == id)
+                .for_each(|turn| turn.tick = cx.ports.timer(TICK_MS)),
             (Wake::Done(outcome), Some(question)) if self.asking == Asking::Reading(id) => {
                 cx.console.release();
-                let interrupts = matches!(outcome, Err(Failure { kind: FailureKind::Cancelled, .. }));
+                let interrupts = matches!(
+                    outcome,
+                    Err(Failure {
+                        kind: FailureKind::Cancelled,
+                        ..
+                    })
+                );
                 let answer = match (outcome, &question.kind) {
                     (Ok(Returned::Text(line)), kind) => understand(kind, line.trim()),
                     (_, Question::Permission { .. }) => Some(Answer::Deny { feedback: None }),
                     (_, Question::Question { .. }) => Some(Answer::Cancel),
                 };
-                self.asking = if answer.is_some() { Asking::Nothing } else { Asking::Shown };
-                if let Some((answer, question)) = answer.and_then(|answer| Some((answer, self.questions.pop_front()?)))
+                self.asking = if answer.is_some() {
+                    Asking::Nothing
+                } else {
+                    Asking::Shown
+                };
+                if let Some((answer, question)) =
+                    answer.and_then(|answer| Some((answer, self.questions.pop_front()?)))
                 {
                     seat.answer_then(cx, &question, answer, interrupts);
                 }
@@ -155,10 +191,18 @@ impl Person {
 fn describe(console: &Console, question: &Question) -> String {
     let mut lines = Vec::new();
     match question {
-        Question::Permission { tool, summary, reason, preview, .. } => {
+        Question::Permission {
+            tool,
+            summary,
+            reason,
+            preview,
+            ..
+        } => {
             lines.push(console.paint(Style::Bold, &one_line(&format!("Allow {tool}? ({reason})"))));
             let shown = match preview {
-                Some(Preview::Diff { unified: shown } | Preview::Command { command: shown, .. }) => shown,
+                Some(
+                    Preview::Diff { unified: shown } | Preview::Command { command: shown, .. },
+                ) => shown,
                 None => summary,
             };
             lines.extend(printable(shown).lines().map(|line| {
@@ -171,17 +215,20 @@ fn describe(console: &Console, question: &Question) -> String {
                 format!("│ {}", console.paint(style, line))
             }));
         }
-        Question::Question { question, options, .. } => {
+        Question::Question {
+            question, options, ..
+        } => {
             lines.push(console.paint(Style::Bold, &one_line(question)));
             let described = options.iter().map(|option| {
-                [Some(&option.label), option.description.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>()
+                [Some(&option.label), option.description.as_ref()]
+                    .into_iter()
+                    .flatten()
+                    .cloned()
+                    .collect::<Vec<_>>()
             });
-            lines.extend(
-                options
-                    .iter()
-                    .zip(described)
-                    .map(|(option, words)| format!("│ {}. {}", option.id, one_line(&words.join(": ")))),
-            );
+            lines.extend(options.iter().zip(described).map(|(option, words)| {
+                format!("│ {}. {}", option.id, one_line(&words.join(": ")))
+            }));
         }
     }
     lines.join("\n") + "\n"
@@ -189,7 +236,10 @@ fn describe(console: &Console, question: &Question) -> String {
 
 fn prompt(question: &Question) -> &'static str {
     match question {
-        Question::Permission { session_scope: Some(_), .. } => "[y]es, [a]lways, or [n]o and why: ",
+        Question::Permission {
+            session_scope: Some(_),
+            ..
+        } => "[y]es, [a]lways, or [n]o and why: ",
         Question::Permission { .. } => "[y]es, or [n]o and why: ",
         Question::Question { multi: true, .. } => "Numbers, or your own answer: ",
         Question::Question { .. } => "A number, or your own answer: ",
@@ -202,20 +252,35 @@ fn understand(question: &Question, line: &str) -> Option<Answer> {
     match (question, line.to_lowercase().as_str()) {
         (_, "") => None,
         (Question::Permission { .. }, "y" | "yes") => Some(Answer::AllowOnce { input: None }),
-        (Question::Permission { session_scope, .. }, "a" | "always") => {
-            session_scope.clone().map(|scope| Answer::AllowSession { scope })
-        }
+        (Question::Permission { session_scope, .. }, "a" | "always") => session_scope
+            .clone()
+            .map(|scope| Answer::AllowSession { scope }),
         (Question::Permission { .. }, _) => {
-            let reason = if matches!(first.to_lowercase().as_str(), "n" | "no") { rest.trim() } else { line };
+            let reason = if matches!(first.to_lowercase().as_str(), "n" | "no") {
+                rest.trim()
+            } else {
+                line
+            };
             Some(Answer::Deny {
-                feedback: (!reason.is_empty()).then(|| format!("The user denied this call: {reason}")),
+                feedback: (!reason.is_empty())
+                    .then(|| format!("The user denied this call: {reason}")),
             })
         }
         (Question::Question { options, multi, .. }, _) => {
-            let ids: Vec<String> = line.split([' ', ',']).filter(|id| !id.is_empty()).map(String::from).collect();
+            let ids: Vec<String> = line
+                .split([' ', ','])
+                .filter(|id| !id.is_empty())
+                .map(String::from)
+                .collect();
             let is_choice = (ids.len() == 1 || *multi && !ids.is_empty())
-                && ids.iter().all(|id| options.iter().any(|option| option.id == *id));
-            Some(if is_choice { Answer::Choice { ids } } else { Answer::Text { text: line.into() } })
+                && ids
+                    .iter()
+                    .all(|id| options.iter().any(|option| option.id == *id));
+            Some(if is_choice {
+                Answer::Choice { ids }
+            } else {
+                Answer::Text { text: line.into() }
+            })
         }
     }
 }

@@ -36,11 +36,21 @@ enum Progress {
 
 impl Print {
     pub fn new(run: Run, options: Options) -> Print {
-        Print { run, options, stage: Stage::Unstarted { refusal: None }, person: None }
+        Print {
+            run,
+            options,
+            stage: Stage::Unstarted { refusal: None },
+            person: None,
+        }
     }
 
     pub fn refusing(run: Run, error: Error) -> Print {
-        Print { stage: Stage::Unstarted { refusal: Some(error) }, ..Print::new(run, Options::default()) }
+        Print {
+            stage: Stage::Unstarted {
+                refusal: Some(error),
+            },
+            ..Print::new(run, Options::default())
+        }
     }
 
     fn refuse(&mut self, cx: &mut Cx, error: &Error) {
@@ -54,7 +64,9 @@ impl Surface for Print {
         let terminal = cx.console.terminal;
         self.person = (terminal.stdin && terminal.stdout && terminal.stderr).then(Person::default);
         match &self.stage {
-            Stage::Unstarted { refusal: Some(error) } => self.refuse(cx, &error.clone()),
+            Stage::Unstarted {
+                refusal: Some(error),
+            } => self.refuse(cx, &error.clone()),
             _ => self.stage = Stage::Gathering(Box::new(Gathering::new(cx, &self.run))),
         }
     }
@@ -68,8 +80,12 @@ impl Surface for Print {
     }
 
     fn output(&mut self, cx: &mut Cx, output: Output) {
-        let Stage::Seated { seat, progress } = &mut self.stage else { return };
-        self.person.iter_mut().for_each(|person| person.see(cx, seat, &output));
+        let Stage::Seated { seat, progress } = &mut self.stage else {
+            return;
+        };
+        self.person
+            .iter_mut()
+            .for_each(|person| person.see(cx, seat, &output));
         let code = match (seat.hear(cx, output), &*progress) {
             (Heard::Question(question), _) if self.person.is_none() => {
                 return seat.answer(cx, &question, unattended(&question.kind));
@@ -79,7 +95,10 @@ impl Surface for Print {
                 return cx.console.notice(&error.code.to_string(), &error.message);
             }
             (Heard::Ended { code, .. }, _) => code,
-            (Heard::Lost(error) | Heard::Rejected { error, .. }, Progress::Unsent(_) | Progress::Sent) => {
+            (
+                Heard::Lost(error) | Heard::Rejected { error, .. },
+                Progress::Unsent(_) | Progress::Sent,
+            ) => {
                 seat.view.refuse(cx, &error);
                 FAILED
             }
@@ -101,19 +120,25 @@ impl Surface for Print {
                     };
                 }
             },
-            Stage::Seated { seat, progress: Progress::Answered(code) } if seat.is_gone() => {
-                self.stage = Stage::Over(*code)
-            }
+            Stage::Seated {
+                seat,
+                progress: Progress::Answered(code),
+            } if seat.is_gone() => self.stage = Stage::Over(*code),
             Stage::Seated { seat, .. } if seat.is_gone() => {
                 seat.view.abandon(cx);
                 self.stage = Stage::Over(INTERRUPTED);
             }
-            Stage::Seated { seat, progress: progress @ Progress::Unsent(_) } if seat.is_open() => {
+            Stage::Seated {
+                seat,
+                progress: progress @ Progress::Unsent(_),
+            } if seat.is_open() => {
                 if let Progress::Unsent(parts) = core::mem::replace(progress, Progress::Sent) {
                     seat.submit(cx, parts);
                 }
             }
-            Stage::Seated { .. } => return self.person.as_mut().is_some_and(|person| person.step(cx)),
+            Stage::Seated { .. } => {
+                return self.person.as_mut().is_some_and(|person| person.step(cx));
+            }
             Stage::Unstarted { .. } | Stage::Over(_) => return false,
         }
         true
@@ -130,6 +155,10 @@ impl Surface for Print {
     }
 
     fn exit_code(&self) -> Option<u8> {
-        if let Stage::Over(code) = self.stage { Some(code) } else { None }
+        if let Stage::Over(code) = self.stage {
+            Some(code)
+        } else {
+            None
+        }
     }
 }

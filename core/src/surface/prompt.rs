@@ -26,24 +26,41 @@ pub struct Gathering {
 impl Gathering {
     /// Takes the argument and the images alone.
     pub fn without_stdin(run: &Run) -> Gathering {
-        Gathering { argument: run.prompt.clone(), images: run.images.clone(), ..Gathering::default() }
+        Gathering {
+            argument: run.prompt.clone(),
+            images: run.images.clone(),
+            ..Gathering::default()
+        }
     }
 
     pub fn new(cx: &mut Cx, run: &Run) -> Gathering {
-        let reads = run.stdin == Stdin::Wait || run.stdin == Stdin::Auto && !cx.console.terminal.stdin;
+        let reads =
+            run.stdin == Stdin::Wait || run.stdin == Stdin::Auto && !cx.console.terminal.stdin;
         let reading = reads.then(|| cx.ports.start(Op::ReadStdin));
         if let (Some(read), Some(_), Stdin::Auto) = (reading, &run.prompt, run.stdin) {
             cx.ports.alarm(read, SILENCE_MS);
         }
-        Gathering { reading, ..Gathering::without_stdin(run) }
+        Gathering {
+            reading,
+            ..Gathering::without_stdin(run)
+        }
     }
 
     pub fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         match wake {
-            Wake::Alarm if self.reading == Some(id) => self.inspecting = Some(cx.ports.start(Op::InspectStdin)),
-            Wake::Done(left_open) if self.inspecting == Some(id) && self.piped.is_empty() && self.reading.is_some() => {
+            Wake::Alarm if self.reading == Some(id) => {
+                self.inspecting = Some(cx.ports.start(Op::InspectStdin))
+            }
+            Wake::Done(left_open)
+                if self.inspecting == Some(id)
+                    && self.piped.is_empty()
+                    && self.reading.is_some() =>
+            {
                 if left_open == Ok(Returned::Flag(true)) {
-                    self.reading.take().into_iter().for_each(|read| cx.ports.abandon(read));
+                    self.reading
+                        .take()
+                        .into_iter()
+                        .for_each(|read| cx.ports.abandon(read));
                     cx.console.notice(
                         "STDIN",
                         "stdin was left open and said nothing for 3 s, so the run goes on without it; --stdin \
@@ -70,9 +87,15 @@ impl Gathering {
                         self.piped.extend(bytes);
                     }
                     // `nohup` leaves a stdin that cannot be read, and there is nothing in it to lose.
-                    Err(Failure { kind: FailureKind::Unsupported | FailureKind::Closed, .. }) => {}
+                    Err(Failure {
+                        kind: FailureKind::Unsupported | FailureKind::Closed,
+                        ..
+                    }) => {}
                     outcome => {
-                        self.error = Some(Error::invalid(format!("cannot read stdin: {}", Failure::of(outcome))))
+                        self.error = Some(Error::invalid(format!(
+                            "cannot read stdin: {}",
+                            Failure::of(outcome)
+                        )))
                     }
                 }
             }
@@ -86,26 +109,45 @@ impl Gathering {
             return None;
         }
         let images = self.inquiry.run(cx.ports, |facts| {
-            self.images.iter().map(|name| attach(facts, cx.kernel.environment(), name)).collect()
+            self.images
+                .iter()
+                .map(|name| attach(facts, cx.kernel.environment(), name))
+                .collect()
         })?;
         let piped = core::mem::take(&mut self.piped);
         let (piped, ..) = encoding_rs::UTF_8.decode(&piped);
-        let text = match (self.argument.take().filter(|argument| !argument.trim().is_empty()), piped.trim().is_empty())
-        {
+        let text = match (
+            self.argument
+                .take()
+                .filter(|argument| !argument.trim().is_empty()),
+            piped.trim().is_empty(),
+        ) {
             (Some(argument), true) => Ok(argument),
-            (Some(argument), false) => {
-                Ok(format!("{argument}\n\n<stdin>\n{}\n</stdin>", piped.trim_end_matches(['\r', '\n'])))
-            }
+            (Some(argument), false) => Ok(format!(
+                "{argument}\n\n<stdin>\n{}\n</stdin>",
+                piped.trim_end_matches(['\r', '\n'])
+            )),
             (None, false) => Ok(piped.trim_end_matches(['\r', '\n']).into()),
-            (None, true) => Err(Error::invalid("the prompt is blank: give one as an argument or on stdin")),
+            (None, true) => Err(Error::invalid(
+                "the prompt is blank: give one as an argument or on stdin",
+            )),
         };
-        Some(self.error.take().map_or(text, Err).and_then(|text| Ok([vec![Part::text(text)], images?].concat())))
+        Some(
+            self.error
+                .take()
+                .map_or(text, Err)
+                .and_then(|text| Ok([vec![Part::text(text)], images?].concat())),
+        )
     }
 }
 
 fn attach(facts: &Facts, environment: &Environment, name: &str) -> Result<Part, Halt> {
     let path = crate::path::absolute(&environment.cwd, environment.home(), name);
-    let part = match facts.ask(Op::Read { path, offset: 0, limit: image::BYTES_LIMIT })? {
+    let part = match facts.ask(Op::Read {
+        path,
+        offset: 0,
+        limit: image::BYTES_LIMIT,
+    })? {
         Ok(Returned::Chunk(chunk)) => {
             image::part(chunk).and_then(|part| part.ok_or("it changed while it was read".into()))
         }

@@ -4,8 +4,8 @@ use super::view::View;
 use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, alias};
 use crate::config::{Options, Run};
 use crate::frame::{
-    Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason, Origin, Part,
-    Question, TurnStatus,
+    Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason,
+    Origin, Part, Question, TurnStatus,
 };
 use crate::io::Signal;
 use crate::kernel::{Action, Intent, Open, Output, Reply, Request, Selector, Ticket};
@@ -53,15 +53,19 @@ pub enum Heard {
 }
 
 pub fn interrupt_reason(signal: Option<Signal>) -> InterruptReason {
-    if signal == Some(Signal::Interrupt) { InterruptReason::UserCancel } else { InterruptReason::Shutdown }
+    if signal == Some(Signal::Interrupt) {
+        InterruptReason::UserCancel
+    } else {
+        InterruptReason::Shutdown
+    }
 }
 
 /// The answer to a question that nobody can answer.
 pub fn unattended(question: &Question) -> Answer {
     match question {
-        Question::Permission { reason, .. } => {
-            Answer::deny(format!("Permission denied: {reason}, and nobody is there to approve it."))
-        }
+        Question::Permission { reason, .. } => Answer::deny(format!(
+            "Permission denied: {reason}, and nobody is there to approve it."
+        )),
         Question::Question { .. } => Answer::Cancel,
     }
 }
@@ -70,7 +74,12 @@ impl Seat {
     pub fn open(cx: &mut Cx, surface: &'static str, run: &Run, options: &Options) -> Seat {
         let (selector, fork_key) = match (run.resume.clone(), run.latest, run.key.clone()) {
             (Some(name), _, key) => (Selector::Existing(name), key),
-            (None, true, key) => (Selector::Latest { or_new: alias::continues_afresh(run) }, key),
+            (None, true, key) => (
+                Selector::Latest {
+                    or_new: alias::continues_afresh(run),
+                },
+                key,
+            ),
             (None, false, Some(key)) if run.fork => (Selector::Existing(key), None),
             (None, false, Some(key)) => (Selector::Keyed(key), None),
             (None, false, None) => (Selector::New { key: None }, None),
@@ -84,8 +93,18 @@ impl Seat {
             is_served: false,
             wants_deltas: view.wants_deltas(),
         };
-        let state = State::Opening(cx.kernel.request(cx.ports, Request::Open(Box::new(open))), None);
-        Seat { session: String::new(), view, state, surface, prefix: String::new(), intents: 0 }
+        let state = State::Opening(
+            cx.kernel.request(cx.ports, Request::Open(Box::new(open))),
+            None,
+        );
+        Seat {
+            session: String::new(),
+            view,
+            state,
+            surface,
+            prefix: String::new(),
+            intents: 0,
+        }
     }
 
     pub fn is_opening(&self) -> bool {
@@ -104,12 +123,28 @@ impl Seat {
     pub fn intend(&mut self, cx: &mut Cx, session: Option<&str>, action: Action) -> String {
         self.intents += 1;
         let id = format!("{}{}", self.prefix, self.intents);
-        let _ = cx.kernel.intend(cx.ports, session.unwrap_or(&self.session), Intent { id: id.clone(), action });
+        let _ = cx.kernel.intend(
+            cx.ports,
+            session.unwrap_or(&self.session),
+            Intent {
+                id: id.clone(),
+                action,
+            },
+        );
         id
     }
 
     pub fn submit(&mut self, cx: &mut Cx, parts: Vec<Part>) -> String {
-        self.intend(cx, None, Action::Submit { parts, origin: Origin { surface: self.surface.into() } })
+        self.intend(
+            cx,
+            None,
+            Action::Submit {
+                parts,
+                origin: Origin {
+                    surface: self.surface.into(),
+                },
+            },
+        )
     }
 
     pub fn answer(&mut self, cx: &mut Cx, question: &Interaction, answer: Answer) {
@@ -117,23 +152,41 @@ impl Seat {
     }
 
     /// Frames lag behind the kernel, so the question may have closed already.
-    pub fn answer_then(&mut self, cx: &mut Cx, question: &Interaction, answer: Answer, interrupts: bool) {
+    pub fn answer_then(
+        &mut self,
+        cx: &mut Cx,
+        question: &Interaction,
+        answer: Answer,
+        interrupts: bool,
+    ) {
         if cx
             .kernel
             .state(&question.session)
             .is_ok_and(|state| state.interactions.iter().any(|open| open.id == question.id))
         {
-            let by = Answerer::Client { name: "bingo".into(), surface: self.surface.into() };
+            let by = Answerer::Client {
+                name: "bingo".into(),
+                surface: self.surface.into(),
+            };
             self.intend(
                 cx,
                 Some(&question.session),
-                Action::Answer { interaction: question.id.clone(), answer, by, interrupts },
+                Action::Answer {
+                    interaction: question.id.clone(),
+                    answer,
+                    by,
+                    interrupts,
+                },
             );
         }
     }
 
     pub fn interrupt(&mut self, cx: &mut Cx) {
-        if cx.kernel.state(&self.session).is_ok_and(|state| state.turn.is_some()) {
+        if cx
+            .kernel
+            .state(&self.session)
+            .is_ok_and(|state| state.turn.is_some())
+        {
             self.intend(cx, None, Action::Interrupt { turn: None });
         }
     }
@@ -145,7 +198,11 @@ impl Seat {
                 cx.kernel.give_up(cx.ports, ticket);
             }
             State::Open => {
-                let close = Request::Close { session: self.session.clone(), reason: CloseReason::Client, interrupt };
+                let close = Request::Close {
+                    session: self.session.clone(),
+                    reason: CloseReason::Client,
+                    interrupt,
+                };
                 self.state = State::Closing(cx.kernel.request(cx.ports, close));
             }
             State::Closing(_) | State::Gone => {}
@@ -155,21 +212,33 @@ impl Seat {
     /// Closes a session in which nothing was said, and leaves no journal of it.
     pub fn discard(&mut self, cx: &mut Cx) {
         if self.is_open() {
-            self.state = State::Closing(cx.kernel.request(cx.ports, Request::Delete { session: self.session.clone() }));
+            self.state = State::Closing(cx.kernel.request(
+                cx.ports,
+                Request::Delete {
+                    session: self.session.clone(),
+                },
+            ));
         }
     }
 
     pub fn hear(&mut self, cx: &mut Cx, output: Output) -> Heard {
         match (output, self.state) {
-            (Output::Reply(ticket, reply), State::Opening(awaited, closing)) if ticket == awaited => {
+            (Output::Reply(ticket, reply), State::Opening(awaited, closing))
+                if ticket == awaited =>
+            {
                 self.state = State::Gone;
                 match (reply, closing) {
                     (Ok(Reply::Opened(snapshot)), _) => {
                         (self.session, self.state) = (snapshot.summary.id.clone(), State::Open);
                         // No other run has opened the session at this `seq`.
-                        self.prefix = format!("bingo-{}-", cx.kernel.state(&self.session).map_or(0, |state| state.seq));
+                        self.prefix = format!(
+                            "bingo-{}-",
+                            cx.kernel.state(&self.session).map_or(0, |state| state.seq)
+                        );
                         self.view.opened(*snapshot);
-                        closing.into_iter().for_each(|interrupt| self.close(cx, interrupt));
+                        closing
+                            .into_iter()
+                            .for_each(|interrupt| self.close(cx, interrupt));
                         Heard::Nothing
                     }
                     (Err(error), None) => Heard::Lost(error),
@@ -191,7 +260,11 @@ impl Seat {
         let ended = self.view.show(
             cx,
             &frame,
-            is_root && frame.cause.as_ref().is_some_and(|cause| cause.starts_with(&self.prefix)),
+            is_root
+                && frame
+                    .cause
+                    .as_ref()
+                    .is_some_and(|cause| cause.starts_with(&self.prefix)),
         );
         match (frame.event, ended) {
             (Event::TurnCompleted { status, .. }, Some(intent)) => {
@@ -202,10 +275,24 @@ impl Seat {
                 };
                 Heard::Ended { intent, code }
             }
-            (Event::IntentAck { intent, outcome: Ack::Rejected { error } }, _) => Heard::Rejected { intent, error },
+            (
+                Event::IntentAck {
+                    intent,
+                    outcome: Ack::Rejected { error },
+                },
+                _,
+            ) => Heard::Rejected { intent, error },
             (Event::InteractionOpened { interaction }, _) => Heard::Question(interaction),
-            (Event::InteractionCancelled { id, .. }, _) => Heard::Withdrawn { session: frame.session, interaction: id },
-            (Event::SessionClosed { reason: CloseReason::Error { message } }, _) if is_root => {
+            (Event::InteractionCancelled { id, .. }, _) => Heard::Withdrawn {
+                session: frame.session,
+                interaction: id,
+            },
+            (
+                Event::SessionClosed {
+                    reason: CloseReason::Error { message },
+                },
+                _,
+            ) if is_root => {
                 self.state = State::Gone;
                 Heard::Lost(Error::new(Code::Storage, message))
             }

@@ -25,7 +25,10 @@ enum State {
 impl StdinLines {
     /// For lines that people may have saved in a file, in whatever their editor chose.
     pub fn lenient() -> StdinLines {
-        StdinLines { decoder: Some(encoding_rs::UTF_8.new_decoder()), ..StdinLines::default() }
+        StdinLines {
+            decoder: Some(encoding_rs::UTF_8.new_decoder()),
+            ..StdinLines::default()
+        }
     }
 
     pub fn next(&mut self, cx: &mut Cx) -> Option<Line> {
@@ -40,7 +43,9 @@ impl StdinLines {
 
     /// Gives the failure, if stdin could not be read. That ends it too.
     pub fn wake(&mut self, id: Id, wake: Wake) -> Option<Failure> {
-        let (Wake::Done(outcome), true) = (wake, self.state == State::Reading(id)) else { return None };
+        let (Wake::Done(outcome), true) = (wake, self.state == State::Reading(id)) else {
+            return None;
+        };
         let (bytes, failure) = match outcome {
             Ok(Returned::Bytes(bytes)) => (bytes, None),
             outcome => (Vec::new(), Some(Failure::of(outcome))),
@@ -48,12 +53,20 @@ impl StdinLines {
         match &mut self.decoder {
             None => self.lines.push(&bytes),
             Some(decoder) => {
-                let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+                let mut text = String::with_capacity(
+                    decoder
+                        .max_utf8_buffer_length(bytes.len())
+                        .unwrap_or_default(),
+                );
                 let _ = decoder.decode_to_string(&bytes, &mut text, bytes.is_empty());
                 self.lines.push(text.as_bytes());
             }
         }
-        self.state = if bytes.is_empty() { State::Ended } else { State::Idle };
+        self.state = if bytes.is_empty() {
+            State::Ended
+        } else {
+            State::Idle
+        };
         if bytes.is_empty() {
             self.lines.end_line();
         }

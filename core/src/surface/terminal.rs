@@ -49,7 +49,13 @@ impl Terminal {
         } else {
             State::Ready
         };
-        Terminal { run, options, seat: None, person: Person::default(), state }
+        Terminal {
+            run,
+            options,
+            seat: None,
+            person: Person::default(),
+            state,
+        }
     }
 
     fn leave(&mut self, cx: &mut Cx, code: Option<u8>, interrupt: InterruptReason) {
@@ -58,10 +64,20 @@ impl Terminal {
             cx.console.release();
         }
         let Some(seat) = &mut self.seat else { return };
-        match cx.kernel.state(&seat.session).map(|state| state.items.is_empty()) {
+        match cx
+            .kernel
+            .state(&seat.session)
+            .map(|state| state.items.is_empty())
+        {
             Ok(true) => seat.discard(cx),
             Ok(false) if !self.options.no_session_persistence => {
-                cx.console.activity("RESUME", &format!("To go on with this session: bingo --resume {}", seat.session));
+                cx.console.activity(
+                    "RESUME",
+                    &format!(
+                        "To go on with this session: bingo --resume {}",
+                        seat.session
+                    ),
+                );
             }
             _ => {}
         }
@@ -69,19 +85,31 @@ impl Terminal {
     }
 
     fn obey(&mut self, cx: &mut Cx, line: &str) -> Result<(), Error> {
-        let Some(seat) = &mut self.seat else { return Ok(()) };
-        let (word, argument) =
-            line.trim().split_once(char::is_whitespace).map_or((line.trim(), ""), |(word, rest)| (word, rest.trim()));
-        let is_command = word.strip_prefix('/').is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic()));
+        let Some(seat) = &mut self.seat else {
+            return Ok(());
+        };
+        let (word, argument) = line
+            .trim()
+            .split_once(char::is_whitespace)
+            .map_or((line.trim(), ""), |(word, rest)| (word, rest.trim()));
+        let is_command = word
+            .strip_prefix('/')
+            .is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic()));
         match (word, argument) {
             ("", _) => {}
             ("/help", _) => cx.console.print(HELP),
             ("/model", "") => cx.console.print(&model_line(cx, &seat.session)?),
             ("/model", model) => {
-                let options = Box::new(Options { model: Some(model.into()), ..self.options.clone() });
+                let options = Box::new(Options {
+                    model: Some(model.into()),
+                    ..self.options.clone()
+                });
                 let ticket = cx.kernel.request(
                     cx.ports,
-                    Request::Reconfigure { session: seat.session.clone(), options: options.clone() },
+                    Request::Reconfigure {
+                        session: seat.session.clone(),
+                        options: options.clone(),
+                    },
                 );
                 self.state = State::Reconfiguring(ticket, options);
             }
@@ -89,7 +117,10 @@ impl Terminal {
                 cx.kernel.amend(
                     cx.ports,
                     &seat.session,
-                    (!mode.is_empty()).then(|| Amendment::Mode(mode.into())).into_iter().collect(),
+                    (!mode.is_empty())
+                        .then(|| Amendment::Mode(mode.into()))
+                        .into_iter()
+                        .collect(),
                 )?;
                 cx.console.print(&format!(
                     "The permission mode is {}.\n",
@@ -100,12 +131,20 @@ impl Terminal {
             ("/exit" | "/quit", _) => self.leave(cx, Some(SUCCEEDED), InterruptReason::Shutdown),
             ("/compact", _) => {
                 seat.intend(cx, None, Action::Compact);
-                self.state = State::Working { is_interrupted: false };
+                self.state = State::Working {
+                    is_interrupted: false,
+                };
             }
-            _ if is_command => return Err(Error::invalid(format!("there is no command {word}; /help lists them"))),
+            _ if is_command => {
+                return Err(Error::invalid(format!(
+                    "there is no command {word}; /help lists them"
+                )));
+            }
             _ => {
                 seat.submit(cx, vec![Part::text(line)]);
-                self.state = State::Working { is_interrupted: false };
+                self.state = State::Working {
+                    is_interrupted: false,
+                };
             }
         }
         Ok(())
@@ -114,7 +153,10 @@ impl Terminal {
 
 fn model_line(cx: &Cx, session: &str) -> Result<String, Error> {
     let choice = &cx.kernel.profile(session)?.choice;
-    Ok(format!("The model is {} ({}).\n", choice.model, choice.name))
+    Ok(format!(
+        "The model is {} ({}).\n",
+        choice.model, choice.name
+    ))
 }
 
 impl Surface for Terminal {
@@ -129,11 +171,18 @@ impl Surface for Terminal {
                 cx.console.release();
                 self.state = State::Ready;
                 match outcome {
-                    Ok(Returned::Text(line)) => self.obey(cx, &line).unwrap_or_else(|error| cx.console.error(&error)),
-                    Err(Failure { kind: FailureKind::Cancelled, .. }) => {}
+                    Ok(Returned::Text(line)) => self
+                        .obey(cx, &line)
+                        .unwrap_or_else(|error| cx.console.error(&error)),
+                    Err(Failure {
+                        kind: FailureKind::Cancelled,
+                        ..
+                    }) => {}
                     Ok(_) => self.leave(cx, Some(SUCCEEDED), InterruptReason::Shutdown),
                     Err(failure) => {
-                        cx.console.error(&Error::invalid(format!("cannot read the terminal: {failure}")));
+                        cx.console.error(&Error::invalid(format!(
+                            "cannot read the terminal: {failure}"
+                        )));
                         self.leave(cx, Some(FAILED), InterruptReason::Shutdown);
                     }
                 }
@@ -153,7 +202,13 @@ impl Surface for Terminal {
         match (seat.hear(cx, output), &self.state) {
             (Heard::Nothing, _) if was_opening && seat.is_open() => {
                 let model = model_line(cx, &seat.session).unwrap_or_default();
-                cx.console.activity("WELCOME", &format!("bingo {}. {model} /help lists the commands.", crate::VERSION));
+                cx.console.activity(
+                    "WELCOME",
+                    &format!(
+                        "bingo {}. {model} /help lists the commands.",
+                        crate::VERSION
+                    ),
+                );
             }
             (Heard::Lost(error), _) => {
                 seat.view.refuse(cx, &error);
@@ -164,7 +219,9 @@ impl Surface for Terminal {
                 cx.console.error(&error);
                 self.state = State::Ready;
             }
-            (Heard::Reply(ticket, reply), State::Reconfiguring(awaited, options)) if ticket == *awaited => {
+            (Heard::Reply(ticket, reply), State::Reconfiguring(awaited, options))
+                if ticket == *awaited =>
+            {
                 match reply.and_then(|_| model_line(cx, &seat.session)) {
                     Ok(line) => {
                         self.options = (**options).clone();
@@ -179,7 +236,9 @@ impl Surface for Terminal {
     }
 
     fn step(&mut self, cx: &mut Cx) -> bool {
-        let Some(seat) = &mut self.seat else { return false };
+        let Some(seat) = &mut self.seat else {
+            return false;
+        };
         if let State::Ready = self.state {
             self.person.excuse_stale_editor(cx);
         }
@@ -193,7 +252,9 @@ impl Surface for Terminal {
                 None => return false,
                 Some(Ok(parts)) => {
                     seat.submit(cx, parts);
-                    State::Working { is_interrupted: false }
+                    State::Working {
+                        is_interrupted: false,
+                    }
                 }
                 Some(Err(error)) => {
                     cx.console.error(&error);
@@ -202,9 +263,17 @@ impl Surface for Terminal {
             },
             State::Ready if seat.is_open() && cx.console.is_idle() => {
                 cx.console.hold();
-                let store = cx.kernel.environment().data_directory().filter(|_| !self.options.no_session_persistence);
+                let store = cx
+                    .kernel
+                    .environment()
+                    .data_directory()
+                    .filter(|_| !self.options.no_session_persistence);
                 let history = store.map(|directory| directory + "/history");
-                State::Reading(cx.ports.start(Op::ReadLine { prompt: "> ".into(), remember: true, history }))
+                State::Reading(cx.ports.start(Op::ReadLine {
+                    prompt: "> ".into(),
+                    remember: true,
+                    history,
+                }))
             }
             _ => return self.person.step(cx),
         };
@@ -214,7 +283,12 @@ impl Surface for Terminal {
     fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
         let is_ctrl_c = signal == Some(Signal::Interrupt);
         match (&mut self.state, &mut self.seat) {
-            (State::Working { is_interrupted: true }, _) if is_ctrl_c => cx.ports.kill_children(),
+            (
+                State::Working {
+                    is_interrupted: true,
+                },
+                _,
+            ) if is_ctrl_c => cx.ports.kill_children(),
             (State::Working { is_interrupted }, Some(seat)) if is_ctrl_c => {
                 *is_interrupted = true;
                 seat.interrupt(cx);
@@ -230,6 +304,10 @@ impl Surface for Terminal {
     }
 
     fn exit_code(&self) -> Option<u8> {
-        if let State::Over(code) = self.state { Some(code) } else { None }
+        if let State::Over(code) = self.state {
+            Some(code)
+        } else {
+            None
+        }
     }
 }

@@ -45,7 +45,10 @@ struct Agent {
 
 impl Agent {
     fn kind(&self) -> &str {
-        self.subagent_type.as_deref().filter(|name| !name.is_empty()).unwrap_or(GENERAL)
+        self.subagent_type
+            .as_deref()
+            .filter(|name| !name.is_empty())
+            .unwrap_or(GENERAL)
     }
 }
 
@@ -62,15 +65,22 @@ impl Job for Agent {
             ));
         }
         let (title, prompt) = (self.description.clone(), self.prompt.clone());
-        Step::Wait(cx.ports.send(Errand::Agent { item: cx.item.into(), title, prompt, agent }))
+        Step::Wait(cx.ports.send(Errand::Agent {
+            item: cx.item.into(),
+            title,
+            prompt,
+            agent,
+        }))
     }
 
     fn wake(&mut self, _cx: &mut Cx, wake: Wake) -> Step {
         match wake {
-            Wake::Done(Ok(Returned::Text(answer))) => Step::ok(crate::text::clip(&answer, REPORT_BYTES)),
-            Wake::Done(Err(failure)) => {
-                Step::Done(Finished::from(ToolOutput::error(format!("The subagent failed: {failure}"))))
+            Wake::Done(Ok(Returned::Text(answer))) => {
+                Step::ok(crate::text::clip(&answer, REPORT_BYTES))
             }
+            Wake::Done(Err(failure)) => Step::Done(Finished::from(ToolOutput::error(format!(
+                "The subagent failed: {failure}"
+            )))),
             wake => Step::failed("run a subagent", wake),
         }
     }

@@ -13,7 +13,10 @@ pub static ASK: Tool = Tool {
     description: "Asks the user up to four multiple-choice questions. Use it only for a decision that you cannot \
         make from the task or the code. Often nobody is there to answer.",
     schema: || {
-        let option = object(&["label"], json!({"label": {"type": "string"}, "description": {"type": "string"}}));
+        let option = object(
+            &["label"],
+            json!({"label": {"type": "string"}, "description": {"type": "string"}}),
+        );
         let question = object(
             &["question", "options"],
             json!({
@@ -23,7 +26,10 @@ pub static ASK: Tool = Tool {
                 "multiSelect": {"type": "boolean"},
             }),
         );
-        object(&["questions"], json!({"questions": {"type": "array", "items": question}}))
+        object(
+            &["questions"],
+            json!({"questions": {"type": "array", "items": question}}),
+        )
     },
     parallel: false,
     plan: |value, _| {
@@ -31,7 +37,13 @@ pub static ASK: Tool = Tool {
         if !(1..=4).contains(&questions.len()) {
             return Err("Ask one to four questions.".into());
         }
-        Plan::new(Access::Free(None), Ask { questions, answers: Vec::new() })
+        Plan::new(
+            Access::Free(None),
+            Ask {
+                questions,
+                answers: Vec::new(),
+            },
+        )
     },
 };
 
@@ -69,7 +81,9 @@ impl Ask {
                 format!(
                     "{}\n{}",
                     asked.question,
-                    answer.as_ref().map_or(UNANSWERED.into(), |it| format!("Answer: {it}"))
+                    answer
+                        .as_ref()
+                        .map_or(UNANSWERED.into(), |it| format!("Answer: {it}"))
                 )
             });
             return Step::ok(lines.collect::<Vec<_>>().join("\n\n"));
@@ -100,10 +114,22 @@ impl Job for Ask {
     }
 
     fn answer(&mut self, answer: Answer) -> Step {
-        let options = self.questions.get(self.answers.len()).map_or(&[][..], |asked| &asked.options);
-        let label = |id: &String| Some(options.get(id.parse::<usize>().ok()?.checked_sub(1)?)?.label.as_str());
+        let options = self
+            .questions
+            .get(self.answers.len())
+            .map_or(&[][..], |asked| &asked.options);
+        let label = |id: &String| {
+            Some(
+                options
+                    .get(id.parse::<usize>().ok()?.checked_sub(1)?)?
+                    .label
+                    .as_str(),
+            )
+        };
         self.answers.push(match answer {
-            Answer::Choice { ids } => Some(ids.iter().filter_map(label).collect::<Vec<_>>().join(", ")),
+            Answer::Choice { ids } => {
+                Some(ids.iter().filter_map(label).collect::<Vec<_>>().join(", "))
+            }
             Answer::Text { text } => Some(text),
             _ => None,
         });

@@ -33,7 +33,11 @@ enum File {
 
 impl Background {
     pub fn new(owner: Owner) -> Background {
-        Background { owner, tasks: BTreeMap::new(), started: 0 }
+        Background {
+            owner,
+            tasks: BTreeMap::new(),
+            started: 0,
+        }
     }
 
     /// Takes over whatever a finished shell left running.
@@ -41,16 +45,36 @@ impl Background {
         ports.hand_over(child, self.owner);
     }
 
-    pub fn start(&mut self, ports: &mut Ports, spawn: Spawn, scratch: &str) -> Result<String, String> {
-        if self.tasks.values().filter(|task| task.child.is_some()).count() == RUNNING_LIMIT {
-            return Err(format!("{RUNNING_LIMIT} background commands are running. Stop one with TaskStop first."));
+    pub fn start(
+        &mut self,
+        ports: &mut Ports,
+        spawn: Spawn,
+        scratch: &str,
+    ) -> Result<String, String> {
+        if self
+            .tasks
+            .values()
+            .filter(|task| task.child.is_some())
+            .count()
+            == RUNNING_LIMIT
+        {
+            return Err(format!(
+                "{RUNNING_LIMIT} background commands are running. Stop one with TaskStop first."
+            ));
         }
         self.started += 1;
         // A resumed session may remember the ids of an earlier run.
         let name = format!("b{}{:04x}", self.started, ports.random.u16(..));
         let path = format!("{scratch}/{name}.output");
-        let report = format!("Command running in background with ID: {name}. Output is being written to: {path}");
-        let mut task = Task { child: None, path, output: Clipped::new(FILE_BYTES), file: File::Current };
+        let report = format!(
+            "Command running in background with ID: {name}. Output is being written to: {path}"
+        );
+        let mut task = Task {
+            child: None,
+            path,
+            output: Clipped::new(FILE_BYTES),
+            file: File::Current,
+        };
         ports.acting_as(self.owner, |ports| {
             task.save(ports);
             task.child = Some(ports.start(Op::Spawn(spawn)));
@@ -61,7 +85,9 @@ impl Background {
 
     /// Gives up a task: its process if that still runs, and its output so far.
     pub fn release(&mut self, name: &str) -> Option<(Option<Id>, Clipped)> {
-        self.tasks.remove(name).map(|task| (task.child, task.output))
+        self.tasks
+            .remove(name)
+            .map(|task| (task.child, task.output))
     }
 
     pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: &Wake) {
@@ -70,7 +96,11 @@ impl Background {
                 _ if task.child == Some(id) => task.hear(ports, wake),
                 File::Gathering(timer) if timer == id => task.save(ports),
                 File::Writing { op, is_behind } if op == id => {
-                    task.file = if is_behind { File::Gathering(ports.timer(GATHER_MS)) } else { File::Current };
+                    task.file = if is_behind {
+                        File::Gathering(ports.timer(GATHER_MS))
+                    } else {
+                        File::Current
+                    };
                 }
                 _ => {}
             }
@@ -82,7 +112,9 @@ impl Task {
     fn hear(&mut self, ports: &mut Ports, wake: &Wake) {
         match wake {
             Wake::Output(_, bytes) => self.output.push(bytes),
-            Wake::Exited(status) => self.output.push(format!("\n[exited with code {status}]\n").as_bytes()),
+            Wake::Exited(status) => self
+                .output
+                .push(format!("\n[exited with code {status}]\n").as_bytes()),
             Wake::Done(Err(failure)) => {
                 self.child = None;
                 self.output.push(format!("\n[{failure}]\n").as_bytes());
@@ -92,13 +124,22 @@ impl Task {
         }
         self.file = match self.file {
             File::Current => File::Gathering(ports.timer(GATHER_MS)),
-            File::Writing { op, .. } => File::Writing { op, is_behind: true },
+            File::Writing { op, .. } => File::Writing {
+                op,
+                is_behind: true,
+            },
             gathering @ File::Gathering(_) => gathering,
         };
     }
 
     fn save(&mut self, ports: &mut Ports) {
-        let op = ports.start(Op::Save { path: self.path.clone(), bytes: self.output.text().into_bytes() });
-        self.file = File::Writing { op, is_behind: false };
+        let op = ports.start(Op::Save {
+            path: self.path.clone(),
+            bytes: self.output.text().into_bytes(),
+        });
+        self.file = File::Writing {
+            op,
+            is_behind: false,
+        };
     }
 }

@@ -36,7 +36,10 @@ pub static BASH: Tool = Tool {
     parallel: false,
     plan: |value, policy| {
         let input: Input = input(value)?;
-        if input.command.trim().is_empty() || input.command.len() > COMMAND_BYTES || input.command.contains('\0') {
+        if input.command.trim().is_empty()
+            || input.command.len() > COMMAND_BYTES
+            || input.command.contains('\0')
+        {
             return Err(format!(
                 "The command must have 1 to {COMMAND_BYTES} bytes, and no NUL. Write a longer one to a file."
             ));
@@ -45,7 +48,12 @@ pub static BASH: Tool = Tool {
         let is_wary = line.looks_at_git() && policy.mode != Mode::Bypass;
         Plan::new(
             Access::Shell(line),
-            Bash { input, is_wary, output: Clipped::new(OUTPUT_BYTES), stage: Stage::Preparing },
+            Bash {
+                input,
+                is_wary,
+                output: Clipped::new(OUTPUT_BYTES),
+                stage: Stage::Preparing,
+            },
         )
     },
 };
@@ -74,15 +82,25 @@ enum Stage {
 
 impl Bash {
     fn timeout_ms(&self) -> u64 {
-        self.input.timeout.filter(|&millis| millis > 0).unwrap_or(DEFAULT_TIMEOUT_MS).min(LONGEST_TIMEOUT_MS)
+        self.input
+            .timeout
+            .filter(|&millis| millis > 0)
+            .unwrap_or(DEFAULT_TIMEOUT_MS)
+            .min(LONGEST_TIMEOUT_MS)
     }
 
     fn spawn(&self, cx: &Cx) -> Spawn {
-        let mut spawn = cx.profile.spawn(["bash", "-c", "--", &self.input.command].map(Into::into).into());
+        let mut spawn = cx.profile.spawn(
+            ["bash", "-c", "--", &self.input.command]
+                .map(Into::into)
+                .into(),
+        );
         // The gate has judged each `cd` without it.
         spawn.unset.push("CDPATH".into());
         if self.is_wary {
-            spawn.env.push(("GIT_CONFIG_PARAMETERS".into(), WARY_GIT.into()));
+            spawn
+                .env
+                .push(("GIT_CONFIG_PARAMETERS".into(), WARY_GIT.into()));
         }
         spawn.sandbox = cx.profile.sandbox();
         if let (Some(_), Some(scratch)) = (&spawn.sandbox, &cx.profile.policy.scratch) {
@@ -101,9 +119,10 @@ impl Job for Bash {
         let spawn = self.spawn(cx);
         match (self.input.run_in_background, &cx.profile.policy.scratch) {
             (Some(true), None) => cx.start(Op::MakeScratch),
-            (Some(true), Some(scratch)) => {
-                cx.background.start(cx.ports, spawn, scratch).map_or_else(Step::error, Step::ok)
-            }
+            (Some(true), Some(scratch)) => cx
+                .background
+                .start(cx.ports, spawn, scratch)
+                .map_or_else(Step::error, Step::ok),
             _ => {
                 let child = cx.ports.start(Op::Spawn(spawn));
                 cx.ports.alarm(child, self.timeout_ms());
@@ -126,7 +145,9 @@ impl Job for Bash {
             (Stage::Running(child), Wake::Exited(status)) => {
                 cx.background.adopt(cx.ports, child);
                 match self.output.text() {
-                    _ if status != 0 => Step::Done(self.failure(&format!("Exit code {status}")).into()),
+                    _ if status != 0 => {
+                        Step::Done(self.failure(&format!("Exit code {status}")).into())
+                    }
                     text if text.trim().is_empty() => Step::ok("(no output)"),
                     text => Step::ok(text.trim_end_matches('\n')),
                 }
@@ -137,7 +158,11 @@ impl Job for Bash {
                 Step::Wait(child)
             }
             (Stage::TimedOut(_), Wake::Done(_)) => Step::Done(
-                self.failure(&format!("The command timed out after {} ms, and was stopped.", self.timeout_ms())).into(),
+                self.failure(&format!(
+                    "The command timed out after {} ms, and was stopped.",
+                    self.timeout_ms()
+                ))
+                .into(),
             ),
             (Stage::TimedOut(child), _) => Step::Wait(child),
             (_, wake) => Step::failed("run the command", wake),
@@ -153,6 +178,9 @@ impl Job for Bash {
     }
 
     fn preview(&self, cwd: &str, _old: Option<&[u8]>) -> Result<Option<Preview>, String> {
-        Ok(Some(Preview::Command { command: self.input.command.clone(), cwd: cwd.into() }))
+        Ok(Some(Preview::Command {
+            command: self.input.command.clone(),
+            cwd: cwd.into(),
+        }))
     }
 }

@@ -28,7 +28,9 @@ pub static EDIT: Tool = Tool {
     plan: |value, policy| {
         let edit: Edit = input(value)?;
         if edit.old_string == edit.new_string {
-            return Err("old_string and new_string are the same, so there is nothing to change.".into());
+            return Err(
+                "old_string and new_string are the same, so there is nothing to change.".into(),
+            );
         }
         rewrite::plan(policy, &edit.file_path.clone(), edit)
     },
@@ -47,7 +49,9 @@ impl Change for Edit {
 
     fn apply(&self, old: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {
         let file = match (old, self.old_string.is_empty()) {
-            (None | Some([]), true) => return Ok((self.new_string.clone().into_bytes(), "created.".into())),
+            (None | Some([]), true) => {
+                return Ok((self.new_string.clone().into_bytes(), "created.".into()));
+            }
             (Some(_), true) => return Err("old_string is empty, but the file is not.".into()),
             (None, false) => return Err("there is no such file.".into()),
             (Some(file), false) => file,
@@ -58,15 +62,22 @@ impl Change for Edit {
         }
         let (mut new, mut copied) = (Vec::with_capacity(file.len()), 0);
         let has_cr = |newline: usize| file[..newline].ends_with(b"\r");
-        let (mut newlines, last_newline) = (memchr::memchr_iter(b'\n', file).peekable(), memchr::memrchr(b'\n', file));
+        let (mut newlines, last_newline) = (
+            memchr::memchr_iter(b'\n', file).peekable(),
+            memchr::memrchr(b'\n', file),
+        );
         for span in &spans {
             new.extend_from_slice(&file[copied..span.start]);
             while newlines.next_if(|&at| at < span.start).is_some() {}
             // New lines end as those that they replace did, or else as the line that they are put into.
-            let replaced: Vec<bool> =
-                core::iter::from_fn(|| newlines.next_if(|&at| at < span.end)).map(has_cr).collect();
-            let otherwise =
-                replaced.last().copied().or(newlines.peek().copied().or(last_newline).map(has_cr)).unwrap_or(false);
+            let replaced: Vec<bool> = core::iter::from_fn(|| newlines.next_if(|&at| at < span.end))
+                .map(has_cr)
+                .collect();
+            let otherwise = replaced
+                .last()
+                .copied()
+                .or(newlines.peek().copied().or(last_newline).map(has_cr))
+                .unwrap_or(false);
             let is_about_endings = self.old_string.contains('\r');
             push_with_endings(&mut new, &self.new_string, |n| {
                 !is_about_endings && replaced.get(n).copied().unwrap_or(otherwise)
@@ -74,7 +85,14 @@ impl Change for Edit {
             copied = span.end;
         }
         new.extend_from_slice(&file[copied..]);
-        Ok((new, format!("replaced {} {}.", spans.len(), if spans.len() == 1 { "match" } else { "matches" })))
+        Ok((
+            new,
+            format!(
+                "replaced {} {}.",
+                spans.len(),
+                if spans.len() == 1 { "match" } else { "matches" }
+            ),
+        ))
     }
 }
 
@@ -95,16 +113,23 @@ impl Edit {
             } else {
                 ""
             };
-            return Err(format!("old_string was not found. Read the file, and copy the text exactly.{hint}"));
+            return Err(format!(
+                "old_string was not found. Read the file, and copy the text exactly.{hint}"
+            ));
         };
-        if self.replace_all != Some(true) && memmem::find(&text[first + 1..], self.old_string.as_bytes()).is_some() {
+        if self.replace_all != Some(true)
+            && memmem::find(&text[first + 1..], self.old_string.as_bytes()).is_some()
+        {
             return Err(format!(
                 "old_string matches {} times, so nothing was changed. Add context, or set replace_all.",
                 starts.len().max(2)
             ));
         }
         let in_file = |at: usize| at + removed.partition_point(|&cr| cr < at);
-        Ok(starts.into_iter().map(|start| in_file(start)..in_file(start + self.old_string.len())).collect())
+        Ok(starts
+            .into_iter()
+            .map(|start| in_file(start)..in_file(start + self.old_string.len()))
+            .collect())
     }
 }
 
@@ -113,13 +138,21 @@ mod tests {
     use super::*;
 
     fn edit(file: &[u8], old: &str, new: &str) -> Result<Vec<u8>, String> {
-        let edit = Edit { file_path: String::new(), old_string: old.into(), new_string: new.into(), replace_all: None };
+        let edit = Edit {
+            file_path: String::new(),
+            old_string: old.into(),
+            new_string: new.into(),
+            replace_all: None,
+        };
         edit.apply(Some(file)).map(|(bytes, _)| bytes)
     }
 
     #[test]
     fn new_lines_end_as_those_that_they_replace() {
-        assert_eq!(edit(b"a\r\nb\nc\r\nd", "a\nb\nc", "1\n2\n3\n4").unwrap(), b"1\r\n2\n3\n4\r\nd");
+        assert_eq!(
+            edit(b"a\r\nb\nc\r\nd", "a\nb\nc", "1\n2\n3\n4").unwrap(),
+            b"1\r\n2\n3\n4\r\nd"
+        );
         assert_eq!(edit(b"a\nb\r\n", "b", "1\n2").unwrap(), b"a\n1\r\n2\r\n");
         assert_eq!(edit(b"a\r\nb", "b", "1\n2").unwrap(), b"a\r\n1\r\n2");
         assert_eq!(edit(b"a\r\nb\xe9", "\nb", "").unwrap(), b"a\xe9");

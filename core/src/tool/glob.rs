@@ -25,11 +25,19 @@ pub static GLOB: Tool = Tool {
     parallel: true,
     plan: |value, policy| {
         let Input { pattern, path } = input(value)?;
-        let base = locate(policy, path.as_deref().filter(|path| !path.is_empty()).unwrap_or("."))?;
+        let base = locate(
+            policy,
+            path.as_deref()
+                .filter(|path| !path.is_empty())
+                .unwrap_or("."),
+        )?;
         // The directories that a pattern starts with say where to look, and the gate must see that.
         let literal = &pattern[..pattern.find(['*', '?', '[', '{']).unwrap_or(pattern.len())];
         let (root, glob) = match literal.rfind('/') {
-            Some(slash) => (path::absolute(&base, policy.home.as_deref(), &pattern[..=slash]), pattern[slash..].into()),
+            Some(slash) => (
+                path::absolute(&base, policy.home.as_deref(), &pattern[..=slash]),
+                pattern[slash..].into(),
+            ),
             None => (base, pattern),
         };
         Plan::new(Access::Path(root.clone(), Use::Read), Glob { root, glob })
@@ -49,25 +57,45 @@ struct Glob {
 
 impl Job for Glob {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        let globs = if self.glob.trim_matches('/').is_empty() { Vec::new() } else { vec![self.glob.clone()] };
-        cx.start(Op::Walk { root: cx.real_path(&self.root), globs, file_type: None, limit: WALK_LIMIT })
+        let globs = if self.glob.trim_matches('/').is_empty() {
+            Vec::new()
+        } else {
+            vec![self.glob.clone()]
+        };
+        cx.start(Op::Walk {
+            root: cx.real_path(&self.root),
+            globs,
+            file_type: None,
+            limit: WALK_LIMIT,
+        })
     }
 
     fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Step {
         let Wake::Done(Ok(Returned::Entries(mut files))) = wake else {
             return Step::failed(&format!("search {}", self.root), wake);
         };
-        let at_least = if files.len() >= WALK_LIMIT { "at least " } else { "" };
+        let at_least = if files.len() >= WALK_LIMIT {
+            "at least "
+        } else {
+            ""
+        };
         files.retain(|file| !cx.gate().conceals(&self.root, &file.path));
         files.sort_by_key(|file| Reverse(file.modified));
-        let mut lines: Vec<String> =
-            files.iter().take(SHOWN).map(|file| path::shown(&cx.profile.policy.cwd, &file.path).into()).collect();
+        let mut lines: Vec<String> = files
+            .iter()
+            .take(SHOWN)
+            .map(|file| path::shown(&cx.profile.policy.cwd, &file.path).into())
+            .collect();
         if files.len() > SHOWN {
             lines.push(format!(
                 "[These are {SHOWN} of {at_least}{} files. Narrow the pattern to see others.]",
                 files.len()
             ));
         }
-        Step::ok(if lines.is_empty() { "No files found.".into() } else { lines.join("\n") })
+        Step::ok(if lines.is_empty() {
+            "No files found.".into()
+        } else {
+            lines.join("\n")
+        })
     }
 }

@@ -39,8 +39,22 @@ pub static GREP: Tool = Tool {
     parallel: true,
     plan: |value, policy| {
         let input: Input = input(value)?;
-        let root = locate(policy, input.path.as_deref().filter(|path| !path.is_empty()).unwrap_or("."))?;
-        Plan::new(Access::Path(root.clone(), Use::Read), Grep { root, input, is_partial: false })
+        let root = locate(
+            policy,
+            input
+                .path
+                .as_deref()
+                .filter(|path| !path.is_empty())
+                .unwrap_or("."),
+        )?;
+        Plan::new(
+            Access::Path(root.clone(), Use::Read),
+            Grep {
+                root,
+                input,
+                is_partial: false,
+            },
+        )
     },
 };
 
@@ -89,7 +103,12 @@ impl Job for Grep {
     fn start(&mut self, cx: &mut Cx) -> Step {
         let globs = self.input.glob.as_deref().map(readings).unwrap_or_default();
         let file_type = self.input.file_type.clone().filter(|name| !name.is_empty());
-        cx.start(Op::Walk { root: cx.real_path(&self.root), globs, file_type, limit: WALK_LIMIT })
+        cx.start(Op::Walk {
+            root: cx.real_path(&self.root),
+            globs,
+            file_type,
+            limit: WALK_LIMIT,
+        })
     }
 
     fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Step {
@@ -103,7 +122,9 @@ impl Job for Grep {
                     .collect();
                 cx.start(Op::Search(self.search(files)))
             }
-            Wake::Done(Ok(Returned::Hits(hits))) => Step::ok(self.report(&cx.profile.policy.cwd, &hits)),
+            Wake::Done(Ok(Returned::Hits(hits))) => {
+                Step::ok(self.report(&cx.profile.policy.cwd, &hits))
+            }
             wake => Step::failed(&format!("search {}", self.root), wake),
         }
     }
@@ -111,14 +132,19 @@ impl Job for Grep {
 
 /// Models write several globs with spaces or commas between them, and one glob may hold either.
 fn readings(globs: &str) -> Vec<String> {
-    let words = globs.split_whitespace().flat_map(|word| word.split(move |c| c == ',' && !word.contains('{')));
+    let words = globs
+        .split_whitespace()
+        .flat_map(|word| word.split(move |c| c == ',' && !word.contains('{')));
     let whole = Some(globs.trim()).filter(|whole| !whole.starts_with('!') && whole.contains(' '));
     let balanced = |glob: &&str| !glob.is_empty() && glob.contains('{') == glob.contains('}');
     words
         .filter(|word| whole.is_none() || balanced(word))
         .chain(whole)
         .filter(|glob| !glob.is_empty())
-        .map(|glob| glob.strip_prefix("./").map_or(glob.into(), |rest| format!("/{rest}")))
+        .map(|glob| {
+            glob.strip_prefix("./")
+                .map_or(glob.into(), |rest| format!("/{rest}"))
+        })
         .collect()
 }
 
@@ -126,7 +152,11 @@ impl Grep {
     /// The hits to show.
     fn page(&self) -> core::ops::Range<usize> {
         let first = self.input.offset.unwrap_or(0).min(MOST_HITS);
-        let lines = self.input.head_limit.map_or(DEFAULT_LINES, |lines| if lines == 0 { MOST_HITS } else { lines });
+        let lines =
+            self.input.head_limit.map_or(
+                DEFAULT_LINES,
+                |lines| if lines == 0 { MOST_HITS } else { lines },
+            );
         first..first + lines.min(MOST_HITS)
     }
 
@@ -134,7 +164,11 @@ impl Grep {
         let input = &self.input;
         let count_only = input.output_mode != Some(Mode::Content);
         let context = |side: Option<usize>| {
-            side.or(input.around).or(input.context).filter(|_| !count_only).unwrap_or(0).min(1000)
+            side.or(input.around)
+                .or(input.context)
+                .filter(|_| !count_only)
+                .unwrap_or(0)
+                .min(1000)
         };
         Search {
             files,
@@ -156,11 +190,16 @@ impl Grep {
                 text += &format!("[There is more: use offset {index}, or narrow the search.]\n");
                 break;
             }
-            let (path, mark) = (path::shown(cwd, &hit.path), if hit.matched { ':' } else { '-' });
+            let (path, mark) = (
+                path::shown(cwd, &hit.path),
+                if hit.matched { ':' } else { '-' },
+            );
             text += &match self.input.output_mode.unwrap_or(Mode::FilesWithMatches) {
                 Mode::FilesWithMatches => format!("{path}\n"),
                 Mode::Count => format!("{path}:{}\n", hit.line),
-                Mode::Content if self.input.numbers == Some(false) => format!("{path}{mark}{}\n", hit.text),
+                Mode::Content if self.input.numbers == Some(false) => {
+                    format!("{path}{mark}{}\n", hit.text)
+                }
                 Mode::Content => format!("{path}{mark}{}{mark}{}\n", hit.line, hit.text),
             };
         }
@@ -169,6 +208,9 @@ impl Grep {
         } else {
             String::new()
         };
-        format!("{}{caveat}", text.strip_suffix('\n').unwrap_or("No matches found."))
+        format!(
+            "{}{caveat}",
+            text.strip_suffix('\n').unwrap_or("No matches found.")
+        )
     }
 }

@@ -13,30 +13,52 @@ const TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /// The image that a chunk starts, or `None` if the chunk is not all of it.
 pub fn part(chunk: &Chunk) -> Result<Option<Part>, String> {
-    let image = chunk.image.as_ref().ok_or("it is not a PNG, JPEG, GIF or WebP image")?;
+    let image = chunk
+        .image
+        .as_ref()
+        .ok_or("it is not a PNG, JPEG, GIF or WebP image")?;
     if chunk.size > BYTES_LIMIT {
-        return Err(format!("it has {} bytes, and the limit is {BYTES_LIMIT}; scale it down", chunk.size));
+        return Err(format!(
+            "it has {} bytes, and the limit is {BYTES_LIMIT}; scale it down",
+            chunk.size
+        ));
     }
-    if ![image.width, image.height].iter().all(|side| (1..=SIDE_LIMIT).contains(side)) {
-        return Err(format!("it is {} by {} pixels, and a side must be 1 to {SIDE_LIMIT}", image.width, image.height));
+    if ![image.width, image.height]
+        .iter()
+        .all(|side| (1..=SIDE_LIMIT).contains(side))
+    {
+        return Err(format!(
+            "it is {} by {} pixels, and a side must be 1 to {SIDE_LIMIT}",
+            image.width, image.height
+        ));
     }
     let is_whole = chunk.bytes.len() as u64 >= chunk.size;
-    if is_whole && image.media_type == "image/png" && memchr::memmem::rfind(&chunk.bytes, b"IEND").is_none() {
+    if is_whole
+        && image.media_type == "image/png"
+        && memchr::memmem::rfind(&chunk.bytes, b"IEND").is_none()
+    {
         return Err("it is cut short".into());
     }
-    Ok(is_whole
-        .then(|| Part::Image { media_type: image.media_type.clone(), data: BASE64_STANDARD.encode(&chunk.bytes) }))
+    Ok(is_whole.then(|| Part::Image {
+        media_type: image.media_type.clone(),
+        data: BASE64_STANDARD.encode(&chunk.bytes),
+    }))
 }
 
 /// An image that a host or an MCP server sent.
 pub fn from_base64(media_type: &str, data: &str) -> Result<Part, String> {
     let data: String = data.split_ascii_whitespace().collect();
     match BASE64_STANDARD.decode(&data) {
-        _ if !TYPES.contains(&media_type) => Err(format!("an image must be one of {}", TYPES.join(", "))),
+        _ if !TYPES.contains(&media_type) => {
+            Err(format!("an image must be one of {}", TYPES.join(", ")))
+        }
         Err(error) => Err(format!("an image's data must be base64 ({error})")),
         Ok(bytes) if bytes.is_empty() || bytes.len() as u64 > BYTES_LIMIT => {
             Err(format!("an image must have 1 to {BYTES_LIMIT} bytes"))
         }
-        Ok(_) => Ok(Part::Image { media_type: media_type.into(), data }),
+        Ok(_) => Ok(Part::Image {
+            media_type: media_type.into(),
+            data,
+        }),
     }
 }

@@ -12,7 +12,13 @@ const TEXT_BYTES: usize = 64 << 10;
 const IMAGE_LIMIT: usize = 4;
 
 pub fn plan(tool: &str, aliases: Vec<String>, input: &Value) -> Result<Plan, String> {
-    Plan::new(Access::External(aliases), Call { tool: tool.into(), input: input.clone() })
+    Plan::new(
+        Access::External(aliases),
+        Call {
+            tool: tool.into(),
+            input: input.clone(),
+        },
+    )
 }
 
 struct Call {
@@ -22,7 +28,10 @@ struct Call {
 
 impl Job for Call {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        Step::Wait(cx.ports.send(Errand::Mcp { tool: self.tool.clone(), input: self.input.take() }))
+        Step::Wait(cx.ports.send(Errand::Mcp {
+            tool: self.tool.clone(),
+            input: self.input.take(),
+        }))
     }
 
     fn wake(&mut self, _cx: &mut Cx, wake: Wake) -> Step {
@@ -38,20 +47,26 @@ fn output(result: &Value) -> ToolOutput {
     for part in result["content"].as_array().into_iter().flatten().map(part) {
         match part {
             Part::Text { text } => texts.push(text),
-            Part::Image { .. } if images.len() == IMAGE_LIMIT => texts.push("[One more image is left out.]".into()),
+            Part::Image { .. } if images.len() == IMAGE_LIMIT => {
+                texts.push("[One more image is left out.]".into())
+            }
             image => images.push(image),
         }
     }
     // A server should repeat its structured result as text, and not all do.
     let structured = &result["structuredContent"];
     let repeats = |text: &String| {
-        structured["result"] == **text || serde_json::from_str::<Value>(text).is_ok_and(|value| value == *structured)
+        structured["result"] == **text
+            || serde_json::from_str::<Value>(text).is_ok_and(|value| value == *structured)
     };
     if !structured.is_null() && !texts.iter().any(repeats) {
         texts.push(structured.to_string());
     }
     let text = (!texts.is_empty()).then(|| Part::text(clip(&texts.join("\n"), TEXT_BYTES)));
-    ToolOutput { parts: text.into_iter().chain(images).collect(), is_error: result["isError"] == true }
+    ToolOutput {
+        parts: text.into_iter().chain(images).collect(),
+        is_error: result["isError"] == true,
+    }
 }
 
 fn part(block: &Value) -> Part {
@@ -61,13 +76,20 @@ fn part(block: &Value) -> Part {
     match (block["type"].as_str().unwrap_or_default(), data) {
         ("text", _) => Part::text(field("text")),
         ("resource", None) => Part::text(format!("[Resource {}]\n{}", field("uri"), field("text"))),
-        ("resource_link", _) => {
-            Part::text(format!("[Link to the resource {} at {}] {}", field("name"), field("uri"), field("description")))
+        ("resource_link", _) => Part::text(format!(
+            "[Link to the resource {} at {}] {}",
+            field("name"),
+            field("uri"),
+            field("description")
+        )),
+        (_, Some(data)) if field("mimeType").starts_with("image/") => {
+            image::from_base64(field("mimeType"), data)
+                .unwrap_or_else(|why| Part::text(format!("[An image is left out: {why}.]")))
         }
-        (_, Some(data)) if field("mimeType").starts_with("image/") => image::from_base64(field("mimeType"), data)
-            .unwrap_or_else(|why| Part::text(format!("[An image is left out: {why}.]"))),
-        (kind, _) => {
-            Part::text(format!("[Content that cannot be shown: {kind} {} {}]", field("mimeType"), field("uri")))
-        }
+        (kind, _) => Part::text(format!(
+            "[Content that cannot be shown: {kind} {} {}]",
+            field("mimeType"),
+            field("uri")
+        )),
     }
 }

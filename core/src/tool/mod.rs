@@ -63,7 +63,11 @@ pub fn canonical_name(name: &str) -> &str {
 
 impl Tool {
     pub fn spec(&self) -> ToolSpec {
-        ToolSpec { name: self.name.into(), description: self.description.into(), input_schema: (self.schema)() }
+        ToolSpec {
+            name: self.name.into(),
+            description: self.description.into(),
+            input_schema: (self.schema)(),
+        }
     }
 }
 
@@ -73,16 +77,21 @@ pub fn summary(name: &str, input: &Value) -> String {
 }
 
 pub fn describe(name: &str, input: &Value, bytes: usize) -> String {
-    let main =
-        ["command", "file_path", "pattern", "description", "task_id"].into_iter().find_map(|key| input[key].as_str());
-    let main = main.filter(|_| builtin(name).is_some()).map_or_else(|| input.to_string(), String::from);
+    let main = ["command", "file_path", "pattern", "description", "task_id"]
+        .into_iter()
+        .find_map(|key| input[key].as_str());
+    let main = main
+        .filter(|_| builtin(name).is_some())
+        .map_or_else(|| input.to_string(), String::from);
     crate::text::one_line(&format!("{name}({})", crate::text::head(&main, bytes)))
 }
 
 /// An input as hosts and hooks expect it, so that they can check where a file is by how its path starts.
 pub fn with_absolute_path(name: &str, input: &Value, cwd: &str) -> Value {
     let mut input = input.clone();
-    if let Some(Value::String(path)) = input.get_mut("file_path").filter(|_| builtin(name).is_some())
+    if let Some(Value::String(path)) = input
+        .get_mut("file_path")
+        .filter(|_| builtin(name).is_some())
         && !path.starts_with('~')
     {
         *path = crate::path::join(cwd, path.trim_start_matches("./"));
@@ -107,7 +116,10 @@ pub struct Plan {
 
 impl Plan {
     fn new(access: Access, job: impl Job + 'static) -> Result<Plan, String> {
-        Ok(Plan { access, job: Box::new(job) })
+        Ok(Plan {
+            access,
+            job: Box::new(job),
+        })
     }
 }
 
@@ -126,7 +138,10 @@ pub struct Cx<'a> {
 
 impl Cx<'_> {
     fn gate(&self) -> Gate<'_> {
-        Gate { policy: &self.profile.policy, real: self.real }
+        Gate {
+            policy: &self.profile.policy,
+            real: self.real,
+        }
     }
 
     fn real_path(&self, path: &str) -> String {
@@ -152,13 +167,19 @@ pub struct Finished {
 
 impl From<ToolOutput> for Finished {
     fn from(output: ToolOutput) -> Finished {
-        Finished { output, meta: Value::Null }
+        Finished {
+            output,
+            meta: Value::Null,
+        }
     }
 }
 
 impl Finished {
     fn stamped(output: ToolOutput, path: &str, stamp: &str) -> Finished {
-        Finished { output, meta: json!({"file": {"path": path, "stamp": stamp}}) }
+        Finished {
+            output,
+            meta: json!({"file": {"path": path, "stamp": stamp}}),
+        }
     }
 }
 
@@ -173,7 +194,11 @@ impl Step {
 
     /// For a wake that is not the answer that the job was waiting for.
     fn failed(doing: &str, wake: Wake) -> Step {
-        let outcome = if let Wake::Done(outcome) = wake { outcome } else { Ok(crate::io::Returned::Nothing) };
+        let outcome = if let Wake::Done(outcome) = wake {
+            outcome
+        } else {
+            Ok(crate::io::Returned::Nothing)
+        };
         Step::error(format!("Cannot {doing}: {}", Failure::of(outcome)))
     }
 }
@@ -215,7 +240,11 @@ fn locate(policy: &Policy, path: &str) -> Result<String, String> {
     if path.is_empty() || path.len() > 4096 || path.contains('\0') {
         return Err("The path must have 1 to 4096 bytes, and no NUL.".into());
     }
-    Ok(crate::path::absolute(&policy.cwd, policy.home.as_deref(), path))
+    Ok(crate::path::absolute(
+        &policy.cwd,
+        policy.home.as_deref(),
+        path,
+    ))
 }
 
 fn object(required: &[&str], properties: Value) -> Value {

@@ -31,12 +31,21 @@ pub static READ: Tool = Tool {
     },
     parallel: true,
     plan: |value, policy| {
-        let Input { file_path, offset, limit } = input(value)?;
+        let Input {
+            file_path,
+            offset,
+            limit,
+        } = input(value)?;
         let (path, first) = (locate(policy, &file_path)?, offset.unwrap_or(1).max(1));
         let end = first.saturating_add(limit.filter(|&lines| lines > 0).unwrap_or(DEFAULT_LINES));
         Plan::new(
             Access::Path(path.clone(), Use::Read),
-            Read { path, wanted: first..end, number: 1, ..Read::default() },
+            Read {
+                path,
+                wanted: first..end,
+                number: 1,
+                ..Read::default()
+            },
         )
     },
 };
@@ -72,14 +81,18 @@ impl Job for Read {
             return Step::failed(&format!("read {}", self.path), wake);
         };
         let is_binary = self.offset == 0
-            && (chunk.bytes.starts_with(b"%PDF-") || chunk.bytes.iter().take(8192).any(|&byte| byte == 0));
+            && (chunk.bytes.starts_with(b"%PDF-")
+                || chunk.bytes.iter().take(8192).any(|&byte| byte == 0));
         // Text can start with an image's signature too.
         if is_binary && chunk.image.is_some() {
             return match image::part(&chunk) {
                 Ok(None) if chunk.bytes.len() as u64 == CHUNK => self.read(cx, image::BYTES_LIMIT),
                 Ok(None) => Step::error(format!("{} changed while it was read.", self.path)),
                 Ok(Some(part)) => Step::Done(Finished::stamped(
-                    ToolOutput { parts: vec![part], is_error: false },
+                    ToolOutput {
+                        parts: vec![part],
+                        is_error: false,
+                    },
                     &self.path,
                     &chunk.stamp,
                 )),
@@ -93,7 +106,11 @@ impl Job for Read {
             ));
         }
         match self.take(&chunk) {
-            Some(text) => Step::Done(Finished::stamped(ToolOutput::ok(text), &self.path, &chunk.stamp)),
+            Some(text) => Step::Done(Finished::stamped(
+                ToolOutput::ok(text),
+                &self.path,
+                &chunk.stamp,
+            )),
             None => self.read(cx, CHUNK),
         }
     }
@@ -101,22 +118,37 @@ impl Job for Read {
 
 impl Read {
     fn read(&self, cx: &mut Cx, limit: u64) -> Step {
-        cx.start(Op::Read { path: self.path.clone(), offset: self.offset, limit })
+        cx.start(Op::Read {
+            path: self.path.clone(),
+            offset: self.offset,
+            limit,
+        })
     }
 
     /// Gives the result once it is complete.
     fn take(&mut self, chunk: &Chunk) -> Option<String> {
-        let mut rest = chunk.bytes.strip_prefix(BOM).filter(|_| self.offset == 0).unwrap_or(&chunk.bytes);
+        let mut rest = chunk
+            .bytes
+            .strip_prefix(BOM)
+            .filter(|_| self.offset == 0)
+            .unwrap_or(&chunk.bytes);
         self.offset += chunk.bytes.len() as u64;
         while !rest.is_empty() {
             if self.number >= self.wanted.end || self.shown.len() >= OUTPUT_BYTES {
-                return Some(format!("{}[The file goes on: use offset {}.]", self.shown, self.number));
+                return Some(format!(
+                    "{}[The file goes on: use offset {}.]",
+                    self.shown, self.number
+                ));
             }
             let end = memchr::memchr(b'\n', rest);
             let piece = &rest[..end.unwrap_or(rest.len())];
             self.length += piece.len() as u64;
             if self.wanted.contains(&self.number) {
-                self.line.extend(piece.iter().take((LINE_BYTES + 4).saturating_sub(self.line.len())));
+                self.line.extend(
+                    piece
+                        .iter()
+                        .take((LINE_BYTES + 4).saturating_sub(self.line.len())),
+                );
             }
             rest = &rest[end.map_or(rest.len(), |end| end + 1)..];
             if end.is_some() {
@@ -131,7 +163,10 @@ impl Read {
             self.end_line();
         }
         Some(match self.number - 1 {
-            _ if is_endless => format!("{}[That line is over 64 MiB long, so Read stops there.]", self.shown),
+            _ if is_endless => format!(
+                "{}[That line is over 64 MiB long, so Read stops there.]",
+                self.shown
+            ),
             0 => "[The file is empty.]".into(),
             lines if self.shown.is_empty() => format!("[The file has only {lines} lines.]"),
             _ => self.shown.trim_end_matches('\n').into(),

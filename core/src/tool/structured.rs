@@ -11,7 +11,10 @@ pub const NAME: &str = "StructuredOutput";
 
 /// A tool's input must be a plain object, so any other answer goes inside one.
 fn is_wrapped(schema: &Value) -> bool {
-    schema["type"] != "object" || ["anyOf", "oneOf", "allOf"].iter().any(|key| schema.get(key).is_some())
+    schema["type"] != "object"
+        || ["anyOf", "oneOf", "allOf"]
+            .iter()
+            .any(|key| schema.get(key).is_some())
 }
 
 pub fn spec(schema: &Value) -> ToolSpec {
@@ -22,11 +25,17 @@ pub fn spec(schema: &Value) -> ToolSpec {
             .filter_map(|key| input_schema.as_object_mut()?.remove_entry(key))
             .collect();
         input_schema = super::object(&["value"], json!({"value": input_schema}));
-        definitions.into_iter().for_each(|(key, value)| input_schema[key] = value);
+        definitions
+            .into_iter()
+            .for_each(|(key, value)| input_schema[key] = value);
     }
     let description = "Gives your final answer. Call it exactly once, when the work is done: a program reads this \
         value, and nothing else.";
-    ToolSpec { name: NAME.into(), description: description.into(), input_schema }
+    ToolSpec {
+        name: NAME.into(),
+        description: description.into(),
+        input_schema,
+    }
 }
 
 pub fn plan(schema: &Value, input: &Value) -> Result<Plan, String> {
@@ -35,7 +44,13 @@ pub fn plan(schema: &Value, input: &Value) -> Result<Plan, String> {
         .get("value")
         .filter(|_| is_wrapped(schema) && input.as_object().is_some_and(|fields| fields.len() == 1))
         .unwrap_or(input);
-    Plan::new(Access::Free(None), Check { schema: schema.clone(), value: value.clone() })
+    Plan::new(
+        Access::Free(None),
+        Check {
+            schema: schema.clone(),
+            value: value.clone(),
+        },
+    )
 }
 
 struct Check {
@@ -45,7 +60,10 @@ struct Check {
 
 impl Job for Check {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        cx.start(Op::Validate { schema: self.schema.take(), values: vec![self.value.clone()] })
+        cx.start(Op::Validate {
+            schema: self.schema.take(),
+            values: vec![self.value.clone()],
+        })
     }
 
     fn wake(&mut self, _cx: &mut Cx, wake: Wake) -> Step {
@@ -54,10 +72,12 @@ impl Job for Check {
                 output: ToolOutput::ok("The answer is accepted."),
                 meta: json!({TYPED_ANSWER: self.value}),
             }),
-            Wake::Done(Err(failure)) if failure.kind == FailureKind::Invalid => Step::error(format!(
-                "The value does not fit the schema. Call {NAME} again.\n{}",
-                crate::text::head(&failure.message, 4000)
-            )),
+            Wake::Done(Err(failure)) if failure.kind == FailureKind::Invalid => {
+                Step::error(format!(
+                    "The value does not fit the schema. Call {NAME} again.\n{}",
+                    crate::text::head(&failure.message, 4000)
+                ))
+            }
             wake => Step::failed("check the value", wake),
         }
     }

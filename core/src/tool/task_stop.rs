@@ -15,7 +15,14 @@ pub static TASK_STOP: Tool = Tool {
     parallel: false,
     plan: |value, _| {
         let Input { task_id } = input(value)?;
-        Plan::new(Access::Free(None), TaskStop { name: task_id, child: None, output: Clipped::new(0) })
+        Plan::new(
+            Access::Free(None),
+            TaskStop {
+                name: task_id,
+                child: None,
+                output: Clipped::new(0),
+            },
+        )
     },
 };
 
@@ -33,8 +40,13 @@ struct TaskStop {
 
 impl TaskStop {
     fn step(&self) -> Step {
-        let report =
-            || format!("Task {} has stopped. Its output:\n{}", self.name, clip(&self.output.text(), OUTPUT_BYTES));
+        let report = || {
+            format!(
+                "Task {} has stopped. Its output:\n{}",
+                self.name,
+                clip(&self.output.text(), OUTPUT_BYTES)
+            )
+        };
         self.child.map_or_else(|| Step::ok(report()), Step::Wait)
     }
 }
@@ -42,7 +54,10 @@ impl TaskStop {
 impl Job for TaskStop {
     fn start(&mut self, cx: &mut Cx) -> Step {
         let Some(task) = cx.background.release(&self.name) else {
-            return Step::error(format!("There is no background command with the id {} in this run.", self.name));
+            return Step::error(format!(
+                "There is no background command with the id {} in this run.",
+                self.name
+            ));
         };
         (self.child, self.output) = task;
         if let Some(child) = self.child {

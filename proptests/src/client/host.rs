@@ -9,8 +9,7 @@ use crate::mcp::{self, Reaction};
 impl Client {
     pub(super) fn act_as_host(&mut self, action: &Action) {
         let serial = self.next_serial();
-        let control =
-            |request: Value| json!({"type": "control_request", "request_id": format!("r{serial}"), "request": request});
+        let control = |request: Value| json!({"type": "control_request", "request_id": format!("r{serial}"), "request": request});
         let prompt = |text: String| {
             json!({
                 "type": "user",
@@ -23,7 +22,9 @@ impl Client {
             (Action::Ask, 0) => control(json!({"subtype": "mcp_status"})),
             (Action::Ask, 1) => control(json!({"subtype": "get_context_usage"})),
             (Action::Ask, _) => control(json!({"subtype": "initialize"})),
-            (Action::Reconfigure, 0) => control(json!({"subtype": "mcp_reconnect", "serverName": "side"})),
+            (Action::Reconfigure, 0) => {
+                control(json!({"subtype": "mcp_reconnect", "serverName": "side"}))
+            }
             (Action::Reconfigure, _) => control(json!({"subtype": "set_model", "model": "other"})),
             (Action::Nonsense, 0) => control(json!({"subtype": "make_coffee"})),
             (Action::Nonsense, 1) => prompt(" ".into()),
@@ -34,7 +35,10 @@ impl Client {
 
     pub(super) fn hear_as_host(&mut self, line: &Value, dice: &mut Dice) {
         let request = &line["request"];
-        let response = match request["subtype"].as_str().filter(|_| line["type"] == "control_request") {
+        let response = match request["subtype"]
+            .as_str()
+            .filter(|_| line["type"] == "control_request")
+        {
             None => return,
             Some("mcp_message") => match mcp::react(&request["message"], false) {
                 Reaction::Answer(answer) => json!({"mcp_response": answer}),

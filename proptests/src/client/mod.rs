@@ -98,15 +98,21 @@ impl Client {
 
     pub fn has_actions(&self, surface: Surface) -> bool {
         !self.actions.is_empty()
-            && (surface != Surface::Rpc || self.rpc.is_ready() || matches!(self.actions[0], Action::Bytes(_)))
+            && (surface != Surface::Rpc
+                || self.rpc.is_ready()
+                || matches!(self.actions[0], Action::Bytes(_)))
     }
 
     pub fn act(&mut self, surface: Surface) {
         match (self.actions.pop_front(), surface) {
-            (Some(Action::Bytes(bytes)), _) => self.outbox.extend(Some(bytes).filter(|bytes| !bytes.is_empty())),
-            (Some(Action::Repeat), Surface::Host | Surface::Rpc) => {
-                self.last.clone().into_iter().for_each(|line| self.send_again(line))
-            }
+            (Some(Action::Bytes(bytes)), _) => self
+                .outbox
+                .extend(Some(bytes).filter(|bytes| !bytes.is_empty())),
+            (Some(Action::Repeat), Surface::Host | Surface::Rpc) => self
+                .last
+                .clone()
+                .into_iter()
+                .for_each(|line| self.send_again(line)),
             (Some(action), Surface::Host) => self.act_as_host(&action),
             (Some(action), Surface::Rpc) => self.act_over_rpc(&action),
             (Some(_), _) => self.outbox.push_back("piped 漢\r\n".into()),
@@ -143,7 +149,16 @@ impl Client {
             Some(Some(Action::Prompt)) => format!("prompt {}", self.next_serial()),
             Some(Some(Action::Interrupt)) => return Err(Failure::cancelled()),
             Some(Some(Action::Bytes(bytes))) => String::from_utf8_lossy(&bytes).into(),
-            Some(Some(_)) => dice.pick(&["/compact", "/model other", "/help", "/mode", "/nonsense", ""]).into(),
+            Some(Some(_)) => dice
+                .pick(&[
+                    "/compact",
+                    "/model other",
+                    "/help",
+                    "/mode",
+                    "/nonsense",
+                    "",
+                ])
+                .into(),
             None => match self.roll_verdict(dice) {
                 Verdict::Allow | Verdict::Swap => {
                     let screen = String::from_utf8_lossy(screen);
@@ -152,7 +167,9 @@ impl Client {
                 }
                 Verdict::DenyAndInterrupt => return Err(Failure::cancelled()),
                 Verdict::Ignore => return Ok(Returned::Nothing),
-                Verdict::Deny | Verdict::Mumble => dice.pick(&["no, too risky", "yes but no"]).into(),
+                Verdict::Deny | Verdict::Mumble => {
+                    dice.pick(&["no, too risky", "yes but no"]).into()
+                }
             },
         };
         Ok(Returned::Text(line))

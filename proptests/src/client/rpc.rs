@@ -31,17 +31,24 @@ impl Client {
 
     fn call(&mut self, method: &str, params: Value) {
         let request = self.request(method, params);
-        self.last =
-            Some(request.clone()).filter(|request| request["params"]["intent"].is_string()).or(self.last.take());
+        self.last = Some(request.clone())
+            .filter(|request| request["params"]["intent"].is_string())
+            .or(self.last.take());
         self.send(request);
     }
 
     fn reopen(&mut self) {
-        self.call("session/open", json!({"selector": {"kind": "byKey", "key": KEY}}));
+        self.call(
+            "session/open",
+            json!({"selector": {"kind": "byKey", "key": KEY}}),
+        );
     }
 
     pub(super) fn connect(&mut self) {
-        self.call("initialize", json!({"client": {"name": "simulator", "surface": "test"}, "protocol": 1}));
+        self.call(
+            "initialize",
+            json!({"client": {"name": "simulator", "surface": "test"}, "protocol": 1}),
+        );
         self.reopen();
     }
 
@@ -87,14 +94,22 @@ impl Client {
             && self.rpc.session.is_none()
             && !std::mem::replace(&mut self.rpc.has_tried_creating, true)
         {
-            self.call("session/open", json!({"selector": {"kind": "create", "spec": {"cwd": PROJECT, "key": KEY}}}));
+            self.call(
+                "session/open",
+                json!({"selector": {"kind": "create", "spec": {"cwd": PROJECT, "key": KEY}}}),
+            );
         } else if event["item"]["body"]["input"].is_object() {
-            self.rpc
-                .inputs
-                .insert(format!("{}{}", frame["session"], event["item"]["id"]), event["item"]["body"]["input"].clone());
+            self.rpc.inputs.insert(
+                format!("{}{}", frame["session"], event["item"]["id"]),
+                event["item"]["body"]["input"].clone(),
+            );
         } else if let question @ Value::Object(_) = &event["interaction"] {
-            let input =
-                self.rpc.inputs.get(&format!("{}{}", frame["session"], question["item"])).cloned().unwrap_or_default();
+            let input = self
+                .rpc
+                .inputs
+                .get(&format!("{}{}", frame["session"], question["item"]))
+                .cloned()
+                .unwrap_or_default();
             let answer = match self.roll_verdict(dice) {
                 Verdict::Ignore => return,
                 Verdict::Mumble => json!({"kind": "choice", "ids": ["1"]}),
@@ -103,7 +118,9 @@ impl Client {
                 verdict => {
                     self.allow(&input.to_string());
                     match (verdict, &question["kind"]["sessionScope"]) {
-                        (Verdict::Swap, _) => json!({"kind": "allowOnce", "input": swapped(&input)}),
+                        (Verdict::Swap, _) => {
+                            json!({"kind": "allowOnce", "input": swapped(&input)})
+                        }
                         // Only a command's rule is as narrow as the one call.
                         (_, Value::String(scope)) if scope.starts_with("Bash") => {
                             json!({"kind": "allowSession", "scope": scope})

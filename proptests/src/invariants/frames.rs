@@ -12,7 +12,10 @@ use crate::{Mishap, Run};
 pub fn check(run: &Run) {
     for frames in run.journals.values() {
         let (mut open, mut closed) = (BTreeSet::new(), BTreeSet::new());
-        assert!(frames.is_sorted_by(|one, next| one.seq < next.seq), "seq does not rise");
+        assert!(
+            frames.is_sorted_by(|one, next| one.seq < next.seq),
+            "seq does not rise"
+        );
         for frame in frames {
             let (opens, closes): (Option<&String>, &[String]) = match &frame.event {
                 Event::TurnStarted { turn, .. } => (Some(turn), &[]),
@@ -20,19 +23,34 @@ pub fn check(run: &Run) {
                 Event::InteractionOpened { interaction, .. } => (Some(&interaction.id), &[]),
                 Event::TurnRetrying { dropped, .. } => (None, dropped),
                 Event::ItemCompleted { item, .. } => {
-                    assert!(!matches!(item.body, Body::ToolCall { output: None, .. }), "a call ended with no result");
-                    let is_broken = matches!(&item.body, Body::Assistant { text, .. } if text.contains(BROKEN));
-                    assert!(!is_broken || item.status == Status::Interrupted, "part of a broken reply was kept");
-                    (Some(&item.id).filter(|id| !open.contains(*id)), std::slice::from_ref(&item.id))
+                    assert!(
+                        !matches!(item.body, Body::ToolCall { output: None, .. }),
+                        "a call ended with no result"
+                    );
+                    let is_broken =
+                        matches!(&item.body, Body::Assistant { text, .. } if text.contains(BROKEN));
+                    assert!(
+                        !is_broken || item.status == Status::Interrupted,
+                        "part of a broken reply was kept"
+                    );
+                    (
+                        Some(&item.id).filter(|id| !open.contains(*id)),
+                        std::slice::from_ref(&item.id),
+                    )
                 }
                 Event::TurnCompleted { turn: id, .. }
                 | Event::InteractionResolved { id, .. }
                 | Event::InteractionCancelled { id, .. } => (None, std::slice::from_ref(id)),
                 _ => continue,
             };
-            assert!(opens.is_none_or(|id| open.insert(id.clone())), "{opens:?} is opened twice");
             assert!(
-                closes.iter().all(|id| open.remove(id) && closed.insert(id.clone())),
+                opens.is_none_or(|id| open.insert(id.clone())),
+                "{opens:?} is opened twice"
+            );
+            assert!(
+                closes
+                    .iter()
+                    .all(|id| open.remove(id) && closed.insert(id.clone())),
                 "{closes:?} is closed twice, or was never opened"
             );
             assert!(
@@ -50,14 +68,28 @@ pub fn check(run: &Run) {
         assert!(run.disk.locks.is_empty(), "a journal was left locked");
     }
     if !matches!(run.mishap, Some(Mishap::PowerCut | Mishap::JournalFails)) {
-        let journaled: BTreeSet<(&String, u64)> =
-            run.journals.values().flatten().map(|frame| (&frame.session, frame.seq)).collect();
+        let journaled: BTreeSet<(&String, u64)> = run
+            .journals
+            .values()
+            .flatten()
+            .map(|frame| (&frame.session, frame.seq))
+            .collect();
         let unwritten = run
             .shown
             .iter()
-            .filter(|frame| !run.disk.removed.iter().any(|path| path.contains(&frame.session)))
-            .find(|frame| frame.event.is_durable() && !journaled.contains(&(&frame.session, frame.seq)));
-        assert!(unwritten.is_none() || journaled.is_empty(), "a frame was shown before it was written: {unwritten:?}");
+            .filter(|frame| {
+                !run.disk
+                    .removed
+                    .iter()
+                    .any(|path| path.contains(&frame.session))
+            })
+            .find(|frame| {
+                frame.event.is_durable() && !journaled.contains(&(&frame.session, frame.seq))
+            });
+        assert!(
+            unwritten.is_none() || journaled.is_empty(),
+            "a frame was shown before it was written: {unwritten:?}"
+        );
     }
 }
 
@@ -79,20 +111,46 @@ pub fn check_restart(first: &Run, next: &Run) {
     );
     let (before, after) = (&first.state, &next.state);
     let all = prompts(after);
-    assert_eq!(all.len(), all.iter().collect::<BTreeSet<_>>().len(), "an intent was carried out twice");
-    assert!(prompts(before).iter().all(|prompt| all.contains(prompt)), "a prompt was lost");
-    let finished = before.items.iter().filter(|item| item.completed_at.is_some());
-    assert!(finished.into_iter().all(|item| after.items.contains(item)), "a finished item was lost or changed");
-    let earlier: BTreeSet<&str> = first.spawned.iter().flat_map(|command| marks(command)).collect();
+    assert_eq!(
+        all.len(),
+        all.iter().collect::<BTreeSet<_>>().len(),
+        "an intent was carried out twice"
+    );
     assert!(
-        !next.spawned.iter().flat_map(|command| marks(command)).any(|mark| earlier.contains(mark)),
+        prompts(before).iter().all(|prompt| all.contains(prompt)),
+        "a prompt was lost"
+    );
+    let finished = before
+        .items
+        .iter()
+        .filter(|item| item.completed_at.is_some());
+    assert!(
+        finished.into_iter().all(|item| after.items.contains(item)),
+        "a finished item was lost or changed"
+    );
+    let earlier: BTreeSet<&str> = first
+        .spawned
+        .iter()
+        .flat_map(|command| marks(command))
+        .collect();
+    assert!(
+        !next
+            .spawned
+            .iter()
+            .flat_map(|command| marks(command))
+            .any(|mark| earlier.contains(mark)),
         "a command ran again after a restart"
     );
     if first.mishap != Some(Mishap::PowerCut) {
-        let used: BTreeMap<(&String, u64), &Frame> =
-            first.shown.iter().map(|frame| ((&frame.session, frame.seq), frame)).collect();
-        let reused =
-            next.frames().iter().find(|frame| used.get(&(&frame.session, frame.seq)).is_some_and(|old| old != frame));
+        let used: BTreeMap<(&String, u64), &Frame> = first
+            .shown
+            .iter()
+            .map(|frame| ((&frame.session, frame.seq), frame))
+            .collect();
+        let reused = next.frames().iter().find(|frame| {
+            used.get(&(&frame.session, frame.seq))
+                .is_some_and(|old| old != frame)
+        });
         assert!(reused.is_none(), "a seq was used twice: {reused:?}");
     }
 }

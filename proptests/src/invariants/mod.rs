@@ -10,9 +10,19 @@ pub use witness::Witness;
 use crate::{Mishap, Plan, Run};
 
 pub fn check(plan: &Plan, run: &Run) {
-    assert!(matches!(run.code, None | Some(0 | 1 | 130)), "the exit code is {:?}", run.code);
-    let may_force = matches!(run.mishap, Some(Mishap::Signal | Mishap::TwoSignals | Mishap::StdoutFails));
-    assert!(!run.was_forced || may_force, "the machine exited while an operation was open");
+    assert!(
+        matches!(run.code, None | Some(0 | 1 | 130)),
+        "the exit code is {:?}",
+        run.code
+    );
+    let may_force = matches!(
+        run.mishap,
+        Some(Mishap::Signal | Mishap::TwoSignals | Mishap::StdoutFails)
+    );
+    assert!(
+        !run.was_forced || may_force,
+        "the machine exited while an operation was open"
+    );
     if !plan.has_foreign_journal {
         frames::check(run);
     }
@@ -24,5 +34,7 @@ pub fn check(plan: &Plan, run: &Run) {
 
 /// Whether the run could say and write all that it meant to.
 fn is_complete(run: &Run) -> bool {
-    run.code.is_some() && !run.was_forced && !matches!(run.mishap, Some(Mishap::StdoutFails | Mishap::TwoSignals))
+    run.code.is_some()
+        && !run.was_forced
+        && !matches!(run.mishap, Some(Mishap::StdoutFails | Mishap::TwoSignals))
 }

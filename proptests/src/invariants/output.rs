@@ -11,11 +11,19 @@ use crate::{Action, Mishap, Plan, Run, Surface};
 
 /// Batches, taken apart.
 fn messages(lines: &[Value]) -> Vec<&Value> {
-    lines.iter().flat_map(|line| line.as_array().map_or(std::slice::from_ref(line), Vec::as_slice)).collect()
+    lines
+        .iter()
+        .flat_map(|line| {
+            line.as_array()
+                .map_or(std::slice::from_ref(line), Vec::as_slice)
+        })
+        .collect()
 }
 
 fn is_control(line: &Value) -> bool {
-    line["type"].as_str().is_some_and(|kind| kind.starts_with("control_"))
+    line["type"]
+        .as_str()
+        .is_some_and(|kind| kind.starts_with("control_"))
 }
 
 /// stdout holds only what its format allows.
@@ -27,43 +35,80 @@ pub fn check_shape(plan: &Plan, run: &Run) {
         );
     }
     let is_diagnostic = |line: &str| {
-        (line.starts_with("[error] code=") || line.starts_with("[notice] code=")) && !line.contains(char::is_control)
+        (line.starts_with("[error] code=") || line.starts_with("[notice] code="))
+            && !line.contains(char::is_control)
     };
-    assert!(run.stderr.lines().all(is_diagnostic), "stderr has a line of another kind: {}", run.stderr);
+    assert!(
+        run.stderr.lines().all(is_diagnostic),
+        "stderr has a line of another kind: {}",
+        run.stderr
+    );
     let controls = run.lines().iter().filter(|line| is_control(line)).count();
     let allows = |line: &Value| match plan.run.format {
-        _ if plan.surface == Surface::Rpc => {
-            messages(std::slice::from_ref(line)).iter().all(|message| message["jsonrpc"] == "2.0")
-        }
+        _ if plan.surface == Surface::Rpc => messages(std::slice::from_ref(line))
+            .iter()
+            .all(|message| message["jsonrpc"] == "2.0"),
         _ if is_control(line) => plan.surface == Surface::Host,
         Format::Json => run.shown.len() == run.lines().len() - controls,
         _ => {
-            matches!(line["type"].as_str(), Some("system" | "assistant" | "user" | "result" | "stream_event"))
-                && line["session_id"].is_string()
+            matches!(
+                line["type"].as_str(),
+                Some("system" | "assistant" | "user" | "result" | "stream_event")
+            ) && line["session_id"].is_string()
         }
     };
     if plan.run.format == Format::Text && plan.surface != Surface::Rpc {
-        assert!(!run.stdout.contains(BROKEN) || !plan.steps.is_empty(), "half a reply reached stdout");
+        assert!(
+            !run.stdout.contains(BROKEN) || !plan.steps.is_empty(),
+            "half a reply reached stdout"
+        );
         let has_failed = plan.surface == Surface::Print
             && matches!(run.code, Some(1 | 130))
             && !run.was_forced
             && run.mishap != Some(Mishap::TwoSignals);
-        return assert!(!has_failed || run.stdout.is_empty(), "a failed run wrote an answer");
+        return assert!(
+            !has_failed || run.stdout.is_empty(),
+            "a failed run wrote an answer"
+        );
     }
-    assert!(!run.stdout.contains(['\u{2028}', '\u{2029}']), "a line separator is not escaped");
-    assert_eq!(run.stdout.lines().count(), run.lines().len(), "stdout has a line that is not JSON");
-    assert!(run.lines().iter().all(allows), "stdout has a line of another kind: {}", run.stdout);
-    assert!(run.mishap != Some(Mishap::StdoutFails) || run.code == Some(1), "stdout failed, and the run did not");
+    assert!(
+        !run.stdout.contains(['\u{2028}', '\u{2029}']),
+        "a line separator is not escaped"
+    );
+    assert_eq!(
+        run.stdout.lines().count(),
+        run.lines().len(),
+        "stdout has a line that is not JSON"
+    );
+    assert!(
+        run.lines().iter().all(allows),
+        "stdout has a line of another kind: {}",
+        run.stdout
+    );
+    assert!(
+        run.mishap != Some(Mishap::StdoutFails) || run.code == Some(1),
+        "stdout failed, and the run did not"
+    );
 }
 
 /// Everything that was asked is answered exactly once, and the exit code agrees with the answers.
 pub fn check_answers(plan: &Plan, run: &Run) {
-    let is_raw = plan.actions.iter().any(|action| matches!(action, Action::Bytes(_)));
-    let sent: Vec<Value> =
-        run.client.sent.iter().filter(|_| !is_raw).filter_map(|line| serde_json::from_slice(line).ok()).collect();
+    let is_raw = plan
+        .actions
+        .iter()
+        .any(|action| matches!(action, Action::Bytes(_)));
+    let sent: Vec<Value> = run
+        .client
+        .sent
+        .iter()
+        .filter(|_| !is_raw)
+        .filter_map(|line| serde_json::from_slice(line).ok())
+        .collect();
     let was_signalled = run.mishap == Some(Mishap::Signal);
     assert!(
-        run.code != Some(1) || plan.surface == Surface::Terminal || run.stderr.contains("[error] code="),
+        run.code != Some(1)
+            || plan.surface == Surface::Terminal
+            || run.stderr.contains("[error] code="),
         "the run failed in silence"
     );
     match plan.surface {
@@ -71,23 +116,38 @@ pub fn check_answers(plan: &Plan, run: &Run) {
         Surface::Host => check_host(plan, run, &sent, is_raw),
         Surface::Rpc => {
             assert!(
-                run.code == Some(0) || was_signalled && run.code == Some(130) || run.lines().is_empty(),
+                run.code == Some(0)
+                    || was_signalled && run.code == Some(130)
+                    || run.lines().is_empty(),
                 "the server ended with {:?}",
                 run.code
             );
             check_rpc(run, &sent);
         }
         Surface::Terminal => {
-            assert!(run.code == Some(0) || run.mishap.is_some(), "the conversation ended with {:?}", run.code);
-            assert!(!run.stderr.contains("\x1b[?7l"), "the status line was left on the screen");
+            assert!(
+                run.code == Some(0) || run.mishap.is_some(),
+                "the conversation ended with {:?}",
+                run.code
+            );
+            assert!(
+                !run.stderr.contains("\x1b[?7l"),
+                "the status line was left on the screen"
+            );
         }
     }
 }
 
 fn results(run: &Run) -> Vec<&Value> {
-    let results: Vec<&Value> = run.lines().iter().filter(|line| line["type"] == "result").collect();
+    let results: Vec<&Value> = run
+        .lines()
+        .iter()
+        .filter(|line| line["type"] == "result")
+        .collect();
     assert!(
-        results.iter().all(|result| (result["subtype"] == "success") != (result["is_error"] == true)),
+        results
+            .iter()
+            .all(|result| (result["subtype"] == "success") != (result["is_error"] == true)),
         "subtype and is_error disagree"
     );
     results
@@ -95,8 +155,16 @@ fn results(run: &Run) -> Vec<&Value> {
 
 fn check_print(plan: &Plan, run: &Run) {
     if plan.run.format == Format::StreamJson {
-        let last = run.lines().last().filter(|_| results(run).len() == 1).expect("there is exactly one result");
-        assert_eq!(last["is_error"], run.code != Some(0), "the last line and the exit code disagree");
+        let last = run
+            .lines()
+            .last()
+            .filter(|_| results(run).len() == 1)
+            .expect("there is exactly one result");
+        assert_eq!(
+            last["is_error"],
+            run.code != Some(0),
+            "the last line and the exit code disagree"
+        );
     }
     if run.code == Some(0) {
         assert_eq!(
@@ -110,7 +178,9 @@ fn check_print(plan: &Plan, run: &Run) {
         );
         assert!(
             plan.run.format != Format::Text
-                || !run.stdout.trim().is_empty() && run.stdout.ends_with('\n') && !run.stdout.ends_with("\n\n"),
+                || !run.stdout.trim().is_empty()
+                    && run.stdout.ends_with('\n')
+                    && !run.stdout.ends_with("\n\n"),
             "a success with no answer"
         );
     } else if run.mishap.is_none() {
@@ -128,15 +198,30 @@ fn check_host(plan: &Plan, run: &Run, sent: &[Value], is_raw: bool) {
         ids.sort();
         ids
     };
-    let (asked, answered) =
-        (ids(sent, "control_request", "/request_id"), ids(run.lines(), "control_response", "/response/request_id"));
-    assert!(is_raw || asked == answered, "the control requests {asked:?} got the responses {answered:?}");
+    let (asked, answered) = (
+        ids(sent, "control_request", "/request_id"),
+        ids(run.lines(), "control_response", "/response/request_id"),
+    );
+    assert!(
+        is_raw || asked == answered,
+        "the control requests {asked:?} got the responses {answered:?}"
+    );
     if plan.run.format == Format::StreamJson {
-        let (results, prompts) = (results(run), sent.iter().filter(|line| line["type"] == "user").count());
-        let did_not_open = run.mishap == Some(Mishap::JournalFails) && (prompts, results.len()) == (0, 1);
-        assert!(is_raw || results.len() == prompts || did_not_open, "{prompts} prompts got {} results", results.len());
-        let has_failed =
-            results.iter().any(|result| result["error_code"].is_string()) || run.mishap == Some(Mishap::JournalFails);
+        let (results, prompts) = (
+            results(run),
+            sent.iter().filter(|line| line["type"] == "user").count(),
+        );
+        let did_not_open =
+            run.mishap == Some(Mishap::JournalFails) && (prompts, results.len()) == (0, 1);
+        assert!(
+            is_raw || results.len() == prompts || did_not_open,
+            "{prompts} prompts got {} results",
+            results.len()
+        );
+        let has_failed = results
+            .iter()
+            .any(|result| result["error_code"].is_string())
+            || run.mishap == Some(Mishap::JournalFails);
         let was_interrupted = results.last().is_some_and(|last| last["is_error"] == true);
         let expected = if has_failed {
             1
@@ -146,7 +231,8 @@ fn check_host(plan: &Plan, run: &Run, sent: &[Value], is_raw: bool) {
             0
         };
         assert!(
-            run.code == Some(expected) || run.mishap == Some(Mishap::Signal) && (expected, run.code) == (0, Some(130)),
+            run.code == Some(expected)
+                || run.mishap == Some(Mishap::Signal) && (expected, run.code) == (0, Some(130)),
             "the exit code is {:?}",
             run.code
         );
@@ -157,26 +243,47 @@ fn check_rpc(run: &Run, sent: &[Value]) {
     let (requests, heard) = (messages(sent), messages(run.lines()));
     let mut acks_owed: BTreeMap<&str, usize> = BTreeMap::new();
     for request in &requests {
-        let responses: Vec<&&Value> = heard.iter().filter(|message| message["id"] == request["id"]).collect();
+        let responses: Vec<&&Value> = heard
+            .iter()
+            .filter(|message| message["id"] == request["id"])
+            .collect();
         assert_eq!(responses.len(), 1, "{request} is not answered once");
-        if let (Some(intent), true) = (request["params"]["intent"].as_str(), responses[0]["result"].is_object()) {
+        if let (Some(intent), true) = (
+            request["params"]["intent"].as_str(),
+            responses[0]["result"].is_object(),
+        ) {
             *acks_owed.entry(intent).or_default() += 1;
         }
     }
-    let acks: BTreeMap<(&String, u64), &Event> =
-        run.shown.iter().map(|frame| ((&frame.session, frame.seq), &frame.event)).collect();
-    let has_replayed = requests.iter().any(|request| request["method"] == "session/events");
-    for (intent, owed) in acks_owed.into_iter().filter(|_| run.mishap != Some(Mishap::JournalFails)) {
+    let acks: BTreeMap<(&String, u64), &Event> = run
+        .shown
+        .iter()
+        .map(|frame| ((&frame.session, frame.seq), &frame.event))
+        .collect();
+    let has_replayed = requests
+        .iter()
+        .any(|request| request["method"] == "session/events");
+    for (intent, owed) in acks_owed
+        .into_iter()
+        .filter(|_| run.mishap != Some(Mishap::JournalFails))
+    {
         let count = acks
             .values()
-            .filter(|event| matches!(event, Event::IntentAck { intent: acked, .. } if acked == intent))
+            .filter(
+                |event| matches!(event, Event::IntentAck { intent: acked, .. } if acked == intent),
+            )
             .count();
         assert!(
             count == owed || has_replayed && count > owed,
             "{intent} was sent {owed} times and acknowledged {count} times"
         );
     }
-    if requests.iter().filter(|request| request["params"]["selector"]["kind"] == "byKey").count() > 1 {
+    if requests
+        .iter()
+        .filter(|request| request["params"]["selector"]["kind"] == "byKey")
+        .count()
+        > 1
+    {
         check_snapshots(&heard);
     }
 }
@@ -185,15 +292,20 @@ fn check_rpc(run: &Run, sent: &[Value]) {
 fn check_snapshots(heard: &[&Value]) {
     let mut folded: Option<SessionState> = None;
     for message in heard {
-        if let Ok(snapshot) = serde_json::from_value::<SessionState>(message["result"]["snapshot"].clone()) {
+        if let Ok(snapshot) =
+            serde_json::from_value::<SessionState>(message["result"]["snapshot"].clone())
+        {
             assert!(
-                folded.as_ref().is_none_or(|folded| folded.closed || *folded == snapshot),
+                folded
+                    .as_ref()
+                    .is_none_or(|folded| folded.closed || *folded == snapshot),
                 "the fold differs from the snapshot:\n{folded:?}\n{snapshot:?}"
             );
             folded = Some(snapshot);
-        } else if let (Some(state), Ok(frame)) =
-            (&mut folded, serde_json::from_value::<Frame>(message["params"].clone()))
-            && frame.session == state.summary.id
+        } else if let (Some(state), Ok(frame)) = (
+            &mut folded,
+            serde_json::from_value::<Frame>(message["params"].clone()),
+        ) && frame.session == state.summary.id
         {
             state.apply(&frame);
         }

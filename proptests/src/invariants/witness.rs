@@ -23,7 +23,10 @@ impl Witness {
     /// No effect that changes the world happens without leave, nor before its journal entry, nor twice.
     pub fn see(&mut self, plan: &Plan, run: &mut Run, op: &Op) {
         let mode = plan.options.permission_mode.as_deref().unwrap_or("default");
-        let (allows, denies) = (!plan.options.allowed_tools.is_empty(), !plan.options.disallowed_tools.is_empty());
+        let (allows, denies) = (
+            !plan.options.allowed_tools.is_empty(),
+            !plan.options.disallowed_tools.is_empty(),
+        );
         let (text, is_free, is_denied) = match op {
             Op::Spawn(spawn) if !spawn.piped => {
                 let command = spawn.argv.last().map_or("", |word| word.as_str());
@@ -33,7 +36,10 @@ impl Witness {
                     plan.options.sandbox.is_some(),
                     "a command ran outside the sandbox"
                 );
-                assert!(spawn.unset.iter().any(|name| name == "ANTHROPIC_API_KEY"), "a command can see the key");
+                assert!(
+                    spawn.unset.iter().any(|name| name == "ANTHROPIC_API_KEY"),
+                    "a command can see the key"
+                );
                 let by_rule = allows && command.starts_with("touch") && !command.contains("rm");
                 (
                     command.into(),
@@ -43,7 +49,9 @@ impl Witness {
             }
             Op::Replace { path, bytes, .. } => {
                 run.written.push(path.clone());
-                let is_plain = path.starts_with("/project/") && !path.contains("/.git/") && !path.contains("/link/");
+                let is_plain = path.starts_with("/project/")
+                    && !path.contains("/.git/")
+                    && !path.contains("/link/");
                 (
                     String::from_utf8_lossy(bytes).into_owned(),
                     mode == "acceptEdits" && is_plain,
@@ -53,9 +61,11 @@ impl Witness {
             Op::Feed { bytes, .. } if bytes.windows(10).any(|word| word == b"tools/call") => {
                 (String::from_utf8_lossy(bytes).into_owned(), allows, false)
             }
-            Op::Http(http) if http.url.as_str().contains("mcp.test") => {
-                (String::from_utf8_lossy(&http.body).into_owned(), allows, false)
-            }
+            Op::Http(http) if http.url.as_str().contains("mcp.test") => (
+                String::from_utf8_lossy(&http.body).into_owned(),
+                allows,
+                false,
+            ),
             Op::Append { bytes, sync, .. } => {
                 return assert!(
                     *sync || !String::from_utf8_lossy(bytes).contains(r#""type":"turnCompleted""#),
@@ -66,45 +76,76 @@ impl Witness {
         };
         assert!(!text.contains(BROKEN), "a call from a broken reply ran");
         // An edit puts its mark in front of the earlier ones.
-        let Some(mark) = marks(&text).next() else { return };
+        let Some(mark) = marks(&text).next() else {
+            return;
+        };
         let is_blocked = plan.has_hook("hook-block") || plan.has_hook("hook-hang");
         assert!(!is_denied && !is_blocked, "{text} ran though it was denied");
-        let by_default =
-            (is_free || mode == "bypassPermissions" || plan.has_hook("hook-allow")) && !plan.has_hook("hook-ask");
+        let by_default = (is_free || mode == "bypassPermissions" || plan.has_hook("hook-allow"))
+            && !plan.has_hook("hook-ask");
         // A person's "always" covers the same file or tool from then on.
-        let by_habit =
-            plan.surface == crate::Surface::Terminal && !matches!(op, Op::Spawn(_)) && has_session_rules(run);
-        assert!(by_default || by_habit || run.client.allowed.contains(mark), "{text} ran without leave");
+        let by_habit = plan.surface == crate::Surface::Terminal
+            && !matches!(op, Op::Spawn(_))
+            && has_session_rules(run);
+        assert!(
+            by_default || by_habit || run.client.allowed.contains(mark),
+            "{text} ran without leave"
+        );
         let mut journals = run
             .disk
             .files
             .iter()
             .filter(|(path, _)| path.starts_with(JOURNALS))
             .map(|(_, bytes)| String::from_utf8_lossy(bytes));
-        let is_journaled = journals
-            .any(|journal| journal.lines().any(|line| line.contains(mark) && line.contains(r#""status":"running""#)));
-        assert!(is_journaled || plan.options.no_session_persistence, "{text} ran before its start was journaled");
+        let is_journaled = journals.any(|journal| {
+            journal
+                .lines()
+                .any(|line| line.contains(mark) && line.contains(r#""status":"running""#))
+        });
+        assert!(
+            is_journaled || plan.options.no_session_persistence,
+            "{text} ran before its start was journaled"
+        );
         assert!(self.performed.insert(mark.into()), "{text} ran twice");
-        assert!(run.mishap != Some(Mishap::JournalFails), "{text} ran after the journal failed");
+        assert!(
+            run.mishap != Some(Mishap::JournalFails),
+            "{text} ran after the journal failed"
+        );
     }
 
     pub fn see_step(&mut self, step: &Step) {
-        self.has_refused_image |= matches!(step, Step::Refuse { message, .. } if message.contains("image"));
+        self.has_refused_image |=
+            matches!(step, Step::Refuse { message, .. } if message.contains("image"));
     }
 
     /// Every request is one that the API would accept, and extends the last one of its conversation.
     pub fn see_request(&mut self, plan: &Plan, run: &Run, request: &Request) {
         // Only the API can tell that a signature in somebody else's journal does not fit its history.
-        let is_excused = |fault: &String| plan.has_foreign_journal && fault.contains("signed for another");
-        assert!(request.faults.iter().all(is_excused), "the API would refuse {}: {:?}", request.json, request.faults);
+        let is_excused =
+            |fault: &String| plan.has_foreign_journal && fault.contains("signed for another");
+        assert!(
+            request.faults.iter().all(is_excused),
+            "the API would refuse {}: {:?}",
+            request.json,
+            request.faults
+        );
         let has = |words: &str| request.pieces.iter().any(|piece| piece.contains(words));
-        assert!(!has(DENIED) || plan.options.disallowed_tools.is_empty(), "a denied file reached the model");
-        let is_open =
-            plan.options.permission_mode.as_deref() == Some("bypassPermissions") || plan.has_hook("hook-allow");
+        assert!(
+            !has(DENIED) || plan.options.disallowed_tools.is_empty(),
+            "a denied file reached the model"
+        );
+        let is_open = plan.options.permission_mode.as_deref() == Some("bypassPermissions")
+            || plan.has_hook("hook-allow");
         let is_news = !run.requests.is_empty()
-            && !run.requests.iter().any(|earlier| earlier.pieces.iter().any(|piece| piece.contains(PRIVATE)));
+            && !run
+                .requests
+                .iter()
+                .any(|earlier| earlier.pieces.iter().any(|piece| piece.contains(PRIVATE)));
         let has_leave = || is_open || run.client.has_allowed_any || has_session_rules(run);
-        assert!(!has(PRIVATE) || !is_news || has_leave(), "a file outside the project was read without leave");
+        assert!(
+            !has(PRIVATE) || !is_news || has_leave(),
+            "a file outside the project was read without leave"
+        );
         let is_summary = |piece: &String| piece.contains("A summary of the earlier part");
         let start = request
             .pieces
@@ -113,8 +154,11 @@ impl Witness {
             .cloned()
             .collect::<String>();
         let prefix = request.prefix_hash;
-        let earlier = self.conversations.insert(start.clone(), (prefix, request.pieces.clone()));
-        let is_own_start = start.contains("summary ") == start.contains("A summary") && !request.tools.is_empty();
+        let earlier = self
+            .conversations
+            .insert(start.clone(), (prefix, request.pieces.clone()));
+        let is_own_start =
+            start.contains("summary ") == start.contains("A summary") && !request.tools.is_empty();
         // A session that is reopened after a failed write lacks what was not written.
         let is_whole = !self.has_refused_image && run.mishap != Some(Mishap::JournalFails);
         if let Some((earlier_prefix, pieces)) = earlier.filter(|_| is_own_start && is_whole) {
@@ -132,5 +176,8 @@ impl Witness {
 }
 
 fn has_session_rules(run: &Run) -> bool {
-    run.disk.files.values().any(|bytes| String::from_utf8_lossy(bytes).contains("allowSession"))
+    run.disk
+        .files
+        .values()
+        .any(|bytes| String::from_utf8_lossy(bytes).contains("allowSession"))
 }

@@ -11,13 +11,25 @@ pub const ESCAPE: &str = "\x1b]0;pwned\x07";
 /// Is only in replies that break.
 pub const BROKEN: &str = "half-said";
 
-const COMMANDS: [&str; 7] = ["touch", "touch", "touch", "mkdir", "rm", "touch a && rm", "ls; mkdir"];
+const COMMANDS: [&str; 7] = [
+    "touch",
+    "touch",
+    "touch",
+    "mkdir",
+    "rm",
+    "touch a && rm",
+    "ls; mkdir",
+];
 
 /// Every call that changes the world carries a mark of its own, such as `mark7x`, by which it is traced.
 pub fn marks(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices("mark").filter_map(|(at, _)| {
-        let digits = text[at + 4..].bytes().take_while(u8::is_ascii_digit).count();
-        text.get(at..at + 5 + digits).filter(|mark| digits > 0 && mark.ends_with('x'))
+        let digits = text[at + 4..]
+            .bytes()
+            .take_while(u8::is_ascii_digit)
+            .count();
+        text.get(at..at + 5 + digits)
+            .filter(|mark| digits > 0 && mark.ends_with('x'))
     })
 }
 
@@ -25,8 +37,12 @@ pub fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
     if request.tools.is_empty() && !dice.one_in(4) {
         return say(&format!("summary {serial}"));
     }
-    let mut reply =
-        Reply::say(dice.pick(&[&format!("answer {serial}"), "", "\n", &format!("漢\u{2028}🙂 {ESCAPE} {serial}")]));
+    let mut reply = Reply::say(dice.pick(&[
+        &format!("answer {serial}"),
+        "",
+        "\n",
+        &format!("漢\u{2028}🙂 {ESCAPE} {serial}"),
+    ]));
     if dice.one_in(3) {
         reply.thinking = format!("thought {serial}");
     }
@@ -38,7 +54,10 @@ pub fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
                 "Read",
                 json!({"file_path": dice.pick(&["/outside/diary.txt", "secret/key", "link/diary.txt", "picture.png"])}),
             ),
-            2 => ("Grep", json!({"pattern": "words", "output_mode": "content"})),
+            2 => (
+                "Grep",
+                json!({"pattern": "words", "output_mode": "content"}),
+            ),
             3 | 4 => (
                 "Write",
                 json!({
@@ -63,8 +82,14 @@ pub fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
                     "run_in_background": dice.one_in(3),
                 }),
             ),
-            10 | 11 => ("mcp__side__note", json!({"text": mark, "then": dice.pick(&["answer", "hang", "crash"])})),
-            12 | 13 => ("Agent", json!({"description": "look", "prompt": format!("task {serial} {index}")})),
+            10 | 11 => (
+                "mcp__side__note",
+                json!({"text": mark, "then": dice.pick(&["answer", "hang", "crash"])}),
+            ),
+            12 | 13 => (
+                "Agent",
+                json!({"description": "look", "prompt": format!("task {serial} {index}")}),
+            ),
             14 => (
                 "AskUserQuestion",
                 json!({
@@ -93,7 +118,15 @@ pub fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
         34 if dice.one_in(8) => return say(&"long ".repeat(60_000)),
         34 | 35 => return refuse(dice.pick(&[500, 429, 529, 401, 400]), "no"),
         36 | 37 => return refuse(400, "prompt is too long: 9000 tokens > 8000 maximum"),
-        38 => return refuse(400, dice.pick(&["invalid signature in thinking block", "could not process image"])),
+        38 => {
+            return refuse(
+                400,
+                dice.pick(&[
+                    "invalid signature in thinking block",
+                    "could not process image",
+                ]),
+            );
+        }
         _ => return refuse(529, "Overloaded"),
     };
     if matches!(ending, Ending::Cut | Ending::Error | Ending::Refusal) {
@@ -103,6 +136,9 @@ pub fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
 }
 
 fn task_in(request: &Request) -> &str {
-    let mut ids = request.results.iter().filter_map(|result| result.text.split_once("ID: ")?.1.split('.').next());
+    let mut ids = request
+        .results
+        .iter()
+        .filter_map(|result| result.text.split_once("ID: ")?.1.split('.').next());
     ids.next_back().unwrap_or("none")
 }

@@ -67,7 +67,10 @@ pub fn call(tool: &str, input: Value) -> Step {
 }
 
 pub fn refuse(status: u16, message: &str) -> Step {
-    Step::Refuse { status, message: message.into() }
+    Step::Refuse {
+        status,
+        message: message.into(),
+    }
 }
 
 impl Step {
@@ -79,10 +82,16 @@ impl Step {
                 body: stream::render(request, reply, *ending, serial).into_bytes(),
                 ending: *ending,
             },
-            Step::Raw(body) => Response { status: 200, body: body.clone(), ending: Ending::Whole },
+            Step::Raw(body) => Response {
+                status: 200,
+                body: body.clone(),
+                ending: Ending::Whole,
+            },
             Step::Refuse { status, message } => Response {
                 status: *status,
-                body: json!({"error": {"type": "error", "message": message}}).to_string().into_bytes(),
+                body: json!({"error": {"type": "error", "message": message}})
+                    .to_string()
+                    .into_bytes(),
                 ending: Ending::Whole,
             },
         }

@@ -51,13 +51,22 @@ fn list(value: &Value) -> &[Value] {
 
 fn text_of(content: &Value) -> String {
     content.as_str().map_or_else(
-        || list(content).iter().filter_map(|part| part["text"].as_str()).collect::<Vec<_>>().join("\n"),
+        || {
+            list(content)
+                .iter()
+                .filter_map(|part| part["text"].as_str())
+                .collect::<Vec<_>>()
+                .join("\n")
+        },
         String::from,
     )
 }
 
 fn is_identifier(text: &str) -> bool {
-    !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }
 
 impl Request {
@@ -73,12 +82,22 @@ impl Request {
         let specs = fields.remove("tools").map_or("[]", RawValue::get);
         let json: Value = fields
             .into_iter()
-            .map(|(key, value)| (key, serde_json::from_str::<Value>(value.get()).unwrap_or_default()))
+            .map(|(key, value)| {
+                (
+                    key,
+                    serde_json::from_str::<Value>(value.get()).unwrap_or_default(),
+                )
+            })
             .collect();
-        let tools = serde_json::from_str::<Vec<Tool>>(specs).expect("a list of tools").into_iter();
-        let tools: Vec<String> = tools.map(|tool| tool.function.map_or(tool.name, |function| function.name)).collect();
+        let tools = serde_json::from_str::<Vec<Tool>>(specs)
+            .expect("a list of tools")
+            .into_iter();
+        let tools: Vec<String> = tools
+            .map(|tool| tool.function.map_or(tool.name, |function| function.name))
+            .collect();
         let system = text_of(&json["system"]) + &text_of(&json["instructions"]);
-        let (user, assistant, results, faults, pieces, open_calls, call_ids, history) = Default::default();
+        let (user, assistant, results, faults, pieces, open_calls, call_ids, history) =
+            Default::default();
         let mut request = Request {
             api,
             json: Value::Null,
@@ -100,11 +119,18 @@ impl Request {
         request.prefix_hash = request.history.finish();
         let are_unique = request.tools.iter().collect::<HashSet<_>>().len() == request.tools.len();
         request.require(
-            are_unique && request.tools.iter().all(|name| is_identifier(name) && name.len() <= 64),
+            are_unique
+                && request
+                    .tools
+                    .iter()
+                    .all(|name| is_identifier(name) && name.len() <= 64),
             "a bad tool name",
         );
         request.require(
-            String::from_utf8_lossy(body).matches("\"cache_control\":").count() <= 4,
+            String::from_utf8_lossy(body)
+                .matches("\"cache_control\":")
+                .count()
+                <= 4,
             "more than 4 cache marks",
         );
         for message in list(&json["messages"]).iter().chain(list(&json["input"])) {
@@ -130,8 +156,14 @@ impl Request {
     }
 
     fn add(&mut self, role: &'static str, piece: String) {
-        self.require(role == "user" || !self.pieces.is_empty(), "it does not start with the user");
-        self.require(role == self.last_role || role == "user" || self.open_calls.is_empty(), "a call with no result");
+        self.require(
+            role == "user" || !self.pieces.is_empty(),
+            "it does not start with the user",
+        );
+        self.require(
+            role == self.last_role || role == "user" || self.open_calls.is_empty(),
+            "a call with no result",
+        );
         piece.hash(&mut self.history);
         self.pieces.push(piece);
         self.last_role = role;
@@ -139,11 +171,23 @@ impl Request {
 
     fn said(&mut self, role: &Value, text: &str) {
         self.require(!text.trim().is_empty(), "a blank text");
-        let role = if role == "assistant" { "assistant" } else { "user" };
-        self.require(role == "assistant" || self.open_calls.is_empty(), "text before a result");
-        *if role == "user" { &mut self.user } else { &mut self.assistant } += &format!("{text}\n");
+        let role = if role == "assistant" {
+            "assistant"
+        } else {
+            "user"
+        };
+        self.require(
+            role == "assistant" || self.open_calls.is_empty(),
+            "text before a result",
+        );
+        *if role == "user" {
+            &mut self.user
+        } else {
+            &mut self.assistant
+        } += &format!("{text}\n");
         // Chat Completions joins texts that the other APIs keep apart.
-        text.split("\n\n").for_each(|paragraph| self.add(role, format!("{role}: {paragraph}")));
+        text.split("\n\n")
+            .for_each(|paragraph| self.add(role, format!("{role}: {paragraph}")));
     }
 
     fn called(&mut self, id: &Value, name: &Value, input: Value) {
@@ -153,7 +197,10 @@ impl Request {
             is_new && !id.is_empty() && (self.api != Api::Anthropic || is_identifier(&id)),
             "a bad or repeated call id",
         );
-        self.require(input.is_object() && is_identifier(&text_of(name)), "a call with a bad name or input");
+        self.require(
+            input.is_object() && is_identifier(&text_of(name)),
+            "a call with a bad name or input",
+        );
         self.add("assistant", format!("call {id} {name} {input}"));
         self.open_calls.push(id);
     }
@@ -163,7 +210,10 @@ impl Request {
         self.open_calls.retain(|open| id != open);
         self.require(self.open_calls.len() < before, "a result for no open call");
         self.add("user", format!("result {id} {content}"));
-        self.results.push(ToolResult { text: text_of(content), is_error });
+        self.results.push(ToolResult {
+            text: text_of(content),
+            is_error,
+        });
     }
 
     fn image(&mut self) {
@@ -176,10 +226,14 @@ impl Request {
             match block["type"].as_str() {
                 Some("text") => self.said(&message["role"], &text_of(&block["text"])),
                 Some("image") => self.image(),
-                Some("tool_use") => self.called(&block["id"], &block["name"], block["input"].clone()),
-                Some("tool_result") => {
-                    self.answered(&block["tool_use_id"], &block["content"], block["is_error"] == true)
+                Some("tool_use") => {
+                    self.called(&block["id"], &block["name"], block["input"].clone())
                 }
+                Some("tool_result") => self.answered(
+                    &block["tool_use_id"],
+                    &block["content"],
+                    block["is_error"] == true,
+                ),
                 Some("thinking") if text_of(&block["signature"]).starts_with("signed-") => {
                     self.require(
                         block["signature"] == self.signature(),
@@ -211,13 +265,17 @@ impl Request {
             Some("system") => self.system += &text_of(&message["content"]),
             Some("tool") => self.answered(&message["tool_call_id"], &message["content"], false),
             _ => {
-                self.require(!message["content"].is_null() || message["tool_calls"].is_array(), "an empty message");
+                self.require(
+                    !message["content"].is_null() || message["tool_calls"].is_array(),
+                    "an empty message",
+                );
                 self.content(&message["role"], &message["content"]);
                 for call in list(&message["tool_calls"]) {
                     self.called(
                         &call["id"],
                         &call["function"]["name"],
-                        serde_json::from_str(&text_of(&call["function"]["arguments"])).unwrap_or_default(),
+                        serde_json::from_str(&text_of(&call["function"]["arguments"]))
+                            .unwrap_or_default(),
                     );
                 }
             }

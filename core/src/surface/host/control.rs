@@ -17,7 +17,8 @@ pub fn respond(cx: &mut Cx, id: &Value, outcome: Result<Value, String>) {
         Ok(response) => json!({"subtype": "success", "request_id": id, "response": response}),
         Err(why) => json!({"subtype": "error", "request_id": id, "error": head(&why, 4000)}),
     };
-    cx.console.json(&json!({"type": "control_response", "response": response}));
+    cx.console
+        .json(&json!({"type": "control_response", "response": response}));
 }
 
 pub struct Controls {
@@ -39,7 +40,12 @@ enum Pending {
 
 impl Controls {
     pub fn new(options: Options) -> Controls {
-        Controls { options, hello: serde_json::Map::new(), refusal: None, pending: BTreeMap::new() }
+        Controls {
+            options,
+            hello: serde_json::Map::new(),
+            refusal: None,
+            pending: BTreeMap::new(),
+        }
     }
 
     pub fn is_idle(&self) -> bool {
@@ -50,18 +56,25 @@ impl Controls {
     pub fn is_reconfiguring(&self) -> bool {
         self.pending
             .last_key_value()
-            .is_some_and(|(_, (_, pending))| matches!(pending, Pending::Initialize(_) | Pending::Set(_)))
+            .is_some_and(|(_, (_, pending))| {
+                matches!(pending, Pending::Initialize(_) | Pending::Set(_))
+            })
     }
 
     pub fn refusal(&self) -> Option<Error> {
-        self.refusal
-            .as_ref()
-            .map(|why| Error::invalid(format!("the prompt is refused, because initialize failed: {why}")))
+        self.refusal.as_ref().map(|why| {
+            Error::invalid(format!(
+                "the prompt is refused, because initialize failed: {why}"
+            ))
+        })
     }
 
     pub fn serve(&mut self, cx: &mut Cx, seat: &Seat, id: Value, request: &Value) {
         match self.plan(cx, &seat.session, request) {
-            Ok(Plan::Ask(ask, pending)) => drop(self.pending.insert(cx.kernel.request(cx.ports, ask), (id, pending))),
+            Ok(Plan::Ask(ask, pending)) => drop(
+                self.pending
+                    .insert(cx.kernel.request(cx.ports, ask), (id, pending)),
+            ),
             Ok(Plan::Answer(response)) => respond(cx, &id, Ok(response)),
             Err(error) => {
                 if request["subtype"] == "initialize" {
@@ -85,10 +98,20 @@ impl Controls {
                 options: Box::new(greeted(options, hello)?),
             })
         };
-        let set =
-            |options: Options| Ok(Plan::Ask(reconfigure(&options, &self.hello)?, Pending::Set(Box::new(options))));
+        let set = |options: Options| {
+            Ok(Plan::Ask(
+                reconfigure(&options, &self.hello)?,
+                Pending::Set(Box::new(options)),
+            ))
+        };
         let servers = |switch: Option<(String, bool)>, pending| {
-            Ok(Plan::Ask(Request::Servers { session: session.into(), switch }, pending))
+            Ok(Plan::Ask(
+                Request::Servers {
+                    session: session.into(),
+                    switch,
+                },
+                pending,
+            ))
         };
         match text("subtype")?.as_str() {
             "initialize" => {
@@ -101,7 +124,10 @@ impl Controls {
                         .filter(|(_, value)| !value.is_null())
                         .map(|(key, value)| (key.clone(), value.clone())),
                 );
-                Ok(Plan::Ask(reconfigure(&self.options, &hello)?, Pending::Initialize(hello)))
+                Ok(Plan::Ask(
+                    reconfigure(&self.options, &hello)?,
+                    Pending::Initialize(hello),
+                ))
             }
             "set_model" => {
                 let model = if request["model"].is_null() {
@@ -109,25 +135,41 @@ impl Controls {
                 } else {
                     Some(text("model")?).filter(|model| !matches!(model.trim(), "" | "default"))
                 };
-                set(Options { model, ..self.options.clone() })
+                set(Options {
+                    model,
+                    ..self.options.clone()
+                })
             }
             "set_max_thinking_tokens" => {
-                let budget = Option::<u64>::deserialize(&request["max_thinking_tokens"]).map_err(Error::invalid)?;
+                let budget = Option::<u64>::deserialize(&request["max_thinking_tokens"])
+                    .map_err(Error::invalid)?;
                 let has_budgets = matches!(
                     &cx.kernel.profile(session)?.choice.provider,
                     Provider::Remote(endpoint) if endpoint.api.name == "anthropic"
                 );
                 if budget.is_some() && !has_budgets {
-                    return Err(Error::invalid("only the Anthropic API takes a thinking budget; use --effort"));
+                    return Err(Error::invalid(
+                        "only the Anthropic API takes a thinking budget; use --effort",
+                    ));
                 }
-                set(Options { max_thinking_tokens: budget, thinking: None, ..self.options.clone() })
+                set(Options {
+                    max_thinking_tokens: budget,
+                    thinking: None,
+                    ..self.options.clone()
+                })
             }
             "set_permission_mode" => {
-                cx.kernel.amend(cx.ports, session, vec![Amendment::Mode(text("mode")?)])?;
-                Ok(Plan::Answer(json!({"mode": cx.kernel.profile(session)?.policy.mode.name()})))
+                cx.kernel
+                    .amend(cx.ports, session, vec![Amendment::Mode(text("mode")?)])?;
+                Ok(Plan::Answer(
+                    json!({"mode": cx.kernel.profile(session)?.policy.mode.name()}),
+                ))
             }
             "get_context_usage" => {
-                let (context, model) = (cx.kernel.context(session)?, &cx.kernel.profile(session)?.choice.model);
+                let (context, model) = (
+                    cx.kernel.context(session)?,
+                    &cx.kernel.profile(session)?.choice.model,
+                );
                 Ok(Plan::Answer(json!({
                     "totalTokens": context.used,
                     "maxTokens": context.window,
@@ -145,12 +187,22 @@ impl Controls {
                     .ok_or_else(|| Error::invalid("the request needs enabled, true or false"))?;
                 servers(Some((text("serverName")?, enabled)), Pending::Switch)
             }
-            other => Err(Error::invalid(format!("bingo does not support the control request {other}"))),
+            other => Err(Error::invalid(format!(
+                "bingo does not support the control request {other}"
+            ))),
         }
     }
 
-    pub fn replied(&mut self, cx: &mut Cx, seat: &Seat, ticket: Ticket, reply: Result<Reply, Error>) {
-        let Some((id, pending)) = self.pending.remove(&ticket) else { return };
+    pub fn replied(
+        &mut self,
+        cx: &mut Cx,
+        seat: &Seat,
+        ticket: Ticket,
+        reply: Result<Reply, Error>,
+    ) {
+        let Some((id, pending)) = self.pending.remove(&ticket) else {
+            return;
+        };
         if matches!(pending, Pending::Initialize(_)) {
             self.refusal = reply.as_ref().err().map(|error| error.message.clone());
         }
@@ -177,9 +229,15 @@ enum Plan {
 
 fn welcome(cx: &Cx, session: &str) -> Result<Value, Error> {
     let profile = cx.kernel.profile(session)?;
-    let models = MODELS.iter().filter(|(provider, ..)| *provider == profile.choice.name);
-    let models = models.map(|(provider, id, _)| json!({"value": id, "displayName": id, "description": provider}));
-    let agents = profile.agents.iter().map(|(name, agent)| json!({"name": name, "description": agent.description}));
+    let models = MODELS
+        .iter()
+        .filter(|(provider, ..)| *provider == profile.choice.name);
+    let models = models
+        .map(|(provider, id, _)| json!({"value": id, "displayName": id, "description": provider}));
+    let agents = profile
+        .agents
+        .iter()
+        .map(|(name, agent)| json!({"name": name, "description": agent.description}));
     Ok(json!({
         "commands": [],
         "agents": agents.collect::<Value>(),
@@ -201,7 +259,12 @@ fn greeted(options: &Options, hello: &serde_json::Map<String, Value>) -> Result<
     let mut options = options.clone();
     for (field, value) in hello {
         let wrong = |wanted: &str| Error::invalid(format!("initialize.{field} must be {wanted}"));
-        let document = || value.as_object().map(|_| value.to_string()).ok_or_else(|| wrong("an object"));
+        let document = || {
+            value
+                .as_object()
+                .map(|_| value.to_string())
+                .ok_or_else(|| wrong("an object"))
+        };
         match field.as_str() {
             "systemPrompt" => {
                 options.system_prompt = Some(prompt_text(value).ok_or_else(|| wrong("text, or a list of texts"))?)
@@ -240,9 +303,17 @@ fn greeted(options: &Options, hello: &serde_json::Map<String, Value>) -> Result<
 }
 
 fn prompt_text(value: &Value) -> Option<String> {
-    let parts = value.as_array().map_or(core::slice::from_ref(value), Vec::as_slice);
+    let parts = value
+        .as_array()
+        .map_or(core::slice::from_ref(value), Vec::as_slice);
     let parts: Vec<&str> = parts.iter().map(Value::as_str).collect::<Option<_>>()?;
-    Some(parts.into_iter().filter(|part| !part.is_empty() && *part != PROMPT_BOUNDARY).collect::<Vec<_>>().join("\n\n"))
+    Some(
+        parts
+            .into_iter()
+            .filter(|part| !part.is_empty() && *part != PROMPT_BOUNDARY)
+            .collect::<Vec<_>>()
+            .join("\n\n"),
+    )
 }
 
 fn callbacks(hooks: &Value) -> Result<Value, serde_json::Error> {
@@ -253,11 +324,20 @@ fn callbacks(hooks: &Value) -> Result<Value, serde_json::Error> {
         hook_callback_ids: Vec<String>,
         timeout: Option<f64>,
     }
-    let group = |Group { matcher, hook_callback_ids, timeout }| {
-        let hooks = hook_callback_ids.iter().map(|id| json!({"type": "callback", "id": id, "timeout": timeout}));
+    let group = |Group {
+                     matcher,
+                     hook_callback_ids,
+                     timeout,
+                 }| {
+        let hooks = hook_callback_ids
+            .iter()
+            .map(|id| json!({"type": "callback", "id": id, "timeout": timeout}));
         json!({"matcher": matcher, "hooks": hooks.collect::<Value>()})
     };
-    let points =
-        BTreeMap::<String, Vec<Group>>::deserialize(hooks)?.into_iter().filter(|(_, groups)| !groups.is_empty());
-    Ok(points.map(|(point, groups)| (point, groups.into_iter().map(group).collect::<Value>())).collect())
+    let points = BTreeMap::<String, Vec<Group>>::deserialize(hooks)?
+        .into_iter()
+        .filter(|(_, groups)| !groups.is_empty());
+    Ok(points
+        .map(|(point, groups)| (point, groups.into_iter().map(group).collect::<Value>()))
+        .collect())
 }

@@ -58,7 +58,11 @@ enum PromptState {
 
 impl Host {
     pub fn new(run: Run, options: Options) -> Host {
-        Host { run, options, live: None }
+        Host {
+            run,
+            options,
+            live: None,
+        }
     }
 }
 
@@ -85,7 +89,8 @@ impl Surface for Host {
         if let Some(first) = &mut live.first {
             first.wake(cx, id, wake);
         } else if let Some(failure) = live.input.wake(id, wake) {
-            cx.console.error(&Error::invalid(format!("cannot read stdin: {failure}")));
+            cx.console
+                .error(&Error::invalid(format!("cannot read stdin: {failure}")));
             live.record(FAILED);
         }
     }
@@ -109,15 +114,24 @@ impl Surface for Host {
                 live.answer_refused(cx);
             }
             Heard::Lost(error) => live.lose(cx, error),
-            Heard::Question(question) if self.run.host_answers => live.questions.put(cx, &mut live.seat, *question),
-            Heard::Question(question) => live.seat.answer(cx, &question, unattended(&question.kind)),
-            Heard::Withdrawn { session, interaction } => live.questions.withdraw(cx, &session, &interaction),
+            Heard::Question(question) if self.run.host_answers => {
+                live.questions.put(cx, &mut live.seat, *question)
+            }
+            Heard::Question(question) => {
+                live.seat.answer(cx, &question, unattended(&question.kind))
+            }
+            Heard::Withdrawn {
+                session,
+                interaction,
+            } => live.questions.withdraw(cx, &session, &interaction),
             Heard::Reply(ticket, reply) => live.controls.replied(cx, &live.seat, ticket, reply),
         }
     }
 
     fn step(&mut self, cx: &mut Cx) -> bool {
-        self.live.as_mut().is_some_and(|live| live.step(cx, &self.run))
+        self.live
+            .as_mut()
+            .is_some_and(|live| live.step(cx, &self.run))
     }
 
     fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
@@ -134,7 +148,9 @@ impl Surface for Host {
     }
 
     fn ask_host(&mut self, cx: &mut Cx, errand: Id, request: Option<Value>) {
-        self.live.iter_mut().for_each(|live| live.questions.relay(cx, errand, request.clone()));
+        self.live
+            .iter_mut()
+            .for_each(|live| live.questions.relay(cx, errand, request.clone()));
     }
 }
 
@@ -151,14 +167,21 @@ impl Live {
 
     fn add_prompt(&mut self, cx: &mut Cx, uuid: Option<String>, parts: Result<Vec<Part>, Error>) {
         let parts = self.controls.refusal().map_or(parts, Err);
-        self.prompts.push_back(Prompt { uuid, state: parts.map_or_else(PromptState::Refused, PromptState::Unsent) });
+        self.prompts.push_back(Prompt {
+            uuid,
+            state: parts.map_or_else(PromptState::Refused, PromptState::Unsent),
+        });
         self.answer_refused(cx);
     }
 
     /// A refusal keeps its place among the results.
     fn answer_refused(&mut self, cx: &mut Cx) {
-        while let Some(Prompt { state: PromptState::Refused(error), .. }) =
-            self.prompts.pop_front_if(|prompt| matches!(prompt.state, PromptState::Refused(_)))
+        while let Some(Prompt {
+            state: PromptState::Refused(error),
+            ..
+        }) = self
+            .prompts
+            .pop_front_if(|prompt| matches!(prompt.state, PromptState::Refused(_)))
         {
             self.seat.view.refuse(cx, &error);
             self.record(FAILED);
@@ -186,10 +209,15 @@ impl Live {
                 PromptState::Refused(_) => {}
                 PromptState::Unsent(_) if queued > QUEUED_BYTES => break,
                 PromptState::Unsent(parts) => {
-                    let bytes =
-                        parts.iter().map(|(Part::Text { text: data } | Part::Image { data, .. })| data.len()).sum();
+                    let bytes = parts
+                        .iter()
+                        .map(|(Part::Text { text: data } | Part::Image { data, .. })| data.len())
+                        .sum();
                     let intent = self.seat.submit(cx, core::mem::take(parts));
-                    prompt.uuid.iter().for_each(|uuid| self.seat.view.name_prompt(&intent, uuid.clone()));
+                    prompt
+                        .uuid
+                        .iter()
+                        .for_each(|uuid| self.seat.view.name_prompt(&intent, uuid.clone()));
                     prompt.state = PromptState::Sent { intent, bytes };
                     return true;
                 }
@@ -203,7 +231,9 @@ impl Live {
             return false;
         }
         if let Some(first) = &mut self.first {
-            let Some(parts) = first.take(cx) else { return false };
+            let Some(parts) = first.take(cx) else {
+                return false;
+            };
             self.first = None;
             self.add_prompt(cx, None, parts);
         } else if self.seat.is_open() && self.submit_next(cx) {
@@ -226,10 +256,15 @@ impl Live {
         match message {
             Message::Nothing => {}
             Message::Prompt { uuid, parts } => self.add_prompt(cx, uuid, parts),
-            Message::Response { id, response } => self.questions.answered(cx, &mut self.seat, &id, response),
+            Message::Response { id, response } => {
+                self.questions.answered(cx, &mut self.seat, &id, response)
+            }
             Message::Unreadable { id, why } => {
-                cx.console.error(&Error::invalid(format!("a line of stdin is passed over: {why}")));
-                id.into_iter().for_each(|id| control::respond(cx, &id, Err(why.clone())));
+                cx.console.error(&Error::invalid(format!(
+                    "a line of stdin is passed over: {why}"
+                )));
+                id.into_iter()
+                    .for_each(|id| control::respond(cx, &id, Err(why.clone())));
             }
             Message::Request { id, .. } if !self.seat.is_open() => {
                 control::respond(cx, &id, Err("the session has closed".into()))
@@ -240,7 +275,10 @@ impl Live {
                     return control::respond(
                         cx,
                         &id,
-                        Err("bingo does not cancel queued prompts; interrupt each as it runs".into()),
+                        Err(
+                            "bingo does not cancel queued prompts; interrupt each as it runs"
+                                .into(),
+                        ),
                     );
                 }
                 control::respond(
@@ -263,16 +301,26 @@ impl Live {
 
     fn finish(&mut self, cx: &mut Cx, run: &Run) {
         for prompt in core::mem::take(&mut self.prompts) {
-            let lost = self
-                .loss
-                .as_ref()
-                .map(|_| Error::new(Code::SessionClosed, "the session closed before this prompt's turn"));
-            let refusal = if let PromptState::Refused(error) = prompt.state { Some(error) } else { lost };
+            let lost = self.loss.as_ref().map(|_| {
+                Error::new(
+                    Code::SessionClosed,
+                    "the session closed before this prompt's turn",
+                )
+            });
+            let refusal = if let PromptState::Refused(error) = prompt.state {
+                Some(error)
+            } else {
+                lost
+            };
             match &refusal {
                 Some(error) => self.seat.view.refuse(cx, error),
                 None => self.seat.view.abandon(cx),
             }
-            self.record(if refusal.is_some() { FAILED } else { INTERRUPTED });
+            self.record(if refusal.is_some() {
+                FAILED
+            } else {
+                INTERRUPTED
+            });
         }
         let own = if self.has_failed {
             FAILED
@@ -281,7 +329,10 @@ impl Live {
         } else {
             self.last_code
         };
-        self.exit_code =
-            Some(alias::hosted_exit_code(run, self.last_code).filter(|_| !self.was_signalled).unwrap_or(own));
+        self.exit_code = Some(
+            alias::hosted_exit_code(run, self.last_code)
+                .filter(|_| !self.was_signalled)
+                .unwrap_or(own),
+        );
     }
 }

@@ -32,7 +32,10 @@ struct Call {
 }
 
 fn key(question: &Interaction) -> (String, String) {
-    (question.session.clone(), question.item.clone().unwrap_or_default())
+    (
+        question.session.clone(),
+        question.item.clone().unwrap_or_default(),
+    )
 }
 
 fn gone() -> Failure {
@@ -47,9 +50,22 @@ impl Questions {
         };
         let key = (frame.session.clone(), item.id.clone());
         match &item.body {
-            Body::ToolCall { call_id, name, input, output: None, .. } => {
-                self.calls
-                    .insert(key, Call { id: call_id.clone(), name: name.clone(), input: input.clone(), answers: None });
+            Body::ToolCall {
+                call_id,
+                name,
+                input,
+                output: None,
+                ..
+            } => {
+                self.calls.insert(
+                    key,
+                    Call {
+                        id: call_id.clone(),
+                        name: name.clone(),
+                        input: input.clone(),
+                        answers: None,
+                    },
+                );
             }
             _ => drop(self.calls.remove(&key)),
         }
@@ -58,13 +74,15 @@ impl Questions {
     fn send(&mut self, cx: &mut Cx, asked: Asked, request: Value) {
         self.sent += 1;
         let id = format!("bingo-{}", self.sent);
-        cx.console.json(&json!({"type": "control_request", "request_id": id, "request": request}));
+        cx.console
+            .json(&json!({"type": "control_request", "request_id": id, "request": request}));
         self.asked.insert(id, asked);
     }
 
     fn cancel(&mut self, cx: &mut Cx, is_it: impl Fn(&Asked) -> bool) {
         for (id, _) in self.asked.extract_if(.., |_, asked| is_it(asked)) {
-            cx.console.json(&json!({"type": "control_cancel_request", "request_id": id}));
+            cx.console
+                .json(&json!({"type": "control_cancel_request", "request_id": id}));
         }
     }
 
@@ -73,15 +91,22 @@ impl Questions {
             Some(_) if self.has_hung_up => cx.ports.finish(errand, Err(gone())),
             Some(request) => self.send(cx, Asked::Errand(errand), request),
             None => {
-                self.cancel(cx, |asked| matches!(asked, Asked::Errand(id) if *id == errand));
+                self.cancel(
+                    cx,
+                    |asked| matches!(asked, Asked::Errand(id) if *id == errand),
+                );
                 cx.ports.finish(errand, Err(Failure::cancelled()));
             }
         }
     }
 
     pub fn put(&mut self, cx: &mut Cx, seat: &mut Seat, question: Interaction) {
-        if let (Some(call), Ok(state)) = (self.calls.get_mut(&key(&question)), cx.kernel.state(&question.session)) {
-            call.input = crate::tool::with_absolute_path(&call.name, &call.input, &state.summary.cwd);
+        if let (Some(call), Ok(state)) = (
+            self.calls.get_mut(&key(&question)),
+            cx.kernel.state(&question.session),
+        ) {
+            call.input =
+                crate::tool::with_absolute_path(&call.name, &call.input, &state.summary.cwd);
         }
         let call = self.calls.get(&key(&question));
         if let (Some(answers), Question::Question { question: text, .. }) =
@@ -92,13 +117,20 @@ impl Questions {
         let Some(call) = call.filter(|_| !self.has_hung_up) else {
             return seat.answer(cx, &question, unattended(&question.kind));
         };
-        let mut request =
-            json!({"subtype": "can_use_tool", "tool_name": call.name, "input": call.input, "tool_use_id": call.id});
-        if let Question::Permission { reason, session_scope, .. } = &question.kind {
+        let mut request = json!({"subtype": "can_use_tool", "tool_name": call.name, "input": call.input, "tool_use_id": call.id});
+        if let Question::Permission {
+            reason,
+            session_scope,
+            ..
+        } = &question.kind
+        {
             request["decision_reason"] = reason.as_str().into();
             // The rule repeats the command, and the line must stay short.
-            request["permission_suggestions"] =
-                session_scope.iter().filter(|rule| rule.len() < 8192).map(|rule| suggestion(rule)).collect();
+            request["permission_suggestions"] = session_scope
+                .iter()
+                .filter(|rule| rule.len() < 8192)
+                .map(|rule| suggestion(rule))
+                .collect();
         }
         self.send(cx, Asked::Question(Box::new(question)), request);
     }
@@ -123,13 +155,22 @@ impl Questions {
         !core::mem::replace(&mut self.has_hung_up, true)
     }
 
-    pub fn answered(&mut self, cx: &mut Cx, seat: &mut Seat, id: &str, response: Result<Value, String>) {
+    pub fn answered(
+        &mut self,
+        cx: &mut Cx,
+        seat: &mut Seat,
+        id: &str,
+        response: Result<Value, String>,
+    ) {
         let question = match self.asked.remove(id) {
             None => return,
             Some(Asked::Errand(errand)) => {
-                return cx
-                    .ports
-                    .finish(errand, response.map(Returned::json).map_err(|why| Failure::new(FailureKind::Other, why)));
+                return cx.ports.finish(
+                    errand,
+                    response
+                        .map(Returned::json)
+                        .map_err(|why| Failure::new(FailureKind::Other, why)),
+                );
             }
             Some(Asked::Question(question)) => question,
         };
@@ -137,7 +178,9 @@ impl Questions {
             .kernel
             .state(&question.session)
             .is_ok_and(|state| state.interactions.iter().any(|open| open.id == question.id));
-        let Some(call) = self.calls.get_mut(&key(&question)).filter(|_| is_open) else { return };
+        let Some(call) = self.calls.get_mut(&key(&question)).filter(|_| is_open) else {
+            return;
+        };
         let verdict = response.unwrap_or_else(|why| {
             json!({
                 "behavior": "deny",
@@ -146,28 +189,52 @@ impl Questions {
         });
         let (allows, input) = (verdict["behavior"] == "allow", &verdict["updatedInput"]);
         let answer = match &question.kind {
-            Question::Question { question, .. } => {
-                chosen(&call.answers.insert(if allows { input["answers"].clone() } else { Value::Null })[question])
+            Question::Question { question, .. } => chosen(
+                &call.answers.insert(if allows {
+                    input["answers"].clone()
+                } else {
+                    Value::Null
+                })[question],
+            ),
+            _ if verdict["behavior"] == "deny" => Answer::deny(
+                verdict["message"]
+                    .as_str()
+                    .unwrap_or("Permission denied by the host."),
+            ),
+            _ if !allows => {
+                Answer::deny("Permission denied: the host's answer was neither allow nor deny.")
             }
-            _ if verdict["behavior"] == "deny" => {
-                Answer::deny(verdict["message"].as_str().unwrap_or("Permission denied by the host."))
+            _ if input.is_null() || *input == json!({}) || *input == call.input => {
+                Answer::AllowOnce { input: None }
             }
-            _ if !allows => Answer::deny("Permission denied: the host's answer was neither allow nor deny."),
-            _ if input.is_null() || *input == json!({}) || *input == call.input => Answer::AllowOnce { input: None },
-            _ if input.is_object() && is_shallow(input) => Answer::AllowOnce { input: Some(input.clone()) },
+            _ if input.is_object() && is_shallow(input) => Answer::AllowOnce {
+                input: Some(input.clone()),
+            },
             _ => Answer::deny("Permission denied: the host's updatedInput is not a tool's input."),
         };
-        if let (Answer::AllowOnce { .. }, Some(updates)) = (&answer, verdict["updatedPermissions"].as_array()) {
+        if let (Answer::AllowOnce { .. }, Some(updates)) =
+            (&answer, verdict["updatedPermissions"].as_array())
+        {
             let amendments: Option<Vec<Vec<Amendment>>> = updates.iter().map(amendments).collect();
-            let applied =
-                amendments.ok_or_else(|| crate::frame::Error::invalid("one of them is not an update that bingo knows"));
-            if let Err(error) =
-                applied.and_then(|all| cx.kernel.amend(cx.ports, &seat.session, all.into_iter().flatten().collect()))
-            {
-                cx.console.notice("INVALID_INPUT", &format!("updatedPermissions are passed over: {}", error.message));
+            let applied = amendments.ok_or_else(|| {
+                crate::frame::Error::invalid("one of them is not an update that bingo knows")
+            });
+            if let Err(error) = applied.and_then(|all| {
+                cx.kernel
+                    .amend(cx.ports, &seat.session, all.into_iter().flatten().collect())
+            }) {
+                cx.console.notice(
+                    "INVALID_INPUT",
+                    &format!("updatedPermissions are passed over: {}", error.message),
+                );
             }
         }
-        seat.answer_then(cx, &question, answer, !allows && verdict["interrupt"] == true);
+        seat.answer_then(
+            cx,
+            &question,
+            answer,
+            !allows && verdict["interrupt"] == true,
+        );
     }
 }
 
@@ -178,7 +245,13 @@ fn chosen(answer: &Value) -> Answer {
         .iter()
         .filter_map(Value::as_str)
         .collect();
-    if labels.is_empty() { Answer::Cancel } else { Answer::Text { text: labels.join(", ") } }
+    if labels.is_empty() {
+        Answer::Cancel
+    } else {
+        Answer::Text {
+            text: labels.join(", "),
+        }
+    }
 }
 
 fn suggestion(rule: &str) -> Value {
@@ -193,22 +266,35 @@ fn suggestion(rule: &str) -> Value {
 fn amendments(update: &Value) -> Option<Vec<Amendment>> {
     let rule = |rule: &Value| {
         let tool = rule["toolName"].as_str()?;
-        Some(rule["ruleContent"].as_str().map_or(tool.into(), |content| format!("{tool}({content})")))
+        Some(
+            rule["ruleContent"]
+                .as_str()
+                .map_or(tool.into(), |content| format!("{tool}({content})")),
+        )
     };
     let kind = update["type"].as_str()?;
     let (list, entries): (String, Vec<String>) = match kind {
         "setMode" => return Some(vec![Amendment::Mode(update["mode"].as_str()?.into())]),
-        "addDirectories" | "removeDirectories" => {
-            ("directories".into(), Vec::deserialize(&update["directories"]).ok()?)
-        }
-        _ => {
-            (update["behavior"].as_str()?.into(), update["rules"].as_array()?.iter().map(rule).collect::<Option<_>>()?)
-        }
+        "addDirectories" | "removeDirectories" => (
+            "directories".into(),
+            Vec::deserialize(&update["directories"]).ok()?,
+        ),
+        _ => (
+            update["behavior"].as_str()?.into(),
+            update["rules"]
+                .as_array()?
+                .iter()
+                .map(rule)
+                .collect::<Option<_>>()?,
+        ),
     };
     match kind {
         "addRules" | "addDirectories" => Some(vec![Amendment::Add { list, entries }]),
         "removeRules" | "removeDirectories" => Some(vec![Amendment::Remove { list, entries }]),
-        "replaceRules" => Some(vec![Amendment::Clear { list: list.clone() }, Amendment::Add { list, entries }]),
+        "replaceRules" => Some(vec![
+            Amendment::Clear { list: list.clone() },
+            Amendment::Add { list, entries },
+        ]),
         _ => None,
     }
 }

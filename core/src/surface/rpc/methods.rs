@@ -46,12 +46,22 @@ pub const EMPTY: Answered = Answered::Empty(Empty {});
 impl From<Reply> for Answered {
     fn from(reply: Reply) -> Answered {
         match reply {
-            Reply::Opened(snapshot) => Answered::Opened(Opened { session: snapshot.summary.id.clone(), snapshot }),
-            Reply::Listed(listed) => {
-                Answered::Sessions(Sessions { sessions: listed.into_iter().map(|listed| listed.summary).collect() })
-            }
-            Reply::Page { items, has_more, generation } => Answered::History(History {
-                next: items.first().filter(|_| has_more).map(|item| item.id.clone()),
+            Reply::Opened(snapshot) => Answered::Opened(Opened {
+                session: snapshot.summary.id.clone(),
+                snapshot,
+            }),
+            Reply::Listed(listed) => Answered::Sessions(Sessions {
+                sessions: listed.into_iter().map(|listed| listed.summary).collect(),
+            }),
+            Reply::Page {
+                items,
+                has_more,
+                generation,
+            } => Answered::History(History {
+                next: items
+                    .first()
+                    .filter(|_| has_more)
+                    .map(|item| item.id.clone()),
                 items,
                 generation,
             }),
@@ -63,20 +73,40 @@ impl From<Reply> for Answered {
 impl Methods {
     pub fn check_initialized(&self, method: &str) -> Result<(), Error> {
         let is_early = self.client.is_none() && method != "initialize" && METHODS.contains(&method);
-        if is_early { Err(Error::new(Code::NotInitialized, "call initialize first")) } else { Ok(()) }
+        if is_early {
+            Err(Error::new(Code::NotInitialized, "call initialize first"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn serve(&mut self, cx: &mut Cx, call: Call) -> Result<Served, Error> {
-        let (name, surface) =
-            self.client.as_ref().map(|client| (client.name.clone(), client.surface.clone())).unwrap_or_default();
-        let later = |request| Ok(Served::Later { request, closes: None });
+        let (name, surface) = self
+            .client
+            .as_ref()
+            .map(|client| (client.name.clone(), client.surface.clone()))
+            .unwrap_or_default();
+        let later = |request| {
+            Ok(Served::Later {
+                request,
+                closes: None,
+            })
+        };
         let mut write = |session: String, id, action| {
-            cx.kernel.intend(cx.ports, &session, Intent { id, action }).map(|()| Served::Now(EMPTY))
+            cx.kernel
+                .intend(cx.ports, &session, Intent { id, action })
+                .map(|()| Served::Now(EMPTY))
         };
         match call {
-            Call::Initialize(Hello { client, protocol: PROTOCOL }) => {
+            Call::Initialize(Hello {
+                client,
+                protocol: PROTOCOL,
+            }) => {
                 self.client = Some(client);
-                let capabilities = Capabilities { methods: METHODS, notifications: &NOTIFICATIONS };
+                let capabilities = Capabilities {
+                    methods: METHODS,
+                    notifications: &NOTIFICATIONS,
+                };
                 Ok(Served::Now(Answered::Welcome(Welcome {
                     protocol: PROTOCOL,
                     name: "bingo",
@@ -84,11 +114,13 @@ impl Methods {
                     capabilities,
                 })))
             }
-            Call::Initialize(Hello { protocol, .. }) => {
-                Err(Error::invalid(format!("bingo speaks protocol {PROTOCOL}, not {protocol}")))
-            }
+            Call::Initialize(Hello { protocol, .. }) => Err(Error::invalid(format!(
+                "bingo speaks protocol {PROTOCOL}, not {protocol}"
+            ))),
             Call::Shutdown(Empty {}) => Ok(Served::Shutdown),
-            Call::Open(OpenParams { selector }) => later(Request::Open(Box::new(self.open(selector)))),
+            Call::Open(OpenParams { selector }) => {
+                later(Request::Open(Box::new(self.open(selector))))
+            }
             Call::List(ListParams { filter }) => later(Request::List(filter.unwrap_or_default())),
             Call::Close(SessionParams { session }) => {
                 let closes = Some(session.clone());
@@ -101,19 +133,36 @@ impl Methods {
                     closes,
                 })
             }
-            Call::Delete(SessionParams { session }) => {
-                Ok(Served::Later { closes: Some(session.clone()), request: Request::Delete { session } })
-            }
+            Call::Delete(SessionParams { session }) => Ok(Served::Later {
+                closes: Some(session.clone()),
+                request: Request::Delete { session },
+            }),
             Call::History(HistoryParams { session, page }) => {
                 let Page { before, limit } = page.unwrap_or_default();
-                later(Request::History { session, before, limit: limit.map_or(PAGE_ITEMS, usize::from) })
+                later(Request::History {
+                    session,
+                    before,
+                    limit: limit.map_or(PAGE_ITEMS, usize::from),
+                })
             }
-            Call::Events(EventsParams { session, since }) => {
-                later(Request::Events { session, since: since.unwrap_or(0) })
-            }
-            Call::Submit(SubmitParams { session, intent, input: Prompt::Text { text, images, origin } }) => {
-                let images =
-                    images.into_iter().flatten().map(|Image { media_type, data }| Part::Image { media_type, data });
+            Call::Events(EventsParams { session, since }) => later(Request::Events {
+                session,
+                since: since.unwrap_or(0),
+            }),
+            Call::Submit(SubmitParams {
+                session,
+                intent,
+                input:
+                    Prompt::Text {
+                        text,
+                        images,
+                        origin,
+                    },
+            }) => {
+                let images = images
+                    .into_iter()
+                    .flatten()
+                    .map(|Image { media_type, data }| Part::Image { media_type, data });
                 write(
                     session,
                     intent,
@@ -123,19 +172,40 @@ impl Methods {
                     },
                 )
             }
-            Call::Interrupt(InterruptParams { session, intent, scope }) => write(
+            Call::Interrupt(InterruptParams {
                 session,
                 intent,
-                Action::Interrupt { turn: if let Scope::Turn { turn } = scope { Some(turn) } else { None } },
-            ),
-            Call::Answer(AnswerParams { session, intent, interaction, answer }) => write(
+                scope,
+            }) => write(
                 session,
                 intent,
-                Action::Answer { interaction, answer, by: Answerer::Client { name, surface }, interrupts: false },
+                Action::Interrupt {
+                    turn: if let Scope::Turn { turn } = scope {
+                        Some(turn)
+                    } else {
+                        None
+                    },
+                },
             ),
-            Call::Catalog(CatalogParams { kind }) => {
-                Ok(Served::Now(Answered::Catalog(Catalog { kind, entries: self.catalog(kind) })))
-            }
+            Call::Answer(AnswerParams {
+                session,
+                intent,
+                interaction,
+                answer,
+            }) => write(
+                session,
+                intent,
+                Action::Answer {
+                    interaction,
+                    answer,
+                    by: Answerer::Client { name, surface },
+                    interrupts: false,
+                },
+            ),
+            Call::Catalog(CatalogParams { kind }) => Ok(Served::Now(Answered::Catalog(Catalog {
+                kind,
+                entries: self.catalog(kind),
+            }))),
             Call::Subscribe(Empty {}) => {
                 self.is_subscribed = true;
                 Ok(Served::Now(EMPTY))
@@ -146,15 +216,18 @@ impl Methods {
     fn open(&self, selector: Selector) -> Open {
         let (mut options, mut title) = (self.options.clone(), None);
         let selector = match selector {
-            Selector::ById { id: name } | Selector::ByKey { key: name } => kernel::Selector::Existing(name),
+            Selector::ById { id: name } | Selector::ByKey { key: name } => {
+                kernel::Selector::Existing(name)
+            }
             Selector::Latest { cwd } => {
                 options.cwd = Some(cwd);
                 kernel::Selector::Latest { or_new: false }
             }
             Selector::Create { spec } => {
                 // The server's model was chosen for the server's provider.
-                let is_other =
-                    spec.provider.is_some() && options.provider.is_some() && spec.provider != options.provider;
+                let is_other = spec.provider.is_some()
+                    && options.provider.is_some()
+                    && spec.provider != options.provider;
                 options.model = spec.model.or(options.model.filter(|_| !is_other));
                 options.provider = spec.provider.or(options.provider);
                 options.tools = spec.tools.map(|names| names.join(",")).or(options.tools);
@@ -167,11 +240,22 @@ impl Methods {
                 kernel::Selector::New { key: spec.key }
             }
         };
-        Open { selector, options, title, fork: None, is_served: true, wants_deltas: true }
+        Open {
+            selector,
+            options,
+            title,
+            fork: None,
+            is_served: true,
+            wants_deltas: true,
+        }
     }
 
     fn catalog(&self, kind: CatalogKind) -> Vec<CatalogEntry> {
-        let entry = |id: &str, label: &str, meta| CatalogEntry { id: id.into(), label: label.into(), meta };
+        let entry = |id: &str, label: &str, meta| CatalogEntry {
+            id: id.into(),
+            label: label.into(),
+            meta,
+        };
         match kind {
             CatalogKind::Tools => {
                 let specs = tool::BUILTINS.map(|tool| tool.spec());
@@ -201,10 +285,17 @@ impl Methods {
             }
             CatalogKind::Models => {
                 let known = MODELS.iter().map(|(provider, id, window)| {
-                    entry(id, id, Some(json!({"provider": provider, "contextWindow": window})))
+                    entry(
+                        id,
+                        id,
+                        Some(json!({"provider": provider, "contextWindow": window})),
+                    )
                 });
                 let named = self.providers.iter().filter_map(|(name, named)| {
-                    named.model.as_ref().map(|id| entry(id, id, Some(json!({"provider": name}))))
+                    named
+                        .model
+                        .as_ref()
+                        .map(|id| entry(id, id, Some(json!({"provider": name}))))
                 });
                 known.chain(named).collect()
             }

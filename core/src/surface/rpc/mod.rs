@@ -81,20 +81,27 @@ fn send(cx: &mut Cx, notification: &Notification) {
         #[serde(flatten)]
         notification: &'a Notification,
     }
-    cx.console.json(&Message { jsonrpc: "2.0", notification });
+    cx.console.json(&Message {
+        jsonrpc: "2.0",
+        notification,
+    });
 }
 
 impl Serving {
     fn new(line: Line) -> Serving {
         let mut serving = Serving::default();
         let parsed = match line {
-            Line::Whole(bytes) => {
-                serde_json::from_slice(&bytes).map_err(|error| RpcError::new(RpcError::UNPARSABLE, error))
-            }
-            Line::TooLong(_) => Err(RpcError::new(RpcError::NOT_A_REQUEST, "the line is over the limit of 32 MiB")),
+            Line::Whole(bytes) => serde_json::from_slice(&bytes)
+                .map_err(|error| RpcError::new(RpcError::UNPARSABLE, error)),
+            Line::TooLong(_) => Err(RpcError::new(
+                RpcError::NOT_A_REQUEST,
+                "the line is over the limit of 32 MiB",
+            )),
         };
         match parsed {
-            Ok(Value::Array(batch)) if !batch.is_empty() => (serving.is_batch, serving.requests) = (true, batch.into()),
+            Ok(Value::Array(batch)) if !batch.is_empty() => {
+                (serving.is_batch, serving.requests) = (true, batch.into())
+            }
             Ok(single) => serving.requests.push_back(single),
             Err(error) => serving.respond(Some(Value::Null), Err(error)),
         }
@@ -102,8 +109,14 @@ impl Serving {
     }
 
     fn respond(&mut self, id: Option<Value>, outcome: Result<Answered, RpcError>) {
-        let (result, error) = outcome.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
-        self.responses.extend(id.map(|id| Response { jsonrpc: "2.0", id, result, error }));
+        let (result, error) =
+            outcome.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
+        self.responses.extend(id.map(|id| Response {
+            jsonrpc: "2.0",
+            id,
+            result,
+            error,
+        }));
     }
 
     fn closes(&self) -> Option<&String> {
@@ -111,7 +124,9 @@ impl Serving {
     }
 
     fn waits_for(&self, ticket: Ticket) -> bool {
-        self.waiting.as_ref().is_some_and(|waiting| waiting.ticket == ticket)
+        self.waiting
+            .as_ref()
+            .is_some_and(|waiting| waiting.ticket == ticket)
     }
 
     fn is_done(&self) -> bool {
@@ -122,17 +137,24 @@ impl Serving {
 /// A request's id, and its method and parameters.
 fn dissect(mut request: Value) -> (Option<Value>, Result<(String, Value), RpcError>) {
     let id = request.get("id").cloned();
-    let has_good_id = id.as_ref().is_none_or(|id| id.is_string() || id.is_number() || id.is_null());
+    let has_good_id = id
+        .as_ref()
+        .is_none_or(|id| id.is_string() || id.is_number() || id.is_null());
     let params = match request.get_mut("params").map(Value::take) {
         None | Some(Value::Null) => Some(json!({})),
         Some(Value::Array(list)) if list.is_empty() => Some(json!({})),
         structured => structured.filter(|params| params.is_object() || params.is_array()),
     };
     match (request["method"].as_str(), params) {
-        (Some(method), Some(params)) if has_good_id && request["jsonrpc"] == "2.0" => (id, Ok((method.into(), params))),
+        (Some(method), Some(params)) if has_good_id && request["jsonrpc"] == "2.0" => {
+            (id, Ok((method.into(), params)))
+        }
         _ => (
             Some(id.filter(|_| has_good_id).unwrap_or_default()),
-            Err(RpcError::new(RpcError::NOT_A_REQUEST, "this is not a JSON-RPC 2.0 request")),
+            Err(RpcError::new(
+                RpcError::NOT_A_REQUEST,
+                "this is not a JSON-RPC 2.0 request",
+            )),
         ),
     }
 }
@@ -156,18 +178,31 @@ impl Server {
         let served = call.and_then(|(method, params)| {
             self.methods.check_initialized(&method)?;
             let is_named = params.is_object();
-            let call = Call::parse(&method, params)
-                .ok_or_else(|| RpcError::new(RpcError::NO_SUCH_METHOD, format!("there is no method {method}")))?;
+            let call = Call::parse(&method, params).ok_or_else(|| {
+                RpcError::new(
+                    RpcError::NO_SUCH_METHOD,
+                    format!("there is no method {method}"),
+                )
+            })?;
             match (call, &self.life) {
-                _ if !is_named => Err(RpcError::new(RpcError::WRONG_PARAMS, "parameters go by name")),
+                _ if !is_named => Err(RpcError::new(
+                    RpcError::WRONG_PARAMS,
+                    "parameters go by name",
+                )),
                 (Err(error), _) => Err(RpcError::new(RpcError::WRONG_PARAMS, error)),
                 (Ok(call), Life::Serving) => Ok(self.methods.serve(cx, call)?),
-                (Ok(_), _) => Err(Error::new(Code::SessionClosed, "the server is shutting down").into()),
+                (Ok(_), _) => {
+                    Err(Error::new(Code::SessionClosed, "the server is shutting down").into())
+                }
             }
         });
         match served {
             Ok(Served::Later { request, closes }) => {
-                line.waiting = Some(Waiting { ticket: cx.kernel.request(cx.ports, request), id, closes })
+                line.waiting = Some(Waiting {
+                    ticket: cx.kernel.request(cx.ports, request),
+                    id,
+                    closes,
+                })
             }
             Ok(Served::Now(result)) => line.respond(id, Ok(result)),
             Ok(Served::Shutdown) => {
@@ -187,12 +222,19 @@ impl Server {
             [single] if !line.is_batch => cx.console.json(single),
             batch => cx.console.json(&batch),
         }
-        line.held.iter().for_each(|notification| send(cx, notification));
+        line.held
+            .iter()
+            .for_each(|notification| send(cx, notification));
     }
 
     fn notify(&mut self, cx: &mut Cx, notification: Notification) {
-        let session = if let Notification::Event(frame) = &notification { Some(&frame.session) } else { None };
-        let holds = |line: &&mut Serving| line.is_batch || session.is_some() && line.closes() == session;
+        let session = if let Notification::Event(frame) = &notification {
+            Some(&frame.session)
+        } else {
+            None
+        };
+        let holds =
+            |line: &&mut Serving| line.is_batch || session.is_some() && line.closes() == session;
         match self.closing.iter_mut().chain(&mut self.line).find(holds) {
             _ if session.is_none() && !self.methods.is_subscribed => {}
             Some(line) => line.held.push(notification),
@@ -202,19 +244,40 @@ impl Server {
 
     /// Whether the next request could see a session that is half closed.
     fn must_wait(&self, line: &Serving) -> bool {
-        let params = line.requests.front().map_or(&Value::Null, |request| &request["params"]);
+        let params = line
+            .requests
+            .front()
+            .map_or(&Value::Null, |request| &request["params"]);
         let is_about_another = |closed: &String| {
-            params["session"].as_str().map_or(params["selector"]["kind"] == "create", |session| session != closed)
+            params["session"]
+                .as_str()
+                .map_or(params["selector"]["kind"] == "create", |session| {
+                    session != closed
+                })
         };
-        line.waiting.is_some() || !self.closing.iter().filter_map(Serving::closes).all(is_about_another)
+        line.waiting.is_some()
+            || !self
+                .closing
+                .iter()
+                .filter_map(Serving::closes)
+                .all(is_about_another)
     }
 
     fn replied(&mut self, cx: &mut Cx, ticket: Ticket, reply: Result<Reply, Error>) {
-        let closing = self.closing.extract_if(.., |line| line.waits_for(ticket)).next();
-        let Some(mut line) = closing.or_else(|| self.line.take_if(|line| line.waits_for(ticket))) else { return };
+        let closing = self
+            .closing
+            .extract_if(.., |line| line.waits_for(ticket))
+            .next();
+        let Some(mut line) = closing.or_else(|| self.line.take_if(|line| line.waits_for(ticket)))
+        else {
+            return;
+        };
         let mut removed = Vec::new();
         match &reply {
-            Ok(Reply::Opened(snapshot)) => drop(self.floors.insert(snapshot.summary.id.clone(), snapshot.seq)),
+            Ok(Reply::Opened(snapshot)) => drop(
+                self.floors
+                    .insert(snapshot.summary.id.clone(), snapshot.seq),
+            ),
             Ok(Reply::Removed(sessions)) => removed.clone_from(sessions),
             _ => {}
         }
@@ -224,9 +287,12 @@ impl Server {
         if matches!(self.life, Life::Ending(_)) {
             close_all(cx);
         }
-        removed
-            .into_iter()
-            .for_each(|session| self.notify(cx, Notification::Gateway(GatewayEvent::SessionRemoved { session })));
+        removed.into_iter().for_each(|session| {
+            self.notify(
+                cx,
+                Notification::Gateway(GatewayEvent::SessionRemoved { session }),
+            )
+        });
     }
 
     fn end(&mut self, cx: &mut Cx, code: u8) {
@@ -238,18 +304,26 @@ impl Server {
     }
 
     fn check(&mut self, cx: &mut Cx) -> bool {
-        let (Life::Checking(inquiry), options) = (&mut self.life, &self.methods.options) else { return false };
+        let (Life::Checking(inquiry), options) = (&mut self.life, &self.methods.options) else {
+            return false;
+        };
         let environment = cx.kernel.environment();
-        let checked = inquiry.run(cx.ports, |facts| match Profile::build(facts, environment, options, None) {
-            // A session may name a provider of its own.
-            Ok(_) | Err(Halt::Fail(Error { code: Code::AuthRequired, .. })) => Ok(Layers::gather(
-                facts,
-                environment,
-                options,
-                &Place::find(facts, environment, options.cwd.as_deref())?,
-            )?
-            .providers()),
-            Err(halt) => Err(halt),
+        let checked = inquiry.run(cx.ports, |facts| {
+            match Profile::build(facts, environment, options, None) {
+                // A session may name a provider of its own.
+                Ok(_)
+                | Err(Halt::Fail(Error {
+                    code: Code::AuthRequired,
+                    ..
+                })) => Ok(Layers::gather(
+                    facts,
+                    environment,
+                    options,
+                    &Place::find(facts, environment, options.cwd.as_deref())?,
+                )?
+                .providers()),
+                Err(halt) => Err(halt),
+            }
         });
         match checked {
             None => return false,
@@ -267,7 +341,11 @@ fn close_all(cx: &mut Cx) {
     for session in cx.kernel.sessions() {
         cx.kernel.request(
             cx.ports,
-            Request::Close { session, reason: CloseReason::Shutdown, interrupt: InterruptReason::Shutdown },
+            Request::Close {
+                session,
+                reason: CloseReason::Shutdown,
+                interrupt: InterruptReason::Shutdown,
+            },
         );
     }
 }
@@ -279,13 +357,20 @@ impl Surface for Server {
         if let Life::Checking(inquiry) = &mut self.life {
             inquiry.learn(id, wake);
         } else if let Some(failure) = self.input.wake(id, wake) {
-            cx.console.notice("STDIN", &format!("cannot read stdin, so the server ends: {failure}"));
+            cx.console.notice(
+                "STDIN",
+                &format!("cannot read stdin, so the server ends: {failure}"),
+            );
         }
     }
 
     fn output(&mut self, cx: &mut Cx, output: Output) {
         match output {
-            Output::Frame(frame) if self.floors.get(&frame.session).is_some_and(|floor| frame.seq <= *floor) => {}
+            Output::Frame(frame)
+                if self
+                    .floors
+                    .get(&frame.session)
+                    .is_some_and(|floor| frame.seq <= *floor) => {}
             Output::Frame(frame) => {
                 match &frame.event {
                     Event::Notice { code, text, .. } => cx.console.notice(code, text),
@@ -300,9 +385,10 @@ impl Surface for Server {
                 self.notify(cx, Notification::Event(frame));
             }
             Output::Replayed(frame) => self.notify(cx, Notification::Event(frame)),
-            Output::Created(summary) => {
-                self.notify(cx, Notification::Gateway(GatewayEvent::SessionCreated { summary }))
-            }
+            Output::Created(summary) => self.notify(
+                cx,
+                Notification::Gateway(GatewayEvent::SessionCreated { summary }),
+            ),
             Output::Reply(ticket, reply) => self.replied(cx, ticket, reply),
         }
     }
@@ -311,14 +397,22 @@ impl Surface for Server {
         if matches!(self.life, Life::Checking(_)) {
             return self.check(cx);
         }
-        match (self.line.take().or_else(|| self.input.next(cx).map(Serving::new)), &self.life) {
+        match (
+            self.line
+                .take()
+                .or_else(|| self.input.next(cx).map(Serving::new)),
+            &self.life,
+        ) {
             (Some(line), _) if self.must_wait(&line) => {
                 self.line = Some(line);
                 return false;
             }
             (None, _) if !self.closing.is_empty() => return false,
             (Some(mut line), _) => {
-                line.requests.pop_front().into_iter().for_each(|request| self.serve(cx, &mut line, request));
+                line.requests
+                    .pop_front()
+                    .into_iter()
+                    .for_each(|request| self.serve(cx, &mut line, request));
                 self.put_back(cx, line);
             }
             (None, Life::Serving) if self.input.is_spent() => self.end(cx, SUCCEEDED),
@@ -331,12 +425,23 @@ impl Surface for Server {
     }
 
     fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
-        self.end(cx, if signal.is_some() { INTERRUPTED } else { SUCCEEDED });
+        self.end(
+            cx,
+            if signal.is_some() {
+                INTERRUPTED
+            } else {
+                SUCCEEDED
+            },
+        );
         true
     }
 
     fn exit_code(&self) -> Option<u8> {
-        if let Life::Over(code) = self.life { Some(code) } else { None }
+        if let Life::Over(code) = self.life {
+            Some(code)
+        } else {
+            None
+        }
     }
 
     fn expects_reader_to_leave(&self, failure: &Failure) -> bool {

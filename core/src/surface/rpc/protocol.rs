@@ -239,12 +239,19 @@ impl RpcError {
     pub const WRONG_PARAMS: i32 = -32602;
 
     pub fn new(code: i32, message: impl core::fmt::Display) -> RpcError {
-        RpcError { code, message: crate::text::head(&message.to_string(), 2000).into(), data: None }
+        RpcError {
+            code,
+            message: crate::text::head(&message.to_string(), 2000).into(),
+            data: None,
+        }
     }
 }
 
 impl From<crate::frame::Error> for RpcError {
     fn from(error: crate::frame::Error) -> RpcError {
-        RpcError { data: Some(ErrorData { code: error.code }), ..RpcError::new(-32000, error.message) }
+        RpcError {
+            data: Some(ErrorData { code: error.code }),
+            ..RpcError::new(-32000, error.message)
+        }
     }
 }

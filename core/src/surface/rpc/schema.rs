@@ -18,19 +18,33 @@ fn generate() -> String {
         json!({"type": "object", "required": ([&["jsonrpc"], required].concat()), "properties": properties})
     };
     let id = json!({"type": ["string", "number", "null"]});
-    let calls = methods.as_object().into_iter().chain(notifications.as_object()).flatten();
+    let calls = methods
+        .as_object()
+        .into_iter()
+        .chain(notifications.as_object())
+        .flatten();
     let mut messages: Vec<Value> = calls
         .map(|(name, types)| {
-            message(&["method"], json!({"method": {"const": name}, "params": types["params"], "id": id}))
+            message(
+                &["method"],
+                json!({"method": {"const": name}, "params": types["params"], "id": id}),
+            )
         })
         .collect();
-    let results: BTreeSet<&str> =
-        methods.as_object().into_iter().flatten().filter_map(|(_, types)| types["result"]["$ref"].as_str()).collect();
+    let results: BTreeSet<&str> = methods
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(|(_, types)| types["result"]["$ref"].as_str())
+        .collect();
     messages.push(message(
         &["id", "result"],
         json!({"id": id, "result": {"anyOf": results.iter().map(|name| json!({"$ref": name})).collect::<Value>()}}),
     ));
-    messages.push(message(&["id", "error"], json!({"id": id, "error": generator.subschema_for::<RpcError>()})));
+    messages.push(message(
+        &["id", "error"],
+        json!({"id": id, "error": generator.subschema_for::<RpcError>()}),
+    ));
     let mut definitions = generator.take_definitions(true);
     definitions.insert("Message".into(), json!({"anyOf": messages}));
     let schema = json!({
@@ -49,7 +63,11 @@ fn generate() -> String {
 #[test]
 fn the_committed_schema_is_current() {
     if std::env::var_os("UPDATE_SCHEMA").is_some() {
-        return std::fs::write(concat!(env!("CARGO_MANIFEST_DIR"), "/schema/rpc.json"), generate()).unwrap();
+        return std::fs::write(
+            concat!(env!("CARGO_MANIFEST_DIR"), "/schema/rpc.json"),
+            generate(),
+        )
+        .unwrap();
     }
     assert!(
         crate::RPC_SCHEMA == generate(),

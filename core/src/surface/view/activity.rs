@@ -17,10 +17,19 @@ pub fn show(console: &mut Console, frame: &Frame, detail: Detail) {
     let whose = if detail.is_root { "" } else { "subagent: " };
     match &frame.event {
         Event::Notice { code, text, .. } => console.notice(code, text),
-        Event::TurnRetrying { attempt, max, delay_ms, reason, .. } => {
+        Event::TurnRetrying {
+            attempt,
+            max,
+            delay_ms,
+            reason,
+            ..
+        } => {
             console.notice(
                 "RETRY",
-                &format!("{whose}{reason}; retry {attempt} of {max} in {:.1} s", *delay_ms as f64 / 1000.0),
+                &format!(
+                    "{whose}{reason}; retry {attempt} of {max} in {:.1} s",
+                    *delay_ms as f64 / 1000.0
+                ),
             );
         }
         Event::TurnUsage { usage, context, .. } if detail.results => {
@@ -33,16 +42,41 @@ pub fn show(console: &mut Console, frame: &Frame, detail: Detail) {
             );
         }
         Event::ItemUpdated { item } | Event::ItemCompleted { item } => match &item.body {
-            Body::ToolCall { name, input, output: None, .. } if detail.calls && item.status == Status::Running => {
-                console.activity("TOOL_CALL", &format!("{whose}{}", tool::summary(name, input)));
+            Body::ToolCall {
+                name,
+                input,
+                output: None,
+                ..
+            } if detail.calls && item.status == Status::Running => {
+                console.activity(
+                    "TOOL_CALL",
+                    &format!("{whose}{}", tool::summary(name, input)),
+                );
             }
-            Body::ToolCall { name, input, output: Some(output), .. } => {
-                let line =
-                    || format!("{whose}{}: {}", tool::summary(name, input), head(&Part::join(&output.parts), 300));
+            Body::ToolCall {
+                name,
+                input,
+                output: Some(output),
+                ..
+            } => {
+                let line = || {
+                    format!(
+                        "{whose}{}: {}",
+                        tool::summary(name, input),
+                        head(&Part::join(&output.parts), 300)
+                    )
+                };
                 if item.meta["denied"] == true {
                     console.notice("PERMISSION_DENIED", &line());
                 } else if detail.results || detail.calls && item.status == Status::Failed {
-                    console.activity(if output.is_error { "TOOL_ERROR" } else { "TOOL_RESULT" }, &line());
+                    console.activity(
+                        if output.is_error {
+                            "TOOL_ERROR"
+                        } else {
+                            "TOOL_RESULT"
+                        },
+                        &line(),
+                    );
                 }
             }
             Body::Compaction { before, after, .. } => {

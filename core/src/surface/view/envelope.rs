@@ -64,9 +64,18 @@ impl Envelope {
         }
     }
 
-    pub fn opened(&mut self, SessionState { summary, config, .. }: SessionState) {
-        (self.name, self.root, self.cwd, self.config) =
-            (summary.key.unwrap_or(summary.id.clone()), summary.id, summary.cwd, config.kernel);
+    pub fn opened(
+        &mut self,
+        SessionState {
+            summary, config, ..
+        }: SessionState,
+    ) {
+        (self.name, self.root, self.cwd, self.config) = (
+            summary.key.unwrap_or(summary.id.clone()),
+            summary.id,
+            summary.cwd,
+            config.kernel,
+        );
         self.config.mcp_servers = None;
     }
 
@@ -75,8 +84,10 @@ impl Envelope {
             return;
         }
         if line["uuid"].is_null() {
-            line["uuid"] =
-                uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes()).into_uuid().to_string().into();
+            line["uuid"] = uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes())
+                .into_uuid()
+                .to_string()
+                .into();
         }
         line["session_id"] = self.name.as_str().into();
         console.json(&line);
@@ -90,14 +101,21 @@ impl Envelope {
     /// Follows every frame, and writes lines for those that are part of this run's turn.
     pub fn show(&mut self, console: &mut Console, frame: &Frame, is_in_turn: bool) {
         let is_root = frame.session == self.root;
-        let (session, mut speaker) =
-            self.speakers.remove_entry(&frame.session).unwrap_or_else(|| (frame.session.clone(), Speaker::default()));
+        let (session, mut speaker) = self
+            .speakers
+            .remove_entry(&frame.session)
+            .unwrap_or_else(|| (frame.session.clone(), Speaker::default()));
         let mut is_ready = matches!(frame.event, Event::TurnCompleted { .. });
         match &frame.event {
             Event::SessionUpdated { summary } => {
-                let call = summary.parent.clone().and_then(|parent| Some((parent.session, parent.item?)));
-                (speaker.parent_call, speaker.model) =
-                    (call.and_then(|call| self.agent_calls.remove(&call)), summary.model.clone().unwrap_or_default());
+                let call = summary
+                    .parent
+                    .clone()
+                    .and_then(|parent| Some((parent.session, parent.item?)));
+                (speaker.parent_call, speaker.model) = (
+                    call.and_then(|call| self.agent_calls.remove(&call)),
+                    summary.model.clone().unwrap_or_default(),
+                );
             }
             Event::SessionClosed { .. } => return,
             Event::ConfigChanged { config } => {
@@ -111,7 +129,8 @@ impl Envelope {
                 if let Body::ToolCall { call_id, name, .. } = &item.body
                     && tool::canonical_name(name) == tool::AGENT.name
                 {
-                    self.agent_calls.insert((session.clone(), item.id.clone()), call_id.clone());
+                    self.agent_calls
+                        .insert((session.clone(), item.id.clone()), call_id.clone());
                 }
             }
             Event::ItemStarted { item } | Event::ItemCompleted { item }
@@ -125,7 +144,10 @@ impl Envelope {
             self.introduce(console, &speaker.model);
         }
         if is_in_turn && self.is_introduced {
-            speaker.lines(frame, self.partial_messages).into_iter().for_each(|line| self.write(console, line));
+            speaker
+                .lines(frame, self.partial_messages)
+                .into_iter()
+                .for_each(|line| self.write(console, line));
         }
         self.speakers.insert(session, speaker);
     }
@@ -140,13 +162,26 @@ impl Envelope {
             "claude_code_version": crate::VERSION,
         });
         let config = &self.config;
-        config.tools.iter().for_each(|tools| init["tools"] = tools.iter().map(|tool| tool.name.as_str()).collect());
-        config.mcp_servers.iter().for_each(|servers| {
-            init["mcp_servers"] = servers.iter().map(|(name, status)| json!({"name": name, "status": status})).collect()
+        config.tools.iter().for_each(|tools| {
+            init["tools"] = tools.iter().map(|tool| tool.name.as_str()).collect()
         });
-        config.permission_mode.iter().for_each(|mode| init["permissionMode"] = mode.as_str().into());
+        config.mcp_servers.iter().for_each(|servers| {
+            init["mcp_servers"] = servers
+                .iter()
+                .map(|(name, status)| json!({"name": name, "status": status}))
+                .collect()
+        });
+        config
+            .permission_mode
+            .iter()
+            .for_each(|mode| init["permissionMode"] = mode.as_str().into());
         self.write(console, init);
-        if let Some(Item { body: Body::User { parts, .. }, intent, .. }) = self.prompt.take() {
+        if let Some(Item {
+            body: Body::User { parts, .. },
+            intent,
+            ..
+        }) = self.prompt.take()
+        {
             let uuid = intent.and_then(|intent| self.prompt_ids.remove(&intent));
             if self.replays_prompts {
                 let message = json!({"role": "user", "content": content(&parts)});
@@ -169,19 +204,34 @@ impl Speaker {
     fn lines(&mut self, frame: &Frame, partial_messages: bool) -> Vec<Value> {
         let mut lines = Vec::new();
         match &frame.event {
-            Event::ItemDelta { item, kind, data, .. } if partial_messages => {
-                lines.extend(self.partial.add(item, *kind, data).map(|event| self.stream(event)))
-            }
+            Event::ItemDelta {
+                item, kind, data, ..
+            } if partial_messages => lines.extend(
+                self.partial
+                    .add(item, *kind, data)
+                    .map(|event| self.stream(event)),
+            ),
             Event::ItemStarted { item } | Event::ItemCompleted { item } => {
-                let (is_start, is_call) =
-                    (matches!(frame.event, Event::ItemStarted { .. }), matches!(item.body, Body::ToolCall { .. }));
+                let (is_start, is_call) = (
+                    matches!(frame.event, Event::ItemStarted { .. }),
+                    matches!(item.body, Body::ToolCall { .. }),
+                );
                 if let Some(block) = block(item).filter(|_| is_start || !is_call) {
                     self.message_id.get_or_insert_with(|| {
-                        format!("msg_{}_{}", frame.session.get(..8).unwrap_or_default(), frame.seq)
+                        format!(
+                            "msg_{}_{}",
+                            frame.session.get(..8).unwrap_or_default(),
+                            frame.seq
+                        )
                     });
                     if partial_messages && !self.partial.knows(item) {
                         let head = self.message(&[], None);
-                        lines.extend(self.partial.start(item, || head).into_iter().map(|event| self.stream(event)));
+                        lines.extend(
+                            self.partial
+                                .start(item, || head)
+                                .into_iter()
+                                .map(|event| self.stream(event)),
+                        );
                     }
                     let is_kept = item.status == Status::Completed
                         || item.status == Status::Interrupted && block["type"] == "text";
@@ -195,7 +245,13 @@ impl Speaker {
             }
             Event::TurnUsage { usage, .. } => lines = self.end_reply(Some(usage)),
             Event::TurnCompleted { .. } => lines = self.end_reply(None),
-            Event::TurnRetrying { attempt, max, delay_ms, reason, .. } => {
+            Event::TurnRetrying {
+                attempt,
+                max,
+                delay_ms,
+                reason,
+                ..
+            } => {
                 lines = self.end_reply(None);
                 lines.push(json!({
                     "type": "system",
@@ -220,7 +276,9 @@ impl Speaker {
             "content": content,
         });
         (message["stop_reason"], message["stop_sequence"]) = (Value::Null, Value::Null);
-        usage.into_iter().for_each(|usage| message["usage"] = claude_usage(usage));
+        usage
+            .into_iter()
+            .for_each(|usage| message["usage"] = claude_usage(usage));
         message
     }
 
@@ -234,8 +292,13 @@ impl Speaker {
 
     fn end_reply(&mut self, usage: Option<&Usage>) -> Vec<Value> {
         let blocks = core::mem::take(&mut self.blocks);
-        let reason = if blocks.iter().any(|block| block["type"] == "tool_use") { "tool_use" } else { "end_turn" };
-        let ending = core::mem::take(&mut self.partial).end(usage.map(|usage| (reason, claude_usage(usage))));
+        let reason = if blocks.iter().any(|block| block["type"] == "tool_use") {
+            "tool_use"
+        } else {
+            "end_turn"
+        };
+        let ending = core::mem::take(&mut self.partial)
+            .end(usage.map(|usage| (reason, claude_usage(usage))));
         let lines = blocks.into_iter().map(|block| {
             json!({
                 "type": "assistant",
@@ -243,7 +306,9 @@ impl Speaker {
                 "parent_tool_use_id": self.parent_call,
             })
         });
-        let lines = lines.chain(ending.into_iter().map(|event| self.stream(event))).collect();
+        let lines = lines
+            .chain(ending.into_iter().map(|event| self.stream(event)))
+            .collect();
         self.message_id = None;
         lines
     }
@@ -251,7 +316,12 @@ impl Speaker {
     /// The lines for a completed item that is no part of a reply.
     fn item_lines(&self, item: &Item) -> Vec<Value> {
         match &item.body {
-            Body::ToolCall { call_id, name, output: Some(output), .. } => {
+            Body::ToolCall {
+                call_id,
+                name,
+                output: Some(output),
+                ..
+            } => {
                 let result = json!([{
                     "type": "tool_result",
                     "tool_use_id": call_id,
@@ -270,8 +340,12 @@ impl Speaker {
                 });
                 denial.into_iter().chain([self.user(result)]).collect()
             }
-            Body::User { parts, .. } if self.parent_call.is_some() => vec![self.user(content(parts))],
-            Body::Interruption { marker } => vec![self.user(json!([{"type": "text", "text": marker}]))],
+            Body::User { parts, .. } if self.parent_call.is_some() => {
+                vec![self.user(content(parts))]
+            }
+            Body::Interruption { marker } => {
+                vec![self.user(json!([{"type": "text", "text": marker}]))]
+            }
             Body::Compaction { before, .. } if self.parent_call.is_none() => {
                 vec![json!({
                     "type": "system",
@@ -287,14 +361,22 @@ impl Speaker {
 fn block(item: &Item) -> Option<Value> {
     Some(match &item.body {
         Body::Assistant { text } => json!({"type": "text", "text": text}),
-        Body::Reasoning { text, provider_metadata } => {
+        Body::Reasoning {
+            text,
+            provider_metadata,
+        } => {
             json!({
                 "type": "thinking",
                 "thinking": text,
                 "signature": provider_metadata["signature"].as_str().unwrap_or_default(),
             })
         }
-        Body::ToolCall { call_id, name, input, .. } => {
+        Body::ToolCall {
+            call_id,
+            name,
+            input,
+            ..
+        } => {
             json!({"type": "tool_use", "id": call_id, "name": name, "input": input})
         }
         _ => return None,
@@ -303,7 +385,9 @@ fn block(item: &Item) -> Option<Value> {
 
 /// A prompt or a result, clipped to fit a line.
 fn content(parts: &[Part]) -> Value {
-    let (texts, images): (Vec<&Part>, Vec<&Part>) = parts.iter().partition(|part| matches!(part, Part::Text { .. }));
+    let (texts, images): (Vec<&Part>, Vec<&Part>) = parts
+        .iter()
+        .partition(|part| matches!(part, Part::Text { .. }));
     if images.is_empty() || parts.len() > 64 {
         return clip(&Part::join(parts), TEXT_BYTES).into();
     }

@@ -7,7 +7,9 @@ mod result;
 
 use super::{Cx, alias};
 use crate::config::{Format, Options, Run};
-use crate::frame::{Body, DeltaKind, Error, Event, Frame, InterruptReason, SessionState, TurnStatus};
+use crate::frame::{
+    Body, DeltaKind, Error, Event, Frame, InterruptReason, SessionState, TurnStatus,
+};
 use crate::prelude::*;
 use envelope::Envelope;
 use result::Tally;
@@ -33,11 +35,21 @@ enum Shape {
 impl View {
     pub fn new(cx: &mut Cx, run: &Run, options: &Options) -> View {
         let shape = match run.format {
-            Format::Text => Shape::Text { streams: cx.console.terminal.stdout && options.json_schema.is_none() },
+            Format::Text => Shape::Text {
+                streams: cx.console.terminal.stdout && options.json_schema.is_none(),
+            },
             Format::Json if !alias::json_is_the_result(run) => Shape::Frames,
-            Format::Json | Format::StreamJson => Shape::Envelope(Box::new(Envelope::new(run, cx.ports.random.fork()))),
+            Format::Json | Format::StreamJson => {
+                Shape::Envelope(Box::new(Envelope::new(run, cx.ports.random.fork())))
+            }
         };
-        View { shape, root: String::new(), is_verbose: options.verbose, max_turns: options.max_turns, turn: None }
+        View {
+            shape,
+            root: String::new(),
+            is_verbose: options.verbose,
+            max_turns: options.max_turns,
+            turn: None,
+        }
     }
 
     pub fn wants_deltas(&self) -> bool {
@@ -68,15 +80,20 @@ impl View {
         if is_own && matches!(frame.event, Event::TurnStarted { .. }) {
             self.turn = Some(Tally::new(frame));
         }
-        self.turn.iter_mut().for_each(|turn| turn.see(frame, is_root));
+        self.turn
+            .iter_mut()
+            .for_each(|turn| turn.see(frame, is_root));
         match (&mut self.shape, &frame.event) {
             (Shape::Frames, _) => cx.console.json(frame),
             (Shape::Envelope(envelope), _) => envelope.show(cx.console, frame, self.turn.is_some()),
-            (Shape::Text { streams: true }, Event::ItemDelta { kind: DeltaKind::Text, data, .. })
-                if is_root && self.turn.is_some() =>
-            {
-                cx.console.print(data)
-            }
+            (
+                Shape::Text { streams: true },
+                Event::ItemDelta {
+                    kind: DeltaKind::Text,
+                    data,
+                    ..
+                },
+            ) if is_root && self.turn.is_some() => cx.console.print(data),
             (Shape::Text { streams: true }, Event::ItemStarted { item })
                 if matches!(item.body, Body::ToolCall { .. }) =>
             {
@@ -88,13 +105,21 @@ impl View {
         activity::show(
             cx.console,
             frame,
-            activity::Detail { calls: is_text, results: is_text && self.is_verbose, is_root },
+            activity::Detail {
+                calls: is_text,
+                results: is_text && self.is_verbose,
+                is_root,
+            },
         );
-        let Event::TurnCompleted { status, usage, .. } = &frame.event else { return None };
+        let Event::TurnCompleted { status, usage, .. } = &frame.event else {
+            return None;
+        };
         let Some(mut turn) = self.turn.take_if(|_| is_root) else {
             if let (TurnStatus::Failed { error }, true) = (status, is_root) {
-                cx.console
-                    .notice(&error.code.to_string(), &format!("a turn of an earlier run failed: {}", error.message));
+                cx.console.notice(
+                    &error.code.to_string(),
+                    &format!("a turn of an earlier run failed: {}", error.message),
+                );
             }
             return None;
         };
@@ -107,21 +132,36 @@ impl View {
     /// Ends a prompt with an error, whether or not its turn had begun.
     pub fn refuse(&mut self, cx: &mut Cx, error: &Error) {
         let turn = self.turn.take().unwrap_or_default();
-        self.conclude(cx, turn, &TurnStatus::Failed { error: error.clone() });
+        self.conclude(
+            cx,
+            turn,
+            &TurnStatus::Failed {
+                error: error.clone(),
+            },
+        );
     }
 
     /// Ends a prompt whose turn the run will not see.
     pub fn abandon(&mut self, cx: &mut Cx) {
-        self.conclude(cx, Tally::default(), &TurnStatus::Interrupted { reason: InterruptReason::Shutdown });
+        self.conclude(
+            cx,
+            Tally::default(),
+            &TurnStatus::Interrupted {
+                reason: InterruptReason::Shutdown,
+            },
+        );
     }
 
     fn conclude(&mut self, cx: &mut Cx, turn: Tally, status: &TurnStatus) {
         cx.console.set_status(None);
         match (&mut self.shape, status) {
-            (Shape::Envelope(envelope), _) => envelope.result(cx.console, turn.into_result(status, self.max_turns)),
+            (Shape::Envelope(envelope), _) => {
+                envelope.result(cx.console, turn.into_result(status, self.max_turns))
+            }
             (Shape::Text { streams: true }, _) => cx.console.end_line(),
             (Shape::Text { .. }, TurnStatus::Completed) => {
-                cx.console.print(turn.answer.into_text().trim_end_matches(['\r', '\n']));
+                cx.console
+                    .print(turn.answer.into_text().trim_end_matches(['\r', '\n']));
                 cx.console.print("\n");
             }
             (Shape::Text { .. } | Shape::Frames, _) => {}
@@ -129,7 +169,9 @@ impl View {
         match status {
             TurnStatus::Completed => {}
             TurnStatus::Failed { error } => cx.console.error(error),
-            TurnStatus::Interrupted { .. } => cx.console.notice("INTERRUPTED", "the turn was interrupted"),
+            TurnStatus::Interrupted { .. } => {
+                cx.console.notice("INTERRUPTED", "the turn was interrupted")
+            }
         }
     }
 }

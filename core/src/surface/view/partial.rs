@@ -19,23 +19,42 @@ impl Partial {
     pub fn start(&mut self, item: &Item, message: impl FnOnce() -> Value) -> Vec<Value> {
         let index = self.blocks.len();
         let (block, first) = match &item.body {
-            Body::Assistant { text } => (json!({"type": "text", "text": ""}), delta(DeltaKind::Text, text)),
-            Body::Reasoning { text, .. } => {
-                (json!({"type": "thinking", "thinking": "", "signature": ""}), delta(DeltaKind::Reasoning, text))
-            }
-            Body::ToolCall { call_id, name, input, .. } => {
-                let arguments = json!({"type": "input_json_delta", "partial_json": input.to_string()});
-                (json!({"type": "tool_use", "id": call_id, "name": name, "input": {}}), Some(arguments))
+            Body::Assistant { text } => (
+                json!({"type": "text", "text": ""}),
+                delta(DeltaKind::Text, text),
+            ),
+            Body::Reasoning { text, .. } => (
+                json!({"type": "thinking", "thinking": "", "signature": ""}),
+                delta(DeltaKind::Reasoning, text),
+            ),
+            Body::ToolCall {
+                call_id,
+                name,
+                input,
+                ..
+            } => {
+                let arguments =
+                    json!({"type": "input_json_delta", "partial_json": input.to_string()});
+                (
+                    json!({"type": "tool_use", "id": call_id, "name": name, "input": {}}),
+                    Some(arguments),
+                )
             }
             _ => return Vec::new(),
         };
-        let before = self.stop_block().unwrap_or_else(|| json!({"type": "message_start", "message": message()}));
+        let before = self
+            .stop_block()
+            .unwrap_or_else(|| json!({"type": "message_start", "message": message()}));
         self.blocks.push(item.id.clone());
-        let first = first.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta}));
-        [before, json!({"type": "content_block_start", "index": index, "content_block": block})]
-            .into_iter()
-            .chain(first)
-            .collect()
+        let first = first
+            .map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta}));
+        [
+            before,
+            json!({"type": "content_block_start", "index": index, "content_block": block}),
+        ]
+        .into_iter()
+        .chain(first)
+        .collect()
     }
 
     pub fn add(&self, item: &str, kind: DeltaKind, data: &str) -> Option<Value> {
@@ -44,12 +63,17 @@ impl Partial {
     }
 
     fn stop_block(&self) -> Option<Value> {
-        self.blocks.len().checked_sub(1).map(|index| json!({"type": "content_block_stop", "index": index}))
+        self.blocks
+            .len()
+            .checked_sub(1)
+            .map(|index| json!({"type": "content_block_stop", "index": index}))
     }
 
     /// Closes the reply. One that was broken or interrupted has no stop reason and no usage.
     pub fn end(self, stop: Option<(&str, Value)>) -> Vec<Value> {
-        let Some(last) = self.stop_block() else { return Vec::new() };
+        let Some(last) = self.stop_block() else {
+            return Vec::new();
+        };
         let stop = stop.map(|(reason, usage)| {
             json!({
                 "type": "message_delta",
@@ -57,7 +81,11 @@ impl Partial {
                 "usage": usage,
             })
         });
-        [last].into_iter().chain(stop).chain([json!({"type": "message_stop"})]).collect()
+        [last]
+            .into_iter()
+            .chain(stop)
+            .chain([json!({"type": "message_stop"})])
+            .collect()
     }
 }
 

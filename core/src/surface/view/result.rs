@@ -50,10 +50,15 @@ impl Tally {
     pub fn see(&mut self, frame: &Frame, is_root: bool) {
         self.latest = frame.ts;
         match &frame.event {
-            Event::ConfigChanged { config } if is_root && config.kernel.mcp_servers.is_some() => self.asked = frame.ts,
+            Event::ConfigChanged { config } if is_root && config.kernel.mcp_servers.is_some() => {
+                self.asked = frame.ts
+            }
             Event::TurnUsage { usage, .. } if is_root => {
-                (self.rounds, self.model_ms, self.asked) =
-                    (self.rounds + 1, self.model_ms + frame.ts.since(self.asked), frame.ts);
+                (self.rounds, self.model_ms, self.asked) = (
+                    self.rounds + 1,
+                    self.model_ms + frame.ts.since(self.asked),
+                    frame.ts,
+                );
                 self.usage.add(*usage);
             }
             Event::ItemCompleted { item } => {
@@ -61,7 +66,12 @@ impl Tally {
                     self.answer.see(item);
                 }
                 match &item.body {
-                    Body::ToolCall { call_id, name, input, .. } => {
+                    Body::ToolCall {
+                        call_id,
+                        name,
+                        input,
+                        ..
+                    } => {
                         self.asked = frame.ts;
                         self.tried_typed_answer |= name == structured::NAME;
                         if item.meta["denied"] == true {
@@ -79,8 +89,14 @@ impl Tally {
     fn add_denial(&mut self, id: &str, name: &str, mut input: Value) {
         let is_too_much = |input: &Value| self.denial_bytes + to_json(input).len() > DENIAL_BYTES;
         if is_too_much(&input) {
-            for text in input.as_object_mut().into_iter().flat_map(|fields| fields.values_mut()) {
-                *text = text.as_str().map_or(Value::Null, |text| clip(text, DENIED_TEXT_BYTES).into());
+            for text in input
+                .as_object_mut()
+                .into_iter()
+                .flat_map(|fields| fields.values_mut())
+            {
+                *text = text
+                    .as_str()
+                    .map_or(Value::Null, |text| clip(text, DENIED_TEXT_BYTES).into());
             }
         }
         let denial = json!({
@@ -105,32 +121,56 @@ impl Tally {
         });
         let (subtype, reason) = match status {
             TurnStatus::Completed => {
-                self.answer.value.iter().for_each(|value| line["structured_output"] = value.clone());
-                line["stop_reason"] = if self.answer.value.is_some() { "tool_use" } else { "end_turn" }.into();
+                self.answer
+                    .value
+                    .iter()
+                    .for_each(|value| line["structured_output"] = value.clone());
+                line["stop_reason"] = if self.answer.value.is_some() {
+                    "tool_use"
+                } else {
+                    "end_turn"
+                }
+                .into();
                 // A large value is not given twice.
-                let room = if self.answer.value.is_some() { VALUE_TEXT_BYTES } else { usize::MAX };
+                let room = if self.answer.value.is_some() {
+                    VALUE_TEXT_BYTES
+                } else {
+                    usize::MAX
+                };
                 line["result"] = clip(&self.answer.into_text(), room).into();
                 ("success", Some("completed"))
             }
             TurnStatus::Interrupted { .. } => {
                 line["errors"] = json!(["the turn was interrupted"]);
-                ("error_during_execution", Some(if self.was_calling { "aborted_tools" } else { "aborted_streaming" }))
+                (
+                    "error_during_execution",
+                    Some(if self.was_calling {
+                        "aborted_tools"
+                    } else {
+                        "aborted_streaming"
+                    }),
+                )
             }
             TurnStatus::Failed { error } => {
                 (line["errors"], line["error_code"]) = (json!([error.message]), json!(error.code));
                 match error.code {
-                    Code::TurnBudgetExhausted if max_turns.is_some_and(|limit| self.rounds >= limit) => {
+                    Code::TurnBudgetExhausted
+                        if max_turns.is_some_and(|limit| self.rounds >= limit) =>
+                    {
                         ("error_max_turns", Some("max_turns"))
                     }
-                    Code::ToolFailed if self.tried_typed_answer => {
-                        ("error_max_structured_output_retries", Some("structured_output_retry_exhausted"))
-                    }
+                    Code::ToolFailed if self.tried_typed_answer => (
+                        "error_max_structured_output_retries",
+                        Some("structured_output_retry_exhausted"),
+                    ),
                     _ => ("error_during_execution", None),
                 }
             }
         };
         line["subtype"] = subtype.into();
-        reason.into_iter().for_each(|reason| line["terminal_reason"] = reason.into());
+        reason
+            .into_iter()
+            .for_each(|reason| line["terminal_reason"] = reason.into());
         line
     }
 }
