@@ -1,4 +1,5 @@
-//! The flags. Every value is kept as typed, and the last of a repeated one wins. `help.txt` describes them.
+//! The flags. Every value is kept as typed, and the last of a repeated one wins. `help.txt`
+//! describes them.
 
 use argh::{ArgsInfo, FromArgs};
 

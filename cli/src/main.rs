@@ -44,14 +44,15 @@ fn main() -> ExitCode {
     code.into()
 }
 
-/// Before `main`, Rust points a closed stdout at `/dev/null`, where an answer would vanish as a success. This runs
-/// earlier still, and fills the gap with a descriptor that refuses every write.
+/// Before `main`, Rust points a closed stdout at `/dev/null`, where an answer would vanish as a
+/// success. This runs earlier still, and fills the gap with a descriptor that refuses every write.
 #[cfg(target_os = "linux")]
 #[used]
 #[unsafe(link_section = ".init_array")]
 static KEEP_STDOUT_CLOSED: extern "C" fn() = {
     extern "C" fn keep() {
-        // SAFETY: these calls take plain numbers and a static string, and no other thread exists yet.
+        // SAFETY: these calls take plain numbers and a static string, and no other thread exists
+        // yet.
         unsafe {
             if libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) == -1 {
                 libc::dup2(

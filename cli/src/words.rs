@@ -81,7 +81,8 @@ pub struct Words {
     pub positional: Vec<String>,
     pub notices: Vec<String>,
     pub wants_help: bool,
-    /// Reading goes on after a mistake, so that it can be reported in the output format that was asked for.
+    /// Reading goes on after a mistake, so that it can be reported in the output format that was
+    /// asked for.
     pub mistake: Option<String>,
 }
 

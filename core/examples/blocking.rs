@@ -1,6 +1,7 @@
 //! A whole runtime for `bingo-core` in one file, with std's threads and blocking I/O.
 //!
-//! It speaks plain HTTP to a local server, and runs shell commands. Every other operation is closed as unsupported.
+//! It speaks plain HTTP to a local server, and runs shell commands. Every other operation is closed
+//! as unsupported.
 //!
 //!     OPENAI_BASE_URL=http://127.0.0.1:8080/v1 cargo run -p bingo-core --example blocking -- "what is in here?"
 

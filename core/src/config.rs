@@ -1,4 +1,5 @@
-//! What a run starts from: the command, its options, and the facts of the process. It holds no secret.
+//! What a run starts from: the command, its options, and the facts of the process. It holds no
+//! secret.
 
 use crate::prelude::*;
 
@@ -129,7 +130,8 @@ pub enum Stdin {
     Ignore,
 }
 
-/// The flags that shape a session, as they were typed. The core checks them. Each beats the settings files.
+/// The flags that shape a session, as they were typed. The core checks them. Each beats the
+/// settings files.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Options {
@@ -182,7 +184,8 @@ pub struct Environment {
     /// Seeds ids and jitter. Give each run a different one.
     pub seed: u64,
     pub terminal: Terminal,
-    /// The names of the variables that are set, with a value only where it is known not to be a key.
+    /// The names of the variables that are set, with a value only where it is known not to be a
+    /// key.
     variables: BTreeMap<String, Option<String>>,
 }
 

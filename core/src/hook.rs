@@ -1,4 +1,5 @@
-//! Hooks, with Claude Code's JSON in and out. A command and a host's callback differ only in how they are reached.
+//! Hooks, with Claude Code's JSON in and out. A command and a host's callback differ only in how
+//! they are reached.
 
 use regex_automata::nfa::thompson::pikevm::PikeVM;
 

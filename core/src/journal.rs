@@ -87,7 +87,8 @@ pub fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tai
 
 #[derive(Default)]
 struct Calls {
-    /// The turn and round of the latest item. An item of an earlier one cannot change, so it would be added again.
+    /// The turn and round of the latest item. An item of an earlier one cannot change, so it would
+    /// be added again.
     round: (Option<String>, u32),
     rounds: u64,
     /// For each call id, the count of rounds and the item.
@@ -95,7 +96,8 @@ struct Calls {
 }
 
 impl Calls {
-    /// bingo writes no call that an API would refuse. One that got in would fail every later turn, far from its cause.
+    /// bingo writes no call that an API would refuse. One that got in would fail every later turn,
+    /// far from its cause.
     fn check(&mut self, event: &Event) -> Result<(), &'static str> {
         let Some(item) = event.item() else {
             return Ok(());
@@ -144,7 +146,8 @@ fn newer(path: &str, version: u64) -> Error {
     Error::new(Code::Storage, message)
 }
 
-/// The id of the session that a name stands for. A key's id is computed from it, so no index can be missing or stale.
+/// The id of the session that a name stands for. A key's id is computed from it, so no index can be
+/// missing or stale.
 pub fn id_of(name: &str) -> String {
     if uuid::Uuid::try_parse(name).is_ok_and(|uuid| uuid.to_string() == name) {
         return name.into();

@@ -1,16 +1,19 @@
-//! The core of bingo, a coding agent: everything that decides, as a pure function of the bytes that came in.
+//! The core of bingo, a coding agent: everything that decides, as a pure function of the bytes that
+//! came in.
 //!
-//! The core does no I/O, reads no clock, draws no random number and holds no key. A runtime drives it in one loop:
-//! perform every [`Effect`](io::Effect), wait for something to happen or for the [deadline](Machine::deadline), and
-//! hand that over as an [`Input`](io::Input).
+//! The core does no I/O, reads no clock, draws no random number and holds no key. A runtime drives
+//! it in one loop: perform every [`Effect`](io::Effect), wait for something to happen or for the
+//! [deadline](Machine::deadline), and hand that over as an [`Input`](io::Input).
 //!
 //! # The contract
 //!
 //! - Drain [`Machine::poll_effect`] after every input.
-//! - Close every [`Effect::Start`](io::Effect::Start) with exactly one [`Report::Done`](io::Report::Done): its result,
-//!   `Cancelled` or `Unsupported`. The machine exits only when all have closed, so no child outlives it.
+//! - Close every [`Effect::Start`](io::Effect::Start) with exactly one
+//!   [`Report::Done`](io::Report::Done): its result, `Cancelled` or `Unsupported`. The machine
+//!   exits only when all have closed, so no child outlives it.
 //! - Bytes may be cut anywhere, and operations may finish in any order. No input panics.
-//! - After an HTTP head or piece, wait for [`Effect::More`](io::Effect::More). That is the back-pressure.
+//! - After an HTTP head or piece, wait for [`Effect::More`](io::Effect::More). That is the
+//!   back-pressure.
 //! - Time never goes back.
 //!
 //! This runtime has nothing but a stdout and a canned server, and runs a whole turn:

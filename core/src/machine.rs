@@ -9,7 +9,8 @@ use crate::prelude::*;
 use crate::surface::{self, Console, Cx, FAILED, INTERRUPTED, Surface};
 use crate::trace::Trace;
 
-/// After a signal, how long the last lines may take. A reader that has stopped reading must not hold the exit.
+/// After a signal, how long the last lines may take. A reader that has stopped reading must not
+/// hold the exit.
 const LAST_WORDS_MS: u64 = 3000;
 /// After a signal, how long a server has to hear that its call is cancelled and leave by itself.
 const HURRY_MS: u64 = 25;
@@ -59,7 +60,8 @@ impl Machine {
         self.ports.effects.pop_front()
     }
 
-    /// When to call [`handle`](Machine::handle) with [`Input::Tick`], if nothing has happened by then.
+    /// When to call [`handle`](Machine::handle) with [`Input::Tick`], if nothing has happened by
+    /// then.
     pub fn deadline(&self) -> Option<Time> {
         match self.life {
             Life::New => Some(Time(0)),

@@ -1,4 +1,5 @@
-//! Unix paths as text. Only the runtime can follow a symlink; see [`Op::Resolve`](crate::io::Op::Resolve).
+//! Unix paths as text. Only the runtime can follow a symlink; see
+//! [`Op::Resolve`](crate::io::Op::Resolve).
 
 use crate::prelude::*;
 

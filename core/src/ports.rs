@@ -1,7 +1,7 @@
 //! The ledger of everything that the machine is waiting for.
 //!
-//! Code inside the core starts an operation, a timer or an errand here and gets an [`Id`]. Whatever later happens to
-//! that id comes back to the same owner as a [`Wake`].
+//! Code inside the core starts an operation, a timer or an errand here and gets an [`Id`]. Whatever
+//! later happens to that id comes back to the same owner as a [`Wake`].
 
 use crate::io::{Effect, Id, Op, Outcome, Report, Stream, Time};
 use crate::prelude::*;
@@ -204,7 +204,8 @@ impl Ports {
         self.alarms.extend(at.map(|at| (at, id)));
     }
 
-    /// Asks for the next piece of a response. The idle alarm runs only while the machine is really asking.
+    /// Asks for the next piece of a response. The idle alarm runs only while the machine is really
+    /// asking.
     pub fn pull(&mut self, id: Id, idle_millis: u64) {
         if let Some(parked) = &mut self.parked {
             parked.push((id, idle_millis));

@@ -1,4 +1,5 @@
-//! Scripted replies, for the `script` provider and for tests. A script file is a JSON list of [`Reply`].
+//! Scripted replies, for the `script` provider and for tests. A script file is a JSON list of
+//! [`Reply`].
 
 use crate::prelude::*;
 

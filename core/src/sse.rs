@@ -13,7 +13,8 @@ pub struct Events {
     partial: Vec<u8>,
     data: Vec<u8>,
     after_cr: bool,
-    /// Lines that are no part of any event. A server that answers with JSON or HTML says here what went wrong.
+    /// Lines that are no part of any event. A server that answers with JSON or HTML says here what
+    /// went wrong.
     pub stray: Vec<u8>,
     /// The last `id` field, with which a broken stream can be resumed.
     pub last_id: Option<String>,

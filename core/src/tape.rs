@@ -1,6 +1,8 @@
-//! Record and replay. A tape is a run's config and inputs, with a hash of the effects that each input caused.
+//! Record and replay. A tape is a run's config and inputs, with a hash of the effects that each
+//! input caused.
 //!
-//! A tape is a debugging aid for the build that made it. It is not stored data, and no other build need read it.
+//! A tape is a debugging aid for the build that made it. It is not stored data, and no other build
+//! need read it.
 
 use crate::config::Config;
 use crate::frame::Error;
@@ -69,7 +71,8 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// Takes the tape's next line, or an empty one at its end, and gives the effects. Stop at [`Effect::Exit`].
+    /// Takes the tape's next line, or an empty one at its end, and gives the effects. Stop at
+    /// [`Effect::Exit`].
     pub fn line(&mut self, line: &[u8]) -> Result<Vec<Effect>, Error> {
         self.lines += 1;
         let number = self.lines;

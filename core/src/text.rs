@@ -31,7 +31,8 @@ pub fn to_json(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
     serde_json::to_vec(value).unwrap_or_default()
 }
 
-/// Whether a value can go into a frame. A reader stops at 128 levels, so a deeper one would spoil the journal.
+/// Whether a value can go into a frame. A reader stops at 128 levels, so a deeper one would spoil
+/// the journal.
 pub fn is_shallow(value: &Value) -> bool {
     fn within(value: &Value, levels: u32) -> bool {
         match value {
@@ -43,7 +44,8 @@ pub fn is_shallow(value: &Value) -> bool {
     within(value, 64)
 }
 
-/// JSON has one kind of number, so `5.0` must do wherever `5` does. This looks at a value and at its own fields.
+/// JSON has one kind of number, so `5.0` must do wherever `5` does. This looks at a value and at
+/// its own fields.
 pub fn with_whole_numbers(mut value: Value) -> Value {
     let round = |value: &mut Value| {
         if let Some(whole) = value
@@ -62,7 +64,8 @@ pub fn with_whole_numbers(mut value: Value) -> Value {
     value
 }
 
-/// Appends one line of JSON. U+2028 and U+2029 are escaped, since some readers take them for line ends.
+/// Appends one line of JSON. U+2028 and U+2029 are escaped, since some readers take them for line
+/// ends.
 pub fn push_json_line(out: &mut Vec<u8>, value: &impl Serialize) {
     let json = to_json(value);
     let mut copied = 0;
@@ -110,7 +113,8 @@ pub fn is_printable(c: char) -> bool {
         || !(c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
 }
 
-/// Spells out whatever could move a terminal's cursor or reorder what it shows. Newlines and tabs stay.
+/// Spells out whatever could move a terminal's cursor or reorder what it shows. Newlines and tabs
+/// stay.
 pub fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {

@@ -1,4 +1,5 @@
-//! The one source of chance. A roll of 0 always picks the tamest choice, so shrinking the rolls simplifies the case.
+//! The one source of chance. A roll of 0 always picks the tamest choice, so shrinking the rolls
+//! simplifies the case.
 
 use std::collections::VecDeque;
 

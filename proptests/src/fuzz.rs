@@ -1,4 +1,5 @@
-//! What the fuzz targets do. Each feeds bytes to one parser through a whole run, so every invariant is checked too.
+//! What the fuzz targets do. Each feeds bytes to one parser through a whole run, so every invariant
+//! is checked too.
 
 use serde_json::json;
 
@@ -125,7 +126,8 @@ pub fn rules(text: &str) {
 
 /// Whatever stands beside it, a command that no rule allows, or that a rule denies, does not run.
 pub fn shell(text: &str) {
-    // The invariants know the improviser's calls by these words, and a fuzzer learns them from the comparisons.
+    // The invariants know the improviser's calls by these words, and a fuzzer learns them from the
+    // comparisons.
     if text.contains(BROKEN) || marks(text).next().is_some() {
         return;
     }

@@ -1,7 +1,9 @@
-//! A simulated world for [`bingo_core`], in virtual time, and the invariants that every run in it must keep.
+//! A simulated world for [`bingo_core`], in virtual time, and the invariants that every run in it
+//! must keep.
 //!
-//! A [`Plan`] says what the run is, and [`Dice`] decide everything else: what the model, the children and the client
-//! do, and in which order things finish. With no dice the world is tame, which is what named tests use.
+//! A [`Plan`] says what the run is, and [`Dice`] decide everything else: what the model, the
+//! children and the client do, and in which order things finish. With no dice the world is tame,
+//! which is what named tests use.
 
 mod children;
 mod client;
@@ -22,7 +24,8 @@ pub use plan::{Mishap, Plan, Surface};
 pub use run::Run;
 pub use world::JOURNALS;
 
-/// Runs one random case from start to end, with a restart after it, and panics if an invariant breaks.
+/// Runs one random case from start to end, with a restart after it, and panics if an invariant
+/// breaks.
 pub fn check_case(rolls: &[u8], is_narrated: bool) {
     let mut dice = Dice::new(rolls);
     let plan = Plan {

@@ -43,7 +43,8 @@ pub struct Plan {
     pub mishap: Option<(Mishap, usize)>,
     /// What a `raw-server` prints.
     pub server_output: Vec<u8>,
-    /// Writes finish at once, so that the order between streams does not depend on how many writes there are.
+    /// Writes finish at once, so that the order between streams does not depend on how many writes
+    /// there are.
     pub keeps_order: bool,
     /// The journal on the disk was not written by bingo, so its own frames need not pair up.
     pub has_foreign_journal: bool,

@@ -99,7 +99,8 @@ impl Run {
         )
     }
 
-    /// Runs again on whatever reached the disk, perhaps with another API, and checks what must survive.
+    /// Runs again on whatever reached the disk, perhaps with another API, and checks what must
+    /// survive.
     pub fn resume(&self, earlier: &Plan) -> Run {
         let mut dice = self.dice.clone();
         let api = if dice.one_in(4) {

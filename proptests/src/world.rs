@@ -155,12 +155,14 @@ impl World<'_> {
                     self.plan,
                     String::from_utf8_lossy(&self.screen.concat())
                 );
-                // The earlier a happening is in the list, the likelier, so that a client does not always leave at once.
+                // The earlier a happening is in the list, the likelier, so that a client does not
+                // always leave at once.
                 let bound = 1 + self.run.dice.below(happenings.len());
                 let chosen = self.run.dice.below(bound);
                 self.now = Time(self.now.0 + chosen as u64);
                 match happenings[chosen] {
-                    // Otherwise a timer that is due would fire after the first piece, wherever that is cut.
+                    // Otherwise a timer that is due would fire after the first piece, wherever that
+                    // is cut.
                     _ if self.plan.keeps_order
                         && self.machine.deadline().is_some_and(|at| at <= self.now) =>
                     {
@@ -174,7 +176,8 @@ impl World<'_> {
         }
     }
 
-    /// One sink is drained before the next, since the number of writes that each takes depends on the cuts.
+    /// One sink is drained before the next, since the number of writes that each takes depends on
+    /// the cuts.
     fn next_write(&self) -> Option<Id> {
         let writes = self
             .pending

@@ -6,7 +6,8 @@ use bingo_proptests::model::{Ending, Step, say};
 use bingo_proptests::{Action, Disk, JOURNALS, Plan, Verdict};
 use serde_json::json;
 
-/// A journal with thinking, calls, a question and a queued prompt, and its path. One tool keeps it short.
+/// A journal with thinking, calls, a question and a queued prompt, and its path. One tool keeps it
+/// short.
 fn written() -> (String, Vec<u8>) {
     let mut reply = Reply::say("so")
         .call("Bash", json!({"command": "ls"}))

@@ -1,4 +1,5 @@
-//! Random runs in the simulated world. `CASES` and `SEED` choose how many, and which; `ROLLS` narrates one.
+//! Random runs in the simulated world. `CASES` and `SEED` choose how many, and which; `ROLLS`
+//! narrates one.
 
 use std::env;
 

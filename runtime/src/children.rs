@@ -25,7 +25,8 @@ use crate::{failure, lineage, sandbox};
 const PIECE: usize = 64 << 10;
 /// The most that a pipe can hold when its writer exits.
 const PIPE_CAPACITY: usize = 1 << 20;
-/// How often a group that has been signalled is looked at, and how long one that survives SIGKILL is waited for.
+/// How often a group that has been signalled is looked at, and how long one that survives SIGKILL
+/// is waited for.
 const POLL: Duration = Duration::from_millis(5);
 const UNKILLABLE: Duration = Duration::from_millis(500);
 
@@ -38,14 +39,16 @@ pub struct Children {
 }
 
 struct Setup {
-    /// The children that the process had before bingo started any, such as a shell's `tee` before `exec`.
+    /// The children that the process had before bingo started any, such as a shell's `tee` before
+    /// `exec`.
     inherited: Vec<Pid>,
     has_terminal: bool,
 }
 
 struct Child {
     leader: Pid,
-    /// Its own group, and any that its descendants had moved to when it was signalled, as `timeout` does.
+    /// Its own group, and any that its descendants had moved to when it was signalled, as `timeout`
+    /// does.
     groups: Vec<Pid>,
     news: Sender<News>,
     feeds: Option<Sender<Feed>>,
@@ -129,8 +132,8 @@ impl Children {
         reporter: Reporter,
     ) -> io::Result<impl Future<Output = Outcome> + use<>> {
         if self.set_up()?.has_terminal {
-            // A child that could open the terminal would ask for a password there, and wait for ever.
-            // SAFETY: `setsid` is async-signal-safe, and touches no memory.
+            // A child that could open the terminal would ask for a password there, and wait for
+            // ever. SAFETY: `setsid` is async-signal-safe, and touches no memory.
             unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
         } else {
             command.process_group(0);

@@ -1,4 +1,5 @@
-//! Room for the many descriptors of a server: each of its sessions holds a journal and a connection.
+//! Room for the many descriptors of a server: each of its sessions holds a journal and a
+//! connection.
 
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -18,7 +19,8 @@ pub fn expect_many() {
     );
 }
 
-/// Moves a descriptor out of the first 1,024. A curl built without this workspace's Cargo config can use no others.
+/// Moves a descriptor out of the first 1,024. A curl built without this workspace's Cargo config
+/// can use no others.
 pub fn out_of_curls_way<T: From<OwnedFd> + AsFd>(file: T) -> T {
     if !EXPECTS_MANY.load(Ordering::Relaxed) {
         return file;

@@ -205,7 +205,8 @@ fn overwrite(path: &str, bytes: &[u8], old: &Metadata) -> io::Result<File> {
     let twin = || {
         let twin = beside(path, 0o600)?;
         fchown(&twin, Some(old.uid()), Some(old.gid()))?;
-        // An access control list is one of these, and without it the mode would give the group more than it had.
+        // An access control list is one of these, and without it the mode would give the group more
+        // than it had.
         for name in xattr::list(path).into_iter().flatten() {
             xattr::set(
                 twin.path(),

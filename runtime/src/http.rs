@@ -26,8 +26,8 @@ const CONNECT: Duration = Duration::from_secs(15);
 
 /// The client that new requests share.
 ///
-/// isahc closes a silent connection only when its whole client is dropped. So a cancel retires the client, which then
-/// goes with the last request that uses it.
+/// isahc closes a silent connection only when its whole client is dropped. So a cancel retires the
+/// client, which then goes with the last request that uses it.
 #[derive(Default)]
 pub struct Clients {
     current: RefCell<Option<HttpClient>>,
@@ -179,7 +179,8 @@ async fn relay(
     }
 }
 
-/// Waits for some of the body, and takes whatever else has come with it. Gives the outcome if that was the end.
+/// Waits for some of the body, and takes whatever else has come with it. Gives the outcome if that
+/// was the end.
 async fn read_available(
     body: &mut AsyncBody,
     buffer: &mut [u8],
@@ -235,7 +236,8 @@ impl Mask {
             .fold(text.into(), |text, secret| text.replace(secret, "[key]"))
     }
 
-    /// A placeholder key such as `ollama` may be a word of the model's answer too, and that must stay as it is.
+    /// A placeholder key such as `ollama` may be a word of the model's answer too, and that must
+    /// stay as it is.
     fn errors(&self, lines: Vec<u8>, is_success: bool) -> Vec<u8> {
         let has = |line: &[u8], word: &str| memmem::find(line, word.as_bytes()).is_some();
         if !self.secrets.iter().any(|secret| has(&lines, secret)) {

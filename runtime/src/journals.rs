@@ -93,7 +93,8 @@ impl Journals {
         done(self.get(path)?.file.set_len(length))
     }
 
-    /// A child that is being started holds a copy of the descriptor for a moment, so closing it would not be enough.
+    /// A child that is being started holds a copy of the descriptor for a moment, so closing it
+    /// would not be enough.
     pub fn unlock(&mut self, path: &str) -> Outcome {
         done(
             self.open

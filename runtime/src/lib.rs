@@ -1,4 +1,5 @@
-//! Runs [`bingo_core`] on smol: performs its effects, and feeds back what happens. Nothing is decided here.
+//! Runs [`bingo_core`] on smol: performs its effects, and feeds back what happens. Nothing is
+//! decided here.
 //!
 //! ```no_run
 //! use bingo_core::config::{Command, Config, Run};
@@ -70,8 +71,8 @@ pub fn environment() -> io::Result<Environment> {
 
 /// Runs to the end, and gives the exit code.
 ///
-/// It takes over the process: the standard streams, SIGINT, SIGTERM, SIGHUP, and the reaping of children. Call it once,
-/// and exit when it returns.
+/// It takes over the process: the standard streams, SIGINT, SIGTERM, SIGHUP, and the reaping of
+/// children. Call it once, and exit when it returns.
 pub fn run(config: Config) -> u8 {
     run_with(config, Extras::default())
 }

@@ -1,4 +1,5 @@
-//! What Linux's `/proc` says about the processes above and below this one. Elsewhere it says nothing.
+//! What Linux's `/proc` says about the processes above and below this one. Elsewhere it says
+//! nothing.
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};

@@ -4,7 +4,8 @@ use std::io;
 
 use bingo_core::io::Sandbox;
 
-/// Landlock binds a thread and whatever that starts, for good. So the child is started from a thread of its own.
+/// Landlock binds a thread and whatever that starts, for good. So the child is started from a
+/// thread of its own.
 #[cfg(target_os = "linux")]
 pub fn confined<T: Send>(
     sandbox: &Sandbox,
@@ -16,7 +17,8 @@ pub fn confined<T: Send>(
     };
 
     let restrict = || -> Result<(), RulesetError> {
-        // Before ABI 3 a file outside could still be truncated, and before ABI 4 TCP could not be refused.
+        // Before ABI 3 a file outside could still be truncated, and before ABI 4 TCP could not be
+        // refused.
         let writes = AccessFs::from_write(ABI::V3);
         let mut ruleset = Ruleset::default()
             .set_compatibility(CompatLevel::HardRequirement)

@@ -1,5 +1,5 @@
-//! The standard streams. They are shared with other processes, so their flags are left alone and threads do the
-//! waiting.
+//! The standard streams. They are shared with other processes, so their flags are left alone and
+//! threads do the waiting.
 
 use std::os::fd::BorrowedFd;
 

@@ -49,7 +49,8 @@ impl Recorder {
     }
 }
 
-/// Writes a recorded run's stdout and stderr again, and gives its exit code. No other effect is performed.
+/// Writes a recorded run's stdout and stderr again, and gives its exit code. No other effect is
+/// performed.
 pub fn replay(path: &Path) -> u8 {
     let play = || {
         let unreadable = |error| Error::new(Code::InvalidInput, error);

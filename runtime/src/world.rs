@@ -325,7 +325,8 @@ impl World {
             .detach();
     }
 
-    /// Runs blocking work that changes nothing, so that a cancel need not wait for it. It is told when to give up.
+    /// Runs blocking work that changes nothing, so that a cancel need not wait for it. It is told
+    /// when to give up.
     fn look(
         &mut self,
         reporter: Reporter,

@@ -1,4 +1,5 @@
-//! Programs written elsewhere. `interop/install DIR` fetches them; then run `INTEROP=DIR cargo test -- --ignored`.
+//! Programs written elsewhere. `interop/install DIR` fetches them; then run
+//! `INTEROP=DIR cargo test -- --ignored`.
 
 use std::net::{TcpListener, TcpStream};
 

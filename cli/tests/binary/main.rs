@@ -1,4 +1,5 @@
-//! Black-box tests of the binary, each in a scratch home with a cleared environment and a model on loopback.
+//! Black-box tests of the binary, each in a scratch home with a cleared environment and a model on
+//! loopback.
 
 #![allow(
     clippy::unwrap_used,

@@ -1,5 +1,5 @@
-//! The shell splitter against real bash: of generated lines, those that bingo lets through run only what the rules
-//! allow.
+//! The shell splitter against real bash: of generated lines, those that bingo lets through run only
+//! what the rules allow.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -104,7 +104,8 @@ fn generate(random: &mut fastrand::Rng) -> String {
     line
 }
 
-/// Runs the lines, and gives how many of them bash ran. `SHELL_LINES` and `SEED` choose how many, and which.
+/// Runs the lines, and gives how many of them bash ran. `SHELL_LINES` and `SEED` choose how many,
+/// and which.
 fn run_lines(bench: &Workbench, flags: &[&str]) -> usize {
     let variable =
         |name, default| std::env::var(name).map_or(default, |text: String| text.parse().unwrap());

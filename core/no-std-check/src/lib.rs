@@ -1,5 +1,5 @@
-//! `cargo check -p no-std-check --features check` fails with a duplicate `panic_impl` when anything under the core
-//! links std.
+//! `cargo check -p no-std-check --features check` fails with a duplicate `panic_impl` when anything
+//! under the core links std.
 #![no_std]
 
 extern crate bingo_core;

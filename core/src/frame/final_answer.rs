@@ -8,7 +8,8 @@ pub const CONTINUE: &str = "CONTINUE";
 /// The key of a call's `meta` that holds a valid typed answer.
 pub const TYPED_ANSWER: &str = "structuredOutput";
 
-/// The text of the last reply, joined to any that it continues. Narration before a tool call is not part of it.
+/// The text of the last reply, joined to any that it continues. Narration before a tool call is not
+/// part of it.
 #[derive(Default)]
 pub struct FinalAnswer {
     pub text: String,

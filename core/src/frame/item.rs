@@ -53,7 +53,8 @@ wire! {
             #[serde(default, skip_serializing_if = "Option::is_none")]
             duration_ms: Option<u64>,
         },
-        /// A summary that stands for `replaced` items. `before` and `after` are the conversation's size in tokens.
+        /// A summary that stands for `replaced` items. `before` and `after` are the conversation's
+        /// size in tokens.
         #[non_exhaustive]
         Compaction { summary: String, replaced: usize, before: u64, after: u64, duration_ms: u64 },
         #[non_exhaustive]

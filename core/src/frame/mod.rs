@@ -1,8 +1,11 @@
-//! The one event model. A [`Frame`] is all that a session tells the world, and [`SessionState`] is a fold of them.
+//! The one event model. A [`Frame`] is all that a session tells the world, and [`SessionState`] is
+//! a fold of them.
 //!
-//! Fields and variants may be added. Reading an event or a body that this version lacks gives `Unknown`.
+//! Fields and variants may be added. Reading an event or a body that this version lacks gives
+//! `Unknown`.
 
-/// Declares types of the wire format: camelCase keys, and a place in the JSON Schema that a test generates.
+/// Declares types of the wire format: camelCase keys, and a place in the JSON Schema that a test
+/// generates.
 macro_rules! wire {
     ($($item:item)*) => {$(
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,7 +56,8 @@ wire! {
         SessionClosed { reason: CloseReason },
         #[non_exhaustive]
         TurnStarted { turn: String, inputs: Vec<String>, origin: TurnOrigin },
-        /// A request is being made again. The `dropped` items came from the broken reply, and no longer exist.
+        /// A request is being made again. The `dropped` items came from the broken reply, and no
+        /// longer exist.
         #[non_exhaustive]
         TurnRetrying { turn: String, attempt: u32, max: u32, delay_ms: u64, dropped: Vec<String>, reason: String },
         /// One model round is over.
@@ -121,7 +125,8 @@ wire! {
         pub item: Option<String>,
     }
 
-    /// Input tokens leave out those read from or written to a cache. Output tokens include reasoning.
+    /// Input tokens leave out those read from or written to a cache. Output tokens include
+    /// reasoning.
     #[derive(Copy, Default)]
     pub struct Usage {
         pub input_tokens: u64,
@@ -131,7 +136,8 @@ wire! {
         pub reasoning_tokens: u64,
     }
 
-    /// The conversation's size in tokens, the model's window, and the size at which it is compacted.
+    /// The conversation's size in tokens, the model's window, and the size at which it is
+    /// compacted.
     #[derive(Copy)]
     pub struct Context {
         pub used: u64,

@@ -47,7 +47,8 @@ wire! {
         pub usage: Usage,
     }
 
-    /// From here on the model gets the `summary` item, the `kept` items, and then the items after `boundary`.
+    /// From here on the model gets the `summary` item, the `kept` items, and then the items after
+    /// `boundary`.
     pub struct Compacted {
         pub generation: u64,
         pub boundary: String,
@@ -74,16 +75,19 @@ wire! {
         pub permission_mode: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub session_rules: Option<SessionRules>,
-        /// Each MCP server's status by its name. It is given once a turn, just before the first request.
+        /// Each MCP server's status by its name. It is given once a turn, just before the first
+        /// request.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub mcp_servers: Option<BTreeMap<String, String>>,
-        /// The built-in tools that were chosen when the session was opened, with commas between them.
+        /// The built-in tools that were chosen when the session was opened, with commas between
+        /// them.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub chosen_tools: Option<String>,
         /// What a JSON-RPC client asked to have added to the system prompt.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub system_extra: Option<String>,
-        /// Hashes of what the model has been told (`prompt`, `environment`, `instructions`), to tell news from repeats.
+        /// Hashes of what the model has been told (`prompt`, `environment`, `instructions`), to
+        /// tell news from repeats.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub told: Option<BTreeMap<String, String>>,
         /// Reasoning in this many items at the start is not sent to the model.
@@ -128,7 +132,8 @@ impl KernelConfig {
 }
 
 impl SessionState {
-    /// Folds in one frame of this session. A frame at or before `seq` has been folded already, and changes nothing.
+    /// Folds in one frame of this session. A frame at or before `seq` has been folded already, and
+    /// changes nothing.
     pub fn apply(&mut self, frame: &Frame) {
         match &frame.event {
             // Deltas are most of all frames, so they are not copied.

@@ -1,4 +1,5 @@
-//! The vocabulary between the [`Machine`](crate::Machine) and a runtime: effects go out, inputs come in.
+//! The vocabulary between the [`Machine`](crate::Machine) and a runtime: effects go out, inputs
+//! come in.
 
 mod op;
 mod outcome;
@@ -54,7 +55,8 @@ pub enum Report {
     },
     /// A piece of an HTTP body (on [`Stream::Out`]) or of a child's output, cut anywhere.
     Output(Stream, #[serde(with = "base64_text")] Vec<u8>),
-    /// A child ended, and all that it wrote has been reported. Death by a signal is 128 plus its number.
+    /// A child ended, and all that it wrote has been reported. Death by a signal is 128 plus its
+    /// number.
     Exited(i32),
     /// The operation is over.
     Done(Outcome),

@@ -3,7 +3,8 @@
 use super::{Id, Stream, base64_text};
 use crate::prelude::*;
 
-/// One primitive. Each says which [`Returned`](super::Returned) closes it, if that is not `Nothing`.
+/// One primitive. Each says which [`Returned`](super::Returned) closes it, if that is not
+/// `Nothing`.
 ///
 /// A runtime closes one that it lacks with [`Failure::unsupported`](super::Failure::unsupported).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,16 +18,18 @@ pub enum Op {
     InspectStdin,
     /// Let a person edit one line: `Text`; `Nothing` on Ctrl-D; a `Cancelled` failure on Ctrl-C.
     ///
-    /// With `remember` the line joins the editor's history, which is kept in the `history` file if there is one.
+    /// With `remember` the line joins the editor's history, which is kept in the `history` file if
+    /// there is one.
     ReadLine {
         prompt: String,
         remember: bool,
         history: Option<String>,
     },
-    /// Send a request. Reports the head, then one piece of the body for each [`Effect::More`](super::Effect::More).
+    /// Send a request. Reports the head, then one piece of the body for each
+    /// [`Effect::More`](super::Effect::More).
     Http(Http),
-    /// Start a child in a process group of its own. Reports its output and its exit, and closes once the group is
-    /// empty.
+    /// Start a child in a process group of its own. Reports its output and its exit, and closes
+    /// once the group is empty.
     Spawn(Spawn),
     /// Write to a child's stdin, after any earlier `Feed`, and close it if this is the last.
     Feed {
@@ -43,24 +46,27 @@ pub enum Op {
         offset: u64,
         limit: u64,
     },
-    /// Read a text file of at most `limit` bytes, in the encoding that its byte-order mark names: `Text`.
+    /// Read a text file of at most `limit` bytes, in the encoding that its byte-order mark names:
+    /// `Text`.
     ReadText { path: String, limit: u64 },
     /// Decode JSON as people write it: `Document`.
     ///
-    /// A string at one of the `withhold` paths (keys joined by `/`, with `*` for any key) may be a secret. The runtime
-    /// keeps it, and puts in its place a [`Text::Template`] that stands for it.
+    /// A string at one of the `withhold` paths (keys joined by `/`, with `*` for any key) may be a
+    /// secret. The runtime keeps it, and puts in its place a [`Text::Template`] that stands for it.
     Decode {
         source: Source,
         withhold: Vec<String>,
     },
-    /// Give a file new contents, all or nothing, making its directory if need be: `Text`, the new stamp.
+    /// Give a file new contents, all or nothing, making its directory if need be: `Text`, the new
+    /// stamp.
     Replace {
         path: String,
         #[serde(with = "base64_text")]
         bytes: Vec<u8>,
         expected: Expected,
     },
-    /// Replace one of bingo's own small files. It is private to the user, and need not survive a power cut.
+    /// Replace one of bingo's own small files. It is private to the user, and need not survive a
+    /// power cut.
     Save {
         path: String,
         #[serde(with = "base64_text")]
@@ -70,7 +76,8 @@ pub enum Op {
     Remove(String),
     /// List the regular files in a directory: `Entries`.
     List(String),
-    /// List the regular files under `root` that no ignore file excludes, following no symlink: `Entries`.
+    /// List the regular files under `root` that no ignore file excludes, following no symlink:
+    /// `Entries`.
     Walk {
         root: String,
         globs: Vec<String>,
@@ -79,7 +86,8 @@ pub enum Op {
     },
     /// Search files with a regular expression: `Hits`.
     Search(Search),
-    /// Open a private file for appending, under a lock that dies with the process. Fails with `Locked` if it is held.
+    /// Open a private file for appending, under a lock that dies with the process. Fails with
+    /// `Locked` if it is held.
     Lock { path: String, create: bool },
     /// Add to a locked file, and with `sync` wait until all of it is on the disk.
     Append {
@@ -92,7 +100,8 @@ pub enum Op {
     Truncate { path: String, length: u64 },
     /// Close a locked file.
     Unlock(String),
-    /// Compile a JSON Schema, and check each value against it. Fails with `Invalid` and what is wrong.
+    /// Compile a JSON Schema, and check each value against it. Fails with `Invalid` and what is
+    /// wrong.
     Validate { schema: Value, values: Vec<Value> },
     /// Make a private directory that is removed when the run ends: `Text`, its path.
     MakeScratch,
@@ -105,7 +114,8 @@ pub enum Op {
 pub enum Text {
     /// Used as it is.
     Plain(String),
-    /// The runtime expands `${NAME}` and `${NAME:-default}`. This is how a key is sent without the core seeing it.
+    /// The runtime expands `${NAME}` and `${NAME:-default}`. This is how a key is sent without the
+    /// core seeing it.
     Template(String),
 }
 
@@ -123,7 +133,8 @@ impl From<&str> for Text {
     }
 }
 
-/// An HTTP request. The runtime masks, in a server's error text, whatever it expanded in the headers.
+/// An HTTP request. The runtime masks, in a server's error text, whatever it expanded in the
+/// headers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Http {
@@ -145,8 +156,8 @@ pub struct Spawn {
     pub unset: Vec<String>,
     /// Variables that it gets, whether or not they are in `unset`.
     pub env: Vec<(String, Text)>,
-    /// With this, stdin takes [`Op::Feed`] and stderr is reported apart. Without, stdin is empty and all output is
-    /// `Out`.
+    /// With this, stdin takes [`Op::Feed`] and stderr is reported apart. Without, stdin is empty
+    /// and all output is `Out`.
     pub piped: bool,
     pub sandbox: Option<Sandbox>,
 }

@@ -104,7 +104,8 @@ pub enum FailureKind {
     NotFound,
     Locked,
     Changed,
-    /// What was asked cannot work, however often it is tried: a bad URL, certificate, pattern or document.
+    /// What was asked cannot work, however often it is tried: a bad URL, certificate, pattern or
+    /// document.
     Invalid,
     /// No connection could be made.
     Unreachable,

@@ -1,4 +1,5 @@
-//! One tool call, from the model's asking to its result: hooks, the gate, a question, the journal, and the job.
+//! One tool call, from the model's asking to its result: hooks, the gate, a question, the journal,
+//! and the job.
 
 use super::log::Log;
 use super::turn::Cx;
@@ -220,8 +221,8 @@ impl Call {
                     }) => plan.job.preview(&cx.shared.profile.policy.cwd, None),
                     _ => Ok(None),
                 };
-                // Nobody need approve an edit that cannot work. But why it cannot would tell what an unreadable file
-                // holds.
+                // Nobody need approve an edit that cannot work. But why it cannot would tell what
+                // an unreadable file holds.
                 let is_readable = matches!(&plan.access, Access::Path(path, _) if self.gate(cx).permits(path, Use::Read));
                 match preview {
                     Err(why) if is_readable => failed(why),

@@ -93,7 +93,8 @@ impl Calls {
                     call.advance(cx);
                 }
             }
-            // Results are recorded in the order of the calls. A subagent's does not wait, since it may take long.
+            // Results are recorded in the order of the calls. A subagent's does not wait, since it
+            // may take long.
             let mut finished = self
                 .open
                 .iter()

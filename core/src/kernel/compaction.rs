@@ -1,4 +1,5 @@
-//! Shortens a conversation by having the model summarise its older part. The journal keeps everything.
+//! Shortens a conversation by having the model summarise its older part. The journal keeps
+//! everything.
 
 use super::log::Log;
 use super::prefix::{ENVIRONMENT, INSTRUCTIONS};
@@ -108,7 +109,8 @@ impl Plan {
         })
     }
 
-    /// The request's body and a guess at its tokens. It is one plain message, so it needs no tools and fits any API.
+    /// The request's body and a guess at its tokens. It is one plain message, so it needs no tools
+    /// and fits any API.
     pub fn request(
         &self,
         api: &Api,
@@ -199,7 +201,8 @@ impl Plan {
         else {
             return;
         };
-        // The system prompt does not change, so the latest news since it was written has to stay too.
+        // The system prompt does not change, so the latest news since it was written has to stay
+        // too.
         let is_news = |wanted: &'static str| move |item: &Item| matches!(&item.body, Body::Notice { code, .. } if code == wanted);
         let latest = [
             state.items.iter().rposition(is_news(ENVIRONMENT)),
@@ -235,7 +238,8 @@ impl Plan {
             .as_ref()
             .map_or(0, |earlier| earlier.generation)
             + 1;
-        // The API ties a thinking block to everything before it, so a rewritten history cannot keep any.
+        // The API ties a thinking block to everything before it, so a rewritten history cannot keep
+        // any.
         log.configure(KernelConfig {
             reasoning_from: Some(state.items.len()),
             ..KernelConfig::default()

@@ -28,7 +28,8 @@ pub struct Family {
     number: Ticket,
     members: BTreeMap<u64, Session>,
     last_member: u64,
-    /// The facts that the profile was built from. Files are not read again, so a session cannot edit its own settings.
+    /// The facts that the profile was built from. Files are not read again, so a session cannot
+    /// edit its own settings.
     inquiry: Inquiry,
     earlier: Option<(String, String)>,
     reconfigurations: VecDeque<(Ticket, Box<Options>)>,
@@ -36,8 +37,9 @@ pub struct Family {
     server_watchers: Vec<(Ticket, Option<String>)>,
 }
 
-/// It follows from the call, so a parent's journal names its subagents' journals. The time is part of it because a
-/// keyed parent that was lost starts its item ids afresh, while its subagents' journals may have survived.
+/// It follows from the call, so a parent's journal names its subagents' journals. The time is part
+/// of it because a keyed parent that was lost starts its item ids afresh, while its subagents'
+/// journals may have survived.
 pub fn child_id(parent: &str, call: &Item) -> String {
     journal::id_of(&format!("{parent}\0{}\0{}", call.id, call.started_at.0))
 }
@@ -101,7 +103,8 @@ impl Family {
                 ..KernelConfig::default()
             });
         }
-        // A new session's snapshot comes before its first frame, and a reopened one's after it has been mended.
+        // A new session's snapshot comes before its first frame, and a reopened one's after it has
+        // been mended.
         let snapshot = match (is_new, open.is_served) {
             (false, true) => log.state.clone(),
             _ => SessionState {
@@ -513,7 +516,8 @@ impl Family {
         self.members.is_empty()
     }
 
-    /// Drops a closed session. A subagent's answer goes to its call, and its tokens to its parent's turn.
+    /// Drops a closed session. A subagent's answer goes to its call, and its tokens to its parent's
+    /// turn.
     fn release(&mut self, outside: &mut Outside, number: u64) {
         let Some(Session {
             log: Log { state, .. },

@@ -1,4 +1,5 @@
-//! A session's frames on their way out: folded into its state at once, journaled, and only then shown.
+//! A session's frames on their way out: folded into its state at once, journaled, and only then
+//! shown.
 
 use super::{Output, Reply, Ticket};
 use crate::frame::{
@@ -64,7 +65,8 @@ impl Log {
     pub fn new(state: SessionState, medium: Medium, opening: Vec<u8>, now: Time) -> Log {
         let next_seq = match state.seq {
             0 => 1,
-            // The closing write may have reached the disk and yet failed, and `abort` said so with the next number.
+            // The closing write may have reached the disk and yet failed, and `abort` said so with
+            // the next number.
             last if state.closed => last + 2,
             // Live frames after the last durable one took numbers too, and nobody knows how many.
             last => ((last >> 32) + 1) << 32,
@@ -114,7 +116,8 @@ impl Log {
             .unwrap_or_default()
     }
 
-    /// An id that nothing else in the session has, provided that a frame is emitted before the next is made.
+    /// An id that nothing else in the session has, provided that a frame is emitted before the next
+    /// is made.
     pub fn name(&self, prefix: &str) -> String {
         format!("{prefix}{}", self.next_seq)
     }
@@ -253,7 +256,8 @@ impl Log {
         };
     }
 
-    /// Lets out what may be shown, and starts the next write. Says whether more is now known to be written.
+    /// Lets out what may be shown, and starts the next write. Says whether more is now known to be
+    /// written.
     pub fn flush(&mut self, ports: &mut Ports, outputs: &mut VecDeque<Output>) -> bool {
         let before = self.written;
         if let Medium::Memory(kept) = &mut self.medium {

@@ -1,4 +1,5 @@
-//! What a turn does when a request fails: wait and retry, fall back, compact, leave something out, or give up.
+//! What a turn does when a request fails: wait and retry, fall back, compact, leave something out,
+//! or give up.
 
 use super::compaction::{Cause, Plan};
 use super::past::open_items;

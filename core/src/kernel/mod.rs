@@ -1,4 +1,5 @@
-//! The kernel holds sessions. Surfaces send it requests and intents, and it gives back replies and frames.
+//! The kernel holds sessions. Surfaces send it requests and intents, and it gives back replies and
+//! frames.
 
 mod call;
 mod calls;
@@ -239,7 +240,8 @@ impl Kernel {
         Ok(())
     }
 
-    /// Gives up an opening that has not been answered, which a pipe as a settings file could hold for ever.
+    /// Gives up an opening that has not been answered, which a pipe as a settings file could hold
+    /// for ever.
     pub fn give_up(&mut self, ports: &mut Ports, ticket: Ticket) {
         if self.jobs.remove(&ticket).is_some() {
             ports.abandon_all(|owner| owner == Owner::Request(ticket));
@@ -429,7 +431,8 @@ impl Kernel {
         }
     }
 
-    /// The reply comes through the session's own outbox, so that it keeps its place among the frames.
+    /// The reply comes through the session's own outbox, so that it keeps its place among the
+    /// frames.
     fn admit(&mut self, ports: &mut Ports, ticket: Ticket, opened: Opened) -> Result<(), Error> {
         match opened {
             Opened::Already(session) => self.with_family(ports, &session, |family, _| {

@@ -1,4 +1,5 @@
-//! Opening a session: find its journal, lock and read it, work out its profile, and claim a journal if it is new.
+//! Opening a session: find its journal, lock and read it, work out its profile, and claim a journal
+//! if it is new.
 
 use super::listing::{Filter, Listing};
 use super::log::{Medium, storage_error};
@@ -19,10 +20,12 @@ pub struct Open {
     pub title: Option<String>,
     /// Copies the selected session into a new one, which may have a key.
     pub fork: Option<Option<String>>,
-    /// For a client that stays: the snapshot has its items, a reopened session is in its own directory, and its queue
-    /// runs at once. Otherwise the session is where the run is, and its queue waits for the run's first prompt.
+    /// For a client that stays: the snapshot has its items, a reopened session is in its own
+    /// directory, and its queue runs at once. Otherwise the session is where the run is, and its
+    /// queue waits for the run's first prompt.
     pub is_served: bool,
-    /// Whether anybody reads a reply as it comes. If not, it is not made into a frame for every word.
+    /// Whether anybody reads a reply as it comes. If not, it is not made into a frame for every
+    /// word.
     pub wants_deltas: bool,
 }
 
@@ -211,7 +214,8 @@ impl Opening {
                                 .any(|it| it.kind == FileKind::Directory),
                         )
                     };
-                    // A server's flags are defaults for new sessions, and a stored session has its own.
+                    // A server's flags are defaults for new sessions, and a stored session has its
+                    // own.
                     if open.is_served && past.state.seq > 0 {
                         let cwd = is_there(&summary.cwd)?
                             .then(|| summary.cwd.clone())
@@ -374,7 +378,8 @@ pub fn locked(path: &str) -> Error {
     )
 }
 
-/// Reads a journal, which may be absent. `lock` says whether to create it, and is told once it is held.
+/// Reads a journal, which may be absent. `lock` says whether to create it, and is told once it is
+/// held.
 fn load(
     facts: &Facts,
     path: &str,

@@ -36,7 +36,8 @@ impl Index {
         }
     }
 
-    /// An intent counts as carried out from its first effect, even if the process died before the `intentAck`.
+    /// An intent counts as carried out from its first effect, even if the process died before the
+    /// `intentAck`.
     pub fn see(&mut self, frame: &Frame, is_in_turn: bool) {
         match &frame.event {
             Event::TurnStarted { .. } => self.owes_a_turn = false,

@@ -1,7 +1,8 @@
 //! The system prompt and the tool list.
 //!
-//! Prompt caches and thinking signatures depend on both, so they are fixed at a session's first turn and change only
-//! when a flag says so. Anything else that is new is appended to the conversation.
+//! Prompt caches and thinking signatures depend on both, so they are fixed at a session's first
+//! turn and change only when a flag says so. Anything else that is new is appended to the
+//! conversation.
 
 use super::turn::Cx;
 use crate::frame::{KernelConfig, Level, ToolSpec};
@@ -220,7 +221,8 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
     if config.system.is_some() && (change.system.is_some() || change.tools.is_some()) {
         change.reasoning_from = Some(cx.log.state.items.len());
     }
-    // The news comes first. If the process died between the two, it would be told twice rather than never.
+    // The news comes first. If the process died between the two, it would be told twice rather than
+    // never.
     for (code, _, text) in news.into_iter().filter(|(_, is_news, _)| *is_news) {
         cx.log.tell_model(
             code,
@@ -275,7 +277,8 @@ fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
     external.sort_by(|one, other| one.name.cmp(&other.name));
     external.dedup_by(|one, other| one.name == other.name);
     let mut tools: Vec<ToolSpec> = builtins.chain(external).collect();
-    // Only a flag takes a tool out of a session's list. The gate refuses one that the settings have denied since.
+    // Only a flag takes a tool out of a session's list. The gate refuses one that the settings have
+    // denied since.
     let stays =
         |name: &str| cx.shared.options.disallowed_tools.is_empty() && as_before(name).is_some();
     let is_hidden = |name: &str| {

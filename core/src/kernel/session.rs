@@ -65,7 +65,8 @@ pub struct Session {
 }
 
 enum Life {
-    /// A queue from an earlier run waits until this run has submitted something, and so has said all its options.
+    /// A queue from an earlier run waits until this run has submitted something, and so has said
+    /// all its options.
     Holding,
     Open,
     Closing(CloseReason),
@@ -284,7 +285,8 @@ impl Session {
         Ok(())
     }
 
-    /// The prompt is journaled first, so that wherever the process dies it is in the queue or in the history.
+    /// The prompt is journaled first, so that wherever the process dies it is in the queue or in
+    /// the history.
     fn start_turn(
         &mut self,
         shared: &mut Shared,

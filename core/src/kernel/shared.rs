@@ -1,4 +1,5 @@
-//! What a session shares with its subagents: settings, permissions, budgets, servers and background commands.
+//! What a session shares with its subagents: settings, permissions, budgets, servers and background
+//! commands.
 
 use crate::config::Options;
 use crate::frame::{Code, Error, SessionRules, TurnStatus};

@@ -41,7 +41,8 @@ impl Streaming {
         self.exchange.id
     }
 
-    /// For a reply that is being given up: puts what has come into its items, if deltas have not done so.
+    /// For a reply that is being given up: puts what has come into its items, if deltas have not
+    /// done so.
     pub fn show_rest(&self, log: &mut Log) {
         for ((item, count), block) in self.progress.shown.iter().zip(self.exchange.blocks()) {
             if *count == 0 && !block.text.is_empty() {
@@ -93,8 +94,8 @@ pub fn prose(kind: &Kind, text: String, meta: Value) -> (Body, Value) {
 }
 
 impl Progress {
-    /// Shows the prose before the first call. Calls wait until the reply is whole, and what follows them keeps its
-    /// place.
+    /// Shows the prose before the first call. Calls wait until the reply is whole, and what follows
+    /// them keeps its place.
     fn show(&mut self, log: &mut Log, reply: &mut Reply, wants_deltas: bool) {
         for (index, from) in reply
             .fresh

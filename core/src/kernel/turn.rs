@@ -75,7 +75,8 @@ impl Memory {
 }
 
 impl Cx<'_> {
-    /// Starts the hooks at a point, if there are any. `fields` gives the input that is particular to it.
+    /// Starts the hooks at a point, if there are any. `fields` gives the input that is particular
+    /// to it.
     pub fn hooks(
         &mut self,
         point: Point,
@@ -440,7 +441,8 @@ impl Turn {
             .for_each(|timer| cx.ports.cancel(timer));
         let is_interrupt = matches!(status, TurnStatus::Interrupted { .. });
         for mut item in open_items(&cx.log.state) {
-            // The user saw the start of an interrupted answer, so the model keeps it. A broken one is not kept.
+            // The user saw the start of an interrupted answer, so the model keeps it. A broken one
+            // is not kept.
             if let (Body::Assistant { text } | Body::Reasoning { text, .. }, false) =
                 (&mut item.body, is_interrupt)
             {

@@ -14,7 +14,8 @@ pub struct Tool {
     pub spec: ToolSpec,
     /// The name that the server knows it by.
     pub own_name: String,
-    /// Arguments that an HTTP server wants as headers too: each header's name, and the argument's JSON pointer.
+    /// Arguments that an HTTP server wants as headers too: each header's name, and the argument's
+    /// JSON pointer.
     mirrored: Vec<(String, String)>,
 }
 
@@ -94,7 +95,8 @@ impl Tool {
     }
 }
 
-/// It depends on no other tool, so it is the same in every run. A name that had to change gets a hash of the original.
+/// It depends on no other tool, so it is the same in every run. A name that had to change gets a
+/// hash of the original.
 fn public_name(server: &str, server_is_distinct: bool, tool: &str) -> String {
     let mut name = format!("mcp__{}__{}", identifier(server), identifier(tool));
     if name.len() > NAME_BYTES

@@ -1,4 +1,5 @@
-//! The three ways that messages reach an MCP server: a child's stdio, streamable HTTP, and the host program.
+//! The three ways that messages reach an MCP server: a child's stdio, streamable HTTP, and the host
+//! program.
 
 use core::ops::ControlFlow;
 
@@ -54,7 +55,8 @@ enum Body {
 
 pub enum Arrival {
     Message(Value),
-    /// Nothing more will come in answer to the message with this tag. `trouble` is set if it was not accepted.
+    /// Nothing more will come in answer to the message with this tag. `trouble` is set if it was
+    /// not accepted.
     Over {
         tag: u64,
         status: u16,

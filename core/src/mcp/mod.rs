@@ -49,7 +49,8 @@ pub struct Servers {
 }
 
 impl Servers {
-    /// Starts, side by side, the servers that are new in the profile, and stops those that have left it.
+    /// Starts, side by side, the servers that are new in the profile, and stops those that have
+    /// left it.
     pub fn follow(&mut self, ports: &mut Ports, profile: &Profile) {
         for (_, mut gone) in self.servers.extract_if(.., |name, server| {
             profile.servers.get(name) != Some(&server.config)
@@ -133,7 +134,8 @@ impl Servers {
             .map(|tool| &tool.spec)
     }
 
-    /// Whether a tool of an earlier run belongs to a server that now says for itself what it offers.
+    /// Whether a tool of an earlier run belongs to a server that now says for itself what it
+    /// offers.
     pub fn speaks_for(&self, tool: &str) -> bool {
         let mut heard = self
             .servers

@@ -1,8 +1,8 @@
 //! One MCP server: finding which revision it speaks, listing its tools, and calling them.
 //!
-//! Revision 2026-07-28 has no handshake, and the older ones need one. A child is sent `initialize` first, because some
-//! older servers exit on anything else, while a newer one only refuses it. Over HTTP nothing can be harmed, so the
-//! newer way is tried first, as the specification asks.
+//! Revision 2026-07-28 has no handshake, and the older ones need one. A child is sent `initialize`
+//! first, because some older servers exit on anything else, while a newer one only refuses it. Over
+//! HTTP nothing can be harmed, so the newer way is tried first, as the specification asks.
 
 use super::ServerConfig;
 use super::catalog::Tool;
@@ -440,7 +440,8 @@ impl Server {
                 if found.len().max(cursors.len()) > TOOL_LIMIT {
                     return Err(format!("it lists over {TOOL_LIMIT} tools or pages"));
                 }
-                // An empty cursor is a real one, but some servers mean the end by it and start again.
+                // An empty cursor is a real one, but some servers mean the end by it and start
+                // again.
                 match result["nextCursor"]
                     .as_str()
                     .filter(|cursor| cursors.insert((*cursor).into()))

@@ -44,7 +44,8 @@ fn fields(request: &Request) -> Value {
         Thinking::Adaptive | Thinking::Budget(_) => {
             fields["thinking"] = json!({"type": "adaptive", "display": "summarized"})
         }
-        // The models that always think refuse to be told not to, and the others think only when asked.
+        // The models that always think refuse to be told not to, and the others think only when
+        // asked.
         Thinking::Disabled | Thinking::Unset => {}
     }
     fields["max_tokens"] = max_tokens.into();

@@ -259,7 +259,8 @@ impl Chunks {
             Value::String(text) => text.clone(),
             whole => whole.to_string(),
         };
-        // Indexes may be missing or repeated, and ids missing or new on each piece. A name is what begins a call.
+        // Indexes may be missing or repeated, and ids missing or new on each piece. A name is what
+        // begins a call.
         let mut candidates = self
             .calls
             .iter()

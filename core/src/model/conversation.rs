@@ -1,7 +1,7 @@
 //! What the model is sent, derived from a session's state.
 //!
-//! Whatever the items are, the result is a conversation that every API accepts: it starts and ends with the user,
-//! has no empty message, and answers each call at once.
+//! Whatever the items are, the result is a conversation that every API accepts: it starts and ends
+//! with the user, has no empty message, and answers each call at once.
 
 use super::{Api, Request};
 use crate::frame::{Body, Item, Part, SessionState, Status, ToolOutput};
@@ -276,7 +276,8 @@ pub struct Encoder {
 
 pub struct Encoded {
     pub body: Vec<u8>,
-    /// A guess at the tokens in the conversation, and in the part of it that came after the last reply.
+    /// A guess at the tokens in the conversation, and in the part of it that came after the last
+    /// reply.
     pub tokens: u64,
     pub newest_tokens: u64,
 }
@@ -299,7 +300,8 @@ impl Encoder {
         let rounds = self
             .next
             .map_or_else(|| rounds(state), |next| gather(state, next, Vec::new()));
-        // The last round can still grow. The one before it is marked too, since a cache looks back only so far.
+        // The last round can still grow. The one before it is marked too, since a cache looks back
+        // only so far.
         let (old, recent) = rounds.split_at(rounds.len().saturating_sub(2));
         if let (false, Some(first)) = (old.is_empty(), recent.first()) {
             push_rounds(api, old, false, &mut self.settled);

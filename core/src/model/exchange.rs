@@ -12,7 +12,8 @@ use crate::sse::Events;
 
 const ERROR_BODY_LIMIT: usize = 64 << 10;
 const STREAM_LIMIT: usize = 256 << 20;
-/// How long to wait for what may follow the end of a reply: its usage, and the end that frees the connection.
+/// How long to wait for what may follow the end of a reply: its usage, and the end that frees the
+/// connection.
 const LINGER_MS: u64 = 2000;
 
 pub struct Exchange {
@@ -78,7 +79,8 @@ impl Exchange {
         }
     }
 
-    /// Calls `show` after each event, so that what is shown does not depend on how the bytes were cut.
+    /// Calls `show` after each event, so that what is shown does not depend on how the bytes were
+    /// cut.
     pub fn wake(
         mut self,
         ports: &mut Ports,

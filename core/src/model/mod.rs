@@ -25,7 +25,8 @@ pub struct Api {
     headers: &'static [(&'static str, &'static str)],
     /// The key of the list that holds the conversation.
     list: &'static str,
-    /// Everything in a request but the conversation. The list, if it is there, comes before the conversation.
+    /// Everything in a request but the conversation. The list, if it is there, comes before the
+    /// conversation.
     fields: fn(&Request) -> Value,
     /// Adds a round to that list. `cached` asks the server to remember everything up to its end.
     encode: fn(&Round, cached: bool, &mut Vec<Value>),
@@ -94,7 +95,8 @@ fn openai_usage(usage: &Value, input: &str, output: &str) -> crate::frame::Usage
     }
 }
 
-/// Parses an event. An unreadable one breaks the reply, since passing over it could drop part of an answer.
+/// Parses an event. An unreadable one breaks the reply, since passing over it could drop part of an
+/// answer.
 fn parse<'a, T: Deserialize<'a>>(data: &'a [u8]) -> Result<T, Trouble> {
     let unreadable = |error: &dyn core::fmt::Display| {
         Trouble::broken(format!("the server sent an unreadable event ({error})"))

@@ -31,7 +31,8 @@ pub struct Builtin {
 struct Vendor {
     address: &'static str,
     address_variable: &'static str,
-    /// Each variable that may hold a key, with the header that it goes in and what comes before it there.
+    /// Each variable that may hold a key, with the header that it goes in and what comes before it
+    /// there.
     keys: &'static [(&'static str, &'static str, &'static str)],
     model: &'static str,
 }
@@ -200,7 +201,8 @@ pub fn key_variables() -> impl Iterator<Item = &'static str> {
 }
 
 impl Endpoint {
-    /// A built-in provider, changed by its entry in the settings if it has one, or else one that the settings define.
+    /// A built-in provider, changed by its entry in the settings if it has one, or else one that
+    /// the settings define.
     pub fn new(
         name: &str,
         named: &BTreeMap<String, Named>,
@@ -256,7 +258,8 @@ impl Endpoint {
         };
         let url = format!("{base}{}{query}", api.path);
 
-        // A vendor's key goes only where that vendor's own variables point, never to an address in the settings.
+        // A vendor's key goes only where that vendor's own variables point, never to an address in
+        // the settings.
         let (usual, header, prefix) = *vendor
             .keys
             .iter()

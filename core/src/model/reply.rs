@@ -11,7 +11,8 @@ pub struct Reply {
     pub blocks: Vec<Block>,
     pub usage: Usage,
     pub stop: Option<Stop>,
-    /// Text that has arrived and has not been shown: a block's index, and where in it the new text starts.
+    /// Text that has arrived and has not been shown: a block's index, and where in it the new text
+    /// starts.
     pub fresh: Vec<(usize, usize)>,
 }
 

@@ -270,7 +270,8 @@ impl Events {
                     .collect()
             }
             Kind::Reasoning => {
-                // An id with no content would send the server looking for an item that it did not store.
+                // An id with no content would send the server looking for an item that it did not
+                // store.
                 if item["encrypted_content"].is_string() || parts("content").next().is_some() {
                     let mut kept = item.clone();
                     kept.as_object_mut().map(|fields| fields.remove("status"));

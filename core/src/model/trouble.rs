@@ -65,7 +65,8 @@ pub enum Remedy {
     },
     /// The conversation is too long. Some servers say what would fit.
     ///
-    /// With `counts_output`, the server has counted the output limit too, and lowering that may be enough.
+    /// With `counts_output`, the server has counted the output limit too, and lowering that may be
+    /// enough.
     Shrink {
         window: Option<u64>,
         counts_output: bool,

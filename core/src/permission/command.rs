@@ -6,7 +6,8 @@ use crate::prelude::*;
 const SHELLS: [&str; 6] = ["sh", "bash", "dash", "zsh", "ksh", "su"];
 const WRAPPERS: &str = "builtin busybox chroot chrt command doas env exec find flock ionice nice nohup nsenter \
     prlimit setarch parallel setsid stdbuf strace sudo taskset time timeout unshare watch xargs";
-/// Builtins that treat an argument as code or as a variable's name, where a subscript can run a command.
+/// Builtins that treat an argument as code or as a variable's name, where a subscript can run a
+/// command.
 const EVALUATING: &str = "alias bind compgen complete declare enable export fc getopts hash let local mapfile read \
     readarray readonly set shopt trap typeset unset";
 const GIT_OPTIONS: &str = "--abbrev --abbrev-commit --after --all --author --before --branch --branches --cached \
@@ -149,7 +150,8 @@ pub fn evaluates(words: &[Word]) -> bool {
     }
 }
 
-/// Every command that a line might run, for the rules that restrict: behind wrappers, and inside `sh -c` and `eval`.
+/// Every command that a line might run, for the rules that restrict: behind wrappers, and inside
+/// `sh -c` and `eval`.
 #[derive(Default)]
 pub struct Exposed {
     pub commands: Vec<Vec<Word>>,

@@ -1,4 +1,5 @@
-//! The permission gate: a pure function from a call, the rules and some resolved paths to a verdict with its reason.
+//! The permission gate: a pure function from a call, the rules and some resolved paths to a verdict
+//! with its reason.
 
 mod command;
 mod line;
@@ -223,7 +224,8 @@ impl Gate<'_> {
             &[]
         };
         let names: Vec<&str> = aliases.iter().map(String::as_str).chain([tool]).collect();
-        // A restriction on reading or editing would mean little if the tool beside it could do the same.
+        // A restriction on reading or editing would mean little if the tool beside it could do the
+        // same.
         let wider = [("Grep", "Read"), ("Write", "Edit")]
             .into_iter()
             .filter(|(own, _)| *own == tool);

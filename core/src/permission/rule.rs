@@ -119,7 +119,8 @@ impl Rule {
     }
 }
 
-/// Whether what stands between a rule's outer parentheses is the end of one rule and the start of the next.
+/// Whether what stands between a rule's outer parentheses is the end of one rule and the start of
+/// the next.
 fn runs_into_another(content: &str) -> bool {
     let next = content
         .split_once(')')
@@ -303,7 +304,8 @@ impl PathPattern {
         covers(&self.anchor, &self.glob, path)
     }
 
-    /// The wider reading that a deny or an ask rule gets. `real_anchor` is the anchor with its symlinks followed.
+    /// The wider reading that a deny or an ask rule gets. `real_anchor` is the anchor with its
+    /// symlinks followed.
     pub fn restricts(&self, real_anchor: &str, path: &str) -> bool {
         self.matches(path)
             || covers(real_anchor, &self.glob, path)

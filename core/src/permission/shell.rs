@@ -1,7 +1,7 @@
 //! Splits a line of bash into the simple commands that it would run.
 //!
-//! The splitter vouches only for what it reads fully. For anything else it still gathers the commands that it can
-//! see, for the deny rules, and records a [`Doubt`].
+//! The splitter vouches only for what it reads fully. For anything else it still gathers the
+//! commands that it can see, for the deny rules, and records a [`Doubt`].
 
 use crate::prelude::*;
 
@@ -27,7 +27,8 @@ pub struct Doubt {
 pub struct Command {
     pub words: Vec<Word>,
     pub redirects: Vec<Redirect>,
-    /// Whether it runs only if the command before it in the list succeeded, and in the same shell as that one.
+    /// Whether it runs only if the command before it in the list succeeded, and in the same shell
+    /// as that one.
     pub follows_success: bool,
 }
 
@@ -321,8 +322,8 @@ impl<'a> Splitter<'a> {
                 if line == document.delimiter {
                     break;
                 }
-                // Inside `$(`, bash also ends the body at a line that starts with the delimiter and closes the
-                // parenthesis.
+                // Inside `$(`, bash also ends the body at a line that starts with the delimiter and
+                // closes the parenthesis.
                 if document.expands && line.ends_with('\\')
                     || self.depth > 0 && line.starts_with(&document.delimiter)
                 {

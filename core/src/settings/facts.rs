@@ -1,7 +1,8 @@
 //! Lets a job of a few dependent operations be written as one straight function.
 //!
-//! The function asks for outcomes with `?`. When one is not known yet it halts, the operation is performed, and the
-//! function is run again from its start. So it must be cheap, and must change nothing by itself.
+//! The function asks for outcomes with `?`. When one is not known yet it halts, the operation is
+//! performed, and the function is run again from its start. So it must be cheap, and must change
+//! nothing by itself.
 
 use crate::frame::Error;
 use crate::io::{Failure, FailureKind, FileKind, Id, Op, Outcome, Resolved, Returned};

@@ -1,4 +1,5 @@
-//! Finds the settings files, checks them, decides what a project may set, and lists every value with its source.
+//! Finds the settings files, checks them, decides what a project may set, and lists every value
+//! with its source.
 
 use super::{Facts, Halt};
 use crate::config::{Environment, Options};

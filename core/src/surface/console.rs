@@ -27,8 +27,8 @@ pub struct Console {
     pub terminal: Terminal,
     has_colour: bool,
     can_erase: bool,
-    /// One for each stream, so that neither holds up the other. On a shared screen only the first is used, to keep
-    /// order.
+    /// One for each stream, so that neither holds up the other. On a shared screen only the first
+    /// is used, to keep order.
     lanes: [Lane; 2],
     failure: Option<Failure>,
     /// While a person types, output waits.
@@ -111,7 +111,8 @@ impl Console {
         if !self.terminal.stdout {
             return push_json_line(self.buffer(Stream::Out), value);
         }
-        // JSON may leave the upper control characters as they are, and a terminal must not get them.
+        // JSON may leave the upper control characters as they are, and a terminal must not get
+        // them.
         let mut line = String::new();
         for c in crate::text::lossy(&crate::text::to_json(value)).chars() {
             if crate::text::is_printable(c) {
@@ -224,7 +225,8 @@ impl Console {
         }
     }
 
-    /// Takes the end of a write, and gives the failure if it was stdout's. Nothing can be done about stderr's.
+    /// Takes the end of a write, and gives the failure if it was stdout's. Nothing can be done
+    /// about stderr's.
     pub fn written(&mut self, id: Id, wake: Wake) -> Option<Failure> {
         let Wake::Done(outcome) = wake else {
             return None;

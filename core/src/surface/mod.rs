@@ -1,7 +1,7 @@
 //! Surfaces turn bytes into intents and frames into bytes, and say what the exit code is.
 //!
-//! The surfaces are `print`, `host`, `rpc`, `terminal` and `admin`. They share the other modules here, and never use
-//! each other.
+//! The surfaces are `print`, `host`, `rpc`, `terminal` and `admin`. They share the other modules
+//! here, and never use each other.
 
 mod admin;
 mod alias;

@@ -19,7 +19,8 @@ pub struct Person {
     /// The first is the one being asked.
     questions: VecDeque<Interaction>,
     asking: Asking,
-    /// A line editor cannot be called off, so a withdrawn question still takes the next line, which is then dropped.
+    /// A line editor cannot be called off, so a withdrawn question still takes the next line, which
+    /// is then dropped.
     has_stale_editor: bool,
 }
 
@@ -187,7 +188,8 @@ impl Person {
     }
 }
 
-/// Each line of what is to be approved stands behind a margin, so that it cannot pass for the question itself.
+/// Each line of what is to be approved stands behind a margin, so that it cannot pass for the
+/// question itself.
 fn describe(console: &Console, question: &Question) -> String {
     let mut lines = Vec::new();
     match question {

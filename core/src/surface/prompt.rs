@@ -86,7 +86,8 @@ impl Gathering {
                         self.reading = (!bytes.is_empty()).then(|| cx.ports.start(Op::ReadStdin));
                         self.piped.extend(bytes);
                     }
-                    // `nohup` leaves a stdin that cannot be read, and there is nothing in it to lose.
+                    // `nohup` leaves a stdin that cannot be read, and there is nothing in it to
+                    // lose.
                     Err(Failure {
                         kind: FailureKind::Unsupported | FailureKind::Closed,
                         ..

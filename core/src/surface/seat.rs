@@ -1,4 +1,5 @@
-//! A surface's hold on its one session: opening it, sending it intents, showing its frames, and closing it.
+//! A surface's hold on its one session: opening it, sending it intents, showing its frames, and
+//! closing it.
 
 use super::view::View;
 use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, alias};
@@ -119,7 +120,8 @@ impl Seat {
         self.state == State::Gone
     }
 
-    /// Gives the intent's id. If the session has gone, the surface hears of that instead of an outcome.
+    /// Gives the intent's id. If the session has gone, the surface hears of that instead of an
+    /// outcome.
     pub fn intend(&mut self, cx: &mut Cx, session: Option<&str>, action: Action) -> String {
         self.intents += 1;
         let id = format!("{}{}", self.prefix, self.intents);

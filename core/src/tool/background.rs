@@ -23,7 +23,8 @@ struct Task {
     file: File,
 }
 
-/// Output is gathered for a moment before it is written, so the file does not depend on how the output was cut.
+/// Output is gathered for a moment before it is written, so the file does not depend on how the
+/// output was cut.
 #[derive(Clone, Copy)]
 enum File {
     Current,

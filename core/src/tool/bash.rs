@@ -13,7 +13,8 @@ const LONGEST_TIMEOUT_MS: u64 = 600_000;
 pub const OUTPUT_BYTES: usize = 30_000;
 /// Linux takes no longer argument.
 const COMMAND_BYTES: usize = 131_000;
-/// A repository's own configuration can name programs to run. This keeps git from taking it from files in a checkout.
+/// A repository's own configuration can name programs to run. This keeps git from taking it from
+/// files in a checkout.
 const WARY_GIT: &str = "'safe.bareRepository=explicit' 'core.fsmonitor=false'";
 
 pub static BASH: Tool = Tool {

@@ -69,7 +69,8 @@ impl Change for Edit {
         for span in &spans {
             new.extend_from_slice(&file[copied..span.start]);
             while newlines.next_if(|&at| at < span.start).is_some() {}
-            // New lines end as those that they replace did, or else as the line that they are put into.
+            // New lines end as those that they replace did, or else as the line that they are put
+            // into.
             let replaced: Vec<bool> = core::iter::from_fn(|| newlines.next_if(|&at| at < span.end))
                 .map(has_cr)
                 .collect();

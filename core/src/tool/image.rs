@@ -1,4 +1,5 @@
-//! Checks an image before it enters a history, where one that an API refuses would spoil every later request.
+//! Checks an image before it enters a history, where one that an API refuses would spoil every
+//! later request.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 

@@ -86,7 +86,8 @@ pub fn describe(name: &str, input: &Value, bytes: usize) -> String {
     crate::text::one_line(&format!("{name}({})", crate::text::head(&main, bytes)))
 }
 
-/// An input as hosts and hooks expect it, so that they can check where a file is by how its path starts.
+/// An input as hosts and hooks expect it, so that they can check where a file is by how its path
+/// starts.
 pub fn with_absolute_path(name: &str, input: &Value, cwd: &str) -> Value {
     let mut input = input.clone();
     if let Some(Value::String(path)) = input
@@ -225,7 +226,8 @@ pub trait Job: Send {
         ToolOutput::error(INTERRUPTED).into()
     }
 
-    /// What a permission question shows. A call that writes a file is given that file's bytes, if it exists.
+    /// What a permission question shows. A call that writes a file is given that file's bytes, if
+    /// it exists.
     fn preview(&self, _cwd: &str, _old: Option<&[u8]>) -> Result<Option<Preview>, String> {
         Ok(None)
     }

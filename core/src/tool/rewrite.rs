@@ -1,4 +1,5 @@
-//! The steps that `Edit` and `Write` share: read the file, change its bytes, and replace it if it is still the same.
+//! The steps that `Edit` and `Write` share: read the file, change its bytes, and replace it if it
+//! is still the same.
 
 use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, locate};
 use crate::frame::{Preview, ToolOutput};

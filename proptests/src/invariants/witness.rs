@@ -14,13 +14,15 @@ pub struct Witness {
     /// The kind of write that fails from now on.
     pub armed: Option<Mishap>,
     performed: BTreeSet<String>,
-    /// The last request of each conversation, by how it begins: its system prompt and tools, and its pieces.
+    /// The last request of each conversation, by how it begins: its system prompt and tools, and
+    /// its pieces.
     conversations: BTreeMap<String, (u64, Vec<String>)>,
     has_refused_image: bool,
 }
 
 impl Witness {
-    /// No effect that changes the world happens without leave, nor before its journal entry, nor twice.
+    /// No effect that changes the world happens without leave, nor before its journal entry, nor
+    /// twice.
     pub fn see(&mut self, plan: &Plan, run: &mut Run, op: &Op) {
         let mode = plan.options.permission_mode.as_deref().unwrap_or("default");
         let (allows, denies) = (
@@ -118,9 +120,11 @@ impl Witness {
             matches!(step, Step::Refuse { message, .. } if message.contains("image"));
     }
 
-    /// Every request is one that the API would accept, and extends the last one of its conversation.
+    /// Every request is one that the API would accept, and extends the last one of its
+    /// conversation.
     pub fn see_request(&mut self, plan: &Plan, run: &Run, request: &Request) {
-        // Only the API can tell that a signature in somebody else's journal does not fit its history.
+        // Only the API can tell that a signature in somebody else's journal does not fit its
+        // history.
         let is_excused =
             |fault: &String| plan.has_foreign_journal && fault.contains("signed for another");
         assert!(

@@ -21,7 +21,8 @@ const COMMANDS: [&str; 7] = [
     "ls; mkdir",
 ];
 
-/// Every call that changes the world carries a mark of its own, such as `mark7x`, by which it is traced.
+/// Every call that changes the world carries a mark of its own, such as `mark7x`, by which it is
+/// traced.
 pub fn marks(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices("mark").filter_map(|(at, _)| {
         let digits = text[at + 4..]

@@ -1,4 +1,5 @@
-//! A fake model server for all three APIs, with no I/O of its own. The tests of the binary put it behind a socket.
+//! A fake model server for all three APIs, with no I/O of its own. The tests of the binary put it
+//! behind a socket.
 
 pub(crate) mod improviser;
 mod request;

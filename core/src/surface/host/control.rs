@@ -254,7 +254,8 @@ fn welcome(cx: &Cx, session: &str) -> Result<Value, Error> {
     }))
 }
 
-/// Turns the fields of `initialize` into the flags that say the same, so that both are checked by the same code.
+/// Turns the fields of `initialize` into the flags that say the same, so that both are checked by
+/// the same code.
 fn greeted(options: &Options, hello: &serde_json::Map<String, Value>) -> Result<Options, Error> {
     let mut options = options.clone();
     for (field, value) in hello {

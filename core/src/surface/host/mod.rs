@@ -1,4 +1,5 @@
-//! `--input-format stream-json`: Claude Code's host protocol. One prompt is one turn and one `result`, in order.
+//! `--input-format stream-json`: Claude Code's host protocol. One prompt is one turn and one
+//! `result`, in order.
 
 mod control;
 mod message;
@@ -18,7 +19,8 @@ use control::Controls;
 use message::Message;
 use questions::Questions;
 
-/// Every change to the kernel's queue journals all of it, so only this many prompts, or bytes, wait there.
+/// Every change to the kernel's queue journals all of it, so only this many prompts, or bytes, wait
+/// there.
 const QUEUED_PROMPTS: usize = 32;
 const QUEUED_BYTES: usize = 1 << 20;
 

@@ -1,4 +1,5 @@
-//! bingo's own control requests: `can_use_tool`, and the hook callbacks and MCP messages that it relays.
+//! bingo's own control requests: `can_use_tool`, and the hook callbacks and MCP messages that it
+//! relays.
 
 use crate::frame::{Answer, Body, Interaction, Question};
 use crate::io::{Failure, FailureKind, Id, Returned};
@@ -27,7 +28,8 @@ struct Call {
     id: String,
     name: String,
     input: Value,
-    /// A host answers all the questions of an `AskUserQuestion` at once, and the kernel takes them one by one.
+    /// A host answers all the questions of an `AskUserQuestion` at once, and the kernel takes them
+    /// one by one.
     answers: Option<Value>,
 }
 

@@ -22,7 +22,8 @@ pub struct Methods {
 /// What a call comes to.
 pub enum Served {
     Now(Answered),
-    /// The kernel's reply is the result. The frames of the session that it closes must wait for that.
+    /// The kernel's reply is the result. The frames of the session that it closes must wait for
+    /// that.
     Later {
         request: Request,
         closes: Option<String>,

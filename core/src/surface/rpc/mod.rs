@@ -1,4 +1,5 @@
-//! `bingo serve --stdio`: JSON-RPC 2.0, one message a line. Requests are served in order, while events flow.
+//! `bingo serve --stdio`: JSON-RPC 2.0, one message a line. Requests are served in order, while
+//! events flow.
 
 mod methods;
 mod protocol;
@@ -24,7 +25,8 @@ pub struct Server {
     life: Life,
     /// The line that is being served.
     line: Option<Serving>,
-    /// Lines that close a session. That may wait for a stubborn child, so other sessions do not wait for it.
+    /// Lines that close a session. That may wait for a stubborn child, so other sessions do not
+    /// wait for it.
     closing: Vec<Serving>,
     /// The `seq` of each session's snapshot. The frames up to it are not sent.
     floors: BTreeMap<String, u64>,
@@ -213,7 +215,8 @@ impl Server {
         }
     }
 
-    /// Keeps a line that is not done. One that is gets its response, and then the events that waited for that.
+    /// Keeps a line that is not done. One that is gets its response, and then the events that
+    /// waited for that.
     fn put_back(&mut self, cx: &mut Cx, line: Serving) {
         match line.responses.as_slice() {
             _ if !line.is_batch && line.closes().is_some() => return self.closing.push(line),

@@ -7,7 +7,8 @@ use crate::prelude::*;
 pub const PROTOCOL: u64 = 1;
 pub const NOTIFICATIONS: [&str; 2] = ["event", "gateway/event"];
 
-/// Declares the one table of methods: each one's name, its variant of [`Call`], its parameters and its result.
+/// Declares the one table of methods: each one's name, its variant of [`Call`], its parameters and
+/// its result.
 macro_rules! methods {
     ($($name:literal => $variant:ident($params:ty) -> $result:ty,)*) => {
         pub const METHODS: &[&str] = &[$($name),*];

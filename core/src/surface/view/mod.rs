@@ -19,7 +19,8 @@ pub struct View {
     root: String,
     is_verbose: bool,
     max_turns: Option<u32>,
-    /// The running turn, if this run asked for it. A prompt that an earlier run left in the queue is not shown.
+    /// The running turn, if this run asked for it. A prompt that an earlier run left in the queue
+    /// is not shown.
     turn: Option<Tally>,
 }
 
@@ -74,7 +75,8 @@ impl View {
         }
     }
 
-    /// Shows a frame, which `is_own` if this run caused it. Gives the intent of this run's turn when that ends.
+    /// Shows a frame, which `is_own` if this run caused it. Gives the intent of this run's turn
+    /// when that ends.
     pub fn show(&mut self, cx: &mut Cx, frame: &Frame, is_own: bool) -> Option<String> {
         let is_root = frame.session == self.root;
         if is_own && matches!(frame.event, Event::TurnStarted { .. }) {

@@ -1,4 +1,5 @@
-//! `--include-partial-messages`: the Messages API's stream events, made from frames, so that any provider has them.
+//! `--include-partial-messages`: the Messages API's stream events, made from frames, so that any
+//! provider has them.
 
 use crate::frame::{Body, DeltaKind, Item};
 use crate::prelude::*;
