@@ -247,14 +247,14 @@ impl Environment {
             .value(variable)
             .filter(|directory| directory.starts_with('/'))
             .map(String::from);
-        let base = given.or_else(|| Some(crate::path::join(self.home()?, default)))?;
-        Some(crate::path::join(&base, "bingo"))
+        let base = given.or_else(|| Some(crate::util::path::join(self.home()?, default)))?;
+        Some(crate::util::path::join(&base, "bingo"))
     }
 
     pub(crate) fn data_directory(&self) -> Option<String> {
         let moved = self
             .value("BINGO_HOME")
-            .map(|home| crate::path::join(&self.cwd, home));
+            .map(|home| crate::util::path::join(&self.cwd, home));
         moved.or_else(|| self.xdg("XDG_DATA_HOME", ".local/share"))
     }
 

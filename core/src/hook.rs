@@ -7,7 +7,7 @@ use crate::io::{Failure, Id, Op, Returned, Stream};
 use crate::ports::{Errand, Ports, Wake};
 use crate::prelude::*;
 use crate::settings::Profile;
-use crate::text::{Clipped, clip, is_shallow, push_json_line};
+use crate::util::text::{Clipped, clip, is_shallow, push_json_line};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
 const ANSWER_BYTES: usize = 32 << 20;

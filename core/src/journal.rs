@@ -2,7 +2,7 @@
 
 use crate::frame::{Body, Code, Error, Event, Frame};
 use crate::prelude::*;
-use crate::text::{BOM, fingerprint, push_json_line, sha256};
+use crate::util::text::{BOM, fingerprint, push_json_line, sha256};
 
 const FORMAT: &str = "bingo-journal";
 const VERSION: u64 = 1;
@@ -174,7 +174,7 @@ impl Store {
 
     /// The id of the journal at a path, if that is one.
     pub fn id_at(path: &str) -> Option<&str> {
-        crate::path::file_name(path)
+        crate::util::path::file_name(path)
             .strip_suffix(".jsonl")
             .filter(|id| id_of(id) == *id)
     }

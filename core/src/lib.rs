@@ -70,20 +70,17 @@ pub mod tape;
 mod hook;
 mod journal;
 mod kernel;
-mod lines;
 mod machine;
 mod mcp;
 mod model;
-mod path;
 mod permission;
 mod ports;
 mod prelude;
 mod settings;
-mod sse;
 mod surface;
-mod text;
 mod tool;
 mod trace;
+mod util;
 
 pub use machine::Machine;
 

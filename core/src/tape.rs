@@ -8,7 +8,7 @@ use crate::config::Config;
 use crate::frame::Error;
 use crate::io::{Effect, Input, Time};
 use crate::prelude::*;
-use crate::text::{push_json_line, sha256, to_json};
+use crate::util::text::{push_json_line, sha256, to_json};
 use crate::{Machine, VERSION};
 
 const NOTE: &str = "A debugging aid for the build of bingo that made it, not stored data. It holds prompts, files and tool output.";

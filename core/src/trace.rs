@@ -3,7 +3,7 @@
 use crate::io::{Effect, Id, Op, Report};
 use crate::prelude::*;
 use crate::surface::Console;
-use crate::text::{Clipped, clip, lossy, public_url};
+use crate::util::text::{Clipped, clip, lossy, public_url};
 
 const BODY_BYTES: usize = 16 << 10;
 

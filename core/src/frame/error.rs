@@ -64,7 +64,7 @@ impl fmt::Display for Error {
             formatter,
             "[error] code={} msg={}",
             self.code,
-            crate::text::one_line(&self.message)
+            crate::util::text::one_line(&self.message)
         )
     }
 }

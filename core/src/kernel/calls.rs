@@ -6,7 +6,7 @@ use crate::frame::{Answer, Body, Event, Item, Status, Withdrawal};
 use crate::io::Id;
 use crate::ports::Wake;
 use crate::prelude::*;
-use crate::text::{head, is_shallow};
+use crate::util::text::{head, is_shallow};
 
 const SIDE_BY_SIDE: usize = 10;
 

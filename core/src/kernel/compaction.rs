@@ -9,7 +9,7 @@ use crate::io::Time;
 use crate::model::conversation::{self, Round, Said, text_of, tokens_in};
 use crate::model::{Api, Request, Thinking};
 use crate::prelude::*;
-use crate::text::{clip, to_json};
+use crate::util::text::{clip, to_json};
 
 const LEAST_BYTES: usize = 1024;
 const SUMMARY_TOKENS: u64 = 16_000;

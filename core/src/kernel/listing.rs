@@ -8,7 +8,7 @@ use crate::journal::{self, Store};
 use crate::ports::Ports;
 use crate::prelude::*;
 use crate::settings::{Facts, Halt, Inquiry};
-use crate::text::{head, one_line};
+use crate::util::text::{head, one_line};
 
 /// Enough for a journal's first frame, which says whether the rest is wanted.
 const FIRST_BYTES: u64 = 32 << 10;
@@ -87,7 +87,7 @@ impl Listing {
                 .filter
                 .cwd
                 .as_ref()
-                .map(|cwd| crate::path::join(&environment.cwd, cwd));
+                .map(|cwd| crate::util::path::join(&environment.cwd, cwd));
             let begin = |facts: &Facts| {
                 Ok((
                     cwd.map(|cwd| facts.resolve(vec![cwd])).transpose()?,

@@ -10,7 +10,7 @@ use crate::io::{Failure, Id, Op, Outcome, Returned, Time};
 use crate::journal;
 use crate::ports::Ports;
 use crate::prelude::*;
-use crate::text::push_json_line;
+use crate::util::text::push_json_line;
 
 pub struct Log {
     pub state: SessionState,

@@ -138,7 +138,7 @@ pub fn not_found(name: &str) -> Error {
         Code::SessionNotFound,
         format!(
             "there is no session {}; `bingo sessions` lists them",
-            crate::text::head(name, 200)
+            crate::util::text::head(name, 200)
         ),
     )
 }
@@ -148,7 +148,7 @@ fn not_open(session: &str) -> Error {
         Code::SessionNotFound,
         format!(
             "the session {} is not open",
-            crate::text::head(session, 200)
+            crate::util::text::head(session, 200)
         ),
     )
 }

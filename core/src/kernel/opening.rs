@@ -12,7 +12,7 @@ use crate::journal::{self, Tail, id_of};
 use crate::ports::{Ports, Wake};
 use crate::prelude::*;
 use crate::settings::{Facts, Halt, Inquiry, Place, Profile};
-use crate::text::push_json_line;
+use crate::util::text::push_json_line;
 
 pub struct Open {
     pub selector: Selector,

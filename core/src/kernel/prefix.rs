@@ -7,13 +7,13 @@
 use super::turn::Cx;
 use crate::frame::{KernelConfig, Level, ToolSpec};
 use crate::io::FileKind;
-use crate::path;
 use crate::permission::rule::{Base, Rule, split_list};
 use crate::permission::{Access, Gate, Use, Verdict};
 use crate::prelude::*;
 use crate::settings::{Facts, Halt, Profile};
-use crate::text::fingerprint;
 use crate::tool::{self, AGENT, structured};
+use crate::util::path;
+use crate::util::text::fingerprint;
 
 /// The codes of the notices that bring news.
 pub const ENVIRONMENT: &str = "ENVIRONMENT";

@@ -13,8 +13,8 @@ use crate::model::conversation::tokens_in;
 use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_MAX_TOKENS, Provider};
 use crate::model::{self, Block, Exchange, Kind, Remedy, Reply, Request, Stop, Trouble};
 use crate::prelude::*;
-use crate::text::head;
 use crate::tool::structured;
+use crate::util::text::head;
 
 const CONTINUATION_LIMIT: u32 = 3;
 const REMINDER_LIMIT: u32 = 2;

@@ -14,8 +14,8 @@ use crate::io::{Id, Op};
 use crate::ports::Wake;
 use crate::prelude::*;
 use crate::settings::Agent;
-use crate::text::{head, is_shallow, one_line};
 use crate::tool::image;
+use crate::util::text::{head, is_shallow, one_line};
 
 const QUEUE_LIMIT: usize = 256;
 

@@ -131,7 +131,7 @@ impl Shared {
         policy
             .directories
             .extend(self.rules.directories.iter().map(|directory| {
-                crate::path::normalize(&crate::path::join(&self.given.cwd, directory))
+                crate::util::path::normalize(&crate::util::path::join(&self.given.cwd, directory))
             }));
         self.profile.policy = policy;
     }

@@ -10,7 +10,7 @@ use crate::io::Id;
 use crate::model::{Block, Exchange, Kind, Reply, Trouble};
 use crate::ports::Wake;
 use crate::prelude::*;
-use crate::text::is_shallow;
+use crate::util::text::is_shallow;
 
 pub struct Streaming {
     exchange: Exchange,

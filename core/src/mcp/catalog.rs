@@ -5,7 +5,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::frame::ToolSpec;
 use crate::io::Text;
 use crate::prelude::*;
-use crate::text::{fingerprint, head, identifier, is_shallow};
+use crate::util::text::{fingerprint, head, identifier, is_shallow};
 
 const NAME_BYTES: usize = 64;
 const DESCRIPTION_BYTES: usize = 8192;

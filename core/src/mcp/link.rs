@@ -5,12 +5,12 @@ use core::ops::ControlFlow;
 
 use super::ServerConfig;
 use crate::io::{Failure, Http, Id, Op, Returned, Stream, Text};
-use crate::lines::{LINE_LIMIT, Line, Lines};
 use crate::ports::{Errand, Ports, Wake};
 use crate::prelude::*;
 use crate::settings::Profile;
-use crate::sse::Events;
-use crate::text::{Clipped, head, lossy, one_line, push_json_line, to_json};
+use crate::util::lines::{LINE_LIMIT, Line, Lines};
+use crate::util::sse::Events;
+use crate::util::text::{Clipped, head, lossy, one_line, push_json_line, to_json};
 
 /// How long a server has to leave by itself, or to take a last message.
 const PARTING_MS: u64 = 500;
@@ -84,7 +84,7 @@ impl Link {
                     profile.spawn([command].into_iter().chain(&config.args).cloned().map(Text::Template).collect());
                 spawn.piped = true;
                 spawn.env.extend(templates(&config.env));
-                spawn.cwd = config.cwd.as_ref().map_or(spawn.cwd.clone(), |cwd| crate::path::join(&spawn.cwd, cwd));
+                spawn.cwd = config.cwd.as_ref().map_or(spawn.cwd.clone(), |cwd| crate::util::path::join(&spawn.cwd, cwd));
                 Ok(Link::Stdio {
                     child: ports.start(Op::Spawn(spawn)),
                     lines: Lines::default(),

@@ -61,7 +61,7 @@ impl Servers {
             if !self.servers.contains_key(name) {
                 // Two names that look alike to an API must still give different tools.
                 let alike = |other: &&String| {
-                    crate::text::identifier(other) == crate::text::identifier(name)
+                    crate::util::text::identifier(other) == crate::util::text::identifier(name)
                 };
                 let is_distinct = profile.servers.keys().filter(alike).count() == 1;
                 let mut server = Server::new(name, config, is_distinct);
@@ -142,7 +142,10 @@ impl Servers {
             .values()
             .filter(|server| matches!(server.state, State::Ready | State::Disabled));
         heard.any(|server| {
-            tool.starts_with(&format!("mcp__{}__", crate::text::identifier(&server.name)))
+            tool.starts_with(&format!(
+                "mcp__{}__",
+                crate::util::text::identifier(&server.name)
+            ))
         })
     }
 

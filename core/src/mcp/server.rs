@@ -11,7 +11,7 @@ use crate::io::{Failure, FailureKind, Id, Returned, Text};
 use crate::ports::{Ports, Wake};
 use crate::prelude::*;
 use crate::settings::Profile;
-use crate::text::head;
+use crate::util::text::head;
 
 const MODERN: &str = "2026-07-28";
 const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];

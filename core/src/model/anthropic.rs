@@ -6,7 +6,7 @@ use super::conversation::{Piece, Round, Said};
 use super::provider::{DEFAULT_MAX_TOKENS, thinks_adaptively};
 use super::{Api, Decoder, Kind, Reply, Request, Stop, Thinking, Trouble, legal_name, parse};
 use crate::prelude::*;
-use crate::text::{fingerprint, identifier};
+use crate::util::text::{fingerprint, identifier};
 
 pub static API: Api = Api {
     name: "anthropic",

@@ -6,7 +6,7 @@
 use super::{Api, Request};
 use crate::frame::{Body, Item, Part, SessionState, Status, ToolOutput};
 use crate::prelude::*;
-use crate::text::to_json;
+use crate::util::text::to_json;
 
 const BYTES_PER_TOKEN: usize = 4;
 const TOKENS_PER_IMAGE: u64 = 1600;

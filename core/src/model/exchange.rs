@@ -8,7 +8,7 @@ use crate::frame::Error;
 use crate::io::{Id, Op};
 use crate::ports::{Ports, Wake};
 use crate::prelude::*;
-use crate::sse::Events;
+use crate::util::sse::Events;
 
 const ERROR_BODY_LIMIT: usize = 64 << 10;
 const STREAM_LIMIT: usize = 256 << 20;
@@ -243,7 +243,10 @@ impl Stream {
         } else if self.reply.blocks.is_empty()
             && matches!(stray.trim_ascii_start().first(), Some(b'<' | b'{'))
         {
-            let start = crate::text::one_line(&crate::text::head(&crate::text::lossy(stray), 200));
+            let start = crate::util::text::one_line(&crate::util::text::head(
+                &crate::util::text::lossy(stray),
+                200,
+            ));
             Err(Trouble::broken(format!(
                 "the answer is not an event stream, so the base URL may be wrong: {start}"
             )))

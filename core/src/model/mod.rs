@@ -65,7 +65,7 @@ trait Decoder: Send {
 
 /// The name of a call as an API takes it back, even if the model made it up.
 fn legal_name(name: &str) -> String {
-    let mut legal = crate::text::identifier(name);
+    let mut legal = crate::util::text::identifier(name);
     legal.truncate(64);
     if legal.is_empty() {
         "unnamed".into()

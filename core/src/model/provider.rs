@@ -9,7 +9,7 @@ use crate::frame::{Code, Error};
 use crate::io::{Http, Text};
 use crate::prelude::*;
 use crate::script;
-use crate::text::public_url;
+use crate::util::text::public_url;
 
 pub const DEFAULT_MAX_TOKENS: u64 = 32_000;
 pub const DEFAULT_WINDOW: u64 = 128_000;

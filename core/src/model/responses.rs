@@ -96,7 +96,7 @@ fn legal_id(id: &str) -> String {
     if id.len() <= 64 {
         id.into()
     } else {
-        format!("call_{}", crate::text::fingerprint(id, 24))
+        format!("call_{}", crate::util::text::fingerprint(id, 24))
     }
 }
 
@@ -295,7 +295,7 @@ impl Events {
     fn end(&mut self, event: &Event, reply: &mut Reply) -> Result<(), Trouble> {
         let response = &event.response;
         if response["status"] == "failed" {
-            return Err(Trouble::in_stream(&crate::text::to_json(response)));
+            return Err(Trouble::in_stream(&crate::util::text::to_json(response)));
         }
         if reply.blocks.is_empty() {
             for (index, item) in (0..).zip(response["output"].as_array().into_iter().flatten()) {

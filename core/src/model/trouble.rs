@@ -3,7 +3,7 @@
 use crate::frame::{Code, Error};
 use crate::io::{Failure, FailureKind, Time};
 use crate::prelude::*;
-use crate::text::{head, lossy, one_line};
+use crate::util::text::{head, lossy, one_line};
 
 /// A server that asks for a longer wait than this is not waited for.
 const LONGEST_WAIT_MS: u64 = 60_000;
@@ -155,7 +155,7 @@ impl Trouble {
             .as_u64()
             .and_then(|code| u16::try_from(code).ok())
             .filter(|code| (400..600).contains(code));
-        let error = crate::text::to_json(&json!({"error": error}));
+        let error = crate::util::text::to_json(&json!({"error": error}));
         classify(
             "the server reported an error",
             status.or(by_name).unwrap_or(500),

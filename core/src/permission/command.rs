@@ -180,7 +180,7 @@ impl Exposed {
             .map(|command| &command.words)
             .filter(|words| !words.is_empty())
         {
-            let is_wrapped = among(WRAPPERS, crate::path::file_name(&words[0].text));
+            let is_wrapped = among(WRAPPERS, crate::util::path::file_name(&words[0].text));
             for start in 0..if is_wrapped { words.len() } else { 1 } {
                 *words_seen += words.len() - start;
                 if *words_seen > Exposed::LIMIT || depth > 8 {
@@ -198,7 +198,7 @@ impl Exposed {
     }
 
     fn add_command(&mut self, words: &[Word], depth: u32, words_seen: &mut usize) {
-        let (program, arguments) = (crate::path::file_name(&words[0].text), &words[1..]);
+        let (program, arguments) = (crate::util::path::file_name(&words[0].text), &words[1..]);
         let mut plain = words.to_vec();
         if words[0].literal && program != words[0].text {
             self.commands.push(plain.clone());

@@ -4,9 +4,9 @@ use super::command::{Exposed, as_look, evaluates, unwrapped};
 use super::rule::{Rule, Scope, exact_command};
 use super::shell::{self, Command, Line, Word};
 use super::{Gate, Mode, Use, Verdict};
-use crate::path;
 use crate::prelude::*;
-use crate::text::head;
+use crate::util::path;
+use crate::util::text::head;
 
 const DIRECTORY_LIMIT: usize = 16;
 const STREAMS: [&str; 4] = ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"];

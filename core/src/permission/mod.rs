@@ -11,8 +11,8 @@ mod tests;
 pub use line::Placed;
 
 use crate::frame::Error;
-use crate::path;
 use crate::prelude::*;
+use crate::util::path;
 use rule::{PathPattern, Rule, Scope};
 
 /// Edits here could widen what later commands may do, so no mode covers them.

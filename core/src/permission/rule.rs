@@ -2,8 +2,8 @@
 
 use super::shell::{self, Word};
 use crate::frame::Error;
-use crate::path;
 use crate::prelude::*;
+use crate::util::path;
 
 const RULE_LIMIT: usize = 64 << 10;
 /// Stands for a space inside one word, so that `'git status'` is not `git status`.
@@ -52,7 +52,7 @@ impl Rule {
         let wrong = |why: &str| {
             Error::invalid(format!(
                 "cannot read the rule {}: {why}",
-                crate::text::head(text, 200)
+                crate::util::text::head(text, 200)
             ))
         };
         let (tool, content) = match text.split_once('(') {

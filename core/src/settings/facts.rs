@@ -43,7 +43,7 @@ impl Facts {
             }) => Ok(paths
                 .iter()
                 .map(|path| Resolved {
-                    path: crate::path::normalize(path),
+                    path: crate::util::path::normalize(path),
                     kind: FileKind::Missing,
                 })
                 .collect()),

@@ -7,9 +7,9 @@ use crate::frame::Error;
 use crate::io::{Failure, FileKind, Op, Returned, Source};
 use crate::journal::Store;
 use crate::mcp::ServerConfig;
-use crate::path;
 use crate::prelude::*;
-use crate::text::{fingerprint, public_url};
+use crate::util::path;
+use crate::util::text::{fingerprint, public_url};
 
 /// Values that may be secrets. The runtime keeps them from the core, and they are never shown.
 const WITHHELD: [&str; 4] = [
@@ -390,7 +390,7 @@ impl Layers {
                 ));
             }
             (Some((_, check)), value) => {
-                let value = crate::text::with_whole_numbers(value);
+                let value = crate::util::text::with_whole_numbers(value);
                 check(&value).map_err(|error| setting.wrong(error))?;
                 self.settings.push(Setting { value, ..setting });
             }

@@ -9,10 +9,10 @@ use crate::io::{Failure, Op, Returned, Sandbox, Spawn, Text};
 use crate::mcp::ServerConfig;
 use crate::model::Thinking;
 use crate::model::provider::{self, Endpoint, Provider, SCRIPT, Script};
-use crate::path;
 use crate::permission::rule::{Base, Rule, split_list};
 use crate::permission::{Mode, Policy};
 use crate::prelude::*;
+use crate::util::path;
 
 const PROMPT_FILE_BYTES: u64 = 4 << 20;
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -209,7 +209,7 @@ impl Profile {
             ] {
                 for tool in server.tools_with(policy) {
                     rules.push(Rule::parse(
-                        &format!("mcp__{}__{tool}", crate::text::identifier(name)),
+                        &format!("mcp__{}__{tool}", crate::util::text::identifier(name)),
                         base,
                     )?);
                 }
@@ -434,7 +434,7 @@ fn schema(facts: &Facts, environment: &Environment, given: &str) -> Result<Value
     let refuse = |why: &dyn core::fmt::Display| {
         Error::invalid(format!("{name} is not a usable JSON Schema: {why}"))
     };
-    if !schema.is_object() || !crate::text::is_shallow(&schema) {
+    if !schema.is_object() || !crate::util::text::is_shallow(&schema) {
         return Err(refuse(&"it must be an object of at most 64 levels").into());
     }
     facts

@@ -9,8 +9,8 @@ use crate::kernel::{self, Filter, Listed, Output, Reply, Request};
 use crate::ports::Wake;
 use crate::prelude::*;
 use crate::settings::{Facts, Halt, Inquiry, Layers, Place, Profile};
-use crate::text::{head, one_line};
 use crate::tool;
+use crate::util::text::{head, one_line};
 
 pub struct Admin {
     command: Command,

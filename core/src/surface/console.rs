@@ -5,7 +5,7 @@ use crate::frame::Error;
 use crate::io::{Failure, Id, Op, Stream};
 use crate::ports::{Owner, Ports, Wake};
 use crate::prelude::*;
-use crate::text::{one_line, printable, push_json_line};
+use crate::util::text::{one_line, printable, push_json_line};
 
 /// Past this, no more of a model's reply is asked for.
 const BEHIND_BYTES: usize = 256 << 10;
@@ -114,8 +114,8 @@ impl Console {
         // JSON may leave the upper control characters as they are, and a terminal must not get
         // them.
         let mut line = String::new();
-        for c in crate::text::lossy(&crate::text::to_json(value)).chars() {
-            if crate::text::is_printable(c) {
+        for c in crate::util::text::lossy(&crate::util::text::to_json(value)).chars() {
+            if crate::util::text::is_printable(c) {
                 line.push(c)
             } else {
                 line += &format!("\\u{:04x}", u32::from(c))

@@ -8,8 +8,8 @@ use crate::io::{Failure, FailureKind, Id, Op, Returned, Stream, Time};
 use crate::kernel::Output;
 use crate::ports::Wake;
 use crate::prelude::*;
-use crate::text::{head, one_line, printable};
 use crate::tool;
+use crate::util::text::{head, one_line, printable};
 
 const TICK_MS: u64 = 1000;
 

@@ -4,11 +4,11 @@ use super::Cx;
 use crate::config::{Environment, Run, Stdin};
 use crate::frame::{Error, Part};
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
-use crate::lines::LINE_LIMIT;
 use crate::ports::Wake;
 use crate::prelude::*;
 use crate::settings::{Facts, Halt, Inquiry};
 use crate::tool::image;
+use crate::util::lines::LINE_LIMIT;
 
 const SILENCE_MS: u64 = 3000;
 
@@ -143,7 +143,7 @@ impl Gathering {
 }
 
 fn attach(facts: &Facts, environment: &Environment, name: &str) -> Result<Part, Halt> {
-    let path = crate::path::absolute(&environment.cwd, environment.home(), name);
+    let path = crate::util::path::absolute(&environment.cwd, environment.home(), name);
     let part = match facts.ask(Op::Read {
         path,
         offset: 0,

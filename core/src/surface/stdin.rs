@@ -2,9 +2,9 @@
 
 use super::Cx;
 use crate::io::{Failure, Id, Op, Returned};
-use crate::lines::{Line, Lines};
 use crate::ports::Wake;
 use crate::prelude::*;
+use crate::util::lines::{Line, Lines};
 
 #[derive(Default)]
 pub struct StdinLines {

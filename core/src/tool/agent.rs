@@ -76,7 +76,7 @@ impl Job for Agent {
     fn wake(&mut self, _cx: &mut Cx, wake: Wake) -> Step {
         match wake {
             Wake::Done(Ok(Returned::Text(answer))) => {
-                Step::ok(crate::text::clip(&answer, REPORT_BYTES))
+                Step::ok(crate::util::text::clip(&answer, REPORT_BYTES))
             }
             Wake::Done(Err(failure)) => Step::Done(Finished::from(ToolOutput::error(format!(
                 "The subagent failed: {failure}"

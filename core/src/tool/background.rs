@@ -3,7 +3,7 @@
 use crate::io::{Id, Op, Spawn};
 use crate::ports::{Owner, Ports, Wake};
 use crate::prelude::*;
-use crate::text::Clipped;
+use crate::util::text::Clipped;
 
 const FILE_BYTES: usize = 60_000;
 const RUNNING_LIMIT: usize = 32;

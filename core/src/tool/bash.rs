@@ -6,7 +6,7 @@ use crate::io::{Id, Op, Outcome, Returned, Spawn};
 use crate::permission::{Access, Mode, Placed};
 use crate::ports::Wake;
 use crate::prelude::*;
-use crate::text::Clipped;
+use crate::util::text::Clipped;
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
 const LONGEST_TIMEOUT_MS: u64 = 600_000;

@@ -3,10 +3,10 @@
 use super::glob::WALK_LIMIT;
 use super::{Cx, Job, Plan, Step, Tool, input, locate, object};
 use crate::io::{Hit, Op, Returned, Search};
-use crate::path;
 use crate::permission::{Access, Use};
 use crate::ports::Wake;
 use crate::prelude::*;
+use crate::util::path;
 
 const DEFAULT_LINES: usize = 250;
 const MOST_HITS: usize = 20_000;

@@ -6,7 +6,7 @@ use crate::io::Returned;
 use crate::permission::Access;
 use crate::ports::{Errand, Wake};
 use crate::prelude::*;
-use crate::text::clip;
+use crate::util::text::clip;
 
 const TEXT_BYTES: usize = 64 << 10;
 const IMAGE_LIMIT: usize = 4;

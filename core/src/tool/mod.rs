@@ -83,7 +83,10 @@ pub fn describe(name: &str, input: &Value, bytes: usize) -> String {
     let main = main
         .filter(|_| builtin(name).is_some())
         .map_or_else(|| input.to_string(), String::from);
-    crate::text::one_line(&format!("{name}({})", crate::text::head(&main, bytes)))
+    crate::util::text::one_line(&format!(
+        "{name}({})",
+        crate::util::text::head(&main, bytes)
+    ))
 }
 
 /// An input as hosts and hooks expect it, so that they can check where a file is by how its path
@@ -95,7 +98,7 @@ pub fn with_absolute_path(name: &str, input: &Value, cwd: &str) -> Value {
         .filter(|_| builtin(name).is_some())
         && !path.starts_with('~')
     {
-        *path = crate::path::join(cwd, path.trim_start_matches("./"));
+        *path = crate::util::path::join(cwd, path.trim_start_matches("./"));
     }
     input
 }
@@ -234,7 +237,7 @@ pub trait Job: Send {
 }
 
 fn input<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T, String> {
-    T::deserialize(crate::text::with_whole_numbers(value.clone()))
+    T::deserialize(crate::util::text::with_whole_numbers(value.clone()))
         .map_err(|error| format!("The input is wrong: {error}."))
 }
 
@@ -242,7 +245,7 @@ fn locate(policy: &Policy, path: &str) -> Result<String, String> {
     if path.is_empty() || path.len() > 4096 || path.contains('\0') {
         return Err("The path must have 1 to 4096 bytes, and no NUL.".into());
     }
-    Ok(crate::path::absolute(
+    Ok(crate::util::path::absolute(
         &policy.cwd,
         policy.home.as_deref(),
         path,

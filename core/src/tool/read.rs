@@ -6,7 +6,7 @@ use crate::io::{Chunk, Op, Returned};
 use crate::permission::{Access, Use};
 use crate::ports::Wake;
 use crate::prelude::*;
-use crate::text::{BOM, head, lossy};
+use crate::util::text::{BOM, head, lossy};
 
 const DEFAULT_LINES: u64 = 2000;
 const LINE_BYTES: usize = 2000;

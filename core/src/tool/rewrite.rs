@@ -7,7 +7,7 @@ use crate::io::{Chunk, Expected, FailureKind, Op, Outcome, Returned};
 use crate::permission::{Access, Policy, Use};
 use crate::ports::Wake;
 use crate::prelude::*;
-use crate::text::{clip, lossy};
+use crate::util::text::{clip, lossy};
 
 pub const FILE_LIMIT: u64 = 64 << 20;
 const DIFF_BYTES: usize = 256 << 10;
@@ -144,7 +144,7 @@ impl<C: Change> Job for Rewrite<C> {
             .change
             .apply(old)
             .map_err(|why| format!("{}: {why}", self.path))?;
-        let name = crate::path::shown(cwd, &self.path);
+        let name = crate::util::path::shown(cwd, &self.path);
         Ok(Some(Preview::Diff {
             unified: diff(name, old, &new),
         }))

@@ -75,7 +75,7 @@ impl Job for Check {
             Wake::Done(Err(failure)) if failure.kind == FailureKind::Invalid => {
                 Step::error(format!(
                     "The value does not fit the schema. Call {NAME} again.\n{}",
-                    crate::text::head(&failure.message, 4000)
+                    crate::util::text::head(&failure.message, 4000)
                 ))
             }
             wake => Step::failed("check the value", wake),

@@ -6,7 +6,7 @@ use crate::io::Id;
 use crate::permission::Access;
 use crate::ports::Wake;
 use crate::prelude::*;
-use crate::text::{Clipped, clip};
+use crate::util::text::{Clipped, clip};
 
 pub static TASK_STOP: Tool = Tool {
     name: "TaskStop",

@@ -5,7 +5,7 @@ use memchr::{memchr_iter, memmem};
 use super::rewrite::{self, Change, push_with_endings};
 use super::{Tool, input, object};
 use crate::prelude::*;
-use crate::text::BOM;
+use crate::util::text::BOM;
 
 pub static WRITE: Tool = Tool {
     name: "Write",

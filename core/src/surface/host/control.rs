@@ -7,7 +7,7 @@ use crate::model::provider::{MODELS, Provider};
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::seat::Seat;
-use crate::text::head;
+use crate::util::text::head;
 
 /// A mark that the TypeScript SDK puts between the parts of a system prompt.
 const PROMPT_BOUNDARY: &str = "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__";

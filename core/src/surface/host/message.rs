@@ -3,8 +3,8 @@
 use memchr::memmem;
 
 use crate::frame::{Error, Part};
-use crate::lines::Line;
 use crate::prelude::*;
+use crate::util::lines::Line;
 
 pub enum Message {
     Nothing,
@@ -117,7 +117,7 @@ fn understand(mut message: Value) -> Message {
         }
         (Some(kind), _) => unreadable(&format!(
             "bingo knows no line of type {}",
-            crate::text::head(kind, 80)
+            crate::util::text::head(kind, 80)
         )),
         (None, _) => unreadable("it is not an object with a type"),
     }
@@ -139,7 +139,7 @@ fn parts(message: &Value) -> Result<Vec<Part>, Error> {
         }
         (kind, ..) => Err(Error::invalid(format!(
             "a prompt takes text and base64 image blocks, not this {} block",
-            crate::text::head(kind.unwrap_or("untyped"), 80)
+            crate::util::text::head(kind.unwrap_or("untyped"), 80)
         ))),
     };
     match &message["content"] {

@@ -7,7 +7,7 @@ use crate::kernel::{Amendment, Output};
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::seat::{Seat, unattended};
-use crate::text::is_shallow;
+use crate::util::text::is_shallow;
 
 #[derive(Default)]
 pub struct Questions {

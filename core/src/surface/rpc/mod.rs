@@ -12,10 +12,10 @@ use crate::config::Options;
 use crate::frame::{CloseReason, Code, Error, Event, Frame, InterruptReason};
 use crate::io::{Failure, FailureKind, Id, Signal};
 use crate::kernel::{Output, Reply, Request, Ticket};
-use crate::lines::Line;
 use crate::ports::Wake;
 use crate::prelude::*;
 use crate::settings::{Halt, Inquiry, Layers, Place, Profile};
+use crate::util::lines::Line;
 use methods::{Answered, EMPTY, Methods, Served};
 use protocol::{Call, GatewayEvent, RpcError};
 

@@ -242,7 +242,7 @@ impl RpcError {
     pub fn new(code: i32, message: impl core::fmt::Display) -> RpcError {
         RpcError {
             code,
-            message: crate::text::head(&message.to_string(), 2000).into(),
+            message: crate::util::text::head(&message.to_string(), 2000).into(),
             data: None,
         }
     }

@@ -3,8 +3,8 @@
 use crate::frame::{Body, Event, Frame, Part, Status};
 use crate::prelude::*;
 use crate::surface::Console;
-use crate::text::head;
 use crate::tool;
+use crate::util::text::head;
 
 /// Notices, retries and denials are always shown.
 pub struct Detail {

@@ -6,8 +6,8 @@ use crate::config::{Format, Run};
 use crate::frame::{Body, Event, Frame, Item, KernelConfig, Part, SessionState, Status, Usage};
 use crate::prelude::*;
 use crate::surface::Console;
-use crate::text::clip;
 use crate::tool;
+use crate::util::text::clip;
 
 /// The Python SDK gives up on a line of 1 MiB. A byte of text may take six as JSON.
 const TEXT_BYTES: usize = 96 << 10;

@@ -3,8 +3,8 @@
 use crate::frame::{Body, Code, Event, FinalAnswer, Frame, TurnStatus, Usage};
 use crate::io::Time;
 use crate::prelude::*;
-use crate::text::{clip, to_json};
 use crate::tool::structured;
+use crate::util::text::{clip, to_json};
 
 /// Room for the denials in a line that must stay under 1 MiB.
 const DENIAL_BYTES: usize = 512 << 10;

@@ -1,7 +1,7 @@
 //! Splits a stream into lines, in bounded memory.
 
 use crate::prelude::*;
-use crate::text::BOM;
+use crate::util::text::BOM;
 
 /// The longest line of any protocol that bingo reads.
 pub const LINE_LIMIT: usize = 32 << 20;

@@ -2,9 +2,9 @@
 
 use core::ops::ControlFlow;
 
-use crate::lines::LINE_LIMIT;
 use crate::prelude::*;
-use crate::text::BOM;
+use crate::util::lines::LINE_LIMIT;
+use crate::util::text::BOM;
 
 const STRAY_LIMIT: usize = 8192;
 
@@ -79,9 +79,9 @@ impl Events {
             self.data.clear();
             return flow;
         } else if let Some(id) = line.strip_prefix(b"id:") {
-            self.last_id = Some(crate::text::lossy(id.trim_ascii()));
+            self.last_id = Some(crate::util::text::lossy(id.trim_ascii()));
         } else if let Some(millis) = line.strip_prefix(b"retry:") {
-            self.retry = crate::text::lossy(millis.trim_ascii()).parse().ok();
+            self.retry = crate::util::text::lossy(millis.trim_ascii()).parse().ok();
         } else if !line.starts_with(b"event:") && !line.starts_with(b":") {
             self.stray.extend(
                 line.iter()
@@ -103,7 +103,7 @@ mod tests {
         for size in 1..stream.len() {
             let (mut events, mut seen) = (Events::default(), Vec::new());
             let mut each = |data: &[u8]| {
-                seen.push(crate::text::lossy(data));
+                seen.push(crate::util::text::lossy(data));
                 ControlFlow::<()>::Continue(())
             };
             assert!(
