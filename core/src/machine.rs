@@ -4,8 +4,8 @@ use crate::config::Config;
 use crate::frame::{Code, Error};
 use crate::io::{Effect, Id, Input, Signal, Time};
 use crate::kernel::Kernel;
-use crate::ports::{Dispatch, Errand, Owner, Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Dispatch, Errand, Owner, Ports, Wake};
 use crate::surface::{self, Console, Cx, FAILED, INTERRUPTED, Surface};
 use crate::trace::Trace;
 

@@ -10,8 +10,8 @@ use crate::frame::{
 use crate::hook::{self, Decision, Point, Ruling};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Time};
 use crate::permission::{Access, Gate, Mode, RealPaths, Use, Verdict};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::tool::{self, Finished, Job, Plan, Step, structured};
 
 const NOT_RUN: &str = "This call was not run, because the turn ended first.";

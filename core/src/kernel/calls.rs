@@ -4,8 +4,8 @@ use super::call::{Call, Tally};
 use super::turn::Cx;
 use crate::frame::{Answer, Body, Event, Item, Status, Withdrawal};
 use crate::io::Id;
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::util::text::{head, is_shallow};
 
 const SIDE_BY_SIDE: usize = 10;

@@ -13,9 +13,10 @@ use crate::frame::{
 };
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
 use crate::journal;
-use crate::ports::{Dispatch, Errand, Owner, Ports, Wake};
+use crate::lookup::Inquiry;
 use crate::prelude::*;
-use crate::settings::{Inquiry, Profile};
+use crate::scheduler::{Dispatch, Errand, Owner, Ports, Wake};
+use crate::settings::Profile;
 
 const ROOT: u64 = 0;
 

@@ -5,9 +5,9 @@ use crate::config::Environment;
 use crate::frame::{Body, Code, Error, Event, Part, SessionState, Summary};
 use crate::io::{Entry, Failure, Op, Returned};
 use crate::journal::{self, Store};
-use crate::ports::Ports;
+use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
-use crate::settings::{Facts, Halt, Inquiry};
+use crate::scheduler::Ports;
 use crate::util::text::{head, one_line};
 
 /// Enough for a journal's first frame, which says whether the rest is wanted.

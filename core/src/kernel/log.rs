@@ -8,8 +8,8 @@ use crate::frame::{
 };
 use crate::io::{Failure, Id, Op, Outcome, Returned, Time};
 use crate::journal;
-use crate::ports::Ports;
 use crate::prelude::*;
+use crate::scheduler::Ports;
 use crate::util::text::push_json_line;
 
 pub struct Log {

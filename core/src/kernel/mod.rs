@@ -29,8 +29,8 @@ use crate::frame::{
 };
 use crate::io::Id;
 use crate::journal::Store;
-use crate::ports::{Dispatch, Owner, Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Dispatch, Owner, Ports, Wake};
 use family::Family;
 use listing::Listing;
 use opening::{Opened, Opening};

@@ -9,9 +9,10 @@ use crate::config::{Environment, Options};
 use crate::frame::{Code, Error, Event, SessionState};
 use crate::io::{Failure, FailureKind, FileKind, Id, Op, Returned};
 use crate::journal::{self, Tail, id_of};
-use crate::ports::{Ports, Wake};
+use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
-use crate::settings::{Facts, Halt, Inquiry, Place, Profile};
+use crate::scheduler::{Ports, Wake};
+use crate::settings::{Place, Profile};
 use crate::util::text::push_json_line;
 
 pub struct Open {

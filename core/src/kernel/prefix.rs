@@ -7,10 +7,11 @@
 use super::turn::Cx;
 use crate::frame::{KernelConfig, Level, ToolSpec};
 use crate::io::FileKind;
+use crate::lookup::{Facts, Halt};
 use crate::permission::rule::{Base, Rule, split_list};
 use crate::permission::{Access, Gate, Use, Verdict};
 use crate::prelude::*;
-use crate::settings::{Facts, Halt, Profile};
+use crate::settings::Profile;
 use crate::tool::{self, AGENT, structured};
 use crate::util::path;
 use crate::util::text::fingerprint;

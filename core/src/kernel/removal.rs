@@ -5,9 +5,9 @@ use crate::config::Environment;
 use crate::frame::{Body, Code, Error, Event};
 use crate::io::{Failure, FailureKind, Op, Returned};
 use crate::journal::{self, Store, id_of};
-use crate::ports::Ports;
+use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
-use crate::settings::{Facts, Halt, Inquiry};
+use crate::scheduler::Ports;
 
 pub struct Removal {
     pub inquiry: Inquiry,

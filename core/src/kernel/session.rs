@@ -11,8 +11,8 @@ use crate::frame::{
 };
 use crate::hook::Point;
 use crate::io::{Id, Op};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::settings::Agent;
 use crate::tool::image;
 use crate::util::text::{head, is_shallow, one_line};

@@ -7,8 +7,8 @@ use crate::mcp::Servers;
 use crate::model::provider::Provider;
 use crate::permission::rule::{Base, Rule};
 use crate::permission::{Mode, Policy};
-use crate::ports::{Owner, Ports};
 use crate::prelude::*;
+use crate::scheduler::{Owner, Ports};
 use crate::settings::Profile;
 use crate::tool::background::Background;
 

@@ -8,8 +8,8 @@ use super::turn::Cx;
 use crate::frame::{Body, DeltaKind, Event, Item, Status};
 use crate::io::Id;
 use crate::model::{Block, Exchange, Kind, Reply, Trouble};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::util::text::is_shallow;
 
 pub struct Streaming {

@@ -17,11 +17,12 @@ use crate::frame::{
 };
 use crate::hook::{self, Decision, Point, Ruling};
 use crate::io::Id;
+use crate::lookup::Inquiry;
 use crate::model::conversation::Encoder;
 use crate::model::provider::{DEFAULT_WINDOW, known_window};
-use crate::ports::{Ports, Wake};
 use crate::prelude::*;
-use crate::settings::{Inquiry, Profile};
+use crate::scheduler::{Ports, Wake};
+use crate::settings::Profile;
 
 /// How often Stop hooks may send the model back to work in one turn.
 const OBJECTION_LIMIT: u32 = 5;

@@ -5,8 +5,8 @@ use core::ops::ControlFlow;
 
 use super::ServerConfig;
 use crate::io::{Failure, Http, Id, Op, Returned, Stream, Text};
-use crate::ports::{Errand, Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Errand, Ports, Wake};
 use crate::settings::Profile;
 use crate::util::lines::{LINE_LIMIT, Line, Lines};
 use crate::util::sse::Events;

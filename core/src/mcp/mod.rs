@@ -6,8 +6,8 @@ mod server;
 
 use crate::frame::ToolSpec;
 use crate::io::{Failure, FailureKind, Id};
-use crate::ports::{Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Ports, Wake};
 use crate::settings::Profile;
 use catalog::Tool;
 use server::{Server, State};

@@ -8,8 +8,8 @@ use super::ServerConfig;
 use super::catalog::Tool;
 use super::link::{Arrival, Link};
 use crate::io::{Failure, FailureKind, Id, Returned, Text};
-use crate::ports::{Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Ports, Wake};
 use crate::settings::Profile;
 use crate::util::text::head;
 

@@ -6,8 +6,8 @@ use super::provider::{Endpoint, Script};
 use super::{Block, Decoder, Reply, Trouble};
 use crate::frame::Error;
 use crate::io::{Id, Op};
-use crate::ports::{Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Ports, Wake};
 use crate::util::sse::Events;
 
 const ERROR_BODY_LIMIT: usize = 64 << 10;

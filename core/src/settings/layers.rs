@@ -1,11 +1,11 @@
 //! Finds the settings files, checks them, decides what a project may set, and lists every value
 //! with its source.
 
-use super::{Facts, Halt};
 use crate::config::{Environment, Options};
 use crate::frame::Error;
 use crate::io::{Failure, FileKind, Op, Returned, Source};
 use crate::journal::Store;
+use crate::lookup::{Facts, Halt};
 use crate::mcp::ServerConfig;
 use crate::prelude::*;
 use crate::util::path;

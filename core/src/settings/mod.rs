@@ -1,9 +1,7 @@
 //! From flags and layers of settings files to the [`Profile`] that a session runs with.
 
-mod facts;
 mod layers;
 mod profile;
 
-pub use facts::{Facts, Halt, Inquiry};
 pub use layers::{Layers, Place};
 pub use profile::{Agent, Profile};

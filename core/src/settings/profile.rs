@@ -1,11 +1,12 @@
 //! What a session runs with, once flags, settings and the session's own past are reconciled.
 
 use super::layers::{self, Setting};
-use super::{Facts, Halt, Layers, Place};
+use super::{Layers, Place};
 use crate::config::{Environment, Options};
 use crate::frame::{Code, Error};
 use crate::hook::{self, Hook};
 use crate::io::{Failure, Op, Returned, Sandbox, Spawn, Text};
+use crate::lookup::{Facts, Halt};
 use crate::mcp::ServerConfig;
 use crate::model::Thinking;
 use crate::model::provider::{self, Endpoint, Provider, SCRIPT, Script};

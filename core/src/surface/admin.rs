@@ -6,9 +6,10 @@ use crate::frame::{Body, Code, Error, Frame, Part, SessionState};
 use crate::io::{Failure, Id, Op, Returned, Signal};
 use crate::journal::{self, id_of};
 use crate::kernel::{self, Filter, Listed, Output, Reply, Request};
-use crate::ports::Wake;
+use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
-use crate::settings::{Facts, Halt, Inquiry, Layers, Place, Profile};
+use crate::scheduler::Wake;
+use crate::settings::{Layers, Place, Profile};
 use crate::tool;
 use crate::util::text::{head, one_line};
 

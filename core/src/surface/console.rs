@@ -3,8 +3,8 @@
 use crate::config::{Environment, Terminal};
 use crate::frame::Error;
 use crate::io::{Failure, Id, Op, Stream};
-use crate::ports::{Owner, Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Owner, Ports, Wake};
 use crate::util::text::{one_line, printable, push_json_line};
 
 /// Past this, no more of a model's reply is asked for.

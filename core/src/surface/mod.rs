@@ -22,8 +22,8 @@ use crate::config::{Command, Environment, Format, Options, Run};
 use crate::frame::Error;
 use crate::io::{Failure, Id, Signal};
 use crate::kernel::{Kernel, Output};
-use crate::ports::{Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Ports, Wake};
 
 pub const SUCCEEDED: u8 = 0;
 pub const FAILED: u8 = 1;

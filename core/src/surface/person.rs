@@ -6,8 +6,8 @@ use super::seat::Seat;
 use crate::frame::{Answer, Body, Event, Interaction, Preview, Question, Status};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Stream, Time};
 use crate::kernel::Output;
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::tool;
 use crate::util::text::{head, one_line, printable};
 

@@ -9,8 +9,8 @@ use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
 use crate::io::{Id, Signal};
 use crate::kernel::Output;
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 
 pub struct Print {
     run: Run,

@@ -4,9 +4,9 @@ use super::Cx;
 use crate::config::{Environment, Run, Stdin};
 use crate::frame::{Error, Part};
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
-use crate::ports::Wake;
+use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
-use crate::settings::{Facts, Halt, Inquiry};
+use crate::scheduler::Wake;
 use crate::tool::image;
 use crate::util::lines::LINE_LIMIT;
 

@@ -2,8 +2,8 @@
 
 use super::Cx;
 use crate::io::{Failure, Id, Op, Returned};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::util::lines::{Line, Lines};
 
 #[derive(Default)]

@@ -8,8 +8,8 @@ use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Signal};
 use crate::kernel::{Action, Amendment, Output, Request, Ticket};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 
 const HELP: &str = "\
 /model [ID]   show or change the model

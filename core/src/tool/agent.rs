@@ -4,8 +4,8 @@ use super::{Cx, Finished, Job, Plan, Step, Tool, input, object};
 use crate::frame::ToolOutput;
 use crate::io::Returned;
 use crate::permission::Access;
-use crate::ports::{Errand, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Errand, Wake};
 
 const GENERAL: &str = "general-purpose";
 const REPORT_BYTES: usize = 64 << 10;

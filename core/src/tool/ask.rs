@@ -3,8 +3,8 @@
 use super::{Cx, Job, Plan, Step, Tool, input, object};
 use crate::frame::{Answer, Choice, Question};
 use crate::permission::Access;
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 
 const UNANSWERED: &str = "No answer came. Decide for yourself, and say what you assumed.";
 

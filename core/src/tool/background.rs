@@ -1,8 +1,8 @@
 //! Processes that outlast the call that started them. They end with the session.
 
 use crate::io::{Id, Op, Spawn};
-use crate::ports::{Owner, Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Owner, Ports, Wake};
 use crate::util::text::Clipped;
 
 const FILE_BYTES: usize = 60_000;

@@ -4,8 +4,8 @@ use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, input, object};
 use crate::frame::{Preview, ToolOutput};
 use crate::io::{Id, Op, Outcome, Returned, Spawn};
 use crate::permission::{Access, Mode, Placed};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::util::text::Clipped;
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;

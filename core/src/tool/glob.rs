@@ -5,8 +5,8 @@ use core::cmp::Reverse;
 use super::{Cx, Job, Plan, Step, Tool, input, locate, object};
 use crate::io::{Op, Returned};
 use crate::permission::{Access, Use};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::util::path;
 
 pub const WALK_LIMIT: usize = 200_000;

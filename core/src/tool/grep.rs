@@ -4,8 +4,8 @@ use super::glob::WALK_LIMIT;
 use super::{Cx, Job, Plan, Step, Tool, input, locate, object};
 use crate::io::{Hit, Op, Returned, Search};
 use crate::permission::{Access, Use};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::util::path;
 
 const DEFAULT_LINES: usize = 250;

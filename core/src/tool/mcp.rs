@@ -4,8 +4,8 @@ use super::{Cx, Job, Plan, Step, image};
 use crate::frame::{Part, ToolOutput};
 use crate::io::Returned;
 use crate::permission::Access;
-use crate::ports::{Errand, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Errand, Wake};
 use crate::util::text::clip;
 
 const TEXT_BYTES: usize = 64 << 10;

@@ -22,8 +22,8 @@ pub use rewrite::FILE_LIMIT;
 use crate::frame::{Answer, Preview, Question, ToolOutput, ToolSpec};
 use crate::io::{Failure, Id, Outcome};
 use crate::permission::{Access, Gate, Policy, RealPaths};
-use crate::ports::{Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Ports, Wake};
 use crate::settings::Profile;
 
 pub struct Tool {

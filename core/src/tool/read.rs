@@ -4,8 +4,8 @@ use super::{Cx, Finished, Job, Plan, Step, Tool, image, input, locate, object};
 use crate::frame::ToolOutput;
 use crate::io::{Chunk, Op, Returned};
 use crate::permission::{Access, Use};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::util::text::{BOM, head, lossy};
 
 const DEFAULT_LINES: u64 = 2000;

@@ -5,8 +5,8 @@ use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, locate};
 use crate::frame::{Preview, ToolOutput};
 use crate::io::{Chunk, Expected, FailureKind, Op, Outcome, Returned};
 use crate::permission::{Access, Policy, Use};
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::util::text::{clip, lossy};
 
 pub const FILE_LIMIT: u64 = 64 << 20;

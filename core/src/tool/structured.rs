@@ -4,8 +4,8 @@ use super::{Cx, Finished, Job, Plan, Step};
 use crate::frame::{TYPED_ANSWER, ToolOutput, ToolSpec};
 use crate::io::{FailureKind, Op};
 use crate::permission::Access;
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 
 pub const NAME: &str = "StructuredOutput";
 

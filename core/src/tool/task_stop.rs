@@ -4,8 +4,8 @@ use super::bash::OUTPUT_BYTES;
 use super::{Cx, Job, Plan, Step, Tool, input, object};
 use crate::io::Id;
 use crate::permission::Access;
-use crate::ports::Wake;
 use crate::prelude::*;
+use crate::scheduler::Wake;
 use crate::util::text::{Clipped, clip};
 
 pub static TASK_STOP: Tool = Tool {

@@ -4,8 +4,8 @@
 use regex_automata::nfa::thompson::pikevm::PikeVM;
 
 use crate::io::{Failure, Id, Op, Returned, Stream};
-use crate::ports::{Errand, Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Errand, Ports, Wake};
 use crate::settings::Profile;
 use crate::util::text::{Clipped, clip, is_shallow, push_json_line};
 

@@ -6,8 +6,8 @@
 
 use crate::frame::Error;
 use crate::io::{Failure, FailureKind, FileKind, Id, Op, Outcome, Resolved, Returned};
-use crate::ports::{Ports, Wake};
 use crate::prelude::*;
+use crate::scheduler::{Ports, Wake};
 
 #[derive(Default)]
 pub struct Facts(Vec<(Op, Outcome)>);
