@@ -1,17 +1,15 @@
 //! Talking to a model: a conversation becomes a request, and a stream of events becomes a reply.
 
-mod anthropic;
-mod chat;
+mod api;
 pub mod conversation;
+mod error;
 mod exchange;
 pub mod provider;
 mod reply;
-mod responses;
-mod trouble;
 
+pub use error::{Remedy, Trouble};
 pub use exchange::Exchange;
 pub use reply::{Block, Kind, Reply, Stop};
-pub use trouble::{Remedy, Trouble};
 
 use crate::frame::ToolSpec;
 use crate::prelude::*;
@@ -33,9 +31,9 @@ pub struct Api {
     decoder: fn() -> Box<dyn Decoder>,
 }
 
-pub static ANTHROPIC: &Api = &anthropic::API;
-static CHAT: &Api = &chat::API;
-static RESPONSES: &Api = &responses::API;
+pub static ANTHROPIC: &Api = &api::anthropic::API;
+static CHAT: &Api = &api::chat::API;
+static RESPONSES: &Api = &api::responses::API;
 
 /// What a request asks for, apart from the conversation.
 pub struct Request<'a> {

@@ -1,7 +1,7 @@
 //! OpenAI's Chat Completions API, as compatible servers really speak it.
 
-use super::conversation::{Piece, Round, Said, text_of};
-use super::{
+use crate::model::conversation::{Piece, Round, Said, text_of};
+use crate::model::{
     Api, Decoder, Kind, Reply, Request, Stop, Trouble, data_url, legal_name, openai_usage, parse,
 };
 use crate::prelude::*;

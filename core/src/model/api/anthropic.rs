@@ -2,9 +2,11 @@
 
 use alloc::borrow::Cow;
 
-use super::conversation::{Piece, Round, Said};
-use super::provider::{DEFAULT_MAX_TOKENS, thinks_adaptively};
-use super::{Api, Decoder, Kind, Reply, Request, Stop, Thinking, Trouble, legal_name, parse};
+use crate::model::conversation::{Piece, Round, Said, text_of};
+use crate::model::provider::{DEFAULT_MAX_TOKENS, thinks_adaptively};
+use crate::model::{
+    Api, Decoder, Kind, Reply, Request, Stop, Thinking, Trouble, legal_name, parse,
+};
 use crate::prelude::*;
 use crate::util::text::{fingerprint, identifier};
 
@@ -61,9 +63,7 @@ fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
         block["content"] = match result.pieces.as_slice() {
             [Piece::Text(text)] => (*text).into(),
             // An error may hold only text.
-            pieces if result.is_error => {
-                format!("Error: {}", super::conversation::text_of(pieces)).into()
-            }
+            pieces if result.is_error => format!("Error: {}", text_of(pieces)).into(),
             pieces => pieces.iter().map(piece).collect(),
         };
         if result.is_error {

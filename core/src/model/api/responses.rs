@@ -1,8 +1,8 @@
 //! OpenAI's Responses API, with nothing stored on the server.
 
-use super::conversation::{Piece, Round, Said, text_of};
-use super::provider::{DEFAULT_MAX_TOKENS, reasons};
-use super::{
+use crate::model::conversation::{Piece, Round, Said, text_of};
+use crate::model::provider::{DEFAULT_MAX_TOKENS, reasons};
+use crate::model::{
     Api, Decoder, Kind, Reply, Request, Stop, Trouble, data_url, legal_name, openai_usage, parse,
 };
 use crate::prelude::*;

@@ -1,0 +1,5 @@
+//! One file for each model API.
+
+pub mod anthropic;
+pub mod chat;
+pub mod responses;
