@@ -4,19 +4,15 @@
 //! here, and never use each other.
 
 mod admin;
-mod alias;
-mod console;
+mod common;
 mod host;
-mod person;
 mod print;
-mod prompt;
 mod rpc;
-mod seat;
-mod stdin;
 mod terminal;
-mod view;
 
-pub use console::Console;
+pub use common::console::Console;
+
+use common::alias;
 
 use crate::config::{Command, Environment, Format, Options, Run};
 use crate::frame::Error;

@@ -1,9 +1,9 @@
 //! `bingo --print`: one prompt, one turn, one exit code.
 
-use super::person::Person;
-use super::prompt::Gathering;
-use super::seat::{Heard, Seat, interrupt_reason, unattended};
-use super::view::View;
+use super::common::person::Person;
+use super::common::prompt::Gathering;
+use super::common::seat::{Heard, Seat, interrupt_reason, unattended};
+use super::common::view::View;
 use super::{Cx, FAILED, INTERRUPTED, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};

@@ -1,8 +1,8 @@
 //! A conversation at a terminal, a line at a time.
 
-use super::person::Person;
-use super::prompt::Gathering;
-use super::seat::{Heard, Seat, interrupt_reason};
+use super::common::person::Person;
+use super::common::prompt::Gathering;
+use super::common::seat::{Heard, Seat, interrupt_reason};
 use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};

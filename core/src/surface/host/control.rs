@@ -6,7 +6,7 @@ use crate::kernel::{Amendment, Reply, Request, Ticket};
 use crate::model::provider::{MODELS, Provider};
 use crate::prelude::*;
 use crate::surface::Cx;
-use crate::surface::seat::Seat;
+use crate::surface::common::seat::Seat;
 use crate::util::text::head;
 
 /// A mark that the TypeScript SDK puts between the parts of a system prompt.

@@ -5,10 +5,11 @@ mod control;
 mod message;
 mod questions;
 
-use super::prompt::Gathering;
-use super::seat::{Heard, Seat, interrupt_reason, unattended};
-use super::stdin::StdinLines;
-use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface, alias};
+use super::common::alias;
+use super::common::prompt::Gathering;
+use super::common::seat::{Heard, Seat, interrupt_reason, unattended};
+use super::common::stdin::StdinLines;
+use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Code, Error, InterruptReason, Part};
 use crate::io::{Id, Signal};

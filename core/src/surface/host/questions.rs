@@ -6,7 +6,7 @@ use crate::io::{Failure, FailureKind, Id, Returned};
 use crate::kernel::{Amendment, Output};
 use crate::prelude::*;
 use crate::surface::Cx;
-use crate::surface::seat::{Seat, unattended};
+use crate::surface::common::seat::{Seat, unattended};
 use crate::util::text::is_shallow;
 
 #[derive(Default)]

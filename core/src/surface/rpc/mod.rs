@@ -6,7 +6,7 @@ mod protocol;
 #[cfg(test)]
 mod schema;
 
-use super::stdin::StdinLines;
+use super::common::stdin::StdinLines;
 use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
 use crate::config::Options;
 use crate::frame::{CloseReason, Code, Error, Event, Frame, InterruptReason};

@@ -5,12 +5,13 @@ mod envelope;
 mod partial;
 mod result;
 
-use super::{Cx, alias};
+use super::alias;
 use crate::config::{Format, Options, Run};
 use crate::frame::{
     Body, DeltaKind, Error, Event, Frame, InterruptReason, SessionState, TurnStatus,
 };
 use crate::prelude::*;
+use crate::surface::Cx;
 use envelope::Envelope;
 use result::Tally;
 

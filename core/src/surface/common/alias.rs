@@ -1,7 +1,7 @@
 //! Everything that the core does differently when bingo is started as `claude` or `bingo-claude`.
 
-use super::{FAILED, SUCCEEDED};
 use crate::config::{Format, Run};
+use crate::surface::{FAILED, SUCCEEDED};
 
 /// The SDKs never pass `--print`.
 pub fn adjust(run: &mut Run) {

@@ -1,12 +1,12 @@
 //! Puts a prompt together from the argument, stdin and `--image`.
 
-use super::Cx;
 use crate::config::{Environment, Run, Stdin};
 use crate::frame::{Error, Part};
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
 use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
 use crate::scheduler::Wake;
+use crate::surface::Cx;
 use crate::tool::image;
 use crate::util::lines::LINE_LIMIT;
 

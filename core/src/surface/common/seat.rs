@@ -1,8 +1,8 @@
 //! A surface's hold on its one session: opening it, sending it intents, showing its frames, and
 //! closing it.
 
+use super::alias;
 use super::view::View;
-use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, alias};
 use crate::config::{Options, Run};
 use crate::frame::{
     Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason,
@@ -11,6 +11,7 @@ use crate::frame::{
 use crate::io::Signal;
 use crate::kernel::{Action, Intent, Open, Output, Reply, Request, Selector, Ticket};
 use crate::prelude::*;
+use crate::surface::{Cx, FAILED, INTERRUPTED, SUCCEEDED};
 
 pub struct Seat {
     pub session: String,

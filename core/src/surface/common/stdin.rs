@@ -1,9 +1,9 @@
 //! stdin as the lines of a protocol, read no faster than they are used.
 
-use super::Cx;
 use crate::io::{Failure, Id, Op, Returned};
 use crate::prelude::*;
 use crate::scheduler::Wake;
+use crate::surface::Cx;
 use crate::util::lines::{Line, Lines};
 
 #[derive(Default)]

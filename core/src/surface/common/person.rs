@@ -1,6 +1,5 @@
 //! A person at a terminal while a turn runs: the status line, and the questions.
 
-use super::Cx;
 use super::console::{Console, Style};
 use super::seat::Seat;
 use crate::frame::{Answer, Body, Event, Interaction, Preview, Question, Status};
@@ -8,6 +7,7 @@ use crate::io::{Failure, FailureKind, Id, Op, Returned, Stream, Time};
 use crate::kernel::Output;
 use crate::prelude::*;
 use crate::scheduler::Wake;
+use crate::surface::Cx;
 use crate::tool;
 use crate::util::text::{head, one_line, printable};
 
