@@ -2,26 +2,18 @@
 //! frames.
 
 mod call;
-mod calls;
-mod compaction;
-mod family;
-mod listing;
+mod context;
+mod index;
 mod log;
-mod mending;
-mod opening;
-mod past;
-mod prefix;
-mod removal;
-mod round;
 mod session;
-mod shared;
-mod streaming;
+mod store;
+mod tree;
 mod turn;
 
-pub use listing::{Filter, Listed};
-pub use opening::{Open, Selector};
+pub use context::Amendment;
 pub use session::{Action, Intent};
-pub use shared::Amendment;
+pub use store::list::{Filter, Listed};
+pub use store::open::{Open, Selector};
 
 use crate::config::{Environment, Options};
 use crate::frame::{
@@ -31,10 +23,10 @@ use crate::io::Id;
 use crate::journal::Store;
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, Owner, Ports, Wake};
-use family::Family;
-use listing::Listing;
-use opening::{Opened, Opening};
-use removal::Removal;
+use store::delete::Removal;
+use store::list::Listing;
+use store::open::{Opened, Opening};
+use tree::Family;
 
 /// Pairs a [`Request`] with its [`Output::Reply`].
 pub type Ticket = u64;

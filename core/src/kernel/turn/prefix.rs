@@ -4,9 +4,9 @@
 //! turn and change only when a flag says so. Anything else that is new is appended to the
 //! conversation.
 
-use super::turn::Cx;
 use crate::frame::{KernelConfig, Level, ToolSpec};
 use crate::io::FileKind;
+use crate::kernel::turn::Cx;
 use crate::lookup::{Facts, Halt};
 use crate::permission::rule::{Base, Rule, split_list};
 use crate::permission::{Access, Gate, Use, Verdict};

@@ -1,10 +1,10 @@
 //! What a turn does when a request fails: wait and retry, fall back, compact, leave something out,
 //! or give up.
 
-use super::compaction::{Cause, Plan};
-use super::past::open_items;
-use super::turn::{Cx, Phase, Turn};
 use crate::frame::{Code, Error, Event, KernelConfig, Level};
+use crate::kernel::index::open_items;
+use crate::kernel::turn::compaction::{Cause, Plan};
+use crate::kernel::turn::{Cx, Phase, Turn};
 use crate::model::conversation::{self, Round};
 use crate::model::provider::{FIRST_RETRY_MS, Provider};
 use crate::model::{Remedy, Trouble};

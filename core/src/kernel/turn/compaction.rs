@@ -1,11 +1,11 @@
 //! Shortens a conversation by having the model summarise its older part. The journal keeps
 //! everything.
 
-use super::log::Log;
-use super::prefix::{ENVIRONMENT, INSTRUCTIONS};
-use super::turn::Cx;
 use crate::frame::{Body, Compacted, Context, Event, Item, KernelConfig, SessionState, Status};
 use crate::io::Time;
+use crate::kernel::log::Log;
+use crate::kernel::turn::Cx;
+use crate::kernel::turn::prefix::{ENVIRONMENT, INSTRUCTIONS};
 use crate::model::conversation::{self, Round, Said, text_of, tokens_in};
 use crate::model::{Api, Request, Thinking};
 use crate::prelude::*;

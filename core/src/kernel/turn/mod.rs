@@ -1,22 +1,28 @@
 //! The turn: from a prompt, through rounds of model and tools, to exactly one `turnCompleted`.
 
+pub mod compaction;
+mod prefix;
+mod request;
+mod retry;
+mod stream;
+
 use core::ops::ControlFlow;
 
-use super::calls::Calls;
-use super::compaction::{self, Cause};
-use super::log::Log;
-use super::mending::{Attempt, Goal};
-use super::past::{Index, open_items};
-use super::prefix;
-use super::session::Role;
-use super::shared::Shared;
-use super::streaming::Streaming;
+use crate::kernel::call::batch::Calls;
+use crate::kernel::index::{Index, open_items};
+use crate::kernel::log::Log;
+use crate::kernel::turn::compaction::Cause;
+use crate::kernel::turn::retry::{Attempt, Goal};
+
 use crate::frame::{
     Answer, Body, Code, Error, Event, FinalAnswer, KernelConfig, Level, Part, Status, TurnStatus,
     Usage, Withdrawal,
 };
 use crate::hook::{self, Decision, Point, Ruling};
 use crate::io::Id;
+use crate::kernel::context::Shared;
+use crate::kernel::session::Role;
+use crate::kernel::turn::stream::Streaming;
 use crate::lookup::Inquiry;
 use crate::model::conversation::Encoder;
 use crate::model::provider::{DEFAULT_WINDOW, known_window};

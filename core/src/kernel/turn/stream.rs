@@ -2,11 +2,11 @@
 
 use core::ops::ControlFlow;
 
-use super::log::Log;
-use super::mending::{Attempt, Goal};
-use super::turn::Cx;
 use crate::frame::{Body, DeltaKind, Event, Item, Status};
 use crate::io::Id;
+use crate::kernel::log::Log;
+use crate::kernel::turn::Cx;
+use crate::kernel::turn::retry::{Attempt, Goal};
 use crate::model::{Block, Exchange, Kind, Reply, Trouble};
 use crate::prelude::*;
 use crate::scheduler::Wake;

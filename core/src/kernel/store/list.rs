@@ -1,10 +1,10 @@
 //! Lists the stored sessions from their journals alone, newest first.
 
-use super::store;
 use crate::config::Environment;
 use crate::frame::{Body, Code, Error, Event, Part, SessionState, Summary};
 use crate::io::{Entry, Failure, Op, Returned};
 use crate::journal::{self, Store};
+use crate::kernel::store;
 use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
 use crate::scheduler::Ports;

@@ -1,16 +1,16 @@
 //! One session: its intents, its queue, and at most one turn.
 
-use super::Outside;
-use super::log::Log;
-use super::past::Index;
-use super::shared::{Amendment, Shared};
-use super::turn::{Cx, Memory, Turn};
 use crate::frame::{
     Ack, Answer, Answerer, Body, CloseReason, Code, Error, Event, Interaction, InterruptReason,
     Item, Origin, Part, Question, QueueEntry, Status, ToolSpec, TurnOrigin, TurnStatus, Usage,
 };
 use crate::hook::Point;
 use crate::io::{Id, Op};
+use crate::kernel::Outside;
+use crate::kernel::context::{Amendment, Shared};
+use crate::kernel::index::Index;
+use crate::kernel::log::Log;
+use crate::kernel::turn::{Cx, Memory, Turn};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::settings::Agent;
@@ -328,7 +328,7 @@ impl Session {
         if let (Some(_), 0, Ok(store)) = (
             log.path(),
             self.role.depth,
-            super::store(outside.environment),
+            crate::kernel::store(outside.environment),
         ) {
             outside.ports.start_unheard(Op::Save {
                 path: store.latest(&log.state.summary.cwd),

@@ -1,14 +1,14 @@
 //! Opening a session: find its journal, lock and read it, work out its profile, and claim a journal
 //! if it is new.
 
-use super::listing::{Filter, Listing};
-use super::log::{Medium, storage_error};
-use super::past::Index;
-use super::{Ticket, not_found, store};
 use crate::config::{Environment, Options};
 use crate::frame::{Code, Error, Event, SessionState};
 use crate::io::{Failure, FailureKind, FileKind, Id, Op, Returned};
 use crate::journal::{self, Tail, id_of};
+use crate::kernel::index::Index;
+use crate::kernel::log::{Medium, storage_error};
+use crate::kernel::store::list::{Filter, Listing};
+use crate::kernel::{Ticket, not_found, store};
 use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
 use crate::scheduler::{Ports, Wake};

@@ -1,14 +1,16 @@
 //! One tool call, from the model's asking to its result: hooks, the gate, a question, the journal,
 //! and the job.
 
-use super::log::Log;
-use super::turn::Cx;
+pub mod batch;
+
 use crate::frame::{
     Answer, Body, Event, Interaction, Item, Part, Preview, Question, Status, TYPED_ANSWER,
     ToolOutput, Withdrawal,
 };
 use crate::hook::{self, Decision, Point, Ruling};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Time};
+use crate::kernel::log::Log;
+use crate::kernel::turn::Cx;
 use crate::permission::{Access, Gate, Mode, RealPaths, Use, Verdict};
 use crate::prelude::*;
 use crate::scheduler::Wake;

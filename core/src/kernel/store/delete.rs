@@ -1,10 +1,13 @@
 //! Deletes stored sessions, with the journals of their subagents.
 
-use super::{family::child_id, listing::journals, not_found, opening::locked, store};
 use crate::config::Environment;
 use crate::frame::{Body, Code, Error, Event};
 use crate::io::{Failure, FailureKind, Op, Returned};
 use crate::journal::{self, Store, id_of};
+use crate::kernel::store::list::journals;
+use crate::kernel::store::open::locked;
+use crate::kernel::tree::child_id;
+use crate::kernel::{not_found, store};
 use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
 use crate::scheduler::Ports;

@@ -1,14 +1,14 @@
 //! One model round: sending the request, and taking the reply into the history.
 
-use super::calls::Calls;
-use super::compaction::{self, Cause, Plan};
-use super::mending::{Attempt, Goal};
-use super::prefix;
-use super::streaming::{Progress, Streaming, prose};
-use super::turn::{Cx, Phase, Turn};
 use crate::frame::{
     Body, CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, Withdrawal,
 };
+use crate::kernel::call::batch::Calls;
+use crate::kernel::turn::compaction::{self, Cause, Plan};
+use crate::kernel::turn::prefix;
+use crate::kernel::turn::retry::{Attempt, Goal};
+use crate::kernel::turn::stream::{Progress, Streaming, prose};
+use crate::kernel::turn::{Cx, Phase, Turn};
 use crate::model::conversation::tokens_in;
 use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_MAX_TOKENS, Provider};
 use crate::model::{self, Block, Exchange, Kind, Remedy, Reply, Request, Stop, Trouble};

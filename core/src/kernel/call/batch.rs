@@ -1,9 +1,9 @@
 //! The calls of one reply: reads side by side, the rest in order, and exactly one result each.
 
-use super::call::{Call, Tally};
-use super::turn::Cx;
 use crate::frame::{Answer, Body, Event, Item, Status, Withdrawal};
 use crate::io::Id;
+use crate::kernel::call::{Call, Tally};
+use crate::kernel::turn::Cx;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::{head, is_shallow};

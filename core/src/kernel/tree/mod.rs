@@ -1,11 +1,5 @@
 //! A session together with its subagents.
 
-use super::log::{Log, Medium};
-use super::opening::Founding;
-use super::past::{Index, close_lost_turn};
-use super::session::{Action, Intent, Role, Session};
-use super::shared::Shared;
-use super::{Output, Outside, Reply, Ticket, compaction};
 use crate::config::Options;
 use crate::frame::{
     CloseReason, Code, Context, Error, Event, FinalAnswer, InterruptReason, Item, KernelConfig,
@@ -13,6 +7,13 @@ use crate::frame::{
 };
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
 use crate::journal;
+use crate::kernel::context::Shared;
+use crate::kernel::index::{Index, close_lost_turn};
+use crate::kernel::log::{Log, Medium};
+use crate::kernel::session::{Action, Intent, Role, Session};
+use crate::kernel::store::open::Founding;
+use crate::kernel::turn::compaction;
+use crate::kernel::{Output, Outside, Reply, Ticket};
 use crate::lookup::Inquiry;
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, Errand, Owner, Ports, Wake};
@@ -408,7 +409,7 @@ impl Family {
         let store = parent
             .log
             .path()
-            .and(super::store(outside.environment).ok());
+            .and(crate::kernel::store(outside.environment).ok());
         let medium = store.map_or(Medium::Nothing, |store| Medium::File(store.journal(&id)));
         let parent_link = Some(Parent {
             session: parent.log.id().into(),
