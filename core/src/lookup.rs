@@ -7,7 +7,7 @@
 use crate::frame::Error;
 use crate::io::{Failure, FailureKind, FileKind, Id, Op, Outcome, Resolved, Returned};
 use crate::prelude::*;
-use crate::scheduler::{Ports, Wake};
+use crate::scheduler::{Scheduler, Wake};
 
 #[derive(Default)]
 pub struct Facts(Vec<(Op, Outcome)>);
@@ -80,7 +80,7 @@ impl Inquiry {
     /// Gives the function's result, or `None` while it waits for a fact.
     pub fn run<T>(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         function: impl FnOnce(&Facts) -> Result<T, Halt>,
     ) -> Option<Result<T, Error>> {
         if self.asked.is_some() {
@@ -90,7 +90,7 @@ impl Inquiry {
             Ok(result) => Some(Ok(result)),
             Err(Halt::Fail(error)) => Some(Err(error)),
             Err(Halt::Need(op)) => {
-                self.asked = Some((ports.start((*op).clone()), *op));
+                self.asked = Some((scheduler.start((*op).clone()), *op));
                 None
             }
         }

@@ -5,7 +5,7 @@ use crate::frame::{Code, Error};
 use crate::io::{Effect, Id, Input, Signal, Time};
 use crate::kernel::Kernel;
 use crate::prelude::*;
-use crate::scheduler::{Dispatch, Errand, Owner, Ports, Wake};
+use crate::scheduler::{Dispatch, InternalOp, Owner, Scheduler, Wake};
 use crate::surface::{self, Console, Cx, FAILED, INTERRUPTED, Surface};
 use crate::trace::Trace;
 
@@ -17,7 +17,7 @@ const HURRY_MS: u64 = 25;
 
 /// A whole run of bingo. See the [crate's documentation](crate) for how to drive it.
 pub struct Machine {
-    ports: Ports,
+    scheduler: Scheduler,
     kernel: Kernel,
     console: Console,
     surface: Box<dyn Surface>,
@@ -46,7 +46,7 @@ impl Machine {
             .iter()
             .for_each(|notice| console.notice("FLAG_IGNORED", notice));
         Machine {
-            ports: Ports::new(config.environment.seed),
+            scheduler: Scheduler::new(config.environment.seed),
             trace: config.options.debug.then(Trace::default),
             surface: surface::choose(config.command, config.options, &config.environment),
             kernel: Kernel::new(config.environment),
@@ -57,7 +57,7 @@ impl Machine {
 
     /// The next thing to do.
     pub fn poll_effect(&mut self) -> Option<Effect> {
-        self.ports.effects.pop_front()
+        self.scheduler.effects.pop_front()
     }
 
     /// When to call [`handle`](Machine::handle) with [`Input::Tick`], if nothing has happened by
@@ -65,18 +65,20 @@ impl Machine {
     pub fn deadline(&self) -> Option<Time> {
         match self.life {
             Life::New => Some(Time(0)),
-            Life::Running => self.ports.deadline(),
-            Life::Stopping { until, .. } => {
-                Some(self.ports.deadline().map_or(until, |next| next.min(until)))
-            }
+            Life::Running => self.scheduler.deadline(),
+            Life::Stopping { until, .. } => Some(
+                self.scheduler
+                    .deadline()
+                    .map_or(until, |next| next.min(until)),
+            ),
             Life::Exited => None,
         }
     }
 
     /// Tells the machine what happened, and when.
     pub fn handle(&mut self, now: Time, input: Input) {
-        self.ports.now = self.ports.now.max(now);
-        let known_effects = self.ports.effects.len();
+        self.scheduler.now = self.scheduler.now.max(now);
+        let known_effects = self.scheduler.effects.len();
         match self.life {
             Life::Exited => return,
             Life::New => {
@@ -90,7 +92,7 @@ impl Machine {
                 self.trace
                     .iter_mut()
                     .for_each(|trace| trace.report(&mut self.console, id, &report));
-                self.ports
+                self.scheduler
                     .route(id, report)
                     .into_iter()
                     .for_each(|(owner, id, wake)| self.wake(owner, id, wake));
@@ -111,31 +113,31 @@ impl Machine {
         }
         self.settle();
         if let Some(trace) = &mut self.trace {
-            self.ports
+            self.scheduler
                 .effects
                 .iter()
                 .skip(known_effects)
                 .for_each(|effect| trace.effect(&mut self.console, effect));
         }
-        self.console.flush(&mut self.ports);
-        self.ports.set_congested(self.console.is_behind());
+        self.console.flush(&mut self.scheduler);
+        self.scheduler.set_congested(self.console.is_behind());
         match (self.surface.exit_code(), self.life) {
-            (Some(code), _) if self.ports.is_idle() => self.exit(code),
-            (_, Life::Stopping { until, .. }) if until <= self.ports.now => self.exit_now(),
+            (Some(code), _) if self.scheduler.is_idle() => self.exit(code),
+            (_, Life::Stopping { until, .. }) if until <= self.scheduler.now => self.exit_now(),
             _ => {}
         }
     }
 
     pub(crate) fn pending_effects(&self) -> &VecDeque<Effect> {
-        &self.ports.effects
+        &self.scheduler.effects
     }
 
     fn with_surface<T>(&mut self, work: impl FnOnce(&mut dyn Surface, &mut Cx) -> T) -> T {
-        self.ports.owner = Owner::Surface;
+        self.scheduler.owner = Owner::Surface;
         work(
             &mut *self.surface,
             &mut Cx {
-                ports: &mut self.ports,
+                scheduler: &mut self.scheduler,
                 kernel: &mut self.kernel,
                 console: &mut self.console,
             },
@@ -158,7 +160,7 @@ impl Machine {
                 }
             }
             Owner::Request(_) | Owner::Family(_) | Owner::Session { .. } => {
-                self.kernel.wake(&mut self.ports, owner, id, wake)
+                self.kernel.wake(&mut self.scheduler, owner, id, wake)
             }
         }
     }
@@ -177,7 +179,7 @@ impl Machine {
                     signalled: signalled || before,
                 },
                 _ => Life::Stopping {
-                    until: self.ports.now.plus(LAST_WORDS_MS),
+                    until: self.scheduler.now.plus(LAST_WORDS_MS),
                     signalled,
                 },
             };
@@ -189,31 +191,31 @@ impl Machine {
         loop {
             if let Some(output) = self.kernel.poll() {
                 self.with_surface(|surface, cx| surface.output(cx, output));
-            } else if let Some(dispatch) = self.ports.dispatches.pop_front() {
+            } else if let Some(dispatch) = self.scheduler.dispatches.pop_front() {
                 match dispatch {
                     Dispatch {
-                        desk: Owner::Family(family),
+                        handler: Owner::Family(family),
                         ..
-                    } => self.kernel.dispatch(&mut self.ports, family, dispatch),
+                    } => self.kernel.dispatch(&mut self.scheduler, family, dispatch),
                     Dispatch {
                         id,
-                        errand: Some(Errand::Host(request)),
+                        internal_op: Some(InternalOp::Host(request)),
                         ..
                     } => self.with_surface(|surface, cx| surface.ask_host(cx, id, Some(request))),
                     Dispatch { id, .. } => {
                         self.with_surface(|surface, cx| surface.ask_host(cx, id, None))
                     }
                 }
-            } else if let Some((owner, id, wake)) = self.ports.next_wake() {
+            } else if let Some((owner, id, wake)) = self.scheduler.next_wake() {
                 self.wake(owner, id, wake);
             } else if self.surface.exit_code().is_some() {
                 self.console.release();
-                self.ports.wind_down(if self.life == Life::Running {
+                self.scheduler.wind_down(if self.life == Life::Running {
                     u64::MAX
                 } else {
                     HURRY_MS
                 });
-                if self.ports.dispatches.is_empty() {
+                if self.scheduler.dispatches.is_empty() {
                     return;
                 }
             } else if !self.with_surface(|surface, cx| surface.step(cx)) {
@@ -223,7 +225,7 @@ impl Machine {
     }
 
     fn exit_now(&mut self) {
-        self.ports.kill_children();
+        self.scheduler.kill_children();
         // The surface's code stands only if its reader got everything.
         self.exit(
             self.surface
@@ -238,7 +240,7 @@ impl Machine {
             .console
             .failure()
             .is_some_and(|failure| !self.surface.expects_reader_to_leave(failure));
-        self.ports
+        self.scheduler
             .effects
             .push_back(Effect::Exit(if has_failed { FAILED } else { code }));
         self.life = Life::Exited;

@@ -37,9 +37,9 @@ pub enum Wake {
     Alarm,
 }
 
-/// Work that another part of the core does, and closes with [`Ports::finish`].
+/// Work that another part of the core does, and closes with [`Scheduler::finish`].
 #[derive(Debug)]
-pub enum Errand {
+pub enum InternalOp {
     /// A control request to the host program.
     Host(Value),
     Mcp {
@@ -57,9 +57,9 @@ pub enum Errand {
 /// An errand that was sent, or with `None` one that is no longer wanted.
 pub struct Dispatch {
     pub id: Id,
-    pub desk: Owner,
+    pub handler: Owner,
     pub from: Owner,
-    pub errand: Option<Errand>,
+    pub internal_op: Option<InternalOp>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,8 +70,8 @@ enum Kind {
     Spent,
     Child,
     Plain,
-    Errand {
-        desk: Owner,
+    InternalOp {
+        handler: Owner,
     },
 }
 
@@ -82,7 +82,7 @@ struct Waiting {
     cancelled: bool,
 }
 
-pub struct Ports {
+pub struct Scheduler {
     pub now: Time,
     /// Whom new ids belong to: the owner that is being woken.
     pub owner: Owner,
@@ -97,9 +97,9 @@ pub struct Ports {
     last_id: u64,
 }
 
-impl Ports {
-    pub fn new(seed: u64) -> Ports {
-        Ports {
+impl Scheduler {
+    pub fn new(seed: u64) -> Scheduler {
+        Scheduler {
             now: Time(0),
             owner: Owner::Surface,
             random: fastrand::Rng::with_seed(seed),
@@ -120,7 +120,7 @@ impl Ports {
     }
 
     /// Runs `work` with new ids belonging to `owner`.
-    pub fn acting_as<T>(&mut self, owner: Owner, work: impl FnOnce(&mut Ports) -> T) -> T {
+    pub fn acting_as<T>(&mut self, owner: Owner, work: impl FnOnce(&mut Scheduler) -> T) -> T {
         let before = core::mem::replace(&mut self.owner, owner);
         let result = work(self);
         self.owner = before;
@@ -152,29 +152,29 @@ impl Ports {
     }
 
     /// Starts an operation whose outcome changes nothing. The run still waits for it.
-    pub fn start_unheard(&mut self, op: Op) -> Id {
-        self.acting_as(Owner::Nobody, |ports| ports.start(op))
+    pub fn start_detached(&mut self, op: Op) -> Id {
+        self.acting_as(Owner::Nobody, |scheduler| scheduler.start(op))
     }
 
-    pub fn send(&mut self, errand: Errand) -> Id {
-        let desk = match (&errand, self.owner) {
-            (Errand::Mcp { .. } | Errand::Agent { .. }, Owner::Session { family, .. }) => {
+    pub fn send(&mut self, internal_op: InternalOp) -> Id {
+        let handler = match (&internal_op, self.owner) {
+            (InternalOp::Mcp { .. } | InternalOp::Agent { .. }, Owner::Session { family, .. }) => {
                 Owner::Family(family)
             }
             _ => Owner::Surface,
         };
-        let id = self.enter(Kind::Errand { desk });
+        let id = self.enter(Kind::InternalOp { handler });
         self.dispatches.push_back(Dispatch {
             id,
-            desk,
+            handler,
             from: self.owner,
-            errand: Some(errand),
+            internal_op: Some(internal_op),
         });
         id
     }
 
-    pub fn finish(&mut self, errand: Id, outcome: Outcome) {
-        self.finished.push_back((errand, outcome));
+    pub fn finish(&mut self, internal_op: Id, outcome: Outcome) {
+        self.finished.push_back((internal_op, outcome));
     }
 
     pub fn timer(&mut self, millis: u64) -> Id {
@@ -244,11 +244,11 @@ impl Ports {
         self.set_alarm(id, (kind == Kind::Child).then(|| self.now.plus(GRACE_MS)));
         match kind {
             Kind::Timer => drop(self.waiting.remove(&id)),
-            Kind::Errand { desk } => self.dispatches.push_back(Dispatch {
+            Kind::InternalOp { handler } => self.dispatches.push_back(Dispatch {
                 id,
-                desk,
+                handler,
                 from,
-                errand: None,
+                internal_op: None,
             }),
             Kind::Http | Kind::Spent | Kind::Child | Kind::Plain => {
                 self.effects.push_back(Effect::Cancel(id))
@@ -347,7 +347,7 @@ impl Ports {
         let waiting = self
             .waiting
             .get(&id)
-            .filter(|waiting| !matches!(waiting.kind, Kind::Timer | Kind::Errand { .. }))?;
+            .filter(|waiting| !matches!(waiting.kind, Kind::Timer | Kind::InternalOp { .. }))?;
         let owner = waiting.owner;
         let draining = owner == Owner::Nobody
             && matches!(waiting.kind, Kind::Http | Kind::Spent)

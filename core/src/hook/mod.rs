@@ -5,7 +5,7 @@ use regex_automata::nfa::thompson::pikevm::PikeVM;
 
 use crate::io::{Failure, Id, Op, Returned, Stream};
 use crate::prelude::*;
-use crate::scheduler::{Errand, Ports, Wake};
+use crate::scheduler::{InternalOp, Scheduler, Wake};
 use crate::settings::Profile;
 use crate::util::text::{Clipped, clip, is_shallow, push_json_line};
 
@@ -146,7 +146,7 @@ pub struct Run {
 impl Run {
     /// Gives `None` if no hook applies, without building the input.
     pub fn start(
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         profile: &Profile,
         point: Point,
         tool: Option<&str>,
@@ -161,7 +161,7 @@ impl Run {
         let first = hooks.front()?;
         let mut input = input();
         input["hook_event_name"] = json!(point);
-        let (id, ruling) = (launch(ports, profile, first, &input), Ruling::default());
+        let (id, ruling) = (launch(scheduler, profile, first, &input), Ruling::default());
         Some(Box::new(Run {
             id,
             point,
@@ -174,7 +174,12 @@ impl Run {
     }
 
     /// Gives the ruling once the last hook has spoken, or one has blocked.
-    pub fn wake(&mut self, ports: &mut Ports, profile: &Profile, wake: Wake) -> Option<Ruling> {
+    pub fn wake(
+        &mut self,
+        scheduler: &mut Scheduler,
+        profile: &Profile,
+        wake: Wake,
+    ) -> Option<Ruling> {
         match wake {
             Wake::Output(stream, bytes) => {
                 if stream == Stream::Out {
@@ -191,7 +196,7 @@ impl Run {
             Wake::Done(outcome) => self.unanswered(&format!("failed: {}", Failure::of(outcome))),
             Wake::Alarm => self.unanswered("timed out"),
         }
-        ports.abandon(self.id);
+        scheduler.abandon(self.id);
         self.hooks.pop_front();
         let Some(next) = self
             .hooks
@@ -201,7 +206,7 @@ impl Run {
             return Some(core::mem::take(&mut self.ruling));
         };
         (self.stdout, self.stderr) = (Clipped::new(ANSWER_BYTES), Clipped::new(NOTE_BYTES));
-        self.id = launch(ports, profile, next, &self.input);
+        self.id = launch(scheduler, profile, next, &self.input);
         None
     }
 
@@ -317,7 +322,7 @@ impl Run {
     }
 }
 
-fn launch(ports: &mut Ports, profile: &Profile, hook: &Hook, input: &Value) -> Id {
+fn launch(scheduler: &mut Scheduler, profile: &Profile, hook: &Hook, input: &Value) -> Id {
     let id = match &hook.action {
         Action::Callback { id } => {
             let mut request =
@@ -335,7 +340,7 @@ fn launch(ports: &mut Ports, profile: &Profile, hook: &Hook, input: &Value) -> I
                     *text = clip(text, CALLBACK_TEXT_BYTES).into();
                 }
             }
-            ports.send(Errand::Host(request))
+            scheduler.send(InternalOp::Host(request))
         }
         Action::Command { command } => {
             let mut spawn = profile.spawn(["bash", "-c", "--", command].map(Into::into).into());
@@ -344,9 +349,9 @@ fn launch(ports: &mut Ports, profile: &Profile, hook: &Hook, input: &Value) -> I
                 ["BINGO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"]
                     .map(|name| (name.into(), profile.project.as_str().into())),
             );
-            let (child, mut bytes) = (ports.start(Op::Spawn(spawn)), Vec::new());
+            let (child, mut bytes) = (scheduler.start(Op::Spawn(spawn)), Vec::new());
             push_json_line(&mut bytes, input);
-            ports.start_unheard(Op::Feed {
+            scheduler.start_detached(Op::Feed {
                 child,
                 bytes,
                 last: true,
@@ -354,6 +359,6 @@ fn launch(ports: &mut Ports, profile: &Profile, hook: &Hook, input: &Value) -> I
             child
         }
     };
-    ports.alarm(id, hook.timeout_ms);
+    scheduler.alarm(id, hook.timeout_ms);
     id
 }

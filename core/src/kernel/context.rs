@@ -8,7 +8,7 @@ use crate::model::provider::Provider;
 use crate::permission::rule::{Base, Rule};
 use crate::permission::{Mode, Policy};
 use crate::prelude::*;
-use crate::scheduler::{Owner, Ports};
+use crate::scheduler::{Owner, Scheduler};
 use crate::settings::Profile;
 use crate::tool::background::Background;
 
@@ -82,9 +82,9 @@ impl Shared {
         });
     }
 
-    pub fn connect_servers(&mut self, ports: &mut Ports) {
-        ports.acting_as(self.owner, |ports| {
-            self.servers.follow(ports, &self.profile)
+    pub fn connect_servers(&mut self, scheduler: &mut Scheduler) {
+        scheduler.acting_as(self.owner, |scheduler| {
+            self.servers.follow(scheduler, &self.profile)
         });
     }
 

@@ -9,7 +9,7 @@ use crate::frame::{
 use crate::io::{Failure, Id, Op, Outcome, Returned, Time};
 use crate::journal;
 use crate::prelude::*;
-use crate::scheduler::Ports;
+use crate::scheduler::Scheduler;
 use crate::util::text::push_json_line;
 
 pub struct Log {
@@ -89,9 +89,9 @@ impl Log {
     }
 
     /// Has the file locked or mended before anything is appended.
-    pub fn prepare(&mut self, ports: &mut Ports, op: impl FnOnce(String) -> Op) {
+    pub fn prepare(&mut self, scheduler: &mut Scheduler, op: impl FnOnce(String) -> Op) {
         if let Medium::File(path) = &self.medium {
-            self.disk = Disk::Busy(ports.start(op(path.clone())), 0);
+            self.disk = Disk::Busy(scheduler.start(op(path.clone())), 0);
         }
     }
 
@@ -258,7 +258,7 @@ impl Log {
 
     /// Lets out what may be shown, and starts the next write. Says whether more is now known to be
     /// written.
-    pub fn flush(&mut self, ports: &mut Ports, outputs: &mut VecDeque<Output>) -> bool {
+    pub fn flush(&mut self, scheduler: &mut Scheduler, outputs: &mut VecDeque<Output>) -> bool {
         let before = self.written;
         if let Medium::Memory(kept) = &mut self.medium {
             kept.append(&mut self.unwritten);
@@ -278,7 +278,7 @@ impl Log {
                 }
                 (replay, Medium::File(path)) => {
                     if matches!(self.disk, Disk::Idle) {
-                        self.disk = Disk::Reading(ports.start(Op::Read {
+                        self.disk = Disk::Reading(scheduler.start(Op::Read {
                             path: path.clone(),
                             offset: 0,
                             limit: u64::MAX,
@@ -296,7 +296,7 @@ impl Log {
                     core::mem::take(&mut self.needs_sync),
                 );
                 self.disk = Disk::Busy(
-                    ports.start(Op::Append {
+                    scheduler.start(Op::Append {
                         path: path.clone(),
                         bytes,
                         sync,
@@ -305,7 +305,7 @@ impl Log {
                 );
             }
             (Disk::Idle, Medium::File(path)) if self.state.closed => {
-                self.disk = Disk::Unlocking(ports.start(Op::Unlock(path.clone())))
+                self.disk = Disk::Unlocking(scheduler.start(Op::Unlock(path.clone())))
             }
             (Disk::Idle, _) if self.state.closed => self.disk = Disk::Closed,
             _ => {}
@@ -314,9 +314,14 @@ impl Log {
     }
 
     /// Closes a session that cannot be journaled. What was not written is never shown.
-    pub fn abort(&mut self, ports: &mut Ports, message: &str, outputs: &mut VecDeque<Output>) {
+    pub fn abort(
+        &mut self,
+        scheduler: &mut Scheduler,
+        message: &str,
+        outputs: &mut VecDeque<Output>,
+    ) {
         if let Medium::File(path) = core::mem::replace(&mut self.medium, Medium::Nothing) {
-            ports.start_unheard(Op::Unlock(path));
+            scheduler.start_detached(Op::Unlock(path));
         }
         for (_, entry) in self.outbox.drain(..) {
             if let Entry::Replay { ticket, .. } | Entry::Output(Output::Reply(ticket, _)) = entry {
@@ -332,7 +337,7 @@ impl Log {
                     message: message.into(),
                 },
             });
-            self.flush(ports, outputs);
+            self.flush(scheduler, outputs);
         }
     }
 }

@@ -22,7 +22,7 @@ use crate::frame::{
 use crate::io::Id;
 use crate::journal::Store;
 use crate::prelude::*;
-use crate::scheduler::{Dispatch, Owner, Ports, Wake};
+use crate::scheduler::{Dispatch, Owner, Scheduler, Wake};
 use store::delete::Removal;
 use store::list::Listing;
 use store::open::{Opened, Opening};
@@ -109,7 +109,7 @@ pub struct Kernel {
 
 /// What a family needs from the kernel.
 pub struct Outside<'a> {
-    ports: &'a mut Ports,
+    scheduler: &'a mut Scheduler,
     environment: &'a Environment,
     family_of: &'a mut BTreeMap<String, Ticket>,
     outputs: &'a mut VecDeque<Output>,
@@ -166,17 +166,22 @@ impl Kernel {
         self.outputs.pop_front()
     }
 
-    pub fn request(&mut self, ports: &mut Ports, request: Request) -> Ticket {
+    pub fn request(&mut self, scheduler: &mut Scheduler, request: Request) -> Ticket {
         self.last_ticket += 1;
         let ticket = self.last_ticket;
-        if let Err(error) = self.accept(ports, ticket, request) {
+        if let Err(error) = self.accept(scheduler, ticket, request) {
             self.outputs.push_back(Output::Reply(ticket, Err(error)));
         }
-        self.advance_job(ports, ticket);
+        self.advance_job(scheduler, ticket);
         ticket
     }
 
-    fn accept(&mut self, ports: &mut Ports, ticket: Ticket, request: Request) -> Result<(), Error> {
+    fn accept(
+        &mut self,
+        scheduler: &mut Scheduler,
+        ticket: Ticket,
+        request: Request,
+    ) -> Result<(), Error> {
         let job = match request {
             Request::Open(open) => Job::Opening(Box::new(Opening::new(*open))),
             Request::List(filter) => Job::Listing(Listing::new(filter)),
@@ -185,7 +190,7 @@ impl Kernel {
                 Job::Removal(Removal::of(session, false))
             }
             Request::Delete { session } => {
-                return self.with_root(ports, &session, |family, outside| {
+                return self.with_root(scheduler, &session, |family, outside| {
                     family.close(
                         outside,
                         ticket,
@@ -199,12 +204,12 @@ impl Kernel {
                 reason,
                 interrupt,
             } => {
-                return self.with_root(ports, &session, |family, outside| {
+                return self.with_root(scheduler, &session, |family, outside| {
                     family.close(outside, ticket, reason, interrupt)
                 });
             }
             Request::Events { session, since } => {
-                return self.with_family(ports, &session, |family, _| {
+                return self.with_family(scheduler, &session, |family, _| {
                     family.replay(&session, ticket, since)
                 });
             }
@@ -213,17 +218,17 @@ impl Kernel {
                 before,
                 limit,
             } => {
-                return self.with_family(ports, &session, |family, _| {
+                return self.with_family(scheduler, &session, |family, _| {
                     family.send_page(&session, ticket, before.as_deref(), limit)
                 });
             }
             Request::Reconfigure { session, options } => {
-                return self.with_root(ports, &session, |family, _| {
+                return self.with_root(scheduler, &session, |family, _| {
                     family.reconfigure(ticket, options)
                 });
             }
             Request::Servers { session, switch } => {
-                return self.with_root(ports, &session, |family, outside| {
+                return self.with_root(scheduler, &session, |family, outside| {
                     family.ask_after_servers(outside, ticket, switch)
                 })?;
             }
@@ -234,9 +239,9 @@ impl Kernel {
 
     /// Gives up an opening that has not been answered, which a pipe as a settings file could hold
     /// for ever.
-    pub fn give_up(&mut self, ports: &mut Ports, ticket: Ticket) {
+    pub fn give_up(&mut self, scheduler: &mut Scheduler, ticket: Ticket) {
         if self.jobs.remove(&ticket).is_some() {
-            ports.abandon_all(|owner| owner == Owner::Request(ticket));
+            scheduler.abandon_all(|owner| owner == Owner::Request(ticket));
             self.outputs.push_back(Output::Reply(
                 ticket,
                 Err(Error::new(Code::SessionClosed, "the run was stopped first")),
@@ -247,22 +252,24 @@ impl Kernel {
     /// Carries out an intent. Its outcome follows as an `intentAck`.
     pub fn intend(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         session: &str,
         intent: Intent,
     ) -> Result<(), Error> {
-        self.with_family(ports, session, |family, outside| {
+        self.with_family(scheduler, session, |family, outside| {
             family.intend(outside, session, intent)
         })?
     }
 
     pub fn amend(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         session: &str,
         amendments: Vec<Amendment>,
     ) -> Result<(), Error> {
-        self.with_family(ports, session, |family, _| family.shared.amend(amendments))?
+        self.with_family(scheduler, session, |family, _| {
+            family.shared.amend(amendments)
+        })?
     }
 
     fn family(&self, session: &str) -> Result<&Family, Error> {
@@ -301,7 +308,7 @@ impl Kernel {
         !self.families.is_empty()
     }
 
-    pub fn wake(&mut self, ports: &mut Ports, owner: Owner, id: Id, wake: Wake) {
+    pub fn wake(&mut self, scheduler: &mut Scheduler, owner: Owner, id: Id, wake: Wake) {
         match owner {
             Owner::Request(ticket) => {
                 match self.jobs.get_mut(&ticket) {
@@ -310,10 +317,10 @@ impl Kernel {
                     Some(Job::Removal(job)) => job.inquiry.learn(id, wake),
                     None => {}
                 }
-                self.advance_job(ports, ticket);
+                self.advance_job(scheduler, ticket);
             }
             Owner::Family(ticket) | Owner::Session { family: ticket, .. } => {
-                self.work_on(ports, ticket, |family, outside| {
+                self.work_on(scheduler, ticket, |family, outside| {
                     family.wake(outside, owner, id, wake)
                 });
             }
@@ -321,21 +328,21 @@ impl Kernel {
         }
     }
 
-    pub fn dispatch(&mut self, ports: &mut Ports, ticket: Ticket, dispatch: Dispatch) {
-        let errand = dispatch.id;
+    pub fn dispatch(&mut self, scheduler: &mut Scheduler, ticket: Ticket, dispatch: Dispatch) {
+        let internal_op = dispatch.id;
         if self
-            .work_on(ports, ticket, |family, outside| {
+            .work_on(scheduler, ticket, |family, outside| {
                 family.dispatch(outside, dispatch)
             })
             .is_none()
         {
-            ports.finish(errand, Err(crate::io::Failure::cancelled()));
+            scheduler.finish(internal_op, Err(crate::io::Failure::cancelled()));
         }
     }
 
     fn with_root<T>(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         session: &str,
         work: impl FnOnce(&mut Family, &mut Outside) -> T,
     ) -> Result<T, Error> {
@@ -344,32 +351,32 @@ impl Kernel {
                 "that session is a running subagent: it ends with its parent's call",
             ));
         }
-        self.with_family(ports, session, work)
+        self.with_family(scheduler, session, work)
     }
 
     fn with_family<T>(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         session: &str,
         work: impl FnOnce(&mut Family, &mut Outside) -> T,
     ) -> Result<T, Error> {
         let ticket = self.family_of.get(session).copied();
         ticket
-            .and_then(|ticket| self.work_on(ports, ticket, work))
+            .and_then(|ticket| self.work_on(scheduler, ticket, work))
             .ok_or_else(|| not_open(session))
     }
 
     /// Does something to a family, then lets it go as far as it can.
     fn work_on<T>(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         ticket: Ticket,
         work: impl FnOnce(&mut Family, &mut Outside) -> T,
     ) -> Option<T> {
         let family = self.families.get_mut(&ticket)?;
-        let (result, is_over) = ports.acting_as(Owner::Family(ticket), |ports| {
+        let (result, is_over) = scheduler.acting_as(Owner::Family(ticket), |scheduler| {
             let outside = &mut Outside {
-                ports,
+                scheduler,
                 environment: &self.environment,
                 family_of: &mut self.family_of,
                 outputs: &mut self.outputs,
@@ -381,7 +388,7 @@ impl Kernel {
                 if reason == CloseReason::Deleted {
                     self.jobs
                         .insert(ticket, Job::Removal(Removal::of(family.id.clone(), true)));
-                    self.advance_job(ports, ticket);
+                    self.advance_job(scheduler, ticket);
                 } else {
                     self.outputs
                         .push_back(Output::Reply(ticket, Ok(Reply::Done)));
@@ -391,26 +398,26 @@ impl Kernel {
         Some(result)
     }
 
-    fn advance_job(&mut self, ports: &mut Ports, ticket: Ticket) {
+    fn advance_job(&mut self, scheduler: &mut Scheduler, ticket: Ticket) {
         let Some(mut job) = self.jobs.remove(&ticket) else {
             return;
         };
-        let reply = ports.acting_as(Owner::Request(ticket), |ports| match &mut job {
+        let reply = scheduler.acting_as(Owner::Request(ticket), |scheduler| match &mut job {
             Job::Listing(listing) => Some(
                 listing
-                    .advance(ports, &self.environment)?
+                    .advance(scheduler, &self.environment)?
                     .map(|stored| Some(self.with_open_sessions(listing, stored))),
             ),
             Job::Removal(removal) => Some(
                 removal
-                    .advance(ports, &self.environment)?
+                    .advance(scheduler, &self.environment)?
                     .map(|removed| Some(Reply::Removed(removed))),
             ),
             Job::Opening(opening) => {
-                let opened = opening.advance(ports, &self.environment, &self.family_of)?;
+                let opened = opening.advance(scheduler, &self.environment, &self.family_of)?;
                 Some(
                     opened
-                        .and_then(|opened| self.admit(ports, ticket, opened))
+                        .and_then(|opened| self.admit(scheduler, ticket, opened))
                         .map(|()| None),
                 )
             }
@@ -425,16 +432,21 @@ impl Kernel {
 
     /// The reply comes through the session's own outbox, so that it keeps its place among the
     /// frames.
-    fn admit(&mut self, ports: &mut Ports, ticket: Ticket, opened: Opened) -> Result<(), Error> {
+    fn admit(
+        &mut self,
+        scheduler: &mut Scheduler,
+        ticket: Ticket,
+        opened: Opened,
+    ) -> Result<(), Error> {
         match opened {
-            Opened::Already(session) => self.with_family(ports, &session, |family, _| {
+            Opened::Already(session) => self.with_family(scheduler, &session, |family, _| {
                 family.send_snapshot(&session, ticket)
             }),
             Opened::Now(founding) => {
-                let family = Family::found(ports, ticket, *founding);
+                let family = Family::found(scheduler, ticket, *founding);
                 self.family_of.insert(family.id.clone(), ticket);
                 self.families.insert(ticket, family);
-                self.work_on(ports, ticket, |_, _| ());
+                self.work_on(scheduler, ticket, |_, _| ());
                 Ok(())
             }
         }

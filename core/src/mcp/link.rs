@@ -6,7 +6,7 @@ use core::ops::ControlFlow;
 use super::ServerConfig;
 use crate::io::{Failure, Http, Id, Op, Returned, Stream, Text};
 use crate::prelude::*;
-use crate::scheduler::{Errand, Ports, Wake};
+use crate::scheduler::{InternalOp, Scheduler, Wake};
 use crate::settings::Profile;
 use crate::util::lines::{LINE_LIMIT, Line, Lines};
 use crate::util::sse::Events;
@@ -72,7 +72,7 @@ fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Te
 
 impl Link {
     pub fn open(
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         profile: &Profile,
         name: &str,
         config: &ServerConfig,
@@ -86,7 +86,7 @@ impl Link {
                 spawn.env.extend(templates(&config.env));
                 spawn.cwd = config.cwd.as_ref().map_or(spawn.cwd.clone(), |cwd| crate::util::path::join(&spawn.cwd, cwd));
                 Ok(Link::Stdio {
-                    child: ports.start(Op::Spawn(spawn)),
+                    child: scheduler.start(Op::Spawn(spawn)),
                     lines: Lines::default(),
                     stderr: Clipped::new(600),
                 })
@@ -114,7 +114,7 @@ impl Link {
     /// Sends a message. What becomes of it arrives under `tag`; without one, nobody waits.
     pub fn send(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         tag: Option<u64>,
         message: &Value,
         headers: Vec<(String, Text)>,
@@ -124,7 +124,7 @@ impl Link {
             Link::Stdio { child, .. } => {
                 let mut bytes = Vec::new();
                 push_json_line(&mut bytes, message);
-                ports.start_unheard(Op::Feed {
+                scheduler.start_detached(Op::Feed {
                     child: *child,
                     bytes,
                     last: false,
@@ -132,7 +132,7 @@ impl Link {
                 return;
             }
             Link::Http(remote) => {
-                let id = remote.request(ports, "POST", headers, to_json(message));
+                let id = remote.request(scheduler, "POST", headers, to_json(message));
                 remote.posts.extend(tag.map(|tag| {
                     (
                         id,
@@ -146,7 +146,7 @@ impl Link {
                 id
             }
             Link::Host { server, asked } => {
-                let id = ports.send(Errand::Host(
+                let id = scheduler.send(InternalOp::Host(
                     json!({"subtype": "mcp_message", "server_name": server, "message": message}),
                 ));
                 asked.extend(tag.map(|tag| (id, tag)));
@@ -154,12 +154,12 @@ impl Link {
             }
         };
         if tag.is_none() {
-            ports.retire(id, PARTING_MS);
+            scheduler.retire(id, PARTING_MS);
         }
     }
 
     /// Stops listening for an answer. With `answered`, the connection may still be of use.
-    pub fn forget(&mut self, ports: &mut Ports, tag: u64, answered: bool) {
+    pub fn forget(&mut self, scheduler: &mut Scheduler, tag: u64, answered: bool) {
         let ids: Vec<Id> = match self {
             Link::Http(remote) => remote
                 .posts
@@ -174,36 +174,36 @@ impl Link {
         };
         ids.into_iter().for_each(|id| {
             if answered {
-                ports.retire(id, PARTING_MS)
+                scheduler.retire(id, PARTING_MS)
             } else {
-                ports.abandon(id)
+                scheduler.abandon(id)
             }
         });
     }
 
-    pub fn close(&mut self, ports: &mut Ports) {
+    pub fn close(&mut self, scheduler: &mut Scheduler) {
         match core::mem::replace(self, Link::Closed) {
             Link::Closed => {}
             Link::Stdio { child, .. } => {
-                ports.start_unheard(Op::Feed {
+                scheduler.start_detached(Op::Feed {
                     child,
                     bytes: Vec::new(),
                     last: true,
                 });
-                ports.retire(child, PARTING_MS);
+                scheduler.retire(child, PARTING_MS);
             }
             Link::Http(remote) => {
-                remote.posts.keys().for_each(|id| ports.abandon(*id));
+                remote.posts.keys().for_each(|id| scheduler.abandon(*id));
                 if remote.session.is_some() {
-                    let farewell = remote.request(ports, "DELETE", Vec::new(), Vec::new());
-                    ports.retire(farewell, PARTING_MS);
+                    let farewell = remote.request(scheduler, "DELETE", Vec::new(), Vec::new());
+                    scheduler.retire(farewell, PARTING_MS);
                 }
             }
-            Link::Host { asked, .. } => asked.keys().for_each(|id| ports.abandon(*id)),
+            Link::Host { asked, .. } => asked.keys().for_each(|id| scheduler.abandon(*id)),
         }
     }
 
-    pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) -> Vec<Arrival> {
+    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Arrival> {
         match (self, wake) {
             (Link::Stdio { lines, .. }, Wake::Output(Stream::Out, bytes)) => {
                 lines.push(&bytes);
@@ -228,7 +228,7 @@ impl Link {
             (Link::Stdio { .. }, Wake::Done(outcome)) => {
                 vec![Arrival::Gone(Failure::of(outcome).message)]
             }
-            (Link::Http(remote), wake) => remote.wake(ports, id, wake),
+            (Link::Http(remote), wake) => remote.wake(scheduler, id, wake),
             (Link::Host { asked, .. }, Wake::Done(outcome)) => {
                 let Some(tag) = asked.remove(&id) else {
                     return Vec::new();
@@ -268,7 +268,7 @@ fn message(bytes: &[u8]) -> Option<Arrival> {
 impl Remote {
     fn request(
         &self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         method: &str,
         mut headers: Vec<(String, Text)>,
         body: Vec<u8>,
@@ -288,7 +288,7 @@ impl Remote {
                 .filter_map(|(name, value)| Some((name.into(), value?.into()))),
         );
         headers.extend(self.headers.iter().cloned());
-        ports.start(Op::Http(Http {
+        scheduler.start(Op::Http(Http {
             method: method.into(),
             url: self.url.clone(),
             headers,
@@ -296,7 +296,7 @@ impl Remote {
         }))
     }
 
-    fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) -> Vec<Arrival> {
+    fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Arrival> {
         let Some(mut post) = self.posts.remove(&id) else {
             return Vec::new();
         };
@@ -335,7 +335,7 @@ impl Remote {
             (Wake::Output(..), _) => Err(Some("its answer is over 32 MiB".into())),
             (Wake::Alarm, Body::Resuming(last)) => {
                 let request = self.request(
-                    ports,
+                    scheduler,
                     "GET",
                     vec![("last-event-id".into(), last.as_str().into())],
                     Vec::new(),
@@ -351,7 +351,7 @@ impl Remote {
                 ) {
                     (Some(last), wait) => {
                         post.body = Body::Resuming(last);
-                        Ok(ports.timer(wait.unwrap_or(1000)))
+                        Ok(scheduler.timer(wait.unwrap_or(1000)))
                     }
                     (None, _) => Err(outcome.err().map(|failure| failure.message)),
                 }
@@ -371,12 +371,12 @@ impl Remote {
         match next {
             Ok(next) => {
                 if next == id {
-                    ports.pull(id, UNLIMITED_MS);
+                    scheduler.pull(id, UNLIMITED_MS);
                 }
                 self.posts.insert(next, post);
             }
             Err(trouble) => {
-                ports.abandon(id);
+                scheduler.abandon(id);
                 arrivals.push(Arrival::Over {
                     tag: post.tag,
                     status: post.status,

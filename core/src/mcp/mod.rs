@@ -7,7 +7,7 @@ mod server;
 use crate::frame::ToolSpec;
 use crate::io::{Failure, FailureKind, Id};
 use crate::prelude::*;
-use crate::scheduler::{Ports, Wake};
+use crate::scheduler::{Scheduler, Wake};
 use crate::settings::Profile;
 use catalog::Tool;
 use server::{Server, State};
@@ -51,11 +51,11 @@ pub struct Servers {
 impl Servers {
     /// Starts, side by side, the servers that are new in the profile, and stops those that have
     /// left it.
-    pub fn follow(&mut self, ports: &mut Ports, profile: &Profile) {
+    pub fn follow(&mut self, scheduler: &mut Scheduler, profile: &Profile) {
         for (_, mut gone) in self.servers.extract_if(.., |name, server| {
             profile.servers.get(name) != Some(&server.config)
         }) {
-            gone.stop(ports, State::Disabled);
+            gone.stop(scheduler, State::Disabled);
         }
         for (name, config) in &profile.servers {
             if !self.servers.contains_key(name) {
@@ -66,7 +66,7 @@ impl Servers {
                 let is_distinct = profile.servers.keys().filter(alike).count() == 1;
                 let mut server = Server::new(name, config, is_distinct);
                 if !config.disabled {
-                    server.connect(ports, profile);
+                    server.connect(scheduler, profile);
                 }
                 self.warnings.append(&mut server.warnings);
                 self.servers.insert(name.clone(), server);
@@ -74,16 +74,16 @@ impl Servers {
         }
     }
 
-    pub fn stop(&mut self, ports: &mut Ports) {
+    pub fn stop(&mut self, scheduler: &mut Scheduler) {
         self.servers
             .values_mut()
-            .for_each(|server| server.stop(ports, State::Disabled));
+            .for_each(|server| server.stop(scheduler, State::Disabled));
     }
 
     /// Connects one server afresh, or with `enabled` false disconnects it.
     pub fn switch(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         profile: &Profile,
         name: &str,
         enabled: bool,
@@ -92,9 +92,9 @@ impl Servers {
             .servers
             .get_mut(name)
             .ok_or_else(|| format!("there is no MCP server called {name}"))?;
-        server.stop(ports, State::Disabled);
+        server.stop(scheduler, State::Disabled);
         if enabled {
-            server.connect(ports, profile);
+            server.connect(scheduler, profile);
         }
         Ok(())
     }
@@ -156,15 +156,15 @@ impl Servers {
             .find_map(|server| Some(server.tool(tool)?.aliases(&server.name)))
     }
 
-    pub fn call(&mut self, ports: &mut Ports, errand: Id, tool: &str, input: Value) {
+    pub fn call(&mut self, scheduler: &mut Scheduler, internal_op: Id, tool: &str, input: Value) {
         match self
             .servers
             .values_mut()
             .find(|server| server.tool(tool).is_some())
         {
-            Some(server) => server.call(ports, errand, tool, input),
-            None => ports.finish(
-                errand,
+            Some(server) => server.call(scheduler, internal_op, tool, input),
+            None => scheduler.finish(
+                internal_op,
                 Err(Failure::new(
                     FailureKind::Other,
                     "its server is not connected",
@@ -173,19 +173,19 @@ impl Servers {
         }
     }
 
-    pub fn withdraw(&mut self, ports: &mut Ports, errand: Id) {
+    pub fn withdraw(&mut self, scheduler: &mut Scheduler, internal_op: Id) {
         self.servers
             .values_mut()
-            .for_each(|server| server.withdraw(ports, errand, Failure::cancelled()));
+            .for_each(|server| server.withdraw(scheduler, internal_op, Failure::cancelled()));
     }
 
-    pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) {
+    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
         if let Some(server) = self
             .servers
             .values_mut()
             .find(|server| server.waits_for(id))
         {
-            server.wake(ports, id, wake);
+            server.wake(scheduler, id, wake);
             self.warnings.append(&mut server.warnings);
         }
     }

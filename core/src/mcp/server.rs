@@ -9,7 +9,7 @@ use super::catalog::Tool;
 use super::link::{Arrival, Link};
 use crate::io::{Failure, FailureKind, Id, Returned, Text};
 use crate::prelude::*;
-use crate::scheduler::{Ports, Wake};
+use crate::scheduler::{Scheduler, Wake};
 use crate::settings::Profile;
 use crate::util::text::head;
 
@@ -57,7 +57,7 @@ pub enum Step {
 }
 
 struct Call {
-    errand: Id,
+    internal_op: Id,
     timer: Id,
     params: Value,
     headers: Vec<(String, Text)>,
@@ -98,9 +98,9 @@ impl Server {
         }
     }
 
-    pub fn connect(&mut self, ports: &mut Ports, profile: &Profile) {
-        match Link::open(ports, profile, &self.name, &self.config) {
-            Err(why) => self.fail(ports, why),
+    pub fn connect(&mut self, scheduler: &mut Scheduler, profile: &Profile) {
+        match Link::open(scheduler, profile, &self.name, &self.config) {
+            Err(why) => self.fail(scheduler, why),
             Ok(link) => {
                 let step = if matches!(link, Link::Http(_)) {
                     Step::Discover(None)
@@ -108,29 +108,29 @@ impl Server {
                     Step::Initialize(None)
                 };
                 self.link = link;
-                self.begin(ports, step);
+                self.begin(scheduler, step);
             }
         }
     }
 
-    fn begin(&mut self, ports: &mut Ports, step: Step) {
-        let timer = ports.timer(self.config.timeout.unwrap_or(START_MS));
-        self.take_step(ports, timer, step, None);
+    fn begin(&mut self, scheduler: &mut Scheduler, step: Step) {
+        let timer = scheduler.timer(self.config.timeout.unwrap_or(START_MS));
+        self.take_step(scheduler, timer, step, None);
     }
 
-    pub fn stop(&mut self, ports: &mut Ports, state: State) {
+    pub fn stop(&mut self, scheduler: &mut Scheduler, state: State) {
         if let State::Starting { timer, .. } = core::mem::replace(&mut self.state, state) {
-            ports.cancel(timer);
+            scheduler.cancel(timer);
         }
-        self.link.close(ports);
+        self.link.close(scheduler);
         if matches!(self.state, State::Disabled) {
             self.tools.clear();
         }
-        self.send_waiting_calls(ports);
+        self.send_waiting_calls(scheduler);
     }
 
-    fn fail(&mut self, ports: &mut Ports, why: String) {
-        self.stop(ports, State::Failed(why));
+    fn fail(&mut self, scheduler: &mut Scheduler, why: String) {
+        self.stop(scheduler, State::Failed(why));
         self.warnings.extend(self.failure());
     }
 
@@ -167,7 +167,7 @@ impl Server {
 
     fn request(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         method: &str,
         mut params: Value,
         mut headers: Vec<(String, Text)>,
@@ -188,7 +188,7 @@ impl Server {
             message["id"] = self.last_tag.into();
         }
         self.link
-            .send(ports, Some(self.last_tag), &message, headers);
+            .send(scheduler, Some(self.last_tag), &message, headers);
         self.last_tag
     }
 
@@ -203,7 +203,13 @@ impl Server {
         }
     }
 
-    fn take_step(&mut self, ports: &mut Ports, timer: Id, step: Step, cursor: Option<&str>) {
+    fn take_step(
+        &mut self,
+        scheduler: &mut Scheduler,
+        timer: Id,
+        step: Step,
+        cursor: Option<&str>,
+    ) {
         let (method, params) = match step {
             Step::Discover(_) => {
                 self.set_version(Some(MODERN));
@@ -222,7 +228,7 @@ impl Server {
                 cursor.map_or(json!({}), |cursor| json!({"cursor": cursor})),
             ),
         };
-        let tag = self.request(ports, method, params, Vec::new());
+        let tag = self.request(scheduler, method, params, Vec::new());
         // A pipe keeps order by itself. The other links must first have the notification accepted.
         let needs_no_answer = matches!(
             (&step, &self.link),
@@ -230,67 +236,71 @@ impl Server {
         );
         self.state = State::Starting { timer, tag, step };
         if needs_no_answer {
-            self.answered(ports, tag, Ok(Value::Null), 0);
+            self.answered(scheduler, tag, Ok(Value::Null), 0);
         }
     }
 
-    pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: Wake) {
+    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
         if matches!(self.state, State::Starting { timer, .. } if timer == id) {
             return self.fail(
-                ports,
+                scheduler,
                 format!(
                     "it was not ready within {} ms",
                     self.config.timeout.unwrap_or(START_MS)
                 ),
             );
         }
-        if let Some(errand) = self
+        if let Some(internal_op) = self
             .calls
             .iter()
             .find(|call| call.timer == id)
-            .map(|call| call.errand)
+            .map(|call| call.internal_op)
         {
             let why = format!(
                 "it timed out after {} ms",
                 self.config.timeout.unwrap_or(CALL_MS)
             );
-            return self.withdraw(ports, errand, Failure::new(FailureKind::Other, why));
+            return self.withdraw(
+                scheduler,
+                internal_op,
+                Failure::new(FailureKind::Other, why),
+            );
         }
-        for arrival in self.link.wake(ports, id, wake) {
+        for arrival in self.link.wake(scheduler, id, wake) {
             match arrival {
                 _ if matches!(self.link, Link::Closed) => {}
                 Arrival::Message(Value::Array(batch)) => batch
                     .into_iter()
-                    .for_each(|message| self.hear(ports, message)),
-                Arrival::Message(message) => self.hear(ports, message),
+                    .for_each(|message| self.hear(scheduler, message)),
+                Arrival::Message(message) => self.hear(scheduler, message),
                 Arrival::Over {
                     tag,
                     status,
                     trouble,
                 } => self.answered(
-                    ports,
+                    scheduler,
                     tag,
                     Err(trouble.unwrap_or("it sent no answer".into())),
                     status,
                 ),
-                Arrival::Gone(why) => self.fail(ports, why),
+                Arrival::Gone(why) => self.fail(scheduler, why),
             }
         }
     }
 
-    fn hear(&mut self, ports: &mut Ports, mut message: Value) {
+    fn hear(&mut self, scheduler: &mut Scheduler, mut message: Value) {
         let id = message["id"].clone();
         match (message["method"].as_str(), id.as_u64()) {
             (Some(_), _) if id.is_null() => {}
             (Some("ping"), _) => self.link.send(
-                ports,
+                scheduler,
                 None,
                 &json!({"jsonrpc": "2.0", "id": id, "result": {}}),
                 Vec::new(),
             ),
             (Some(_), _) => {
                 let refusal = json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "bingo only calls tools"}});
-                self.link.send(ports, None, &refusal, Vec::new());
+                self.link.send(scheduler, None, &refusal, Vec::new());
             }
             (None, Some(tag)) => {
                 let result = message
@@ -306,8 +316,8 @@ impl Server {
                     )
                     .into()
                 };
-                self.link.forget(ports, tag, true);
-                self.answered(ports, tag, result.ok_or_else(refusal), 0);
+                self.link.forget(scheduler, tag, true);
+                self.answered(scheduler, tag, result.ok_or_else(refusal), 0);
             }
             (None, None) => {}
         }
@@ -315,13 +325,13 @@ impl Server {
 
     fn answered(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         tag: u64,
         answer: Result<Value, String>,
         status: u16,
     ) {
         if let Some(at) = self.calls.iter().position(|call| call.tag == Some(tag)) {
-            return self.call_answered(ports, at, answer, status);
+            return self.call_answered(scheduler, at, answer, status);
         }
         match core::mem::replace(&mut self.state, State::Ready) {
             State::Starting {
@@ -329,11 +339,13 @@ impl Server {
                 tag: awaited,
                 step,
             } if awaited == tag => match self.after(step, answer, status) {
-                Ok(Some((step, cursor))) => self.take_step(ports, timer, step, cursor.as_deref()),
+                Ok(Some((step, cursor))) => {
+                    self.take_step(scheduler, timer, step, cursor.as_deref())
+                }
                 ending => {
-                    ports.cancel(timer);
-                    ending.map_or_else(|why| self.fail(ports, why), drop);
-                    self.send_waiting_calls(ports);
+                    scheduler.cancel(timer);
+                    ending.map_or_else(|why| self.fail(scheduler, why), drop);
+                    self.send_waiting_calls(scheduler);
                 }
             },
             state => self.state = state,
@@ -456,29 +468,35 @@ impl Server {
         })
     }
 
-    pub fn call(&mut self, ports: &mut Ports, errand: Id, tool: &str, arguments: Value) {
+    pub fn call(
+        &mut self,
+        scheduler: &mut Scheduler,
+        internal_op: Id,
+        tool: &str,
+        arguments: Value,
+    ) {
         let Some(tool) = self.tool(tool) else { return };
         let (headers, timer) = (
             tool.headers(&arguments),
-            ports.timer(self.config.timeout.unwrap_or(CALL_MS)),
+            scheduler.timer(self.config.timeout.unwrap_or(CALL_MS)),
         );
         self.calls.push(Call {
-            errand,
+            internal_op,
             timer,
             params: json!({"name": tool.own_name, "arguments": arguments}),
             headers,
             tag: None,
             sent: 0,
         });
-        self.send_waiting_calls(ports);
+        self.send_waiting_calls(scheduler);
     }
 
-    fn send_waiting_calls(&mut self, ports: &mut Ports) {
+    fn send_waiting_calls(&mut self, scheduler: &mut Scheduler) {
         for mut call in core::mem::take(&mut self.calls) {
             match self.state {
                 State::Ready if call.tag.is_none() => {
                     call.tag = Some(self.request(
-                        ports,
+                        scheduler,
                         "tools/call",
                         call.params.clone(),
                         call.headers.clone(),
@@ -488,7 +506,7 @@ impl Server {
                 }
                 State::Ready | State::Starting { .. } => self.calls.push(call),
                 State::Failed(_) | State::Disabled => call.end(
-                    ports,
+                    scheduler,
                     Err(self
                         .failure()
                         .unwrap_or("its server was disconnected".into())),
@@ -499,7 +517,7 @@ impl Server {
 
     fn call_answered(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         at: usize,
         answer: Result<Value, String>,
         status: u16,
@@ -515,7 +533,7 @@ impl Server {
                     && (has_session || !matches!(self.state, State::Ready)) =>
             {
                 if matches!(self.state, State::Ready) {
-                    self.begin(ports, Step::Initialize(Some(String::new())));
+                    self.begin(scheduler, Step::Initialize(Some(String::new())));
                 }
             }
             Ok(result) if result["resultType"] == "input_required" => {
@@ -524,47 +542,47 @@ impl Server {
                     .is_none_or(|requests| requests.is_empty());
                 if !asks_nothing || call.sent == SEND_LIMIT {
                     return self.calls.remove(at).end(
-                        ports,
+                        scheduler,
                         Err("the server asks for input, which bingo cannot give".into()),
                     );
                 }
                 call.params["requestState"] = result["requestState"].clone();
-                self.send_waiting_calls(ports);
+                self.send_waiting_calls(scheduler);
             }
-            answer => self.calls.remove(at).end(ports, answer),
+            answer => self.calls.remove(at).end(scheduler, answer),
         }
     }
 
-    pub fn withdraw(&mut self, ports: &mut Ports, errand: Id, failure: Failure) {
+    pub fn withdraw(&mut self, scheduler: &mut Scheduler, internal_op: Id, failure: Failure) {
         let Some(call) = self
             .calls
-            .extract_if(.., |call| call.errand == errand)
+            .extract_if(.., |call| call.internal_op == internal_op)
             .next()
         else {
             return;
         };
         if let Some(tag) = call.tag {
-            self.link.forget(ports, tag, false);
+            self.link.forget(scheduler, tag, false);
             // In the newer revision, closing the response is what cancels a call over HTTP.
             if !(self.is_modern && matches!(self.link, Link::Http(_))) {
                 let params = json!({"requestId": tag, "reason": failure.message});
                 self.link.send(
-                    ports,
+                    scheduler,
                     None,
                     &json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}),
                     Vec::new(),
                 );
             }
         }
-        call.end(ports, Err(failure.message));
+        call.end(scheduler, Err(failure.message));
     }
 }
 
 impl Call {
-    fn end(self, ports: &mut Ports, result: Result<Value, String>) {
-        ports.cancel(self.timer);
-        ports.finish(
-            self.errand,
+    fn end(self, scheduler: &mut Scheduler, result: Result<Value, String>) {
+        scheduler.cancel(self.timer);
+        scheduler.finish(
+            self.internal_op,
             result
                 .map(Returned::json)
                 .map_err(|why| Failure::new(FailureKind::Other, why)),

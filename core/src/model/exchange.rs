@@ -7,7 +7,7 @@ use super::{Block, Decoder, Reply, Trouble};
 use crate::frame::Error;
 use crate::io::{Id, Op};
 use crate::prelude::*;
-use crate::scheduler::{Ports, Wake};
+use crate::scheduler::{Scheduler, Wake};
 use crate::util::sse::Events;
 
 const ERROR_BODY_LIMIT: usize = 64 << 10;
@@ -45,13 +45,13 @@ type Ending = Result<Reply, Trouble>;
 
 impl Exchange {
     pub fn send(
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         endpoint: &Endpoint,
         body: Vec<u8>,
         idle_ms: u64,
     ) -> Result<Exchange, Error> {
-        let id = ports.start(Op::Http(endpoint.request(body)?));
-        ports.alarm(id, idle_ms);
+        let id = scheduler.start(Op::Http(endpoint.request(body)?));
+        scheduler.alarm(id, idle_ms);
         Ok(Exchange {
             id,
             url: endpoint.shown_url(),
@@ -60,10 +60,10 @@ impl Exchange {
         })
     }
 
-    pub fn scripted(ports: &mut Ports, script: &Script) -> Result<Exchange, Error> {
+    pub fn scripted(scheduler: &mut Scheduler, script: &Script) -> Result<Exchange, Error> {
         let stage = Stage::Scripted(script.next()?.into());
         Ok(Exchange {
-            id: ports.timer(0),
+            id: scheduler.timer(0),
             url: String::new(),
             idle_ms: 0,
             stage,
@@ -83,17 +83,20 @@ impl Exchange {
     /// cut.
     pub fn wake(
         mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         wake: Wake,
         show: &mut dyn FnMut(&mut Reply),
     ) -> ControlFlow<Ending, Exchange> {
-        self.stage = match self.stage.after(wake, &self.url, self.idle_ms, ports, show) {
+        self.stage = match self
+            .stage
+            .after(wake, &self.url, self.idle_ms, scheduler, show)
+        {
             ControlFlow::Continue(stage) => stage,
             ControlFlow::Break(ending) => {
                 if ending.is_ok() {
-                    ports.drain(self.id, LINGER_MS);
+                    scheduler.drain(self.id, LINGER_MS);
                 } else {
-                    ports.abandon(self.id);
+                    scheduler.abandon(self.id);
                 }
                 return ControlFlow::Break(ending);
             }
@@ -102,7 +105,7 @@ impl Exchange {
             Stage::Streaming(stream) => stream.reply.stop.is_none(),
             _ => false,
         };
-        ports.pull(
+        scheduler.pull(
             self.id,
             if expects_more {
                 self.idle_ms
@@ -120,7 +123,7 @@ impl Stage {
         wake: Wake,
         url: &str,
         idle_ms: u64,
-        ports: &Ports,
+        scheduler: &Scheduler,
         show: &mut dyn FnMut(&mut Reply),
     ) -> ControlFlow<Ending, Stage> {
         use ControlFlow::{Break, Continue};
@@ -173,7 +176,12 @@ impl Stage {
                     body,
                 },
                 _,
-            ) => Break(Err(Trouble::of_status(status, &headers, &body, ports.now))),
+            ) => Break(Err(Trouble::of_status(
+                status,
+                &headers,
+                &body,
+                scheduler.now,
+            ))),
             (Stage::Streaming(mut stream), Wake::Output(_, bytes)) => {
                 match stream.read(Some(&bytes), show) {
                     Continue(()) => Continue(Stage::Streaming(stream)),

@@ -78,7 +78,7 @@ impl Surface for Admin {
             },
             _ => return,
         };
-        cx.kernel.request(cx.ports, request);
+        cx.kernel.request(cx.scheduler, request);
     }
 
     fn wake(&mut self, _cx: &mut Cx, id: Id, wake: Wake) {
@@ -110,13 +110,13 @@ impl Surface for Admin {
         let (environment, options) = (cx.kernel.environment(), &self.options);
         let outcome = match &self.command {
             Command::Print(fixed) => Some(Ok(text(fixed.clone()))),
-            Command::ShowSession { name, json } => self.inquiry.run(cx.ports, |facts| {
+            Command::ShowSession { name, json } => self.inquiry.run(cx.scheduler, |facts| {
                 show_session(facts, environment, name, *json)
             }),
-            Command::ShowSettings => self
-                .inquiry
-                .run(cx.ports, |facts| show_settings(facts, environment, options)),
-            Command::Trust { revoke } => self.inquiry.run(cx.ports, |facts| {
+            Command::ShowSettings => self.inquiry.run(cx.scheduler, |facts| {
+                show_settings(facts, environment, options)
+            }),
+            Command::Trust { revoke } => self.inquiry.run(cx.scheduler, |facts| {
                 trust(facts, environment, options, *revoke)
             }),
             _ => None,

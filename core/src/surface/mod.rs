@@ -19,7 +19,7 @@ use crate::frame::Error;
 use crate::io::{Failure, Id, Signal};
 use crate::kernel::{Kernel, Output};
 use crate::prelude::*;
-use crate::scheduler::{Ports, Wake};
+use crate::scheduler::{Scheduler, Wake};
 
 pub const SUCCEEDED: u8 = 0;
 pub const FAILED: u8 = 1;
@@ -27,7 +27,7 @@ pub const INTERRUPTED: u8 = 130;
 
 /// What a surface works with.
 pub struct Cx<'a> {
-    pub ports: &'a mut Ports,
+    pub scheduler: &'a mut Scheduler,
     pub kernel: &'a mut Kernel,
     pub console: &'a mut Console,
 }
@@ -50,9 +50,9 @@ pub trait Surface: Send {
     fn exit_code(&self) -> Option<u8>;
 
     /// Sends a control request to the host program, or with `None` withdraws one.
-    fn ask_host(&mut self, cx: &mut Cx, errand: Id, _request: Option<Value>) {
-        cx.ports.finish(
-            errand,
+    fn ask_host(&mut self, cx: &mut Cx, internal_op: Id, _request: Option<Value>) {
+        cx.scheduler.finish(
+            internal_op,
             Err(Failure::new(
                 crate::io::FailureKind::Unsupported,
                 "there is no host program to ask",

@@ -60,7 +60,7 @@ impl Terminal {
 
     fn leave(&mut self, cx: &mut Cx, code: Option<u8>, interrupt: InterruptReason) {
         if let State::Reading(read) = core::mem::replace(&mut self.state, State::Closing(code)) {
-            cx.ports.abandon(read);
+            cx.scheduler.abandon(read);
             cx.console.release();
         }
         let Some(seat) = &mut self.seat else { return };
@@ -105,7 +105,7 @@ impl Terminal {
                     ..self.options.clone()
                 });
                 let ticket = cx.kernel.request(
-                    cx.ports,
+                    cx.scheduler,
                     Request::Reconfigure {
                         session: seat.session.clone(),
                         options: options.clone(),
@@ -115,7 +115,7 @@ impl Terminal {
             }
             ("/mode", mode) => {
                 cx.kernel.amend(
-                    cx.ports,
+                    cx.scheduler,
                     &seat.session,
                     (!mode.is_empty())
                         .then(|| Amendment::Mode(mode.into()))
@@ -269,7 +269,7 @@ impl Surface for Terminal {
                     .data_directory()
                     .filter(|_| !self.options.no_session_persistence);
                 let history = store.map(|directory| directory + "/history");
-                State::Reading(cx.ports.start(Op::ReadLine {
+                State::Reading(cx.scheduler.start(Op::ReadLine {
                     prompt: "> ".into(),
                     remember: true,
                     history,
@@ -288,7 +288,7 @@ impl Surface for Terminal {
                     is_interrupted: true,
                 },
                 _,
-            ) if is_ctrl_c => cx.ports.kill_children(),
+            ) if is_ctrl_c => cx.scheduler.kill_children(),
             (State::Working { is_interrupted }, Some(seat)) if is_ctrl_c => {
                 *is_interrupted = true;
                 seat.interrupt(cx);

@@ -5,7 +5,7 @@ use crate::frame::ToolOutput;
 use crate::io::Returned;
 use crate::permission::Access;
 use crate::prelude::*;
-use crate::scheduler::{Errand, Wake};
+use crate::scheduler::{InternalOp, Wake};
 
 const GENERAL: &str = "general-purpose";
 const REPORT_BYTES: usize = 64 << 10;
@@ -65,7 +65,7 @@ impl Job for Agent {
             ));
         }
         let (title, prompt) = (self.description.clone(), self.prompt.clone());
-        Step::Wait(cx.ports.send(Errand::Agent {
+        Step::Wait(cx.scheduler.send(InternalOp::Agent {
             item: cx.item.into(),
             title,
             prompt,

@@ -2,7 +2,7 @@
 
 use crate::io::{Id, Op, Spawn};
 use crate::prelude::*;
-use crate::scheduler::{Owner, Ports, Wake};
+use crate::scheduler::{Owner, Scheduler, Wake};
 use crate::util::text::Clipped;
 
 const FILE_BYTES: usize = 60_000;
@@ -42,13 +42,13 @@ impl Background {
     }
 
     /// Takes over whatever a finished shell left running.
-    pub fn adopt(&self, ports: &mut Ports, child: Id) {
-        ports.hand_over(child, self.owner);
+    pub fn adopt(&self, scheduler: &mut Scheduler, child: Id) {
+        scheduler.hand_over(child, self.owner);
     }
 
     pub fn start(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         spawn: Spawn,
         scratch: &str,
     ) -> Result<String, String> {
@@ -65,7 +65,7 @@ impl Background {
         }
         self.started += 1;
         // A resumed session may remember the ids of an earlier run.
-        let name = format!("b{}{:04x}", self.started, ports.random.u16(..));
+        let name = format!("b{}{:04x}", self.started, scheduler.random.u16(..));
         let path = format!("{scratch}/{name}.output");
         let report = format!(
             "Command running in background with ID: {name}. Output is being written to: {path}"
@@ -76,9 +76,9 @@ impl Background {
             output: Clipped::new(FILE_BYTES),
             file: File::Current,
         };
-        ports.acting_as(self.owner, |ports| {
-            task.save(ports);
-            task.child = Some(ports.start(Op::Spawn(spawn)));
+        scheduler.acting_as(self.owner, |scheduler| {
+            task.save(scheduler);
+            task.child = Some(scheduler.start(Op::Spawn(spawn)));
         });
         self.tasks.insert(name, task);
         Ok(report)
@@ -91,14 +91,14 @@ impl Background {
             .map(|task| (task.child, task.output))
     }
 
-    pub fn wake(&mut self, ports: &mut Ports, id: Id, wake: &Wake) {
+    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: &Wake) {
         for task in self.tasks.values_mut() {
             match task.file {
-                _ if task.child == Some(id) => task.hear(ports, wake),
-                File::Gathering(timer) if timer == id => task.save(ports),
+                _ if task.child == Some(id) => task.hear(scheduler, wake),
+                File::Gathering(timer) if timer == id => task.save(scheduler),
                 File::Writing { op, is_behind } if op == id => {
                     task.file = if is_behind {
-                        File::Gathering(ports.timer(GATHER_MS))
+                        File::Gathering(scheduler.timer(GATHER_MS))
                     } else {
                         File::Current
                     };
@@ -110,7 +110,7 @@ impl Background {
 }
 
 impl Task {
-    fn hear(&mut self, ports: &mut Ports, wake: &Wake) {
+    fn hear(&mut self, scheduler: &mut Scheduler, wake: &Wake) {
         match wake {
             Wake::Output(_, bytes) => self.output.push(bytes),
             Wake::Exited(status) => self
@@ -124,7 +124,7 @@ impl Task {
             Wake::Head { .. } | Wake::Alarm => return,
         }
         self.file = match self.file {
-            File::Current => File::Gathering(ports.timer(GATHER_MS)),
+            File::Current => File::Gathering(scheduler.timer(GATHER_MS)),
             File::Writing { op, .. } => File::Writing {
                 op,
                 is_behind: true,
@@ -133,8 +133,8 @@ impl Task {
         };
     }
 
-    fn save(&mut self, ports: &mut Ports) {
-        let op = ports.start(Op::Save {
+    fn save(&mut self, scheduler: &mut Scheduler) {
+        let op = scheduler.start(Op::Save {
             path: self.path.clone(),
             bytes: self.output.text().into_bytes(),
         });

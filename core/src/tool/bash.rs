@@ -122,11 +122,11 @@ impl Job for Bash {
             (Some(true), None) => cx.start(Op::MakeScratch),
             (Some(true), Some(scratch)) => cx
                 .background
-                .start(cx.ports, spawn, scratch)
+                .start(cx.scheduler, spawn, scratch)
                 .map_or_else(Step::error, Step::ok),
             _ => {
-                let child = cx.ports.start(Op::Spawn(spawn));
-                cx.ports.alarm(child, self.timeout_ms());
+                let child = cx.scheduler.start(Op::Spawn(spawn));
+                cx.scheduler.alarm(child, self.timeout_ms());
                 self.stage = Stage::Running(child);
                 Step::Wait(child)
             }
@@ -144,7 +144,7 @@ impl Job for Bash {
                 Step::Wait(child)
             }
             (Stage::Running(child), Wake::Exited(status)) => {
-                cx.background.adopt(cx.ports, child);
+                cx.background.adopt(cx.scheduler, child);
                 match self.output.text() {
                     _ if status != 0 => {
                         Step::Done(self.failure(&format!("Exit code {status}")).into())
@@ -154,7 +154,7 @@ impl Job for Bash {
                 }
             }
             (Stage::Running(child), Wake::Alarm) => {
-                cx.ports.cancel(child);
+                cx.scheduler.cancel(child);
                 self.stage = Stage::TimedOut(child);
                 Step::Wait(child)
             }

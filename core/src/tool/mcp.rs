@@ -5,7 +5,7 @@ use crate::frame::{Part, ToolOutput};
 use crate::io::Returned;
 use crate::permission::Access;
 use crate::prelude::*;
-use crate::scheduler::{Errand, Wake};
+use crate::scheduler::{InternalOp, Wake};
 use crate::util::text::clip;
 
 const TEXT_BYTES: usize = 64 << 10;
@@ -28,7 +28,7 @@ struct Call {
 
 impl Job for Call {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        Step::Wait(cx.ports.send(Errand::Mcp {
+        Step::Wait(cx.scheduler.send(InternalOp::Mcp {
             tool: self.tool.clone(),
             input: self.input.take(),
         }))

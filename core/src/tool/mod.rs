@@ -23,7 +23,7 @@ use crate::frame::{Answer, Preview, Question, ToolOutput, ToolSpec};
 use crate::io::{Failure, Id, Outcome};
 use crate::permission::{Access, Gate, Policy, RealPaths};
 use crate::prelude::*;
-use crate::scheduler::{Ports, Wake};
+use crate::scheduler::{Scheduler, Wake};
 use crate::settings::Profile;
 
 pub struct Tool {
@@ -129,7 +129,7 @@ impl Plan {
 
 /// What a job works with.
 pub struct Cx<'a> {
-    pub ports: &'a mut Ports,
+    pub scheduler: &'a mut Scheduler,
     pub profile: &'a mut Profile,
     pub background: &'a mut background::Background,
     /// The paths of this call, as the gate judged them.
@@ -153,7 +153,7 @@ impl Cx<'_> {
     }
 
     fn start(&mut self, op: crate::io::Op) -> Step {
-        Step::Wait(self.ports.start(op))
+        Step::Wait(self.scheduler.start(op))
     }
 }
 

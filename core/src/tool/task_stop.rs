@@ -61,8 +61,8 @@ impl Job for TaskStop {
         };
         (self.child, self.output) = task;
         if let Some(child) = self.child {
-            cx.ports.hand_over(child, cx.ports.owner);
-            cx.ports.cancel(child);
+            cx.scheduler.hand_over(child, cx.scheduler.owner);
+            cx.scheduler.cancel(child);
         }
         self.step()
     }

@@ -47,7 +47,7 @@ impl Calls {
         // Some servers send no id, and some the same one each time.
         let mut call_id = id;
         while call_id.is_empty() || !cx.memory.index.call_ids.insert(call_id.clone()) {
-            call_id = format!("call_{:016x}", cx.ports.random.u64(..));
+            call_id = format!("call_{:016x}", cx.scheduler.random.u64(..));
         }
         let (input, flaw) = parse(arguments, is_cut)
             .map_or_else(|flaw| (json!({}), Some(flaw)), |input| (input, None));

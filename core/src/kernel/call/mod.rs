@@ -181,7 +181,7 @@ impl Call {
                     .map_or_else(|| self.resolve(cx, plan), State::Hooked),
             },
             State::Allowed { seq, mut job } if cx.log.is_written(seq) => {
-                self.started = Some(cx.ports.now);
+                self.started = Some(cx.scheduler.now);
                 let step = job.start(&mut self.tool_cx(cx));
                 self.stepped(cx, job, step)
             }
@@ -287,12 +287,14 @@ impl Call {
         let waited_for = self.waits_for();
         self.state = match self.take_state() {
             State::Running { op, job } => {
-                cx.ports.cancel(op);
+                cx.scheduler.cancel(op);
                 State::Cancelling { op, job }
             }
             state @ (State::Cancelling { .. } | State::Finished(..)) => state,
             state => {
-                waited_for.into_iter().for_each(|id| cx.ports.abandon(id));
+                waited_for
+                    .into_iter()
+                    .for_each(|id| cx.scheduler.abandon(id));
                 match state {
                     State::Reviewing { finished, .. } => return self.state = ended(finished),
                     State::Asking { interaction, .. } => {
@@ -335,7 +337,7 @@ impl Call {
         {
             (*output, *duration_ms) = (
                 Some(result),
-                self.started.map(|started| cx.ports.now.since(started)),
+                self.started.map(|started| cx.scheduler.now.since(started)),
             );
         }
         cx.memory.index.see_call(&self.item);
@@ -429,7 +431,7 @@ impl Call {
             self.judge(cx, plan)
         } else {
             State::Resolving {
-                op: cx.ports.start(Op::Resolve(paths.clone())),
+                op: cx.scheduler.start(Op::Resolve(paths.clone())),
                 paths,
                 plan,
             }
@@ -470,7 +472,7 @@ impl Call {
             Access::Path(path, Use::Write) => {
                 let path = self.gate(cx).real(path).into();
                 State::Previewing {
-                    op: cx.ports.start(Op::Read {
+                    op: cx.scheduler.start(Op::Read {
                         path,
                         offset: 0,
                         limit: tool::FILE_LIMIT,
@@ -550,7 +552,7 @@ impl Call {
             session,
             turn,
             item,
-            opened_at: cx.ports.now,
+            opened_at: cx.scheduler.now,
             kind,
             answers,
         });
@@ -580,7 +582,7 @@ impl Call {
     fn tool_cx<'a>(&'a self, cx: &'a mut Cx) -> tool::Cx<'a> {
         let (profile, background) = (&mut cx.shared.profile, &mut cx.shared.background);
         tool::Cx {
-            ports: cx.ports,
+            scheduler: cx.scheduler,
             profile,
             background,
             real: &self.real,

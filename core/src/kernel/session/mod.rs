@@ -53,7 +53,7 @@ pub struct Role {
     /// A subagent has at most the tools of its parent.
     pub parents_tools: Vec<ToolSpec>,
     /// For a subagent: the errand that waits for it, and the member that sent that.
-    pub errand: Option<(Id, u64)>,
+    pub internal_op: Option<(Id, u64)>,
 }
 
 pub struct Session {
@@ -107,7 +107,7 @@ impl Session {
         work(
             &mut self.turn,
             &mut Cx {
-                ports: outside.ports,
+                scheduler: outside.scheduler,
                 log: &mut self.log,
                 memory: &mut self.memory,
                 role: &self.role,
@@ -161,7 +161,7 @@ impl Session {
                 return Err(Error::new(Code::SessionClosed, "the session is closing"));
             }
             Action::Submit { .. }
-                if self.role.errand.is_some() && matches!(self.life, Life::Open) =>
+                if self.role.internal_op.is_some() && matches!(self.life, Life::Open) =>
             {
                 return Err(Error::invalid(
                     "a subagent takes its one prompt from its parent",
@@ -330,7 +330,7 @@ impl Session {
             self.role.depth,
             crate::kernel::store(outside.environment),
         ) {
-            outside.ports.start_unheard(Op::Save {
+            outside.scheduler.start_detached(Op::Save {
                 path: store.latest(&log.state.summary.cwd),
                 bytes: log.id().into(),
             });
@@ -382,7 +382,7 @@ impl Session {
                 .is_some()
             {
                 self.log.cause = None;
-                if self.role.errand.is_some() {
+                if self.role.internal_op.is_some() {
                     self.close(
                         shared,
                         outside,
@@ -415,7 +415,7 @@ impl Session {
                 }
                 _ => {}
             }
-            if !self.log.flush(outside.ports, outside.outputs) {
+            if !self.log.flush(outside.scheduler, outside.outputs) {
                 return self.log.is_over();
             }
         }

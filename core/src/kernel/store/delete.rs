@@ -10,7 +10,7 @@ use crate::kernel::tree::child_id;
 use crate::kernel::{not_found, store};
 use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
-use crate::scheduler::Ports;
+use crate::scheduler::Scheduler;
 
 pub struct Removal {
     pub inquiry: Inquiry,
@@ -49,7 +49,7 @@ impl Removal {
 
     pub fn advance(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         environment: &Environment,
     ) -> Option<Result<Vec<String>, Error>> {
         let Ok(store) = store(environment) else {
@@ -62,13 +62,16 @@ impl Removal {
             );
         };
         if let Some(age) = self.older_than_ms {
-            let files = match self.inquiry.run(ports, |facts| journals(facts, &store))? {
+            let files = match self
+                .inquiry
+                .run(scheduler, |facts| journals(facts, &store))?
+            {
                 Ok(files) => files,
                 Err(error) => return Some(Err(error)),
             };
             let old = files
                 .iter()
-                .filter(|file| ports.now.since(file.modified) >= age);
+                .filter(|file| scheduler.now.since(file.modified) >= age);
             (self.waiting, self.older_than_ms) = (
                 old.filter_map(|file| Store::id_at(&file.path))
                     .map(String::from)
@@ -79,7 +82,7 @@ impl Removal {
         while let Some(id) = self.waiting.last().cloned() {
             let result = self
                 .inquiry
-                .run(ports, |facts| remove(facts, &store, &id))?;
+                .run(scheduler, |facts| remove(facts, &store, &id))?;
             self.inquiry = Inquiry::default();
             self.waiting.pop();
             match (result, self.required.take()) {

@@ -7,7 +7,7 @@ use crate::journal::{self, Store};
 use crate::kernel::store;
 use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
-use crate::scheduler::Ports;
+use crate::scheduler::Scheduler;
 use crate::util::text::{head, one_line};
 
 /// Enough for a journal's first frame, which says whether the rest is wanted.
@@ -76,7 +76,7 @@ impl Listing {
 
     pub fn advance(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         environment: &Environment,
     ) -> Option<Result<Vec<Listed>, Error>> {
         let Ok(store) = store(environment) else {
@@ -94,7 +94,7 @@ impl Listing {
                     journals(facts, &store)?,
                 ))
             };
-            match self.inquiry.run(ports, begin)? {
+            match self.inquiry.run(scheduler, begin)? {
                 Ok((cwd, files)) => {
                     (self.filter.cwd, self.files) = (
                         cwd.and_then(|mut found| Some(found.pop()?.path)),
@@ -112,7 +112,9 @@ impl Listing {
         }) {
             self.found.extend(
                 self.inquiry
-                    .run(ports, |facts| summarize(facts, &file.path, &self.filter))?
+                    .run(scheduler, |facts| {
+                        summarize(facts, &file.path, &self.filter)
+                    })?
                     .ok()
                     .flatten(),
             );

@@ -11,7 +11,7 @@ use crate::kernel::store::list::{Filter, Listing};
 use crate::kernel::{Ticket, not_found, store};
 use crate::lookup::{Facts, Halt, Inquiry};
 use crate::prelude::*;
-use crate::scheduler::{Ports, Wake};
+use crate::scheduler::{Scheduler, Wake};
 use crate::settings::{Place, Profile};
 use crate::util::text::push_json_line;
 
@@ -116,13 +116,13 @@ impl Opening {
 
     pub fn advance(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         environment: &Environment,
         open: &BTreeMap<String, Ticket>,
     ) -> Option<Result<Opened, Error>> {
         loop {
             let stage = core::mem::replace(&mut self.stage, Stage::Locating);
-            match self.step(ports, environment, open, stage) {
+            match self.step(scheduler, environment, open, stage) {
                 Ok(Step::Done(opened)) => return Some(Ok(opened)),
                 Ok(Step::Go(stage)) => (self.stage, self.inquiry) = (stage, Inquiry::default()),
                 Ok(Step::Wait(stage)) => {
@@ -132,7 +132,7 @@ impl Opening {
                 Err(error) => {
                     self.locked
                         .take()
-                        .map(|path| ports.start_unheard(Op::Unlock(path)));
+                        .map(|path| scheduler.start_detached(Op::Unlock(path)));
                     return Some(Err(error));
                 }
             }
@@ -141,7 +141,7 @@ impl Opening {
 
     fn step(
         &mut self,
-        ports: &mut Ports,
+        scheduler: &mut Scheduler,
         environment: &Environment,
         sessions: &BTreeMap<String, Ticket>,
         stage: Stage,
@@ -152,7 +152,7 @@ impl Opening {
         if let Stage::Claiming(founding) = stage {
             let path = store(environment)?.journal(&founding.past.state.summary.id);
             return match inquiry
-                .run(ports, |facts| {
+                .run(scheduler, |facts| {
                     load(facts, &path, Some((true, locked)), None)
                 })
                 .transpose()?
@@ -167,7 +167,7 @@ impl Opening {
             .ok_or_else(|| Error::new(Code::Internal, "an opening went on after its end"))?;
         Ok(match stage {
             Stage::Locating => match inquiry
-                .run(ports, |facts| locate(facts, environment, open))
+                .run(scheduler, |facts| locate(facts, environment, open))
                 .transpose()?
             {
                 None => Step::Wait(Stage::Locating),
@@ -176,13 +176,13 @@ impl Opening {
                     parent: None,
                     limit: Some(1),
                 })))),
-                Some(Ok(source)) => located(ports, open, sessions, source)?,
+                Some(Ok(source)) => located(scheduler, open, sessions, source)?,
             },
             Stage::Searching(mut listing) => {
-                match listing.advance(ports, environment).transpose()? {
+                match listing.advance(scheduler, environment).transpose()? {
                     None => Step::Wait(Stage::Searching(listing)),
                     Some(mut found) => located(
-                        ports,
+                        scheduler,
                         open,
                         sessions,
                         found.pop().map(|listed| listed.summary.id),
@@ -197,7 +197,7 @@ impl Opening {
                     Err(_) if !keeps => Ok(Past::default()),
                     store => load(facts, &store?.journal(&source), lock, copy_as),
                 };
-                match inquiry.run(ports, read).transpose()? {
+                match inquiry.run(scheduler, read).transpose()? {
                     None => Step::Wait(Stage::Reading { source, id }),
                     Some(past) => Step::Go(Stage::Building(Box::new(accept(open, past, id)?))),
                 }
@@ -245,7 +245,7 @@ impl Opening {
                         options,
                     ))
                 };
-                let Some((profile, options)) = inquiry.run(ports, build).transpose()? else {
+                let Some((profile, options)) = inquiry.run(scheduler, build).transpose()? else {
                     return Ok(Step::Wait(Stage::Building(past)));
                 };
                 let Some(open) = self.open.take() else {
@@ -309,7 +309,7 @@ fn locate(
 }
 
 fn located(
-    ports: &mut Ports,
+    scheduler: &mut Scheduler,
     open: &Open,
     sessions: &BTreeMap<String, Ticket>,
     source: Option<String>,
@@ -317,7 +317,7 @@ fn located(
     let id = match (&open.fork, &source) {
         (Some(Some(key)), _) => id_of(key),
         (None, Some(source)) => source.clone(),
-        _ => ports.uuid(),
+        _ => scheduler.uuid(),
     };
     Ok(match source {
         Some(_) if sessions.contains_key(&id) && matches!(open.selector, Selector::New { .. }) => {

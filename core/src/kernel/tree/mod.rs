@@ -16,7 +16,7 @@ use crate::kernel::turn::compaction;
 use crate::kernel::{Output, Outside, Reply, Ticket};
 use crate::lookup::Inquiry;
 use crate::prelude::*;
-use crate::scheduler::{Dispatch, Errand, Owner, Ports, Wake};
+use crate::scheduler::{Dispatch, InternalOp, Owner, Scheduler, Wake};
 use crate::settings::Profile;
 
 const ROOT: u64 = 0;
@@ -47,7 +47,7 @@ pub fn child_id(parent: &str, call: &Item) -> String {
 }
 
 impl Family {
-    pub fn found(ports: &mut Ports, ticket: Ticket, founding: Founding) -> Family {
+    pub fn found(scheduler: &mut Scheduler, ticket: Ticket, founding: Founding) -> Family {
         let Founding {
             open,
             mut past,
@@ -63,11 +63,11 @@ impl Family {
             provider: Some(profile.choice.name.clone()),
             model: Some(profile.choice.model.clone()),
             created_at: if is_new || open.fork.is_some() {
-                ports.now
+                scheduler.now
             } else {
                 before.created_at
             },
-            updated_at: ports.now,
+            updated_at: scheduler.now,
             ..before.clone()
         };
         let rules = past
@@ -77,14 +77,14 @@ impl Family {
             .session_rules
             .clone()
             .unwrap_or_default();
-        let mut log = Log::new(past.state, medium, past.unwritten, ports.now);
+        let mut log = Log::new(past.state, medium, past.unwritten, scheduler.now);
         if let Some(length) = past.good_length {
-            ports.acting_as(
+            scheduler.acting_as(
                 Owner::Session {
                     family: ticket,
                     member: ROOT,
                 },
-                |ports| log.prepare(ports, |path| Op::Truncate { path, length }),
+                |scheduler| log.prepare(scheduler, |path| Op::Truncate { path, length }),
             );
         }
         log.emit(Event::SessionUpdated {
@@ -188,16 +188,16 @@ impl Family {
         work: impl FnOnce(&mut Session, &mut Shared, &mut Outside) -> T,
     ) -> Option<T> {
         let session = self.members.get_mut(&member)?;
-        session.log.now = outside.ports.now;
+        session.log.now = outside.scheduler.now;
         let before = core::mem::replace(
-            &mut outside.ports.owner,
+            &mut outside.scheduler.owner,
             Owner::Session {
                 family: self.number,
                 member,
             },
         );
         let result = work(session, &mut self.shared, outside);
-        outside.ports.owner = before;
+        outside.scheduler.owner = before;
         Some(result)
     }
 
@@ -258,12 +258,12 @@ impl Family {
         switch: Option<(String, bool)>,
     ) -> Result<(), Error> {
         if self.closers.is_empty() {
-            self.shared.connect_servers(outside.ports);
+            self.shared.connect_servers(outside.scheduler);
         }
         if let Some((name, enabled)) = &switch {
             self.shared
                 .servers
-                .switch(outside.ports, &self.shared.profile, name, *enabled)
+                .switch(outside.scheduler, &self.shared.profile, name, *enabled)
                 .map_err(Error::invalid)?;
         }
         self.server_watchers
@@ -311,8 +311,8 @@ impl Family {
         } else if self.inquiry.waits_for() == Some(id) {
             self.inquiry.learn(id, wake);
         } else {
-            self.shared.background.wake(outside.ports, id, &wake);
-            self.shared.servers.wake(outside.ports, id, wake);
+            self.shared.background.wake(outside.scheduler, id, &wake);
+            self.shared.servers.wake(outside.scheduler, id, wake);
         }
     }
 
@@ -320,15 +320,20 @@ impl Family {
         &mut self,
         outside: &mut Outside,
         Dispatch {
-            id, from, errand, ..
+            id,
+            from,
+            internal_op,
+            ..
         }: Dispatch,
     ) {
-        match (errand, from) {
-            (Some(Errand::Mcp { tool, input }), _) => {
-                self.shared.servers.call(outside.ports, id, &tool, input)
+        match (internal_op, from) {
+            (Some(InternalOp::Mcp { tool, input }), _) => {
+                self.shared
+                    .servers
+                    .call(outside.scheduler, id, &tool, input)
             }
             (
-                Some(Errand::Agent {
+                Some(InternalOp::Agent {
                     item,
                     title,
                     prompt,
@@ -337,7 +342,7 @@ impl Family {
                 Owner::Session { member, .. },
             ) => {
                 let Some(parent) = self.members.get(&member) else {
-                    return outside.ports.finish(id, Err(Failure::cancelled()));
+                    return outside.scheduler.finish(id, Err(Failure::cancelled()));
                 };
                 let (depth, parents_tools) = (
                     parent.role.depth + 1,
@@ -357,20 +362,22 @@ impl Family {
                         depth,
                         agent,
                         parents_tools,
-                        errand: Some((id, member)),
+                        internal_op: Some((id, member)),
                     },
                     item,
                     title,
                     prompt,
                 );
             }
-            (Some(_), _) => outside.ports.finish(id, Err(Failure::unsupported())),
+            (Some(_), _) => outside.scheduler.finish(id, Err(Failure::unsupported())),
             (None, _) => {
-                self.shared.servers.withdraw(outside.ports, id);
-                let child = self
-                    .members
-                    .iter()
-                    .find(|(_, member)| member.role.errand.is_some_and(|(errand, _)| errand == id));
+                self.shared.servers.withdraw(outside.scheduler, id);
+                let child = self.members.iter().find(|(_, member)| {
+                    member
+                        .role
+                        .internal_op
+                        .is_some_and(|(internal_op, _)| internal_op == id)
+                });
                 if let Some((&child, _)) = child {
                     self.with(outside, child, |child, shared, outside| {
                         child.close(
@@ -394,7 +401,7 @@ impl Family {
         prompt: String,
     ) {
         let Some(parent) = role
-            .errand
+            .internal_op
             .and_then(|(_, parent)| self.members.get(&parent))
         else {
             return;
@@ -404,7 +411,7 @@ impl Family {
         };
         let (id, now) = (
             child_id(parent.log.id(), &parent.log.state.items[at]),
-            outside.ports.now,
+            outside.scheduler.now,
         );
         let store = parent
             .log
@@ -450,7 +457,7 @@ impl Family {
         self.with(outside, self.last_member, |child, shared, outside| {
             child
                 .log
-                .prepare(outside.ports, |path| Op::Lock { path, create: true });
+                .prepare(outside.scheduler, |path| Op::Lock { path, create: true });
             child.log.emit(Event::SessionUpdated {
                 summary: Box::new(summary.clone()),
             });
@@ -481,10 +488,14 @@ impl Family {
             .map(String::from)
         {
             for mut member in core::mem::take(&mut self.members).into_values().rev() {
-                member.log.abort(outside.ports, &message, outside.outputs);
+                member
+                    .log
+                    .abort(outside.scheduler, &message, outside.outputs);
                 outside.family_of.remove(member.log.id());
-                if let Some((errand, _)) = member.role.errand {
-                    outside.ports.finish(errand, Err(Failure::cancelled()));
+                if let Some((internal_op, _)) = member.role.internal_op {
+                    outside
+                        .scheduler
+                        .finish(internal_op, Err(Failure::cancelled()));
                 }
             }
         }
@@ -499,8 +510,8 @@ impl Family {
             }
         }
         if self.members.is_empty() {
-            self.shared.servers.stop(outside.ports);
-            outside.ports.abandon_all(
+            self.shared.servers.stop(outside.scheduler);
+            outside.scheduler.abandon_all(
                 |owner| matches!(owner, Owner::Family(family) | Owner::Session { family, .. } if family == self.number),
             );
             let unserved = self
@@ -530,7 +541,7 @@ impl Family {
             return;
         };
         outside.family_of.remove(&state.summary.id);
-        let Some((errand, parent)) = role.errand else {
+        let Some((internal_op, parent)) = role.internal_op else {
             return;
         };
         self.members
@@ -546,7 +557,7 @@ impl Family {
             }
             _ => Err(Failure::new(FailureKind::Cancelled, "it was interrupted")),
         };
-        outside.ports.finish(errand, outcome);
+        outside.scheduler.finish(internal_op, outcome);
     }
 
     fn serve_requests(&mut self, outside: &mut Outside) {
@@ -558,12 +569,12 @@ impl Family {
             return;
         };
         let shared = &mut self.shared;
-        log.now = outside.ports.now;
+        log.now = outside.scheduler.now;
         while let Some((_, options)) = self.reconfigurations.front() {
             let build = |facts: &_| {
                 Profile::build(facts, outside.environment, options, self.earlier.as_ref())
             };
-            let Some(built) = self.inquiry.run(outside.ports, build) else {
+            let Some(built) = self.inquiry.run(outside.scheduler, build) else {
                 break;
             };
             let Some((ticket, options)) = self.reconfigurations.pop_front() else {

@@ -105,7 +105,7 @@ impl Plan {
             rounds: replaced,
             items: first..end,
             bytes: room(window),
-            started: cx.ports.now,
+            started: cx.scheduler.now,
         })
     }
 

@@ -27,7 +27,7 @@ use crate::lookup::Inquiry;
 use crate::model::conversation::Encoder;
 use crate::model::provider::{DEFAULT_WINDOW, known_window};
 use crate::prelude::*;
-use crate::scheduler::{Ports, Wake};
+use crate::scheduler::{Scheduler, Wake};
 use crate::settings::Profile;
 
 /// How often Stop hooks may send the model back to work in one turn.
@@ -36,7 +36,7 @@ const WRONG_VALUE_LIMIT: u32 = 5;
 
 /// What a turn works with.
 pub struct Cx<'a> {
-    pub ports: &'a mut Ports,
+    pub scheduler: &'a mut Scheduler,
     pub log: &'a mut Log,
     pub memory: &'a mut Memory,
     pub role: &'a Role,
@@ -91,7 +91,7 @@ impl Cx<'_> {
         fields: impl FnOnce(&Log) -> Value,
     ) -> Option<Box<hook::Run>> {
         let (log, profile) = (&*self.log, &self.shared.profile);
-        hook::Run::start(self.ports, profile, point, tool, || {
+        hook::Run::start(self.scheduler, profile, point, tool, || {
             let mut input = fields(log);
             input["session_id"] = log.state.summary.key.as_deref().unwrap_or(log.id()).into();
             input["transcript_path"] = log.path().unwrap_or_default().into();
@@ -105,7 +105,7 @@ impl Cx<'_> {
     }
 
     pub fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<Ruling> {
-        let mut ruling = run.wake(self.ports, &self.shared.profile, wake)?;
+        let mut ruling = run.wake(self.scheduler, &self.shared.profile, wake)?;
         ruling
             .warnings
             .drain(..)
@@ -186,7 +186,7 @@ impl Turn {
             .options
             .timeout_ms
             .filter(|_| cx.role.depth == 0)
-            .map(|millis| cx.ports.timer(millis));
+            .map(|millis| cx.scheduler.timer(millis));
         Turn {
             cause,
             usage: Usage::default(),
@@ -198,7 +198,7 @@ impl Turn {
     }
 
     pub fn new(cx: &mut Cx, cause: String) -> Turn {
-        cx.shared.connect_servers(cx.ports);
+        cx.shared.connect_servers(cx.scheduler);
         Turn::begin(cx, cause)
     }
 
@@ -285,7 +285,9 @@ impl Turn {
                     Phase::Backoff { timer, .. } => Some(timer),
                     _ => None,
                 };
-                waited_for.into_iter().for_each(|id| cx.ports.abandon(id));
+                waited_for
+                    .into_iter()
+                    .for_each(|id| cx.scheduler.abandon(id));
                 Phase::Over(status)
             }
         };
@@ -318,7 +320,9 @@ impl Turn {
                     }
                 }
                 Phase::Surveying(mut inquiry) if inquiry.waits_for().is_none() => {
-                    match inquiry.run(cx.ports, |facts| prefix::survey(facts, &cx.shared.profile)) {
+                    match inquiry.run(cx.scheduler, |facts| {
+                        prefix::survey(facts, &cx.shared.profile)
+                    }) {
                         None => Phase::Surveying(inquiry),
                         Some(Ok(survey)) => self.surveyed(cx, survey),
                         Some(Err(error)) => Phase::Over(TurnStatus::Failed { error }),
@@ -445,7 +449,7 @@ impl Turn {
     fn finish(&mut self, cx: &mut Cx, status: TurnStatus) {
         self.deadline
             .into_iter()
-            .for_each(|timer| cx.ports.cancel(timer));
+            .for_each(|timer| cx.scheduler.cancel(timer));
         let is_interrupt = matches!(status, TurnStatus::Interrupted { .. });
         for mut item in open_items(&cx.log.state) {
             // The user saw the start of an interrupted answer, so the model keeps it. A broken one

@@ -139,7 +139,7 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
         "Working directory: {}\nPlatform: {}\nDate: {}",
         policy.cwd,
         profile.platform,
-        cx.ports.now.date()
+        cx.scheduler.now.date()
     );
     if !policy.directories.is_empty() {
         environment += &format!(

@@ -98,12 +98,12 @@ impl Turn {
         };
         let sent = match &cx.shared.profile.choice.provider {
             Provider::Remote(endpoint) => Exchange::send(
-                cx.ports,
+                cx.scheduler,
                 endpoint,
                 body,
                 cx.shared.options.idle_timeout_ms.unwrap_or(DEFAULT_IDLE_MS),
             ),
-            Provider::Scripted(script) => Exchange::scripted(cx.ports, script),
+            Provider::Scripted(script) => Exchange::scripted(cx.scheduler, script),
         };
         match sent {
             Ok(exchange) => Phase::Streaming(Streaming::new(exchange, attempt, tokens)),

@@ -82,7 +82,7 @@ impl Turn {
                     let backoff = FIRST_RETRY_MS
                         .saturating_mul(1 << (attempt.failures - 1).min(16))
                         .min(LONGEST_BACKOFF_MS);
-                    let jitter = cx.ports.random.u64(..=backoff / 4);
+                    let jitter = cx.scheduler.random.u64(..=backoff / 4);
                     delay_ms =
                         after_ms.map_or(backoff - jitter, |asked| asked + jitter.min(asked / 10));
                 }
@@ -166,7 +166,7 @@ impl Turn {
         }
         announce_retry(cx, &attempt, delay_ms, &error);
         Phase::Backoff {
-            timer: cx.ports.timer(delay_ms),
+            timer: cx.scheduler.timer(delay_ms),
             attempt,
         }
     }

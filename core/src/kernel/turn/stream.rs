@@ -60,7 +60,7 @@ impl Streaming {
             exchange,
             mut progress,
         } = self;
-        match exchange.wake(cx.ports, wake, &mut |reply| {
+        match exchange.wake(cx.scheduler, wake, &mut |reply| {
             progress.show(cx.log, reply, cx.shared.wants_deltas)
         }) {
             ControlFlow::Continue(exchange) => {

@@ -4,7 +4,7 @@ use crate::config::{Environment, Terminal};
 use crate::frame::Error;
 use crate::io::{Failure, Id, Op, Stream};
 use crate::prelude::*;
-use crate::scheduler::{Owner, Ports, Wake};
+use crate::scheduler::{Owner, Scheduler, Wake};
 use crate::util::text::{one_line, printable, push_json_line};
 
 /// Past this, no more of a model's reply is asked for.
@@ -198,7 +198,7 @@ impl Console {
         self.is_held = false;
     }
 
-    pub fn flush(&mut self, ports: &mut Ports) {
+    pub fn flush(&mut self, scheduler: &mut Scheduler) {
         if self.is_held {
             return;
         }
@@ -215,8 +215,8 @@ impl Console {
             if let Some((stream, bytes)) = lane.waiting.pop_front_if(|_| lane.writing.is_none()) {
                 let length = bytes.len();
                 lane.writing = Some((
-                    ports.acting_as(Owner::Console, |ports| {
-                        ports.start(Op::Write(stream, bytes))
+                    scheduler.acting_as(Owner::Console, |scheduler| {
+                        scheduler.start(Op::Write(stream, bytes))
                     }),
                     stream,
                     length,

@@ -50,13 +50,13 @@ impl Person {
                     started: frame.ts,
                     tokens: 0,
                     doing: "waiting for the model".into(),
-                    tick: cx.ports.timer(TICK_MS),
+                    tick: cx.scheduler.timer(TICK_MS),
                 })
             }
             (Event::TurnCompleted { .. } | Event::SessionClosed { .. }, Some(turn))
                 if frame.session == seat.session =>
             {
-                cx.ports.cancel(turn.tick);
+                cx.scheduler.cancel(turn.tick);
                 self.turn = None;
                 self.forget(cx, |_| true);
             }
@@ -91,7 +91,7 @@ impl Person {
     fn forget(&mut self, cx: &mut Cx, is_closed: impl Fn(&Interaction) -> bool) {
         if self.questions.front().is_some_and(&is_closed) {
             if let Asking::Reading(read) = core::mem::take(&mut self.asking) {
-                cx.ports.abandon(read);
+                cx.scheduler.abandon(read);
                 self.has_stale_editor = true;
                 cx.console.write(Stream::Out, "\r\n");
             }
@@ -118,7 +118,7 @@ impl Person {
         cx.console.set_status(turn.map(|turn| {
             format!(
                 "{} s · {} tokens · {}",
-                cx.ports.now.since(turn.started) / 1000,
+                cx.scheduler.now.since(turn.started) / 1000,
                 turn.tokens,
                 turn.doing
             )
@@ -139,7 +139,7 @@ impl Person {
             }
             Asking::Shown if cx.console.is_idle() => {
                 cx.console.hold();
-                self.asking = Asking::Reading(cx.ports.start(Op::ReadLine {
+                self.asking = Asking::Reading(cx.scheduler.start(Op::ReadLine {
                     prompt: prompt(&question.kind).into(),
                     remember: false,
                     history: None,
@@ -156,7 +156,7 @@ impl Person {
                 .turn
                 .iter_mut()
                 .filter(|turn| turn.tick == id)
-                .for_each(|turn| turn.tick = cx.ports.timer(TICK_MS)),
+                .for_each(|turn| turn.tick = cx.scheduler.timer(TICK_MS)),
             (Wake::Done(outcome), Some(question)) if self.asking == Asking::Reading(id) => {
                 cx.console.release();
                 let interrupts = matches!(

@@ -36,9 +36,9 @@ impl Gathering {
     pub fn new(cx: &mut Cx, run: &Run) -> Gathering {
         let reads =
             run.stdin == Stdin::Wait || run.stdin == Stdin::Auto && !cx.console.terminal.stdin;
-        let reading = reads.then(|| cx.ports.start(Op::ReadStdin));
+        let reading = reads.then(|| cx.scheduler.start(Op::ReadStdin));
         if let (Some(read), Some(_), Stdin::Auto) = (reading, &run.prompt, run.stdin) {
-            cx.ports.alarm(read, SILENCE_MS);
+            cx.scheduler.alarm(read, SILENCE_MS);
         }
         Gathering {
             reading,
@@ -49,7 +49,7 @@ impl Gathering {
     pub fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         match wake {
             Wake::Alarm if self.reading == Some(id) => {
-                self.inspecting = Some(cx.ports.start(Op::InspectStdin))
+                self.inspecting = Some(cx.scheduler.start(Op::InspectStdin))
             }
             Wake::Done(left_open)
                 if self.inspecting == Some(id)
@@ -60,7 +60,7 @@ impl Gathering {
                     self.reading
                         .take()
                         .into_iter()
-                        .for_each(|read| cx.ports.abandon(read));
+                        .for_each(|read| cx.scheduler.abandon(read));
                     cx.console.notice(
                         "STDIN",
                         "stdin was left open and said nothing for 3 s, so the run goes on without it; --stdin \
@@ -83,7 +83,8 @@ impl Gathering {
                         ));
                     }
                     Ok(Returned::Bytes(bytes)) => {
-                        self.reading = (!bytes.is_empty()).then(|| cx.ports.start(Op::ReadStdin));
+                        self.reading =
+                            (!bytes.is_empty()).then(|| cx.scheduler.start(Op::ReadStdin));
                         self.piped.extend(bytes);
                     }
                     // `nohup` leaves a stdin that cannot be read, and there is nothing in it to
@@ -109,7 +110,7 @@ impl Gathering {
         if self.reading.is_some() {
             return None;
         }
-        let images = self.inquiry.run(cx.ports, |facts| {
+        let images = self.inquiry.run(cx.scheduler, |facts| {
             self.images
                 .iter()
                 .map(|name| attach(facts, cx.kernel.environment(), name))

@@ -96,7 +96,8 @@ impl Seat {
             wants_deltas: view.wants_deltas(),
         };
         let state = State::Opening(
-            cx.kernel.request(cx.ports, Request::Open(Box::new(open))),
+            cx.kernel
+                .request(cx.scheduler, Request::Open(Box::new(open))),
             None,
         );
         Seat {
@@ -127,7 +128,7 @@ impl Seat {
         self.intents += 1;
         let id = format!("{}{}", self.prefix, self.intents);
         let _ = cx.kernel.intend(
-            cx.ports,
+            cx.scheduler,
             session.unwrap_or(&self.session),
             Intent {
                 id: id.clone(),
@@ -198,7 +199,7 @@ impl Seat {
         match self.state {
             State::Opening(ticket, _) => {
                 self.state = State::Opening(ticket, Some(interrupt));
-                cx.kernel.give_up(cx.ports, ticket);
+                cx.kernel.give_up(cx.scheduler, ticket);
             }
             State::Open => {
                 let close = Request::Close {
@@ -206,7 +207,7 @@ impl Seat {
                     reason: CloseReason::Client,
                     interrupt,
                 };
-                self.state = State::Closing(cx.kernel.request(cx.ports, close));
+                self.state = State::Closing(cx.kernel.request(cx.scheduler, close));
             }
             State::Closing(_) | State::Gone => {}
         }
@@ -216,7 +217,7 @@ impl Seat {
     pub fn discard(&mut self, cx: &mut Cx) {
         if self.is_open() {
             self.state = State::Closing(cx.kernel.request(
-                cx.ports,
+                cx.scheduler,
                 Request::Delete {
                     session: self.session.clone(),
                 },

@@ -36,7 +36,7 @@ impl StdinLines {
             return None;
         }
         if self.lines.is_empty() && self.state == State::Idle {
-            self.state = State::Reading(cx.ports.start(Op::ReadStdin));
+            self.state = State::Reading(cx.scheduler.start(Op::ReadStdin));
         }
         self.lines.pop()
     }
@@ -76,7 +76,7 @@ impl StdinLines {
     /// Reads no more. The lines that are already here are still given.
     pub fn close(&mut self, cx: &mut Cx) {
         if let State::Reading(id) = core::mem::replace(&mut self.state, State::Ended) {
-            cx.ports.abandon(id);
+            cx.scheduler.abandon(id);
         }
     }
 

@@ -73,7 +73,7 @@ impl Controls {
         match self.plan(cx, &seat.session, request) {
             Ok(Plan::Ask(ask, pending)) => drop(
                 self.pending
-                    .insert(cx.kernel.request(cx.ports, ask), (id, pending)),
+                    .insert(cx.kernel.request(cx.scheduler, ask), (id, pending)),
             ),
             Ok(Plan::Answer(response)) => respond(cx, &id, Ok(response)),
             Err(error) => {
@@ -160,7 +160,7 @@ impl Controls {
             }
             "set_permission_mode" => {
                 cx.kernel
-                    .amend(cx.ports, session, vec![Amendment::Mode(text("mode")?)])?;
+                    .amend(cx.scheduler, session, vec![Amendment::Mode(text("mode")?)])?;
                 Ok(Plan::Answer(
                     json!({"mode": cx.kernel.profile(session)?.policy.mode.name()}),
                 ))

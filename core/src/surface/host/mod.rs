@@ -150,10 +150,10 @@ impl Surface for Host {
         self.live.as_ref()?.exit_code
     }
 
-    fn ask_host(&mut self, cx: &mut Cx, errand: Id, request: Option<Value>) {
+    fn ask_host(&mut self, cx: &mut Cx, internal_op: Id, request: Option<Value>) {
         self.live
             .iter_mut()
-            .for_each(|live| live.questions.relay(cx, errand, request.clone()));
+            .for_each(|live| live.questions.relay(cx, internal_op, request.clone()));
     }
 }
 

@@ -20,7 +20,7 @@ pub struct Questions {
 }
 
 enum Asked {
-    Errand(Id),
+    InternalOp(Id),
     Question(Box<Interaction>),
 }
 
@@ -88,16 +88,16 @@ impl Questions {
         }
     }
 
-    pub fn relay(&mut self, cx: &mut Cx, errand: Id, request: Option<Value>) {
+    pub fn relay(&mut self, cx: &mut Cx, internal_op: Id, request: Option<Value>) {
         match request {
-            Some(_) if self.has_hung_up => cx.ports.finish(errand, Err(gone())),
-            Some(request) => self.send(cx, Asked::Errand(errand), request),
+            Some(_) if self.has_hung_up => cx.scheduler.finish(internal_op, Err(gone())),
+            Some(request) => self.send(cx, Asked::InternalOp(internal_op), request),
             None => {
                 self.cancel(
                     cx,
-                    |asked| matches!(asked, Asked::Errand(id) if *id == errand),
+                    |asked| matches!(asked, Asked::InternalOp(id) if *id == internal_op),
                 );
-                cx.ports.finish(errand, Err(Failure::cancelled()));
+                cx.scheduler.finish(internal_op, Err(Failure::cancelled()));
             }
         }
     }
@@ -150,7 +150,7 @@ impl Questions {
     pub fn hang_up(&mut self, cx: &mut Cx, seat: &mut Seat) -> bool {
         for asked in core::mem::take(&mut self.asked).into_values() {
             match asked {
-                Asked::Errand(errand) => cx.ports.finish(errand, Err(gone())),
+                Asked::InternalOp(internal_op) => cx.scheduler.finish(internal_op, Err(gone())),
                 Asked::Question(question) => seat.answer(cx, &question, unattended(&question.kind)),
             }
         }
@@ -166,9 +166,9 @@ impl Questions {
     ) {
         let question = match self.asked.remove(id) {
             None => return,
-            Some(Asked::Errand(errand)) => {
-                return cx.ports.finish(
-                    errand,
+            Some(Asked::InternalOp(internal_op)) => {
+                return cx.scheduler.finish(
+                    internal_op,
                     response
                         .map(Returned::json)
                         .map_err(|why| Failure::new(FailureKind::Other, why)),
@@ -222,8 +222,11 @@ impl Questions {
                 crate::frame::Error::invalid("one of them is not an update that bingo knows")
             });
             if let Err(error) = applied.and_then(|all| {
-                cx.kernel
-                    .amend(cx.ports, &seat.session, all.into_iter().flatten().collect())
+                cx.kernel.amend(
+                    cx.scheduler,
+                    &seat.session,
+                    all.into_iter().flatten().collect(),
+                )
             }) {
                 cx.console.notice(
                     "INVALID_INPUT",

@@ -202,7 +202,7 @@ impl Server {
         match served {
             Ok(Served::Later { request, closes }) => {
                 line.waiting = Some(Waiting {
-                    ticket: cx.kernel.request(cx.ports, request),
+                    ticket: cx.kernel.request(cx.scheduler, request),
                     id,
                     closes,
                 })
@@ -312,7 +312,7 @@ impl Server {
             return false;
         };
         let environment = cx.kernel.environment();
-        let checked = inquiry.run(cx.ports, |facts| {
+        let checked = inquiry.run(cx.scheduler, |facts| {
             match Profile::build(facts, environment, options, None) {
                 // A session may name a provider of its own.
                 Ok(_)
@@ -344,7 +344,7 @@ impl Server {
 fn close_all(cx: &mut Cx) {
     for session in cx.kernel.sessions() {
         cx.kernel.request(
-            cx.ports,
+            cx.scheduler,
             Request::Close {
                 session,
                 reason: CloseReason::Shutdown,

@@ -42,7 +42,7 @@ impl View {
             },
             Format::Json if !alias::json_is_the_result(run) => Shape::Frames,
             Format::Json | Format::StreamJson => {
-                Shape::Envelope(Box::new(Envelope::new(run, cx.ports.random.fork())))
+                Shape::Envelope(Box::new(Envelope::new(run, cx.scheduler.random.fork())))
             }
         };
         View {
