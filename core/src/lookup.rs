@@ -10,29 +10,29 @@ use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
 
 #[derive(Default)]
-pub struct Facts(Vec<(Op, Outcome)>);
+pub struct Results(Vec<(Op, Outcome)>);
 
-pub enum Halt {
+pub enum Suspend {
     Need(Box<Op>),
     Fail(Error),
 }
 
-impl From<Error> for Halt {
-    fn from(error: Error) -> Halt {
-        Halt::Fail(error)
+impl From<Error> for Suspend {
+    fn from(error: Error) -> Suspend {
+        Suspend::Fail(error)
     }
 }
 
-impl Facts {
-    pub fn ask(&self, op: Op) -> Result<&Outcome, Halt> {
+impl Results {
+    pub fn ask(&self, op: Op) -> Result<&Outcome, Suspend> {
         self.0
             .iter()
             .find(|(known, _)| *known == op)
             .map(|(_, outcome)| outcome)
-            .ok_or(Halt::Need(Box::new(op)))
+            .ok_or(Suspend::Need(Box::new(op)))
     }
 
-    pub fn resolve(&self, paths: Vec<String>) -> Result<Vec<Resolved>, Halt> {
+    pub fn resolve(&self, paths: Vec<String>) -> Result<Vec<Resolved>, Suspend> {
         match self.ask(Op::Resolve(paths.clone()))? {
             Ok(Returned::Resolved(resolved)) if resolved.len() == paths.len() => {
                 Ok(resolved.clone())
@@ -56,7 +56,7 @@ impl Facts {
     }
 
     /// A text file, or why it cannot be read.
-    pub fn text(&self, path: &str, limit: u64) -> Result<Result<&str, Failure>, Halt> {
+    pub fn text(&self, path: &str, limit: u64) -> Result<Result<&str, Failure>, Suspend> {
         Ok(
             match self.ask(Op::ReadText {
                 path: path.into(),
@@ -71,25 +71,25 @@ impl Facts {
 
 /// The facts so far, and the operation that is finding out the next.
 #[derive(Default)]
-pub struct Inquiry {
-    facts: Facts,
+pub struct Lookup {
+    results: Results,
     asked: Option<(Id, Op)>,
 }
 
-impl Inquiry {
+impl Lookup {
     /// Gives the function's result, or `None` while it waits for a fact.
     pub fn run<T>(
         &mut self,
         scheduler: &mut Scheduler,
-        function: impl FnOnce(&Facts) -> Result<T, Halt>,
+        function: impl FnOnce(&Results) -> Result<T, Suspend>,
     ) -> Option<Result<T, Error>> {
         if self.asked.is_some() {
             return None;
         }
-        match function(&self.facts) {
+        match function(&self.results) {
             Ok(result) => Some(Ok(result)),
-            Err(Halt::Fail(error)) => Some(Err(error)),
-            Err(Halt::Need(op)) => {
+            Err(Suspend::Fail(error)) => Some(Err(error)),
+            Err(Suspend::Need(op)) => {
                 self.asked = Some((scheduler.start((*op).clone()), *op));
                 None
             }
@@ -100,9 +100,9 @@ impl Inquiry {
         self.asked.as_ref().map(|(id, _)| *id)
     }
 
-    pub fn learn(&mut self, id: Id, wake: Wake) {
+    pub fn record(&mut self, id: Id, wake: Wake) {
         if let (Wake::Done(outcome), true) = (wake, self.waits_for() == Some(id)) {
-            self.facts
+            self.results
                 .0
                 .extend(self.asked.take().map(|(_, op)| (op, outcome)));
         }

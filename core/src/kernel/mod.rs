@@ -312,9 +312,9 @@ impl Kernel {
         match owner {
             Owner::Request(ticket) => {
                 match self.jobs.get_mut(&ticket) {
-                    Some(Job::Opening(job)) => job.learn(id, wake),
-                    Some(Job::Listing(job)) => job.inquiry.learn(id, wake),
-                    Some(Job::Removal(job)) => job.inquiry.learn(id, wake),
+                    Some(Job::Opening(job)) => job.record(id, wake),
+                    Some(Job::Listing(job)) => job.lookup.record(id, wake),
+                    Some(Job::Removal(job)) => job.lookup.record(id, wake),
                     None => {}
                 }
                 self.advance_job(scheduler, ticket);

@@ -5,7 +5,7 @@ use crate::config::{Environment, Options};
 use crate::frame::Error;
 use crate::io::{Failure, FileKind, Op, Returned, Source};
 use crate::journal::Store;
-use crate::lookup::{Facts, Halt};
+use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
 use crate::prelude::*;
 use crate::util::path;
@@ -65,13 +65,13 @@ pub struct Place {
 
 impl Place {
     pub fn find(
-        facts: &Facts,
+        results: &Results,
         environment: &Environment,
         cwd: Option<&str>,
-    ) -> Result<Place, Halt> {
+    ) -> Result<Place, Suspend> {
         let cwd = match cwd {
             Some(cwd) => directory(
-                facts,
+                results,
                 path::absolute(&environment.cwd, environment.home(), cwd),
             )?,
             None => environment.cwd.clone(),
@@ -80,7 +80,7 @@ impl Place {
         let marks = above.iter().flat_map(|directory| {
             [".git", ".bingo", ".mcp.json"].map(|name| path::join(directory, name))
         });
-        let exists: Vec<bool> = facts
+        let exists: Vec<bool> = results
             .resolve(marks.collect())?
             .iter()
             .map(|found| found.kind != FileKind::Missing)
@@ -110,8 +110,8 @@ impl Place {
     }
 }
 
-pub fn directory(facts: &Facts, path: String) -> Result<String, Halt> {
-    let found = facts
+pub fn directory(results: &Results, path: String) -> Result<String, Suspend> {
+    let found = results
         .resolve(vec![path.clone()])?
         .pop()
         .filter(|found| found.kind == FileKind::Directory);
@@ -188,11 +188,11 @@ pub struct Layers {
 
 /// A document that a flag gives as a path or inline, and what to call it.
 pub fn named(
-    facts: &Facts,
+    results: &Results,
     environment: &Environment,
     flag: &str,
     given: &str,
-) -> Result<(String, Value), Halt> {
+) -> Result<(String, Value), Suspend> {
     let (name, source) = match crate::config::is_inline(given) {
         true => (flag.to_owned(), Source::Inline(given.into())),
         false => (
@@ -200,7 +200,7 @@ pub fn named(
             Source::Named(path::absolute(&environment.cwd, environment.home(), given)),
         ),
     };
-    match facts.ask(decode(source))? {
+    match results.ask(decode(source))? {
         Ok(Returned::Document { value, .. }) => Ok((name, value.clone())),
         outcome => Err(Error::invalid(format!("{name}: {}", Failure::of(outcome.clone()))).into()),
     }
@@ -214,8 +214,8 @@ fn decode(source: Source) -> Op {
 }
 
 /// A file that may be absent, with its digest.
-fn found<'a>(facts: &'a Facts, path: &str) -> Result<Option<(&'a Value, &'a str)>, Halt> {
-    match facts.ask(decode(Source::Found(path.into())))? {
+fn found<'a>(results: &'a Results, path: &str) -> Result<Option<(&'a Value, &'a str)>, Suspend> {
+    match results.ask(decode(Source::Found(path.into())))? {
         Ok(Returned::Document { value, digest }) => Ok(Some((value, digest))),
         Err(failure) if failure.is_absence() => Ok(None),
         outcome => Err(Error::invalid(format!("{path}: {}", Failure::of(outcome.clone()))).into()),
@@ -224,11 +224,11 @@ fn found<'a>(facts: &'a Facts, path: &str) -> Result<Option<(&'a Value, &'a str)
 
 impl Layers {
     pub fn gather(
-        facts: &Facts,
+        results: &Results,
         environment: &Environment,
         options: &Options,
         place: &Place,
-    ) -> Result<Layers, Halt> {
+    ) -> Result<Layers, Suspend> {
         let sources = options
             .setting_sources
             .as_deref()
@@ -253,7 +253,7 @@ impl Layers {
             .config_directory()
             .filter(|_| wanted("user"))
             .map(|directory| directory + "/settings.json")
-            && let Some((value, _)) = found(facts, &path)?
+            && let Some((value, _)) = found(results, &path)?
         {
             layers.add(&path, &place.cwd, value)?;
         }
@@ -273,7 +273,7 @@ impl Layers {
                 name,
             );
             let Some((value, digest)) = (if wanted(source) {
-                found(facts, &path)?
+                found(results, &path)?
             } else {
                 None
             }) else {
@@ -291,7 +291,7 @@ impl Layers {
         layers.project_digest = (!digests.is_empty()).then(|| fingerprint(&digests, 64));
         if !options.trust_project && sources.is_none() {
             layers.hold_back_untrusted(
-                facts,
+                results,
                 environment,
                 place,
                 before_project,
@@ -299,14 +299,14 @@ impl Layers {
             )?;
         }
         for given in &options.settings {
-            let (name, value) = named(facts, environment, "--settings", given)?;
+            let (name, value) = named(results, environment, "--settings", given)?;
             layers.add(&name, &place.cwd, &value)?;
         }
         layers
             .settings
             .retain(|setting| !(options.strict_mcp_config && setting.key[0] == "mcpServers"));
         for given in &options.mcp_config {
-            let (name, value) = named(facts, environment, "--mcp-config", given)?;
+            let (name, value) = named(results, environment, "--mcp-config", given)?;
             let servers = value
                 .get("mcpServers")
                 .filter(|servers| servers.is_object());
@@ -320,12 +320,12 @@ impl Layers {
 
     fn hold_back_untrusted(
         &mut self,
-        facts: &Facts,
+        results: &Results,
         environment: &Environment,
         place: &Place,
         first: usize,
         strict: bool,
-    ) -> Result<(), Halt> {
+    ) -> Result<(), Suspend> {
         let widens =
             |setting: &Setting| !HARMLESS.iter().any(|pattern| fits(pattern, &setting.key));
         if !self.settings[first..].iter().any(widens) {
@@ -335,7 +335,7 @@ impl Layers {
             .data_directory()
             .map(|directory| Store(directory).trust(&place.project));
         let trusted = record
-            .map(|path| facts.text(&path, 4096))
+            .map(|path| results.text(&path, 4096))
             .transpose()?
             .and_then(Result::ok)
             .and_then(|text| text.lines().next());

@@ -6,7 +6,7 @@ use crate::config::{Environment, Options};
 use crate::frame::{Code, Error};
 use crate::hook::{self, Hook};
 use crate::io::{Failure, Op, Returned, Sandbox, Spawn, Text};
-use crate::lookup::{Facts, Halt};
+use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
 use crate::model::Thinking;
 use crate::model::provider::{self, Endpoint, Provider, SCRIPT, Script};
@@ -67,13 +67,13 @@ pub struct Agent {
 impl Profile {
     /// `earlier` is the provider and model that a reopened session had.
     pub fn build(
-        facts: &Facts,
+        results: &Results,
         environment: &Environment,
         options: &Options,
         earlier: Option<&(String, String)>,
-    ) -> Result<Profile, Halt> {
-        let place = Place::find(facts, environment, options.cwd.as_deref())?;
-        let layers = Layers::gather(facts, environment, options, &place)?;
+    ) -> Result<Profile, Suspend> {
+        let place = Place::find(results, environment, options.cwd.as_deref())?;
+        let layers = Layers::gather(results, environment, options, &place)?;
         let mut notices = layers.notices.clone();
         let named_keys = layers
             .providers()
@@ -116,20 +116,20 @@ impl Profile {
             ))
         });
         let mut profile = Profile {
-            policy: policy(facts, environment, &layers, &place, &mut notices)?,
+            policy: policy(results, environment, &layers, &place, &mut notices)?,
             hooks: hooks.collect::<Result<Vec<_>, _>>()?.concat(),
             servers: servers.collect(),
-            system_prompt: system_prompt(facts, environment, options)?,
+            system_prompt: system_prompt(results, environment, options)?,
             tools: tools(options, &mut notices),
             schema: options
                 .json_schema
                 .as_deref()
-                .map(|given| schema(facts, environment, given))
+                .map(|given| schema(results, environment, given))
                 .transpose()?,
             agents: options
                 .agents
                 .as_deref()
-                .map(|given| agents(facts, environment, given))
+                .map(|given| agents(results, environment, given))
                 .transpose()?
                 .unwrap_or_default(),
             effort: layers.text("effort").map(String::from),
@@ -139,7 +139,7 @@ impl Profile {
             max_retries: layers
                 .number("maxRetries")
                 .map_or(provider::DEFAULT_RETRIES, |count| count as u32),
-            choice: choose(facts, environment, options, &layers, earlier)?,
+            choice: choose(results, environment, options, &layers, earlier)?,
             env: env
                 .iter()
                 .filter_map(|setting| {
@@ -158,7 +158,7 @@ impl Profile {
             key_variables,
             notices,
         };
-        profile.check_sandbox(facts)?;
+        profile.check_sandbox(results)?;
         profile.add_server_rules()?;
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
             profile.notices.push((
@@ -219,7 +219,7 @@ impl Profile {
         Ok(())
     }
 
-    fn check_sandbox(&mut self, facts: &Facts) -> Result<(), Halt> {
+    fn check_sandbox(&mut self, results: &Results) -> Result<(), Suspend> {
         let Some(sandbox) = self.sandbox() else {
             return Ok(());
         };
@@ -228,11 +228,11 @@ impl Profile {
                 "the sandbox cannot be enforced here ({failure}), so nothing was run"
             ))
         };
-        facts
+        results
             .ask(Op::CheckSandbox(sandbox))?
             .clone()
             .map_err(refuse)?;
-        match facts.ask(Op::MakeScratch)? {
+        match results.ask(Op::MakeScratch)? {
             Ok(Returned::Text(scratch)) => self.policy.scratch = Some(scratch.clone()),
             outcome => return Err(refuse(Failure::of(outcome.clone())).into()),
         }
@@ -241,15 +241,15 @@ impl Profile {
 }
 
 fn policy(
-    facts: &Facts,
+    results: &Results,
     environment: &Environment,
     layers: &Layers,
     place: &Place,
     notices: &mut Vec<(&'static str, String)>,
-) -> Result<Policy, Halt> {
+) -> Result<Policy, Suspend> {
     let home = environment
         .home()
-        .map(|home| facts.resolve(vec![home.into()]))
+        .map(|home| results.resolve(vec![home.into()]))
         .transpose()?
         .and_then(|mut found| found.pop())
         .map(|found| found.path);
@@ -272,13 +272,16 @@ fn policy(
     let mut directories = Vec::new();
     for setting in layers.all("permissions/additionalDirectories") {
         for text in setting.texts() {
-            match layers::directory(facts, path::absolute(&setting.base, home.as_deref(), text)) {
+            match layers::directory(
+                results,
+                path::absolute(&setting.base, home.as_deref(), text),
+            ) {
                 Ok(directory) => directories.push(directory),
                 // Settings are shared between machines, and a flag is not.
-                Err(Halt::Fail(error)) if setting.source != "--add-dir" => {
+                Err(Suspend::Fail(error)) if setting.source != "--add-dir" => {
                     notices.push(("MISSING_DIRECTORY", setting.wrong(error.message).message))
                 }
-                Err(halt) => return Err(halt),
+                Err(suspend) => return Err(suspend),
             }
         }
     }
@@ -314,12 +317,12 @@ fn policy(
 
 /// Flags beat the session's own past, and that beats the settings.
 fn choose(
-    facts: &Facts,
+    results: &Results,
     environment: &Environment,
     options: &Options,
     layers: &Layers,
     earlier: Option<&(String, String)>,
-) -> Result<Choice, Halt> {
+) -> Result<Choice, Suspend> {
     let in_files = |key: &'static str| {
         layers
             .all(key)
@@ -361,7 +364,7 @@ fn choose(
         let file = model.ok_or_else(|| {
             Error::invalid("--provider script needs --model FILE, a JSON list of replies")
         })?;
-        let (shown, replies) = layers::named(facts, environment, "the script", file)?;
+        let (shown, replies) = layers::named(results, environment, "the script", file)?;
         let replies = Vec::deserialize(replies).map_err(|error| {
             Error::invalid(format!("{shown} is not a list of replies: {error}"))
         })?;
@@ -392,14 +395,14 @@ fn thinking(options: &Options) -> Result<Thinking, Error> {
 }
 
 fn system_prompt(
-    facts: &Facts,
+    results: &Results,
     environment: &Environment,
     options: &Options,
-) -> Result<Option<String>, Halt> {
+) -> Result<Option<String>, Suspend> {
     let (None, Some(file)) = (&options.system_prompt, &options.system_prompt_file) else {
         return Ok(options.system_prompt.clone());
     };
-    let text = facts.text(
+    let text = results.text(
         &path::absolute(&environment.cwd, environment.home(), file),
         PROMPT_FILE_BYTES,
     )?;
@@ -430,15 +433,15 @@ fn tools(options: &Options, notices: &mut Vec<(&'static str, String)>) -> Option
     Some(chosen)
 }
 
-fn schema(facts: &Facts, environment: &Environment, given: &str) -> Result<Value, Halt> {
-    let (name, schema) = layers::named(facts, environment, "--json-schema", given)?;
+fn schema(results: &Results, environment: &Environment, given: &str) -> Result<Value, Suspend> {
+    let (name, schema) = layers::named(results, environment, "--json-schema", given)?;
     let refuse = |why: &dyn core::fmt::Display| {
         Error::invalid(format!("{name} is not a usable JSON Schema: {why}"))
     };
     if !schema.is_object() || !crate::util::text::is_shallow(&schema) {
         return Err(refuse(&"it must be an object of at most 64 levels").into());
     }
-    facts
+    results
         .ask(Op::Validate {
             schema: schema.clone(),
             values: Vec::new(),
@@ -449,11 +452,11 @@ fn schema(facts: &Facts, environment: &Environment, given: &str) -> Result<Value
 }
 
 fn agents(
-    facts: &Facts,
+    results: &Results,
     environment: &Environment,
     given: &str,
-) -> Result<BTreeMap<String, Agent>, Halt> {
-    let (name, agents) = layers::named(facts, environment, "--agents", given)?;
+) -> Result<BTreeMap<String, Agent>, Suspend> {
+    let (name, agents) = layers::named(results, environment, "--agents", given)?;
     let agents = BTreeMap::<String, Agent>::deserialize(agents)
         .map_err(|error| Error::invalid(format!("{name}: {error}")))?;
     // A subagent shares its parent's gate, so a narrower one of its own cannot be kept.

@@ -6,7 +6,7 @@ use crate::frame::{Body, Code, Error, Frame, Part, SessionState};
 use crate::io::{Failure, Id, Op, Returned, Signal};
 use crate::journal::{self, id_of};
 use crate::kernel::{self, Filter, Listed, Output, Reply, Request};
-use crate::lookup::{Facts, Halt, Inquiry};
+use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::settings::{Layers, Place, Profile};
@@ -16,7 +16,7 @@ use crate::util::text::{head, one_line};
 pub struct Admin {
     command: Command,
     options: Options,
-    inquiry: Inquiry,
+    lookup: Lookup,
     exit_code: Option<u8>,
 }
 
@@ -32,7 +32,7 @@ impl Admin {
         Admin {
             command,
             options,
-            inquiry: Inquiry::default(),
+            lookup: Lookup::default(),
             exit_code: None,
         }
     }
@@ -82,7 +82,7 @@ impl Surface for Admin {
     }
 
     fn wake(&mut self, _cx: &mut Cx, id: Id, wake: Wake) {
-        self.inquiry.learn(id, wake);
+        self.lookup.record(id, wake);
     }
 
     fn output(&mut self, cx: &mut Cx, output: Output) {
@@ -110,14 +110,14 @@ impl Surface for Admin {
         let (environment, options) = (cx.kernel.environment(), &self.options);
         let outcome = match &self.command {
             Command::Print(fixed) => Some(Ok(text(fixed.clone()))),
-            Command::ShowSession { name, json } => self.inquiry.run(cx.scheduler, |facts| {
-                show_session(facts, environment, name, *json)
+            Command::ShowSession { name, json } => self.lookup.run(cx.scheduler, |results| {
+                show_session(results, environment, name, *json)
             }),
-            Command::ShowSettings => self.inquiry.run(cx.scheduler, |facts| {
-                show_settings(facts, environment, options)
+            Command::ShowSettings => self.lookup.run(cx.scheduler, |results| {
+                show_settings(results, environment, options)
             }),
-            Command::Trust { revoke } => self.inquiry.run(cx.scheduler, |facts| {
-                trust(facts, environment, options, *revoke)
+            Command::Trust { revoke } => self.lookup.run(cx.scheduler, |results| {
+                trust(results, environment, options, *revoke)
             }),
             _ => None,
         };
@@ -156,13 +156,13 @@ fn row(
 }
 
 fn show_session(
-    facts: &Facts,
+    results: &Results,
     environment: &Environment,
     name: &str,
     json: bool,
-) -> Result<Findings, Halt> {
+) -> Result<Findings, Suspend> {
     let path = kernel::store(environment)?.journal(&id_of(name));
-    let bytes = match facts.ask(Op::Read {
+    let bytes = match results.ask(Op::Read {
         path: path.clone(),
         offset: 0,
         limit: u64::MAX,
@@ -216,23 +216,23 @@ fn show_session(
 }
 
 fn show_settings(
-    facts: &Facts,
+    results: &Results,
     environment: &Environment,
     options: &Options,
-) -> Result<Findings, Halt> {
+) -> Result<Findings, Suspend> {
     let layers = Layers::gather(
-        facts,
+        results,
         environment,
         options,
-        &Place::find(facts, environment, options.cwd.as_deref())?,
+        &Place::find(results, environment, options.cwd.as_deref())?,
     )?;
     let line = |key: &str, value: &Value, source: &str| {
         one_line(&format!("{key} = {value}  # {source}")) + "\n"
     };
     let mut printed = String::new();
     let mut notices = layers.notices.clone();
-    match Profile::build(facts, environment, options, None) {
-        Err(Halt::Fail(Error {
+    match Profile::build(results, environment, options, None) {
+        Err(Suspend::Fail(Error {
             code: Code::AuthRequired,
             message,
         })) => notices.push(("AUTH_REQUIRED", message)),
@@ -284,12 +284,12 @@ fn show_settings(
 }
 
 fn trust(
-    facts: &Facts,
+    results: &Results,
     environment: &Environment,
     options: &Options,
     revoke: bool,
-) -> Result<Findings, Halt> {
-    let place = Place::find(facts, environment, options.cwd.as_deref())?;
+) -> Result<Findings, Suspend> {
+    let place = Place::find(results, environment, options.cwd.as_deref())?;
     let (path, project) = (
         kernel::store(environment)?.trust(&place.project),
         one_line(&place.project),
@@ -304,7 +304,7 @@ fn trust(
             setting_sources: Some("project,local".into()),
             ..Options::default()
         };
-        let layers = Layers::gather(facts, environment, &own, &place)?;
+        let layers = Layers::gather(results, environment, &own, &place)?;
         let Some(digest) = &layers.project_digest else {
             return Ok(text(format!(
                 "{project} has no settings, so there is nothing to trust.\n"
@@ -324,7 +324,7 @@ fn trust(
             format!("{project} is trusted until its settings change:\n{listed}"),
         )
     };
-    match facts.ask(op)? {
+    match results.ask(op)? {
         Err(failure) if !(revoke && failure.is_absence()) => {
             Err(Error::new(Code::Storage, format!("cannot change {path}: {failure}")).into())
         }

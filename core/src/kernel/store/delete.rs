@@ -8,12 +8,12 @@ use crate::kernel::store::list::journals;
 use crate::kernel::store::open::locked;
 use crate::kernel::tree::child_id;
 use crate::kernel::{not_found, store};
-use crate::lookup::{Facts, Halt, Inquiry};
+use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;
 
 pub struct Removal {
-    pub inquiry: Inquiry,
+    pub lookup: Lookup,
     older_than_ms: Option<u64>,
     /// The name of a session that must be there, until it has been removed.
     required: Option<String>,
@@ -29,7 +29,7 @@ impl Removal {
             was_open.then(|| name.clone()).into_iter().collect(),
         );
         Removal {
-            inquiry: Inquiry::default(),
+            lookup: Lookup::default(),
             older_than_ms: None,
             required: (!was_open).then_some(name),
             waiting,
@@ -39,7 +39,7 @@ impl Removal {
 
     pub fn older_than(millis: u64) -> Removal {
         Removal {
-            inquiry: Inquiry::default(),
+            lookup: Lookup::default(),
             older_than_ms: Some(millis),
             required: None,
             waiting: Vec::new(),
@@ -63,8 +63,8 @@ impl Removal {
         };
         if let Some(age) = self.older_than_ms {
             let files = match self
-                .inquiry
-                .run(scheduler, |facts| journals(facts, &store))?
+                .lookup
+                .run(scheduler, |results| journals(results, &store))?
             {
                 Ok(files) => files,
                 Err(error) => return Some(Err(error)),
@@ -81,9 +81,9 @@ impl Removal {
         }
         while let Some(id) = self.waiting.last().cloned() {
             let result = self
-                .inquiry
-                .run(scheduler, |facts| remove(facts, &store, &id))?;
-            self.inquiry = Inquiry::default();
+                .lookup
+                .run(scheduler, |results| remove(results, &store, &id))?;
+            self.lookup = Lookup::default();
             self.waiting.pop();
             match (result, self.required.take()) {
                 (Ok(Some(children)), _) => {
@@ -109,11 +109,11 @@ impl Removal {
 }
 
 /// Gives the ids that its subagents had, or `None` if there was no such journal.
-fn remove(facts: &Facts, store: &Store, id: &str) -> Result<Option<Vec<String>>, Halt> {
+fn remove(results: &Results, store: &Store, id: &str) -> Result<Option<Vec<String>>, Suspend> {
     let path = store.journal(id);
     let failed =
         |failure: &Failure| Error::new(Code::Storage, format!("cannot delete {path}: {failure}"));
-    match facts.ask(Op::Lock {
+    match results.ask(Op::Lock {
         path: path.clone(),
         create: false,
     })? {
@@ -125,13 +125,13 @@ fn remove(facts: &Facts, store: &Store, id: &str) -> Result<Option<Vec<String>>,
         }) => return Err(locked(&path).into()),
         Err(failure) => return Err(failed(failure).into()),
     }
-    let contents = facts.ask(Op::Read {
+    let contents = results.ask(Op::Read {
         path: path.clone(),
         offset: 0,
         limit: u64::MAX,
     })?;
-    let removal = facts.ask(Op::Remove(path.clone()))?;
-    let _ = facts.ask(Op::Unlock(path.clone()))?;
+    let removal = results.ask(Op::Remove(path.clone()))?;
+    let _ = results.ask(Op::Unlock(path.clone()))?;
     removal.as_ref().map_err(failed)?;
     let mut children = Vec::new();
     if let Ok(Returned::Chunk(chunk)) = contents {

@@ -5,7 +5,7 @@ use crate::frame::{Body, Code, Error, Event, Part, SessionState, Summary};
 use crate::io::{Entry, Failure, Op, Returned};
 use crate::journal::{self, Store};
 use crate::kernel::store;
-use crate::lookup::{Facts, Halt, Inquiry};
+use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;
 use crate::util::text::{head, one_line};
@@ -36,15 +36,15 @@ pub struct Listed {
 
 pub struct Listing {
     pub filter: Filter,
-    pub inquiry: Inquiry,
+    pub lookup: Lookup,
     /// The journals still to read, oldest first.
     files: Option<Vec<Entry>>,
     found: Vec<Listed>,
 }
 
 /// The journals in the store, oldest first.
-pub fn journals(facts: &Facts, store: &Store) -> Result<Vec<Entry>, Halt> {
-    let mut files = match facts.ask(Op::List(store.journals()))? {
+pub fn journals(results: &Results, store: &Store) -> Result<Vec<Entry>, Suspend> {
+    let mut files = match results.ask(Op::List(store.journals()))? {
         Ok(Returned::Entries(files)) => files.clone(),
         Err(failure) if failure.is_absence() => Vec::new(),
         outcome => {
@@ -68,7 +68,7 @@ impl Listing {
     pub fn new(filter: Filter) -> Listing {
         Listing {
             filter,
-            inquiry: Inquiry::default(),
+            lookup: Lookup::default(),
             files: None,
             found: Vec::new(),
         }
@@ -88,13 +88,13 @@ impl Listing {
                 .cwd
                 .as_ref()
                 .map(|cwd| crate::util::path::join(&environment.cwd, cwd));
-            let begin = |facts: &Facts| {
+            let begin = |results: &Results| {
                 Ok((
-                    cwd.map(|cwd| facts.resolve(vec![cwd])).transpose()?,
-                    journals(facts, &store)?,
+                    cwd.map(|cwd| results.resolve(vec![cwd])).transpose()?,
+                    journals(results, &store)?,
                 ))
             };
-            match self.inquiry.run(scheduler, begin)? {
+            match self.lookup.run(scheduler, begin)? {
                 Ok((cwd, files)) => {
                     (self.filter.cwd, self.files) = (
                         cwd.and_then(|mut found| Some(found.pop()?.path)),
@@ -111,14 +111,14 @@ impl Listing {
                 .is_none_or(|limit| self.found.len() < limit)
         }) {
             self.found.extend(
-                self.inquiry
-                    .run(scheduler, |facts| {
-                        summarize(facts, &file.path, &self.filter)
+                self.lookup
+                    .run(scheduler, |results| {
+                        summarize(results, &file.path, &self.filter)
                     })?
                     .ok()
                     .flatten(),
             );
-            self.inquiry = Inquiry::default();
+            self.lookup = Lookup::default();
             files.pop();
         }
         Some(Ok(core::mem::take(&mut self.found)))
@@ -126,10 +126,10 @@ impl Listing {
 }
 
 /// A damaged journal is listed with what could be read of it, so that it can be found and deleted.
-fn summarize(facts: &Facts, path: &str, filter: &Filter) -> Result<Option<Listed>, Halt> {
+fn summarize(results: &Results, path: &str, filter: &Filter) -> Result<Option<Listed>, Suspend> {
     let mut limit = FIRST_BYTES;
     loop {
-        let Ok(Returned::Chunk(chunk)) = facts.ask(Op::Read {
+        let Ok(Returned::Chunk(chunk)) = results.ask(Op::Read {
             path: path.into(),
             offset: 0,
             limit,

@@ -9,7 +9,7 @@ use crate::kernel::index::Index;
 use crate::kernel::log::{Medium, storage_error};
 use crate::kernel::store::list::{Filter, Listing};
 use crate::kernel::{Ticket, not_found, store};
-use crate::lookup::{Facts, Halt, Inquiry};
+use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
 use crate::settings::{Place, Profile};
@@ -56,7 +56,7 @@ pub struct Founding {
     pub medium: Medium,
     pub profile: Profile,
     /// The facts that the profile was built from.
-    pub inquiry: Inquiry,
+    pub lookup: Lookup,
     pub earlier: Option<(String, String)>,
 }
 
@@ -72,7 +72,7 @@ pub struct Past {
 pub struct Opening {
     open: Option<Open>,
     stage: Stage,
-    inquiry: Inquiry,
+    lookup: Lookup,
     /// The journal that this opening holds.
     locked: Option<String>,
 }
@@ -100,18 +100,18 @@ impl Opening {
         Opening {
             open: Some(open),
             stage: Stage::Locating,
-            inquiry: Inquiry::default(),
+            lookup: Lookup::default(),
             locked: None,
         }
     }
 
-    pub fn learn(&mut self, id: Id, wake: Wake) {
+    pub fn record(&mut self, id: Id, wake: Wake) {
         if let Stage::Searching(listing) = &mut self.stage {
-            &mut listing.inquiry
+            &mut listing.lookup
         } else {
-            &mut self.inquiry
+            &mut self.lookup
         }
-        .learn(id, wake);
+        .record(id, wake);
     }
 
     pub fn advance(
@@ -124,7 +124,7 @@ impl Opening {
             let stage = core::mem::replace(&mut self.stage, Stage::Locating);
             match self.step(scheduler, environment, open, stage) {
                 Ok(Step::Done(opened)) => return Some(Ok(opened)),
-                Ok(Step::Go(stage)) => (self.stage, self.inquiry) = (stage, Inquiry::default()),
+                Ok(Step::Go(stage)) => (self.stage, self.lookup) = (stage, Lookup::default()),
                 Ok(Step::Wait(stage)) => {
                     self.stage = stage;
                     return None;
@@ -146,14 +146,12 @@ impl Opening {
         sessions: &BTreeMap<String, Ticket>,
         stage: Stage,
     ) -> Result<Step, Error> {
-        let Opening {
-            inquiry, locked, ..
-        } = self;
+        let Opening { lookup, locked, .. } = self;
         if let Stage::Claiming(founding) = stage {
             let path = store(environment)?.journal(&founding.past.state.summary.id);
-            return match inquiry
-                .run(scheduler, |facts| {
-                    load(facts, &path, Some((true, locked)), None)
+            return match lookup
+                .run(scheduler, |results| {
+                    load(results, &path, Some((true, locked)), None)
                 })
                 .transpose()?
             {
@@ -166,8 +164,8 @@ impl Opening {
             .as_mut()
             .ok_or_else(|| Error::new(Code::Internal, "an opening went on after its end"))?;
         Ok(match stage {
-            Stage::Locating => match inquiry
-                .run(scheduler, |facts| locate(facts, environment, open))
+            Stage::Locating => match lookup
+                .run(scheduler, |results| locate(results, environment, open))
                 .transpose()?
             {
                 None => Step::Wait(Stage::Locating),
@@ -193,11 +191,11 @@ impl Opening {
                 let keeps = !open.options.no_session_persistence;
                 let lock = (keeps && open.fork.is_none()).then_some((false, locked));
                 let copy_as = (open.fork.is_some() || !keeps).then_some(id.as_str());
-                let read = |facts: &Facts| match store(environment) {
+                let read = |results: &Results| match store(environment) {
                     Err(_) if !keeps => Ok(Past::default()),
-                    store => load(facts, &store?.journal(&source), lock, copy_as),
+                    store => load(results, &store?.journal(&source), lock, copy_as),
                 };
-                match inquiry.run(scheduler, read).transpose()? {
+                match lookup.run(scheduler, read).transpose()? {
                     None => Step::Wait(Stage::Reading { source, id }),
                     Some(past) => Step::Go(Stage::Building(Box::new(accept(open, past, id)?))),
                 }
@@ -205,11 +203,11 @@ impl Opening {
             Stage::Building(past) => {
                 let summary = &past.state.summary;
                 let earlier = summary.provider.clone().zip(summary.model.clone());
-                let build = |facts: &Facts| {
+                let build = |results: &Results| {
                     let mut options = open.options.clone();
                     let is_there = |cwd: &String| {
-                        Ok::<_, Halt>(
-                            facts
+                        Ok::<_, Suspend>(
+                            results
                                 .resolve(vec![cwd.clone()])?
                                 .iter()
                                 .any(|it| it.kind == FileKind::Directory),
@@ -241,11 +239,11 @@ impl Opening {
                         }
                     }
                     Ok((
-                        Profile::build(facts, environment, &options, earlier.as_ref())?,
+                        Profile::build(results, environment, &options, earlier.as_ref())?,
                         options,
                     ))
                 };
-                let Some((profile, options)) = inquiry.run(scheduler, build).transpose()? else {
+                let Some((profile, options)) = lookup.run(scheduler, build).transpose()? else {
                     return Ok(Step::Wait(Stage::Building(past)));
                 };
                 let Some(open) = self.open.take() else {
@@ -265,7 +263,7 @@ impl Opening {
                     past: *past,
                     medium,
                     profile,
-                    inquiry: core::mem::take(inquiry),
+                    lookup: core::mem::take(lookup),
                     earlier,
                 });
                 if needs_claim {
@@ -281,25 +279,25 @@ impl Opening {
 
 /// The id of the session to read, or else the directory whose latest session must be searched for.
 fn locate(
-    facts: &Facts,
+    results: &Results,
     environment: &Environment,
     open: &Open,
-) -> Result<Result<Option<String>, String>, Halt> {
+) -> Result<Result<Option<String>, String>, Suspend> {
     match &open.selector {
         Selector::New { key } => Ok(Ok(key.as_deref().map(id_of))),
         Selector::Existing(name) | Selector::Keyed(name) => Ok(Ok(Some(id_of(name)))),
         Selector::Latest { .. } => {
             let (store, cwd) = (
                 store(environment)?,
-                Place::find(facts, environment, open.options.cwd.as_deref())?.cwd,
+                Place::find(results, environment, open.options.cwd.as_deref())?.cwd,
             );
-            let Ok(id) = facts
+            let Ok(id) = results
                 .text(&store.latest(&cwd), 64)?
                 .map(|id| id_of(id.trim()))
             else {
                 return Ok(Err(cwd));
             };
-            let exists = facts
+            let exists = results
                 .resolve(vec![store.journal(&id)])?
                 .iter()
                 .any(|found| found.kind == FileKind::File);
@@ -382,14 +380,14 @@ pub fn locked(path: &str) -> Error {
 /// Reads a journal, which may be absent. `lock` says whether to create it, and is told once it is
 /// held.
 fn load(
-    facts: &Facts,
+    results: &Results,
     path: &str,
     lock: Option<(bool, &mut Option<String>)>,
     copy_as: Option<&str>,
-) -> Result<Past, Halt> {
+) -> Result<Past, Suspend> {
     let mut past = Past::default();
     if let Some((create, held)) = lock {
-        match facts.ask(Op::Lock {
+        match results.ask(Op::Lock {
             path: path.into(),
             create,
         })? {
@@ -405,7 +403,7 @@ fn load(
             Err(failure) => return Err(storage_error(path, failure).into()),
         }
     }
-    let bytes = match facts.ask(Op::Read {
+    let bytes = match results.ask(Op::Read {
         path: path.into(),
         offset: 0,
         limit: u64::MAX,

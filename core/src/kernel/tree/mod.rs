@@ -14,7 +14,7 @@ use crate::kernel::session::{Action, Intent, Role, Session};
 use crate::kernel::store::open::Founding;
 use crate::kernel::turn::compaction;
 use crate::kernel::{Output, Outside, Reply, Ticket};
-use crate::lookup::Inquiry;
+use crate::lookup::Lookup;
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, InternalOp, Owner, Scheduler, Wake};
 use crate::settings::Profile;
@@ -32,7 +32,7 @@ pub struct Family {
     last_member: u64,
     /// The facts that the profile was built from. Files are not read again, so a session cannot
     /// edit its own settings.
-    inquiry: Inquiry,
+    lookup: Lookup,
     earlier: Option<(String, String)>,
     reconfigurations: VecDeque<(Ticket, Box<Options>)>,
     /// The requests that wait for the MCP servers to settle, each with the server that it needs.
@@ -53,7 +53,7 @@ impl Family {
             mut past,
             medium,
             profile,
-            inquiry,
+            lookup,
             earlier,
         } = founding;
         let (is_new, before) = (past.state.seq == 0, past.state.summary.clone());
@@ -149,7 +149,7 @@ impl Family {
             number: ticket,
             members,
             last_member: ROOT,
-            inquiry,
+            lookup,
             earlier,
             reconfigurations,
             server_watchers,
@@ -308,8 +308,8 @@ impl Family {
             self.with(outside, member, |session, shared, outside| {
                 session.wake(shared, outside, id, wake)
             });
-        } else if self.inquiry.waits_for() == Some(id) {
-            self.inquiry.learn(id, wake);
+        } else if self.lookup.waits_for() == Some(id) {
+            self.lookup.record(id, wake);
         } else {
             self.shared.background.wake(outside.scheduler, id, &wake);
             self.shared.servers.wake(outside.scheduler, id, wake);
@@ -571,10 +571,10 @@ impl Family {
         let shared = &mut self.shared;
         log.now = outside.scheduler.now;
         while let Some((_, options)) = self.reconfigurations.front() {
-            let build = |facts: &_| {
-                Profile::build(facts, outside.environment, options, self.earlier.as_ref())
+            let build = |results: &_| {
+                Profile::build(results, outside.environment, options, self.earlier.as_ref())
             };
-            let Some(built) = self.inquiry.run(outside.scheduler, build) else {
+            let Some(built) = self.lookup.run(outside.scheduler, build) else {
                 break;
             };
             let Some((ticket, options)) = self.reconfigurations.pop_front() else {

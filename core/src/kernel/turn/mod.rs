@@ -23,7 +23,7 @@ use crate::io::Id;
 use crate::kernel::context::Shared;
 use crate::kernel::session::Role;
 use crate::kernel::turn::stream::Streaming;
-use crate::lookup::Inquiry;
+use crate::lookup::Lookup;
 use crate::model::conversation::Encoder;
 use crate::model::provider::{DEFAULT_WINDOW, known_window};
 use crate::prelude::*;
@@ -152,7 +152,7 @@ pub enum Phase {
     /// Waiting for the MCP servers.
     Connecting,
     /// Reading the project's instructions.
-    Surveying(Inquiry),
+    Surveying(Lookup),
     /// UserPromptSubmit hooks.
     Vetting(Box<hook::Run>),
     Streaming(Box<Streaming>),
@@ -228,9 +228,9 @@ impl Turn {
             return self.stop(cx, TurnStatus::Failed { error });
         }
         self.phase = match self.take_phase() {
-            Phase::Surveying(mut inquiry) => {
-                inquiry.learn(id, wake);
-                Phase::Surveying(inquiry)
+            Phase::Surveying(mut lookup) => {
+                lookup.record(id, wake);
+                Phase::Surveying(lookup)
             }
             Phase::Vetting(mut run) if run.id == id => cx
                 .hear_hooks(&mut run, wake)
@@ -276,7 +276,7 @@ impl Turn {
             }
             phase => {
                 let waited_for = match phase {
-                    Phase::Surveying(inquiry) => inquiry.waits_for(),
+                    Phase::Surveying(lookup) => lookup.waits_for(),
                     Phase::Vetting(run) | Phase::Concluding(run) => Some(run.id),
                     Phase::Streaming(streaming) => {
                         streaming.show_rest(cx.log);
@@ -316,14 +316,14 @@ impl Turn {
                             });
                             Phase::failed(Code::ToolFailed, format!("{why}, and it is required"))
                         }
-                        None => Phase::Surveying(Inquiry::default()),
+                        None => Phase::Surveying(Lookup::default()),
                     }
                 }
-                Phase::Surveying(mut inquiry) if inquiry.waits_for().is_none() => {
-                    match inquiry.run(cx.scheduler, |facts| {
-                        prefix::survey(facts, &cx.shared.profile)
+                Phase::Surveying(mut lookup) if lookup.waits_for().is_none() => {
+                    match lookup.run(cx.scheduler, |results| {
+                        prefix::survey(results, &cx.shared.profile)
                     }) {
-                        None => Phase::Surveying(inquiry),
+                        None => Phase::Surveying(lookup),
                         Some(Ok(survey)) => self.surveyed(cx, survey),
                         Some(Err(error)) => Phase::Over(TurnStatus::Failed { error }),
                     }

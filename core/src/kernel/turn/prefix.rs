@@ -7,7 +7,7 @@
 use crate::frame::{KernelConfig, Level, ToolSpec};
 use crate::io::FileKind;
 use crate::kernel::turn::Cx;
-use crate::lookup::{Facts, Halt};
+use crate::lookup::{Results, Suspend};
 use crate::permission::rule::{Base, Rule, split_list};
 use crate::permission::{Access, Gate, Use, Verdict};
 use crate::prelude::*;
@@ -49,7 +49,7 @@ pub struct Survey {
     warnings: Vec<String>,
 }
 
-pub fn survey(facts: &Facts, profile: &Profile) -> Result<Survey, Halt> {
+pub fn survey(results: &Results, profile: &Profile) -> Result<Survey, Suspend> {
     let policy = &profile.policy;
     let candidates: Vec<String> = profile
         .lineage
@@ -58,7 +58,7 @@ pub fn survey(facts: &Facts, profile: &Profile) -> Result<Survey, Halt> {
         .collect();
     let found: Vec<_> = candidates
         .iter()
-        .zip(facts.resolve(candidates.clone())?)
+        .zip(results.resolve(candidates.clone())?)
         .collect();
     let mut survey = Survey::default();
     for (name, file) in found
@@ -79,7 +79,7 @@ pub fn survey(facts: &Facts, profile: &Profile) -> Result<Survey, Halt> {
         {
             Verdict::Deny { reason } => Err(reason),
             Verdict::Ask { reason, .. } if !is_in_repository => Err(reason),
-            _ => facts
+            _ => results
                 .text(&file.path, INSTRUCTION_BYTES)?
                 .map_err(|failure| failure.message),
         };

@@ -3,7 +3,7 @@
 use crate::config::{Environment, Run, Stdin};
 use crate::frame::{Error, Part};
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
-use crate::lookup::{Facts, Halt, Inquiry};
+use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::surface::Cx;
@@ -20,7 +20,7 @@ pub struct Gathering {
     reading: Option<Id>,
     inspecting: Option<Id>,
     error: Option<Error>,
-    inquiry: Inquiry,
+    lookup: Lookup,
 }
 
 impl Gathering {
@@ -101,7 +101,7 @@ impl Gathering {
                     }
                 }
             }
-            wake => self.inquiry.learn(id, wake),
+            wake => self.lookup.record(id, wake),
         }
     }
 
@@ -110,10 +110,10 @@ impl Gathering {
         if self.reading.is_some() {
             return None;
         }
-        let images = self.inquiry.run(cx.scheduler, |facts| {
+        let images = self.lookup.run(cx.scheduler, |results| {
             self.images
                 .iter()
-                .map(|name| attach(facts, cx.kernel.environment(), name))
+                .map(|name| attach(results, cx.kernel.environment(), name))
                 .collect()
         })?;
         let piped = core::mem::take(&mut self.piped);
@@ -143,9 +143,9 @@ impl Gathering {
     }
 }
 
-fn attach(facts: &Facts, environment: &Environment, name: &str) -> Result<Part, Halt> {
+fn attach(results: &Results, environment: &Environment, name: &str) -> Result<Part, Suspend> {
     let path = crate::util::path::absolute(&environment.cwd, environment.home(), name);
-    let part = match facts.ask(Op::Read {
+    let part = match results.ask(Op::Read {
         path,
         offset: 0,
         limit: image::BYTES_LIMIT,

@@ -12,7 +12,7 @@ use crate::config::Options;
 use crate::frame::{CloseReason, Code, Error, Event, Frame, InterruptReason};
 use crate::io::{Failure, FailureKind, Id, Signal};
 use crate::kernel::{Output, Reply, Request, Ticket};
-use crate::lookup::{Halt, Inquiry};
+use crate::lookup::{Lookup, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::settings::{Layers, Place, Profile};
@@ -35,7 +35,7 @@ pub struct Server {
 
 enum Life {
     /// Checking the flags, so that a mistake in them does not wait for the first session.
-    Checking(Inquiry),
+    Checking(Lookup),
     Serving,
     Ending(u8),
     Over(u8),
@@ -169,7 +169,7 @@ impl Server {
         Server {
             methods,
             input: StdinLines::default(),
-            life: Life::Checking(Inquiry::default()),
+            life: Life::Checking(Lookup::default()),
             line: None,
             closing: Vec::new(),
             floors: BTreeMap::new(),
@@ -308,22 +308,22 @@ impl Server {
     }
 
     fn check(&mut self, cx: &mut Cx) -> bool {
-        let (Life::Checking(inquiry), options) = (&mut self.life, &self.methods.options) else {
+        let (Life::Checking(lookup), options) = (&mut self.life, &self.methods.options) else {
             return false;
         };
         let environment = cx.kernel.environment();
-        let checked = inquiry.run(cx.scheduler, |facts| {
-            match Profile::build(facts, environment, options, None) {
+        let checked = lookup.run(cx.scheduler, |results| {
+            match Profile::build(results, environment, options, None) {
                 // A session may name a provider of its own.
                 Ok(_)
-                | Err(Halt::Fail(Error {
+                | Err(Suspend::Fail(Error {
                     code: Code::AuthRequired,
                     ..
                 })) => Ok(Layers::gather(
-                    facts,
+                    results,
                     environment,
                     options,
-                    &Place::find(facts, environment, options.cwd.as_deref())?,
+                    &Place::find(results, environment, options.cwd.as_deref())?,
                 )?
                 .providers()),
                 Err(halt) => Err(halt),
@@ -358,8 +358,8 @@ impl Surface for Server {
     fn start(&mut self, _cx: &mut Cx) {}
 
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
-        if let Life::Checking(inquiry) = &mut self.life {
-            inquiry.learn(id, wake);
+        if let Life::Checking(lookup) = &mut self.life {
+            lookup.record(id, wake);
         } else if let Some(failure) = self.input.wake(id, wake) {
             cx.console.notice(
                 "STDIN",
