@@ -159,7 +159,7 @@ impl Machine {
                     self.stop(Signal::Terminate, false);
                 }
             }
-            Owner::Request(_) | Owner::Family(_) | Owner::Session { .. } => {
+            Owner::Request(_) | Owner::Tree(_) | Owner::Session { .. } => {
                 self.kernel.wake(&mut self.scheduler, owner, id, wake)
             }
         }
@@ -194,9 +194,9 @@ impl Machine {
             } else if let Some(dispatch) = self.scheduler.dispatches.pop_front() {
                 match dispatch {
                     Dispatch {
-                        handler: Owner::Family(family),
+                        handler: Owner::Tree(tree),
                         ..
-                    } => self.kernel.dispatch(&mut self.scheduler, family, dispatch),
+                    } => self.kernel.dispatch(&mut self.scheduler, tree, dispatch),
                     Dispatch {
                         id,
                         internal_op: Some(InternalOp::Host(request)),

@@ -18,10 +18,10 @@ pub enum Owner {
     /// A request to the kernel, by its ticket.
     Request(u64),
     /// What a session shares with its subagents: MCP servers and background commands.
-    Family(u64),
+    Tree(u64),
     Session {
-        family: u64,
-        member: u64,
+        tree: u64,
+        session: u64,
     },
 }
 
@@ -158,8 +158,8 @@ impl Scheduler {
 
     pub fn send(&mut self, internal_op: InternalOp) -> Id {
         let handler = match (&internal_op, self.owner) {
-            (InternalOp::Mcp { .. } | InternalOp::Agent { .. }, Owner::Session { family, .. }) => {
-                Owner::Family(family)
+            (InternalOp::Mcp { .. } | InternalOp::Agent { .. }, Owner::Session { tree, .. }) => {
+                Owner::Tree(tree)
             }
             _ => Owner::Surface,
         };

@@ -26,7 +26,7 @@ use crate::scheduler::{Dispatch, Owner, Scheduler, Wake};
 use store::delete::Removal;
 use store::list::Listing;
 use store::open::{Opened, Opening};
-use tree::Family;
+use tree::SessionTree;
 
 /// Pairs a [`Request`] with its [`Output::Reply`].
 pub type Ticket = u64;
@@ -99,9 +99,9 @@ enum Job {
 pub struct Kernel {
     environment: Environment,
     /// By the ticket that opened them.
-    families: BTreeMap<Ticket, Family>,
+    trees: BTreeMap<Ticket, SessionTree>,
     /// The family of each open session.
-    family_of: BTreeMap<String, Ticket>,
+    tree_of: BTreeMap<String, Ticket>,
     jobs: BTreeMap<Ticket, Job>,
     outputs: VecDeque<Output>,
     last_ticket: Ticket,
@@ -111,7 +111,7 @@ pub struct Kernel {
 pub struct Outside<'a> {
     scheduler: &'a mut Scheduler,
     environment: &'a Environment,
-    family_of: &'a mut BTreeMap<String, Ticket>,
+    tree_of: &'a mut BTreeMap<String, Ticket>,
     outputs: &'a mut VecDeque<Output>,
 }
 
@@ -147,11 +147,11 @@ fn not_open(session: &str) -> Error {
 
 impl Kernel {
     pub fn new(environment: Environment) -> Kernel {
-        let (families, family_of, jobs, outputs) = Default::default();
+        let (trees, tree_of, jobs, outputs) = Default::default();
         Kernel {
             environment,
-            families,
-            family_of,
+            trees,
+            tree_of,
             jobs,
             outputs,
             last_ticket: 0,
@@ -186,12 +186,12 @@ impl Kernel {
             Request::Open(open) => Job::Opening(Box::new(Opening::new(*open))),
             Request::List(filter) => Job::Listing(Listing::new(filter)),
             Request::Prune { older_than_ms } => Job::Removal(Removal::older_than(older_than_ms)),
-            Request::Delete { session } if !self.family_of.contains_key(&session) => {
+            Request::Delete { session } if !self.tree_of.contains_key(&session) => {
                 Job::Removal(Removal::of(session, false))
             }
             Request::Delete { session } => {
-                return self.with_root(scheduler, &session, |family, outside| {
-                    family.close(
+                return self.with_root(scheduler, &session, |tree, outside| {
+                    tree.close(
                         outside,
                         ticket,
                         CloseReason::Deleted,
@@ -204,13 +204,13 @@ impl Kernel {
                 reason,
                 interrupt,
             } => {
-                return self.with_root(scheduler, &session, |family, outside| {
-                    family.close(outside, ticket, reason, interrupt)
+                return self.with_root(scheduler, &session, |tree, outside| {
+                    tree.close(outside, ticket, reason, interrupt)
                 });
             }
             Request::Events { session, since } => {
-                return self.with_family(scheduler, &session, |family, _| {
-                    family.replay(&session, ticket, since)
+                return self.with_tree(scheduler, &session, |tree, _| {
+                    tree.replay(&session, ticket, since)
                 });
             }
             Request::History {
@@ -218,18 +218,18 @@ impl Kernel {
                 before,
                 limit,
             } => {
-                return self.with_family(scheduler, &session, |family, _| {
-                    family.send_page(&session, ticket, before.as_deref(), limit)
+                return self.with_tree(scheduler, &session, |tree, _| {
+                    tree.send_page(&session, ticket, before.as_deref(), limit)
                 });
             }
             Request::Reconfigure { session, options } => {
-                return self.with_root(scheduler, &session, |family, _| {
-                    family.reconfigure(ticket, options)
+                return self.with_root(scheduler, &session, |tree, _| {
+                    tree.reconfigure(ticket, options)
                 });
             }
             Request::Servers { session, switch } => {
-                return self.with_root(scheduler, &session, |family, outside| {
-                    family.ask_after_servers(outside, ticket, switch)
+                return self.with_root(scheduler, &session, |tree, outside| {
+                    tree.ask_after_servers(outside, ticket, switch)
                 })?;
             }
         };
@@ -256,8 +256,8 @@ impl Kernel {
         session: &str,
         intent: Intent,
     ) -> Result<(), Error> {
-        self.with_family(scheduler, session, |family, outside| {
-            family.intend(outside, session, intent)
+        self.with_tree(scheduler, session, |tree, outside| {
+            tree.intend(outside, session, intent)
         })?
     }
 
@@ -267,45 +267,40 @@ impl Kernel {
         session: &str,
         amendments: Vec<Amendment>,
     ) -> Result<(), Error> {
-        self.with_family(scheduler, session, |family, _| {
-            family.shared.amend(amendments)
-        })?
+        self.with_tree(scheduler, session, |tree, _| tree.shared.amend(amendments))?
     }
 
-    fn family(&self, session: &str) -> Result<&Family, Error> {
-        self.family_of
+    fn tree(&self, session: &str) -> Result<&SessionTree, Error> {
+        self.tree_of
             .get(session)
-            .and_then(|ticket| self.families.get(ticket))
+            .and_then(|ticket| self.trees.get(ticket))
             .ok_or_else(|| not_open(session))
     }
 
     /// A session's state. It may be ahead of the frames that have come out.
     pub fn state(&self, session: &str) -> Result<&SessionState, Error> {
-        self.family(session)?
+        self.tree(session)?
             .state(session)
             .ok_or_else(|| not_open(session))
     }
 
     pub fn context(&self, session: &str) -> Result<Context, Error> {
-        self.family(session)?
+        self.tree(session)?
             .context()
             .ok_or_else(|| not_open(session))
     }
 
     pub fn profile(&self, session: &str) -> Result<&crate::settings::Profile, Error> {
-        Ok(&self.family(session)?.shared.profile)
+        Ok(&self.tree(session)?.shared.profile)
     }
 
     /// The open sessions, without their subagents.
     pub fn sessions(&self) -> Vec<String> {
-        self.families
-            .values()
-            .map(|family| family.id.clone())
-            .collect()
+        self.trees.values().map(|tree| tree.id.clone()).collect()
     }
 
     pub fn has_sessions(&self) -> bool {
-        !self.families.is_empty()
+        !self.trees.is_empty()
     }
 
     pub fn wake(&mut self, scheduler: &mut Scheduler, owner: Owner, id: Id, wake: Wake) {
@@ -319,9 +314,9 @@ impl Kernel {
                 }
                 self.advance_job(scheduler, ticket);
             }
-            Owner::Family(ticket) | Owner::Session { family: ticket, .. } => {
-                self.work_on(scheduler, ticket, |family, outside| {
-                    family.wake(outside, owner, id, wake)
+            Owner::Tree(ticket) | Owner::Session { tree: ticket, .. } => {
+                self.work_on(scheduler, ticket, |tree, outside| {
+                    tree.wake(outside, owner, id, wake)
                 });
             }
             Owner::Nobody | Owner::Console | Owner::Surface => {}
@@ -331,8 +326,8 @@ impl Kernel {
     pub fn dispatch(&mut self, scheduler: &mut Scheduler, ticket: Ticket, dispatch: Dispatch) {
         let internal_op = dispatch.id;
         if self
-            .work_on(scheduler, ticket, |family, outside| {
-                family.dispatch(outside, dispatch)
+            .work_on(scheduler, ticket, |tree, outside| {
+                tree.dispatch(outside, dispatch)
             })
             .is_none()
         {
@@ -344,23 +339,23 @@ impl Kernel {
         &mut self,
         scheduler: &mut Scheduler,
         session: &str,
-        work: impl FnOnce(&mut Family, &mut Outside) -> T,
+        work: impl FnOnce(&mut SessionTree, &mut Outside) -> T,
     ) -> Result<T, Error> {
-        if self.family(session)?.id != session {
+        if self.tree(session)?.id != session {
             return Err(Error::invalid(
                 "that session is a running subagent: it ends with its parent's call",
             ));
         }
-        self.with_family(scheduler, session, work)
+        self.with_tree(scheduler, session, work)
     }
 
-    fn with_family<T>(
+    fn with_tree<T>(
         &mut self,
         scheduler: &mut Scheduler,
         session: &str,
-        work: impl FnOnce(&mut Family, &mut Outside) -> T,
+        work: impl FnOnce(&mut SessionTree, &mut Outside) -> T,
     ) -> Result<T, Error> {
-        let ticket = self.family_of.get(session).copied();
+        let ticket = self.tree_of.get(session).copied();
         ticket
             .and_then(|ticket| self.work_on(scheduler, ticket, work))
             .ok_or_else(|| not_open(session))
@@ -371,23 +366,23 @@ impl Kernel {
         &mut self,
         scheduler: &mut Scheduler,
         ticket: Ticket,
-        work: impl FnOnce(&mut Family, &mut Outside) -> T,
+        work: impl FnOnce(&mut SessionTree, &mut Outside) -> T,
     ) -> Option<T> {
-        let family = self.families.get_mut(&ticket)?;
-        let (result, is_over) = scheduler.acting_as(Owner::Family(ticket), |scheduler| {
+        let tree = self.trees.get_mut(&ticket)?;
+        let (result, is_over) = scheduler.acting_as(Owner::Tree(ticket), |scheduler| {
             let outside = &mut Outside {
                 scheduler,
                 environment: &self.environment,
-                family_of: &mut self.family_of,
+                tree_of: &mut self.tree_of,
                 outputs: &mut self.outputs,
             };
-            (work(family, outside), family.settle(outside))
+            (work(tree, outside), tree.settle(outside))
         });
-        if let Some(family) = is_over.then(|| self.families.remove(&ticket)).flatten() {
-            for (ticket, reason) in family.closers {
+        if let Some(tree) = is_over.then(|| self.trees.remove(&ticket)).flatten() {
+            for (ticket, reason) in tree.closers {
                 if reason == CloseReason::Deleted {
                     self.jobs
-                        .insert(ticket, Job::Removal(Removal::of(family.id.clone(), true)));
+                        .insert(ticket, Job::Removal(Removal::of(tree.id.clone(), true)));
                     self.advance_job(scheduler, ticket);
                 } else {
                     self.outputs
@@ -414,7 +409,7 @@ impl Kernel {
                     .map(|removed| Some(Reply::Removed(removed))),
             ),
             Job::Opening(opening) => {
-                let opened = opening.advance(scheduler, &self.environment, &self.family_of)?;
+                let opened = opening.advance(scheduler, &self.environment, &self.tree_of)?;
                 Some(
                     opened
                         .and_then(|opened| self.admit(scheduler, ticket, opened))
@@ -439,13 +434,13 @@ impl Kernel {
         opened: Opened,
     ) -> Result<(), Error> {
         match opened {
-            Opened::Already(session) => self.with_family(scheduler, &session, |family, _| {
-                family.send_snapshot(&session, ticket)
+            Opened::Already(session) => self.with_tree(scheduler, &session, |tree, _| {
+                tree.send_snapshot(&session, ticket)
             }),
-            Opened::Now(founding) => {
-                let family = Family::found(scheduler, ticket, *founding);
-                self.family_of.insert(family.id.clone(), ticket);
-                self.families.insert(ticket, family);
+            Opened::Now(opened) => {
+                let tree = SessionTree::new(scheduler, ticket, *opened);
+                self.tree_of.insert(tree.id.clone(), ticket);
+                self.trees.insert(ticket, tree);
                 self.work_on(scheduler, ticket, |_, _| ());
                 Ok(())
             }
@@ -454,9 +449,9 @@ impl Kernel {
 
     /// An open session knows better than its journal whether it is busy, and may have no journal.
     fn with_open_sessions(&self, listing: &Listing, mut listed: Vec<Listed>) -> Reply {
-        listed.retain(|stored| !self.family_of.contains_key(&stored.summary.id));
+        listed.retain(|stored| !self.tree_of.contains_key(&stored.summary.id));
         let open = self
-            .family_of
+            .tree_of
             .keys()
             .filter_map(|session| self.state(session).ok())
             .filter(|state| listing.filter.takes(&state.summary));

@@ -46,11 +46,11 @@ pub enum Selector {
 
 pub enum Opened {
     Already(String),
-    Now(Box<Founding>),
+    Now(Box<OpenedSession>),
 }
 
 /// Everything that a session starts from.
-pub struct Founding {
+pub struct OpenedSession {
     pub open: Open,
     pub past: Past,
     pub medium: Medium,
@@ -86,7 +86,7 @@ enum Stage {
         id: String,
     },
     Building(Box<Past>),
-    Claiming(Box<Founding>),
+    Claiming(Box<OpenedSession>),
 }
 
 enum Step {
@@ -147,16 +147,16 @@ impl Opening {
         stage: Stage,
     ) -> Result<Step, Error> {
         let Opening { lookup, locked, .. } = self;
-        if let Stage::Claiming(founding) = stage {
-            let path = store(environment)?.journal(&founding.past.state.summary.id);
+        if let Stage::Claiming(opened) = stage {
+            let path = store(environment)?.journal(&opened.past.state.summary.id);
             return match lookup
                 .run(scheduler, |results| {
                     load(results, &path, Some((true, locked)), None)
                 })
                 .transpose()?
             {
-                None => Ok(Step::Wait(Stage::Claiming(founding))),
-                Some(there) => claim(*founding, there, path),
+                None => Ok(Step::Wait(Stage::Claiming(opened))),
+                Some(there) => claim(*opened, there, path),
             };
         }
         let open = self
@@ -258,7 +258,7 @@ impl Opening {
                     },
                     Medium::File,
                 );
-                let founding = Box::new(Founding {
+                let opened = Box::new(OpenedSession {
                     open: Open { options, ..open },
                     past: *past,
                     medium,
@@ -267,9 +267,9 @@ impl Opening {
                     earlier,
                 });
                 if needs_claim {
-                    Step::Go(Stage::Claiming(founding))
+                    Step::Go(Stage::Claiming(opened))
                 } else {
-                    Step::Done(Opened::Now(founding))
+                    Step::Done(Opened::Now(opened))
                 }
             }
             stage @ Stage::Claiming(_) => Step::Wait(stage),
@@ -357,14 +357,14 @@ fn accept(open: &Open, mut past: Past, id: String) -> Result<Past, Error> {
     Ok(past)
 }
 
-fn claim(mut founding: Founding, there: Past, path: String) -> Result<Step, Error> {
-    match (there.state.seq, &founding.open.selector) {
+fn claim(mut opened: OpenedSession, there: Past, path: String) -> Result<Step, Error> {
+    match (there.state.seq, &opened.open.selector) {
         (0, _) => {}
-        (_, Selector::Keyed(_)) if founding.open.fork.is_none() => return Err(locked(&path)),
+        (_, Selector::Keyed(_)) if opened.open.fork.is_none() => return Err(locked(&path)),
         _ => return Err(key_taken()),
     }
-    (founding.past.good_length, founding.medium) = (there.good_length, Medium::File(path));
-    Ok(Step::Done(Opened::Now(Box::new(founding))))
+    (opened.past.good_length, opened.medium) = (there.good_length, Medium::File(path));
+    Ok(Step::Done(Opened::Now(Box::new(opened))))
 }
 
 pub fn locked(path: &str) -> Error {

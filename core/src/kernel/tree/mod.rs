@@ -11,7 +11,7 @@ use crate::kernel::context::Shared;
 use crate::kernel::index::{Index, close_lost_turn};
 use crate::kernel::log::{Log, Medium};
 use crate::kernel::session::{Action, Intent, Role, Session};
-use crate::kernel::store::open::Founding;
+use crate::kernel::store::open::OpenedSession;
 use crate::kernel::turn::compaction;
 use crate::kernel::{Output, Outside, Reply, Ticket};
 use crate::lookup::Lookup;
@@ -21,15 +21,15 @@ use crate::settings::Profile;
 
 const ROOT: u64 = 0;
 
-pub struct Family {
+pub struct SessionTree {
     /// The id of the first session.
     pub id: String,
     pub shared: Shared,
     /// The requests that wait for it to close.
     pub closers: Vec<(Ticket, CloseReason)>,
     number: Ticket,
-    members: BTreeMap<u64, Session>,
-    last_member: u64,
+    sessions: BTreeMap<u64, Session>,
+    last_session: u64,
     /// The facts that the profile was built from. Files are not read again, so a session cannot
     /// edit its own settings.
     lookup: Lookup,
@@ -46,16 +46,16 @@ pub fn child_id(parent: &str, call: &Item) -> String {
     journal::id_of(&format!("{parent}\0{}\0{}", call.id, call.started_at.0))
 }
 
-impl Family {
-    pub fn found(scheduler: &mut Scheduler, ticket: Ticket, founding: Founding) -> Family {
-        let Founding {
+impl SessionTree {
+    pub fn new(scheduler: &mut Scheduler, ticket: Ticket, opened: OpenedSession) -> SessionTree {
+        let OpenedSession {
             open,
             mut past,
             medium,
             profile,
             lookup,
             earlier,
-        } = founding;
+        } = opened;
         let (is_new, before) = (past.state.seq == 0, past.state.summary.clone());
         let summary = Summary {
             title: open.title.or(before.title.clone()),
@@ -81,8 +81,8 @@ impl Family {
         if let Some(length) = past.good_length {
             scheduler.acting_as(
                 Owner::Session {
-                    family: ticket,
-                    member: ROOT,
+                    tree: ticket,
+                    session: ROOT,
                 },
                 |scheduler| log.prepare(scheduler, |path| Op::Truncate { path, length }),
             );
@@ -134,21 +134,21 @@ impl Family {
             .for_each(|(code, text)| log.notice(Level::Warn, code, text));
         let root = Session::new(log, past.index, Role::default(), open.is_served);
         let shared = Shared::new(
-            Owner::Family(ticket),
+            Owner::Tree(ticket),
             open.options,
             profile,
             rules,
             open.wants_deltas,
         );
         let (closers, reconfigurations, server_watchers) = Default::default();
-        let members = [(ROOT, root)].into();
-        Family {
+        let sessions = [(ROOT, root)].into();
+        SessionTree {
             id: summary.id,
             shared,
             closers,
             number: ticket,
-            members,
-            last_member: ROOT,
+            sessions,
+            last_session: ROOT,
             lookup,
             earlier,
             reconfigurations,
@@ -156,19 +156,19 @@ impl Family {
         }
     }
 
-    fn member_called(&self, session: &str) -> Option<u64> {
-        self.members
+    fn number_of(&self, session: &str) -> Option<u64> {
+        self.sessions
             .iter()
-            .find(|(_, member)| member.log.id() == session)
+            .find(|(_, open)| open.log.id() == session)
             .map(|(number, _)| *number)
     }
 
     pub fn state(&self, session: &str) -> Option<&SessionState> {
-        Some(&self.members.get(&self.member_called(session)?)?.log.state)
+        Some(&self.sessions.get(&self.number_of(session)?)?.log.state)
     }
 
     pub fn context(&self) -> Option<Context> {
-        let root = self.members.get(&ROOT)?;
+        let root = self.sessions.get(&ROOT)?;
         let window = root
             .memory
             .window(&self.shared.profile, &self.shared.profile.choice.model);
@@ -184,16 +184,16 @@ impl Family {
     fn with<T>(
         &mut self,
         outside: &mut Outside,
-        member: u64,
+        number: u64,
         work: impl FnOnce(&mut Session, &mut Shared, &mut Outside) -> T,
     ) -> Option<T> {
-        let session = self.members.get_mut(&member)?;
+        let session = self.sessions.get_mut(&number)?;
         session.log.now = outside.scheduler.now;
         let before = core::mem::replace(
             &mut outside.scheduler.owner,
             Owner::Session {
-                family: self.number,
-                member,
+                tree: self.number,
+                session: number,
             },
         );
         let result = work(session, &mut self.shared, outside);
@@ -202,9 +202,9 @@ impl Family {
     }
 
     fn log_of(&mut self, session: &str) -> Option<&mut Log> {
-        self.members
+        self.sessions
             .values_mut()
-            .map(|member| &mut member.log)
+            .map(|session| &mut session.log)
             .find(|log| log.id() == session)
     }
 
@@ -290,13 +290,13 @@ impl Family {
         session: &str,
         intent: Intent,
     ) -> Result<(), Error> {
-        let member = self.member_called(session).filter(|member| {
-            self.members
-                .get(member)
+        let number = self.number_of(session).filter(|number| {
+            self.sessions
+                .get(number)
                 .is_some_and(|it| !it.log.state.closed)
         });
-        let done = member.and_then(|member| {
-            self.with(outside, member, |session, shared, outside| {
+        let done = number.and_then(|number| {
+            self.with(outside, number, |session, shared, outside| {
                 session.intend(shared, outside, intent)
             })
         });
@@ -304,8 +304,11 @@ impl Family {
     }
 
     pub fn wake(&mut self, outside: &mut Outside, owner: Owner, id: Id, wake: Wake) {
-        if let Owner::Session { member, .. } = owner {
-            self.with(outside, member, |session, shared, outside| {
+        if let Owner::Session {
+            session: number, ..
+        } = owner
+        {
+            self.with(outside, number, |session, shared, outside| {
                 session.wake(shared, outside, id, wake)
             });
         } else if self.lookup.waits_for() == Some(id) {
@@ -339,9 +342,11 @@ impl Family {
                     prompt,
                     agent,
                 }),
-                Owner::Session { member, .. },
+                Owner::Session {
+                    session: number, ..
+                },
             ) => {
-                let Some(parent) = self.members.get(&member) else {
+                let Some(parent) = self.sessions.get(&number) else {
                     return outside.scheduler.finish(id, Err(Failure::cancelled()));
                 };
                 let (depth, parents_tools) = (
@@ -362,7 +367,7 @@ impl Family {
                         depth,
                         agent,
                         parents_tools,
-                        internal_op: Some((id, member)),
+                        internal_op: Some((id, number)),
                     },
                     item,
                     title,
@@ -372,8 +377,8 @@ impl Family {
             (Some(_), _) => outside.scheduler.finish(id, Err(Failure::unsupported())),
             (None, _) => {
                 self.shared.servers.withdraw(outside.scheduler, id);
-                let child = self.members.iter().find(|(_, member)| {
-                    member
+                let child = self.sessions.iter().find(|(_, session)| {
+                    session
                         .role
                         .internal_op
                         .is_some_and(|(internal_op, _)| internal_op == id)
@@ -402,7 +407,7 @@ impl Family {
     ) {
         let Some(parent) = role
             .internal_op
-            .and_then(|(_, parent)| self.members.get(&parent))
+            .and_then(|(_, parent)| self.sessions.get(&parent))
         else {
             return;
         };
@@ -439,7 +444,7 @@ impl Family {
             updated_at: now,
             ..Summary::default()
         };
-        outside.family_of.insert(summary.id.clone(), self.number);
+        outside.tree_of.insert(summary.id.clone(), self.number);
         let log = Log::new(
             SessionState {
                 summary: summary.clone(),
@@ -449,12 +454,12 @@ impl Family {
             journal::header(),
             now,
         );
-        self.last_member += 1;
-        self.members.insert(
-            self.last_member,
+        self.last_session += 1;
+        self.sessions.insert(
+            self.last_session,
             Session::new(log, Index::default(), role, false),
         );
-        self.with(outside, self.last_member, |child, shared, outside| {
+        self.with(outside, self.last_session, |child, shared, outside| {
             child
                 .log
                 .prepare(outside.scheduler, |path| Op::Lock { path, create: true });
@@ -482,17 +487,17 @@ impl Family {
     /// Lets every member go as far as it can, and says whether the family is over.
     pub fn settle(&mut self, outside: &mut Outside) -> bool {
         if let Some(message) = self
-            .members
+            .sessions
             .values()
-            .find_map(|member| member.log.failure())
+            .find_map(|session| session.log.failure())
             .map(String::from)
         {
-            for mut member in core::mem::take(&mut self.members).into_values().rev() {
-                member
+            for mut session in core::mem::take(&mut self.sessions).into_values().rev() {
+                session
                     .log
                     .abort(outside.scheduler, &message, outside.outputs);
-                outside.family_of.remove(member.log.id());
-                if let Some((internal_op, _)) = member.role.internal_op {
+                outside.tree_of.remove(session.log.id());
+                if let Some((internal_op, _)) = session.role.internal_op {
                     outside
                         .scheduler
                         .finish(internal_op, Err(Failure::cancelled()));
@@ -501,7 +506,7 @@ impl Family {
         }
         self.serve_requests(outside);
         // Subagents come first, so that a parent sees at once what they did.
-        for number in self.members.keys().rev().copied().collect::<Vec<_>>() {
+        for number in self.sessions.keys().rev().copied().collect::<Vec<_>>() {
             if self.with(outside, number, |session, shared, outside| {
                 session.advance(shared, outside)
             }) == Some(true)
@@ -509,10 +514,10 @@ impl Family {
                 self.release(outside, number);
             }
         }
-        if self.members.is_empty() {
+        if self.sessions.is_empty() {
             self.shared.servers.stop(outside.scheduler);
             outside.scheduler.abandon_all(
-                |owner| matches!(owner, Owner::Family(family) | Owner::Session { family, .. } if family == self.number),
+                |owner| matches!(owner, Owner::Tree(tree) | Owner::Session { tree, .. } if tree == self.number),
             );
             let unserved = self
                 .reconfigurations
@@ -526,7 +531,7 @@ impl Family {
                 )
             }));
         }
-        self.members.is_empty()
+        self.sessions.is_empty()
     }
 
     /// Drops a closed session. A subagent's answer goes to its call, and its tokens to its parent's
@@ -536,15 +541,15 @@ impl Family {
             log: Log { state, .. },
             role,
             ..
-        }) = self.members.remove(&number)
+        }) = self.sessions.remove(&number)
         else {
             return;
         };
-        outside.family_of.remove(&state.summary.id);
+        outside.tree_of.remove(&state.summary.id);
         let Some((internal_op, parent)) = role.internal_op else {
             return;
         };
-        self.members
+        self.sessions
             .get_mut(&parent)
             .into_iter()
             .for_each(|parent| parent.add_usage(state.summary.usage));
@@ -562,7 +567,7 @@ impl Family {
 
     fn serve_requests(&mut self, outside: &mut Outside) {
         let Some(Session { log, .. }) = self
-            .members
+            .sessions
             .get_mut(&ROOT)
             .filter(|root| !root.log.state.closed)
         else {
