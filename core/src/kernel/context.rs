@@ -12,7 +12,7 @@ use crate::scheduler::{Owner, Scheduler};
 use crate::settings::Profile;
 use crate::tool::background::Background;
 
-pub struct Shared {
+pub struct TreeState {
     pub options: Options,
     /// Its policy includes the session's own mode and rules.
     pub profile: Profile,
@@ -49,16 +49,16 @@ pub enum Amendment {
     },
 }
 
-impl Shared {
+impl TreeState {
     pub fn new(
         owner: Owner,
         options: Options,
         profile: Profile,
         rules: SessionRules,
         wants_deltas: bool,
-    ) -> Shared {
+    ) -> TreeState {
         let (given, background) = (profile.policy.clone(), Background::new(owner));
-        let mut shared = Shared {
+        let mut tree = TreeState {
             options,
             profile,
             servers: Servers::default(),
@@ -72,8 +72,8 @@ impl Shared {
             mode: None,
             owner,
         };
-        shared.rebuild_policy();
-        shared
+        tree.rebuild_policy();
+        tree
     }
 
     pub fn halt_for_denial(&mut self, message: String) {

@@ -108,7 +108,7 @@ pub struct Kernel {
 }
 
 /// What a family needs from the kernel.
-pub struct Outside<'a> {
+pub struct KernelCx<'a> {
     scheduler: &'a mut Scheduler,
     environment: &'a Environment,
     tree_of: &'a mut BTreeMap<String, Ticket>,
@@ -190,9 +190,9 @@ impl Kernel {
                 Job::Removal(Removal::of(session, false))
             }
             Request::Delete { session } => {
-                return self.with_root(scheduler, &session, |tree, outside| {
+                return self.with_root(scheduler, &session, |tree, kernel| {
                     tree.close(
-                        outside,
+                        kernel,
                         ticket,
                         CloseReason::Deleted,
                         InterruptReason::Shutdown,
@@ -204,8 +204,8 @@ impl Kernel {
                 reason,
                 interrupt,
             } => {
-                return self.with_root(scheduler, &session, |tree, outside| {
-                    tree.close(outside, ticket, reason, interrupt)
+                return self.with_root(scheduler, &session, |tree, kernel| {
+                    tree.close(kernel, ticket, reason, interrupt)
                 });
             }
             Request::Events { session, since } => {
@@ -228,8 +228,8 @@ impl Kernel {
                 });
             }
             Request::Servers { session, switch } => {
-                return self.with_root(scheduler, &session, |tree, outside| {
-                    tree.ask_after_servers(outside, ticket, switch)
+                return self.with_root(scheduler, &session, |tree, kernel| {
+                    tree.ask_after_servers(kernel, ticket, switch)
                 })?;
             }
         };
@@ -256,8 +256,8 @@ impl Kernel {
         session: &str,
         intent: Intent,
     ) -> Result<(), Error> {
-        self.with_tree(scheduler, session, |tree, outside| {
-            tree.intend(outside, session, intent)
+        self.with_tree(scheduler, session, |tree, kernel| {
+            tree.intend(kernel, session, intent)
         })?
     }
 
@@ -267,7 +267,7 @@ impl Kernel {
         session: &str,
         amendments: Vec<Amendment>,
     ) -> Result<(), Error> {
-        self.with_tree(scheduler, session, |tree, _| tree.shared.amend(amendments))?
+        self.with_tree(scheduler, session, |tree, _| tree.state.amend(amendments))?
     }
 
     fn tree(&self, session: &str) -> Result<&SessionTree, Error> {
@@ -291,7 +291,7 @@ impl Kernel {
     }
 
     pub fn profile(&self, session: &str) -> Result<&crate::settings::Profile, Error> {
-        Ok(&self.tree(session)?.shared.profile)
+        Ok(&self.tree(session)?.state.profile)
     }
 
     /// The open sessions, without their subagents.
@@ -315,8 +315,8 @@ impl Kernel {
                 self.advance_job(scheduler, ticket);
             }
             Owner::Tree(ticket) | Owner::Session { tree: ticket, .. } => {
-                self.work_on(scheduler, ticket, |tree, outside| {
-                    tree.wake(outside, owner, id, wake)
+                self.work_on(scheduler, ticket, |tree, kernel| {
+                    tree.wake(kernel, owner, id, wake)
                 });
             }
             Owner::Nobody | Owner::Console | Owner::Surface => {}
@@ -326,8 +326,8 @@ impl Kernel {
     pub fn dispatch(&mut self, scheduler: &mut Scheduler, ticket: Ticket, dispatch: Dispatch) {
         let internal_op = dispatch.id;
         if self
-            .work_on(scheduler, ticket, |tree, outside| {
-                tree.dispatch(outside, dispatch)
+            .work_on(scheduler, ticket, |tree, kernel| {
+                tree.dispatch(kernel, dispatch)
             })
             .is_none()
         {
@@ -339,7 +339,7 @@ impl Kernel {
         &mut self,
         scheduler: &mut Scheduler,
         session: &str,
-        work: impl FnOnce(&mut SessionTree, &mut Outside) -> T,
+        work: impl FnOnce(&mut SessionTree, &mut KernelCx) -> T,
     ) -> Result<T, Error> {
         if self.tree(session)?.id != session {
             return Err(Error::invalid(
@@ -353,7 +353,7 @@ impl Kernel {
         &mut self,
         scheduler: &mut Scheduler,
         session: &str,
-        work: impl FnOnce(&mut SessionTree, &mut Outside) -> T,
+        work: impl FnOnce(&mut SessionTree, &mut KernelCx) -> T,
     ) -> Result<T, Error> {
         let ticket = self.tree_of.get(session).copied();
         ticket
@@ -366,17 +366,17 @@ impl Kernel {
         &mut self,
         scheduler: &mut Scheduler,
         ticket: Ticket,
-        work: impl FnOnce(&mut SessionTree, &mut Outside) -> T,
+        work: impl FnOnce(&mut SessionTree, &mut KernelCx) -> T,
     ) -> Option<T> {
         let tree = self.trees.get_mut(&ticket)?;
         let (result, is_over) = scheduler.acting_as(Owner::Tree(ticket), |scheduler| {
-            let outside = &mut Outside {
+            let kernel = &mut KernelCx {
                 scheduler,
                 environment: &self.environment,
                 tree_of: &mut self.tree_of,
                 outputs: &mut self.outputs,
             };
-            (work(tree, outside), tree.settle(outside))
+            (work(tree, kernel), tree.settle(kernel))
         });
         if let Some(tree) = is_over.then(|| self.trees.remove(&ticket)).flatten() {
             for (ticket, reason) in tree.closers {

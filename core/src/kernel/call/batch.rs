@@ -46,7 +46,7 @@ impl Calls {
     ) {
         // Some servers send no id, and some the same one each time.
         let mut call_id = id;
-        while call_id.is_empty() || !cx.memory.index.call_ids.insert(call_id.clone()) {
+        while call_id.is_empty() || !cx.cache.index.call_ids.insert(call_id.clone()) {
             call_id = format!("call_{:016x}", cx.scheduler.random.u64(..));
         }
         let (input, flaw) = parse(arguments, is_cut)
@@ -89,7 +89,7 @@ impl Calls {
                 .count()
                 .max(1);
             for call in self.open.iter_mut().take(width) {
-                if cx.shared.halt.is_none() {
+                if cx.tree.halt.is_none() {
                     call.advance(cx);
                 }
             }

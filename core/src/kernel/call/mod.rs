@@ -216,11 +216,11 @@ impl Call {
                 let preview = match outcome {
                     Ok(Returned::Chunk(old)) if old.size <= tool::FILE_LIMIT => plan
                         .job
-                        .preview(&cx.shared.profile.policy.cwd, Some(&old.bytes)),
+                        .preview(&cx.tree.profile.policy.cwd, Some(&old.bytes)),
                     Err(Failure {
                         kind: FailureKind::NotFound,
                         ..
-                    }) => plan.job.preview(&cx.shared.profile.policy.cwd, None),
+                    }) => plan.job.preview(&cx.tree.profile.policy.cwd, None),
                     _ => Ok(None),
                 };
                 // Nobody need approve an edit that cannot work. But why it cannot would tell what
@@ -340,14 +340,14 @@ impl Call {
                 self.started.map(|started| cx.scheduler.now.since(started)),
             );
         }
-        cx.memory.index.see_call(&self.item);
+        cx.cache.index.see_call(&self.item);
         cx.log.complete(self.item, status);
     }
 
     fn plan(&self, cx: &mut Cx) -> Result<Plan, Box<State>> {
         let (_, name, input) = self.parts();
         let (policy, offered) = (
-            &cx.shared.profile.policy,
+            &cx.tree.profile.policy,
             cx.log
                 .state
                 .config
@@ -356,7 +356,7 @@ impl Call {
                 .as_deref()
                 .unwrap_or_default(),
         );
-        let aliases = cx.shared.servers.aliases(name);
+        let aliases = cx.tree.servers.aliases(name);
         let known_as: Vec<&str> = aliases
             .iter()
             .flatten()
@@ -426,7 +426,7 @@ impl Call {
     }
 
     fn resolve(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        let paths = cx.shared.profile.policy.paths(&plan.access);
+        let paths = cx.tree.profile.policy.paths(&plan.access);
         if paths.is_empty() {
             self.judge(cx, plan)
         } else {
@@ -440,7 +440,7 @@ impl Call {
 
     fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
         Gate {
-            policy: &cx.shared.profile.policy,
+            policy: &cx.tree.profile.policy,
             real: &self.real,
         }
     }
@@ -465,7 +465,7 @@ impl Call {
             (Verdict::Ask { reason, rule }, _) => (reason, rule),
         };
         match &plan.access {
-            _ if cx.shared.profile.policy.mode == Mode::DontAsk => self.deny(
+            _ if cx.tree.profile.policy.mode == Mode::DontAsk => self.deny(
                 cx,
                 format!("Permission denied: {reason}, and the mode is dontAsk."),
             ),
@@ -487,7 +487,7 @@ impl Call {
                 reason,
                 rule,
                 plan.job
-                    .preview(&cx.shared.profile.policy.cwd, None)
+                    .preview(&cx.tree.profile.policy.cwd, None)
                     .ok()
                     .flatten(),
             ),
@@ -511,7 +511,7 @@ impl Call {
         // The question is about the input as a hook left it.
         if self.leave != Leave::None
             || cx
-                .shared
+                .tree
                 .profile
                 .hooks
                 .iter()
@@ -564,9 +564,9 @@ impl Call {
     }
 
     fn deny(&self, cx: &mut Cx, text: String) -> State {
-        if cx.shared.options.fail_on_denial {
+        if cx.tree.options.fail_on_denial {
             let call = tool::summary(self.name(), self.parts().2);
-            cx.shared.halt_for_denial(format!(
+            cx.tree.halt_for_denial(format!(
                 "{call} was denied, and --fail-on-denial is set. {text}"
             ));
         }
@@ -580,13 +580,13 @@ impl Call {
     }
 
     fn tool_cx<'a>(&'a self, cx: &'a mut Cx) -> tool::Cx<'a> {
-        let (profile, background) = (&mut cx.shared.profile, &mut cx.shared.background);
+        let (profile, background) = (&mut cx.tree.profile, &mut cx.tree.background);
         tool::Cx {
             scheduler: cx.scheduler,
             profile,
             background,
             real: &self.real,
-            stamps: &cx.memory.index.stamps,
+            stamps: &cx.cache.index.stamps,
             item: &self.item.id,
         }
     }
@@ -612,7 +612,7 @@ impl Call {
 }
 
 fn end_turn_for_hook(cx: &mut Cx, reason: &str) {
-    cx.shared
+    cx.tree
         .halt_for_denial(format!("a hook ended the turn: {reason}"));
 }
 

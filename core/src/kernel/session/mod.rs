@@ -6,11 +6,11 @@ use crate::frame::{
 };
 use crate::hook::Point;
 use crate::io::{Id, Op};
-use crate::kernel::Outside;
-use crate::kernel::context::{Amendment, Shared};
+use crate::kernel::KernelCx;
+use crate::kernel::context::{Amendment, TreeState};
 use crate::kernel::index::Index;
 use crate::kernel::log::Log;
-use crate::kernel::turn::{Cx, Memory, Turn};
+use crate::kernel::turn::{Cx, SessionCache, Turn};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::settings::Agent;
@@ -58,7 +58,7 @@ pub struct Role {
 
 pub struct Session {
     pub log: Log,
-    pub memory: Memory,
+    pub cache: SessionCache,
     pub role: Role,
     turn: Option<Turn>,
     life: Life,
@@ -87,7 +87,7 @@ impl Session {
     pub fn new(log: Log, index: Index, role: Role, runs_queue: bool) -> Session {
         Session {
             log,
-            memory: Memory::new(index),
+            cache: SessionCache::new(index),
             role,
             turn: None,
             life: if runs_queue {
@@ -100,18 +100,18 @@ impl Session {
 
     fn with_turn<T>(
         &mut self,
-        shared: &mut Shared,
-        outside: &mut Outside,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
         work: impl FnOnce(&mut Option<Turn>, &mut Cx) -> T,
     ) -> T {
         work(
             &mut self.turn,
             &mut Cx {
-                scheduler: outside.scheduler,
+                scheduler: kernel.scheduler,
                 log: &mut self.log,
-                memory: &mut self.memory,
+                cache: &mut self.cache,
                 role: &self.role,
-                shared,
+                tree,
             },
         )
     }
@@ -122,14 +122,14 @@ impl Session {
 
     pub fn intend(
         &mut self,
-        shared: &mut Shared,
-        outside: &mut Outside,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
         Intent { id, action }: Intent,
     ) {
         let before = self.log.cause.replace(id.clone());
-        if let Some(outcome) = self.memory.index.acks.get(&id).cloned() {
+        if let Some(outcome) = self.cache.index.acks.get(&id).cloned() {
             self.acknowledge(&id, outcome);
-        } else if let Err(error) = self.carry_out(shared, outside, &id, action) {
+        } else if let Err(error) = self.carry_out(tree, kernel, &id, action) {
             self.acknowledge(&id, Ack::Rejected { error });
         }
         self.log.cause = self
@@ -139,10 +139,7 @@ impl Session {
     }
 
     fn acknowledge(&mut self, intent: &str, outcome: Ack) {
-        self.memory
-            .index
-            .acks
-            .insert(intent.into(), outcome.clone());
+        self.cache.index.acks.insert(intent.into(), outcome.clone());
         self.log.emit(Event::IntentAck {
             intent: intent.into(),
             outcome,
@@ -151,8 +148,8 @@ impl Session {
 
     fn carry_out(
         &mut self,
-        shared: &mut Shared,
-        outside: &mut Outside,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
         intent: &str,
         action: Action,
     ) -> Result<(), Error> {
@@ -168,7 +165,7 @@ impl Session {
                 ));
             }
             Action::Submit { parts, origin } => {
-                self.submit(shared, outside, intent, checked(parts)?, origin)?
+                self.submit(tree, kernel, intent, checked(parts)?, origin)?
             }
             Action::Compact if self.turn.is_some() => {
                 return Err(Error::invalid("a turn is running"));
@@ -181,7 +178,7 @@ impl Session {
                     origin: TurnOrigin::Submit,
                 });
                 self.acknowledge(intent, Ack::TurnStarted { turn });
-                self.with_turn(shared, outside, |turn, cx| {
+                self.with_turn(tree, kernel, |turn, cx| {
                     *turn = Some(Turn::compacting(cx, intent.into()))
                 });
             }
@@ -199,7 +196,7 @@ impl Session {
                     },
                 );
                 if applies {
-                    self.stop_turn(shared, outside, InterruptReason::UserCancel);
+                    self.stop_turn(tree, kernel, InterruptReason::UserCancel);
                 }
             }
             Action::Answer {
@@ -219,7 +216,7 @@ impl Session {
                     &answer,
                 )?;
                 if let Answer::AllowSession { scope } = &answer {
-                    shared.amend(vec![Amendment::Add {
+                    tree.amend(vec![Amendment::Add {
                         list: "allow".into(),
                         entries: vec![scope.clone()],
                     }])?;
@@ -230,12 +227,12 @@ impl Session {
                     by,
                 });
                 self.acknowledge(intent, Ack::Applied { result: json!({}) });
-                self.with_turn(shared, outside, |turn, cx| {
+                self.with_turn(tree, kernel, |turn, cx| {
                     turn.as_mut()
                         .map(|turn| turn.answer(cx, &interaction, answer))
                 });
                 if interrupts {
-                    shared.halt = Some(TurnStatus::Interrupted {
+                    tree.halt = Some(TurnStatus::Interrupted {
                         reason: InterruptReason::UserCancel,
                     });
                 }
@@ -246,8 +243,8 @@ impl Session {
 
     fn submit(
         &mut self,
-        shared: &mut Shared,
-        outside: &mut Outside,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
         intent: &str,
         parts: Vec<Part>,
         origin: Origin,
@@ -261,8 +258,8 @@ impl Session {
         }
         if self.turn.is_none() && position == 1 {
             let turn = self.start_turn(
-                shared,
-                outside,
+                tree,
+                kernel,
                 intent.into(),
                 Body::User { parts, origin },
                 TurnOrigin::Submit,
@@ -279,7 +276,7 @@ impl Session {
                 origin,
                 parts,
             });
-            set_queue(&mut self.log, &mut self.memory.index, entries);
+            set_queue(&mut self.log, &mut self.cache.index, entries);
             self.acknowledge(intent, Ack::Queued { position });
         }
         Ok(())
@@ -289,8 +286,8 @@ impl Session {
     /// the history.
     fn start_turn(
         &mut self,
-        shared: &mut Shared,
-        outside: &mut Outside,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
         intent: String,
         prompt: Body,
         origin: TurnOrigin,
@@ -305,7 +302,7 @@ impl Session {
         };
         let inputs = vec![item.id.clone()];
         if self.role.depth == 0
-            && shared
+            && tree
                 .profile
                 .hooks
                 .iter()
@@ -318,7 +315,7 @@ impl Session {
             log.complete(item, Status::Completed);
         }
         if origin == TurnOrigin::Queue {
-            set_queue(log, &mut self.memory.index, log.state.queue[1..].to_vec());
+            set_queue(log, &mut self.cache.index, log.state.queue[1..].to_vec());
         }
         log.emit(Event::TurnStarted {
             turn: turn.clone(),
@@ -328,21 +325,19 @@ impl Session {
         if let (Some(_), 0, Ok(store)) = (
             log.path(),
             self.role.depth,
-            crate::kernel::store(outside.environment),
+            crate::kernel::store(kernel.environment),
         ) {
-            outside.scheduler.start_detached(Op::Save {
+            kernel.scheduler.start_detached(Op::Save {
                 path: store.latest(&log.state.summary.cwd),
                 bytes: log.id().into(),
             });
         }
-        self.with_turn(shared, outside, |turn, cx| {
-            *turn = Some(Turn::new(cx, intent))
-        });
+        self.with_turn(tree, kernel, |turn, cx| *turn = Some(Turn::new(cx, intent)));
         turn
     }
 
-    fn stop_turn(&mut self, shared: &mut Shared, outside: &mut Outside, reason: InterruptReason) {
-        self.with_turn(shared, outside, |turn, cx| {
+    fn stop_turn(&mut self, tree: &mut TreeState, kernel: &mut KernelCx, reason: InterruptReason) {
+        self.with_turn(tree, kernel, |turn, cx| {
             turn.as_mut()
                 .map(|turn| turn.stop(cx, TurnStatus::Interrupted { reason }))
         });
@@ -350,45 +345,38 @@ impl Session {
 
     pub fn close(
         &mut self,
-        shared: &mut Shared,
-        outside: &mut Outside,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
         reason: CloseReason,
         interrupt: InterruptReason,
     ) {
         if !matches!(self.life, Life::Closing(_)) {
             self.life = Life::Closing(reason);
-            self.stop_turn(shared, outside, interrupt);
+            self.stop_turn(tree, kernel, interrupt);
         }
     }
 
-    pub fn wake(&mut self, shared: &mut Shared, outside: &mut Outside, id: Id, wake: Wake) {
+    pub fn wake(&mut self, tree: &mut TreeState, kernel: &mut KernelCx, id: Id, wake: Wake) {
         match wake {
-            Wake::Done(outcome) if self.log.waits_for(id) => {
-                self.log.done(outcome, outside.outputs)
-            }
-            wake => drop(self.with_turn(shared, outside, |turn, cx| {
+            Wake::Done(outcome) if self.log.waits_for(id) => self.log.done(outcome, kernel.outputs),
+            wake => drop(self.with_turn(tree, kernel, |turn, cx| {
                 turn.as_mut().map(|turn| turn.wake(cx, id, wake))
             })),
         }
     }
 
     /// Goes as far as it can, and says whether it has closed.
-    pub fn advance(&mut self, shared: &mut Shared, outside: &mut Outside) -> bool {
+    pub fn advance(&mut self, tree: &mut TreeState, kernel: &mut KernelCx) -> bool {
         loop {
             if self
-                .with_turn(shared, outside, |turn, cx| {
+                .with_turn(tree, kernel, |turn, cx| {
                     turn.take_if(|turn| turn.advance(cx))
                 })
                 .is_some()
             {
                 self.log.cause = None;
                 if self.role.internal_op.is_some() {
-                    self.close(
-                        shared,
-                        outside,
-                        CloseReason::Client,
-                        InterruptReason::Shutdown,
-                    );
+                    self.close(tree, kernel, CloseReason::Client, InterruptReason::Shutdown);
                 }
             }
             match (&self.turn, &self.life, self.log.state.queue.first()) {
@@ -400,8 +388,8 @@ impl Session {
                         ..
                     } = next.clone();
                     self.start_turn(
-                        shared,
-                        outside,
+                        tree,
+                        kernel,
                         intent,
                         Body::User { parts, origin },
                         TurnOrigin::Queue,
@@ -415,7 +403,7 @@ impl Session {
                 }
                 _ => {}
             }
-            if !self.log.flush(outside.scheduler, outside.outputs) {
+            if !self.log.flush(kernel.scheduler, kernel.outputs) {
                 return self.log.is_over();
             }
         }

@@ -52,7 +52,7 @@ pub enum Opened {
 /// Everything that a session starts from.
 pub struct OpenedSession {
     pub open: Open,
-    pub past: Past,
+    pub loaded: LoadedJournal,
     pub medium: Medium,
     pub profile: Profile,
     /// The facts that the profile was built from.
@@ -61,7 +61,7 @@ pub struct OpenedSession {
 }
 
 #[derive(Default)]
-pub struct Past {
+pub struct LoadedJournal {
     pub state: SessionState,
     pub index: Index,
     /// The length to cut the journal back to, and what to append before any new frame.
@@ -85,7 +85,7 @@ enum Stage {
         source: String,
         id: String,
     },
-    Building(Box<Past>),
+    Building(Box<LoadedJournal>),
     Claiming(Box<OpenedSession>),
 }
 
@@ -148,7 +148,7 @@ impl Opening {
     ) -> Result<Step, Error> {
         let Opening { lookup, locked, .. } = self;
         if let Stage::Claiming(opened) = stage {
-            let path = store(environment)?.journal(&opened.past.state.summary.id);
+            let path = store(environment)?.journal(&opened.loaded.state.summary.id);
             return match lookup
                 .run(scheduler, |results| {
                     load(results, &path, Some((true, locked)), None)
@@ -192,16 +192,16 @@ impl Opening {
                 let lock = (keeps && open.fork.is_none()).then_some((false, locked));
                 let copy_as = (open.fork.is_some() || !keeps).then_some(id.as_str());
                 let read = |results: &Results| match store(environment) {
-                    Err(_) if !keeps => Ok(Past::default()),
+                    Err(_) if !keeps => Ok(LoadedJournal::default()),
                     store => load(results, &store?.journal(&source), lock, copy_as),
                 };
                 match lookup.run(scheduler, read).transpose()? {
                     None => Step::Wait(Stage::Reading { source, id }),
-                    Some(past) => Step::Go(Stage::Building(Box::new(accept(open, past, id)?))),
+                    Some(loaded) => Step::Go(Stage::Building(Box::new(accept(open, loaded, id)?))),
                 }
             }
-            Stage::Building(past) => {
-                let summary = &past.state.summary;
+            Stage::Building(loaded) => {
+                let summary = &loaded.state.summary;
                 let earlier = summary.provider.clone().zip(summary.model.clone());
                 let build = |results: &Results| {
                     let mut options = open.options.clone();
@@ -215,7 +215,7 @@ impl Opening {
                     };
                     // A server's flags are defaults for new sessions, and a stored session has its
                     // own.
-                    if open.is_served && past.state.seq > 0 {
+                    if open.is_served && loaded.state.seq > 0 {
                         let cwd = is_there(&summary.cwd)?
                             .then(|| summary.cwd.clone())
                             .or(options.cwd);
@@ -225,7 +225,7 @@ impl Opening {
                             model: None,
                             ..options
                         };
-                        let config = &past.state.config.kernel;
+                        let config = &loaded.state.config.kernel;
                         options.tools = config.chosen_tools.clone().or(options.tools);
                         options.append_system_prompt =
                             config.system_extra.clone().or(options.append_system_prompt);
@@ -244,10 +244,10 @@ impl Opening {
                     ))
                 };
                 let Some((profile, options)) = lookup.run(scheduler, build).transpose()? else {
-                    return Ok(Step::Wait(Stage::Building(past)));
+                    return Ok(Step::Wait(Stage::Building(loaded)));
                 };
                 let Some(open) = self.open.take() else {
-                    return Ok(Step::Wait(Stage::Building(past)));
+                    return Ok(Step::Wait(Stage::Building(loaded)));
                 };
                 let needs_claim = !options.no_session_persistence && locked.is_none();
                 let medium = locked.clone().map_or(
@@ -260,7 +260,7 @@ impl Opening {
                 );
                 let opened = Box::new(OpenedSession {
                     open: Open { options, ..open },
-                    past: *past,
+                    loaded: *loaded,
                     medium,
                     profile,
                     lookup: core::mem::take(lookup),
@@ -325,7 +325,7 @@ fn located(
         Some(source) => Step::Go(Stage::Reading { source, id }),
         None => Step::Go(Stage::Building(Box::new(accept(
             open,
-            Past::default(),
+            LoadedJournal::default(),
             id,
         )?))),
     })
@@ -336,8 +336,8 @@ fn key_taken() -> Error {
 }
 
 /// Checks that what was found is what was asked for, and gives it its identity.
-fn accept(open: &Open, mut past: Past, id: String) -> Result<Past, Error> {
-    let key = match (&open.selector, past.state.seq > 0) {
+fn accept(open: &Open, mut loaded: LoadedJournal, id: String) -> Result<LoadedJournal, Error> {
+    let key = match (&open.selector, loaded.state.seq > 0) {
         (Selector::New { .. }, true) => return Err(key_taken()),
         (Selector::Existing(name), false) => return Err(not_found(name)),
         (Selector::Latest { or_new: false }, false) => {
@@ -348,22 +348,22 @@ fn accept(open: &Open, mut past: Past, id: String) -> Result<Past, Error> {
         }
         (Selector::New { key }, false) => key.clone(),
         (Selector::Keyed(key), false) => Some(key.clone()),
-        _ => past.state.summary.key.take(),
+        _ => loaded.state.summary.key.take(),
     };
-    if past.state.seq == 0 {
-        past.unwritten = journal::header();
+    if loaded.state.seq == 0 {
+        loaded.unwritten = journal::header();
     }
-    (past.state.summary.id, past.state.summary.key) = (id, open.fork.clone().unwrap_or(key));
-    Ok(past)
+    (loaded.state.summary.id, loaded.state.summary.key) = (id, open.fork.clone().unwrap_or(key));
+    Ok(loaded)
 }
 
-fn claim(mut opened: OpenedSession, there: Past, path: String) -> Result<Step, Error> {
+fn claim(mut opened: OpenedSession, there: LoadedJournal, path: String) -> Result<Step, Error> {
     match (there.state.seq, &opened.open.selector) {
         (0, _) => {}
         (_, Selector::Keyed(_)) if opened.open.fork.is_none() => return Err(locked(&path)),
         _ => return Err(key_taken()),
     }
-    (opened.past.good_length, opened.medium) = (there.good_length, Medium::File(path));
+    (opened.loaded.good_length, opened.medium) = (there.good_length, Medium::File(path));
     Ok(Step::Done(Opened::Now(Box::new(opened))))
 }
 
@@ -384,8 +384,8 @@ fn load(
     path: &str,
     lock: Option<(bool, &mut Option<String>)>,
     copy_as: Option<&str>,
-) -> Result<Past, Suspend> {
-    let mut past = Past::default();
+) -> Result<LoadedJournal, Suspend> {
+    let mut loaded = LoadedJournal::default();
     if let Some((create, held)) = lock {
         match results.ask(Op::Lock {
             path: path.into(),
@@ -395,7 +395,7 @@ fn load(
             Err(Failure {
                 kind: FailureKind::NotFound,
                 ..
-            }) if !create => return Ok(past),
+            }) if !create => return Ok(loaded),
             Err(Failure {
                 kind: FailureKind::Locked,
                 ..
@@ -409,7 +409,7 @@ fn load(
         limit: u64::MAX,
     })? {
         Ok(Returned::Chunk(chunk)) => &chunk.bytes,
-        Err(failure) if failure.is_absence() => return Ok(past),
+        Err(failure) if failure.is_absence() => return Ok(loaded),
         outcome => {
             return Err(Error::new(
                 Code::Storage,
@@ -418,7 +418,7 @@ fn load(
             .into());
         }
     };
-    past.unwritten = copy_as.map_or(Vec::new(), |_| journal::header());
+    loaded.unwritten = copy_as.map_or(Vec::new(), |_| journal::header());
     let tail = journal::read(path, bytes, |mut frame| {
         if let Some(id) = copy_as {
             frame.session = id.into();
@@ -429,17 +429,17 @@ fn load(
                 Event::InteractionOpened { interaction } => interaction.session = id.into(),
                 _ => {}
             }
-            push_json_line(&mut past.unwritten, &frame);
+            push_json_line(&mut loaded.unwritten, &frame);
         }
-        past.index.see(&frame, past.state.turn.is_some());
-        past.state.absorb(frame);
+        loaded.index.see(&frame, loaded.state.turn.is_some());
+        loaded.state.absorb(frame);
     })?;
     match tail {
         _ if copy_as.is_some() || bytes.is_empty() => {}
-        _ if past.state.seq == 0 => past.good_length = Some(0),
-        Tail::Torn(length) => past.good_length = Some(length as u64),
-        Tail::Unterminated => past.unwritten.push(b'\n'),
+        _ if loaded.state.seq == 0 => loaded.good_length = Some(0),
+        Tail::Torn(length) => loaded.good_length = Some(length as u64),
+        Tail::Unterminated => loaded.unwritten.push(b'\n'),
         Tail::Whole => {}
     }
-    Ok(past)
+    Ok(loaded)
 }

@@ -7,13 +7,13 @@ use crate::frame::{
 };
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
 use crate::journal;
-use crate::kernel::context::Shared;
+use crate::kernel::context::TreeState;
 use crate::kernel::index::{Index, close_lost_turn};
 use crate::kernel::log::{Log, Medium};
 use crate::kernel::session::{Action, Intent, Role, Session};
 use crate::kernel::store::open::OpenedSession;
 use crate::kernel::turn::compaction;
-use crate::kernel::{Output, Outside, Reply, Ticket};
+use crate::kernel::{KernelCx, Output, Reply, Ticket};
 use crate::lookup::Lookup;
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, InternalOp, Owner, Scheduler, Wake};
@@ -24,7 +24,7 @@ const ROOT: u64 = 0;
 pub struct SessionTree {
     /// The id of the first session.
     pub id: String,
-    pub shared: Shared,
+    pub state: TreeState,
     /// The requests that wait for it to close.
     pub closers: Vec<(Ticket, CloseReason)>,
     number: Ticket,
@@ -50,13 +50,13 @@ impl SessionTree {
     pub fn new(scheduler: &mut Scheduler, ticket: Ticket, opened: OpenedSession) -> SessionTree {
         let OpenedSession {
             open,
-            mut past,
+            mut loaded,
             medium,
             profile,
             lookup,
             earlier,
         } = opened;
-        let (is_new, before) = (past.state.seq == 0, past.state.summary.clone());
+        let (is_new, before) = (loaded.state.seq == 0, loaded.state.summary.clone());
         let summary = Summary {
             title: open.title.or(before.title.clone()),
             cwd: profile.policy.cwd.clone(),
@@ -70,15 +70,15 @@ impl SessionTree {
             updated_at: scheduler.now,
             ..before.clone()
         };
-        let rules = past
+        let rules = loaded
             .state
             .config
             .kernel
             .session_rules
             .clone()
             .unwrap_or_default();
-        let mut log = Log::new(past.state, medium, past.unwritten, scheduler.now);
-        if let Some(length) = past.good_length {
+        let mut log = Log::new(loaded.state, medium, loaded.unwritten, scheduler.now);
+        if let Some(length) = loaded.good_length {
             scheduler.acting_as(
                 Owner::Session {
                     tree: ticket,
@@ -90,7 +90,7 @@ impl SessionTree {
         log.emit(Event::SessionUpdated {
             summary: Box::new(summary.clone()),
         });
-        close_lost_turn(&mut log, &mut past.index);
+        close_lost_turn(&mut log, &mut loaded.index);
         let (chosen_tools, system_extra) = (
             open.options.tools.clone(),
             open.options
@@ -132,8 +132,8 @@ impl SessionTree {
             .notices
             .iter()
             .for_each(|(code, text)| log.notice(Level::Warn, code, text));
-        let root = Session::new(log, past.index, Role::default(), open.is_served);
-        let shared = Shared::new(
+        let root = Session::new(log, loaded.index, Role::default(), open.is_served);
+        let tree = TreeState::new(
             Owner::Tree(ticket),
             open.options,
             profile,
@@ -144,7 +144,7 @@ impl SessionTree {
         let sessions = [(ROOT, root)].into();
         SessionTree {
             id: summary.id,
-            shared,
+            state: tree,
             closers,
             number: ticket,
             sessions,
@@ -170,8 +170,8 @@ impl SessionTree {
     pub fn context(&self) -> Option<Context> {
         let root = self.sessions.get(&ROOT)?;
         let window = root
-            .memory
-            .window(&self.shared.profile, &self.shared.profile.choice.model);
+            .cache
+            .window(&self.state.profile, &self.state.profile.choice.model);
         Some(compaction::context(
             root.log.state.context.map_or_else(
                 || compaction::guess_size(&root.log.state),
@@ -183,21 +183,21 @@ impl SessionTree {
 
     fn with<T>(
         &mut self,
-        outside: &mut Outside,
+        kernel: &mut KernelCx,
         number: u64,
-        work: impl FnOnce(&mut Session, &mut Shared, &mut Outside) -> T,
+        work: impl FnOnce(&mut Session, &mut TreeState, &mut KernelCx) -> T,
     ) -> Option<T> {
         let session = self.sessions.get_mut(&number)?;
-        session.log.now = outside.scheduler.now;
+        session.log.now = kernel.scheduler.now;
         let before = core::mem::replace(
-            &mut outside.scheduler.owner,
+            &mut kernel.scheduler.owner,
             Owner::Session {
                 tree: self.number,
                 session: number,
             },
         );
-        let result = work(session, &mut self.shared, outside);
-        outside.scheduler.owner = before;
+        let result = work(session, &mut self.state, kernel);
+        kernel.scheduler.owner = before;
         Some(result)
     }
 
@@ -253,17 +253,17 @@ impl SessionTree {
 
     pub fn ask_after_servers(
         &mut self,
-        outside: &mut Outside,
+        kernel: &mut KernelCx,
         ticket: Ticket,
         switch: Option<(String, bool)>,
     ) -> Result<(), Error> {
         if self.closers.is_empty() {
-            self.shared.connect_servers(outside.scheduler);
+            self.state.connect_servers(kernel.scheduler);
         }
         if let Some((name, enabled)) = &switch {
-            self.shared
+            self.state
                 .servers
-                .switch(outside.scheduler, &self.shared.profile, name, *enabled)
+                .switch(kernel.scheduler, &self.state.profile, name, *enabled)
                 .map_err(Error::invalid)?;
         }
         self.server_watchers
@@ -273,20 +273,20 @@ impl SessionTree {
 
     pub fn close(
         &mut self,
-        outside: &mut Outside,
+        kernel: &mut KernelCx,
         ticket: Ticket,
         reason: CloseReason,
         interrupt: InterruptReason,
     ) {
         self.closers.push((ticket, reason.clone()));
-        self.with(outside, ROOT, |root, shared, outside| {
-            root.close(shared, outside, reason, interrupt)
+        self.with(kernel, ROOT, |root, tree, kernel| {
+            root.close(tree, kernel, reason, interrupt)
         });
     }
 
     pub fn intend(
         &mut self,
-        outside: &mut Outside,
+        kernel: &mut KernelCx,
         session: &str,
         intent: Intent,
     ) -> Result<(), Error> {
@@ -296,32 +296,32 @@ impl SessionTree {
                 .is_some_and(|it| !it.log.state.closed)
         });
         let done = number.and_then(|number| {
-            self.with(outside, number, |session, shared, outside| {
-                session.intend(shared, outside, intent)
+            self.with(kernel, number, |session, tree, kernel| {
+                session.intend(tree, kernel, intent)
             })
         });
         done.ok_or_else(|| Error::new(Code::SessionClosed, "the session has closed"))
     }
 
-    pub fn wake(&mut self, outside: &mut Outside, owner: Owner, id: Id, wake: Wake) {
+    pub fn wake(&mut self, kernel: &mut KernelCx, owner: Owner, id: Id, wake: Wake) {
         if let Owner::Session {
             session: number, ..
         } = owner
         {
-            self.with(outside, number, |session, shared, outside| {
-                session.wake(shared, outside, id, wake)
+            self.with(kernel, number, |session, tree, kernel| {
+                session.wake(tree, kernel, id, wake)
             });
         } else if self.lookup.waits_for() == Some(id) {
             self.lookup.record(id, wake);
         } else {
-            self.shared.background.wake(outside.scheduler, id, &wake);
-            self.shared.servers.wake(outside.scheduler, id, wake);
+            self.state.background.wake(kernel.scheduler, id, &wake);
+            self.state.servers.wake(kernel.scheduler, id, wake);
         }
     }
 
     pub fn dispatch(
         &mut self,
-        outside: &mut Outside,
+        kernel: &mut KernelCx,
         Dispatch {
             id,
             from,
@@ -331,9 +331,7 @@ impl SessionTree {
     ) {
         match (internal_op, from) {
             (Some(InternalOp::Mcp { tool, input }), _) => {
-                self.shared
-                    .servers
-                    .call(outside.scheduler, id, &tool, input)
+                self.state.servers.call(kernel.scheduler, id, &tool, input)
             }
             (
                 Some(InternalOp::Agent {
@@ -347,7 +345,7 @@ impl SessionTree {
                 },
             ) => {
                 let Some(parent) = self.sessions.get(&number) else {
-                    return outside.scheduler.finish(id, Err(Failure::cancelled()));
+                    return kernel.scheduler.finish(id, Err(Failure::cancelled()));
                 };
                 let (depth, parents_tools) = (
                     parent.role.depth + 1,
@@ -360,9 +358,9 @@ impl SessionTree {
                         .clone()
                         .unwrap_or_default(),
                 );
-                let agent = agent.and_then(|name| self.shared.profile.agents.get(&name).cloned());
+                let agent = agent.and_then(|name| self.state.profile.agents.get(&name).cloned());
                 self.start_subagent(
-                    outside,
+                    kernel,
                     Role {
                         depth,
                         agent,
@@ -374,9 +372,9 @@ impl SessionTree {
                     prompt,
                 );
             }
-            (Some(_), _) => outside.scheduler.finish(id, Err(Failure::unsupported())),
+            (Some(_), _) => kernel.scheduler.finish(id, Err(Failure::unsupported())),
             (None, _) => {
-                self.shared.servers.withdraw(outside.scheduler, id);
+                self.state.servers.withdraw(kernel.scheduler, id);
                 let child = self.sessions.iter().find(|(_, session)| {
                     session
                         .role
@@ -384,10 +382,10 @@ impl SessionTree {
                         .is_some_and(|(internal_op, _)| internal_op == id)
                 });
                 if let Some((&child, _)) = child {
-                    self.with(outside, child, |child, shared, outside| {
+                    self.with(kernel, child, |child, tree, kernel| {
                         child.close(
-                            shared,
-                            outside,
+                            tree,
+                            kernel,
                             CloseReason::Client,
                             InterruptReason::UserCancel,
                         )
@@ -399,7 +397,7 @@ impl SessionTree {
 
     fn start_subagent(
         &mut self,
-        outside: &mut Outside,
+        kernel: &mut KernelCx,
         role: Role,
         item: String,
         title: String,
@@ -416,12 +414,12 @@ impl SessionTree {
         };
         let (id, now) = (
             child_id(parent.log.id(), &parent.log.state.items[at]),
-            outside.scheduler.now,
+            kernel.scheduler.now,
         );
         let store = parent
             .log
             .path()
-            .and(crate::kernel::store(outside.environment).ok());
+            .and(crate::kernel::store(kernel.environment).ok());
         let medium = store.map_or(Medium::Nothing, |store| Medium::File(store.journal(&id)));
         let parent_link = Some(Parent {
             session: parent.log.id().into(),
@@ -444,7 +442,7 @@ impl SessionTree {
             updated_at: now,
             ..Summary::default()
         };
-        outside.tree_of.insert(summary.id.clone(), self.number);
+        kernel.tree_of.insert(summary.id.clone(), self.number);
         let log = Log::new(
             SessionState {
                 summary: summary.clone(),
@@ -459,10 +457,10 @@ impl SessionTree {
             self.last_session,
             Session::new(log, Index::default(), role, false),
         );
-        self.with(outside, self.last_session, |child, shared, outside| {
+        self.with(kernel, self.last_session, |child, tree, kernel| {
             child
                 .log
-                .prepare(outside.scheduler, |path| Op::Lock { path, create: true });
+                .prepare(kernel.scheduler, |path| Op::Lock { path, create: true });
             child.log.emit(Event::SessionUpdated {
                 summary: Box::new(summary.clone()),
             });
@@ -474,8 +472,8 @@ impl SessionTree {
                 },
             };
             child.intend(
-                shared,
-                outside,
+                tree,
+                kernel,
                 Intent {
                     id: "task".into(),
                     action,
@@ -485,7 +483,7 @@ impl SessionTree {
     }
 
     /// Lets every member go as far as it can, and says whether the family is over.
-    pub fn settle(&mut self, outside: &mut Outside) -> bool {
+    pub fn settle(&mut self, kernel: &mut KernelCx) -> bool {
         if let Some(message) = self
             .sessions
             .values()
@@ -495,28 +493,28 @@ impl SessionTree {
             for mut session in core::mem::take(&mut self.sessions).into_values().rev() {
                 session
                     .log
-                    .abort(outside.scheduler, &message, outside.outputs);
-                outside.tree_of.remove(session.log.id());
+                    .abort(kernel.scheduler, &message, kernel.outputs);
+                kernel.tree_of.remove(session.log.id());
                 if let Some((internal_op, _)) = session.role.internal_op {
-                    outside
+                    kernel
                         .scheduler
                         .finish(internal_op, Err(Failure::cancelled()));
                 }
             }
         }
-        self.serve_requests(outside);
+        self.serve_requests(kernel);
         // Subagents come first, so that a parent sees at once what they did.
         for number in self.sessions.keys().rev().copied().collect::<Vec<_>>() {
-            if self.with(outside, number, |session, shared, outside| {
-                session.advance(shared, outside)
+            if self.with(kernel, number, |session, tree, kernel| {
+                session.advance(tree, kernel)
             }) == Some(true)
             {
-                self.release(outside, number);
+                self.release(kernel, number);
             }
         }
         if self.sessions.is_empty() {
-            self.shared.servers.stop(outside.scheduler);
-            outside.scheduler.abandon_all(
+            self.state.servers.stop(kernel.scheduler);
+            kernel.scheduler.abandon_all(
                 |owner| matches!(owner, Owner::Tree(tree) | Owner::Session { tree, .. } if tree == self.number),
             );
             let unserved = self
@@ -524,7 +522,7 @@ impl SessionTree {
                 .iter()
                 .map(|(ticket, _)| ticket)
                 .chain(self.server_watchers.iter().map(|(ticket, _)| ticket));
-            outside.outputs.extend(unserved.map(|ticket| {
+            kernel.outputs.extend(unserved.map(|ticket| {
                 Output::Reply(
                     *ticket,
                     Err(Error::new(Code::SessionClosed, "the session has closed")),
@@ -536,7 +534,7 @@ impl SessionTree {
 
     /// Drops a closed session. A subagent's answer goes to its call, and its tokens to its parent's
     /// turn.
-    fn release(&mut self, outside: &mut Outside, number: u64) {
+    fn release(&mut self, kernel: &mut KernelCx, number: u64) {
         let Some(Session {
             log: Log { state, .. },
             role,
@@ -545,7 +543,7 @@ impl SessionTree {
         else {
             return;
         };
-        outside.tree_of.remove(&state.summary.id);
+        kernel.tree_of.remove(&state.summary.id);
         let Some((internal_op, parent)) = role.internal_op else {
             return;
         };
@@ -562,10 +560,10 @@ impl SessionTree {
             }
             _ => Err(Failure::new(FailureKind::Cancelled, "it was interrupted")),
         };
-        outside.scheduler.finish(internal_op, outcome);
+        kernel.scheduler.finish(internal_op, outcome);
     }
 
-    fn serve_requests(&mut self, outside: &mut Outside) {
+    fn serve_requests(&mut self, kernel: &mut KernelCx) {
         let Some(Session { log, .. }) = self
             .sessions
             .get_mut(&ROOT)
@@ -573,13 +571,13 @@ impl SessionTree {
         else {
             return;
         };
-        let shared = &mut self.shared;
-        log.now = outside.scheduler.now;
+        let tree = &mut self.state;
+        log.now = kernel.scheduler.now;
         while let Some((_, options)) = self.reconfigurations.front() {
             let build = |results: &_| {
-                Profile::build(results, outside.environment, options, self.earlier.as_ref())
+                Profile::build(results, kernel.environment, options, self.earlier.as_ref())
             };
-            let Some(built) = self.lookup.run(outside.scheduler, build) else {
+            let Some(built) = self.lookup.run(kernel.scheduler, build) else {
                 break;
             };
             let Some((ticket, options)) = self.reconfigurations.pop_front() else {
@@ -589,35 +587,33 @@ impl SessionTree {
                 let news = profile
                     .notices
                     .iter()
-                    .filter(|notice| !shared.profile.notices.contains(notice));
+                    .filter(|notice| !tree.profile.notices.contains(notice));
                 news.for_each(|(code, text)| log.notice(Level::Warn, code, text));
-                shared
-                    .replace_profile(*options, profile)
+                tree.replace_profile(*options, profile)
                     .map(|()| Reply::Done)
             });
             log.send(Output::Reply(ticket, reply));
         }
-        shared
-            .servers
+        tree.servers
             .warnings
             .drain(..)
             .for_each(|warning| log.notice(Level::Warn, "MCP_SERVER", warning));
         for (ticket, needed) in self
             .server_watchers
-            .extract_if(.., |_| shared.servers.are_settled())
+            .extract_if(.., |_| tree.servers.are_settled())
         {
             let failure = needed
-                .and_then(|name| shared.servers.failure(Some(&name)))
+                .and_then(|name| tree.servers.failure(Some(&name)))
                 .map(|why| Error::new(Code::ToolFailed, why));
             log.send(Output::Reply(
                 ticket,
-                failure.map_or_else(|| Ok(Reply::Servers(shared.servers.report())), Err),
+                failure.map_or_else(|| Ok(Reply::Servers(tree.servers.report())), Err),
             ));
         }
-        if core::mem::take(&mut shared.is_amended) {
+        if core::mem::take(&mut tree.is_amended) {
             let (permission_mode, session_rules) = (
-                Some(shared.profile.policy.mode.name().into()),
-                Some(shared.rules.clone()),
+                Some(tree.profile.policy.mode.name().into()),
+                Some(tree.rules.clone()),
             );
             log.configure(KernelConfig {
                 permission_mode,

@@ -20,7 +20,7 @@ use crate::frame::{
 };
 use crate::hook::{self, Decision, Point, Ruling};
 use crate::io::Id;
-use crate::kernel::context::Shared;
+use crate::kernel::context::TreeState;
 use crate::kernel::session::Role;
 use crate::kernel::turn::stream::Streaming;
 use crate::lookup::Lookup;
@@ -38,13 +38,13 @@ const WRONG_VALUE_LIMIT: u32 = 5;
 pub struct Cx<'a> {
     pub scheduler: &'a mut Scheduler,
     pub log: &'a mut Log,
-    pub memory: &'a mut Memory,
+    pub cache: &'a mut SessionCache,
     pub role: &'a Role,
-    pub shared: &'a mut Shared,
+    pub tree: &'a mut TreeState,
 }
 
 /// What a session carries from turn to turn besides its state. None of it is needed to resume.
-pub struct Memory {
+pub struct SessionCache {
     pub index: Index,
     pub encoder: Encoder,
     /// A model, and the window that its errors have reported.
@@ -55,9 +55,9 @@ pub struct Memory {
     pub compaction_is_futile: bool,
 }
 
-impl Memory {
-    pub fn new(index: Index) -> Memory {
-        Memory {
+impl SessionCache {
+    pub fn new(index: Index) -> SessionCache {
+        SessionCache {
             index,
             encoder: Encoder::default(),
             reported_window: None,
@@ -90,7 +90,7 @@ impl Cx<'_> {
         tool: Option<&str>,
         fields: impl FnOnce(&Log) -> Value,
     ) -> Option<Box<hook::Run>> {
-        let (log, profile) = (&*self.log, &self.shared.profile);
+        let (log, profile) = (&*self.log, &self.tree.profile);
         hook::Run::start(self.scheduler, profile, point, tool, || {
             let mut input = fields(log);
             input["session_id"] = log.state.summary.key.as_deref().unwrap_or(log.id()).into();
@@ -105,7 +105,7 @@ impl Cx<'_> {
     }
 
     pub fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<Ruling> {
-        let mut ruling = run.wake(self.scheduler, &self.shared.profile, wake)?;
+        let mut ruling = run.wake(self.scheduler, &self.tree.profile, wake)?;
         ruling
             .warnings
             .drain(..)
@@ -115,7 +115,7 @@ impl Cx<'_> {
 
     /// The schema of the typed answer that this session owes.
     pub fn schema(&self) -> Option<&Value> {
-        self.shared
+        self.tree
             .profile
             .schema
             .as_ref()
@@ -182,7 +182,7 @@ impl Phase {
 impl Turn {
     fn begin(cx: &mut Cx, cause: String) -> Turn {
         let deadline = cx
-            .shared
+            .tree
             .options
             .timeout_ms
             .filter(|_| cx.role.depth == 0)
@@ -198,7 +198,7 @@ impl Turn {
     }
 
     pub fn new(cx: &mut Cx, cause: String) -> Turn {
-        cx.shared.connect_servers(cx.scheduler);
+        cx.tree.connect_servers(cx.scheduler);
         Turn::begin(cx, cause)
     }
 
@@ -218,7 +218,7 @@ impl Turn {
 
     pub fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         if self.deadline == Some(id) {
-            let seconds = cx.shared.options.timeout_ms.unwrap_or(0) as f64 / 1000.0;
+            let seconds = cx.tree.options.timeout_ms.unwrap_or(0) as f64 / 1000.0;
             let error = Error::new(
                 Code::Timeout,
                 format!(
@@ -300,18 +300,18 @@ impl Turn {
                 calls.advance(cx);
             }
             if let (Some(status), false) = (
-                cx.shared.halt.clone(),
+                cx.tree.halt.clone(),
                 matches!(self.phase, Phase::Stopping { .. } | Phase::Over(_)),
             ) {
                 self.stop(cx, status);
                 continue;
             }
             self.phase = match self.take_phase() {
-                Phase::Connecting if cx.shared.servers.are_settled() => {
-                    match cx.shared.servers.failure(None) {
+                Phase::Connecting if cx.tree.servers.are_settled() => {
+                    match cx.tree.servers.failure(None) {
                         Some(why) => {
                             cx.log.configure(KernelConfig {
-                                mcp_servers: Some(cx.shared.servers.statuses()),
+                                mcp_servers: Some(cx.tree.servers.statuses()),
                                 ..KernelConfig::default()
                             });
                             Phase::failed(Code::ToolFailed, format!("{why}, and it is required"))
@@ -321,7 +321,7 @@ impl Turn {
                 }
                 Phase::Surveying(mut lookup) if lookup.waits_for().is_none() => {
                     match lookup.run(cx.scheduler, |results| {
-                        prefix::survey(results, &cx.shared.profile)
+                        prefix::survey(results, &cx.tree.profile)
                     }) {
                         None => Phase::Surveying(lookup),
                         Some(Ok(survey)) => self.surveyed(cx, survey),
@@ -399,7 +399,7 @@ impl Turn {
             .as_ref()
             .and_then(|agent| agent.max_turns)
             .into_iter()
-            .chain(cx.shared.options.max_turns)
+            .chain(cx.tree.options.max_turns)
             .min();
         match limit.filter(|&limit| self.counts.rounds >= limit) {
             Some(limit) => Phase::failed(
@@ -484,7 +484,7 @@ impl Turn {
             prefix::follow_model(cx, &usual);
         }
         if cx.role.depth == 0 {
-            cx.shared.halt = None;
+            cx.tree.halt = None;
         }
         cx.log.emit(Event::TurnCompleted {
             turn: cx.log.turn(),

@@ -108,7 +108,7 @@ pub fn follow_model(cx: &mut Cx, model: &str) {
 }
 
 fn model_change(cx: &Cx, model: &str) -> KernelConfig {
-    let (config, provider) = (&cx.log.state.config.kernel, &cx.shared.profile.choice.name);
+    let (config, provider) = (&cx.log.state.config.kernel, &cx.tree.profile.choice.name);
     KernelConfig {
         provider: Some(provider.clone())
             .filter(|provider| config.provider.as_ref() != Some(provider)),
@@ -133,7 +133,7 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
     } else {
         subagent_tools(cx)
     };
-    let (profile, config) = (&cx.shared.profile, &cx.log.state.config.kernel);
+    let (profile, config) = (&cx.tree.profile, &cx.log.state.config.kernel);
     let policy = &profile.policy;
     let mut environment = format!(
         "Working directory: {}\nPlatform: {}\nDate: {}",
@@ -168,7 +168,7 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
         .system_prompt
         .as_ref()
         .filter(|_| cx.role.depth == 0));
-    let appended = cx.shared.options.append_system_prompt.as_deref();
+    let appended = cx.tree.options.append_system_prompt.as_deref();
     let flags = (own.is_some() || appended.is_some()).then(|| json!([own, appended]).to_string());
     let is_rewritten =
         flags.is_some_and(|flags| is_news("prompt", &flags)) || config.system.is_none();
@@ -216,7 +216,7 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
         tools: Some(tools).filter(|tools| config.tools.as_ref() != Some(tools)),
         told: Some(told).filter(|told| config.told.as_ref() != Some(told)),
         permission_mode: Some(policy.mode.name().into()),
-        mcp_servers: Some(cx.shared.servers.statuses()),
+        mcp_servers: Some(cx.tree.servers.statuses()),
         ..model_change(cx, model)
     };
     if config.system.is_some() && (change.system.is_some() || change.tools.is_some()) {
@@ -234,13 +234,13 @@ pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
 }
 
 fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
-    let (profile, servers) = (&cx.shared.profile, &cx.shared.servers);
+    let (profile, servers) = (&cx.tree.profile, &cx.tree.servers);
     let earlier = cx.log.state.config.kernel.tools.as_deref();
     let as_before = |name: &str| earlier?.iter().find(|tool| tool.name == name).cloned();
     // An allow rule brings back a tool that was denied, but not one that was never chosen.
     let has_all = cx.log.state.config.kernel.chosen_tools.is_none();
     let flagged = || {
-        cx.shared
+        cx.tree
             .options
             .allowed_tools
             .iter()
@@ -281,7 +281,7 @@ fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
     // Only a flag takes a tool out of a session's list. The gate refuses one that the settings have
     // denied since.
     let stays =
-        |name: &str| cx.shared.options.disallowed_tools.is_empty() && as_before(name).is_some();
+        |name: &str| cx.tree.options.disallowed_tools.is_empty() && as_before(name).is_some();
     let is_hidden = |name: &str| {
         profile.policy.hides(
             &names_of(cx, name)
@@ -296,7 +296,7 @@ fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
 }
 
 fn names_of(cx: &Cx, tool: &str) -> Vec<String> {
-    cx.shared
+    cx.tree
         .servers
         .aliases(tool)
         .into_iter()

@@ -32,27 +32,27 @@ impl Turn {
         self.fallback
             .as_ref()
             .or(of_agent)
-            .unwrap_or(&cx.shared.profile.choice.model)
+            .unwrap_or(&cx.tree.profile.choice.model)
             .clone()
     }
 
     pub fn send(&mut self, cx: &mut Cx, attempt: Attempt) -> Phase {
         if let Some(limit) = cx
-            .shared
+            .tree
             .options
             .max_total_tokens
-            .filter(|&limit| cx.shared.spent >= limit)
+            .filter(|&limit| cx.tree.spent >= limit)
         {
             let message = format!(
                 "{} tokens are spent, and the budget is {limit}; raise --max-total-tokens, or resume the session",
-                cx.shared.spent
+                cx.tree.spent
             );
             return Phase::failed(Code::TurnBudgetExhausted, message);
         }
         let model = self.model(cx);
         prefix::follow_model(cx, &model);
-        let (profile, state) = (&cx.shared.profile, &cx.log.state);
-        let (config, window) = (&state.config.kernel, cx.memory.window(profile, &model));
+        let (profile, state) = (&cx.tree.profile, &cx.log.state);
+        let (config, window) = (&state.config.kernel, cx.cache.window(profile, &model));
         let endpoint = if let Provider::Remote(endpoint) = &profile.choice.provider {
             Some(endpoint)
         } else {
@@ -61,7 +61,7 @@ impl Turn {
         let api = endpoint.map_or(model::ANTHROPIC, |endpoint| endpoint.api);
         // What is left of the window when the conversation is at its largest.
         let room = cx
-            .memory
+            .cache
             .window_holds_output
             .then(|| window - compaction::context(0, window).trigger);
         let max_tokens = room
@@ -79,14 +79,14 @@ impl Turn {
         let (body, tokens) = match &attempt.goal {
             Goal::Summary(plan) => plan.request(api, request, state, window),
             Goal::Reply => {
-                let encoded = cx.memory.encoder.encode(api, &request, state);
+                let encoded = cx.cache.encoder.encode(api, &request, state);
                 let tokens = state.context.map_or_else(
                     || compaction::prefix_size(state) + encoded.tokens,
                     |known| known.used.saturating_add(encoded.newest_tokens),
                 );
                 let is_near = tokens >= compaction::context(tokens, window).trigger;
-                cx.memory.compaction_is_futile &= is_near || state.context.is_none();
-                if let Some(plan) = (is_near && !cx.memory.compaction_is_futile)
+                cx.cache.compaction_is_futile &= is_near || state.context.is_none();
+                if let Some(plan) = (is_near && !cx.cache.compaction_is_futile)
                     .then(|| Plan::new(cx, &model, Cause::Near))
                     .flatten()
                 {
@@ -96,12 +96,12 @@ impl Turn {
                 (encoded.body, tokens)
             }
         };
-        let sent = match &cx.shared.profile.choice.provider {
+        let sent = match &cx.tree.profile.choice.provider {
             Provider::Remote(endpoint) => Exchange::send(
                 cx.scheduler,
                 endpoint,
                 body,
-                cx.shared.options.idle_timeout_ms.unwrap_or(DEFAULT_IDLE_MS),
+                cx.tree.options.idle_timeout_ms.unwrap_or(DEFAULT_IDLE_MS),
             ),
             Provider::Scripted(script) => Exchange::scripted(cx.scheduler, script),
         };
@@ -121,7 +121,7 @@ impl Turn {
             Err(trouble) => return self.mend(cx, progress.attempt, trouble),
         };
         // llama.cpp's Responses API calls a reply completed when the limit has cut it.
-        let is_at_limit = cx.shared.profile.max_tokens == Some(reply.usage.output_tokens);
+        let is_at_limit = cx.tree.profile.max_tokens == Some(reply.usage.output_tokens);
         if is_at_limit
             && reply.stop == Some(Stop::Finished)
             && reply
@@ -145,7 +145,7 @@ impl Turn {
         } else {
             guess()
         };
-        cx.shared.spent = cx.shared.spent.saturating_add(used);
+        cx.tree.spent = cx.tree.spent.saturating_add(used);
         self.usage.add(reply.usage);
         if reply.stop == Some(Stop::WindowFull) {
             let trouble = Trouble::new(
@@ -174,7 +174,7 @@ impl Turn {
         if !is_empty {
             plan.apply(cx.log, summary);
         }
-        cx.memory.compaction_is_futile = true;
+        cx.cache.compaction_is_futile = true;
         match (cause, is_empty) {
             (Cause::Asked, false) => Phase::Over(TurnStatus::Completed),
             (Cause::Near, _) | (_, false) => self.send(cx, Attempt::first(Goal::Reply)),
@@ -227,8 +227,7 @@ impl Turn {
                     .complete(Item { body, meta, ..item }, Status::Completed);
             }
         }
-        let context =
-            compaction::context(used, cx.memory.window(&cx.shared.profile, &self.model(cx)));
+        let context = compaction::context(used, cx.cache.window(&cx.tree.profile, &self.model(cx)));
         cx.log.emit(Event::TurnUsage {
             turn: cx.log.turn(),
             usage,

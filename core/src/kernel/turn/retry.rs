@@ -44,7 +44,7 @@ impl Turn {
         mut attempt: Attempt,
         Trouble { error, remedy }: Trouble,
     ) -> Phase {
-        let (max, model) = (cx.shared.profile.max_retries, self.model(cx));
+        let (max, model) = (cx.tree.profile.max_retries, self.model(cx));
         let kept_items = cx.log.state.items.len() - open_items(&cx.log.state).len();
         let history_has =
             |cx: &Cx, has: fn(&Round) -> bool| conversation::rounds(&cx.log.state).iter().any(has);
@@ -62,7 +62,7 @@ impl Turn {
                     attempt.overloads + u32::from(overloaded),
                 );
                 let spare = cx
-                    .shared
+                    .tree
                     .options
                     .fallback_model
                     .clone()
@@ -94,12 +94,12 @@ impl Turn {
                 },
                 goal,
             ) => {
-                cx.memory.reported_window = window
+                cx.cache.reported_window = window
                     .map(|window| (model.clone(), window))
-                    .or(cx.memory.reported_window.take());
+                    .or(cx.cache.reported_window.take());
                 if let Goal::Summary(plan) = goal {
                     let fits =
-                        plan.shrink(&cx.log.state, cx.memory.window(&cx.shared.profile, &model));
+                        plan.shrink(&cx.log.state, cx.cache.window(&cx.tree.profile, &model));
                     return if fits {
                         self.send(cx, attempt)
                     } else {
@@ -111,7 +111,7 @@ impl Turn {
                 }
                 if counts_output
                     && window.is_some()
-                    && !core::mem::replace(&mut cx.memory.window_holds_output, true)
+                    && !core::mem::replace(&mut cx.cache.window_holds_output, true)
                 {
                     return self.send(cx, attempt);
                 }
@@ -177,10 +177,7 @@ fn announce_retry(cx: &mut Cx, attempt: &Attempt, delay_ms: u64, error: &Error) 
         .into_iter()
         .map(|item| item.id)
         .collect();
-    let (attempt, max) = (
-        attempt.failures.max(1),
-        cx.shared.profile.max_retries.max(1),
-    );
+    let (attempt, max) = (attempt.failures.max(1), cx.tree.profile.max_retries.max(1));
     cx.log.emit(Event::TurnRetrying {
         turn: cx.log.turn(),
         attempt,
@@ -192,7 +189,7 @@ fn announce_retry(cx: &mut Cx, attempt: &Attempt, delay_ms: u64, error: &Error) 
 }
 
 fn give_up(cx: &Cx, Error { code, message }: Error, model: &str, tries: u32) -> Phase {
-    let advice = match (code, &cx.shared.profile.choice.provider) {
+    let advice = match (code, &cx.tree.profile.choice.provider) {
         (Code::AuthRequired, Provider::Remote(endpoint)) => endpoint.key_advice(),
         (Code::RateLimited, _) => "Check the account's limits and billing, or try again later".into(),
         (Code::Offline, _) => "Check the network, the proxy and the base URL".into(),

@@ -61,7 +61,7 @@ impl Streaming {
             mut progress,
         } = self;
         match exchange.wake(cx.scheduler, wake, &mut |reply| {
-            progress.show(cx.log, reply, cx.shared.wants_deltas)
+            progress.show(cx.log, reply, cx.tree.wants_deltas)
         }) {
             ControlFlow::Continue(exchange) => {
                 ControlFlow::Continue(Box::new(Streaming { exchange, progress }))
