@@ -16,12 +16,12 @@ const TOKENS_PER_IMAGE: u64 = 1600;
 pub struct Round<'a> {
     /// The index of its first item.
     pub start: usize,
-    pub said: Vec<Said<'a>>,
+    pub said: Vec<ReplyBlock<'a>>,
     pub results: Vec<CallResult<'a>>,
-    pub told: Vec<Piece<'a>>,
+    pub user_content: Vec<Content<'a>>,
 }
 
-pub enum Said<'a> {
+pub enum ReplyBlock<'a> {
     Text {
         text: &'a str,
         meta: &'a Value,
@@ -40,12 +40,12 @@ pub enum Said<'a> {
 
 pub struct CallResult<'a> {
     pub id: &'a str,
-    pub pieces: Vec<Piece<'a>>,
+    pub pieces: Vec<Content<'a>>,
     pub is_error: bool,
 }
 
 #[derive(Clone, Copy)]
-pub enum Piece<'a> {
+pub enum Content<'a> {
     Text(&'a str),
     Image { media_type: &'a str, data: &'a str },
 }
@@ -57,31 +57,31 @@ pub fn tokens_in(text: &str) -> u64 {
 impl<'a> Round<'a> {
     pub fn of_text(text: &'a str) -> Round<'a> {
         Round {
-            told: vec![Piece::Text(text)],
+            user_content: vec![Content::Text(text)],
             ..Round::default()
         }
     }
 
-    fn heard(&self) -> impl Iterator<Item = &Piece<'a>> {
+    fn heard(&self) -> impl Iterator<Item = &Content<'a>> {
         self.results
             .iter()
             .flat_map(|result| &result.pieces)
-            .chain(&self.told)
+            .chain(&self.user_content)
     }
 
     /// A guess at the tokens that came after the reply.
     pub fn heard_tokens(&self) -> u64 {
         let tokens = self.heard().map(|piece| match piece {
-            Piece::Text(text) => tokens_in(text),
-            Piece::Image { .. } => TOKENS_PER_IMAGE,
+            Content::Text(text) => tokens_in(text),
+            Content::Image { .. } => TOKENS_PER_IMAGE,
         });
         tokens.sum()
     }
 
     pub fn tokens(&self) -> u64 {
         let said = self.said.iter().map(|said| match said {
-            Said::Text { text, .. } | Said::Reasoning { text, .. } => tokens_in(text),
-            Said::Call { input, .. } => tokens_in(&input.to_string()),
+            ReplyBlock::Text { text, .. } | ReplyBlock::Reasoning { text, .. } => tokens_in(text),
+            ReplyBlock::Call { input, .. } => tokens_in(&input.to_string()),
         });
         said.sum::<u64>() + self.heard_tokens()
     }
@@ -89,19 +89,19 @@ impl<'a> Round<'a> {
     pub fn has_reasoning(&self) -> bool {
         self.said
             .iter()
-            .any(|said| matches!(said, Said::Reasoning { .. }))
+            .any(|said| matches!(said, ReplyBlock::Reasoning { .. }))
     }
 
     pub fn has_images(&self) -> bool {
         self.heard()
-            .any(|piece| matches!(piece, Piece::Image { .. }))
+            .any(|piece| matches!(piece, Content::Image { .. }))
     }
 }
 
 /// The text among some pieces, for an API that takes a string.
-pub fn text_of(pieces: &[Piece]) -> String {
+pub fn text_of(pieces: &[Content]) -> String {
     let texts = pieces.iter().filter_map(|piece| {
-        if let Piece::Text(text) = piece {
+        if let Content::Text(text) = piece {
             Some(*text)
         } else {
             None
@@ -118,13 +118,13 @@ pub fn rounds(state: &SessionState) -> Vec<Round<'_>> {
             .position(&compacted.summary)
             .map(|at| &state.items[at].body)
         {
-            first.told.extend([
-                Piece::Text("A summary of the earlier part of this conversation:"),
-                Piece::Text(summary),
+            first.user_content.extend([
+                Content::Text("A summary of the earlier part of this conversation:"),
+                Content::Text(summary),
             ]);
         }
         for at in compacted.kept.iter().filter_map(|id| state.position(id)) {
-            tell(state, at, &mut first.told);
+            tell(state, at, &mut first.user_content);
         }
         first.start = state.position(&compacted.boundary).map_or(0, |at| at + 1);
     }
@@ -143,15 +143,15 @@ fn gather<'a>(
         if length > 0 {
             rounds.extend(reply(state, at..at + length));
         } else if let Some(round) = rounds.last_mut() {
-            tell(state, at, &mut round.told);
+            tell(state, at, &mut round.user_content);
         }
         at += length.max(1);
     }
     for round in rounds
         .iter_mut()
-        .filter(|round| round.results.is_empty() && round.told.is_empty())
+        .filter(|round| round.results.is_empty() && round.user_content.is_empty())
     {
-        round.told.push(Piece::Text("Continue."));
+        round.user_content.push(Content::Text("Continue."));
     }
     rounds
 }
@@ -176,13 +176,13 @@ fn reply(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'
         let meta = &meta["provider"];
         match body {
             Body::Assistant { text } if !text.trim().is_empty() => {
-                round.said.push(Said::Text { text, meta })
+                round.said.push(ReplyBlock::Text { text, meta })
             }
             Body::Reasoning {
                 text,
                 provider_metadata,
             } if keeps_reasoning && *status == Status::Completed => {
-                round.said.push(Said::Reasoning {
+                round.said.push(ReplyBlock::Reasoning {
                     text,
                     meta: provider_metadata,
                 });
@@ -194,7 +194,7 @@ fn reply(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'
                 output,
                 ..
             } => {
-                round.said.push(Said::Call {
+                round.said.push(ReplyBlock::Call {
                     id: call_id,
                     name,
                     input,
@@ -210,7 +210,7 @@ fn reply(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'
     // An API refuses reasoning that leads to nothing.
     while round
         .said
-        .pop_if(|said| matches!(said, Said::Reasoning { .. }))
+        .pop_if(|said| matches!(said, ReplyBlock::Reasoning { .. }))
         .is_some()
     {}
     (!round.said.is_empty()).then_some(round)
@@ -222,12 +222,12 @@ fn result<'a>(
     id: &'a str,
     output: Option<&'a ToolOutput>,
 ) -> CallResult<'a> {
-    let mut pieces: Vec<Piece> = output
+    let mut pieces: Vec<Content> = output
         .into_iter()
         .flat_map(|output| pieces(state, at, &output.parts))
         .collect();
     if pieces.is_empty() {
-        pieces.push(Piece::Text("(no output)"));
+        pieces.push(Content::Text("(no output)"));
     }
     CallResult {
         id,
@@ -240,24 +240,26 @@ fn pieces<'a>(
     state: &SessionState,
     at: usize,
     parts: &'a [Part],
-) -> impl Iterator<Item = Piece<'a>> + use<'a> {
+) -> impl Iterator<Item = Content<'a>> + use<'a> {
     let keeps_images = at >= state.config.kernel.images_from.unwrap_or(0);
     parts.iter().filter_map(move |part| match part {
-        Part::Text { text } => (!text.trim().is_empty()).then_some(Piece::Text(text)),
-        Part::Image { media_type, data } if keeps_images => Some(Piece::Image { media_type, data }),
-        Part::Image { .. } => Some(Piece::Text(
+        Part::Text { text } => (!text.trim().is_empty()).then_some(Content::Text(text)),
+        Part::Image { media_type, data } if keeps_images => {
+            Some(Content::Image { media_type, data })
+        }
+        Part::Image { .. } => Some(Content::Text(
             "[An image is left out here, because the model's API refused it.]",
         )),
     })
 }
 
-fn tell<'a>(state: &'a SessionState, at: usize, told: &mut Vec<Piece<'a>>) {
+fn tell<'a>(state: &'a SessionState, at: usize, user_content: &mut Vec<Content<'a>>) {
     let item = &state.items[at];
     match &item.body {
         _ if item.status != Status::Completed => {}
-        Body::User { parts, .. } => told.extend(pieces(state, at, parts)),
+        Body::User { parts, .. } => user_content.extend(pieces(state, at, parts)),
         Body::Interruption { marker: text } | Body::Notice { text, .. } => {
-            told.push(Piece::Text(text))
+            user_content.push(Content::Text(text))
         }
         _ => {}
     }

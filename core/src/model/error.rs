@@ -51,13 +51,13 @@ const SPENT: [&str; 6] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub struct Trouble {
+pub struct ModelError {
     pub error: Error,
-    pub remedy: Remedy,
+    pub recovery: Recovery,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Remedy {
+pub enum Recovery {
     None,
     Retry {
         after_ms: Option<u64>,
@@ -78,57 +78,57 @@ pub enum Remedy {
     },
 }
 
-const RETRY: Remedy = Remedy::Retry {
+const RETRY: Recovery = Recovery::Retry {
     after_ms: None,
     overloaded: false,
 };
 
-impl Trouble {
-    pub fn new(code: Code, message: impl core::fmt::Display, remedy: Remedy) -> Trouble {
-        Trouble {
+impl ModelError {
+    pub fn new(code: Code, message: impl core::fmt::Display, recovery: Recovery) -> ModelError {
+        ModelError {
             error: Error::new(code, message),
-            remedy,
+            recovery,
         }
     }
 
-    pub fn broken(message: impl core::fmt::Display) -> Trouble {
-        Trouble::new(Code::ServerError, message, RETRY)
+    pub fn broken(message: impl core::fmt::Display) -> ModelError {
+        ModelError::new(Code::ServerError, message, RETRY)
     }
 
-    pub fn oversized(limit: &str) -> Trouble {
-        Trouble::new(
+    pub fn oversized(limit: &str) -> ModelError {
+        ModelError::new(
             Code::ServerError,
             format!("the reply passed the limit of {limit}"),
-            Remedy::None,
+            Recovery::None,
         )
     }
 
-    pub fn silent(millis: u64) -> Trouble {
-        Trouble::new(
+    pub fn silent(millis: u64) -> ModelError {
+        ModelError::new(
             Code::Timeout,
             format!("the server said nothing for {} s", millis as f64 / 1000.0),
             RETRY,
         )
     }
 
-    pub fn of_transport(failure: &Failure, url: &str) -> Trouble {
+    pub fn of_transport(failure: &Failure, url: &str) -> ModelError {
         match failure.kind {
-            FailureKind::Unreachable => Trouble::new(
+            FailureKind::Unreachable => ModelError::new(
                 Code::Offline,
                 format!("cannot reach {url}: {failure}"),
                 RETRY,
             ),
-            FailureKind::Invalid | FailureKind::Unsupported => Trouble::new(
+            FailureKind::Invalid | FailureKind::Unsupported => ModelError::new(
                 Code::ProviderUnavailable,
                 format!("cannot use {url}: {failure}"),
-                Remedy::None,
+                Recovery::None,
             ),
-            _ => Trouble::broken(format!("the connection to {url} broke: {failure}")),
+            _ => ModelError::broken(format!("the connection to {url} broke: {failure}")),
         }
     }
 
     /// An error inside a 200. It is taken for a passing fault unless it says otherwise.
-    pub fn in_stream(data: &[u8]) -> Trouble {
+    pub fn in_stream(data: &[u8]) -> ModelError {
         let body: Value = serde_json::from_slice(data).unwrap_or_default();
         let error = [&body["error"], &body["response"]["error"], &body]
             .into_iter()
@@ -163,18 +163,23 @@ impl Trouble {
         )
     }
 
-    pub fn of_status(status: u16, headers: &[(String, String)], body: &[u8], now: Time) -> Trouble {
+    pub fn of_status(
+        status: u16,
+        headers: &[(String, String)],
+        body: &[u8],
+        now: Time,
+    ) -> ModelError {
         let header = |name: &str| {
             headers
                 .iter()
                 .find(|(key, _)| key == name)
                 .map(|(_, value)| value.trim())
         };
-        let mut trouble = classify(&format!("HTTP {status}"), status, body);
-        match (header("x-should-retry"), trouble.remedy) {
-            (Some("false"), Remedy::Retry { .. }) => trouble.remedy = Remedy::None,
-            (Some("true"), Remedy::None) if trouble.error.code == Code::ProviderUnavailable => {
-                trouble.remedy = RETRY
+        let mut error = classify(&format!("HTTP {status}"), status, body);
+        match (header("x-should-retry"), error.recovery) {
+            (Some("false"), Recovery::Retry { .. }) => error.recovery = Recovery::None,
+            (Some("true"), Recovery::None) if error.error.code == Code::ProviderUnavailable => {
+                error.recovery = RETRY
             }
             _ => {}
         }
@@ -188,19 +193,19 @@ impl Trouble {
         let wait = number("retry-after-ms", 1.0)
             .or_else(|| number("retry-after", 1000.0))
             .or_else(until_date);
-        match (&mut trouble.remedy, wait) {
-            (Remedy::Retry { .. }, Some(wait)) if wait > LONGEST_WAIT_MS => {
-                trouble.error.message += &format!(" (it asks for a wait of {} s)", wait / 1000);
-                trouble.remedy = Remedy::None;
+        match (&mut error.recovery, wait) {
+            (Recovery::Retry { .. }, Some(wait)) if wait > LONGEST_WAIT_MS => {
+                error.error.message += &format!(" (it asks for a wait of {} s)", wait / 1000);
+                error.recovery = Recovery::None;
             }
-            (Remedy::Retry { after_ms, .. }, wait) => *after_ms = wait,
+            (Recovery::Retry { after_ms, .. }, wait) => *after_ms = wait,
             _ => {}
         }
-        trouble
+        error
     }
 }
 
-fn classify(source: &str, status: u16, body: &[u8]) -> Trouble {
+fn classify(source: &str, status: u16, body: &[u8]) -> ModelError {
     let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
     let json = parsed.get(0).unwrap_or(&parsed);
     let said = [
@@ -221,41 +226,41 @@ fn classify(source: &str, status: u16, body: &[u8]) -> Trouble {
     let counts_output = mentions(&["max_tokens", "max_output_tokens", "in the completion"]);
     let reasoning = status < 500 && mentions(&["signature", "thinking", "reasoning", "encrypted"]);
     let images = mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"]));
-    let (code, remedy) = match status {
-        401 | 403 => (Code::AuthRequired, Remedy::None),
-        429 if mentions(&SPENT) => (Code::RateLimited, Remedy::None),
+    let (code, recovery) = match status {
+        401 | 403 => (Code::AuthRequired, Recovery::None),
+        429 if mentions(&SPENT) => (Code::RateLimited, Recovery::None),
         429 => (Code::RateLimited, RETRY),
-        _ if mentions(&SPENT) => (Code::ProviderUnavailable, Remedy::None),
+        _ if mentions(&SPENT) => (Code::ProviderUnavailable, Recovery::None),
         _ if status == 413 || mentions(&TOO_LONG) => (
             Code::ContextOverflow,
-            Remedy::Shrink {
+            Recovery::Shrink {
                 window: window_in(&everything),
                 counts_output,
             },
         ),
         _ if reasoning || images => (
             Code::ProviderUnavailable,
-            Remedy::Drop { reasoning, images },
+            Recovery::Drop { reasoning, images },
         ),
         408 => (Code::Timeout, RETRY),
         409 | 500.. => (
             Code::ServerError,
-            Remedy::Retry {
+            Recovery::Retry {
                 after_ms: None,
                 overloaded: matches!(status, 503 | 529) || mentions(&["overloaded"]),
             },
         ),
-        _ => (Code::ProviderUnavailable, Remedy::None),
+        _ => (Code::ProviderUnavailable, Recovery::None),
     };
     let said = one_line(&head(&said, 600));
-    Trouble::new(
+    ModelError::new(
         code,
         if said.is_empty() {
             source.into()
         } else {
             format!("{source}: {said}")
         },
-        remedy,
+        recovery,
     )
 }
 
@@ -275,8 +280,8 @@ fn window_in(message: &str) -> Option<u64> {
 mod tests {
     use super::*;
 
-    fn remedy(status: u16, body: Value) -> Remedy {
-        Trouble::of_status(status, &[], body.to_string().as_bytes(), Time(0)).remedy
+    fn recovery(status: u16, body: Value) -> Recovery {
+        ModelError::of_status(status, &[], body.to_string().as_bytes(), Time(0)).recovery
     }
 
     #[test]
@@ -300,8 +305,8 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                remedy(400, json!({"error": error})),
-                Remedy::Shrink {
+                recovery(400, json!({"error": error})),
+                Recovery::Shrink {
                     window,
                     counts_output: false
                 }
@@ -312,18 +317,18 @@ mod tests {
     #[test]
     fn a_spent_quota_is_not_retried() {
         assert_eq!(
-            remedy(429, json!({"error": {"code": "insufficient_quota"}})),
-            Remedy::None
+            recovery(429, json!({"error": {"code": "insufficient_quota"}})),
+            Recovery::None
         );
         assert_eq!(
-            remedy(
+            recovery(
                 429,
                 json!({"error": {"details": {"error_code": "enforced_spend_limit_reached"}}})
             ),
-            Remedy::None
+            Recovery::None
         );
         assert_eq!(
-            remedy(
+            recovery(
                 429,
                 json!({"error": {"message": "too many tokens for the context window"}})
             ),
@@ -338,10 +343,10 @@ mod tests {
             ("retry-after-ms", "1500"),
             ("retry-after", "Thu, 01 Jan 1970 00:00:02 GMT"),
         ] {
-            let trouble = Trouble::of_status(429, &[(name.into(), value.into())], b"", Time(500));
+            let error = ModelError::of_status(429, &[(name.into(), value.into())], b"", Time(500));
             assert_eq!(
-                trouble.remedy,
-                Remedy::Retry {
+                error.recovery,
+                Recovery::Retry {
                     after_ms: Some(1500),
                     overloaded: false
                 }

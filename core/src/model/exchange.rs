@@ -3,7 +3,7 @@
 use core::ops::ControlFlow;
 
 use super::provider::{Endpoint, Script};
-use super::{Block, Decoder, Reply, Trouble};
+use super::{Block, Decoder, ModelError, Reply};
 use crate::frame::Error;
 use crate::io::{Id, Op};
 use crate::prelude::*;
@@ -41,7 +41,7 @@ struct Stream {
     received: usize,
 }
 
-type Ending = Result<Reply, Trouble>;
+type Ending = Result<Reply, ModelError>;
 
 impl Exchange {
     pub fn send(
@@ -128,9 +128,9 @@ impl Stage {
     ) -> ControlFlow<Ending, Stage> {
         use ControlFlow::{Break, Continue};
         let lost = |wake: Wake| match wake {
-            Wake::Alarm => Trouble::silent(idle_ms),
-            Wake::Done(Err(failure)) => Trouble::of_transport(&failure, url),
-            _ => Trouble::broken("the stream ended before the reply did"),
+            Wake::Alarm => ModelError::silent(idle_ms),
+            Wake::Done(Err(failure)) => ModelError::of_transport(&failure, url),
+            _ => ModelError::broken("the stream ended before the reply did"),
         };
         match (self, wake) {
             (Stage::Scripted(mut reply), _) => {
@@ -176,7 +176,7 @@ impl Stage {
                     body,
                 },
                 _,
-            ) => Break(Err(Trouble::of_status(
+            ) => Break(Err(ModelError::of_status(
                 status,
                 &headers,
                 &body,
@@ -186,7 +186,7 @@ impl Stage {
                 match stream.read(Some(&bytes), show) {
                     Continue(()) => Continue(Stage::Streaming(stream)),
                     Break(read) => Break(read.and_then(|()| {
-                        stream.end(|| Trouble::broken("the reply ended with no stop reason"))
+                        stream.end(|| ModelError::broken("the reply ended with no stop reason"))
                     })),
                 }
             }
@@ -211,7 +211,7 @@ impl Stream {
         &mut self,
         bytes: Option<&[u8]>,
         show: &mut dyn FnMut(&mut Reply),
-    ) -> ControlFlow<Result<(), Trouble>> {
+    ) -> ControlFlow<Result<(), ModelError>> {
         let Stream {
             decoder,
             events,
@@ -233,7 +233,7 @@ impl Stream {
         events.push(bytes, &mut each)?;
         *received += bytes.len();
         if events.is_overfull() || *received > STREAM_LIMIT {
-            return ControlFlow::Break(Err(Trouble::oversized(
+            return ControlFlow::Break(Err(ModelError::oversized(
                 "32 MiB an event or 256 MiB in all",
             )));
         }
@@ -241,13 +241,13 @@ impl Stream {
     }
 
     /// A reply is whole once it has a stop reason, whatever happens to the connection after that.
-    fn end(self, otherwise: impl FnOnce() -> Trouble) -> Ending {
+    fn end(self, otherwise: impl FnOnce() -> ModelError) -> Ending {
         let stray = &self.events.stray;
         if self.reply.stop.is_some() {
             Ok(self.reply)
         } else if serde_json::from_slice::<Value>(stray).is_ok_and(|body| !body["error"].is_null())
         {
-            Err(Trouble::in_stream(stray))
+            Err(ModelError::in_stream(stray))
         } else if self.reply.blocks.is_empty()
             && matches!(stray.trim_ascii_start().first(), Some(b'<' | b'{'))
         {
@@ -255,7 +255,7 @@ impl Stream {
                 &crate::util::text::lossy(stray),
                 200,
             ));
-            Err(Trouble::broken(format!(
+            Err(ModelError::broken(format!(
                 "the answer is not an event stream, so the base URL may be wrong: {start}"
             )))
         } else {

@@ -7,7 +7,7 @@ mod exchange;
 pub mod provider;
 mod reply;
 
-pub use error::{Remedy, Trouble};
+pub use error::{ModelError, Recovery};
 pub use exchange::Exchange;
 pub use reply::{Block, Kind, Reply, Stop};
 
@@ -58,7 +58,7 @@ pub enum Thinking {
 /// Builds a reply from one API's events.
 trait Decoder: Send {
     /// Takes the data of one event, and says whether it was the last.
-    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, Trouble>;
+    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError>;
 }
 
 /// The name of a call as an API takes it back, even if the model made it up.
@@ -95,9 +95,9 @@ fn openai_usage(usage: &Value, input: &str, output: &str) -> crate::frame::Usage
 
 /// Parses an event. An unreadable one breaks the reply, since passing over it could drop part of an
 /// answer.
-fn parse<'a, T: Deserialize<'a>>(data: &'a [u8]) -> Result<T, Trouble> {
+fn parse<'a, T: Deserialize<'a>>(data: &'a [u8]) -> Result<T, ModelError> {
     let unreadable = |error: &dyn core::fmt::Display| {
-        Trouble::broken(format!("the server sent an unreadable event ({error})"))
+        ModelError::broken(format!("the server sent an unreadable event ({error})"))
     };
     // Checking the text once is faster than serde's checking each string in it.
     serde_json::from_str(core::str::from_utf8(data).map_err(|error| unreadable(&error))?)

@@ -1,6 +1,6 @@
 //! A model's reply, the same for every API.
 
-use super::Trouble;
+use super::ModelError;
 use crate::frame::Usage;
 use crate::prelude::*;
 
@@ -43,9 +43,9 @@ pub enum Stop {
 
 impl Reply {
     /// Adds a block, and gives its index.
-    pub fn open(&mut self, kind: Kind, meta: Value) -> Result<usize, Trouble> {
+    pub fn open(&mut self, kind: Kind, meta: Value) -> Result<usize, ModelError> {
         if self.blocks.len() == BLOCK_LIMIT {
-            return Err(Trouble::oversized(&format!("{BLOCK_LIMIT} parts")));
+            return Err(ModelError::oversized(&format!("{BLOCK_LIMIT} parts")));
         }
         self.blocks.push(Block {
             kind,

@@ -6,7 +6,7 @@ use crate::io::Time;
 use crate::kernel::log::Log;
 use crate::kernel::turn::Cx;
 use crate::kernel::turn::prefix::{ENVIRONMENT, INSTRUCTIONS};
-use crate::model::conversation::{self, Round, Said, text_of, tokens_in};
+use crate::model::conversation::{self, ReplyBlock, Round, text_of, tokens_in};
 use crate::model::{Api, Request, Thinking};
 use crate::prelude::*;
 use crate::util::text::{clip, to_json};
@@ -168,14 +168,14 @@ impl Plan {
         for round in rounds {
             for said in &round.said {
                 match said {
-                    Said::Text { text: said, .. } => text += &format!("Agent: {said}\n\n"),
-                    Said::Call { name, input, .. } => {
+                    ReplyBlock::Text { text: said, .. } => text += &format!("Agent: {said}\n\n"),
+                    ReplyBlock::Call { name, input, .. } => {
                         text += &format!(
                             "Agent calls {name}: {}\n\n",
                             clip(&input.to_string(), share)
                         )
                     }
-                    Said::Reasoning { .. } => {}
+                    ReplyBlock::Reasoning { .. } => {}
                 }
             }
             for result in &round.results {
@@ -185,8 +185,8 @@ impl Plan {
                     clip(&text_of(&result.pieces), share)
                 );
             }
-            if !round.told.is_empty() {
-                text += &format!("User: {}\n\n", text_of(&round.told));
+            if !round.user_content.is_empty() {
+                text += &format!("User: {}\n\n", text_of(&round.user_content));
             }
         }
         clip(text.trim_end(), self.bytes).into()

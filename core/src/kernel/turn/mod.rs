@@ -152,9 +152,9 @@ pub enum Phase {
     /// Waiting for the MCP servers.
     Connecting,
     /// Reading the project's instructions.
-    Surveying(Lookup),
+    LoadingInstructions(Lookup),
     /// UserPromptSubmit hooks.
-    Vetting(Box<hook::Run>),
+    PromptHooks(Box<hook::Run>),
     Streaming(Box<Streaming>),
     Backoff {
         timer: Id,
@@ -162,7 +162,7 @@ pub enum Phase {
     },
     Calling(Calls),
     /// Stop hooks.
-    Concluding(Box<hook::Run>),
+    StopHooks(Box<hook::Run>),
     /// Waiting for what was running to end.
     Stopping {
         calls: Calls,
@@ -228,21 +228,21 @@ impl Turn {
             return self.stop(cx, TurnStatus::Failed { error });
         }
         self.phase = match self.take_phase() {
-            Phase::Surveying(mut lookup) => {
+            Phase::LoadingInstructions(mut lookup) => {
                 lookup.record(id, wake);
-                Phase::Surveying(lookup)
+                Phase::LoadingInstructions(lookup)
             }
-            Phase::Vetting(mut run) if run.id == id => cx
+            Phase::PromptHooks(mut run) if run.id == id => cx
                 .hear_hooks(&mut run, wake)
-                .map_or(Phase::Vetting(run), |ruling| self.vetted(cx, ruling)),
+                .map_or(Phase::PromptHooks(run), |ruling| self.vetted(cx, ruling)),
             Phase::Streaming(streaming) if streaming.id() == id => match streaming.wake(cx, wake) {
                 ControlFlow::Continue(streaming) => Phase::Streaming(streaming),
                 ControlFlow::Break(ended) => self.request_ended(cx, ended),
             },
             Phase::Backoff { timer, attempt } if timer == id => self.send(cx, attempt),
-            Phase::Concluding(mut run) if run.id == id => cx
+            Phase::StopHooks(mut run) if run.id == id => cx
                 .hear_hooks(&mut run, wake)
-                .map_or(Phase::Concluding(run), |ruling| self.concluded(cx, ruling)),
+                .map_or(Phase::StopHooks(run), |ruling| self.concluded(cx, ruling)),
             mut phase => {
                 if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut phase {
                     calls.wake(cx, id, wake);
@@ -276,8 +276,8 @@ impl Turn {
             }
             phase => {
                 let waited_for = match phase {
-                    Phase::Surveying(lookup) => lookup.waits_for(),
-                    Phase::Vetting(run) | Phase::Concluding(run) => Some(run.id),
+                    Phase::LoadingInstructions(lookup) => lookup.waits_for(),
+                    Phase::PromptHooks(run) | Phase::StopHooks(run) => Some(run.id),
                     Phase::Streaming(streaming) => {
                         streaming.show_rest(cx.log);
                         Some(streaming.id())
@@ -316,14 +316,14 @@ impl Turn {
                             });
                             Phase::failed(Code::ToolFailed, format!("{why}, and it is required"))
                         }
-                        None => Phase::Surveying(Lookup::default()),
+                        None => Phase::LoadingInstructions(Lookup::default()),
                     }
                 }
-                Phase::Surveying(mut lookup) if lookup.waits_for().is_none() => {
+                Phase::LoadingInstructions(mut lookup) if lookup.waits_for().is_none() => {
                     match lookup.run(cx.scheduler, |results| {
                         prefix::survey(results, &cx.tree.profile)
                     }) {
-                        None => Phase::Surveying(lookup),
+                        None => Phase::LoadingInstructions(lookup),
                         Some(Ok(survey)) => self.surveyed(cx, survey),
                         Some(Err(error)) => Phase::Over(TurnStatus::Failed { error }),
                     }
@@ -344,7 +344,7 @@ impl Turn {
 
     fn surveyed(&mut self, cx: &mut Cx, survey: prefix::Survey) -> Phase {
         let model = self.model(cx);
-        prefix::fix(cx, &model, survey);
+        prefix::update(cx, &model, survey);
         let Some(prompt) = open_items(&cx.log.state).pop() else {
             return self.next_round(cx);
         };
@@ -354,7 +354,7 @@ impl Turn {
             String::new()
         };
         let run = cx.hooks(Point::UserPromptSubmit, None, |_| json!({"prompt": text}));
-        run.map_or_else(|| self.vetted(cx, Ruling::default()), Phase::Vetting)
+        run.map_or_else(|| self.vetted(cx, Ruling::default()), Phase::PromptHooks)
     }
 
     fn vetted(&mut self, cx: &mut Cx, ruling: Ruling) -> Phase {
@@ -425,7 +425,7 @@ impl Turn {
         } else {
             None
         };
-        run.map_or(Phase::Over(TurnStatus::Completed), Phase::Concluding)
+        run.map_or(Phase::Over(TurnStatus::Completed), Phase::StopHooks)
     }
 
     fn concluded(&mut self, cx: &mut Cx, ruling: Ruling) -> Phase {

@@ -123,7 +123,7 @@ fn model_change(cx: &Cx, model: &str) -> KernelConfig {
 }
 
 /// Settles what a turn's requests begin with, and tells the model what is new.
-pub fn fix(cx: &mut Cx, model: &str, survey: Survey) {
+pub fn update(cx: &mut Cx, model: &str, survey: Survey) {
     survey
         .warnings
         .into_iter()

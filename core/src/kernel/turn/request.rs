@@ -11,7 +11,7 @@ use crate::kernel::turn::stream::{Progress, Streaming, prose};
 use crate::kernel::turn::{Cx, Phase, Turn};
 use crate::model::conversation::tokens_in;
 use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_MAX_TOKENS, Provider};
-use crate::model::{self, Block, Exchange, Kind, Remedy, Reply, Request, Stop, Trouble};
+use crate::model::{self, Block, Exchange, Kind, ModelError, Recovery, Reply, Request, Stop};
 use crate::prelude::*;
 use crate::tool::structured;
 use crate::util::text::head;
@@ -114,11 +114,11 @@ impl Turn {
     pub fn request_ended(
         &mut self,
         cx: &mut Cx,
-        (progress, ending): (Progress, Result<Reply, Trouble>),
+        (progress, ending): (Progress, Result<Reply, ModelError>),
     ) -> Phase {
         let mut reply = match ending {
             Ok(reply) => reply,
-            Err(trouble) => return self.mend(cx, progress.attempt, trouble),
+            Err(error) => return self.mend(cx, progress.attempt, error),
         };
         // llama.cpp's Responses API calls a reply completed when the limit has cut it.
         let is_at_limit = cx.tree.profile.max_tokens == Some(reply.usage.output_tokens);
@@ -148,19 +148,19 @@ impl Turn {
         cx.tree.spent = cx.tree.spent.saturating_add(used);
         self.usage.add(reply.usage);
         if reply.stop == Some(Stop::WindowFull) {
-            let trouble = Trouble::new(
+            let error = ModelError::new(
                 Code::ContextOverflow,
                 "the reply ran into the end of the window",
-                Remedy::Shrink {
+                Recovery::Shrink {
                     window: None,
                     counts_output: false,
                 },
             );
-            return self.mend(cx, progress.attempt, trouble);
+            return self.mend(cx, progress.attempt, error);
         }
         match progress.attempt.goal {
             Goal::Summary(plan) => self.summarised(cx, plan, &reply),
-            Goal::Reply => self.take_in(cx, progress.shown, reply, used),
+            Goal::Reply => self.record_reply(cx, progress.shown, reply, used),
         }
     }
 
@@ -185,7 +185,7 @@ impl Turn {
         }
     }
 
-    fn take_in(
+    fn record_reply(
         &mut self,
         cx: &mut Cx,
         shown: Vec<(Item, u64)>,

@@ -7,7 +7,7 @@ use crate::kernel::turn::compaction::{Cause, Plan};
 use crate::kernel::turn::{Cx, Phase, Turn};
 use crate::model::conversation::{self, Round};
 use crate::model::provider::{FIRST_RETRY_MS, Provider};
-use crate::model::{Remedy, Trouble};
+use crate::model::{ModelError, Recovery};
 use crate::prelude::*;
 
 const LONGEST_BACKOFF_MS: u64 = 8000;
@@ -42,16 +42,16 @@ impl Turn {
         &mut self,
         cx: &mut Cx,
         mut attempt: Attempt,
-        Trouble { error, remedy }: Trouble,
+        ModelError { error, recovery }: ModelError,
     ) -> Phase {
         let (max, model) = (cx.tree.profile.max_retries, self.model(cx));
         let kept_items = cx.log.state.items.len() - open_items(&cx.log.state).len();
         let history_has =
             |cx: &Cx, has: fn(&Round) -> bool| conversation::rounds(&cx.log.state).iter().any(has);
         let mut delay_ms = 0;
-        match (remedy, &mut attempt.goal) {
+        match (recovery, &mut attempt.goal) {
             (
-                Remedy::Retry {
+                Recovery::Retry {
                     after_ms,
                     overloaded,
                 },
@@ -88,7 +88,7 @@ impl Turn {
                 }
             }
             (
-                Remedy::Shrink {
+                Recovery::Shrink {
                     window,
                     counts_output,
                 },
@@ -133,7 +133,7 @@ impl Turn {
                 };
             }
             (
-                Remedy::Drop {
+                Recovery::Drop {
                     reasoning: true, ..
                 },
                 Goal::Reply,
@@ -148,7 +148,7 @@ impl Turn {
                     ..KernelConfig::default()
                 });
             }
-            (Remedy::Drop { images: true, .. }, Goal::Reply)
+            (Recovery::Drop { images: true, .. }, Goal::Reply)
                 if history_has(cx, |round| round.has_images()) =>
             {
                 cx.log.notice(

@@ -7,7 +7,7 @@ use crate::io::Id;
 use crate::kernel::log::Log;
 use crate::kernel::turn::Cx;
 use crate::kernel::turn::retry::{Attempt, Goal};
-use crate::model::{Block, Exchange, Kind, Reply, Trouble};
+use crate::model::{Block, Exchange, Kind, ModelError, Reply};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::is_shallow;
@@ -55,7 +55,7 @@ impl Streaming {
         self,
         cx: &mut Cx,
         wake: Wake,
-    ) -> ControlFlow<(Progress, Result<Reply, Trouble>), Box<Streaming>> {
+    ) -> ControlFlow<(Progress, Result<Reply, ModelError>), Box<Streaming>> {
         let Streaming {
             exchange,
             mut progress,

@@ -2,10 +2,10 @@
 
 use alloc::borrow::Cow;
 
-use crate::model::conversation::{Piece, Round, Said, text_of};
+use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
 use crate::model::provider::{DEFAULT_MAX_TOKENS, thinks_adaptively};
 use crate::model::{
-    Api, Decoder, Kind, Reply, Request, Stop, Thinking, Trouble, legal_name, parse,
+    Api, Decoder, Kind, ModelError, Reply, Request, Stop, Thinking, legal_name, parse,
 };
 use crate::prelude::*;
 use crate::util::text::{fingerprint, identifier};
@@ -61,7 +61,7 @@ fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
     let results = round.results.iter().map(|result| {
         let mut block = json!({"type": "tool_result", "tool_use_id": legal_id(result.id)});
         block["content"] = match result.pieces.as_slice() {
-            [Piece::Text(text)] => (*text).into(),
+            [Content::Text(text)] => (*text).into(),
             // An error may hold only text.
             pieces if result.is_error => format!("Error: {}", text_of(pieces)).into(),
             pieces => pieces.iter().map(piece).collect(),
@@ -71,7 +71,9 @@ fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
         }
         block
     });
-    let mut content: Vec<Value> = results.chain(round.told.iter().map(piece)).collect();
+    let mut content: Vec<Value> = results
+        .chain(round.user_content.iter().map(piece))
+        .collect();
     if let (true, Some(last)) = (cached, content.last_mut()) {
         last["cache_control"] = json!({"type": "ephemeral"});
     }
@@ -80,15 +82,15 @@ fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
     messages.push(message);
 }
 
-fn said(said: &Said) -> Option<Value> {
+fn said(said: &ReplyBlock) -> Option<Value> {
     Some(match said {
-        Said::Text { text, .. } => json!({"type": "text", "text": text}),
-        Said::Reasoning { meta, .. } if meta["api"] != API.name => return None,
-        Said::Reasoning { meta, .. } if meta["block"].is_object() => meta["block"].clone(),
-        Said::Reasoning { text, meta } => {
+        ReplyBlock::Text { text, .. } => json!({"type": "text", "text": text}),
+        ReplyBlock::Reasoning { meta, .. } if meta["api"] != API.name => return None,
+        ReplyBlock::Reasoning { meta, .. } if meta["block"].is_object() => meta["block"].clone(),
+        ReplyBlock::Reasoning { text, meta } => {
             json!({"type": "thinking", "thinking": text, "signature": meta["signature"]})
         }
-        Said::Call {
+        ReplyBlock::Call {
             id, name, input, ..
         } => {
             json!({"type": "tool_use", "id": legal_id(id), "name": legal_name(name), "input": input})
@@ -96,10 +98,10 @@ fn said(said: &Said) -> Option<Value> {
     })
 }
 
-fn piece(piece: &Piece) -> Value {
+fn piece(piece: &Content) -> Value {
     match piece {
-        Piece::Text(text) => json!({"type": "text", "text": text}),
-        Piece::Image { media_type, data } => {
+        Content::Text(text) => json!({"type": "text", "text": text}),
+        Content::Image { media_type, data } => {
             json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}})
         }
     }
@@ -140,14 +142,14 @@ struct Events {
 }
 
 impl Decoder for Events {
-    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, Trouble> {
+    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
         if data == b"[DONE]" {
             return Ok(false);
         }
         let Event { kind, index, delta } = parse(data)?;
         if let ("content_block_delta", Some(delta)) = (&*kind, delta) {
             let block = *self.blocks.get(&index).ok_or_else(|| {
-                Trouble::broken("the server added to a block that it had not begun")
+                ModelError::broken("the server added to a block that it had not begun")
             })?;
             reply.append(block, &delta.text);
             if let Some(more) = delta.signature
@@ -179,7 +181,7 @@ impl Decoder for Events {
             }
             "message_stop" => return Ok(true),
             kind if kind == "error" || !event["error"].is_null() => {
-                return Err(Trouble::in_stream(data));
+                return Err(ModelError::in_stream(data));
             }
             _ => {}
         }
@@ -188,7 +190,7 @@ impl Decoder for Events {
 }
 
 impl Events {
-    fn start(&mut self, block: &Value, reply: &mut Reply) -> Result<usize, Trouble> {
+    fn start(&mut self, block: &Value, reply: &mut Reply) -> Result<usize, ModelError> {
         let field = |name: &str| block[name].as_str().unwrap_or_default();
         let (kind, meta, text) = match field("type") {
             "text" => (Kind::Text, Value::Null, field("text")),

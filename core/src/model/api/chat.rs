@@ -1,8 +1,8 @@
 //! OpenAI's Chat Completions API, as compatible servers really speak it.
 
-use crate::model::conversation::{Piece, Round, Said, text_of};
+use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
 use crate::model::{
-    Api, Decoder, Kind, Reply, Request, Stop, Trouble, data_url, legal_name, openai_usage, parse,
+    Api, Decoder, Kind, ModelError, Reply, Request, Stop, data_url, legal_name, openai_usage, parse,
 };
 use crate::prelude::*;
 
@@ -49,57 +49,58 @@ fn encode(round: &Round, _cached: bool, messages: &mut Vec<Value>) {
         messages.push(assistant(&round.said));
     }
     // A tool's message holds only text, so its images follow as the user's.
-    let mut told = Vec::new();
+    let mut user_content = Vec::new();
     for result in &round.results {
-        let before = told.len();
-        told.extend(
+        let before = user_content.len();
+        user_content.extend(
             result
                 .pieces
                 .iter()
-                .filter(|piece| matches!(piece, Piece::Image { .. })),
+                .filter(|piece| matches!(piece, Content::Image { .. })),
         );
-        let note = if told.len() > before {
+        let note = if user_content.len() > before {
             "[The image is in the next message.]"
         } else {
             ""
         };
         messages.push(json!({"role": "tool", "tool_call_id": result.id, "content": text_of(&result.pieces) + note}));
     }
-    told.extend(&round.told);
-    if told
+    user_content.extend(&round.user_content);
+    if user_content
         .iter()
-        .any(|piece| matches!(piece, Piece::Image { .. }))
+        .any(|piece| matches!(piece, Content::Image { .. }))
     {
-        messages
-            .push(json!({"role": "user", "content": told.iter().map(piece).collect::<Value>()}));
-    } else if !told.is_empty() {
-        messages.push(json!({"role": "user", "content": text_of(&told)}));
+        messages.push(
+            json!({"role": "user", "content": user_content.iter().map(piece).collect::<Value>()}),
+        );
+    } else if !user_content.is_empty() {
+        messages.push(json!({"role": "user", "content": text_of(&user_content)}));
     }
 }
 
-fn piece(piece: &Piece) -> Value {
+fn piece(piece: &Content) -> Value {
     match piece {
-        Piece::Text(text) => json!({"type": "text", "text": text}),
-        Piece::Image { media_type, data } => {
+        Content::Text(text) => json!({"type": "text", "text": text}),
+        Content::Image { media_type, data } => {
             json!({"type": "image_url", "image_url": {"url": data_url(media_type, data)}})
         }
     }
 }
 
-fn assistant(reply: &[Said]) -> Value {
+fn assistant(reply: &[ReplyBlock]) -> Value {
     let (mut message, mut content, mut calls) =
         (json!({"role": "assistant"}), String::new(), Vec::new());
     for said in reply {
         match said {
-            Said::Text { text, .. } => content.push_str(text),
-            Said::Reasoning { meta, .. } if meta["api"] != API.name => {}
-            Said::Reasoning { meta, .. } if meta["details"].is_array() => {
+            ReplyBlock::Text { text, .. } => content.push_str(text),
+            ReplyBlock::Reasoning { meta, .. } if meta["api"] != API.name => {}
+            ReplyBlock::Reasoning { meta, .. } if meta["details"].is_array() => {
                 message["reasoning_details"] = meta["details"].clone()
             }
-            Said::Reasoning { text, meta } => {
+            ReplyBlock::Reasoning { text, meta } => {
                 message[meta["field"].as_str().unwrap_or("reasoning_content")] = (*text).into()
             }
-            Said::Call {
+            ReplyBlock::Call {
                 id,
                 name,
                 input,
@@ -161,7 +162,7 @@ struct Chunks {
 }
 
 impl Decoder for Chunks {
-    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, Trouble> {
+    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
         if data == b"[DONE]" {
             reply.stop.get_or_insert(if self.refused {
                 Stop::Refused
@@ -172,7 +173,7 @@ impl Decoder for Chunks {
         }
         let chunk: Chunk = parse(data)?;
         if !chunk.error.is_null() {
-            return Err(Trouble::in_stream(data));
+            return Err(ModelError::in_stream(data));
         }
         if chunk.usage.is_object() {
             reply.usage = openai_usage(&chunk.usage, "prompt_tokens", "completion_tokens");
@@ -184,7 +185,7 @@ impl Decoder for Chunks {
         reply.stop = match choice.finish_reason.as_deref() {
             None | Some("") => reply.stop,
             Some("error" | "abort" | "insufficient_system_resource") => {
-                return Err(Trouble::broken(
+                return Err(ModelError::broken(
                     "the server gave up in the middle of the reply",
                 ));
             }
@@ -198,7 +199,7 @@ impl Decoder for Chunks {
 }
 
 impl Chunks {
-    fn delta(&mut self, delta: Delta, reply: &mut Reply) -> Result<(), Trouble> {
+    fn delta(&mut self, delta: Delta, reply: &mut Reply) -> Result<(), ModelError> {
         let fields = [
             ("reasoning_content", delta.reasoning_content),
             ("reasoning", delta.reasoning),
@@ -240,7 +241,7 @@ impl Chunks {
             .try_for_each(|call| self.call(call, reply))
     }
 
-    fn reasoning_block(&mut self, field: &str, reply: &mut Reply) -> Result<usize, Trouble> {
+    fn reasoning_block(&mut self, field: &str, reply: &mut Reply) -> Result<usize, ModelError> {
         let block = self.reasoning.map_or_else(
             || reply.open(Kind::Reasoning, json!({"api": API.name, "field": field})),
             Ok,
@@ -248,7 +249,7 @@ impl Chunks {
         Ok(*self.reasoning.insert(block))
     }
 
-    fn call(&mut self, piece: &Value, reply: &mut Reply) -> Result<(), Trouble> {
+    fn call(&mut self, piece: &Value, reply: &mut Reply) -> Result<(), ModelError> {
         let (index, function) = (piece["index"].as_u64(), &piece["function"]);
         let (new_id, new_name) = (
             piece["id"].as_str().unwrap_or_default(),

@@ -1,9 +1,9 @@
 //! OpenAI's Responses API, with nothing stored on the server.
 
-use crate::model::conversation::{Piece, Round, Said, text_of};
+use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
 use crate::model::provider::{DEFAULT_MAX_TOKENS, reasons};
 use crate::model::{
-    Api, Decoder, Kind, Reply, Request, Stop, Trouble, data_url, legal_name, openai_usage, parse,
+    Api, Decoder, Kind, ModelError, Reply, Request, Stop, data_url, legal_name, openai_usage, parse,
 };
 use crate::prelude::*;
 
@@ -51,7 +51,7 @@ fn encode(round: &Round, _cached: bool, items: &mut Vec<Value>) {
         let has_image = result
             .pieces
             .iter()
-            .any(|piece| matches!(piece, Piece::Image { .. }));
+            .any(|piece| matches!(piece, Content::Image { .. }));
         let output = if has_image {
             result.pieces.iter().map(piece).collect()
         } else {
@@ -59,27 +59,27 @@ fn encode(round: &Round, _cached: bool, items: &mut Vec<Value>) {
         };
         items.push(json!({"type": "function_call_output", "call_id": legal_id(result.id), "output": output}));
     }
-    if !round.told.is_empty() {
+    if !round.user_content.is_empty() {
         items.push(
-            json!({"type": "message", "role": "user", "content": round.told.iter().map(piece).collect::<Value>()}),
+            json!({"type": "message", "role": "user", "content": round.user_content.iter().map(piece).collect::<Value>()}),
         );
     }
 }
 
-fn said(said: &Said) -> Option<Value> {
+fn said(said: &ReplyBlock) -> Option<Value> {
     Some(match said {
-        Said::Text { text, meta } => {
+        ReplyBlock::Text { text, meta } => {
             let mut item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]});
             if let Some(phase) = meta.get("phase") {
                 item["phase"] = phase.clone();
             }
             item
         }
-        Said::Reasoning { meta, .. } => meta
+        ReplyBlock::Reasoning { meta, .. } => meta
             .get("item")
             .filter(|_| meta["api"] == API.name)?
             .clone(),
-        Said::Call {
+        ReplyBlock::Call {
             id, name, input, ..
         } => {
             json!({
@@ -100,10 +100,10 @@ fn legal_id(id: &str) -> String {
     }
 }
 
-fn piece(piece: &Piece) -> Value {
+fn piece(piece: &Content) -> Value {
     match piece {
-        Piece::Text(text) => json!({"type": "input_text", "text": text}),
-        Piece::Image { media_type, data } => {
+        Content::Text(text) => json!({"type": "input_text", "text": text}),
+        Content::Image { media_type, data } => {
             json!({"type": "input_image", "image_url": data_url(media_type, data)})
         }
     }
@@ -137,7 +137,7 @@ struct Events {
 }
 
 impl Decoder for Events {
-    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, Trouble> {
+    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
         if data == b"[DONE]" {
             return Ok(false);
         }
@@ -162,7 +162,7 @@ impl Decoder for Events {
             }
             "completed" | "incomplete" => return self.end(&event, reply).map(|()| true),
             kind if kind == "failed" || kind == "error" || !event.error.is_null() => {
-                return Err(Trouble::in_stream(data));
+                return Err(ModelError::in_stream(data));
             }
             _ => return Ok(false),
         };
@@ -210,7 +210,7 @@ impl Events {
         item: &Value,
         index: Option<u64>,
         reply: &mut Reply,
-    ) -> Result<Option<usize>, Trouble> {
+    ) -> Result<Option<usize>, ModelError> {
         let field = |name: &str| item[name].as_str().unwrap_or_default();
         let kind = match field("type") {
             "message" => Kind::Text,
@@ -237,7 +237,7 @@ impl Events {
         item: &Value,
         index: Option<u64>,
         reply: &mut Reply,
-    ) -> Result<(), Trouble> {
+    ) -> Result<(), ModelError> {
         let found = self.find(
             item["type"].as_str().unwrap_or_default(),
             &ids_of(item),
@@ -292,10 +292,10 @@ impl Events {
         Ok(())
     }
 
-    fn end(&mut self, event: &Event, reply: &mut Reply) -> Result<(), Trouble> {
+    fn end(&mut self, event: &Event, reply: &mut Reply) -> Result<(), ModelError> {
         let response = &event.response;
         if response["status"] == "failed" {
-            return Err(Trouble::in_stream(&crate::util::text::to_json(response)));
+            return Err(ModelError::in_stream(&crate::util::text::to_json(response)));
         }
         if reply.blocks.is_empty() {
             for (index, item) in (0..).zip(response["output"].as_array().into_iter().flatten()) {
