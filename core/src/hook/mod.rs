@@ -16,7 +16,7 @@ const NOTE_BYTES: usize = 16 << 10;
 const CALLBACK_TEXT_BYTES: usize = 160 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Point {
+pub enum HookEvent {
     PreToolUse,
     PostToolUse,
     UserPromptSubmit,
@@ -25,7 +25,7 @@ pub enum Point {
 
 #[derive(Clone)]
 pub struct Hook {
-    point: Point,
+    event: HookEvent,
     matcher: Option<PikeVM>,
     action: Action,
     timeout_ms: u64,
@@ -52,13 +52,13 @@ struct Entry {
 }
 
 /// Reads one entry of `hooks` in the settings.
-pub fn parse(point: &str, groups: &Value) -> Result<Vec<Hook>, String> {
+pub fn parse(event: &str, groups: &Value) -> Result<Vec<Hook>, String> {
     let lacking = |_| {
         format!(
-            "bingo has no {point} hook; it has PreToolUse, PostToolUse, UserPromptSubmit and Stop"
+            "bingo has no {event} hook; it has PreToolUse, PostToolUse, UserPromptSubmit and Stop"
         )
     };
-    let point = Point::deserialize(Value::from(point)).map_err(lacking)?;
+    let event = HookEvent::deserialize(Value::from(event)).map_err(lacking)?;
     let mut hooks = Vec::new();
     for Group {
         matcher,
@@ -87,7 +87,7 @@ pub fn parse(point: &str, groups: &Value) -> Result<Vec<Hook>, String> {
                 .unwrap_or(DEFAULT_TIMEOUT_SECONDS)
                 * 1000.0) as u64;
             Hook {
-                point,
+                event,
                 matcher: matcher.clone(),
                 action,
                 timeout_ms,
@@ -98,16 +98,16 @@ pub fn parse(point: &str, groups: &Value) -> Result<Vec<Hook>, String> {
 }
 
 impl Hook {
-    pub fn applies(&self, point: Point, tool: Option<&str>) -> bool {
+    pub fn applies(&self, event: HookEvent, tool: Option<&str>) -> bool {
         let matches =
             |(matcher, tool): (&PikeVM, &str)| matcher.is_match(&mut matcher.create_cache(), tool);
-        self.point == point && self.matcher.as_ref().zip(tool).is_none_or(matches)
+        self.event == event && self.matcher.as_ref().zip(tool).is_none_or(matches)
     }
 }
 
 /// What the hooks at one point said, together.
 #[derive(Default)]
-pub struct Ruling {
+pub struct HookOutcome {
     pub decision: Decision,
     /// A tool's new input.
     pub input: Option<Value>,
@@ -134,13 +134,13 @@ pub enum Decision {
 /// The hooks at one point, run one after another.
 pub struct Run {
     pub id: Id,
-    point: Point,
+    event: HookEvent,
     input: Value,
     /// The first is the one that runs.
     hooks: VecDeque<Hook>,
     stdout: Clipped,
     stderr: Clipped,
-    ruling: Ruling,
+    outcome: HookOutcome,
 }
 
 impl Run {
@@ -148,28 +148,31 @@ impl Run {
     pub fn start(
         scheduler: &mut Scheduler,
         profile: &Profile,
-        point: Point,
+        event: HookEvent,
         tool: Option<&str>,
         input: impl FnOnce() -> Value,
     ) -> Option<Box<Run>> {
         let hooks: VecDeque<Hook> = profile
             .hooks
             .iter()
-            .filter(|hook| hook.applies(point, tool))
+            .filter(|hook| hook.applies(event, tool))
             .cloned()
             .collect();
         let first = hooks.front()?;
         let mut input = input();
-        input["hook_event_name"] = json!(point);
-        let (id, ruling) = (launch(scheduler, profile, first, &input), Ruling::default());
+        input["hook_event_name"] = json!(event);
+        let (id, outcome) = (
+            launch(scheduler, profile, first, &input),
+            HookOutcome::default(),
+        );
         Some(Box::new(Run {
             id,
-            point,
+            event,
             input,
             hooks,
             stdout: Clipped::new(ANSWER_BYTES),
             stderr: Clipped::new(NOTE_BYTES),
-            ruling,
+            outcome,
         }))
     }
 
@@ -179,7 +182,7 @@ impl Run {
         scheduler: &mut Scheduler,
         profile: &Profile,
         wake: Wake,
-    ) -> Option<Ruling> {
+    ) -> Option<HookOutcome> {
         match wake {
             Wake::Output(stream, bytes) => {
                 if stream == Stream::Out {
@@ -201,9 +204,9 @@ impl Run {
         let Some(next) = self
             .hooks
             .front()
-            .filter(|_| self.ruling.decision <= Decision::Ask)
+            .filter(|_| self.outcome.decision <= Decision::Ask)
         else {
-            return Some(core::mem::take(&mut self.ruling));
+            return Some(core::mem::take(&mut self.outcome));
         };
         (self.stdout, self.stderr) = (Clipped::new(ANSWER_BYTES), Clipped::new(NOTE_BYTES));
         self.id = launch(scheduler, profile, next, &self.input);
@@ -211,16 +214,16 @@ impl Run {
     }
 
     fn decide(&mut self, decision: Decision) {
-        self.ruling.decision = core::mem::take(&mut self.ruling.decision).max(decision);
+        self.outcome.decision = core::mem::take(&mut self.outcome.decision).max(decision);
     }
 
     /// A guard that could not answer has not let the call through.
     fn unanswered(&mut self, how: &str) {
-        let message = format!("a {:?} hook {how}", self.point);
-        if self.point == Point::PreToolUse {
+        let message = format!("a {:?} hook {how}", self.event);
+        if self.event == HookEvent::PreToolUse {
             self.decide(Decision::Block(message));
         } else {
-            self.ruling.warnings.push(message);
+            self.outcome.warnings.push(message);
         }
     }
 
@@ -232,16 +235,16 @@ impl Run {
             (0, Err(error)) if stdout.starts_with('{') => {
                 self.unanswered(&format!("printed broken JSON ({error})"))
             }
-            (0, _) if self.point == Point::UserPromptSubmit && !stdout.is_empty() => {
-                self.ruling.context.push(clip(stdout, NOTE_BYTES).into())
+            (0, _) if self.event == HookEvent::UserPromptSubmit && !stdout.is_empty() => {
+                self.outcome.context.push(clip(stdout, NOTE_BYTES).into())
             }
             (0, _) => {}
             // The shell could not run it, or a signal ended it.
             (126.., _) => self.unanswered(&format!("ended with {status}: {}", stderr.trim())),
             (2, _) => self.decide(Decision::Block(self.reason(Some(&stderr)))),
-            _ => self.ruling.warnings.push(format!(
+            _ => self.outcome.warnings.push(format!(
                 "a {:?} hook exited with {status}: {}",
-                self.point,
+                self.event,
                 stderr.trim()
             )),
         }
@@ -250,7 +253,7 @@ impl Run {
     fn reason(&self, given: Option<&str>) -> String {
         let given = given.map(str::trim).filter(|reason| !reason.is_empty());
         given.map_or_else(
-            || format!("a {:?} hook objected, and gave no reason", self.point),
+            || format!("a {:?} hook objected, and gave no reason", self.event),
             |reason| clip(reason, NOTE_BYTES).into(),
         )
     }
@@ -281,7 +284,7 @@ impl Run {
         match &specific["updatedInput"] {
             Value::Null => {}
             input if input.is_object() && is_shallow(input) => {
-                self.input["tool_input"] = self.ruling.input.insert(input.clone()).clone()
+                self.input["tool_input"] = self.outcome.input.insert(input.clone()).clone()
             }
             _ => self.unanswered("gave an updatedInput that is not a plain object"),
         }
@@ -300,7 +303,7 @@ impl Run {
                 .map(String::from)
                 .or(blocks.map(|texts| texts.join("\n")));
             if !output.is_null() {
-                self.ruling.output = Some(
+                self.outcome.output = Some(
                     clip(
                         &text.unwrap_or_else(|| output.to_string()),
                         CALLBACK_TEXT_BYTES,
@@ -315,10 +318,10 @@ impl Run {
                 .filter(|text| !text.trim().is_empty())
                 .map(|text| clip(text, NOTE_BYTES).into_owned())
         };
-        self.ruling
+        self.outcome
             .context
             .extend(note(&specific["additionalContext"]));
-        self.ruling.warnings.extend(note(&answer["systemMessage"]));
+        self.outcome.warnings.extend(note(&answer["systemMessage"]));
     }
 }
 

@@ -33,7 +33,7 @@ pub struct TreeState {
 }
 
 /// A change to a session's permissions.
-pub enum Amendment {
+pub enum PermissionUpdate {
     Mode(String),
     /// `list` is `allow`, `ask`, `deny` or `directories`.
     Add {
@@ -137,16 +137,16 @@ impl TreeState {
     }
 
     /// Applies all of them, or none.
-    pub fn amend(&mut self, amendments: Vec<Amendment>) -> Result<(), Error> {
+    pub fn update_permissions(&mut self, updates: Vec<PermissionUpdate>) -> Result<(), Error> {
         let (mut rules, mut mode) = (self.rules.clone(), self.mode);
-        for amendment in amendments {
-            match amendment {
-                Amendment::Mode(name) => mode = Some(self.permitted_mode(&name)?),
-                Amendment::Clear { list } => list_of(&mut rules, &list)?.clear(),
-                Amendment::Remove { list, entries } => {
+        for update in updates {
+            match update {
+                PermissionUpdate::Mode(name) => mode = Some(self.permitted_mode(&name)?),
+                PermissionUpdate::Clear { list } => list_of(&mut rules, &list)?.clear(),
+                PermissionUpdate::Remove { list, entries } => {
                     list_of(&mut rules, &list)?.retain(|entry| !entries.contains(entry))
                 }
-                Amendment::Add { list, entries } => {
+                PermissionUpdate::Add { list, entries } => {
                     entries
                         .iter()
                         .filter(|_| list != "directories")

@@ -10,7 +10,7 @@ mod store;
 mod tree;
 mod turn;
 
-pub use context::Amendment;
+pub use context::PermissionUpdate;
 pub use session::{Action, Intent};
 pub use store::list::{Filter, Listed};
 pub use store::open::{Open, Selector};
@@ -261,13 +261,15 @@ impl Kernel {
         })?
     }
 
-    pub fn amend(
+    pub fn update_permissions(
         &mut self,
         scheduler: &mut Scheduler,
         session: &str,
-        amendments: Vec<Amendment>,
+        updates: Vec<PermissionUpdate>,
     ) -> Result<(), Error> {
-        self.with_tree(scheduler, session, |tree, _| tree.state.amend(amendments))?
+        self.with_tree(scheduler, session, |tree, _| {
+            tree.state.update_permissions(updates)
+        })?
     }
 
     fn tree(&self, session: &str) -> Result<&SessionTree, Error> {

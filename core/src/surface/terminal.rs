@@ -7,7 +7,7 @@ use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Signal};
-use crate::kernel::{Action, Amendment, Output, Request, Ticket};
+use crate::kernel::{Action, Output, PermissionUpdate, Request, Ticket};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 
@@ -114,11 +114,11 @@ impl Terminal {
                 self.state = State::Reconfiguring(ticket, options);
             }
             ("/mode", mode) => {
-                cx.kernel.amend(
+                cx.kernel.update_permissions(
                     cx.scheduler,
                     &seat.session,
                     (!mode.is_empty())
-                        .then(|| Amendment::Mode(mode.into()))
+                        .then(|| PermissionUpdate::Mode(mode.into()))
                         .into_iter()
                         .collect(),
                 )?;

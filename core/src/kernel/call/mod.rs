@@ -7,7 +7,7 @@ use crate::frame::{
     Answer, Body, Event, Interaction, Item, Part, Preview, Question, Status, TYPED_ANSWER,
     ToolOutput, Withdrawal,
 };
-use crate::hook::{self, Decision, Point, Ruling};
+use crate::hook::{self, Decision, HookEvent, HookOutcome};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Time};
 use crate::kernel::log::Log;
 use crate::kernel::turn::Cx;
@@ -21,7 +21,7 @@ const NOT_RUN: &str = "This call was not run, because the turn ended first.";
 pub struct Call {
     item: Item,
     state: State,
-    leave: Leave,
+    approval: Approval,
     real: RealPaths,
     started: Option<Time>,
 }
@@ -70,7 +70,7 @@ enum State {
 
 /// What has been said about the call besides the rules. None of it beats a deny rule.
 #[derive(Clone, Copy, PartialEq)]
-enum Leave {
+enum Approval {
     None,
     HookAsks,
     HookAllows,
@@ -104,7 +104,7 @@ impl Call {
         Call {
             item,
             state: flaw.map_or(State::Waiting, failed),
-            leave: Leave::None,
+            approval: Approval::None,
             real: RealPaths::new(),
             started: None,
         }
@@ -175,7 +175,7 @@ impl Call {
             State::Waiting => match self.plan(cx) {
                 Err(refusal) => *refusal,
                 Ok(plan) => cx
-                    .hooks(Point::PreToolUse, Some(self.name()), |log| {
+                    .hooks(HookEvent::PreToolUse, Some(self.name()), |log| {
                         self.hook_input(log)
                     })
                     .map_or_else(|| self.resolve(cx, plan), State::Hooked),
@@ -193,7 +193,9 @@ impl Call {
         self.state = match (self.take_state(), wake) {
             (State::Hooked(mut run), wake) => cx
                 .hear_hooks(&mut run, wake)
-                .map_or(State::Hooked(run), |ruling| self.hooked(cx, ruling, tally)),
+                .map_or(State::Hooked(run), |outcome| {
+                    self.hooked(cx, outcome, tally)
+                }),
             (
                 State::Resolving { paths, plan, .. },
                 Wake::Done(Ok(Returned::Resolved(resolved))),
@@ -250,7 +252,7 @@ impl Call {
             }
             (State::Reviewing { mut run, finished }, wake) => match cx.hear_hooks(&mut run, wake) {
                 None => State::Reviewing { run, finished },
-                Some(ruling) => reviewed(cx, finished, ruling, tally),
+                Some(outcome) => reviewed(cx, finished, outcome, tally),
             },
             (state, _) => state,
         };
@@ -270,9 +272,9 @@ impl Call {
             // The input may be new, and the paths may have moved while the question was open.
             (_, Answer::AllowOnce { input }) => {
                 self.set_input(input);
-                self.reconsider(cx, Leave::Granted)
+                self.reconsider(cx, Approval::Granted)
             }
-            (_, Answer::AllowSession { .. }) => self.reconsider(cx, Leave::Granted),
+            (_, Answer::AllowSession { .. }) => self.reconsider(cx, Approval::Granted),
             (
                 _,
                 Answer::Deny {
@@ -401,24 +403,24 @@ impl Call {
         json!({"tool_name": name, "tool_input": input, "tool_use_id": id})
     }
 
-    fn hooked(&mut self, cx: &mut Cx, ruling: Ruling, tally: &mut Tally) -> State {
-        tally.context.extend(ruling.context);
-        let leave = match ruling.decision {
-            Decision::None => Leave::None,
-            Decision::Allow => Leave::HookAllows,
-            Decision::Ask => Leave::HookAsks,
+    fn hooked(&mut self, cx: &mut Cx, outcome: HookOutcome, tally: &mut Tally) -> State {
+        tally.context.extend(outcome.context);
+        let approval = match outcome.decision {
+            Decision::None => Approval::None,
+            Decision::Allow => Approval::HookAllows,
+            Decision::Ask => Approval::HookAsks,
             Decision::Block(reason) => return self.deny(cx, reason),
             Decision::EndTurn(reason) => {
                 end_turn_for_hook(cx, &reason);
                 return self.deny(cx, reason);
             }
         };
-        self.set_input(ruling.input);
-        self.reconsider(cx, leave)
+        self.set_input(outcome.input);
+        self.reconsider(cx, approval)
     }
 
-    fn reconsider(&mut self, cx: &mut Cx, leave: Leave) -> State {
-        self.leave = leave;
+    fn reconsider(&mut self, cx: &mut Cx, approval: Approval) -> State {
+        self.approval = approval;
         match self.plan(cx) {
             Ok(plan) => self.resolve(cx, plan),
             Err(refusal) => *refusal,
@@ -446,14 +448,17 @@ impl Call {
     }
 
     fn judge(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        let (reason, rule) = match (self.gate(cx).decide(self.name(), &plan.access), self.leave) {
+        let (reason, rule) = match (
+            self.gate(cx).decide(self.name(), &plan.access),
+            self.approval,
+        ) {
             (Verdict::Deny { reason }, _) => {
                 return self.deny(cx, format!("Permission denied: {reason}."));
             }
-            (Verdict::Allow, Leave::HookAsks) => ("a hook asks first".into(), None),
+            (Verdict::Allow, Approval::HookAsks) => ("a hook asks first".into(), None),
             (Verdict::Allow, _)
-            | (_, Leave::Granted)
-            | (Verdict::Ask { rule: Some(_), .. }, Leave::HookAllows) => {
+            | (_, Approval::Granted)
+            | (Verdict::Ask { rule: Some(_), .. }, Approval::HookAllows) => {
                 self.item.status = Status::Running;
                 return State::Allowed {
                     seq: cx.log.emit(Event::ItemUpdated {
@@ -509,13 +514,13 @@ impl Call {
             tool::describe(name, input, 64 << 10)
         };
         // The question is about the input as a hook left it.
-        if self.leave != Leave::None
+        if self.approval != Approval::None
             || cx
                 .tree
                 .profile
                 .hooks
                 .iter()
-                .any(|hook| hook.applies(Point::PreToolUse, Some(name)))
+                .any(|hook| hook.applies(HookEvent::PreToolUse, Some(name)))
         {
             cx.log.emit(Event::ItemUpdated {
                 item: Box::new(self.item.clone()),
@@ -602,7 +607,7 @@ impl Call {
                     input["tool_response"] = tool::response(self.name(), &finished.output);
                     input
                 };
-                match cx.hooks(Point::PostToolUse, Some(self.name()), input) {
+                match cx.hooks(HookEvent::PostToolUse, Some(self.name()), input) {
                     Some(run) => State::Reviewing { run, finished },
                     None => ended(finished),
                 }
@@ -617,13 +622,13 @@ fn end_turn_for_hook(cx: &mut Cx, reason: &str) {
 }
 
 /// The call has run, so all that a hook can do is tell the model.
-fn reviewed(cx: &mut Cx, mut finished: Finished, ruling: Ruling, tally: &mut Tally) -> State {
-    tally.context.extend(ruling.context);
-    ruling
+fn reviewed(cx: &mut Cx, mut finished: Finished, outcome: HookOutcome, tally: &mut Tally) -> State {
+    tally.context.extend(outcome.context);
+    outcome
         .output
         .into_iter()
         .for_each(|text| finished.output.parts = vec![Part::text(text)]);
-    match ruling.decision {
+    match outcome.decision {
         Decision::Block(reason) => finished
             .output
             .parts

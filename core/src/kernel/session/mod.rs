@@ -4,10 +4,10 @@ use crate::frame::{
     Ack, Answer, Answerer, Body, CloseReason, Code, Error, Event, Interaction, InterruptReason,
     Item, Origin, Part, Question, QueueEntry, Status, ToolSpec, TurnOrigin, TurnStatus, Usage,
 };
-use crate::hook::Point;
+use crate::hook::HookEvent;
 use crate::io::{Id, Op};
 use crate::kernel::KernelCx;
-use crate::kernel::context::{Amendment, TreeState};
+use crate::kernel::context::{PermissionUpdate, TreeState};
 use crate::kernel::index::Index;
 use crate::kernel::log::Log;
 use crate::kernel::turn::{Cx, SessionCache, Turn};
@@ -216,7 +216,7 @@ impl Session {
                     &answer,
                 )?;
                 if let Answer::AllowSession { scope } = &answer {
-                    tree.amend(vec![Amendment::Add {
+                    tree.update_permissions(vec![PermissionUpdate::Add {
                         list: "allow".into(),
                         entries: vec![scope.clone()],
                     }])?;
@@ -306,7 +306,7 @@ impl Session {
                 .profile
                 .hooks
                 .iter()
-                .any(|hook| hook.applies(Point::UserPromptSubmit, None))
+                .any(|hook| hook.applies(HookEvent::UserPromptSubmit, None))
         {
             log.emit(Event::ItemStarted {
                 item: Box::new(item),

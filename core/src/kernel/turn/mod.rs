@@ -18,7 +18,7 @@ use crate::frame::{
     Answer, Body, Code, Error, Event, FinalAnswer, KernelConfig, Level, Part, Status, TurnStatus,
     Usage, Withdrawal,
 };
-use crate::hook::{self, Decision, Point, Ruling};
+use crate::hook::{self, Decision, HookEvent, HookOutcome};
 use crate::io::Id;
 use crate::kernel::context::TreeState;
 use crate::kernel::session::Role;
@@ -86,12 +86,12 @@ impl Cx<'_> {
     /// to it.
     pub fn hooks(
         &mut self,
-        point: Point,
+        event: HookEvent,
         tool: Option<&str>,
         fields: impl FnOnce(&Log) -> Value,
     ) -> Option<Box<hook::Run>> {
         let (log, profile) = (&*self.log, &self.tree.profile);
-        hook::Run::start(self.scheduler, profile, point, tool, || {
+        hook::Run::start(self.scheduler, profile, event, tool, || {
             let mut input = fields(log);
             input["session_id"] = log.state.summary.key.as_deref().unwrap_or(log.id()).into();
             input["transcript_path"] = log.path().unwrap_or_default().into();
@@ -104,13 +104,13 @@ impl Cx<'_> {
         })
     }
 
-    pub fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<Ruling> {
-        let mut ruling = run.wake(self.scheduler, &self.tree.profile, wake)?;
-        ruling
+    pub fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<HookOutcome> {
+        let mut outcome = run.wake(self.scheduler, &self.tree.profile, wake)?;
+        outcome
             .warnings
             .drain(..)
             .for_each(|warning| self.log.notice(Level::Warn, "HOOK", warning));
-        Some(ruling)
+        Some(outcome)
     }
 
     /// The schema of the typed answer that this session owes.
@@ -234,7 +234,7 @@ impl Turn {
             }
             Phase::PromptHooks(mut run) if run.id == id => cx
                 .hear_hooks(&mut run, wake)
-                .map_or(Phase::PromptHooks(run), |ruling| self.vetted(cx, ruling)),
+                .map_or(Phase::PromptHooks(run), |outcome| self.vetted(cx, outcome)),
             Phase::Streaming(streaming) if streaming.id() == id => match streaming.wake(cx, wake) {
                 ControlFlow::Continue(streaming) => Phase::Streaming(streaming),
                 ControlFlow::Break(ended) => self.request_ended(cx, ended),
@@ -242,7 +242,7 @@ impl Turn {
             Phase::Backoff { timer, attempt } if timer == id => self.send(cx, attempt),
             Phase::StopHooks(mut run) if run.id == id => cx
                 .hear_hooks(&mut run, wake)
-                .map_or(Phase::StopHooks(run), |ruling| self.concluded(cx, ruling)),
+                .map_or(Phase::StopHooks(run), |outcome| self.concluded(cx, outcome)),
             mut phase => {
                 if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut phase {
                     calls.wake(cx, id, wake);
@@ -353,12 +353,19 @@ impl Turn {
         } else {
             String::new()
         };
-        let run = cx.hooks(Point::UserPromptSubmit, None, |_| json!({"prompt": text}));
-        run.map_or_else(|| self.vetted(cx, Ruling::default()), Phase::PromptHooks)
+        let run = cx.hooks(
+            HookEvent::UserPromptSubmit,
+            None,
+            |_| json!({"prompt": text}),
+        );
+        run.map_or_else(
+            || self.vetted(cx, HookOutcome::default()),
+            Phase::PromptHooks,
+        )
     }
 
-    fn vetted(&mut self, cx: &mut Cx, ruling: Ruling) -> Phase {
-        if let Decision::Block(reason) | Decision::EndTurn(reason) = ruling.decision {
+    fn vetted(&mut self, cx: &mut Cx, outcome: HookOutcome) -> Phase {
+        if let Decision::Block(reason) | Decision::EndTurn(reason) = outcome.decision {
             return Phase::failed(
                 Code::PermissionDenied,
                 format!("a hook refused the prompt: {reason}"),
@@ -367,7 +374,7 @@ impl Turn {
         open_items(&cx.log.state)
             .into_iter()
             .for_each(|prompt| cx.log.complete(prompt, Status::Completed));
-        ruling
+        outcome
             .context
             .into_iter()
             .for_each(|context| cx.log.tell_model("HOOK", context));
@@ -421,15 +428,15 @@ impl Turn {
             })
         };
         let run = if cx.role.depth == 0 {
-            cx.hooks(Point::Stop, None, input)
+            cx.hooks(HookEvent::Stop, None, input)
         } else {
             None
         };
         run.map_or(Phase::Over(TurnStatus::Completed), Phase::StopHooks)
     }
 
-    fn concluded(&mut self, cx: &mut Cx, ruling: Ruling) -> Phase {
-        let Decision::Block(reason) = ruling.decision else {
+    fn concluded(&mut self, cx: &mut Cx, outcome: HookOutcome) -> Phase {
+        let Decision::Block(reason) = outcome.decision else {
             return Phase::Over(TurnStatus::Completed);
         };
         if self.counts.objections == OBJECTION_LIMIT {

@@ -2,7 +2,7 @@
 
 use crate::config::Options;
 use crate::frame::Error;
-use crate::kernel::{Amendment, Reply, Request, Ticket};
+use crate::kernel::{PermissionUpdate, Reply, Request, Ticket};
 use crate::model::provider::{MODELS, Provider};
 use crate::prelude::*;
 use crate::surface::Cx;
@@ -159,8 +159,11 @@ impl Controls {
                 })
             }
             "set_permission_mode" => {
-                cx.kernel
-                    .amend(cx.scheduler, session, vec![Amendment::Mode(text("mode")?)])?;
+                cx.kernel.update_permissions(
+                    cx.scheduler,
+                    session,
+                    vec![PermissionUpdate::Mode(text("mode")?)],
+                )?;
                 Ok(Plan::Answer(
                     json!({"mode": cx.kernel.profile(session)?.policy.mode.name()}),
                 ))

@@ -3,7 +3,7 @@
 
 use crate::frame::{Answer, Body, Interaction, Question};
 use crate::io::{Failure, FailureKind, Id, Returned};
-use crate::kernel::{Amendment, Output};
+use crate::kernel::{Output, PermissionUpdate};
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::common::seat::{Seat, unattended};
@@ -217,12 +217,13 @@ impl Questions {
         if let (Answer::AllowOnce { .. }, Some(updates)) =
             (&answer, verdict["updatedPermissions"].as_array())
         {
-            let amendments: Option<Vec<Vec<Amendment>>> = updates.iter().map(amendments).collect();
+            let amendments: Option<Vec<Vec<PermissionUpdate>>> =
+                updates.iter().map(amendments).collect();
             let applied = amendments.ok_or_else(|| {
                 crate::frame::Error::invalid("one of them is not an update that bingo knows")
             });
             if let Err(error) = applied.and_then(|all| {
-                cx.kernel.amend(
+                cx.kernel.update_permissions(
                     cx.scheduler,
                     &seat.session,
                     all.into_iter().flatten().collect(),
@@ -268,7 +269,7 @@ fn suggestion(rule: &str) -> Value {
 }
 
 /// Whatever its destination, an update changes only the session.
-fn amendments(update: &Value) -> Option<Vec<Amendment>> {
+fn amendments(update: &Value) -> Option<Vec<PermissionUpdate>> {
     let rule = |rule: &Value| {
         let tool = rule["toolName"].as_str()?;
         Some(
@@ -279,7 +280,11 @@ fn amendments(update: &Value) -> Option<Vec<Amendment>> {
     };
     let kind = update["type"].as_str()?;
     let (list, entries): (String, Vec<String>) = match kind {
-        "setMode" => return Some(vec![Amendment::Mode(update["mode"].as_str()?.into())]),
+        "setMode" => {
+            return Some(vec![PermissionUpdate::Mode(
+                update["mode"].as_str()?.into(),
+            )]);
+        }
         "addDirectories" | "removeDirectories" => (
             "directories".into(),
             Vec::deserialize(&update["directories"]).ok()?,
@@ -294,11 +299,13 @@ fn amendments(update: &Value) -> Option<Vec<Amendment>> {
         ),
     };
     match kind {
-        "addRules" | "addDirectories" => Some(vec![Amendment::Add { list, entries }]),
-        "removeRules" | "removeDirectories" => Some(vec![Amendment::Remove { list, entries }]),
+        "addRules" | "addDirectories" => Some(vec![PermissionUpdate::Add { list, entries }]),
+        "removeRules" | "removeDirectories" => {
+            Some(vec![PermissionUpdate::Remove { list, entries }])
+        }
         "replaceRules" => Some(vec![
-            Amendment::Clear { list: list.clone() },
-            Amendment::Add { list, entries },
+            PermissionUpdate::Clear { list: list.clone() },
+            PermissionUpdate::Add { list, entries },
         ]),
         _ => None,
     }
