@@ -26,11 +26,11 @@ impl FinalAnswer {
             .rposition(|item| Some(&item.turn) != turn)
             .map_or(0, |at| at + 1);
         let mut answer = FinalAnswer::default();
-        items[start..].iter().for_each(|item| answer.see(item));
+        items[start..].iter().for_each(|item| answer.observe(item));
         answer
     }
 
-    pub fn see(&mut self, item: &Item) {
+    pub fn observe(&mut self, item: &Item) {
         match &item.body {
             Body::Assistant { text } if item.status == Status::Completed => {
                 if core::mem::replace(&mut self.round, item.round) != item.round {

@@ -24,7 +24,7 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn see_call(&mut self, item: &Item) {
+    pub fn observe_call(&mut self, item: &Item) {
         if let Body::ToolCall { call_id, .. } = &item.body {
             self.call_ids.insert(call_id.clone());
         }
@@ -38,7 +38,7 @@ impl Index {
 
     /// An intent counts as carried out from its first effect, even if the process died before the
     /// `intentAck`.
-    pub fn see(&mut self, frame: &Frame, is_in_turn: bool) {
+    pub fn observe(&mut self, frame: &Frame, is_in_turn: bool) {
         match &frame.event {
             Event::TurnStarted { .. } => self.owes_a_turn = false,
             Event::IntentAck { intent, outcome } => {
@@ -61,7 +61,7 @@ impl Index {
                         .or_insert(Ack::TurnStarted { turn: turn.clone() });
                     self.owes_a_turn = !is_in_turn;
                 }
-                self.see_call(item);
+                self.observe_call(item);
             }
             _ => {}
         }

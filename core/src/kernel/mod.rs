@@ -250,14 +250,14 @@ impl Kernel {
     }
 
     /// Carries out an intent. Its outcome follows as an `intentAck`.
-    pub fn intend(
+    pub fn handle_intent(
         &mut self,
         scheduler: &mut Scheduler,
         session: &str,
         intent: Intent,
     ) -> Result<(), Error> {
         self.with_tree(scheduler, session, |tree, kernel| {
-            tree.intend(kernel, session, intent)
+            tree.handle_intent(kernel, session, intent)
         })?
     }
 

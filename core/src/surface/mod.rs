@@ -12,7 +12,7 @@ mod terminal;
 
 pub use common::console::Console;
 
-use common::alias;
+use common::claude_compat;
 
 use crate::config::{Command, Environment, Format, Options, Run};
 use crate::frame::Error;
@@ -70,7 +70,7 @@ pub fn choose(command: Command, options: Options, environment: &Environment) -> 
     let is_attended = environment.terminal.stdin && environment.terminal.stdout;
     match command {
         Command::Run(mut run) => {
-            alias::adjust(&mut run);
+            claude_compat::adjust(&mut run);
             match check(&run) {
                 Err(error) => Box::new(print::Print::refusing(run, error)),
                 Ok(()) if run.hosted => Box::new(host::Host::new(run, options)),

@@ -1,8 +1,8 @@
 //! `bingo --print`: one prompt, one turn, one exit code.
 
-use super::common::person::Person;
-use super::common::prompt::Gathering;
-use super::common::seat::{Heard, Seat, interrupt_reason, unattended};
+use super::common::client::{ClientEvent, SessionClient, interrupt_reason, unattended};
+use super::common::interactive::Interactive;
+use super::common::prompt::PromptReader;
 use super::common::view::View;
 use super::{Cx, FAILED, INTERRUPTED, Surface};
 use crate::config::{Options, Run};
@@ -17,13 +17,18 @@ pub struct Print {
     options: Options,
     stage: Stage,
     /// Only when nothing is redirected.
-    person: Option<Person>,
+    interactive: Option<Interactive>,
 }
 
 enum Stage {
-    Unstarted { refusal: Option<Error> },
-    Gathering(Box<Gathering>),
-    Seated { seat: Box<Seat>, progress: Progress },
+    Unstarted {
+        refusal: Option<Error>,
+    },
+    PromptReader(Box<PromptReader>),
+    Seated {
+        client: Box<SessionClient>,
+        progress: Progress,
+    },
     Over(u8),
 }
 
@@ -40,7 +45,7 @@ impl Print {
             run,
             options,
             stage: Stage::Unstarted { refusal: None },
-            person: None,
+            interactive: None,
         }
     }
 
@@ -62,82 +67,93 @@ impl Print {
 impl Surface for Print {
     fn start(&mut self, cx: &mut Cx) {
         let terminal = cx.console.terminal;
-        self.person = (terminal.stdin && terminal.stdout && terminal.stderr).then(Person::default);
+        self.interactive =
+            (terminal.stdin && terminal.stdout && terminal.stderr).then(Interactive::default);
         match &self.stage {
             Stage::Unstarted {
                 refusal: Some(error),
             } => self.refuse(cx, &error.clone()),
-            _ => self.stage = Stage::Gathering(Box::new(Gathering::new(cx, &self.run))),
+            _ => self.stage = Stage::PromptReader(Box::new(PromptReader::new(cx, &self.run))),
         }
     }
 
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
-        match (&mut self.stage, &mut self.person) {
-            (Stage::Gathering(gathering), _) => gathering.wake(cx, id, wake),
-            (Stage::Seated { seat, .. }, Some(person)) => person.wake(cx, seat, id, wake),
+        match (&mut self.stage, &mut self.interactive) {
+            (Stage::PromptReader(gathering), _) => gathering.wake(cx, id, wake),
+            (Stage::Seated { client, .. }, Some(interactive)) => {
+                interactive.wake(cx, client, id, wake)
+            }
             _ => {}
         }
     }
 
     fn output(&mut self, cx: &mut Cx, output: Output) {
-        let Stage::Seated { seat, progress } = &mut self.stage else {
+        let Stage::Seated { client, progress } = &mut self.stage else {
             return;
         };
-        self.person
+        self.interactive
             .iter_mut()
-            .for_each(|person| person.see(cx, seat, &output));
-        let code = match (seat.hear(cx, output), &*progress) {
-            (Heard::Question(question), _) if self.person.is_none() => {
-                return seat.answer(cx, &question, unattended(&question.kind));
+            .for_each(|interactive| interactive.observe(cx, client, &output));
+        let code = match (client.hear(cx, output), &*progress) {
+            (ClientEvent::Question(question), _) if self.interactive.is_none() => {
+                return client.answer(cx, &question, unattended(&question.kind));
             }
             // The turn is on the disk by now, so only the closing frame is missing.
-            (Heard::Lost(error), Progress::Answered(_)) => {
+            (ClientEvent::Lost(error), Progress::Answered(_)) => {
                 return cx.console.notice(&error.code.to_string(), &error.message);
             }
-            (Heard::Ended { code, .. }, _) => code,
+            (ClientEvent::Ended { code, .. }, _) => code,
             (
-                Heard::Lost(error) | Heard::Rejected { error, .. },
+                ClientEvent::Lost(error) | ClientEvent::Rejected { error, .. },
                 Progress::Unsent(_) | Progress::Sent,
             ) => {
-                seat.view.refuse(cx, &error);
+                client.view.refuse(cx, &error);
                 FAILED
             }
             _ => return,
         };
         *progress = Progress::Answered(code);
-        seat.close(cx, InterruptReason::Shutdown);
+        client.close(cx, InterruptReason::Shutdown);
     }
 
     fn step(&mut self, cx: &mut Cx) -> bool {
         match &mut self.stage {
-            Stage::Gathering(gathering) => match gathering.take(cx) {
+            Stage::PromptReader(gathering) => match gathering.take(cx) {
                 None => return false,
                 Some(Err(error)) => self.refuse(cx, &error),
                 Some(Ok(parts)) => {
                     self.stage = Stage::Seated {
-                        seat: Box::new(Seat::open(cx, "print", &self.run, &self.options)),
+                        client: Box::new(SessionClient::open(
+                            cx,
+                            "print",
+                            &self.run,
+                            &self.options,
+                        )),
                         progress: Progress::Unsent(parts),
                     };
                 }
             },
             Stage::Seated {
-                seat,
+                client,
                 progress: Progress::Answered(code),
-            } if seat.is_gone() => self.stage = Stage::Over(*code),
-            Stage::Seated { seat, .. } if seat.is_gone() => {
-                seat.view.abandon(cx);
+            } if client.is_gone() => self.stage = Stage::Over(*code),
+            Stage::Seated { client, .. } if client.is_gone() => {
+                client.view.abandon(cx);
                 self.stage = Stage::Over(INTERRUPTED);
             }
             Stage::Seated {
-                seat,
+                client,
                 progress: progress @ Progress::Unsent(_),
-            } if seat.is_open() => {
+            } if client.is_open() => {
                 if let Progress::Unsent(parts) = core::mem::replace(progress, Progress::Sent) {
-                    seat.submit(cx, parts);
+                    client.submit(cx, parts);
                 }
             }
             Stage::Seated { .. } => {
-                return self.person.as_mut().is_some_and(|person| person.step(cx));
+                return self
+                    .interactive
+                    .as_mut()
+                    .is_some_and(|interactive| interactive.step(cx));
             }
             Stage::Unstarted { .. } | Stage::Over(_) => return false,
         }
@@ -145,8 +161,8 @@ impl Surface for Print {
     }
 
     fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
-        if let Stage::Seated { seat, .. } = &mut self.stage {
-            seat.close(cx, interrupt_reason(signal));
+        if let Stage::Seated { client, .. } = &mut self.stage {
+            client.close(cx, interrupt_reason(signal));
         } else {
             View::new(cx, &self.run, &self.options).abandon(cx);
             self.stage = Stage::Over(INTERRUPTED);

@@ -1,8 +1,8 @@
 //! A conversation at a terminal, a line at a time.
 
-use super::common::person::Person;
-use super::common::prompt::Gathering;
-use super::common::seat::{Heard, Seat, interrupt_reason};
+use super::common::client::{ClientEvent, SessionClient, interrupt_reason};
+use super::common::interactive::Interactive;
+use super::common::prompt::PromptReader;
 use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
@@ -23,14 +23,14 @@ Ctrl-C interrupts a turn. Ctrl-D leaves.
 pub struct Terminal {
     run: Run,
     options: Options,
-    seat: Option<Seat>,
-    person: Person,
+    client: Option<SessionClient>,
+    interactive: Interactive,
     state: State,
 }
 
 enum State {
     /// The prompt argument.
-    Gathering(Box<Gathering>),
+    PromptReader(Box<PromptReader>),
     Ready,
     Reading(Id),
     Working {
@@ -45,15 +45,15 @@ enum State {
 impl Terminal {
     pub fn new(run: Run, options: Options) -> Terminal {
         let state = if run.prompt.is_some() || !run.images.is_empty() {
-            State::Gathering(Box::new(Gathering::without_stdin(&run)))
+            State::PromptReader(Box::new(PromptReader::without_stdin(&run)))
         } else {
             State::Ready
         };
         Terminal {
             run,
             options,
-            seat: None,
-            person: Person::default(),
+            client: None,
+            interactive: Interactive::default(),
             state,
         }
     }
@@ -63,29 +63,31 @@ impl Terminal {
             cx.scheduler.abandon(read);
             cx.console.release();
         }
-        let Some(seat) = &mut self.seat else { return };
+        let Some(client) = &mut self.client else {
+            return;
+        };
         match cx
             .kernel
-            .state(&seat.session)
+            .state(&client.session)
             .map(|state| state.items.is_empty())
         {
-            Ok(true) => seat.discard(cx),
+            Ok(true) => client.discard(cx),
             Ok(false) if !self.options.no_session_persistence => {
                 cx.console.activity(
                     "RESUME",
                     &format!(
                         "To go on with this session: bingo --resume {}",
-                        seat.session
+                        client.session
                     ),
                 );
             }
             _ => {}
         }
-        seat.close(cx, interrupt);
+        client.close(cx, interrupt);
     }
 
     fn obey(&mut self, cx: &mut Cx, line: &str) -> Result<(), Error> {
-        let Some(seat) = &mut self.seat else {
+        let Some(client) = &mut self.client else {
             return Ok(());
         };
         let (word, argument) = line
@@ -98,7 +100,7 @@ impl Terminal {
         match (word, argument) {
             ("", _) => {}
             ("/help", _) => cx.console.print(HELP),
-            ("/model", "") => cx.console.print(&model_line(cx, &seat.session)?),
+            ("/model", "") => cx.console.print(&model_line(cx, &client.session)?),
             ("/model", model) => {
                 let options = Box::new(Options {
                     model: Some(model.into()),
@@ -107,7 +109,7 @@ impl Terminal {
                 let ticket = cx.kernel.request(
                     cx.scheduler,
                     Request::Reconfigure {
-                        session: seat.session.clone(),
+                        session: client.session.clone(),
                         options: options.clone(),
                     },
                 );
@@ -116,7 +118,7 @@ impl Terminal {
             ("/mode", mode) => {
                 cx.kernel.update_permissions(
                     cx.scheduler,
-                    &seat.session,
+                    &client.session,
                     (!mode.is_empty())
                         .then(|| PermissionUpdate::Mode(mode.into()))
                         .into_iter()
@@ -124,13 +126,13 @@ impl Terminal {
                 )?;
                 cx.console.print(&format!(
                     "The permission mode is {}.\n",
-                    cx.kernel.profile(&seat.session)?.policy.mode.name()
+                    cx.kernel.profile(&client.session)?.policy.mode.name()
                 ));
             }
             ("/clear", _) => self.leave(cx, None, InterruptReason::Shutdown),
             ("/exit" | "/quit", _) => self.leave(cx, Some(SUCCEEDED), InterruptReason::Shutdown),
             ("/compact", _) => {
-                seat.intend(cx, None, Action::Compact);
+                client.handle_intent(cx, None, Action::Compact);
                 self.state = State::Working {
                     is_interrupted: false,
                 };
@@ -141,7 +143,7 @@ impl Terminal {
                 )));
             }
             _ => {
-                seat.submit(cx, vec![Part::text(line)]);
+                client.submit(cx, vec![Part::text(line)]);
                 self.state = State::Working {
                     is_interrupted: false,
                 };
@@ -161,12 +163,17 @@ fn model_line(cx: &Cx, session: &str) -> Result<String, Error> {
 
 impl Surface for Terminal {
     fn start(&mut self, cx: &mut Cx) {
-        self.seat = Some(Seat::open(cx, "terminal", &self.run, &self.options));
+        self.client = Some(SessionClient::open(
+            cx,
+            "terminal",
+            &self.run,
+            &self.options,
+        ));
     }
 
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         match (&mut self.state, wake) {
-            (State::Gathering(gathering), wake) => gathering.wake(cx, id, wake),
+            (State::PromptReader(gathering), wake) => gathering.wake(cx, id, wake),
             (State::Reading(read), Wake::Done(outcome)) if *read == id => {
                 cx.console.release();
                 self.state = State::Ready;
@@ -188,20 +195,22 @@ impl Surface for Terminal {
                 }
             }
             (_, wake) => {
-                if let Some(seat) = &mut self.seat {
-                    self.person.wake(cx, seat, id, wake);
+                if let Some(client) = &mut self.client {
+                    self.interactive.wake(cx, client, id, wake);
                 }
             }
         }
     }
 
     fn output(&mut self, cx: &mut Cx, output: Output) {
-        let Some(seat) = &mut self.seat else { return };
-        self.person.see(cx, seat, &output);
-        let was_opening = seat.is_opening();
-        match (seat.hear(cx, output), &self.state) {
-            (Heard::Nothing, _) if was_opening && seat.is_open() => {
-                let model = model_line(cx, &seat.session).unwrap_or_default();
+        let Some(client) = &mut self.client else {
+            return;
+        };
+        self.interactive.observe(cx, client, &output);
+        let was_opening = client.is_opening();
+        match (client.hear(cx, output), &self.state) {
+            (ClientEvent::Nothing, _) if was_opening && client.is_open() => {
+                let model = model_line(cx, &client.session).unwrap_or_default();
                 cx.console.activity(
                     "WELCOME",
                     &format!(
@@ -210,19 +219,19 @@ impl Surface for Terminal {
                     ),
                 );
             }
-            (Heard::Lost(error), _) => {
-                seat.view.refuse(cx, &error);
+            (ClientEvent::Lost(error), _) => {
+                client.view.refuse(cx, &error);
                 self.state = State::Over(FAILED);
             }
-            (Heard::Ended { .. }, State::Working { .. }) => self.state = State::Ready,
-            (Heard::Rejected { error, .. }, State::Working { .. }) => {
+            (ClientEvent::Ended { .. }, State::Working { .. }) => self.state = State::Ready,
+            (ClientEvent::Rejected { error, .. }, State::Working { .. }) => {
                 cx.console.error(&error);
                 self.state = State::Ready;
             }
-            (Heard::Reply(ticket, reply), State::Reconfiguring(awaited, options))
+            (ClientEvent::Reply(ticket, reply), State::Reconfiguring(awaited, options))
                 if ticket == *awaited =>
             {
-                match reply.and_then(|_| model_line(cx, &seat.session)) {
+                match reply.and_then(|_| model_line(cx, &client.session)) {
                     Ok(line) => {
                         self.options = (**options).clone();
                         cx.console.print(&line);
@@ -236,22 +245,22 @@ impl Surface for Terminal {
     }
 
     fn step(&mut self, cx: &mut Cx) -> bool {
-        let Some(seat) = &mut self.seat else {
+        let Some(client) = &mut self.client else {
             return false;
         };
         if let State::Ready = self.state {
-            self.person.excuse_stale_editor(cx);
+            self.interactive.excuse_stale_editor(cx);
         }
         self.state = match &mut self.state {
-            State::Closing(Some(code)) if seat.is_gone() => State::Over(*code),
-            State::Closing(None) if seat.is_gone() => {
-                *seat = Seat::open(cx, "terminal", &Run::default(), &self.options);
+            State::Closing(Some(code)) if client.is_gone() => State::Over(*code),
+            State::Closing(None) if client.is_gone() => {
+                *client = SessionClient::open(cx, "terminal", &Run::default(), &self.options);
                 State::Ready
             }
-            State::Gathering(gathering) if seat.is_open() => match gathering.take(cx) {
+            State::PromptReader(gathering) if client.is_open() => match gathering.take(cx) {
                 None => return false,
                 Some(Ok(parts)) => {
-                    seat.submit(cx, parts);
+                    client.submit(cx, parts);
                     State::Working {
                         is_interrupted: false,
                     }
@@ -261,7 +270,7 @@ impl Surface for Terminal {
                     State::Ready
                 }
             },
-            State::Ready if seat.is_open() && cx.console.is_idle() => {
+            State::Ready if client.is_open() && cx.console.is_idle() => {
                 cx.console.hold();
                 let store = cx
                     .kernel
@@ -275,26 +284,26 @@ impl Surface for Terminal {
                     history,
                 }))
             }
-            _ => return self.person.step(cx),
+            _ => return self.interactive.step(cx),
         };
         true
     }
 
     fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
         let is_ctrl_c = signal == Some(Signal::Interrupt);
-        match (&mut self.state, &mut self.seat) {
+        match (&mut self.state, &mut self.client) {
             (
                 State::Working {
                     is_interrupted: true,
                 },
                 _,
             ) if is_ctrl_c => cx.scheduler.kill_children(),
-            (State::Working { is_interrupted }, Some(seat)) if is_ctrl_c => {
+            (State::Working { is_interrupted }, Some(client)) if is_ctrl_c => {
                 *is_interrupted = true;
-                seat.interrupt(cx);
+                client.interrupt(cx);
             }
             // It was meant for a turn that has just ended.
-            (State::Ready | State::Reading(_), Some(seat)) if is_ctrl_c && seat.is_open() => {}
+            (State::Ready | State::Reading(_), Some(client)) if is_ctrl_c && client.is_open() => {}
             _ => {
                 self.leave(cx, Some(INTERRUPTED), interrupt_reason(signal));
                 return true;

@@ -342,7 +342,7 @@ impl Call {
                 self.started.map(|started| cx.scheduler.now.since(started)),
             );
         }
-        cx.cache.index.see_call(&self.item);
+        cx.cache.index.observe_call(&self.item);
         cx.log.complete(self.item, status);
     }
 

@@ -120,7 +120,7 @@ impl Session {
         self.turn.iter_mut().for_each(|turn| turn.usage.add(usage));
     }
 
-    pub fn intend(
+    pub fn handle_intent(
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,

@@ -431,7 +431,7 @@ fn load(
             }
             push_json_line(&mut loaded.unwritten, &frame);
         }
-        loaded.index.see(&frame, loaded.state.turn.is_some());
+        loaded.index.observe(&frame, loaded.state.turn.is_some());
         loaded.state.absorb(frame);
     })?;
     match tail {

@@ -284,7 +284,7 @@ impl SessionTree {
         });
     }
 
-    pub fn intend(
+    pub fn handle_intent(
         &mut self,
         kernel: &mut KernelCx,
         session: &str,
@@ -297,7 +297,7 @@ impl SessionTree {
         });
         let done = number.and_then(|number| {
             self.with(kernel, number, |session, tree, kernel| {
-                session.intend(tree, kernel, intent)
+                session.handle_intent(tree, kernel, intent)
             })
         });
         done.ok_or_else(|| Error::new(Code::SessionClosed, "the session has closed"))
@@ -471,7 +471,7 @@ impl SessionTree {
                     surface: "agent".into(),
                 },
             };
-            child.intend(
+            child.handle_intent(
                 tree,
                 kernel,
                 Intent {

@@ -1,9 +1,9 @@
 //! What the surfaces share. They use these modules, and never each other.
 
-pub mod alias;
+pub mod claude_compat;
+pub mod client;
 pub mod console;
-pub mod person;
+pub mod interactive;
 pub mod prompt;
-pub mod seat;
 pub mod stdin;
 pub mod view;

@@ -13,7 +13,7 @@ use crate::util::lines::LINE_LIMIT;
 const SILENCE_MS: u64 = 3000;
 
 #[derive(Default)]
-pub struct Gathering {
+pub struct PromptReader {
     argument: Option<String>,
     images: Vec<String>,
     piped: Vec<u8>,
@@ -23,26 +23,26 @@ pub struct Gathering {
     lookup: Lookup,
 }
 
-impl Gathering {
+impl PromptReader {
     /// Takes the argument and the images alone.
-    pub fn without_stdin(run: &Run) -> Gathering {
-        Gathering {
+    pub fn without_stdin(run: &Run) -> PromptReader {
+        PromptReader {
             argument: run.prompt.clone(),
             images: run.images.clone(),
-            ..Gathering::default()
+            ..PromptReader::default()
         }
     }
 
-    pub fn new(cx: &mut Cx, run: &Run) -> Gathering {
+    pub fn new(cx: &mut Cx, run: &Run) -> PromptReader {
         let reads =
             run.stdin == Stdin::Wait || run.stdin == Stdin::Auto && !cx.console.terminal.stdin;
         let reading = reads.then(|| cx.scheduler.start(Op::ReadStdin));
         if let (Some(read), Some(_), Stdin::Auto) = (reading, &run.prompt, run.stdin) {
             cx.scheduler.alarm(read, SILENCE_MS);
         }
-        Gathering {
+        PromptReader {
             reading,
-            ..Gathering::without_stdin(run)
+            ..PromptReader::without_stdin(run)
         }
     }
 

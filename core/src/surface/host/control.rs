@@ -6,7 +6,7 @@ use crate::kernel::{PermissionUpdate, Reply, Request, Ticket};
 use crate::model::provider::{MODELS, Provider};
 use crate::prelude::*;
 use crate::surface::Cx;
-use crate::surface::common::seat::Seat;
+use crate::surface::common::client::SessionClient;
 use crate::util::text::head;
 
 /// A mark that the TypeScript SDK puts between the parts of a system prompt.
@@ -69,8 +69,8 @@ impl Controls {
         })
     }
 
-    pub fn serve(&mut self, cx: &mut Cx, seat: &Seat, id: Value, request: &Value) {
-        match self.plan(cx, &seat.session, request) {
+    pub fn serve(&mut self, cx: &mut Cx, client: &SessionClient, id: Value, request: &Value) {
+        match self.plan(cx, &client.session, request) {
             Ok(Plan::Ask(ask, pending)) => drop(
                 self.pending
                     .insert(cx.kernel.request(cx.scheduler, ask), (id, pending)),
@@ -199,7 +199,7 @@ impl Controls {
     pub fn replied(
         &mut self,
         cx: &mut Cx,
-        seat: &Seat,
+        client: &SessionClient,
         ticket: Ticket,
         reply: Result<Reply, Error>,
     ) {
@@ -212,11 +212,11 @@ impl Controls {
         let response = reply.and_then(|reply| match (pending, reply) {
             (Pending::Initialize(hello), _) => {
                 self.hello = hello;
-                welcome(cx, &seat.session)
+                welcome(cx, &client.session)
             }
             (Pending::Set(options), _) => {
                 self.options = *options;
-                Ok(json!({"model": cx.kernel.profile(&seat.session)?.choice.model}))
+                Ok(json!({"model": cx.kernel.profile(&client.session)?.choice.model}))
             }
             (Pending::Status, Reply::Servers(servers)) => Ok(json!({"mcpServers": servers})),
             (Pending::Status | Pending::Switch, _) => Ok(json!({})),

@@ -5,9 +5,9 @@ mod control;
 mod message;
 mod questions;
 
-use super::common::alias;
-use super::common::prompt::Gathering;
-use super::common::seat::{Heard, Seat, interrupt_reason, unattended};
+use super::common::claude_compat;
+use super::common::client::{ClientEvent, SessionClient, interrupt_reason, unattended};
+use super::common::prompt::PromptReader;
 use super::common::stdin::StdinLines;
 use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
 use crate::config::{Options, Run};
@@ -32,10 +32,10 @@ pub struct Host {
 }
 
 struct Live {
-    seat: Seat,
+    client: SessionClient,
     input: StdinLines,
     /// The prompt argument, which goes first.
-    first: Option<Gathering>,
+    first: Option<PromptReader>,
     /// Those that have had no result, in order.
     prompts: VecDeque<Prompt>,
     controls: Controls,
@@ -72,10 +72,10 @@ impl Host {
 impl Surface for Host {
     fn start(&mut self, cx: &mut Cx) {
         self.live = Some(Box::new(Live {
-            seat: Seat::open(cx, "host", &self.run, &self.options),
+            client: SessionClient::open(cx, "host", &self.run, &self.options),
             input: StdinLines::lenient(),
             first: (self.run.prompt.is_some() || !self.run.images.is_empty())
-                .then(|| Gathering::without_stdin(&self.run)),
+                .then(|| PromptReader::without_stdin(&self.run)),
             prompts: VecDeque::new(),
             controls: Controls::new(self.options.clone()),
             questions: Questions::default(),
@@ -100,15 +100,15 @@ impl Surface for Host {
 
     fn output(&mut self, cx: &mut Cx, output: Output) {
         let Some(live) = &mut self.live else { return };
-        live.questions.see(&output);
-        match live.seat.hear(cx, output) {
-            Heard::Nothing => {}
-            Heard::Ended { intent, code } => {
+        live.questions.observe(&output);
+        match live.client.hear(cx, output) {
+            ClientEvent::Nothing => {}
+            ClientEvent::Ended { intent, code } => {
                 live.prompts.pop_front_if(|prompt| prompt.is(&intent));
                 live.record(code);
                 live.answer_refused(cx);
             }
-            Heard::Rejected { intent, error } => {
+            ClientEvent::Rejected { intent, error } => {
                 live.prompts
                     .iter_mut()
                     .find(|prompt| prompt.is(&intent))
@@ -116,18 +116,21 @@ impl Surface for Host {
                     .for_each(|prompt| prompt.state = PromptState::Refused(error.clone()));
                 live.answer_refused(cx);
             }
-            Heard::Lost(error) => live.lose(cx, error),
-            Heard::Question(question) if self.run.host_answers => {
-                live.questions.put(cx, &mut live.seat, *question)
+            ClientEvent::Lost(error) => live.lose(cx, error),
+            ClientEvent::Question(question) if self.run.host_answers => {
+                live.questions.put(cx, &mut live.client, *question)
             }
-            Heard::Question(question) => {
-                live.seat.answer(cx, &question, unattended(&question.kind))
+            ClientEvent::Question(question) => {
+                live.client
+                    .answer(cx, &question, unattended(&question.kind))
             }
-            Heard::Withdrawn {
+            ClientEvent::Withdrawn {
                 session,
                 interaction,
             } => live.questions.withdraw(cx, &session, &interaction),
-            Heard::Reply(ticket, reply) => live.controls.replied(cx, &live.seat, ticket, reply),
+            ClientEvent::Reply(ticket, reply) => {
+                live.controls.replied(cx, &live.client, ticket, reply)
+            }
         }
     }
 
@@ -141,7 +144,7 @@ impl Surface for Host {
         if let Some(live) = &mut self.live {
             live.was_signalled = true;
             live.input.close(cx);
-            live.seat.close(cx, interrupt_reason(signal));
+            live.client.close(cx, interrupt_reason(signal));
         }
         true
     }
@@ -186,15 +189,15 @@ impl Live {
             .prompts
             .pop_front_if(|prompt| matches!(prompt.state, PromptState::Refused(_)))
         {
-            self.seat.view.refuse(cx, &error);
+            self.client.view.refuse(cx, &error);
             self.record(FAILED);
         }
     }
 
     fn lose(&mut self, cx: &mut Cx, error: Error) {
         self.input.close(cx);
-        if self.prompts.pop_front().is_some() || self.seat.session.is_empty() {
-            self.seat.view.refuse(cx, &error);
+        if self.prompts.pop_front().is_some() || self.client.session.is_empty() {
+            self.client.view.refuse(cx, &error);
         } else {
             cx.console.error(&error);
         }
@@ -216,11 +219,11 @@ impl Live {
                         .iter()
                         .map(|(Part::Text { text: data } | Part::Image { data, .. })| data.len())
                         .sum();
-                    let intent = self.seat.submit(cx, core::mem::take(parts));
+                    let intent = self.client.submit(cx, core::mem::take(parts));
                     prompt
                         .uuid
                         .iter()
-                        .for_each(|uuid| self.seat.view.name_prompt(&intent, uuid.clone()));
+                        .for_each(|uuid| self.client.view.name_prompt(&intent, uuid.clone()));
                     prompt.state = PromptState::Sent { intent, bytes };
                     return true;
                 }
@@ -230,7 +233,7 @@ impl Live {
     }
 
     fn step(&mut self, cx: &mut Cx, run: &Run) -> bool {
-        if self.seat.is_opening() || self.controls.is_reconfiguring() {
+        if self.client.is_opening() || self.controls.is_reconfiguring() {
             return false;
         }
         if let Some(first) = &mut self.first {
@@ -239,15 +242,15 @@ impl Live {
             };
             self.first = None;
             self.add_prompt(cx, None, parts);
-        } else if self.seat.is_open() && self.submit_next(cx) {
+        } else if self.client.is_open() && self.submit_next(cx) {
         } else if let Some(line) = self.input.next(cx) {
             self.take(cx, message::read(line));
         } else if !self.input.is_spent() {
             return false;
-        } else if self.questions.hang_up(cx, &mut self.seat) {
-        } else if self.seat.is_open() && self.prompts.is_empty() && self.controls.is_idle() {
-            self.seat.close(cx, InterruptReason::Shutdown);
-        } else if self.seat.is_gone() {
+        } else if self.questions.hang_up(cx, &mut self.client) {
+        } else if self.client.is_open() && self.prompts.is_empty() && self.controls.is_idle() {
+            self.client.close(cx, InterruptReason::Shutdown);
+        } else if self.client.is_gone() {
             self.finish(cx, run);
         } else {
             return false;
@@ -260,7 +263,7 @@ impl Live {
             Message::Nothing => {}
             Message::Prompt { uuid, parts } => self.add_prompt(cx, uuid, parts),
             Message::Response { id, response } => {
-                self.questions.answered(cx, &mut self.seat, &id, response)
+                self.questions.answered(cx, &mut self.client, &id, response)
             }
             Message::Unreadable { id, why } => {
                 cx.console.error(&Error::invalid(format!(
@@ -269,7 +272,7 @@ impl Live {
                 id.into_iter()
                     .for_each(|id| control::respond(cx, &id, Err(why.clone())));
             }
-            Message::Request { id, .. } if !self.seat.is_open() => {
+            Message::Request { id, .. } if !self.client.is_open() => {
                 control::respond(cx, &id, Err("the session has closed".into()))
             }
             Message::Request { id, request } if request["subtype"] == "interrupt" => {
@@ -291,14 +294,14 @@ impl Live {
                         "still_queued": waiting.iter().filter_map(|prompt| prompt.uuid.as_deref()).collect::<Value>(),
                     })),
                 );
-                self.seat.interrupt(cx);
+                self.client.interrupt(cx);
             }
             Message::Request { id, request } if request["subtype"] == "end_session" => {
                 control::respond(cx, &id, Ok(json!({})));
                 self.input.close(cx);
-                self.seat.close(cx, InterruptReason::Shutdown);
+                self.client.close(cx, InterruptReason::Shutdown);
             }
-            Message::Request { id, request } => self.controls.serve(cx, &self.seat, id, &request),
+            Message::Request { id, request } => self.controls.serve(cx, &self.client, id, &request),
         }
     }
 
@@ -316,8 +319,8 @@ impl Live {
                 lost
             };
             match &refusal {
-                Some(error) => self.seat.view.refuse(cx, error),
-                None => self.seat.view.abandon(cx),
+                Some(error) => self.client.view.refuse(cx, error),
+                None => self.client.view.abandon(cx),
             }
             self.record(if refusal.is_some() {
                 FAILED
@@ -333,7 +336,7 @@ impl Live {
             self.last_code
         };
         self.exit_code = Some(
-            alias::hosted_exit_code(run, self.last_code)
+            claude_compat::hosted_exit_code(run, self.last_code)
                 .filter(|_| !self.was_signalled)
                 .unwrap_or(own),
         );

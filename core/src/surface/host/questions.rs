@@ -6,7 +6,7 @@ use crate::io::{Failure, FailureKind, Id, Returned};
 use crate::kernel::{Output, PermissionUpdate};
 use crate::prelude::*;
 use crate::surface::Cx;
-use crate::surface::common::seat::{Seat, unattended};
+use crate::surface::common::client::{SessionClient, unattended};
 use crate::util::text::is_shallow;
 
 #[derive(Default)]
@@ -45,7 +45,7 @@ fn gone() -> Failure {
 }
 
 impl Questions {
-    pub fn see(&mut self, output: &Output) {
+    pub fn observe(&mut self, output: &Output) {
         let Output::Frame(frame) = output else { return };
         let Some(item) = frame.event.item() else {
             return;
@@ -102,7 +102,7 @@ impl Questions {
         }
     }
 
-    pub fn put(&mut self, cx: &mut Cx, seat: &mut Seat, question: Interaction) {
+    pub fn put(&mut self, cx: &mut Cx, client: &mut SessionClient, question: Interaction) {
         if let (Some(call), Ok(state)) = (
             self.calls.get_mut(&key(&question)),
             cx.kernel.state(&question.session),
@@ -114,10 +114,10 @@ impl Questions {
         if let (Some(answers), Question::Question { question: text, .. }) =
             (call.and_then(|call| call.answers.as_ref()), &question.kind)
         {
-            return seat.answer(cx, &question, chosen(&answers[text]));
+            return client.answer(cx, &question, chosen(&answers[text]));
         }
         let Some(call) = call.filter(|_| !self.has_hung_up) else {
-            return seat.answer(cx, &question, unattended(&question.kind));
+            return client.answer(cx, &question, unattended(&question.kind));
         };
         let mut request = json!({"subtype": "can_use_tool", "tool_name": call.name, "input": call.input, "tool_use_id": call.id});
         if let Question::Permission {
@@ -147,11 +147,13 @@ impl Questions {
     }
 
     /// Nobody will answer any more. Says whether that is news.
-    pub fn hang_up(&mut self, cx: &mut Cx, seat: &mut Seat) -> bool {
+    pub fn hang_up(&mut self, cx: &mut Cx, client: &mut SessionClient) -> bool {
         for asked in core::mem::take(&mut self.asked).into_values() {
             match asked {
                 Asked::InternalOp(internal_op) => cx.scheduler.finish(internal_op, Err(gone())),
-                Asked::Question(question) => seat.answer(cx, &question, unattended(&question.kind)),
+                Asked::Question(question) => {
+                    client.answer(cx, &question, unattended(&question.kind))
+                }
             }
         }
         !core::mem::replace(&mut self.has_hung_up, true)
@@ -160,7 +162,7 @@ impl Questions {
     pub fn answered(
         &mut self,
         cx: &mut Cx,
-        seat: &mut Seat,
+        client: &mut SessionClient,
         id: &str,
         response: Result<Value, String>,
     ) {
@@ -225,7 +227,7 @@ impl Questions {
             if let Err(error) = applied.and_then(|all| {
                 cx.kernel.update_permissions(
                     cx.scheduler,
-                    &seat.session,
+                    &client.session,
                     all.into_iter().flatten().collect(),
                 )
             }) {
@@ -235,7 +237,7 @@ impl Questions {
                 );
             }
         }
-        seat.answer_then(
+        client.answer_then(
             cx,
             &question,
             answer,

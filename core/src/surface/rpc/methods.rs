@@ -95,7 +95,7 @@ impl Methods {
         };
         let mut write = |session: String, id, action| {
             cx.kernel
-                .intend(cx.scheduler, &session, Intent { id, action })
+                .handle_intent(cx.scheduler, &session, Intent { id, action })
                 .map(|()| Served::Now(EMPTY))
         };
         match call {

@@ -5,7 +5,7 @@ mod envelope;
 mod partial;
 mod result;
 
-use super::alias;
+use super::claude_compat;
 use crate::config::{Format, Options, Run};
 use crate::frame::{
     Body, DeltaKind, Error, Event, Frame, InterruptReason, SessionState, TurnStatus,
@@ -40,7 +40,7 @@ impl View {
             Format::Text => Shape::Text {
                 streams: cx.console.terminal.stdout && options.json_schema.is_none(),
             },
-            Format::Json if !alias::json_is_the_result(run) => Shape::Frames,
+            Format::Json if !claude_compat::json_is_the_result(run) => Shape::Frames,
             Format::Json | Format::StreamJson => {
                 Shape::Envelope(Box::new(Envelope::new(run, cx.scheduler.random.fork())))
             }
@@ -85,7 +85,7 @@ impl View {
         }
         self.turn
             .iter_mut()
-            .for_each(|turn| turn.see(frame, is_root));
+            .for_each(|turn| turn.observe(frame, is_root));
         match (&mut self.shape, &frame.event) {
             (Shape::Frames, _) => cx.console.json(frame),
             (Shape::Envelope(envelope), _) => envelope.show(cx.console, frame, self.turn.is_some()),

@@ -47,7 +47,7 @@ impl Tally {
         }
     }
 
-    pub fn see(&mut self, frame: &Frame, is_root: bool) {
+    pub fn observe(&mut self, frame: &Frame, is_root: bool) {
         self.latest = frame.ts;
         match &frame.event {
             Event::ConfigChanged { config } if is_root && config.kernel.mcp_servers.is_some() => {
@@ -63,7 +63,7 @@ impl Tally {
             }
             Event::ItemCompleted { item } => {
                 if is_root {
-                    self.answer.see(item);
+                    self.answer.observe(item);
                 }
                 match &item.body {
                     Body::ToolCall {

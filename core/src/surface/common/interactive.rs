@@ -1,7 +1,7 @@
 //! A person at a terminal while a turn runs: the status line, and the questions.
 
+use super::client::SessionClient;
 use super::console::{Console, Style};
-use super::seat::Seat;
 use crate::frame::{Answer, Body, Event, Interaction, Preview, Question, Status};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Stream, Time};
 use crate::kernel::Output;
@@ -14,7 +14,7 @@ use crate::util::text::{head, one_line, printable};
 const TICK_MS: u64 = 1000;
 
 #[derive(Default)]
-pub struct Person {
+pub struct Interactive {
     turn: Option<Running>,
     /// The first is the one being asked.
     questions: VecDeque<Interaction>,
@@ -40,8 +40,8 @@ enum Asking {
     Reading(Id),
 }
 
-impl Person {
-    pub fn see(&mut self, cx: &mut Cx, seat: &Seat, output: &Output) {
+impl Interactive {
+    pub fn observe(&mut self, cx: &mut Cx, client: &SessionClient, output: &Output) {
         let Output::Frame(frame) = output else { return };
         match (&frame.event, &mut self.turn) {
             (Event::ItemDelta { .. }, _) => return,
@@ -54,7 +54,7 @@ impl Person {
                 })
             }
             (Event::TurnCompleted { .. } | Event::SessionClosed { .. }, Some(turn))
-                if frame.session == seat.session =>
+                if frame.session == client.session =>
             {
                 cx.scheduler.cancel(turn.tick);
                 self.turn = None;
@@ -150,7 +150,7 @@ impl Person {
         true
     }
 
-    pub fn wake(&mut self, cx: &mut Cx, seat: &mut Seat, id: Id, wake: Wake) {
+    pub fn wake(&mut self, cx: &mut Cx, client: &mut SessionClient, id: Id, wake: Wake) {
         match (wake, self.questions.front()) {
             (Wake::Alarm, _) => self
                 .turn
@@ -179,7 +179,7 @@ impl Person {
                 if let Some((answer, question)) =
                     answer.and_then(|answer| Some((answer, self.questions.pop_front()?)))
                 {
-                    seat.answer_then(cx, &question, answer, interrupts);
+                    client.answer_then(cx, &question, answer, interrupts);
                 }
             }
             _ => {}

@@ -1,7 +1,7 @@
 //! A surface's hold on its one session: opening it, sending it intents, showing its frames, and
 //! closing it.
 
-use super::alias;
+use super::claude_compat;
 use super::view::View;
 use crate::config::{Options, Run};
 use crate::frame::{
@@ -13,7 +13,7 @@ use crate::kernel::{Action, Intent, Open, Output, Reply, Request, Selector, Tick
 use crate::prelude::*;
 use crate::surface::{Cx, FAILED, INTERRUPTED, SUCCEEDED};
 
-pub struct Seat {
+pub struct SessionClient {
     pub session: String,
     pub view: View,
     state: State,
@@ -33,7 +33,7 @@ enum State {
 }
 
 /// What a kernel output means for the surface.
-pub enum Heard {
+pub enum ClientEvent {
     Nothing,
     /// One of this run's prompts has had its turn, which deserves this exit code.
     Ended {
@@ -72,13 +72,13 @@ pub fn unattended(question: &Question) -> Answer {
     }
 }
 
-impl Seat {
-    pub fn open(cx: &mut Cx, surface: &'static str, run: &Run, options: &Options) -> Seat {
+impl SessionClient {
+    pub fn open(cx: &mut Cx, surface: &'static str, run: &Run, options: &Options) -> SessionClient {
         let (selector, fork_key) = match (run.resume.clone(), run.latest, run.key.clone()) {
             (Some(name), _, key) => (Selector::Existing(name), key),
             (None, true, key) => (
                 Selector::Latest {
-                    or_new: alias::continues_afresh(run),
+                    or_new: claude_compat::continues_afresh(run),
                 },
                 key,
             ),
@@ -100,7 +100,7 @@ impl Seat {
                 .request(cx.scheduler, Request::Open(Box::new(open))),
             None,
         );
-        Seat {
+        SessionClient {
             session: String::new(),
             view,
             state,
@@ -124,10 +124,10 @@ impl Seat {
 
     /// Gives the intent's id. If the session has gone, the surface hears of that instead of an
     /// outcome.
-    pub fn intend(&mut self, cx: &mut Cx, session: Option<&str>, action: Action) -> String {
+    pub fn handle_intent(&mut self, cx: &mut Cx, session: Option<&str>, action: Action) -> String {
         self.intents += 1;
         let id = format!("{}{}", self.prefix, self.intents);
-        let _ = cx.kernel.intend(
+        let _ = cx.kernel.handle_intent(
             cx.scheduler,
             session.unwrap_or(&self.session),
             Intent {
@@ -139,7 +139,7 @@ impl Seat {
     }
 
     pub fn submit(&mut self, cx: &mut Cx, parts: Vec<Part>) -> String {
-        self.intend(
+        self.handle_intent(
             cx,
             None,
             Action::Submit {
@@ -172,7 +172,7 @@ impl Seat {
                 name: "bingo".into(),
                 surface: self.surface.into(),
             };
-            self.intend(
+            self.handle_intent(
                 cx,
                 Some(&question.session),
                 Action::Answer {
@@ -191,7 +191,7 @@ impl Seat {
             .state(&self.session)
             .is_ok_and(|state| state.turn.is_some())
         {
-            self.intend(cx, None, Action::Interrupt { turn: None });
+            self.handle_intent(cx, None, Action::Interrupt { turn: None });
         }
     }
 
@@ -225,7 +225,7 @@ impl Seat {
         }
     }
 
-    pub fn hear(&mut self, cx: &mut Cx, output: Output) -> Heard {
+    pub fn hear(&mut self, cx: &mut Cx, output: Output) -> ClientEvent {
         match (output, self.state) {
             (Output::Reply(ticket, reply), State::Opening(awaited, closing))
                 if ticket == awaited =>
@@ -243,23 +243,23 @@ impl Seat {
                         closing
                             .into_iter()
                             .for_each(|interrupt| self.close(cx, interrupt));
-                        Heard::Nothing
+                        ClientEvent::Nothing
                     }
-                    (Err(error), None) => Heard::Lost(error),
-                    _ => Heard::Nothing,
+                    (Err(error), None) => ClientEvent::Lost(error),
+                    _ => ClientEvent::Nothing,
                 }
             }
             (Output::Reply(ticket, _), State::Closing(awaited)) if ticket == awaited => {
                 self.state = State::Gone;
-                Heard::Nothing
+                ClientEvent::Nothing
             }
-            (Output::Reply(ticket, reply), _) => Heard::Reply(ticket, reply),
-            (Output::Frame(frame), _) => self.see(cx, frame),
-            (Output::Replayed(_) | Output::Created(_), _) => Heard::Nothing,
+            (Output::Reply(ticket, reply), _) => ClientEvent::Reply(ticket, reply),
+            (Output::Frame(frame), _) => self.observe(cx, frame),
+            (Output::Replayed(_) | Output::Created(_), _) => ClientEvent::Nothing,
         }
     }
 
-    fn see(&mut self, cx: &mut Cx, frame: Frame) -> Heard {
+    fn observe(&mut self, cx: &mut Cx, frame: Frame) -> ClientEvent {
         let is_root = frame.session == self.session;
         let ended = self.view.show(
             cx,
@@ -277,7 +277,7 @@ impl Seat {
                     TurnStatus::Failed { .. } => FAILED,
                     TurnStatus::Interrupted { .. } => INTERRUPTED,
                 };
-                Heard::Ended { intent, code }
+                ClientEvent::Ended { intent, code }
             }
             (
                 Event::IntentAck {
@@ -285,9 +285,9 @@ impl Seat {
                     outcome: Ack::Rejected { error },
                 },
                 _,
-            ) => Heard::Rejected { intent, error },
-            (Event::InteractionOpened { interaction }, _) => Heard::Question(interaction),
-            (Event::InteractionCancelled { id, .. }, _) => Heard::Withdrawn {
+            ) => ClientEvent::Rejected { intent, error },
+            (Event::InteractionOpened { interaction }, _) => ClientEvent::Question(interaction),
+            (Event::InteractionCancelled { id, .. }, _) => ClientEvent::Withdrawn {
                 session: frame.session,
                 interaction: id,
             },
@@ -298,9 +298,9 @@ impl Seat {
                 _,
             ) if is_root => {
                 self.state = State::Gone;
-                Heard::Lost(Error::new(Code::Storage, message))
+                ClientEvent::Lost(Error::new(Code::Storage, message))
             }
-            _ => Heard::Nothing,
+            _ => ClientEvent::Nothing,
         }
     }
 }
