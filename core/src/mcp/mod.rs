@@ -1,8 +1,8 @@
 //! The MCP client: a session's servers, and the tools that they offer.
 
 mod catalog;
-mod link;
 mod server;
+mod transport;
 
 use crate::frame::ToolSpec;
 use crate::io::{Failure, FailureKind, Id};

@@ -6,7 +6,7 @@
 
 use super::ServerConfig;
 use super::catalog::Tool;
-use super::link::{Arrival, Link};
+use super::transport::{Incoming, Transport};
 use crate::io::{Failure, FailureKind, Id, Returned, Text};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
@@ -28,7 +28,7 @@ pub struct Server {
     pub tools: Vec<Tool>,
     pub warnings: Vec<String>,
     is_distinct: bool,
-    link: Link,
+    transport: Transport,
     is_modern: bool,
     info: Value,
     calls: Vec<Call>,
@@ -90,7 +90,7 @@ impl Server {
             tools: Vec::new(),
             warnings: Vec::new(),
             is_distinct,
-            link: Link::Closed,
+            transport: Transport::Closed,
             is_modern: false,
             info: Value::Null,
             calls: Vec::new(),
@@ -99,15 +99,15 @@ impl Server {
     }
 
     pub fn connect(&mut self, scheduler: &mut Scheduler, profile: &Profile) {
-        match Link::open(scheduler, profile, &self.name, &self.config) {
+        match Transport::open(scheduler, profile, &self.name, &self.config) {
             Err(why) => self.fail(scheduler, why),
-            Ok(link) => {
-                let step = if matches!(link, Link::Http(_)) {
+            Ok(transport) => {
+                let step = if matches!(transport, Transport::Http(_)) {
                     Step::Discover(None)
                 } else {
                     Step::Initialize(None)
                 };
-                self.link = link;
+                self.transport = transport;
                 self.begin(scheduler, step);
             }
         }
@@ -122,7 +122,7 @@ impl Server {
         if let State::Starting { timer, .. } = core::mem::replace(&mut self.state, state) {
             scheduler.cancel(timer);
         }
-        self.link.close(scheduler);
+        self.transport.close(scheduler);
         if matches!(self.state, State::Disabled) {
             self.tools.clear();
         }
@@ -162,7 +162,7 @@ impl Server {
     pub fn waits_for(&self, id: Id) -> bool {
         matches!(self.state, State::Starting { timer, .. } if timer == id)
             || self.calls.iter().any(|call| call.timer == id)
-            || self.link.waits_for(id)
+            || self.transport.waits_for(id)
     }
 
     fn request(
@@ -187,14 +187,14 @@ impl Server {
         if !method.starts_with("notifications/") {
             message["id"] = self.last_tag.into();
         }
-        self.link
+        self.transport
             .send(scheduler, Some(self.last_tag), &message, headers);
         self.last_tag
     }
 
     fn set_version(&mut self, version: Option<&str>) {
         self.is_modern = version == Some(MODERN);
-        if let Link::Http(remote) = &mut self.link {
+        if let Transport::Http(remote) = &mut self.transport {
             remote.version = version.map(String::from);
             remote.session = remote
                 .session
@@ -231,8 +231,8 @@ impl Server {
         let tag = self.request(scheduler, method, params, Vec::new());
         // A pipe keeps order by itself. The other links must first have the notification accepted.
         let needs_no_answer = matches!(
-            (&step, &self.link),
-            (Step::Initialized { .. }, Link::Stdio { .. })
+            (&step, &self.transport),
+            (Step::Initialized { .. }, Transport::Stdio { .. })
         );
         self.state = State::Starting { timer, tag, step };
         if needs_no_answer {
@@ -266,14 +266,14 @@ impl Server {
                 Failure::new(FailureKind::Other, why),
             );
         }
-        for arrival in self.link.wake(scheduler, id, wake) {
-            match arrival {
-                _ if matches!(self.link, Link::Closed) => {}
-                Arrival::Message(Value::Array(batch)) => batch
+        for incoming in self.transport.wake(scheduler, id, wake) {
+            match incoming {
+                _ if matches!(self.transport, Transport::Closed) => {}
+                Incoming::Message(Value::Array(batch)) => batch
                     .into_iter()
                     .for_each(|message| self.hear(scheduler, message)),
-                Arrival::Message(message) => self.hear(scheduler, message),
-                Arrival::Over {
+                Incoming::Message(message) => self.hear(scheduler, message),
+                Incoming::Over {
                     tag,
                     status,
                     trouble,
@@ -283,7 +283,7 @@ impl Server {
                     Err(trouble.unwrap_or("it sent no answer".into())),
                     status,
                 ),
-                Arrival::Gone(why) => self.fail(scheduler, why),
+                Incoming::Gone(why) => self.fail(scheduler, why),
             }
         }
     }
@@ -292,7 +292,7 @@ impl Server {
         let id = message["id"].clone();
         match (message["method"].as_str(), id.as_u64()) {
             (Some(_), _) if id.is_null() => {}
-            (Some("ping"), _) => self.link.send(
+            (Some("ping"), _) => self.transport.send(
                 scheduler,
                 None,
                 &json!({"jsonrpc": "2.0", "id": id, "result": {}}),
@@ -300,7 +300,7 @@ impl Server {
             ),
             (Some(_), _) => {
                 let refusal = json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "bingo only calls tools"}});
-                self.link.send(scheduler, None, &refusal, Vec::new());
+                self.transport.send(scheduler, None, &refusal, Vec::new());
             }
             (None, Some(tag)) => {
                 let result = message
@@ -316,7 +316,7 @@ impl Server {
                     )
                     .into()
                 };
-                self.link.forget(scheduler, tag, true);
+                self.transport.forget(scheduler, tag, true);
                 self.answered(scheduler, tag, result.ok_or_else(refusal), 0);
             }
             (None, None) => {}
@@ -438,7 +438,7 @@ impl Server {
                         &self.name,
                         self.is_distinct,
                         listed,
-                        self.is_modern && matches!(self.link, Link::Http(_)),
+                        self.is_modern && matches!(self.transport, Transport::Http(_)),
                     ) {
                         Ok(tool) if found.iter().any(|other| other.spec.name == tool.spec.name) => {
                         }
@@ -522,7 +522,8 @@ impl Server {
         answer: Result<Value, String>,
         status: u16,
     ) {
-        let has_session = matches!(&self.link, Link::Http(remote) if remote.session.is_some());
+        let has_session =
+            matches!(&self.transport, Transport::Http(remote) if remote.session.is_some());
         let call = &mut self.calls[at];
         call.tag = None;
         match answer {
@@ -562,11 +563,11 @@ impl Server {
             return;
         };
         if let Some(tag) = call.tag {
-            self.link.forget(scheduler, tag, false);
+            self.transport.forget(scheduler, tag, false);
             // In the newer revision, closing the response is what cancels a call over HTTP.
-            if !(self.is_modern && matches!(self.link, Link::Http(_))) {
+            if !(self.is_modern && matches!(self.transport, Transport::Http(_))) {
                 let params = json!({"requestId": tag, "reason": failure.message});
-                self.link.send(
+                self.transport.send(
                     scheduler,
                     None,
                     &json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}),

@@ -53,22 +53,22 @@ const KEYS: [(&str, Check); 22] = [
 ];
 
 /// Where a session works.
-pub struct Place {
+pub struct Workspace {
     pub cwd: String,
     /// The nearest directory with settings, within the repository.
     pub project: String,
     /// The nearest with a `.mcp.json`.
     servers: String,
     /// From the repository's root down to `cwd`.
-    pub lineage: Vec<String>,
+    pub instruction_dirs: Vec<String>,
 }
 
-impl Place {
+impl Workspace {
     pub fn find(
         results: &Results,
         environment: &Environment,
         cwd: Option<&str>,
-    ) -> Result<Place, Suspend> {
+    ) -> Result<Workspace, Suspend> {
         let cwd = match cwd {
             Some(cwd) => directory(
                 results,
@@ -96,15 +96,15 @@ impl Place {
             nearest(1).or(nearest(2)).unwrap_or(0),
             nearest(2).unwrap_or(0),
         );
-        let lineage = above[..=depth]
+        let instruction_dirs = above[..=depth]
             .iter()
             .rev()
             .map(|directory| (*directory).into())
             .collect();
-        Ok(Place {
+        Ok(Workspace {
             project: above[project].into(),
             servers: above[servers].into(),
-            lineage,
+            instruction_dirs,
             cwd,
         })
     }
@@ -227,7 +227,7 @@ impl Layers {
         results: &Results,
         environment: &Environment,
         options: &Options,
-        place: &Place,
+        workspace: &Workspace,
     ) -> Result<Layers, Suspend> {
         let sources = options
             .setting_sources
@@ -255,7 +255,7 @@ impl Layers {
             .map(|directory| directory + "/settings.json")
             && let Some((value, _)) = found(results, &path)?
         {
-            layers.add(&path, &place.cwd, value)?;
+            layers.add(&path, &workspace.cwd, value)?;
         }
         let before_project = layers.settings.len();
         let mut digests = String::new();
@@ -266,9 +266,9 @@ impl Layers {
         ] {
             let path = path::join(
                 if name == ".mcp.json" {
-                    &place.servers
+                    &workspace.servers
                 } else {
-                    &place.project
+                    &workspace.project
                 },
                 name,
             );
@@ -284,7 +284,7 @@ impl Layers {
                 (name == ".mcp.json").then(|| json!({"mcpServers": value["mcpServers"]}));
             layers.add(
                 &path,
-                &place.project,
+                &workspace.project,
                 servers_alone.as_ref().unwrap_or(value),
             )?;
         }
@@ -293,14 +293,14 @@ impl Layers {
             layers.hold_back_untrusted(
                 results,
                 environment,
-                place,
+                workspace,
                 before_project,
                 options.strict_mcp_config,
             )?;
         }
         for given in &options.settings {
             let (name, value) = named(results, environment, "--settings", given)?;
-            layers.add(&name, &place.cwd, &value)?;
+            layers.add(&name, &workspace.cwd, &value)?;
         }
         layers
             .settings
@@ -312,9 +312,9 @@ impl Layers {
                 .filter(|servers| servers.is_object());
             let servers = servers
                 .ok_or_else(|| Error::invalid(format!("{name} has no mcpServers object")))?;
-            layers.add(&name, &place.cwd, &json!({"mcpServers": servers}))?;
+            layers.add(&name, &workspace.cwd, &json!({"mcpServers": servers}))?;
         }
-        layers.add_flags(environment, options, place);
+        layers.add_flags(environment, options, workspace);
         Ok(layers)
     }
 
@@ -322,7 +322,7 @@ impl Layers {
         &mut self,
         results: &Results,
         environment: &Environment,
-        place: &Place,
+        workspace: &Workspace,
         first: usize,
         strict: bool,
     ) -> Result<(), Suspend> {
@@ -333,7 +333,7 @@ impl Layers {
         }
         let record = environment
             .data_directory()
-            .map(|directory| Store(directory).trust(&place.project));
+            .map(|directory| Store(directory).trust(&workspace.project));
         let trusted = record
             .map(|path| results.text(&path, 4096))
             .transpose()?
@@ -353,7 +353,7 @@ impl Layers {
             let keys = keys.into_iter().collect::<Vec<_>>().join(", ");
             let text = format!(
                 "{} {why}, so these are passed over: {keys}. Read them, then run `bingo trust` or pass --trust-project",
-                place.project
+                workspace.project
             );
             self.notices
                 .extend((!keys.is_empty()).then_some(("UNTRUSTED_PROJECT", text)));
@@ -428,7 +428,7 @@ impl Layers {
         Ok(())
     }
 
-    fn add_flags(&mut self, environment: &Environment, options: &Options, place: &Place) {
+    fn add_flags(&mut self, environment: &Environment, options: &Options, workspace: &Workspace) {
         let rules = |lists: &[String]| {
             lists
                 .iter()
@@ -470,7 +470,7 @@ impl Layers {
             let base = if flag == "--add-dir" {
                 &environment.cwd
             } else {
-                &place.cwd
+                &workspace.cwd
             };
             self.settings.push(Setting {
                 key: key.split('/').map(String::from).collect(),

@@ -3,5 +3,5 @@
 mod layers;
 mod profile;
 
-pub use layers::{Layers, Place};
+pub use layers::{Layers, Workspace};
 pub use profile::{Agent, Profile};

@@ -1,7 +1,7 @@
 //! What a session runs with, once flags, settings and the session's own past are reconciled.
 
 use super::layers::{self, Setting};
-use super::{Layers, Place};
+use super::{Layers, Workspace};
 use crate::config::{Environment, Options};
 use crate::frame::{Code, Error};
 use crate::hook::{self, Hook};
@@ -22,7 +22,7 @@ pub struct Profile {
     pub platform: String,
     pub project: String,
     /// The directories that may hold instructions, outermost first.
-    pub lineage: Vec<String>,
+    pub instruction_dirs: Vec<String>,
     pub choice: Choice,
     pub effort: Option<String>,
     pub thinking: Thinking,
@@ -72,8 +72,8 @@ impl Profile {
         options: &Options,
         earlier: Option<&(String, String)>,
     ) -> Result<Profile, Suspend> {
-        let place = Place::find(results, environment, options.cwd.as_deref())?;
-        let layers = Layers::gather(results, environment, options, &place)?;
+        let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
+        let layers = Layers::gather(results, environment, options, &workspace)?;
         let mut notices = layers.notices.clone();
         let named_keys = layers
             .providers()
@@ -116,7 +116,7 @@ impl Profile {
             ))
         });
         let mut profile = Profile {
-            policy: policy(results, environment, &layers, &place, &mut notices)?,
+            policy: policy(results, environment, &layers, &workspace, &mut notices)?,
             hooks: hooks.collect::<Result<Vec<_>, _>>()?.concat(),
             servers: servers.collect(),
             system_prompt: system_prompt(results, environment, options)?,
@@ -153,8 +153,8 @@ impl Profile {
                 .last("sandbox/network")
                 .is_some_and(|setting| setting.value == true),
             platform: environment.platform.clone(),
-            project: place.project,
-            lineage: place.lineage,
+            project: workspace.project,
+            instruction_dirs: workspace.instruction_dirs,
             key_variables,
             notices,
         };
@@ -244,7 +244,7 @@ fn policy(
     results: &Results,
     environment: &Environment,
     layers: &Layers,
-    place: &Place,
+    workspace: &Workspace,
     notices: &mut Vec<(&'static str, String)>,
 ) -> Result<Policy, Suspend> {
     let home = environment
@@ -307,7 +307,7 @@ fn policy(
         allow: rules("permissions/allow")?,
         ask: rules("permissions/ask")?,
         deny: rules("permissions/deny")?,
-        cwd: place.cwd.clone(),
+        cwd: workspace.cwd.clone(),
         directories,
         scratch: None,
         home,

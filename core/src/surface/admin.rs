@@ -9,7 +9,7 @@ use crate::kernel::{self, Filter, Listed, Output, Reply, Request};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::settings::{Layers, Place, Profile};
+use crate::settings::{Layers, Profile, Workspace};
 use crate::tool;
 use crate::util::text::{head, one_line};
 
@@ -224,7 +224,7 @@ fn show_settings(
         results,
         environment,
         options,
-        &Place::find(results, environment, options.cwd.as_deref())?,
+        &Workspace::find(results, environment, options.cwd.as_deref())?,
     )?;
     let line = |key: &str, value: &Value, source: &str| {
         one_line(&format!("{key} = {value}  # {source}")) + "\n"
@@ -289,10 +289,10 @@ fn trust(
     options: &Options,
     revoke: bool,
 ) -> Result<Findings, Suspend> {
-    let place = Place::find(results, environment, options.cwd.as_deref())?;
+    let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
     let (path, project) = (
-        kernel::store(environment)?.trust(&place.project),
-        one_line(&place.project),
+        kernel::store(environment)?.trust(&workspace.project),
+        one_line(&workspace.project),
     );
     let (op, report) = if revoke {
         (
@@ -304,7 +304,7 @@ fn trust(
             setting_sources: Some("project,local".into()),
             ..Options::default()
         };
-        let layers = Layers::gather(results, environment, &own, &place)?;
+        let layers = Layers::gather(results, environment, &own, &workspace)?;
         let Some(digest) = &layers.project_digest else {
             return Ok(text(format!(
                 "{project} has no settings, so there is nothing to trust.\n"

@@ -12,7 +12,7 @@ use crate::kernel::{Ticket, not_found, store};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
-use crate::settings::{Place, Profile};
+use crate::settings::{Profile, Workspace};
 use crate::util::text::push_json_line;
 
 pub struct Open {
@@ -289,7 +289,7 @@ fn locate(
         Selector::Latest { .. } => {
             let (store, cwd) = (
                 store(environment)?,
-                Place::find(results, environment, open.options.cwd.as_deref())?.cwd,
+                Workspace::find(results, environment, open.options.cwd.as_deref())?.cwd,
             );
             let Ok(id) = results
                 .text(&store.latest(&cwd), 64)?

@@ -52,7 +52,7 @@ pub struct Survey {
 pub fn survey(results: &Results, profile: &Profile) -> Result<Survey, Suspend> {
     let policy = &profile.policy;
     let candidates: Vec<String> = profile
-        .lineage
+        .instruction_dirs
         .iter()
         .flat_map(|directory| ["AGENTS.md", "CLAUDE.md"].map(|name| path::join(directory, name)))
         .collect();
@@ -68,7 +68,7 @@ pub fn survey(results: &Results, profile: &Profile) -> Result<Survey, Suspend> {
         // A cloned repository could link its instructions to any file of the user's.
         let real = [((*name).clone(), file.path.clone())].into();
         let is_in_repository = profile
-            .lineage
+            .instruction_dirs
             .first()
             .is_some_and(|root| path::below(root, &file.path).is_some());
         let text = match (Gate {

@@ -15,7 +15,7 @@ use crate::kernel::{Output, Reply, Request, Ticket};
 use crate::lookup::{Lookup, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::settings::{Layers, Place, Profile};
+use crate::settings::{Layers, Profile, Workspace};
 use crate::util::lines::Line;
 use methods::{Answered, EMPTY, Methods, Served};
 use protocol::{Call, GatewayEvent, RpcError};
@@ -323,7 +323,7 @@ impl Server {
                     results,
                     environment,
                     options,
-                    &Place::find(results, environment, options.cwd.as_deref())?,
+                    &Workspace::find(results, environment, options.cwd.as_deref())?,
                 )?
                 .providers()),
                 Err(halt) => Err(halt),

@@ -17,7 +17,7 @@ const PARTING_MS: u64 = 500;
 /// The server's own timers limit each request, so a body may take any time.
 const UNLIMITED_MS: u64 = u64::MAX / 2;
 
-pub enum Link {
+pub enum Transport {
     Closed,
     Stdio {
         child: Id,
@@ -53,7 +53,7 @@ enum Body {
     Resuming(String),
 }
 
-pub enum Arrival {
+pub enum Incoming {
     Message(Value),
     /// Nothing more will come in answer to the message with this tag. `trouble` is set if it was
     /// not accepted.
@@ -70,22 +70,22 @@ fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Te
         .map(|(name, value)| (name.clone(), Text::Template(value.clone())))
 }
 
-impl Link {
+impl Transport {
     pub fn open(
         scheduler: &mut Scheduler,
         profile: &Profile,
         name: &str,
         config: &ServerConfig,
-    ) -> Result<Link, String> {
+    ) -> Result<Transport, String> {
         match (config.kind.as_deref(), &config.command, &config.url) {
-            (Some("sdk"), ..) => Ok(Link::Host { server: name.into(), asked: BTreeMap::new() }),
+            (Some("sdk"), ..) => Ok(Transport::Host { server: name.into(), asked: BTreeMap::new() }),
             (None | Some("stdio"), Some(command), _) => {
                 let mut spawn =
                     profile.spawn([command].into_iter().chain(&config.args).cloned().map(Text::Template).collect());
                 spawn.piped = true;
                 spawn.env.extend(templates(&config.env));
                 spawn.cwd = config.cwd.as_ref().map_or(spawn.cwd.clone(), |cwd| crate::util::path::join(&spawn.cwd, cwd));
-                Ok(Link::Stdio {
+                Ok(Transport::Stdio {
                     child: scheduler.start(Op::Spawn(spawn)),
                     lines: Lines::default(),
                     stderr: Clipped::new(600),
@@ -93,7 +93,7 @@ impl Link {
             }
             (None | Some("http" | "streamable-http" | "streamableHttp"), _, Some(url)) => {
                 let (url, headers) = (Text::Template(url.clone()), templates(&config.headers).collect());
-                Ok(Link::Http(Box::new(Remote { url, headers, session: None, version: None, posts: BTreeMap::new() })))
+                Ok(Transport::Http(Box::new(Remote { url, headers, session: None, version: None, posts: BTreeMap::new() })))
             }
             (Some("sse"), ..) => {
                 Err("bingo lacks the old sse transport; use the server's streamable HTTP address with type http".into())
@@ -104,10 +104,10 @@ impl Link {
 
     pub fn waits_for(&self, id: Id) -> bool {
         match self {
-            Link::Closed => false,
-            Link::Stdio { child, .. } => *child == id,
-            Link::Http(remote) => remote.posts.contains_key(&id),
-            Link::Host { asked, .. } => asked.contains_key(&id),
+            Transport::Closed => false,
+            Transport::Stdio { child, .. } => *child == id,
+            Transport::Http(remote) => remote.posts.contains_key(&id),
+            Transport::Host { asked, .. } => asked.contains_key(&id),
         }
     }
 
@@ -120,8 +120,8 @@ impl Link {
         headers: Vec<(String, Text)>,
     ) {
         let id = match self {
-            Link::Closed => return,
-            Link::Stdio { child, .. } => {
+            Transport::Closed => return,
+            Transport::Stdio { child, .. } => {
                 let mut bytes = Vec::new();
                 push_json_line(&mut bytes, message);
                 scheduler.start_detached(Op::Feed {
@@ -131,7 +131,7 @@ impl Link {
                 });
                 return;
             }
-            Link::Http(remote) => {
+            Transport::Http(remote) => {
                 let id = remote.request(scheduler, "POST", headers, to_json(message));
                 remote.posts.extend(tag.map(|tag| {
                     (
@@ -145,7 +145,7 @@ impl Link {
                 }));
                 id
             }
-            Link::Host { server, asked } => {
+            Transport::Host { server, asked } => {
                 let id = scheduler.send(InternalOp::Host(
                     json!({"subtype": "mcp_message", "server_name": server, "message": message}),
                 ));
@@ -161,16 +161,16 @@ impl Link {
     /// Stops listening for an answer. With `answered`, the connection may still be of use.
     pub fn forget(&mut self, scheduler: &mut Scheduler, tag: u64, answered: bool) {
         let ids: Vec<Id> = match self {
-            Link::Http(remote) => remote
+            Transport::Http(remote) => remote
                 .posts
                 .extract_if(.., |_, post| post.tag == tag)
                 .map(|(id, _)| id)
                 .collect(),
-            Link::Host { asked, .. } => asked
+            Transport::Host { asked, .. } => asked
                 .extract_if(.., |_, asked| *asked == tag)
                 .map(|(id, _)| id)
                 .collect(),
-            Link::Closed | Link::Stdio { .. } => Vec::new(),
+            Transport::Closed | Transport::Stdio { .. } => Vec::new(),
         };
         ids.into_iter().for_each(|id| {
             if answered {
@@ -182,9 +182,9 @@ impl Link {
     }
 
     pub fn close(&mut self, scheduler: &mut Scheduler) {
-        match core::mem::replace(self, Link::Closed) {
-            Link::Closed => {}
-            Link::Stdio { child, .. } => {
+        match core::mem::replace(self, Transport::Closed) {
+            Transport::Closed => {}
+            Transport::Stdio { child, .. } => {
                 scheduler.start_detached(Op::Feed {
                     child,
                     bytes: Vec::new(),
@@ -192,44 +192,46 @@ impl Link {
                 });
                 scheduler.retire(child, PARTING_MS);
             }
-            Link::Http(remote) => {
+            Transport::Http(remote) => {
                 remote.posts.keys().for_each(|id| scheduler.abandon(*id));
                 if remote.session.is_some() {
                     let farewell = remote.request(scheduler, "DELETE", Vec::new(), Vec::new());
                     scheduler.retire(farewell, PARTING_MS);
                 }
             }
-            Link::Host { asked, .. } => asked.keys().for_each(|id| scheduler.abandon(*id)),
+            Transport::Host { asked, .. } => asked.keys().for_each(|id| scheduler.abandon(*id)),
         }
     }
 
-    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Arrival> {
+    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Incoming> {
         match (self, wake) {
-            (Link::Stdio { lines, .. }, Wake::Output(Stream::Out, bytes)) => {
+            (Transport::Stdio { lines, .. }, Wake::Output(Stream::Out, bytes)) => {
                 lines.push(&bytes);
                 // Servers print banners and logs on stdout too.
-                let arrivals = core::iter::from_fn(|| lines.pop()).filter_map(|line| match line {
+                let incoming = core::iter::from_fn(|| lines.pop()).filter_map(|line| match line {
                     Line::Whole(line) => message(&line),
-                    Line::TooLong(_) => Some(Arrival::Gone("it sent a line of over 32 MiB".into())),
+                    Line::TooLong(_) => {
+                        Some(Incoming::Gone("it sent a line of over 32 MiB".into()))
+                    }
                 });
-                arrivals.collect()
+                incoming.collect()
             }
-            (Link::Stdio { stderr, .. }, Wake::Output(Stream::Err, bytes)) => {
+            (Transport::Stdio { stderr, .. }, Wake::Output(Stream::Err, bytes)) => {
                 stderr.push(&bytes);
                 Vec::new()
             }
-            (Link::Stdio { stderr, .. }, Wake::Exited(status)) => {
-                vec![Arrival::Gone(
+            (Transport::Stdio { stderr, .. }, Wake::Exited(status)) => {
+                vec![Incoming::Gone(
                     format!("it exited with code {status}. {}", one_line(&stderr.text()))
                         .trim_end()
                         .into(),
                 )]
             }
-            (Link::Stdio { .. }, Wake::Done(outcome)) => {
-                vec![Arrival::Gone(Failure::of(outcome).message)]
+            (Transport::Stdio { .. }, Wake::Done(outcome)) => {
+                vec![Incoming::Gone(Failure::of(outcome).message)]
             }
-            (Link::Http(remote), wake) => remote.wake(scheduler, id, wake),
-            (Link::Host { asked, .. }, Wake::Done(outcome)) => {
+            (Transport::Http(remote), wake) => remote.wake(scheduler, id, wake),
+            (Transport::Host { asked, .. }, Wake::Done(outcome)) => {
                 let Some(tag) = asked.remove(&id) else {
                     return Vec::new();
                 };
@@ -237,17 +239,17 @@ impl Link {
                     Ok(Returned::Document { mut value, .. }) => {
                         let answer = value
                             .get_mut("mcp_response")
-                            .map(|answer| Arrival::Message(answer.take()));
+                            .map(|answer| Incoming::Message(answer.take()));
                         answer
                             .into_iter()
-                            .chain([Arrival::Over {
+                            .chain([Incoming::Over {
                                 tag,
                                 status: 0,
                                 trouble: None,
                             }])
                             .collect()
                     }
-                    outcome => vec![Arrival::Over {
+                    outcome => vec![Incoming::Over {
                         tag,
                         status: 0,
                         trouble: Some(Failure::of(outcome).message),
@@ -259,10 +261,10 @@ impl Link {
     }
 }
 
-fn message(bytes: &[u8]) -> Option<Arrival> {
+fn message(bytes: &[u8]) -> Option<Incoming> {
     serde_json::from_str(&String::from_utf8_lossy(bytes))
         .ok()
-        .map(Arrival::Message)
+        .map(Incoming::Message)
 }
 
 impl Remote {
@@ -296,13 +298,13 @@ impl Remote {
         }))
     }
 
-    fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Arrival> {
+    fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Incoming> {
         let Some(mut post) = self.posts.remove(&id) else {
             return Vec::new();
         };
-        let mut arrivals = Vec::new();
+        let mut incoming = Vec::new();
         let mut each = |data: &[u8]| {
-            arrivals.extend(message(data));
+            incoming.extend(message(data));
             ControlFlow::<()>::Continue(())
         };
         let next = match (wake, &mut post.body) {
@@ -377,13 +379,13 @@ impl Remote {
             }
             Err(trouble) => {
                 scheduler.abandon(id);
-                arrivals.push(Arrival::Over {
+                incoming.push(Incoming::Over {
                     tag: post.tag,
                     status: post.status,
                     trouble,
                 });
             }
         }
-        arrivals
+        incoming
     }
 }
