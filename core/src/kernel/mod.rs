@@ -20,7 +20,6 @@ use crate::frame::{
     CloseReason, Code, Context, Error, Frame, InterruptReason, Item, SessionState, Summary,
 };
 use crate::io::Id;
-use crate::journal::Store;
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, Owner, Scheduler, Wake};
 use store::delete::Removal;
@@ -113,26 +112,6 @@ pub struct KernelCx<'a> {
     environment: &'a Environment,
     tree_of: &'a mut BTreeMap<String, Ticket>,
     outputs: &'a mut VecDeque<Output>,
-}
-
-pub fn store(environment: &Environment) -> Result<Store, Error> {
-    let nowhere = || {
-        Error::new(
-            Code::Storage,
-            "there is nowhere to keep sessions: set HOME or BINGO_HOME, or pass --no-session-persistence",
-        )
-    };
-    environment.data_directory().map(Store).ok_or_else(nowhere)
-}
-
-pub fn not_found(name: &str) -> Error {
-    Error::new(
-        Code::SessionNotFound,
-        format!(
-            "there is no session {}; `bingo sessions` lists them",
-            crate::util::text::head(name, 200)
-        ),
-    )
 }
 
 fn not_open(session: &str) -> Error {

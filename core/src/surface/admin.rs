@@ -5,7 +5,7 @@ use crate::config::{Command, Environment, Options};
 use crate::frame::{Body, Code, Error, Frame, Part, SessionState};
 use crate::io::{Failure, Id, Op, Returned, Signal};
 use crate::journal::{self, id_of};
-use crate::kernel::{self, Filter, Listed, Output, Reply, Request};
+use crate::kernel::{Filter, Listed, Output, Reply, Request};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Wake;
@@ -161,14 +161,14 @@ fn show_session(
     name: &str,
     json: bool,
 ) -> Result<Findings, Suspend> {
-    let path = kernel::store(environment)?.journal(&id_of(name));
+    let path = journal::store(environment)?.journal(&id_of(name));
     let bytes = match results.ask(Op::Read {
         path: path.clone(),
         offset: 0,
         limit: u64::MAX,
     })? {
         Ok(Returned::Chunk(chunk)) => &chunk.bytes,
-        Err(failure) if failure.is_absence() => return Err(kernel::not_found(name).into()),
+        Err(failure) if failure.is_absence() => return Err(journal::not_found(name).into()),
         outcome => {
             return Err(Error::new(
                 Code::Storage,
@@ -291,7 +291,7 @@ fn trust(
 ) -> Result<Findings, Suspend> {
     let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
     let (path, project) = (
-        kernel::store(environment)?.trust(&workspace.project),
+        journal::store(environment)?.trust(&workspace.project),
         one_line(&workspace.project),
     );
     let (op, report) = if revoke {

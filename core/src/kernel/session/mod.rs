@@ -325,7 +325,7 @@ impl Session {
         if let (Some(_), 0, Ok(store)) = (
             log.path(),
             self.role.depth,
-            crate::kernel::store(kernel.environment),
+            crate::journal::store(kernel.environment),
         ) {
             kernel.scheduler.start_detached(Op::Save {
                 path: store.latest(&log.state.summary.cwd),

@@ -6,8 +6,8 @@ use crate::io::{Failure, FailureKind, Op, Returned};
 use crate::journal::{self, Store, id_of};
 use crate::kernel::store::list::journals;
 use crate::kernel::store::open::locked;
-use crate::kernel::tree::child_id;
-use crate::kernel::{not_found, store};
+
+use crate::journal::{child_id, not_found, store};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;

@@ -3,8 +3,8 @@
 use crate::config::Environment;
 use crate::frame::{Body, Code, Error, Event, Part, SessionState, Summary};
 use crate::io::{Entry, Failure, Op, Returned};
+use crate::journal::store;
 use crate::journal::{self, Store};
-use crate::kernel::store;
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;

@@ -2,11 +2,12 @@
 
 use crate::config::Options;
 use crate::frame::{
-    CloseReason, Code, Context, Error, Event, FinalAnswer, InterruptReason, Item, KernelConfig,
-    Level, Origin, Parent, Part, SessionState, Summary, TurnStatus,
+    CloseReason, Code, Context, Error, Event, FinalAnswer, InterruptReason, KernelConfig, Level,
+    Origin, Parent, Part, SessionState, Summary, TurnStatus,
 };
 use crate::io::{Failure, FailureKind, Id, Op, Returned};
 use crate::journal;
+use crate::journal::child_id;
 use crate::kernel::context::TreeState;
 use crate::kernel::index::{Index, close_lost_turn};
 use crate::kernel::log::{Log, Medium};
@@ -37,13 +38,6 @@ pub struct SessionTree {
     reconfigurations: VecDeque<(Ticket, Box<Options>)>,
     /// The requests that wait for the MCP servers to settle, each with the server that it needs.
     server_watchers: Vec<(Ticket, Option<String>)>,
-}
-
-/// It follows from the call, so a parent's journal names its subagents' journals. The time is part
-/// of it because a keyed parent that was lost starts its item ids afresh, while its subagents'
-/// journals may have survived.
-pub fn child_id(parent: &str, call: &Item) -> String {
-    journal::id_of(&format!("{parent}\0{}\0{}", call.id, call.started_at.0))
 }
 
 impl SessionTree {
@@ -419,7 +413,7 @@ impl SessionTree {
         let store = parent
             .log
             .path()
-            .and(crate::kernel::store(kernel.environment).ok());
+            .and(journal::store(kernel.environment).ok());
         let medium = store.map_or(Medium::Nothing, |store| Medium::File(store.journal(&id)));
         let parent_link = Some(Parent {
             session: parent.log.id().into(),

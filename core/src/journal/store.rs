@@ -1,0 +1,88 @@
+//! Where journals are kept, and what they are called.
+
+use crate::config::Environment;
+use crate::frame::{Code, Error, Item};
+use crate::prelude::*;
+use crate::util::text::{fingerprint, sha256};
+
+/// The id of the session that a name stands for. A key's id is computed from it, so no index can be
+/// missing or stale.
+pub fn id_of(name: &str) -> String {
+    if uuid::Uuid::try_parse(name).is_ok_and(|uuid| uuid.to_string() == name) {
+        return name.into();
+    }
+    let mut bytes = [0; 16];
+    bytes.copy_from_slice(&sha256(name.as_bytes())[..16]);
+    uuid::Builder::from_custom_bytes(bytes)
+        .into_uuid()
+        .to_string()
+}
+
+/// The directory that holds bingo's data.
+#[derive(Clone)]
+pub struct Store(pub String);
+
+impl Store {
+    pub fn journals(&self) -> String {
+        format!("{}/sessions", self.0)
+    }
+
+    pub fn journal(&self, id: &str) -> String {
+        format!("{}/sessions/{id}.jsonl", self.0)
+    }
+
+    /// The id of the journal at a path, if that is one.
+    pub fn id_at(path: &str) -> Option<&str> {
+        crate::util::path::file_name(path)
+            .strip_suffix(".jsonl")
+            .filter(|id| id_of(id) == *id)
+    }
+
+    /// A file with the id of a directory's latest session. It only saves a search.
+    pub fn latest(&self, cwd: &str) -> String {
+        format!("{}/latest/{}", self.0, fingerprint(cwd, 32))
+    }
+
+    /// A file with the hash of a project's settings, as they were when it was trusted.
+    pub fn trust(&self, project: &str) -> String {
+        format!("{}/trusted/{}", self.0, fingerprint(project, 32))
+    }
+}
+
+pub fn store(environment: &Environment) -> Result<Store, Error> {
+    let nowhere = || {
+        Error::new(
+            Code::Storage,
+            "there is nowhere to keep sessions: set HOME or BINGO_HOME, or pass --no-session-persistence",
+        )
+    };
+    environment.data_directory().map(Store).ok_or_else(nowhere)
+}
+
+pub fn not_found(name: &str) -> Error {
+    Error::new(
+        Code::SessionNotFound,
+        format!(
+            "there is no session {}; `bingo sessions` lists them",
+            crate::util::text::head(name, 200)
+        ),
+    )
+}
+
+/// It follows from the call, so a parent's journal names its subagents' journals. The time is part
+/// of it because a keyed parent that was lost starts its item ids afresh, while its subagents'
+/// journals may have survived.
+pub fn child_id(parent: &str, call: &Item) -> String {
+    id_of(&format!("{parent}\0{}\0{}", call.id, call.started_at.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_always_names_the_same_session() {
+        assert_eq!(id_of("abc"), "ba7816bf-8f01-8fea-8141-40de5dae2223");
+        assert_eq!(id_of("ba7816bf-8f01-8fea-8141-40de5dae2223"), id_of("abc"));
+    }
+}
