@@ -76,6 +76,7 @@ mod mcp;
 mod model;
 mod permission;
 mod prelude;
+mod process;
 mod scheduler;
 mod settings;
 mod surface;

@@ -5,8 +5,8 @@ use regex_automata::nfa::thompson::pikevm::PikeVM;
 
 use crate::io::{Failure, Id, Op, Returned, Stream};
 use crate::prelude::*;
+use crate::process::ChildEnv;
 use crate::scheduler::{InternalOp, Scheduler, Wake};
-use crate::settings::Profile;
 use crate::util::text::{Clipped, clip, is_shallow, push_json_line};
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
@@ -147,13 +147,13 @@ impl Run {
     /// Gives `None` if no hook applies, without building the input.
     pub fn start(
         scheduler: &mut Scheduler,
-        profile: &Profile,
+        hooks: &[Hook],
+        env: &ChildEnv,
         event: HookEvent,
         tool: Option<&str>,
         input: impl FnOnce() -> Value,
     ) -> Option<Box<Run>> {
-        let hooks: VecDeque<Hook> = profile
-            .hooks
+        let hooks: VecDeque<Hook> = hooks
             .iter()
             .filter(|hook| hook.applies(event, tool))
             .cloned()
@@ -162,7 +162,7 @@ impl Run {
         let mut input = input();
         input["hook_event_name"] = json!(event);
         let (id, outcome) = (
-            launch(scheduler, profile, first, &input),
+            launch(scheduler, env, first, &input),
             HookOutcome::default(),
         );
         Some(Box::new(Run {
@@ -180,7 +180,7 @@ impl Run {
     pub fn wake(
         &mut self,
         scheduler: &mut Scheduler,
-        profile: &Profile,
+        env: &ChildEnv,
         wake: Wake,
     ) -> Option<HookOutcome> {
         match wake {
@@ -209,7 +209,7 @@ impl Run {
             return Some(core::mem::take(&mut self.outcome));
         };
         (self.stdout, self.stderr) = (Clipped::new(ANSWER_BYTES), Clipped::new(NOTE_BYTES));
-        self.id = launch(scheduler, profile, next, &self.input);
+        self.id = launch(scheduler, env, next, &self.input);
         None
     }
 
@@ -325,7 +325,7 @@ impl Run {
     }
 }
 
-fn launch(scheduler: &mut Scheduler, profile: &Profile, hook: &Hook, input: &Value) -> Id {
+fn launch(scheduler: &mut Scheduler, env: &ChildEnv, hook: &Hook, input: &Value) -> Id {
     let id = match &hook.action {
         Action::Callback { id } => {
             let mut request =
@@ -346,11 +346,11 @@ fn launch(scheduler: &mut Scheduler, profile: &Profile, hook: &Hook, input: &Val
             scheduler.send(InternalOp::Host(request))
         }
         Action::Command { command } => {
-            let mut spawn = profile.spawn(["bash", "-c", "--", command].map(Into::into).into());
+            let mut spawn = env.spawn(["bash", "-c", "--", command].map(Into::into).into());
             spawn.piped = true;
             spawn.env.extend(
                 ["BINGO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"]
-                    .map(|name| (name.into(), profile.project.as_str().into())),
+                    .map(|name| (name.into(), env.project.as_str().into())),
             );
             let (child, mut bytes) = (scheduler.start(Op::Spawn(spawn)), Vec::new());
             push_json_line(&mut bytes, input);

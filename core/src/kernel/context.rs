@@ -84,7 +84,8 @@ impl TreeState {
 
     pub fn connect_servers(&mut self, scheduler: &mut Scheduler) {
         scheduler.acting_as(self.owner, |scheduler| {
-            self.servers.follow(scheduler, &self.profile)
+            self.servers
+                .follow(scheduler, &self.profile.servers, &self.profile.child_env)
         });
     }
 

@@ -7,8 +7,8 @@ mod transport;
 use crate::frame::ToolSpec;
 use crate::io::{Failure, FailureKind, Id};
 use crate::prelude::*;
+use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
-use crate::settings::Profile;
 use catalog::Tool;
 use server::{Server, State};
 
@@ -49,24 +49,30 @@ pub struct Servers {
 }
 
 impl Servers {
-    /// Starts, side by side, the servers that are new in the profile, and stops those that have
+    /// Starts, side by side, the servers that are new in `configs`, and stops those that have
     /// left it.
-    pub fn follow(&mut self, scheduler: &mut Scheduler, profile: &Profile) {
-        for (_, mut gone) in self.servers.extract_if(.., |name, server| {
-            profile.servers.get(name) != Some(&server.config)
-        }) {
+    pub fn follow(
+        &mut self,
+        scheduler: &mut Scheduler,
+        configs: &BTreeMap<String, ServerConfig>,
+        env: &ChildEnv,
+    ) {
+        for (_, mut gone) in self
+            .servers
+            .extract_if(.., |name, server| configs.get(name) != Some(&server.config))
+        {
             gone.stop(scheduler, State::Disabled);
         }
-        for (name, config) in &profile.servers {
+        for (name, config) in configs {
             if !self.servers.contains_key(name) {
                 // Two names that look alike to an API must still give different tools.
                 let alike = |other: &&String| {
                     crate::util::text::identifier(other) == crate::util::text::identifier(name)
                 };
-                let is_distinct = profile.servers.keys().filter(alike).count() == 1;
+                let is_distinct = configs.keys().filter(alike).count() == 1;
                 let mut server = Server::new(name, config, is_distinct);
                 if !config.disabled {
-                    server.connect(scheduler, profile);
+                    server.connect(scheduler, env);
                 }
                 self.warnings.append(&mut server.warnings);
                 self.servers.insert(name.clone(), server);
@@ -84,7 +90,7 @@ impl Servers {
     pub fn switch(
         &mut self,
         scheduler: &mut Scheduler,
-        profile: &Profile,
+        env: &ChildEnv,
         name: &str,
         enabled: bool,
     ) -> Result<(), String> {
@@ -94,7 +100,7 @@ impl Servers {
             .ok_or_else(|| format!("there is no MCP server called {name}"))?;
         server.stop(scheduler, State::Disabled);
         if enabled {
-            server.connect(scheduler, profile);
+            server.connect(scheduler, env);
         }
         Ok(())
     }

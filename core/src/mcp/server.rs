@@ -9,8 +9,8 @@ use super::catalog::Tool;
 use super::transport::{Incoming, Transport};
 use crate::io::{Failure, FailureKind, Id, Returned, Text};
 use crate::prelude::*;
+use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
-use crate::settings::Profile;
 use crate::util::text::head;
 
 const MODERN: &str = "2026-07-28";
@@ -98,8 +98,8 @@ impl Server {
         }
     }
 
-    pub fn connect(&mut self, scheduler: &mut Scheduler, profile: &Profile) {
-        match Transport::open(scheduler, profile, &self.name, &self.config) {
+    pub fn connect(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
+        match Transport::open(scheduler, env, &self.name, &self.config) {
             Err(why) => self.fail(scheduler, why),
             Ok(transport) => {
                 let step = if matches!(transport, Transport::Http(_)) {

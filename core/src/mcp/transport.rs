@@ -6,8 +6,8 @@ use core::ops::ControlFlow;
 use super::ServerConfig;
 use crate::io::{Failure, Http, Id, Op, Returned, Stream, Text};
 use crate::prelude::*;
+use crate::process::ChildEnv;
 use crate::scheduler::{InternalOp, Scheduler, Wake};
-use crate::settings::Profile;
 use crate::util::lines::{LINE_LIMIT, Line, Lines};
 use crate::util::sse::Events;
 use crate::util::text::{Clipped, head, lossy, one_line, push_json_line, to_json};
@@ -73,7 +73,7 @@ fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Te
 impl Transport {
     pub fn open(
         scheduler: &mut Scheduler,
-        profile: &Profile,
+        env: &ChildEnv,
         name: &str,
         config: &ServerConfig,
     ) -> Result<Transport, String> {
@@ -81,7 +81,7 @@ impl Transport {
             (Some("sdk"), ..) => Ok(Transport::Host { server: name.into(), asked: BTreeMap::new() }),
             (None | Some("stdio"), Some(command), _) => {
                 let mut spawn =
-                    profile.spawn([command].into_iter().chain(&config.args).cloned().map(Text::Template).collect());
+                    env.spawn([command].into_iter().chain(&config.args).cloned().map(Text::Template).collect());
                 spawn.piped = true;
                 spawn.env.extend(templates(&config.env));
                 spawn.cwd = config.cwd.as_ref().map_or(spawn.cwd.clone(), |cwd| crate::util::path::join(&spawn.cwd, cwd));

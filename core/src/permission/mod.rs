@@ -11,6 +11,7 @@ mod tests;
 pub use line::Placed;
 
 use crate::frame::Error;
+use crate::io::Sandbox;
 use crate::prelude::*;
 use crate::util::path;
 use rule::{PathPattern, Rule, Scope};
@@ -73,6 +74,8 @@ pub struct Policy {
     pub home: Option<String>,
     /// Whether the OS confines shell commands.
     pub sandboxed: bool,
+    /// Whether a confined command may use the network.
+    pub has_network: bool,
 }
 
 /// What a call would touch.
@@ -202,6 +205,21 @@ impl Policy {
         paths.sort();
         paths.dedup();
         paths
+    }
+
+    /// What a shell command is confined to, if it is confined.
+    pub fn sandbox(&self) -> Option<Sandbox> {
+        let writable = self
+            .directories
+            .iter()
+            .chain([&self.cwd])
+            .chain(&self.scratch)
+            .cloned()
+            .chain(["/dev/null".into()]);
+        self.sandboxed.then(|| Sandbox {
+            writable: writable.collect(),
+            network: self.has_network,
+        })
     }
 
     fn trusts_the_shell(&self) -> bool {

@@ -5,7 +5,7 @@ use super::{Layers, Workspace};
 use crate::config::{Environment, Options};
 use crate::frame::{Code, Error};
 use crate::hook::{self, Hook};
-use crate::io::{Failure, Op, Returned, Sandbox, Spawn, Text};
+use crate::io::{Failure, Op, Returned, Text};
 use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
 use crate::model::Thinking;
@@ -13,6 +13,7 @@ use crate::model::provider::{self, Endpoint, Provider, SCRIPT, Script};
 use crate::permission::rule::{Base, Rule, split_list};
 use crate::permission::{Mode, Policy};
 use crate::prelude::*;
+use crate::process::ChildEnv;
 use crate::util::path;
 
 const PROMPT_FILE_BYTES: u64 = 4 << 20;
@@ -20,7 +21,7 @@ const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh",
 
 pub struct Profile {
     pub platform: String,
-    pub project: String,
+    pub child_env: ChildEnv,
     /// The directories that may hold instructions, outermost first.
     pub instruction_dirs: Vec<String>,
     pub choice: Choice,
@@ -38,9 +39,6 @@ pub struct Profile {
     pub hooks: Vec<Hook>,
     pub servers: BTreeMap<String, ServerConfig>,
     pub notices: Vec<(&'static str, String)>,
-    env: Vec<(String, Text)>,
-    key_variables: Vec<String>,
-    has_network: bool,
 }
 
 /// The provider and the model.
@@ -140,22 +138,22 @@ impl Profile {
                 .number("maxRetries")
                 .map_or(provider::DEFAULT_RETRIES, |count| count as u32),
             choice: choose(results, environment, options, &layers, earlier)?,
-            env: env
-                .iter()
-                .filter_map(|setting| {
-                    Some((
-                        setting.key[1].clone(),
-                        Text::Template(setting.value.as_str()?.into()),
-                    ))
-                })
-                .collect(),
-            has_network: layers
-                .last("sandbox/network")
-                .is_some_and(|setting| setting.value == true),
+            child_env: ChildEnv {
+                cwd: workspace.cwd,
+                project: workspace.project,
+                unset: key_variables,
+                set: env
+                    .iter()
+                    .filter_map(|setting| {
+                        Some((
+                            setting.key[1].clone(),
+                            Text::Template(setting.value.as_str()?.into()),
+                        ))
+                    })
+                    .collect(),
+            },
             platform: environment.platform.clone(),
-            project: workspace.project,
             instruction_dirs: workspace.instruction_dirs,
-            key_variables,
             notices,
         };
         profile.check_sandbox(results)?;
@@ -170,32 +168,6 @@ impl Profile {
             ));
         }
         Ok(profile)
-    }
-
-    /// A child in the session's directory, with no provider's key in its environment.
-    pub fn spawn(&self, argv: Vec<Text>) -> Spawn {
-        Spawn {
-            argv,
-            cwd: self.policy.cwd.clone(),
-            unset: self.key_variables.clone(),
-            env: self.env.clone(),
-            ..Spawn::default()
-        }
-    }
-
-    pub fn sandbox(&self) -> Option<Sandbox> {
-        let policy = &self.policy;
-        let writable = policy
-            .directories
-            .iter()
-            .chain([&policy.cwd])
-            .chain(&policy.scratch)
-            .cloned()
-            .chain(["/dev/null".into()]);
-        policy.sandboxed.then(|| Sandbox {
-            writable: writable.collect(),
-            network: self.has_network,
-        })
     }
 
     fn add_server_rules(&mut self) -> Result<(), Error> {
@@ -220,7 +192,7 @@ impl Profile {
     }
 
     fn check_sandbox(&mut self, results: &Results) -> Result<(), Suspend> {
-        let Some(sandbox) = self.sandbox() else {
+        let Some(sandbox) = self.policy.sandbox() else {
             return Ok(());
         };
         let refuse = |failure: Failure| {
@@ -312,6 +284,9 @@ fn policy(
         scratch: None,
         home,
         sandboxed,
+        has_network: layers
+            .last("sandbox/network")
+            .is_some_and(|setting| setting.value == true),
     })
 }
 

@@ -91,7 +91,7 @@ impl Bash {
     }
 
     fn spawn(&self, cx: &Cx) -> Spawn {
-        let mut spawn = cx.profile.spawn(
+        let mut spawn = cx.profile.child_env.spawn(
             ["bash", "-c", "--", &self.input.command]
                 .map(Into::into)
                 .into(),
@@ -103,7 +103,7 @@ impl Bash {
                 .env
                 .push(("GIT_CONFIG_PARAMETERS".into(), WARY_GIT.into()));
         }
-        spawn.sandbox = cx.profile.sandbox();
+        spawn.sandbox = cx.profile.policy.sandbox();
         if let (Some(_), Some(scratch)) = (&spawn.sandbox, &cx.profile.policy.scratch) {
             spawn.env.push(("TMPDIR".into(), scratch.as_str().into()));
         }

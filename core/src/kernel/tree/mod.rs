@@ -257,7 +257,12 @@ impl SessionTree {
         if let Some((name, enabled)) = &switch {
             self.state
                 .servers
-                .switch(kernel.scheduler, &self.state.profile, name, *enabled)
+                .switch(
+                    kernel.scheduler,
+                    &self.state.profile.child_env,
+                    name,
+                    *enabled,
+                )
                 .map_err(Error::invalid)?;
         }
         self.server_watchers

@@ -91,21 +91,28 @@ impl Cx<'_> {
         fields: impl FnOnce(&Log) -> Value,
     ) -> Option<Box<hook::Run>> {
         let (log, profile) = (&*self.log, &self.tree.profile);
-        hook::Run::start(self.scheduler, profile, event, tool, || {
-            let mut input = fields(log);
-            input["session_id"] = log.state.summary.key.as_deref().unwrap_or(log.id()).into();
-            input["transcript_path"] = log.path().unwrap_or_default().into();
-            if log.state.summary.parent.is_some() {
-                input["agent_id"] = log.id().into();
-            }
-            input["cwd"] = profile.policy.cwd.as_str().into();
-            input["permission_mode"] = profile.policy.mode.name().into();
-            input
-        })
+        hook::Run::start(
+            self.scheduler,
+            &profile.hooks,
+            &profile.child_env,
+            event,
+            tool,
+            || {
+                let mut input = fields(log);
+                input["session_id"] = log.state.summary.key.as_deref().unwrap_or(log.id()).into();
+                input["transcript_path"] = log.path().unwrap_or_default().into();
+                if log.state.summary.parent.is_some() {
+                    input["agent_id"] = log.id().into();
+                }
+                input["cwd"] = profile.policy.cwd.as_str().into();
+                input["permission_mode"] = profile.policy.mode.name().into();
+                input
+            },
+        )
     }
 
     pub fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<HookOutcome> {
-        let mut outcome = run.wake(self.scheduler, &self.tree.profile, wake)?;
+        let mut outcome = run.wake(self.scheduler, &self.tree.profile.child_env, wake)?;
         outcome
             .warnings
             .drain(..)
