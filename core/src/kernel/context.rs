@@ -112,6 +112,7 @@ impl TreeState {
             Base {
                 directory: &self.given.cwd,
                 home: self.given.home.as_deref(),
+                tools: &crate::tool::names(),
             },
         )
     }

@@ -25,11 +25,22 @@ pub enum Scope {
     Name(String),
 }
 
-/// What a path in a rule is relative to.
+/// What the names in a rule are read against.
 #[derive(Clone, Copy)]
 pub struct Base<'a> {
     pub directory: &'a str,
     pub home: Option<&'a str>,
+    /// The built-in tools, so that a misspelt one is refused and does not silently match nothing.
+    pub tools: &'a [&'a str],
+}
+
+/// Claude Code knows two of the tools by other names too.
+pub fn canonical_name(name: &str) -> &str {
+    match name {
+        "Task" => "Agent",
+        "KillShell" => "TaskStop",
+        name => name,
+    }
 }
 
 /// Splits the value of a flag at the commas and spaces outside parentheses.
@@ -78,16 +89,17 @@ impl Rule {
                 "it must be a tool's name, alone or as in Bash(git status:*) and Read(./src/**)",
             ));
         }
-        let tool = crate::tool::canonical_name(tool);
-        if let Some(meant) = crate::tool::BUILTINS
+        let tool = canonical_name(tool);
+        if let Some(meant) = base
+            .tools
             .iter()
-            .find(|known| known.name != tool && known.name.eq_ignore_ascii_case(tool))
+            .find(|known| **known != tool && known.eq_ignore_ascii_case(tool))
         {
-            return Err(wrong(&format!("the tool is spelled {}", meant.name)));
+            return Err(wrong(&format!("the tool is spelled {meant}")));
         }
         let scope = match (tool, content) {
             (_, None) | ("Bash", Some("*")) => Scope::Everything,
-            (_, Some(content)) if runs_into_another(content) => {
+            (_, Some(content)) if runs_into_another(content, base.tools) => {
                 return Err(wrong("give each rule a string of its own"));
             }
             (_, Some("" | ":*")) => {
@@ -121,14 +133,12 @@ impl Rule {
 
 /// Whether what stands between a rule's outer parentheses is the end of one rule and the start of
 /// the next.
-fn runs_into_another(content: &str) -> bool {
+fn runs_into_another(content: &str, tools: &[&str]) -> bool {
     let next = content
         .split_once(')')
         .filter(|(first, _)| !first.contains('('))
         .and_then(|(_, rest)| rest.split_once('('));
-    next.is_some_and(|(name, _)| {
-        crate::tool::builtin(name.trim_start_matches([',', ' '])).is_some()
-    })
+    next.is_some_and(|(name, _)| tools.contains(&name.trim_start_matches([',', ' '])))
 }
 
 /// Whether a text is these pieces in order, with anything between them.

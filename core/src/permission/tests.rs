@@ -1,10 +1,13 @@
 use super::rule::{Base, split_list};
 use super::*;
 
+const TOOLS: &[&str] = &["Read", "Edit", "Write", "Glob", "Grep", "Bash", "Agent"];
+
 fn policy(mode: Mode, allow: &str, deny: &str) -> Policy {
     let base = Base {
         directory: "/p",
         home: Some("/home"),
+        tools: TOOLS,
     };
     let rules = |list: &str| {
         split_list(list)
@@ -270,6 +273,7 @@ fn the_rule_that_a_question_offers_allows_that_line_alone() {
                 Base {
                     directory: "/p",
                     home: None,
+                    tools: TOOLS,
                 },
             )
             .unwrap(),
@@ -358,7 +362,8 @@ fn a_rule_that_cannot_be_read_is_an_error() {
                 rule,
                 Base {
                     directory: "/p",
-                    home: None
+                    home: None,
+                    tools: TOOLS,
                 }
             )
             .is_err(),

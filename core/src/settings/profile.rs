@@ -10,6 +10,7 @@ use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
 use crate::model::Thinking;
 use crate::model::provider::{self, Endpoint, Provider, SCRIPT, Script};
+use crate::permission::rule::canonical_name;
 use crate::permission::rule::{Base, Rule, split_list};
 use crate::permission::{Mode, Policy};
 use crate::prelude::*;
@@ -174,6 +175,7 @@ impl Profile {
         let base = Base {
             directory: &self.policy.cwd,
             home: None,
+            tools: &crate::tool::names(),
         };
         for (name, server) in &self.servers {
             for (rules, policy) in [
@@ -235,6 +237,7 @@ fn policy(
                 Base {
                     directory: &setting.base,
                     home: home.as_deref(),
+                    tools: &crate::tool::names(),
                 },
             )
             .map_err(|error| setting.wrong(error.message))
@@ -391,7 +394,7 @@ fn tools(options: &Options, notices: &mut Vec<(&'static str, String)>) -> Option
     let mut chosen = Vec::new();
     for name in split_list(options.tools.as_deref()?)
         .into_iter()
-        .map(crate::tool::canonical_name)
+        .map(canonical_name)
     {
         match crate::tool::builtin(name) {
             Some(tool) => chosen.push(tool.name.into()),

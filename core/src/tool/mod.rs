@@ -48,17 +48,13 @@ pub static BUILTINS: [&Tool; 9] = [
     &ASK,
 ];
 
-pub fn builtin(name: &str) -> Option<&'static Tool> {
-    BUILTINS.into_iter().find(|tool| tool.name == name)
+/// The names of the built-in tools, for the rules' parser.
+pub fn names() -> Vec<&'static str> {
+    BUILTINS.iter().map(|tool| tool.name).collect()
 }
 
-/// Claude Code knows two of the tools by other names too.
-pub fn canonical_name(name: &str) -> &str {
-    match name {
-        "Task" => "Agent",
-        "KillShell" => "TaskStop",
-        name => name,
-    }
+pub fn builtin(name: &str) -> Option<&'static Tool> {
+    BUILTINS.into_iter().find(|tool| tool.name == name)
 }
 
 impl Tool {

@@ -11,6 +11,7 @@ use crate::hook::{self, Decision, HookEvent, HookOutcome};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Time};
 use crate::kernel::log::Log;
 use crate::kernel::turn::Cx;
+use crate::permission::rule::canonical_name;
 use crate::permission::{Access, Gate, Mode, RealPaths, Use, Verdict};
 use crate::prelude::*;
 use crate::scheduler::Wake;
@@ -118,7 +119,7 @@ impl Call {
                 name,
                 input,
                 ..
-            } => (call_id, tool::canonical_name(name), input),
+            } => (call_id, canonical_name(name), input),
             _ => ("", "", &Value::Null),
         }
     }

@@ -6,6 +6,7 @@ use crate::io::{Failure, FailureKind, Op, Returned};
 use crate::journal::{self, Store, id_of};
 use crate::kernel::store::list::journals;
 use crate::kernel::store::open::locked;
+use crate::permission::rule::canonical_name;
 
 use crate::journal::{child_id, not_found, store};
 use crate::lookup::{Lookup, Results, Suspend};
@@ -139,7 +140,7 @@ fn remove(results: &Results, store: &Store, id: &str) -> Result<Option<Vec<Strin
             if let Event::ItemUpdated { item } = frame.event
                 && matches!(
                     &item.body,
-                    Body::ToolCall { name, .. } if crate::tool::canonical_name(name) == crate::tool::AGENT.name
+                    Body::ToolCall { name, .. } if canonical_name(name) == crate::tool::AGENT.name
                 )
             {
                 children.push(child_id(id, &item));

@@ -314,6 +314,7 @@ fn subagent_tools(cx: &Cx) -> Vec<ToolSpec> {
                 Base {
                     directory: "/",
                     home: None,
+                    tools: &crate::tool::names(),
                 },
             )
             .ok()

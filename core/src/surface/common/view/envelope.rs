@@ -4,6 +4,7 @@ use super::partial::Partial;
 use super::result::claude_usage;
 use crate::config::{Format, Run};
 use crate::frame::{Body, Event, Frame, Item, KernelConfig, Part, SessionState, Status, Usage};
+use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::surface::Console;
 use crate::tool;
@@ -127,7 +128,7 @@ impl Envelope {
             }
             Event::ItemUpdated { item } => {
                 if let Body::ToolCall { call_id, name, .. } = &item.body
-                    && tool::canonical_name(name) == tool::AGENT.name
+                    && canonical_name(name) == tool::AGENT.name
                 {
                     self.agent_calls
                         .insert((session.clone(), item.id.clone()), call_id.clone());
