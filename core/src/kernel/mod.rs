@@ -10,7 +10,6 @@ mod store;
 mod tree;
 mod turn;
 
-pub use context::PermissionUpdate;
 pub use session::{Action, Intent};
 pub use store::list::{Filter, Listed};
 pub use store::open::{Open, Selector};
@@ -20,6 +19,7 @@ use crate::frame::{
     CloseReason, Code, Context, Error, Frame, InterruptReason, Item, SessionState, Summary,
 };
 use crate::io::Id;
+use crate::permission::{PermissionUpdate, Policy};
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, Owner, Scheduler, Wake};
 use store::delete::Removal;
@@ -247,7 +247,7 @@ impl Kernel {
         updates: Vec<PermissionUpdate>,
     ) -> Result<(), Error> {
         self.with_tree(scheduler, session, |tree, _| {
-            tree.state.update_permissions(updates)
+            tree.state.permissions.apply(updates)
         })?
     }
 
@@ -273,6 +273,11 @@ impl Kernel {
 
     pub fn profile(&self, session: &str) -> Result<&crate::settings::Profile, Error> {
         Ok(&self.tree(session)?.state.profile)
+    }
+
+    /// The permissions that are in force in a session.
+    pub fn policy(&self, session: &str) -> Result<&Policy, Error> {
+        Ok(self.tree(session)?.state.permissions.policy())
     }
 
     /// The open sessions, without their subagents.

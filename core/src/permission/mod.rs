@@ -4,11 +4,13 @@
 mod command;
 mod line;
 pub mod rule;
+mod session;
 mod shell;
 #[cfg(test)]
 mod tests;
 
 pub use line::Placed;
+pub use session::{PermissionUpdate, Permissions};
 
 use crate::frame::Error;
 use crate::io::Sandbox;
@@ -63,6 +65,8 @@ impl Mode {
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
     pub mode: Mode,
+    /// Whether the session may switch to `bypassPermissions` later.
+    pub may_bypass: bool,
     pub allow: Vec<Rule>,
     pub ask: Vec<Rule>,
     pub deny: Vec<Rule>,

@@ -4,4 +4,4 @@ mod layers;
 mod profile;
 
 pub use layers::{Layers, Workspace};
-pub use profile::{Agent, Profile};
+pub use profile::Profile;

@@ -15,6 +15,7 @@ use crate::permission::rule::{Base, Rule, split_list};
 use crate::permission::{Mode, Policy};
 use crate::prelude::*;
 use crate::process::ChildEnv;
+use crate::tool::AgentDefinition;
 use crate::util::path;
 
 const PROMPT_FILE_BYTES: u64 = 4 << 20;
@@ -31,12 +32,12 @@ pub struct Profile {
     pub max_tokens: Option<u64>,
     pub window: Option<u64>,
     pub max_retries: u32,
-    pub policy: Policy,
+
     pub system_prompt: Option<String>,
     /// The built-in tools that a flag chose.
     pub tools: Option<Vec<String>>,
     pub schema: Option<Value>,
-    pub agents: BTreeMap<String, Agent>,
+    pub agents: BTreeMap<String, AgentDefinition>,
     pub hooks: Vec<Hook>,
     pub servers: BTreeMap<String, ServerConfig>,
     pub notices: Vec<(&'static str, String)>,
@@ -49,28 +50,16 @@ pub struct Choice {
     pub model: String,
 }
 
-/// A named subagent.
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Agent {
-    #[serde(default)]
-    pub description: String,
-    pub prompt: String,
-    pub tools: Option<Vec<String>>,
-    pub disallowed_tools: Option<Vec<String>>,
-    pub model: Option<String>,
-    pub max_turns: Option<u32>,
-    permission_mode: Option<String>,
-}
-
 impl Profile {
+    /// The policy comes apart, because a session changes it while it runs.
+    ///
     /// `earlier` is the provider and model that a reopened session had.
     pub fn build(
         results: &Results,
         environment: &Environment,
         options: &Options,
         earlier: Option<&(String, String)>,
-    ) -> Result<Profile, Suspend> {
+    ) -> Result<(Profile, Policy), Suspend> {
         let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
         let layers = Layers::gather(results, environment, options, &workspace)?;
         let mut notices = layers.notices.clone();
@@ -114,8 +103,15 @@ impl Profile {
                 ServerConfig::deserialize(&setting.value).ok()?,
             ))
         });
+        let mut policy = policy(
+            results,
+            environment,
+            options,
+            &layers,
+            &workspace,
+            &mut notices,
+        )?;
         let mut profile = Profile {
-            policy: policy(results, environment, &layers, &workspace, &mut notices)?,
             hooks: hooks.collect::<Result<Vec<_>, _>>()?.concat(),
             servers: servers.collect(),
             system_prompt: system_prompt(results, environment, options)?,
@@ -157,8 +153,8 @@ impl Profile {
             instruction_dirs: workspace.instruction_dirs,
             notices,
         };
-        profile.check_sandbox(results)?;
-        profile.add_server_rules()?;
+        check_sandbox(results, &mut policy)?;
+        add_server_rules(&profile.servers, &mut policy)?;
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
             profile.notices.push((
                 "SCRIPTED",
@@ -168,55 +164,59 @@ impl Profile {
                 ),
             ));
         }
-        Ok(profile)
+        Ok((profile, policy))
     }
+}
 
-    fn add_server_rules(&mut self) -> Result<(), Error> {
-        let base = Base {
-            directory: &self.policy.cwd,
-            home: None,
-            tools: &crate::tool::names(),
-        };
-        for (name, server) in &self.servers {
-            for (rules, policy) in [
-                (&mut self.policy.deny, "always_deny"),
-                (&mut self.policy.ask, "always_ask"),
-            ] {
-                for tool in server.tools_with(policy) {
-                    rules.push(Rule::parse(
-                        &format!("mcp__{}__{tool}", crate::util::text::identifier(name)),
-                        base,
-                    )?);
-                }
+fn add_server_rules(
+    servers: &BTreeMap<String, ServerConfig>,
+    policy: &mut Policy,
+) -> Result<(), Error> {
+    let base = Base {
+        directory: &policy.cwd,
+        home: None,
+        tools: &crate::tool::names(),
+    };
+    for (name, server) in servers {
+        for (rules, setting) in [
+            (&mut policy.deny, "always_deny"),
+            (&mut policy.ask, "always_ask"),
+        ] {
+            for tool in server.tools_with(setting) {
+                rules.push(Rule::parse(
+                    &format!("mcp__{}__{tool}", crate::util::text::identifier(name)),
+                    base,
+                )?);
             }
         }
-        Ok(())
     }
+    Ok(())
+}
 
-    fn check_sandbox(&mut self, results: &Results) -> Result<(), Suspend> {
-        let Some(sandbox) = self.policy.sandbox() else {
-            return Ok(());
-        };
-        let refuse = |failure: Failure| {
-            Error::invalid(format!(
-                "the sandbox cannot be enforced here ({failure}), so nothing was run"
-            ))
-        };
-        results
-            .ask(Op::CheckSandbox(sandbox))?
-            .clone()
-            .map_err(refuse)?;
-        match results.ask(Op::MakeScratch)? {
-            Ok(Returned::Text(scratch)) => self.policy.scratch = Some(scratch.clone()),
-            outcome => return Err(refuse(Failure::of(outcome.clone())).into()),
-        }
-        Ok(())
+fn check_sandbox(results: &Results, policy: &mut Policy) -> Result<(), Suspend> {
+    let Some(sandbox) = policy.sandbox() else {
+        return Ok(());
+    };
+    let refuse = |failure: Failure| {
+        Error::invalid(format!(
+            "the sandbox cannot be enforced here ({failure}), so nothing was run"
+        ))
+    };
+    results
+        .ask(Op::CheckSandbox(sandbox))?
+        .clone()
+        .map_err(refuse)?;
+    match results.ask(Op::MakeScratch)? {
+        Ok(Returned::Text(scratch)) => policy.scratch = Some(scratch.clone()),
+        outcome => return Err(refuse(Failure::of(outcome.clone())).into()),
     }
+    Ok(())
 }
 
 fn policy(
     results: &Results,
     environment: &Environment,
+    options: &Options,
     layers: &Layers,
     workspace: &Workspace,
     notices: &mut Vec<(&'static str, String)>,
@@ -279,6 +279,7 @@ fn policy(
     };
     Ok(Policy {
         mode: mode.transpose()?.unwrap_or_default(),
+        may_bypass: options.allow_bypass,
         allow: rules("permissions/allow")?,
         ask: rules("permissions/ask")?,
         deny: rules("permissions/deny")?,
@@ -433,9 +434,9 @@ fn agents(
     results: &Results,
     environment: &Environment,
     given: &str,
-) -> Result<BTreeMap<String, Agent>, Suspend> {
+) -> Result<BTreeMap<String, AgentDefinition>, Suspend> {
     let (name, agents) = layers::named(results, environment, "--agents", given)?;
-    let agents = BTreeMap::<String, Agent>::deserialize(agents)
+    let agents = BTreeMap::<String, AgentDefinition>::deserialize(agents)
         .map_err(|error| Error::invalid(format!("{name}: {error}")))?;
     // A subagent shares its parent's gate, so a narrower one of its own cannot be kept.
     for (id, agent) in &agents {

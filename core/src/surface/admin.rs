@@ -237,13 +237,15 @@ fn show_settings(
             message,
         })) => notices.push(("AUTH_REQUIRED", message)),
         Err(halt) => return Err(halt),
-        Ok(Profile {
-            choice,
-            max_retries,
+        Ok((
+            Profile {
+                choice,
+                max_retries,
+                notices: all,
+                ..
+            },
             policy,
-            notices: all,
-            ..
-        }) => {
+        )) => {
             let defaults = [
                 ("provider", json!(choice.name), "the environment"),
                 ("model", json!(choice.model), "the provider"),

@@ -7,7 +7,8 @@ use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Signal};
-use crate::kernel::{Action, Output, PermissionUpdate, Request, Ticket};
+use crate::kernel::{Action, Output, Request, Ticket};
+use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 
@@ -126,7 +127,7 @@ impl Terminal {
                 )?;
                 cx.console.print(&format!(
                     "The permission mode is {}.\n",
-                    cx.kernel.profile(&client.session)?.policy.mode.name()
+                    cx.kernel.policy(&client.session)?.mode.name()
                 ));
             }
             ("/clear", _) => self.leave(cx, None, InterruptReason::Shutdown),

@@ -35,6 +35,20 @@ pub static AGENT: Tool = Tool {
     },
 };
 
+/// A named subagent.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct AgentDefinition {
+    #[serde(default)]
+    pub description: String,
+    pub prompt: String,
+    pub tools: Option<Vec<String>>,
+    pub disallowed_tools: Option<Vec<String>>,
+    pub model: Option<String>,
+    pub max_turns: Option<u32>,
+    pub permission_mode: Option<String>,
+}
+
 #[derive(Deserialize)]
 struct Agent {
     #[serde(default)]
@@ -54,7 +68,7 @@ impl Agent {
 
 impl Job for Agent {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        let agents = &cx.profile.agents;
+        let agents = cx.agents;
         let agent = agents.contains_key(self.kind()).then(|| self.kind().into());
         if agent.is_none() && self.kind() != GENERAL {
             let known: Vec<&str> = agents.keys().map(String::as_str).chain([GENERAL]).collect();

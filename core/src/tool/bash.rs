@@ -91,7 +91,7 @@ impl Bash {
     }
 
     fn spawn(&self, cx: &Cx) -> Spawn {
-        let mut spawn = cx.profile.child_env.spawn(
+        let mut spawn = cx.child_env.spawn(
             ["bash", "-c", "--", &self.input.command]
                 .map(Into::into)
                 .into(),
@@ -103,8 +103,8 @@ impl Bash {
                 .env
                 .push(("GIT_CONFIG_PARAMETERS".into(), WARY_GIT.into()));
         }
-        spawn.sandbox = cx.profile.policy.sandbox();
-        if let (Some(_), Some(scratch)) = (&spawn.sandbox, &cx.profile.policy.scratch) {
+        spawn.sandbox = cx.policy().sandbox();
+        if let (Some(_), Some(scratch)) = (&spawn.sandbox, &cx.policy().scratch) {
             spawn.env.push(("TMPDIR".into(), scratch.as_str().into()));
         }
         spawn
@@ -118,7 +118,10 @@ impl Bash {
 impl Job for Bash {
     fn start(&mut self, cx: &mut Cx) -> Step {
         let spawn = self.spawn(cx);
-        match (self.input.run_in_background, &cx.profile.policy.scratch) {
+        match (
+            self.input.run_in_background,
+            &cx.permissions.policy().scratch,
+        ) {
             (Some(true), None) => cx.start(Op::MakeScratch),
             (Some(true), Some(scratch)) => cx
                 .background
@@ -136,7 +139,7 @@ impl Job for Bash {
     fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Step {
         match (self.stage, wake) {
             (Stage::Preparing, Wake::Done(Ok(Returned::Text(scratch)))) => {
-                cx.profile.policy.scratch.get_or_insert(scratch);
+                cx.permissions.set_scratch(scratch);
                 self.start(cx)
             }
             (Stage::Running(child) | Stage::TimedOut(child), Wake::Output(_, bytes)) => {

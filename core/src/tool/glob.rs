@@ -84,7 +84,7 @@ impl Job for Glob {
         let mut lines: Vec<String> = files
             .iter()
             .take(SHOWN)
-            .map(|file| path::shown(&cx.profile.policy.cwd, &file.path).into())
+            .map(|file| path::shown(&cx.policy().cwd, &file.path).into())
             .collect();
         if files.len() > SHOWN {
             lines.push(format!(

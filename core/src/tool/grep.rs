@@ -122,9 +122,7 @@ impl Job for Grep {
                     .collect();
                 cx.start(Op::Search(self.search(files)))
             }
-            Wake::Done(Ok(Returned::Hits(hits))) => {
-                Step::ok(self.report(&cx.profile.policy.cwd, &hits))
-            }
+            Wake::Done(Ok(Returned::Hits(hits))) => Step::ok(self.report(&cx.policy().cwd, &hits)),
             wake => Step::failed(&format!("search {}", self.root), wake),
         }
     }

@@ -15,16 +15,17 @@ pub mod structured;
 mod task_stop;
 mod write;
 
-pub use agent::AGENT;
+pub use agent::{AGENT, AgentDefinition};
 pub use ask::ASK;
 pub use rewrite::FILE_LIMIT;
 
 use crate::frame::{Answer, Preview, Question, ToolOutput, ToolSpec};
 use crate::io::{Failure, Id, Outcome};
+use crate::permission::Permissions;
 use crate::permission::{Access, Gate, Policy, RealPaths};
 use crate::prelude::*;
+use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
-use crate::settings::Profile;
 
 pub struct Tool {
     pub name: &'static str,
@@ -126,7 +127,9 @@ impl Plan {
 /// What a job works with.
 pub struct Cx<'a> {
     pub scheduler: &'a mut Scheduler,
-    pub profile: &'a mut Profile,
+    pub permissions: &'a mut Permissions,
+    pub child_env: &'a ChildEnv,
+    pub agents: &'a BTreeMap<String, AgentDefinition>,
     pub background: &'a mut background::Background,
     /// The paths of this call, as the gate judged them.
     pub real: &'a RealPaths,
@@ -137,9 +140,13 @@ pub struct Cx<'a> {
 }
 
 impl Cx<'_> {
+    fn policy(&self) -> &Policy {
+        self.permissions.policy()
+    }
+
     fn gate(&self) -> Gate<'_> {
         Gate {
-            policy: &self.profile.policy,
+            policy: self.policy(),
             real: self.real,
         }
     }

@@ -219,11 +219,11 @@ impl Call {
                 let preview = match outcome {
                     Ok(Returned::Chunk(old)) if old.size <= tool::FILE_LIMIT => plan
                         .job
-                        .preview(&cx.tree.profile.policy.cwd, Some(&old.bytes)),
+                        .preview(&cx.tree.permissions.policy().cwd, Some(&old.bytes)),
                     Err(Failure {
                         kind: FailureKind::NotFound,
                         ..
-                    }) => plan.job.preview(&cx.tree.profile.policy.cwd, None),
+                    }) => plan.job.preview(&cx.tree.permissions.policy().cwd, None),
                     _ => Ok(None),
                 };
                 // Nobody need approve an edit that cannot work. But why it cannot would tell what
@@ -350,7 +350,7 @@ impl Call {
     fn plan(&self, cx: &mut Cx) -> Result<Plan, Box<State>> {
         let (_, name, input) = self.parts();
         let (policy, offered) = (
-            &cx.tree.profile.policy,
+            cx.tree.permissions.policy(),
             cx.log
                 .state
                 .config
@@ -429,7 +429,7 @@ impl Call {
     }
 
     fn resolve(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        let paths = cx.tree.profile.policy.paths(&plan.access);
+        let paths = cx.tree.permissions.policy().paths(&plan.access);
         if paths.is_empty() {
             self.judge(cx, plan)
         } else {
@@ -443,7 +443,7 @@ impl Call {
 
     fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
         Gate {
-            policy: &cx.tree.profile.policy,
+            policy: cx.tree.permissions.policy(),
             real: &self.real,
         }
     }
@@ -471,7 +471,7 @@ impl Call {
             (Verdict::Ask { reason, rule }, _) => (reason, rule),
         };
         match &plan.access {
-            _ if cx.tree.profile.policy.mode == Mode::DontAsk => self.deny(
+            _ if cx.tree.permissions.policy().mode == Mode::DontAsk => self.deny(
                 cx,
                 format!("Permission denied: {reason}, and the mode is dontAsk."),
             ),
@@ -493,7 +493,7 @@ impl Call {
                 reason,
                 rule,
                 plan.job
-                    .preview(&cx.tree.profile.policy.cwd, None)
+                    .preview(&cx.tree.permissions.policy().cwd, None)
                     .ok()
                     .flatten(),
             ),
@@ -586,11 +586,12 @@ impl Call {
     }
 
     fn tool_cx<'a>(&'a self, cx: &'a mut Cx) -> tool::Cx<'a> {
-        let (profile, background) = (&mut cx.tree.profile, &mut cx.tree.background);
         tool::Cx {
             scheduler: cx.scheduler,
-            profile,
-            background,
+            permissions: &mut cx.tree.permissions,
+            child_env: &cx.tree.profile.child_env,
+            agents: &cx.tree.profile.agents,
+            background: &mut cx.tree.background,
             real: &self.real,
             stamps: &cx.cache.index.stamps,
             item: &self.item.id,

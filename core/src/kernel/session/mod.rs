@@ -7,13 +7,15 @@ use crate::frame::{
 use crate::hook::HookEvent;
 use crate::io::{Id, Op};
 use crate::kernel::KernelCx;
-use crate::kernel::context::{PermissionUpdate, TreeState};
+use crate::kernel::context::TreeState;
 use crate::kernel::index::Index;
 use crate::kernel::log::Log;
 use crate::kernel::turn::{Cx, SessionCache, Turn};
+use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::settings::Agent;
+use crate::tool::AgentDefinition;
+
 use crate::tool::image;
 use crate::util::text::{head, is_shallow, one_line};
 
@@ -49,7 +51,7 @@ pub enum Action {
 pub struct Role {
     /// How many sessions are above it.
     pub depth: u32,
-    pub agent: Option<Agent>,
+    pub agent: Option<AgentDefinition>,
     /// A subagent has at most the tools of its parent.
     pub parents_tools: Vec<ToolSpec>,
     /// For a subagent: the errand that waits for it, and the member that sent that.
@@ -216,7 +218,7 @@ impl Session {
                     &answer,
                 )?;
                 if let Answer::AllowSession { scope } = &answer {
-                    tree.update_permissions(vec![PermissionUpdate::Add {
+                    tree.permissions.apply(vec![PermissionUpdate::Add {
                         list: "allow".into(),
                         entries: vec![scope.clone()],
                     }])?;

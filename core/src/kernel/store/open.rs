@@ -11,6 +11,7 @@ use crate::kernel::index::Index;
 use crate::kernel::log::{Medium, storage_error};
 use crate::kernel::store::list::{Filter, Listing};
 use crate::lookup::{Lookup, Results, Suspend};
+use crate::permission::Policy;
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
 use crate::settings::{Profile, Workspace};
@@ -56,6 +57,7 @@ pub struct OpenedSession {
     pub loaded: LoadedJournal,
     pub medium: Medium,
     pub profile: Profile,
+    pub policy: Policy,
     /// The facts that the profile was built from.
     pub lookup: Lookup,
     pub earlier: Option<(String, String)>,
@@ -244,7 +246,9 @@ impl Opening {
                         options,
                     ))
                 };
-                let Some((profile, options)) = lookup.run(scheduler, build).transpose()? else {
+                let Some(((profile, policy), options)) =
+                    lookup.run(scheduler, build).transpose()?
+                else {
                     return Ok(Step::Wait(Stage::Building(loaded)));
                 };
                 let Some(open) = self.open.take() else {
@@ -264,6 +268,7 @@ impl Opening {
                     loaded: *loaded,
                     medium,
                     profile,
+                    policy,
                     lookup: core::mem::take(lookup),
                     earlier,
                 });

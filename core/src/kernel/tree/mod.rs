@@ -16,6 +16,7 @@ use crate::kernel::store::open::OpenedSession;
 use crate::kernel::turn::compaction;
 use crate::kernel::{KernelCx, Output, Reply, Ticket};
 use crate::lookup::Lookup;
+use crate::permission::Permissions;
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, InternalOp, Owner, Scheduler, Wake};
 use crate::settings::Profile;
@@ -47,13 +48,14 @@ impl SessionTree {
             mut loaded,
             medium,
             profile,
+            policy,
             lookup,
             earlier,
         } = opened;
         let (is_new, before) = (loaded.state.seq == 0, loaded.state.summary.clone());
         let summary = Summary {
             title: open.title.or(before.title.clone()),
-            cwd: profile.policy.cwd.clone(),
+            cwd: policy.cwd.clone(),
             provider: Some(profile.choice.name.clone()),
             model: Some(profile.choice.model.clone()),
             created_at: if is_new || open.fork.is_some() {
@@ -131,7 +133,7 @@ impl SessionTree {
             Owner::Tree(ticket),
             open.options,
             profile,
-            rules,
+            Permissions::new(policy, rules, crate::tool::names()),
             open.wants_deltas,
         );
         let (closers, reconfigurations, server_watchers) = Default::default();
@@ -582,13 +584,13 @@ impl SessionTree {
             let Some((ticket, options)) = self.reconfigurations.pop_front() else {
                 break;
             };
-            let reply = built.and_then(|profile| {
+            let reply = built.and_then(|(profile, policy)| {
                 let news = profile
                     .notices
                     .iter()
                     .filter(|notice| !tree.profile.notices.contains(notice));
                 news.for_each(|(code, text)| log.notice(Level::Warn, code, text));
-                tree.replace_profile(*options, profile)
+                tree.replace_profile(*options, profile, policy)
                     .map(|()| Reply::Done)
             });
             log.send(Output::Reply(ticket, reply));
@@ -609,16 +611,8 @@ impl SessionTree {
                 failure.map_or_else(|| Ok(Reply::Servers(tree.servers.report())), Err),
             ));
         }
-        if core::mem::take(&mut tree.is_amended) {
-            let (permission_mode, session_rules) = (
-                Some(tree.profile.policy.mode.name().into()),
-                Some(tree.rules.clone()),
-            );
-            log.configure(KernelConfig {
-                permission_mode,
-                session_rules,
-                ..KernelConfig::default()
-            });
+        if let Some(change) = tree.permissions.take_change() {
+            log.configure(change);
         }
     }
 }

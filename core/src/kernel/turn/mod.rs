@@ -91,6 +91,7 @@ impl Cx<'_> {
         fields: impl FnOnce(&Log) -> Value,
     ) -> Option<Box<hook::Run>> {
         let (log, profile) = (&*self.log, &self.tree.profile);
+        let policy = self.tree.permissions.policy();
         hook::Run::start(
             self.scheduler,
             &profile.hooks,
@@ -104,8 +105,8 @@ impl Cx<'_> {
                 if log.state.summary.parent.is_some() {
                     input["agent_id"] = log.id().into();
                 }
-                input["cwd"] = profile.policy.cwd.as_str().into();
-                input["permission_mode"] = profile.policy.mode.name().into();
+                input["cwd"] = policy.cwd.as_str().into();
+                input["permission_mode"] = policy.mode.name().into();
                 input
             },
         )
@@ -328,7 +329,7 @@ impl Turn {
                 }
                 Phase::LoadingInstructions(mut lookup) if lookup.waits_for().is_none() => {
                     match lookup.run(cx.scheduler, |results| {
-                        prefix::survey(results, &cx.tree.profile)
+                        prefix::survey(results, &cx.tree.profile, cx.tree.permissions.policy())
                     }) {
                         None => Phase::LoadingInstructions(lookup),
                         Some(Ok(survey)) => self.surveyed(cx, survey),

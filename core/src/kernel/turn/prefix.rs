@@ -8,6 +8,7 @@ use crate::frame::{KernelConfig, Level, ToolSpec};
 use crate::io::FileKind;
 use crate::kernel::turn::Cx;
 use crate::lookup::{Results, Suspend};
+use crate::permission::Policy;
 use crate::permission::rule::{Base, Rule, split_list};
 use crate::permission::{Access, Gate, Use, Verdict};
 use crate::prelude::*;
@@ -49,8 +50,7 @@ pub struct Survey {
     warnings: Vec<String>,
 }
 
-pub fn survey(results: &Results, profile: &Profile) -> Result<Survey, Suspend> {
-    let policy = &profile.policy;
+pub fn survey(results: &Results, profile: &Profile, policy: &Policy) -> Result<Survey, Suspend> {
     let candidates: Vec<String> = profile
         .instruction_dirs
         .iter()
@@ -134,7 +134,7 @@ pub fn update(cx: &mut Cx, model: &str, survey: Survey) {
         subagent_tools(cx)
     };
     let (profile, config) = (&cx.tree.profile, &cx.log.state.config.kernel);
-    let policy = &profile.policy;
+    let policy = cx.tree.permissions.policy();
     let mut environment = format!(
         "Working directory: {}\nPlatform: {}\nDate: {}",
         policy.cwd,
@@ -283,7 +283,7 @@ fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
     let stays =
         |name: &str| cx.tree.options.disallowed_tools.is_empty() && as_before(name).is_some();
     let is_hidden = |name: &str| {
-        profile.policy.hides(
+        cx.tree.permissions.policy().hides(
             &names_of(cx, name)
                 .iter()
                 .map(String::as_str)

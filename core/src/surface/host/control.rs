@@ -2,8 +2,9 @@
 
 use crate::config::Options;
 use crate::frame::Error;
-use crate::kernel::{PermissionUpdate, Reply, Request, Ticket};
+use crate::kernel::{Reply, Request, Ticket};
 use crate::model::provider::{MODELS, Provider};
+use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::common::client::SessionClient;
@@ -165,7 +166,7 @@ impl Controls {
                     vec![PermissionUpdate::Mode(text("mode")?)],
                 )?;
                 Ok(Plan::Answer(
-                    json!({"mode": cx.kernel.profile(session)?.policy.mode.name()}),
+                    json!({"mode": cx.kernel.policy(session)?.mode.name()}),
                 ))
             }
             "get_context_usage" => {
@@ -249,7 +250,7 @@ fn welcome(cx: &Cx, session: &str) -> Result<Value, Error> {
         "available_output_styles": ["default"],
         "account": {},
         "claude_code_version": crate::VERSION,
-        "current_permission_mode": profile.policy.mode.name(),
+        "current_permission_mode": cx.kernel.policy(session)?.mode.name(),
         "mcp_servers_applied": true,
         "settings_applied": true,
         "disallowed_tools_applied": true,

@@ -3,7 +3,8 @@
 
 use crate::frame::{Answer, Body, Interaction, Question};
 use crate::io::{Failure, FailureKind, Id, Returned};
-use crate::kernel::{Output, PermissionUpdate};
+use crate::kernel::Output;
+use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::common::client::{SessionClient, unattended};

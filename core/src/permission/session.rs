@@ -1,0 +1,170 @@
+//! The permissions of a running session: the policy that it was given, and what its user has
+//! changed since.
+
+use super::rule::{Base, Rule};
+use super::{Mode, Policy};
+use crate::frame::{Code, Error, KernelConfig, SessionRules};
+use crate::prelude::*;
+use crate::util::path;
+
+/// Keeps a session's own mode and rules apart from the settings', so that either can change
+/// without losing the other.
+pub struct Permissions {
+    /// The policy as the flags and settings give it.
+    given: Policy,
+    /// The mode that the user switched to, which beats the given one.
+    mode: Option<Mode>,
+    /// Kept as text, because that is how they are journaled.
+    rules: SessionRules,
+    /// The three above, merged. The gate reads only this.
+    policy: Policy,
+    /// The names of the built-in tools, for parsing rules.
+    tools: Vec<&'static str>,
+    /// Whether the mode or the rules have changed since [`Permissions::take_change`].
+    is_changed: bool,
+}
+
+/// A change that a user or a host makes to a session's permissions.
+///
+/// A `list` is `allow`, `ask`, `deny` or `directories`.
+pub enum PermissionUpdate {
+    /// Switches to the mode with this name.
+    Mode(String),
+    /// Appends to a list. An entry that is there already moves to the end.
+    Add { list: String, entries: Vec<String> },
+    /// Takes entries out of a list. Those that the settings give stay.
+    Remove { list: String, entries: Vec<String> },
+    /// Takes out all that the session has added to a list.
+    Clear { list: String },
+}
+
+impl Permissions {
+    /// `rules` are those that a reopened session had added in its earlier runs.
+    pub fn new(given: Policy, rules: SessionRules, tools: Vec<&'static str>) -> Permissions {
+        let mut permissions = Permissions {
+            policy: given.clone(),
+            given,
+            mode: None,
+            rules,
+            tools,
+            is_changed: false,
+        };
+        permissions.merge();
+        permissions
+    }
+
+    /// The policy that is in force.
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    /// Puts the session's changes on top of other settings.
+    pub fn rebase(&mut self, given: Policy) -> Result<(), Error> {
+        self.check_mode(given.mode)?;
+        if given.scratch.is_some() {
+            self.policy.scratch.clone_from(&given.scratch);
+        }
+        self.given = given;
+        self.merge();
+        Ok(())
+    }
+
+    /// Lets the session read a scratch directory that was made on demand, unless it has one.
+    pub fn set_scratch(&mut self, directory: String) {
+        self.policy.scratch.get_or_insert(directory);
+    }
+
+    /// Applies all of the updates, or none.
+    pub fn apply(&mut self, updates: Vec<PermissionUpdate>) -> Result<(), Error> {
+        let mut rules = self.rules.clone();
+        let mut mode = self.mode;
+        for update in updates {
+            match update {
+                PermissionUpdate::Mode(name) => {
+                    let wanted = Mode::parse(&name)?;
+                    self.check_mode(wanted)?;
+                    mode = Some(wanted);
+                }
+                PermissionUpdate::Clear { list } => list_of(&mut rules, &list)?.clear(),
+                PermissionUpdate::Remove { list, entries } => {
+                    list_of(&mut rules, &list)?.retain(|entry| !entries.contains(entry));
+                }
+                PermissionUpdate::Add { list, entries } => {
+                    if list != "directories" {
+                        for rule in &entries {
+                            self.parse(rule)?;
+                        }
+                    }
+                    let list = list_of(&mut rules, &list)?;
+                    list.retain(|entry| !entries.contains(entry));
+                    list.extend(entries);
+                }
+            }
+        }
+        self.is_changed |= rules != self.rules || mode.is_some_and(|mode| mode != self.policy.mode);
+        self.rules = rules;
+        self.mode = mode;
+        self.merge();
+        Ok(())
+    }
+
+    /// What to journal, if the mode or the rules have changed since this was last asked.
+    pub fn take_change(&mut self) -> Option<KernelConfig> {
+        core::mem::take(&mut self.is_changed).then(|| KernelConfig {
+            permission_mode: Some(self.policy.mode.name().into()),
+            session_rules: Some(self.rules.clone()),
+            ..KernelConfig::default()
+        })
+    }
+
+    /// Whoever started the run decides whether the gate can ever be switched off.
+    fn check_mode(&self, mode: Mode) -> Result<(), Error> {
+        if mode == Mode::Bypass && !self.given.may_bypass && self.given.mode != Mode::Bypass {
+            let message = "bypassPermissions needs a run that was started with \
+                --allow-dangerously-skip-permissions";
+            return Err(Error::new(Code::PermissionDenied, message));
+        }
+        Ok(())
+    }
+
+    fn parse(&self, rule: &str) -> Result<Rule, Error> {
+        let base = Base {
+            directory: &self.given.cwd,
+            home: self.given.home.as_deref(),
+            tools: &self.tools,
+        };
+        Rule::parse(rule, base)
+    }
+
+    fn merge(&mut self) {
+        let mut policy = Policy {
+            scratch: self.policy.scratch.take(),
+            mode: self.mode.unwrap_or(self.given.mode),
+            ..self.given.clone()
+        };
+        for (rules, texts) in [
+            (&mut policy.allow, &self.rules.allow),
+            (&mut policy.ask, &self.rules.ask),
+            (&mut policy.deny, &self.rules.deny),
+        ] {
+            rules.extend(texts.iter().filter_map(|text| self.parse(text).ok()));
+        }
+        for directory in &self.rules.directories {
+            let directory = path::join(&self.given.cwd, directory);
+            policy.directories.push(path::normalize(&directory));
+        }
+        self.policy = policy;
+    }
+}
+
+fn list_of<'a>(rules: &'a mut SessionRules, name: &str) -> Result<&'a mut Vec<String>, Error> {
+    match name {
+        "allow" => Ok(&mut rules.allow),
+        "ask" => Ok(&mut rules.ask),
+        "deny" => Ok(&mut rules.deny),
+        "directories" => Ok(&mut rules.directories),
+        other => Err(Error::invalid(format!(
+            "a rule's behavior is allow, ask or deny, not {other}"
+        ))),
+    }
+}
