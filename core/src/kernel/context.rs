@@ -1,7 +1,6 @@
 //! What a session shares with its subagents: settings, permissions, budgets, servers and background
 //! commands.
 
-use crate::config::Options;
 use crate::frame::{Code, Error, TurnStatus};
 use crate::mcp::Servers;
 use crate::model::provider::Provider;
@@ -13,7 +12,6 @@ use crate::settings::Profile;
 use crate::tool::background::Background;
 
 pub struct TreeState {
-    pub options: Options,
     pub profile: Profile,
     pub permissions: Permissions,
     pub servers: Servers,
@@ -29,13 +27,12 @@ pub struct TreeState {
 impl TreeState {
     pub fn new(
         owner: Owner,
-        options: Options,
+
         profile: Profile,
         permissions: Permissions,
         wants_deltas: bool,
     ) -> TreeState {
         TreeState {
-            options,
             profile,
             permissions,
             servers: Servers::default(),
@@ -60,12 +57,7 @@ impl TreeState {
         });
     }
 
-    pub fn replace_profile(
-        &mut self,
-        options: Options,
-        mut profile: Profile,
-        policy: Policy,
-    ) -> Result<(), Error> {
+    pub fn replace_profile(&mut self, mut profile: Profile, policy: Policy) -> Result<(), Error> {
         self.permissions.rebase(policy)?;
         // A script goes on from where it was.
         if matches!(profile.choice.provider, Provider::Scripted(_))
@@ -73,7 +65,7 @@ impl TreeState {
         {
             profile.choice.provider = self.profile.choice.provider.clone();
         }
-        self.options = options;
+
         self.profile = profile;
         Ok(())
     }

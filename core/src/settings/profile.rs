@@ -1,5 +1,6 @@
 //! What a session runs with, once flags, settings and the session's own past are reconciled.
 
+use super::Limits;
 use super::layers::{self, Setting};
 use super::{Layers, Workspace};
 use crate::config::{Environment, Options};
@@ -31,16 +32,45 @@ pub struct Profile {
     pub thinking: Thinking,
     pub max_tokens: Option<u64>,
     pub window: Option<u64>,
-    pub max_retries: u32,
+    pub limits: Limits,
 
     pub system_prompt: Option<String>,
-    /// The built-in tools that a flag chose.
-    pub tools: Option<Vec<String>>,
+    /// Goes after the system prompt, whether that is bingo's or the user's.
+    pub append_system_prompt: Option<String>,
+    pub tool_flags: ToolFlags,
     pub schema: Option<Value>,
     pub agents: BTreeMap<String, AgentDefinition>,
     pub hooks: Vec<Hook>,
     pub servers: BTreeMap<String, ServerConfig>,
     pub notices: Vec<(&'static str, String)>,
+}
+
+/// What the flags say about tools. A reopened session keeps its list of tools whatever the settings
+/// say, for the sake of the prompt cache, so only these can change it.
+pub struct ToolFlags {
+    /// The built-in tools that `--tools` chose.
+    pub chosen: Option<Vec<String>>,
+    /// The tools that `--allowed-tools` has a rule for.
+    pub allowed: Vec<String>,
+    /// Whether `--disallowed-tools` was given.
+    pub has_denials: bool,
+}
+
+impl ToolFlags {
+    fn new(options: &Options, notices: &mut Vec<(&'static str, String)>) -> ToolFlags {
+        let rules = options
+            .allowed_tools
+            .iter()
+            .flat_map(|list| split_list(list));
+        ToolFlags {
+            chosen: tools(options, notices),
+            allowed: rules
+                .filter_map(|rule| rule.split('(').next())
+                .map(String::from)
+                .collect(),
+            has_denials: !options.disallowed_tools.is_empty(),
+        }
+    }
 }
 
 /// The provider and the model.
@@ -115,7 +145,8 @@ impl Profile {
             hooks: hooks.collect::<Result<Vec<_>, _>>()?.concat(),
             servers: servers.collect(),
             system_prompt: system_prompt(results, environment, options)?,
-            tools: tools(options, &mut notices),
+            append_system_prompt: options.append_system_prompt.clone(),
+            tool_flags: ToolFlags::new(options, &mut notices),
             schema: options
                 .json_schema
                 .as_deref()
@@ -131,9 +162,7 @@ impl Profile {
             thinking: thinking(options)?,
             max_tokens: layers.number("maxTokens"),
             window: layers.number("contextWindow"),
-            max_retries: layers
-                .number("maxRetries")
-                .map_or(provider::DEFAULT_RETRIES, |count| count as u32),
+            limits: Limits::new(options, &layers),
             choice: choose(results, environment, options, &layers, earlier)?,
             child_env: ChildEnv {
                 cwd: workspace.cwd,

@@ -240,7 +240,7 @@ fn show_settings(
         Ok((
             Profile {
                 choice,
-                max_retries,
+                limits,
                 notices: all,
                 ..
             },
@@ -249,7 +249,7 @@ fn show_settings(
             let defaults = [
                 ("provider", json!(choice.name), "the environment"),
                 ("model", json!(choice.model), "the provider"),
-                ("maxRetries", json!(max_retries), "default"),
+                ("maxRetries", json!(limits.max_retries), "default"),
                 (
                     "permissions/defaultMode",
                     json!(policy.mode.name()),

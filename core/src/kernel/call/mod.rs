@@ -570,7 +570,7 @@ impl Call {
     }
 
     fn deny(&self, cx: &mut Cx, text: String) -> State {
-        if cx.tree.options.fail_on_denial {
+        if cx.tree.profile.limits.fail_on_denial {
             let call = tool::summary(self.name(), self.parts().2);
             cx.tree.halt_for_denial(format!(
                 "{call} was denied, and --fail-on-denial is set. {text}"

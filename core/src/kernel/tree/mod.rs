@@ -131,7 +131,6 @@ impl SessionTree {
         let root = Session::new(log, loaded.index, Role::default(), open.is_served);
         let tree = TreeState::new(
             Owner::Tree(ticket),
-            open.options,
             profile,
             Permissions::new(policy, rules, crate::tool::names()),
             open.wants_deltas,
@@ -581,7 +580,7 @@ impl SessionTree {
             let Some(built) = self.lookup.run(kernel.scheduler, build) else {
                 break;
             };
-            let Some((ticket, options)) = self.reconfigurations.pop_front() else {
+            let Some((ticket, _)) = self.reconfigurations.pop_front() else {
                 break;
             };
             let reply = built.and_then(|(profile, policy)| {
@@ -590,8 +589,7 @@ impl SessionTree {
                     .iter()
                     .filter(|notice| !tree.profile.notices.contains(notice));
                 news.for_each(|(code, text)| log.notice(Level::Warn, code, text));
-                tree.replace_profile(*options, profile, policy)
-                    .map(|()| Reply::Done)
+                tree.replace_profile(profile, policy).map(|()| Reply::Done)
             });
             log.send(Output::Reply(ticket, reply));
         }

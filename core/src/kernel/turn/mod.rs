@@ -191,7 +191,8 @@ impl Turn {
     fn begin(cx: &mut Cx, cause: String) -> Turn {
         let deadline = cx
             .tree
-            .options
+            .profile
+            .limits
             .timeout_ms
             .filter(|_| cx.role.depth == 0)
             .map(|millis| cx.scheduler.timer(millis));
@@ -226,7 +227,7 @@ impl Turn {
 
     pub fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         if self.deadline == Some(id) {
-            let seconds = cx.tree.options.timeout_ms.unwrap_or(0) as f64 / 1000.0;
+            let seconds = cx.tree.profile.limits.timeout_ms.unwrap_or(0) as f64 / 1000.0;
             let error = Error::new(
                 Code::Timeout,
                 format!(
@@ -414,7 +415,7 @@ impl Turn {
             .as_ref()
             .and_then(|agent| agent.max_turns)
             .into_iter()
-            .chain(cx.tree.options.max_turns)
+            .chain(cx.tree.profile.limits.max_turns)
             .min();
         match limit.filter(|&limit| self.counts.rounds >= limit) {
             Some(limit) => Phase::failed(

@@ -9,7 +9,7 @@ use crate::io::FileKind;
 use crate::kernel::turn::Cx;
 use crate::lookup::{Results, Suspend};
 use crate::permission::Policy;
-use crate::permission::rule::{Base, Rule, split_list};
+use crate::permission::rule::{Base, Rule};
 use crate::permission::{Access, Gate, Use, Verdict};
 use crate::prelude::*;
 use crate::settings::Profile;
@@ -168,7 +168,7 @@ pub fn update(cx: &mut Cx, model: &str, survey: Survey) {
         .system_prompt
         .as_ref()
         .filter(|_| cx.role.depth == 0));
-    let appended = cx.tree.options.append_system_prompt.as_deref();
+    let appended = profile.append_system_prompt.as_deref();
     let flags = (own.is_some() || appended.is_some()).then(|| json!([own, appended]).to_string());
     let is_rewritten =
         flags.is_some_and(|flags| is_news("prompt", &flags)) || config.system.is_none();
@@ -239,17 +239,9 @@ fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
     let as_before = |name: &str| earlier?.iter().find(|tool| tool.name == name).cloned();
     // An allow rule brings back a tool that was denied, but not one that was never chosen.
     let has_all = cx.log.state.config.kernel.chosen_tools.is_none();
-    let flagged = || {
-        cx.tree
-            .options
-            .allowed_tools
-            .iter()
-            .filter(|_| has_all)
-            .flat_map(|list| split_list(list))
-    };
     let is_allowed_by_flag =
-        |name: &str| flagged().any(|rule| rule.split('(').next() == Some(name));
-    let is_wanted = |name: &str| match (&profile.tools, earlier) {
+        |name: &str| has_all && profile.tool_flags.allowed.iter().any(|tool| tool == name);
+    let is_wanted = |name: &str| match (&profile.tool_flags.chosen, earlier) {
         (Some(chosen), _) => chosen.iter().any(|chosen| chosen == name),
         (None, Some(_)) => as_before(name).is_some() || is_allowed_by_flag(name),
         (None, None) => true,
@@ -280,8 +272,7 @@ fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
     let mut tools: Vec<ToolSpec> = builtins.chain(external).collect();
     // Only a flag takes a tool out of a session's list. The gate refuses one that the settings have
     // denied since.
-    let stays =
-        |name: &str| cx.tree.options.disallowed_tools.is_empty() && as_before(name).is_some();
+    let stays = |name: &str| !profile.tool_flags.has_denials && as_before(name).is_some();
     let is_hidden = |name: &str| {
         cx.tree.permissions.policy().hides(
             &names_of(cx, name)

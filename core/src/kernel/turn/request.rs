@@ -10,7 +10,7 @@ use crate::kernel::turn::retry::{Attempt, Goal};
 use crate::kernel::turn::stream::{Progress, Streaming, prose};
 use crate::kernel::turn::{Cx, Phase, Turn};
 use crate::model::conversation::tokens_in;
-use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_MAX_TOKENS, Provider};
+use crate::model::provider::{DEFAULT_MAX_TOKENS, Provider};
 use crate::model::{self, Block, Exchange, Kind, ModelError, Recovery, Reply, Request, Stop};
 use crate::prelude::*;
 use crate::tool::structured;
@@ -39,7 +39,8 @@ impl Turn {
     pub fn send(&mut self, cx: &mut Cx, attempt: Attempt) -> Phase {
         if let Some(limit) = cx
             .tree
-            .options
+            .profile
+            .limits
             .max_total_tokens
             .filter(|&limit| cx.tree.spent >= limit)
         {
@@ -101,7 +102,7 @@ impl Turn {
                 cx.scheduler,
                 endpoint,
                 body,
-                cx.tree.options.idle_timeout_ms.unwrap_or(DEFAULT_IDLE_MS),
+                cx.tree.profile.limits.idle_timeout_ms,
             ),
             Provider::Scripted(script) => Exchange::scripted(cx.scheduler, script),
         };

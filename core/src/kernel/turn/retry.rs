@@ -44,7 +44,7 @@ impl Turn {
         mut attempt: Attempt,
         ModelError { error, recovery }: ModelError,
     ) -> Phase {
-        let (max, model) = (cx.tree.profile.max_retries, self.model(cx));
+        let (max, model) = (cx.tree.profile.limits.max_retries, self.model(cx));
         let kept_items = cx.log.state.items.len() - open_items(&cx.log.state).len();
         let history_has =
             |cx: &Cx, has: fn(&Round) -> bool| conversation::rounds(&cx.log.state).iter().any(has);
@@ -63,7 +63,8 @@ impl Turn {
                 );
                 let spare = cx
                     .tree
-                    .options
+                    .profile
+                    .limits
                     .fallback_model
                     .clone()
                     .filter(|spare| *spare != model);
@@ -177,7 +178,10 @@ fn announce_retry(cx: &mut Cx, attempt: &Attempt, delay_ms: u64, error: &Error) 
         .into_iter()
         .map(|item| item.id)
         .collect();
-    let (attempt, max) = (attempt.failures.max(1), cx.tree.profile.max_retries.max(1));
+    let (attempt, max) = (
+        attempt.failures.max(1),
+        cx.tree.profile.limits.max_retries.max(1),
+    );
     cx.log.emit(Event::TurnRetrying {
         turn: cx.log.turn(),
         attempt,
