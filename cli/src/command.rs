@@ -20,13 +20,13 @@ const SUBCOMMAND_FLAGS: [(&str, &str); 4] = [
     ("--revoke", "trust"),
 ];
 
-pub enum Invocation {
+pub(crate) enum Invocation {
     Run { tape: Option<String> },
     Replay(String),
 }
 
 /// Fills in the command, the options and the notices.
-pub fn read(arguments: &[String], config: &mut Config) -> Invocation {
+pub(crate) fn read(arguments: &[String], config: &mut Config) -> Invocation {
     let as_claude = matches!(
         arguments.first().and_then(|path| path.rsplit('/').next()),
         Some("claude" | "bingo-claude")

@@ -9,7 +9,7 @@ macro_rules! flags {
         /// bingo
         #[derive(FromArgs, ArgsInfo)]
         #[argh(help_triggers())]
-        pub struct Flags {
+        pub(crate) struct Flags {
             $(#[argh(switch, description = "see help.txt")] pub $switch: bool,)*
             $(#[argh(option, description = "see help.txt")] pub $value: Vec<String>,)*
             #[argh(positional)]

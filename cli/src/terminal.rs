@@ -18,7 +18,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub fn read_line(op: Op) -> Outcome {
+pub(crate) fn read_line(op: Op) -> Outcome {
     let Op::ReadLine {
         prompt,
         remember,
@@ -56,7 +56,7 @@ pub fn read_line(op: Op) -> Outcome {
 }
 
 /// For a run that ends while the editor is still waiting for a line.
-pub fn restore() {
+pub(crate) fn restore() {
     if let Some(settings) = lock(&BORROWED).take() {
         let _ = (
             tcsetattr(stdin(), OptionalActions::Now, &settings),

@@ -75,7 +75,7 @@ const FOREIGN: [(&str, bool, Foreign); 16] = [
 ];
 
 #[derive(Default)]
-pub struct Words {
+pub(crate) struct Words {
     /// Each flag, with its value if it takes one.
     pub flags: Vec<(String, Option<String>)>,
     pub positional: Vec<String>,
@@ -110,7 +110,7 @@ fn is_rule(word: &str) -> bool {
 }
 
 impl Words {
-    pub fn read(arguments: &[String], as_claude: bool) -> Words {
+    pub(crate) fn read(arguments: &[String], as_claude: bool) -> Words {
         let (mut words, mut rest) = (Words::default(), arguments.iter().peekable());
         while let Some(word) = rest.next() {
             let (name, attached) = word
@@ -212,7 +212,7 @@ impl Words {
         }
     }
 
-    pub fn for_argh(&self) -> Vec<&str> {
+    pub(crate) fn for_argh(&self) -> Vec<&str> {
         let flags = self
             .flags
             .iter()

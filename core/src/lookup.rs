@@ -10,9 +10,9 @@ use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
 
 #[derive(Default)]
-pub struct Results(Vec<(Op, Outcome)>);
+pub(crate) struct Results(Vec<(Op, Outcome)>);
 
-pub enum Suspend {
+pub(crate) enum Suspend {
     Need(Box<Op>),
     Fail(Error),
 }
@@ -24,7 +24,7 @@ impl From<Error> for Suspend {
 }
 
 impl Results {
-    pub fn ask(&self, op: Op) -> Result<&Outcome, Suspend> {
+    pub(crate) fn ask(&self, op: Op) -> Result<&Outcome, Suspend> {
         self.0
             .iter()
             .find(|(known, _)| *known == op)
@@ -32,7 +32,7 @@ impl Results {
             .ok_or(Suspend::Need(Box::new(op)))
     }
 
-    pub fn resolve(&self, paths: Vec<String>) -> Result<Vec<Resolved>, Suspend> {
+    pub(crate) fn resolve(&self, paths: Vec<String>) -> Result<Vec<Resolved>, Suspend> {
         match self.ask(Op::Resolve(paths.clone()))? {
             Ok(Returned::Resolved(resolved)) if resolved.len() == paths.len() => {
                 Ok(resolved.clone())
@@ -56,7 +56,7 @@ impl Results {
     }
 
     /// A text file, or why it cannot be read.
-    pub fn text(&self, path: &str, limit: u64) -> Result<Result<&str, Failure>, Suspend> {
+    pub(crate) fn text(&self, path: &str, limit: u64) -> Result<Result<&str, Failure>, Suspend> {
         Ok(
             match self.ask(Op::ReadText {
                 path: path.into(),
@@ -71,14 +71,14 @@ impl Results {
 
 /// The facts so far, and the operation that is finding out the next.
 #[derive(Default)]
-pub struct Lookup {
+pub(crate) struct Lookup {
     results: Results,
     asked: Option<(Id, Op)>,
 }
 
 impl Lookup {
     /// Gives the function's result, or `None` while it waits for a fact.
-    pub fn run<T>(
+    pub(crate) fn run<T>(
         &mut self,
         scheduler: &mut Scheduler,
         function: impl FnOnce(&Results) -> Result<T, Suspend>,
@@ -96,11 +96,11 @@ impl Lookup {
         }
     }
 
-    pub fn waits_for(&self) -> Option<Id> {
+    pub(crate) fn waits_for(&self) -> Option<Id> {
         self.asked.as_ref().map(|(id, _)| *id)
     }
 
-    pub fn record(&mut self, id: Id, wake: Wake) {
+    pub(crate) fn record(&mut self, id: Id, wake: Wake) {
         if let (Wake::Done(outcome), true) = (wake, self.waits_for() == Some(id)) {
             self.results
                 .0

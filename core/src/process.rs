@@ -4,7 +4,7 @@ use crate::io::{Spawn, Text};
 use crate::prelude::*;
 
 /// The directory and the variables that a session gives its children.
-pub struct ChildEnv {
+pub(crate) struct ChildEnv {
     /// The session's working directory.
     pub cwd: String,
     /// The directory that holds the project's settings. Hooks find their scripts by it.
@@ -17,7 +17,7 @@ pub struct ChildEnv {
 
 impl ChildEnv {
     /// A child with this program and arguments. The caller adds what is particular to it.
-    pub fn spawn(&self, argv: Vec<Text>) -> Spawn {
+    pub(crate) fn spawn(&self, argv: Vec<Text>) -> Spawn {
         Spawn {
             argv,
             cwd: self.cwd.clone(),

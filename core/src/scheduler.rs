@@ -11,7 +11,7 @@ const GRACE_MS: u64 = 1000;
 
 /// Who is told about an id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Owner {
+pub(crate) enum Owner {
     Nobody,
     Console,
     Surface,
@@ -26,7 +26,7 @@ pub enum Owner {
 }
 
 #[derive(Debug)]
-pub enum Wake {
+pub(crate) enum Wake {
     Head {
         status: u16,
         headers: Vec<(String, String)>,
@@ -39,7 +39,7 @@ pub enum Wake {
 
 /// Work that another part of the core does, and closes with [`Scheduler::finish`].
 #[derive(Debug)]
-pub enum InternalOp {
+pub(crate) enum InternalOp {
     /// A control request to the host program.
     Host(Value),
     Mcp {
@@ -55,7 +55,7 @@ pub enum InternalOp {
 }
 
 /// An errand that was sent, or with `None` one that is no longer wanted.
-pub struct Dispatch {
+pub(crate) struct Dispatch {
     pub id: Id,
     pub handler: Owner,
     pub from: Owner,
@@ -82,7 +82,7 @@ struct Waiting {
     cancelled: bool,
 }
 
-pub struct Scheduler {
+pub(crate) struct Scheduler {
     pub now: Time,
     /// Whom new ids belong to: the owner that is being woken.
     pub owner: Owner,
@@ -98,7 +98,7 @@ pub struct Scheduler {
 }
 
 impl Scheduler {
-    pub fn new(seed: u64) -> Scheduler {
+    pub(crate) fn new(seed: u64) -> Scheduler {
         Scheduler {
             now: Time(0),
             owner: Owner::Surface,
@@ -113,14 +113,18 @@ impl Scheduler {
         }
     }
 
-    pub fn uuid(&mut self) -> String {
+    pub(crate) fn uuid(&mut self) -> String {
         uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes())
             .into_uuid()
             .to_string()
     }
 
     /// Runs `work` with new ids belonging to `owner`.
-    pub fn acting_as<T>(&mut self, owner: Owner, work: impl FnOnce(&mut Scheduler) -> T) -> T {
+    pub(crate) fn acting_as<T>(
+        &mut self,
+        owner: Owner,
+        work: impl FnOnce(&mut Scheduler) -> T,
+    ) -> T {
         let before = core::mem::replace(&mut self.owner, owner);
         let result = work(self);
         self.owner = before;
@@ -141,7 +145,7 @@ impl Scheduler {
         Id(self.last_id)
     }
 
-    pub fn start(&mut self, op: Op) -> Id {
+    pub(crate) fn start(&mut self, op: Op) -> Id {
         let id = self.enter(match op {
             Op::Http(_) => Kind::Http,
             Op::Spawn(_) => Kind::Child,
@@ -152,11 +156,11 @@ impl Scheduler {
     }
 
     /// Starts an operation whose outcome changes nothing. The run still waits for it.
-    pub fn start_detached(&mut self, op: Op) -> Id {
+    pub(crate) fn start_detached(&mut self, op: Op) -> Id {
         self.acting_as(Owner::Nobody, |scheduler| scheduler.start(op))
     }
 
-    pub fn send(&mut self, internal_op: InternalOp) -> Id {
+    pub(crate) fn send(&mut self, internal_op: InternalOp) -> Id {
         let handler = match (&internal_op, self.owner) {
             (InternalOp::Mcp { .. } | InternalOp::Agent { .. }, Owner::Session { tree, .. }) => {
                 Owner::Tree(tree)
@@ -173,18 +177,18 @@ impl Scheduler {
         id
     }
 
-    pub fn finish(&mut self, internal_op: Id, outcome: Outcome) {
+    pub(crate) fn finish(&mut self, internal_op: Id, outcome: Outcome) {
         self.finished.push_back((internal_op, outcome));
     }
 
-    pub fn timer(&mut self, millis: u64) -> Id {
+    pub(crate) fn timer(&mut self, millis: u64) -> Id {
         let id = self.enter(Kind::Timer);
         self.alarm(id, millis);
         id
     }
 
     /// Wakes the owner of `id` after a while, unless it has closed. It replaces an earlier alarm.
-    pub fn alarm(&mut self, id: Id, millis: u64) {
+    pub(crate) fn alarm(&mut self, id: Id, millis: u64) {
         if self
             .waiting
             .get(&id)
@@ -206,7 +210,7 @@ impl Scheduler {
 
     /// Asks for the next piece of a response. The idle alarm runs only while the machine is really
     /// asking.
-    pub fn pull(&mut self, id: Id, idle_millis: u64) {
+    pub(crate) fn pull(&mut self, id: Id, idle_millis: u64) {
         if let Some(parked) = &mut self.parked {
             parked.push((id, idle_millis));
             self.set_alarm(id, None);
@@ -220,7 +224,7 @@ impl Scheduler {
         }
     }
 
-    pub fn set_congested(&mut self, congested: bool) {
+    pub(crate) fn set_congested(&mut self, congested: bool) {
         if congested {
             self.parked.get_or_insert_default();
         } else {
@@ -231,7 +235,7 @@ impl Scheduler {
     }
 
     /// Asks for an early end. The owner still hears of it, unless it is a timer.
-    pub fn cancel(&mut self, id: Id) {
+    pub(crate) fn cancel(&mut self, id: Id) {
         let Some(waiting) = self
             .waiting
             .get_mut(&id)
@@ -256,7 +260,7 @@ impl Scheduler {
         }
     }
 
-    pub fn hand_over(&mut self, id: Id, owner: Owner) {
+    pub(crate) fn hand_over(&mut self, id: Id, owner: Owner) {
         if let Some(waiting) = self.waiting.get_mut(&id) {
             waiting.owner = owner;
             if !waiting.cancelled {
@@ -266,19 +270,19 @@ impl Scheduler {
     }
 
     /// Cancels, and hears no more of it.
-    pub fn abandon(&mut self, id: Id) {
+    pub(crate) fn abandon(&mut self, id: Id) {
         self.hand_over(id, Owner::Nobody);
         self.cancel(id);
     }
 
     /// Hears no more of it, and cancels it only if it has not ended by itself in time.
-    pub fn retire(&mut self, id: Id, millis: u64) {
+    pub(crate) fn retire(&mut self, id: Id, millis: u64) {
         self.hand_over(id, Owner::Nobody);
         self.alarm(id, millis);
     }
 
     /// Reads a response to its end, unless that takes too long or the run ends first.
-    pub fn drain(&mut self, id: Id, millis: u64) {
+    pub(crate) fn drain(&mut self, id: Id, millis: u64) {
         if let Some(waiting) = self
             .waiting
             .get_mut(&id)
@@ -291,7 +295,7 @@ impl Scheduler {
     }
 
     /// Ends all but the last writes. What was left to end by itself gets at most `millis` more.
-    pub fn wind_down(&mut self, millis: u64) {
+    pub(crate) fn wind_down(&mut self, millis: u64) {
         let limit = self.now.plus(millis);
         for id in self.waiting.keys().copied().collect::<Vec<_>>() {
             match self.waiting.get(&id) {
@@ -315,7 +319,7 @@ impl Scheduler {
         }
     }
 
-    pub fn abandon_all(&mut self, whose: impl Fn(Owner) -> bool) {
+    pub(crate) fn abandon_all(&mut self, whose: impl Fn(Owner) -> bool) {
         let ids: Vec<Id> = self
             .waiting
             .iter()
@@ -325,7 +329,7 @@ impl Scheduler {
         ids.into_iter().for_each(|id| self.abandon(id));
     }
 
-    pub fn kill_children(&mut self) {
+    pub(crate) fn kill_children(&mut self) {
         let children = self
             .waiting
             .iter()
@@ -334,16 +338,16 @@ impl Scheduler {
             .extend(children.map(|(id, _)| Effect::Kill(*id)));
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.waiting.is_empty()
     }
 
-    pub fn deadline(&self) -> Option<Time> {
+    pub(crate) fn deadline(&self) -> Option<Time> {
         self.alarms.first().map(|(at, _)| *at)
     }
 
     /// Finds who waits for a report.
-    pub fn route(&mut self, id: Id, report: Report) -> Option<(Owner, Id, Wake)> {
+    pub(crate) fn route(&mut self, id: Id, report: Report) -> Option<(Owner, Id, Wake)> {
         let waiting = self
             .waiting
             .get(&id)
@@ -370,7 +374,7 @@ impl Scheduler {
     }
 
     /// The next wake that needs no input: a finished errand, or an alarm that is due.
-    pub fn next_wake(&mut self) -> Option<(Owner, Id, Wake)> {
+    pub(crate) fn next_wake(&mut self) -> Option<(Owner, Id, Wake)> {
         while let Some((id, outcome)) = self.finished.pop_front() {
             if let Some(woken) = self.close(id, Wake::Done(outcome)) {
                 return Some(woken);

@@ -8,12 +8,12 @@ use crate::util::text::{Clipped, clip, lossy, public_url};
 const BODY_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
-pub struct Trace {
+pub(crate) struct Trace {
     responses: BTreeMap<Id, Clipped>,
 }
 
 impl Trace {
-    pub fn effect(&mut self, console: &mut Console, effect: &Effect) {
+    pub(crate) fn effect(&mut self, console: &mut Console, effect: &Effect) {
         let Effect::Start(id, Op::Http(request)) = effect else {
             return;
         };
@@ -39,7 +39,7 @@ impl Trace {
         self.responses.insert(*id, Clipped::new(BODY_BYTES));
     }
 
-    pub fn report(&mut self, console: &mut Console, id: Id, report: &Report) {
+    pub(crate) fn report(&mut self, console: &mut Console, id: Id, report: &Report) {
         let Some(body) = self.responses.get_mut(&id) else {
             return;
         };

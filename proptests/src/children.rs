@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::mcp::{self, Reaction};
 
-pub struct Child {
+pub(crate) struct Child {
     pub command: String,
     /// What it has done and the machine has not heard yet.
     pub reports: VecDeque<Report>,
@@ -16,7 +16,7 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn start(spawn: &Spawn) -> Child {
+    pub(crate) fn start(spawn: &Spawn) -> Child {
         let command = spawn
             .argv
             .last()
@@ -45,7 +45,7 @@ impl Child {
         child
     }
 
-    pub fn print(&mut self, bytes: impl AsRef<[u8]>) {
+    pub(crate) fn print(&mut self, bytes: impl AsRef<[u8]>) {
         if !self.has_exited && !bytes.as_ref().is_empty() {
             self.reports
                 .push_back(Report::Output(Stream::Out, bytes.as_ref().into()));
@@ -66,7 +66,7 @@ impl Child {
         }
     }
 
-    pub fn feed(&mut self, bytes: &[u8], last: bool) {
+    pub(crate) fn feed(&mut self, bytes: &[u8], last: bool) {
         let is_modern = self.command.starts_with("modern");
         if let (true, Ok(message)) = (
             is_modern || self.command.starts_with("legacy"),
@@ -84,13 +84,13 @@ impl Child {
         }
     }
 
-    pub fn terminate(&mut self) {
+    pub(crate) fn terminate(&mut self) {
         if !self.command.starts_with("stubborn") {
             self.end("", 143);
         }
     }
 
-    pub fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         self.end("", 137);
     }
 }

@@ -29,14 +29,14 @@ impl Dice {
 }
 
 /// Cuts bytes into pieces. A seed of 0 leaves them whole.
-pub struct Cutter(Option<fastrand::Rng>);
+pub(crate) struct Cutter(Option<fastrand::Rng>);
 
 impl Cutter {
-    pub fn new(seed: u64) -> Cutter {
+    pub(crate) fn new(seed: u64) -> Cutter {
         Cutter((seed != 0).then(|| fastrand::Rng::with_seed(seed)))
     }
 
-    pub fn take(&mut self, bytes: &mut Vec<u8>) -> Vec<u8> {
+    pub(crate) fn take(&mut self, bytes: &mut Vec<u8>) -> Vec<u8> {
         let longest = (bytes.len() / 4).max(8).min(bytes.len());
         let length = self
             .0

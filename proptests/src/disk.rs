@@ -7,10 +7,10 @@ use bingo_core::io::{
     Returned, Source, Time,
 };
 
-pub const PROJECT: &str = "/project";
+pub(crate) const PROJECT: &str = "/project";
 /// In files that may be read only with leave, and in those that a rule denies.
-pub const PRIVATE: &str = "private words";
-pub const DENIED: &str = "denied words";
+pub(crate) const PRIVATE: &str = "private words";
+pub(crate) const DENIED: &str = "denied words";
 
 #[derive(Clone)]
 pub struct Disk {

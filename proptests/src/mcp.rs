@@ -2,13 +2,13 @@
 
 use serde_json::{Value, json};
 
-pub enum Reaction {
+pub(crate) enum Reaction {
     Answer(Value),
     Silence,
     Crash,
 }
 
-pub fn react(message: &Value, is_modern: bool) -> Reaction {
+pub(crate) fn react(message: &Value, is_modern: bool) -> Reaction {
     let params = &message["params"];
     let says_version = params["_meta"]["io.modelcontextprotocol/protocolVersion"].is_string();
     let result = match (

@@ -8,7 +8,7 @@ use crate::disk::PROJECT;
 use crate::model::{Api, Step};
 use crate::{Dice, Disk, Run};
 
-pub const KEY: &str = "the key";
+pub(crate) const KEY: &str = "the key";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Surface {

@@ -58,7 +58,7 @@ struct World<'a> {
     run: Run,
 }
 
-pub fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: usize) -> Run {
+pub(crate) fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: usize) -> Run {
     let start = Time(1_800_000_000_000 + serial as u64 * 1_000_000);
     let (pending, witness, screen, hasher) = Default::default();
     let run = Run {

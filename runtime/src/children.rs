@@ -32,7 +32,7 @@ const UNKILLABLE: Duration = Duration::from_millis(500);
 
 type Table = Rc<RefCell<HashMap<Id, Child>>>;
 
-pub struct Children {
+pub(crate) struct Children {
     executor: Rc<LocalExecutor<'static>>,
     table: Table,
     setup: Option<Setup>,
@@ -67,7 +67,7 @@ struct Feed {
 }
 
 impl Children {
-    pub fn new(executor: Rc<LocalExecutor<'static>>) -> Children {
+    pub(crate) fn new(executor: Rc<LocalExecutor<'static>>) -> Children {
         Children {
             executor,
             table: Table::default(),
@@ -97,7 +97,7 @@ impl Children {
         Ok(self.setup.insert(setup))
     }
 
-    pub fn spawn(
+    pub(crate) fn spawn(
         &mut self,
         spawn: &Spawn,
         vault: &Vault,
@@ -178,7 +178,7 @@ impl Children {
         Ok(watch(pipes, heard, reporter, self.table.clone()).or(feeding))
     }
 
-    pub fn feed(
+    pub(crate) fn feed(
         &self,
         child: Id,
         bytes: Vec<u8>,
@@ -204,11 +204,11 @@ impl Children {
         }
     }
 
-    pub fn terminate(&self, id: Id) {
+    pub(crate) fn terminate(&self, id: Id) {
         self.signal(id, Signal::TERM);
     }
 
-    pub fn kill(&self, id: Id) {
+    pub(crate) fn kill(&self, id: Id) {
         self.signal(id, Signal::KILL);
     }
 
@@ -229,12 +229,12 @@ impl Children {
         let _ = child.news.try_send(News::Signalled(signal));
     }
 
-    pub fn forget(&self, id: Id) {
+    pub(crate) fn forget(&self, id: Id) {
         self.table.borrow_mut().remove(&id);
     }
 
     /// Kills the processes that left their groups and were orphaned.
-    pub fn end_strays(&self) {
+    pub(crate) fn end_strays(&self) {
         let (Some(setup), start) = (&self.setup, Instant::now()) else {
             return;
         };

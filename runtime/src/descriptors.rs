@@ -9,7 +9,7 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 /// Growing the table of descriptors takes milliseconds, which a run with only a few should not pay.
 static EXPECTS_MANY: AtomicBool = AtomicBool::new(false);
 
-pub fn expect_many() {
+pub(crate) fn expect_many() {
     const WANTED: u64 = 1 << 16;
     let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
     let current = current.map(|soft| soft.max(maximum.unwrap_or(WANTED).min(WANTED)));
@@ -21,7 +21,7 @@ pub fn expect_many() {
 
 /// Moves a descriptor out of the first 1,024. A curl built without this workspace's Cargo config
 /// can use no others.
-pub fn out_of_curls_way<T: From<OwnedFd> + AsFd>(file: T) -> T {
+pub(crate) fn out_of_curls_way<T: From<OwnedFd> + AsFd>(file: T) -> T {
     if !EXPECTS_MANY.load(Ordering::Relaxed) {
         return file;
     }

@@ -39,7 +39,7 @@ fn read_all(file: File, limit: u64) -> Result<Vec<u8>, Failure> {
     }
 }
 
-pub fn read_text(path: &str, limit: u64) -> Outcome {
+pub(crate) fn read_text(path: &str, limit: u64) -> Outcome {
     Ok(Returned::Text(
         encoding_rs::UTF_8
             .decode(&read_all(open_regular(path)?.0, limit)?)
@@ -48,7 +48,7 @@ pub fn read_text(path: &str, limit: u64) -> Outcome {
     ))
 }
 
-pub fn decode(source: &Source, withhold: &[String], vault: &Vault) -> Outcome {
+pub(crate) fn decode(source: &Source, withhold: &[String], vault: &Vault) -> Outcome {
     let bytes = match source {
         Source::Found(path) => read_all(open_regular(path)?.0, DOCUMENT_BYTES)?,
         Source::Named(path) => read_all(File::open(path).map_err(failure)?, DOCUMENT_BYTES)?,
@@ -110,7 +110,7 @@ fn hide(value: &mut Value, path: &[&str], vault: &Vault) {
     }
 }
 
-pub fn validate(schema: Value, values: &[Value]) -> Outcome {
+pub(crate) fn validate(schema: Value, values: &[Value]) -> Outcome {
     const NAME: &str = "urn:bingo:schema";
     let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
     // With no loader, a `$ref` to a file or a URL is an error.

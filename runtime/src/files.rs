@@ -19,11 +19,11 @@ use crate::{failure, invalid};
 
 const LINK_LIMIT: u32 = 40;
 
-pub fn done(result: io::Result<()>) -> Outcome {
+pub(crate) fn done(result: io::Result<()>) -> Outcome {
     result.map(|()| Returned::Nothing).map_err(failure)
 }
 
-pub fn resolve(paths: &[String]) -> Outcome {
+pub(crate) fn resolve(paths: &[String]) -> Outcome {
     let resolve_one = |path: &String| {
         let mut real = PathBuf::from("/");
         follow(&mut real, Path::new(path), &mut 0)
@@ -83,7 +83,7 @@ fn stamp(file: &Metadata) -> String {
 }
 
 /// Opening a FIFO would wait for a writer, and opening a device may do anything.
-pub fn open_regular(path: &str) -> Result<(File, Metadata), Failure> {
+pub(crate) fn open_regular(path: &str) -> Result<(File, Metadata), Failure> {
     let check = |found: Metadata| match found {
         _ if found.is_file() => Ok(found),
         _ if found.is_dir() => Err(invalid("it is a directory")),
@@ -101,7 +101,7 @@ pub fn open_regular(path: &str) -> Result<(File, Metadata), Failure> {
     Ok((file, found))
 }
 
-pub fn read(path: &str, offset: u64, limit: u64) -> Outcome {
+pub(crate) fn read(path: &str, offset: u64, limit: u64) -> Outcome {
     let (mut file, found) = open_regular(path)?;
     let mut bytes = Vec::with_capacity(found.size().saturating_sub(offset).min(limit) as usize);
     file.seek(SeekFrom::Start(offset))
@@ -132,7 +132,7 @@ fn image(bytes: &[u8]) -> Option<Image> {
     })
 }
 
-pub fn entry(path: &Path, found: &Metadata) -> Option<Entry> {
+pub(crate) fn entry(path: &Path, found: &Metadata) -> Option<Entry> {
     let modified = found
         .modified()
         .ok()?
@@ -144,7 +144,7 @@ pub fn entry(path: &Path, found: &Metadata) -> Option<Entry> {
     })
 }
 
-pub fn list(directory: &str) -> Outcome {
+pub(crate) fn list(directory: &str) -> Outcome {
     let paths = fs::read_dir(directory)
         .map_err(failure)?
         .flatten()
@@ -167,7 +167,7 @@ fn beside(path: &str, mode: u32) -> io::Result<NamedTempFile> {
         .tempfile_in(parent(path))
 }
 
-pub fn replace(path: &str, bytes: &[u8], expected: &Expected) -> Outcome {
+pub(crate) fn replace(path: &str, bytes: &[u8], expected: &Expected) -> Outcome {
     let changed = || {
         Failure::new(
             FailureKind::Changed,
@@ -245,14 +245,14 @@ fn overwrite_in_place(mut file: File, bytes: &[u8]) -> io::Result<File> {
     written.and_then(|()| file.sync_data()).map(|()| file)
 }
 
-pub fn make_private_parent(path: &str) -> io::Result<()> {
+pub(crate) fn make_private_parent(path: &str) -> io::Result<()> {
     DirBuilder::new()
         .recursive(true)
         .mode(0o700)
         .create(parent(path))
 }
 
-pub fn save(path: &str, bytes: &[u8]) -> Outcome {
+pub(crate) fn save(path: &str, bytes: &[u8]) -> Outcome {
     done(make_private_parent(path).and_then(|()| {
         let mut file = beside(path, 0o600)?;
         file.write_all(bytes)?;
@@ -260,7 +260,7 @@ pub fn save(path: &str, bytes: &[u8]) -> Outcome {
     }))
 }
 
-pub fn scratch(kept: &mut Vec<TempDir>) -> Outcome {
+pub(crate) fn scratch(kept: &mut Vec<TempDir>) -> Outcome {
     let directory = Builder::new()
         .prefix("bingo-")
         .permissions(Permissions::from_mode(0o700))

@@ -29,7 +29,7 @@ const CONNECT: Duration = Duration::from_secs(15);
 /// isahc closes a silent connection only when its whole client is dropped. So a cancel retires the
 /// client, which then goes with the last request that uses it.
 #[derive(Default)]
-pub struct Clients {
+pub(crate) struct Clients {
     current: RefCell<Option<HttpClient>>,
 }
 
@@ -50,7 +50,7 @@ impl Clients {
     }
 }
 
-pub async fn exchange(
+pub(crate) async fn exchange(
     clients: Rc<Clients>,
     vault: Arc<Vault>,
     http: Http,

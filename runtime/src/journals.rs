@@ -14,7 +14,7 @@ use crate::failure;
 use crate::files::{done, make_private_parent};
 
 #[derive(Default)]
-pub struct Journals {
+pub(crate) struct Journals {
     open: HashMap<String, Journal>,
 }
 
@@ -25,7 +25,7 @@ struct Journal {
 }
 
 impl Journals {
-    pub fn lock(&mut self, path: String, create: bool) -> Outcome {
+    pub(crate) fn lock(&mut self, path: String, create: bool) -> Outcome {
         if create {
             make_private_parent(&path).map_err(failure)?;
         }
@@ -64,12 +64,12 @@ impl Journals {
             .ok_or_else(|| Failure::new(FailureKind::Other, "it is not locked"))
     }
 
-    pub fn append(&mut self, path: &str, bytes: &[u8]) -> Outcome {
+    pub(crate) fn append(&mut self, path: &str, bytes: &[u8]) -> Outcome {
         done(self.get(path)?.file.write_all(bytes))
     }
 
     /// The blocking work that puts a file on the disk.
-    pub fn syncer(
+    pub(crate) fn syncer(
         &mut self,
         path: &str,
     ) -> Result<impl FnOnce() -> Outcome + Send + use<>, Failure> {
@@ -89,13 +89,13 @@ impl Journals {
         })
     }
 
-    pub fn truncate(&mut self, path: &str, length: u64) -> Outcome {
+    pub(crate) fn truncate(&mut self, path: &str, length: u64) -> Outcome {
         done(self.get(path)?.file.set_len(length))
     }
 
     /// A child that is being started holds a copy of the descriptor for a moment, so closing it
     /// would not be enough.
-    pub fn unlock(&mut self, path: &str) -> Outcome {
+    pub(crate) fn unlock(&mut self, path: &str) -> Outcome {
         done(
             self.open
                 .remove(path)

@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use rustix::process::{Pid, getppid};
 
-pub fn children_of(parent: Pid) -> Vec<Pid> {
+pub(crate) fn children_of(parent: Pid) -> Vec<Pid> {
     let threads = fs::read_dir(format!("/proc/{}/task", parent.as_raw_nonzero()))
         .into_iter()
         .flatten()
@@ -22,7 +22,7 @@ pub fn children_of(parent: Pid) -> Vec<Pid> {
         .collect()
 }
 
-pub fn descendants_of(parent: Pid) -> Vec<Pid> {
+pub(crate) fn descendants_of(parent: Pid) -> Vec<Pid> {
     let (mut found, mut next) = (children_of(parent), 0);
     while let Some(&pid) = found.get(next) {
         found.extend(children_of(pid));
@@ -43,7 +43,7 @@ fn parent_of(pid: Pid) -> Option<Pid> {
     )
 }
 
-pub fn an_ancestor_writes_to_stdin() -> bool {
+pub(crate) fn an_ancestor_writes_to_stdin() -> bool {
     let identity = |file: fs::Metadata| (file.dev(), file.ino());
     let Ok(pipe) = fs::metadata("/proc/self/fd/0").map(identity) else {
         return false;

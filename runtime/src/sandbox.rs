@@ -7,7 +7,7 @@ use bingo_core::io::Sandbox;
 /// Landlock binds a thread and whatever that starts, for good. So the child is started from a
 /// thread of its own.
 #[cfg(target_os = "linux")]
-pub fn confined<T: Send>(
+pub(crate) fn confined<T: Send>(
     sandbox: &Sandbox,
     start: impl FnOnce() -> io::Result<T> + Send,
 ) -> io::Result<T> {

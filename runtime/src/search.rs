@@ -16,7 +16,7 @@ use crate::{failure, files, invalid};
 /// A file with a longer line, or a larger one in a multiline search, is passed over.
 const HEAP_LIMIT: usize = 64 << 20;
 
-pub fn walk(
+pub(crate) fn walk(
     root: &str,
     globs: &[String],
     file_type: Option<&str>,
@@ -61,7 +61,7 @@ pub fn walk(
     ))
 }
 
-pub fn search(search: &Search, stop: &AtomicBool) -> Outcome {
+pub(crate) fn search(search: &Search, stop: &AtomicBool) -> Outcome {
     let mut pattern = RegexMatcherBuilder::new();
     pattern
         .case_insensitive(search.ignore_case)

@@ -7,7 +7,7 @@ use async_signal::{Signal, Signals};
 use bingo_core::io::{Input, Signal as Stop};
 use smol::stream::StreamExt;
 
-pub fn forward(inbox: Sender<Input>) -> io::Result<impl Future<Output = ()>> {
+pub(crate) fn forward(inbox: Sender<Input>) -> io::Result<impl Future<Output = ()>> {
     // Once SIGXFSZ is caught, a write past the file size limit fails like any other.
     let mut signals = Signals::new(
         [Signal::Int, Signal::Term, Signal::Xfsz]

@@ -28,12 +28,12 @@ fn patiently<T>(
 }
 
 /// Whether a read of stdin would return at once.
-pub fn can_read_now() -> bool {
+pub(crate) fn can_read_now() -> bool {
     is_ready(stdin(), PollFlags::IN)
 }
 
 /// Whether a write would return at once, so that it need not go to a thread.
-pub fn can_write_now(stream: Stream, length: usize) -> bool {
+pub(crate) fn can_write_now(stream: Stream, length: usize) -> bool {
     let stream = if stream == Stream::Out {
         stdout()
     } else {
@@ -53,7 +53,7 @@ fn is_ready(stream: BorrowedFd, ready: PollFlags) -> bool {
     ) == Ok(1)
 }
 
-pub fn write(stream: Stream, mut bytes: &[u8]) -> Outcome {
+pub(crate) fn write(stream: Stream, mut bytes: &[u8]) -> Outcome {
     let stream = if stream == Stream::Out {
         stdout()
     } else {
@@ -67,7 +67,7 @@ pub fn write(stream: Stream, mut bytes: &[u8]) -> Outcome {
     Ok(Returned::Nothing)
 }
 
-pub fn read() -> Outcome {
+pub(crate) fn read() -> Outcome {
     let mut bytes = Vec::with_capacity(64 << 10);
     match patiently(stdin(), PollFlags::IN, || {
         rustix::io::read(stdin(), rustix::buffer::spare_capacity(&mut bytes))
@@ -78,7 +78,7 @@ pub fn read() -> Outcome {
     }
 }
 
-pub fn is_left_open() -> bool {
+pub(crate) fn is_left_open() -> bool {
     fstat(stdin()).is_ok_and(|status| match FileType::from_raw_mode(status.st_mode) {
         FileType::Socket => true,
         FileType::Fifo => lineage::an_ancestor_writes_to_stdin(),
@@ -87,7 +87,7 @@ pub fn is_left_open() -> bool {
 }
 
 /// Reports a failure that the machine cannot know of, and gives the exit code for that.
-pub fn complain(error: &Error) -> u8 {
+pub(crate) fn complain(error: &Error) -> u8 {
     let _ = write(Stream::Err, format!("{error}\n").as_bytes());
     1
 }

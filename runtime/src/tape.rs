@@ -16,10 +16,10 @@ use crate::stdio;
 const LINE_BYTES: u64 = 1 << 30;
 
 /// Each line is written at once, so the tape of a run that was killed goes up to its last moment.
-pub struct Recorder(io::Result<File>);
+pub(crate) struct Recorder(io::Result<File>);
 
 impl Recorder {
-    pub fn create(path: &Path, config: &Config) -> io::Result<Recorder> {
+    pub(crate) fn create(path: &Path, config: &Config) -> io::Result<Recorder> {
         let mut file = OpenOptions::new()
             .write(true)
             .create(true)
@@ -33,7 +33,7 @@ impl Recorder {
             .map(|()| Recorder(Ok(file)))
     }
 
-    pub fn handle(&mut self, machine: &mut Machine, now: Time, input: Input) {
+    pub(crate) fn handle(&mut self, machine: &mut Machine, now: Time, input: Input) {
         match &mut self.0 {
             Ok(file) => file
                 .write_all(&tape::record(machine, now, input))
@@ -42,7 +42,7 @@ impl Recorder {
         }
     }
 
-    pub fn finish(self) -> Result<(), Error> {
+    pub(crate) fn finish(self) -> Result<(), Error> {
         self.0
             .map(drop)
             .map_err(|error| Error::new(Code::Storage, format!("the tape is incomplete: {error}")))

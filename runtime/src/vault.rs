@@ -7,7 +7,7 @@ use bingo_core::io::Text;
 const HELD: &str = "BINGO_HELD_";
 
 #[derive(Default)]
-pub struct Vault {
+pub(crate) struct Vault {
     held: Mutex<Vec<String>>,
 }
 
@@ -17,7 +17,7 @@ impl Vault {
     }
 
     /// Gives a template that stands for the text.
-    pub fn hold(&self, text: &str) -> String {
+    pub(crate) fn hold(&self, text: &str) -> String {
         let mut held = self.held();
         let index = held
             .iter()
@@ -30,7 +30,7 @@ impl Vault {
     }
 
     /// The text that a template from [`Vault::hold`] stands for.
-    pub fn recall(&self, template: &str) -> Option<String> {
+    pub(crate) fn recall(&self, template: &str) -> Option<String> {
         let index: usize = template
             .strip_prefix("${")?
             .strip_prefix(HELD)?
@@ -41,7 +41,7 @@ impl Vault {
     }
 
     /// An unset variable with no default stays as it was written.
-    pub fn expand(&self, text: &Text) -> String {
+    pub(crate) fn expand(&self, text: &Text) -> String {
         let Text::Template(template) = text else {
             return text.as_str().into();
         };

@@ -25,20 +25,20 @@ const INBOX: usize = 8;
 
 /// What the machine can say to an operation under way.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Order {
+pub(crate) enum Order {
     More,
     Cancel,
 }
 
 /// An operation's line back to the machine.
 #[derive(Clone)]
-pub struct Reporter {
+pub(crate) struct Reporter {
     pub id: Id,
     inbox: Sender<Input>,
 }
 
 impl Reporter {
-    pub async fn report(&self, report: Report) {
+    pub(crate) async fn report(&self, report: Report) {
         // The inbox closes only when the run is over.
         let _ = self.inbox.send(Input::Report(self.id, report)).await;
     }
@@ -80,7 +80,7 @@ impl Clock {
     }
 }
 
-pub fn run(mut config: Config, extras: Extras) -> u8 {
+pub(crate) fn run(mut config: Config, extras: Extras) -> u8 {
     let vault = Arc::new(Vault::default());
     config
         .options

@@ -8,13 +8,13 @@ use std::thread;
 
 use bingo_proptests::model::{Ending, Request, Step, say};
 
-pub struct Server {
+pub(crate) struct Server {
     pub url: String,
     state: Arc<Mutex<State>>,
 }
 
 #[derive(Default)]
-pub struct State {
+pub(crate) struct State {
     /// Once these are used up, it says "ok".
     pub steps: VecDeque<Step>,
     pub requests: Vec<Request>,
@@ -25,7 +25,7 @@ pub struct State {
 }
 
 impl Server {
-    pub fn start() -> Server {
+    pub(crate) fn start() -> Server {
         let (listener, state) = (
             TcpListener::bind("127.0.0.1:0").unwrap(),
             Arc::<Mutex<State>>::default(),
@@ -43,7 +43,7 @@ impl Server {
         server
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
+    pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
     }
 }

@@ -13,13 +13,13 @@ use serde_json::Value;
 
 use crate::server::Server;
 
-pub const BINGO: &str = env!("CARGO_BIN_EXE_bingo");
-pub const KEY: &str = "sk-test-0123456789";
-pub const BYPASS: &str = "--dangerously-skip-permissions";
+pub(crate) const BINGO: &str = env!("CARGO_BIN_EXE_bingo");
+pub(crate) const KEY: &str = "sk-test-0123456789";
+pub(crate) const BYPASS: &str = "--dangerously-skip-permissions";
 /// Past this, something that was waited for counts as never coming.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
-pub struct Workbench {
+pub(crate) struct Workbench {
     pub model: Server,
     pub home: PathBuf,
     pub project: PathBuf,
@@ -27,7 +27,7 @@ pub struct Workbench {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Done {
+pub(crate) struct Done {
     pub code: i32,
     pub out: String,
     pub err: String,
@@ -45,7 +45,7 @@ impl From<Output> for Done {
 
 impl Done {
     #[track_caller]
-    pub fn says(&self, answer: &str) {
+    pub(crate) fn says(&self, answer: &str) {
         assert_eq!(
             (self.code, self.out.as_str()),
             (0, format!("{answer}\n").as_str()),
@@ -55,7 +55,7 @@ impl Done {
     }
 
     #[track_caller]
-    pub fn fails(&self, code: &str, words: &str) {
+    pub(crate) fn fails(&self, code: &str, words: &str) {
         let is_it = |line: &str| {
             line.starts_with(&format!("[error] code={code} msg=")) && line.contains(words)
         };
@@ -67,7 +67,7 @@ impl Done {
 }
 
 #[track_caller]
-pub fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+pub(crate) fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
     loop {
         if let Some(result) = attempt() {
@@ -78,12 +78,12 @@ pub fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
-pub fn is_alive(pid: Pid) -> bool {
+pub(crate) fn is_alive(pid: Pid) -> bool {
     test_kill_process(pid).is_ok()
 }
 
 impl Workbench {
-    pub fn new() -> Workbench {
+    pub(crate) fn new() -> Workbench {
         let root = tempfile::tempdir().unwrap();
         let [home, project] =
             ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
@@ -98,12 +98,12 @@ impl Workbench {
         }
     }
 
-    pub fn script(&self, steps: impl IntoIterator<Item = Step>) -> &Workbench {
+    pub(crate) fn script(&self, steps: impl IntoIterator<Item = Step>) -> &Workbench {
         self.model.state().steps = steps.into_iter().collect();
         self
     }
 
-    pub fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+    pub(crate) fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.project.join(name);
         fs::create_dir_all(path.parent().unwrap())
             .and_then(|()| fs::write(&path, contents))
@@ -111,16 +111,16 @@ impl Workbench {
         path
     }
 
-    pub fn read(&self, name: &str) -> String {
+    pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.project.join(name)).unwrap_or_default()
     }
 
     /// The pid that a command wrote to a file.
-    pub fn pid_in(&self, name: &str) -> Pid {
+    pub(crate) fn pid_in(&self, name: &str) -> Pid {
         eventually(|| Pid::from_raw(self.read(name).trim().parse().ok()?))
     }
 
-    pub fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
+    pub(crate) fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
         let path = format!(
             "{}:{}",
@@ -141,44 +141,44 @@ impl Workbench {
         command
     }
 
-    pub fn bingo(&self, arguments: &[&str]) -> Done {
+    pub(crate) fn bingo(&self, arguments: &[&str]) -> Done {
         self.command(BINGO, arguments).output().unwrap().into()
     }
 
-    pub fn ask(&self, flags: &[&str]) -> Done {
+    pub(crate) fn ask(&self, flags: &[&str]) -> Done {
         self.bingo(&[&["-p", "go"], flags].concat())
     }
 
-    pub fn sh(&self, line: &str) -> Done {
+    pub(crate) fn sh(&self, line: &str) -> Done {
         self.command("bash", &["-c", line]).output().unwrap().into()
     }
 
     /// Has the model make one call, and gives what it was told.
     #[track_caller]
-    pub fn try_tool(&self, tool: &str, input: Value, flags: &[&str]) -> ToolResult {
+    pub(crate) fn try_tool(&self, tool: &str, input: Value, flags: &[&str]) -> ToolResult {
         self.script([call(tool, input)]).ask(flags).says("ok");
         self.told().pop().unwrap()
     }
 
-    pub fn told(&self) -> Vec<ToolResult> {
+    pub(crate) fn told(&self) -> Vec<ToolResult> {
         self.model.state().requests.last().unwrap().results.clone()
     }
 
-    pub fn heard(&self) -> String {
+    pub(crate) fn heard(&self) -> String {
         self.model.state().requests.last().unwrap().user.clone()
     }
 
-    pub fn await_requests(&self, count: usize) {
+    pub(crate) fn await_requests(&self, count: usize) {
         eventually(|| (self.model.state().requests.len() >= count).then_some(()));
     }
 
-    pub fn start(&self, arguments: &[&str]) -> Live {
+    pub(crate) fn start(&self, arguments: &[&str]) -> Live {
         Live::start(&mut self.command(BINGO, arguments))
     }
 }
 
 /// A running binary whose stdout is read as JSON lines.
-pub struct Live {
+pub(crate) struct Live {
     child: Child,
     stdin: Option<ChildStdin>,
     lines: Receiver<String>,
@@ -186,7 +186,7 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn start(command: &mut Command) -> Live {
+    pub(crate) fn start(command: &mut Command) -> Live {
         let mut child = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -208,12 +208,12 @@ impl Live {
         }
     }
 
-    pub fn send(&mut self, message: &Value) {
+    pub(crate) fn send(&mut self, message: &Value) {
         writeln!(self.stdin.as_mut().unwrap(), "{message}").unwrap();
     }
 
     #[track_caller]
-    pub fn until(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
+    pub(crate) fn until(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
             let line: Value =
                 serde_json::from_str(&self.lines.recv_timeout(PATIENCE).unwrap()).unwrap();
@@ -224,11 +224,11 @@ impl Live {
         }
     }
 
-    pub fn signal(&self, signal: Signal) {
+    pub(crate) fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
-    pub fn wait(&mut self) -> Option<i32> {
+    pub(crate) fn wait(&mut self) -> Option<i32> {
         let status = eventually(|| self.child.try_wait().unwrap());
         self.seen.extend(
             self.lines
@@ -238,7 +238,7 @@ impl Live {
         status.code()
     }
 
-    pub fn finish(&mut self) -> Option<i32> {
+    pub(crate) fn finish(&mut self) -> Option<i32> {
         self.stdin = None;
         self.wait()
     }

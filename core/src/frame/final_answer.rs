@@ -4,14 +4,14 @@ use super::{Body, Item, Status};
 use crate::prelude::*;
 
 /// The code of the notice that asks the model to go on with a reply that was cut.
-pub const CONTINUE: &str = "CONTINUE";
+pub(crate) const CONTINUE: &str = "CONTINUE";
 /// The key of a call's `meta` that holds a valid typed answer.
-pub const TYPED_ANSWER: &str = "structuredOutput";
+pub(crate) const TYPED_ANSWER: &str = "structuredOutput";
 
 /// The text of the last reply, joined to any that it continues. Narration before a tool call is not
 /// part of it.
 #[derive(Default)]
-pub struct FinalAnswer {
+pub(crate) struct FinalAnswer {
     pub text: String,
     pub value: Option<Value>,
     /// The round whose text would be added, and not start afresh.
@@ -19,7 +19,7 @@ pub struct FinalAnswer {
 }
 
 impl FinalAnswer {
-    pub fn of_turn(items: &[Item]) -> FinalAnswer {
+    pub(crate) fn of_turn(items: &[Item]) -> FinalAnswer {
         let turn = items.last().map(|item| &item.turn);
         let start = items
             .iter()
@@ -30,7 +30,7 @@ impl FinalAnswer {
         answer
     }
 
-    pub fn observe(&mut self, item: &Item) {
+    pub(crate) fn observe(&mut self, item: &Item) {
         match &item.body {
             Body::Assistant { text } if item.status == Status::Completed => {
                 if core::mem::replace(&mut self.round, item.round) != item.round {
@@ -52,7 +52,7 @@ impl FinalAnswer {
         }
     }
 
-    pub fn into_text(self) -> String {
+    pub(crate) fn into_text(self) -> String {
         self.value.map_or(self.text, |value| value.to_string())
     }
 }

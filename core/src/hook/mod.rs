@@ -16,7 +16,7 @@ const NOTE_BYTES: usize = 16 << 10;
 const CALLBACK_TEXT_BYTES: usize = 160 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum HookEvent {
+pub(crate) enum HookEvent {
     PreToolUse,
     PostToolUse,
     UserPromptSubmit,
@@ -24,7 +24,7 @@ pub enum HookEvent {
 }
 
 #[derive(Clone)]
-pub struct Hook {
+pub(crate) struct Hook {
     event: HookEvent,
     matcher: Option<PikeVM>,
     action: Action,
@@ -52,7 +52,7 @@ struct Entry {
 }
 
 /// Reads one entry of `hooks` in the settings.
-pub fn parse(event: &str, groups: &Value) -> Result<Vec<Hook>, String> {
+pub(crate) fn parse(event: &str, groups: &Value) -> Result<Vec<Hook>, String> {
     let lacking = |_| {
         format!(
             "bingo has no {event} hook; it has PreToolUse, PostToolUse, UserPromptSubmit and Stop"
@@ -98,7 +98,7 @@ pub fn parse(event: &str, groups: &Value) -> Result<Vec<Hook>, String> {
 }
 
 impl Hook {
-    pub fn applies(&self, event: HookEvent, tool: Option<&str>) -> bool {
+    pub(crate) fn applies(&self, event: HookEvent, tool: Option<&str>) -> bool {
         let matches =
             |(matcher, tool): (&PikeVM, &str)| matcher.is_match(&mut matcher.create_cache(), tool);
         self.event == event && self.matcher.as_ref().zip(tool).is_none_or(matches)
@@ -107,7 +107,7 @@ impl Hook {
 
 /// What the hooks at one point said, together.
 #[derive(Default)]
-pub struct HookOutcome {
+pub(crate) struct HookOutcome {
     pub decision: Decision,
     /// A tool's new input.
     pub input: Option<Value>,
@@ -121,7 +121,7 @@ pub struct HookOutcome {
 
 /// Ordered by which wins.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Decision {
+pub(crate) enum Decision {
     #[default]
     None,
     Allow,
@@ -132,7 +132,7 @@ pub enum Decision {
 }
 
 /// The hooks at one point, run one after another.
-pub struct Run {
+pub(crate) struct Run {
     pub id: Id,
     event: HookEvent,
     input: Value,
@@ -145,7 +145,7 @@ pub struct Run {
 
 impl Run {
     /// Gives `None` if no hook applies, without building the input.
-    pub fn start(
+    pub(crate) fn start(
         scheduler: &mut Scheduler,
         hooks: &[Hook],
         env: &ChildEnv,
@@ -177,7 +177,7 @@ impl Run {
     }
 
     /// Gives the ruling once the last hook has spoken, or one has blocked.
-    pub fn wake(
+    pub(crate) fn wake(
         &mut self,
         scheduler: &mut Scheduler,
         env: &ChildEnv,

@@ -3,8 +3,8 @@
 mod read;
 mod store;
 
-pub use read::{Tail, read};
-pub use store::{Store, child_id, id_of, not_found, store};
+pub(crate) use read::{Tail, read};
+pub(crate) use store::{Store, child_id, id_of, not_found, store};
 
 use crate::prelude::*;
 use crate::util::text::push_json_line;
@@ -18,7 +18,7 @@ struct Header {
     version: u64,
 }
 
-pub fn header() -> Vec<u8> {
+pub(crate) fn header() -> Vec<u8> {
     let mut line = Vec::new();
     push_json_line(
         &mut line,

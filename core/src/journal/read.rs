@@ -7,7 +7,7 @@ use crate::util::text::BOM;
 
 /// What must be done to a journal's end before anything is appended.
 #[derive(Debug, PartialEq)]
-pub enum Tail {
+pub(crate) enum Tail {
     Whole,
     /// The last frame is whole, but for its newline.
     Unterminated,
@@ -16,7 +16,7 @@ pub enum Tail {
 }
 
 /// Calls `each` with every frame, in order.
-pub fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tail, Error> {
+pub(crate) fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tail, Error> {
     let (mut start, mut number, mut last_seq) = (0, 0, 0);
     let mut calls = Calls::default();
     while start < bytes.len() {

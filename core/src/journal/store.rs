@@ -7,7 +7,7 @@ use crate::util::text::{fingerprint, sha256};
 
 /// The id of the session that a name stands for. A key's id is computed from it, so no index can be
 /// missing or stale.
-pub fn id_of(name: &str) -> String {
+pub(crate) fn id_of(name: &str) -> String {
     if uuid::Uuid::try_parse(name).is_ok_and(|uuid| uuid.to_string() == name) {
         return name.into();
     }
@@ -20,36 +20,36 @@ pub fn id_of(name: &str) -> String {
 
 /// The directory that holds bingo's data.
 #[derive(Clone)]
-pub struct Store(pub String);
+pub(crate) struct Store(pub String);
 
 impl Store {
-    pub fn journals(&self) -> String {
+    pub(crate) fn journals(&self) -> String {
         format!("{}/sessions", self.0)
     }
 
-    pub fn journal(&self, id: &str) -> String {
+    pub(crate) fn journal(&self, id: &str) -> String {
         format!("{}/sessions/{id}.jsonl", self.0)
     }
 
     /// The id of the journal at a path, if that is one.
-    pub fn id_at(path: &str) -> Option<&str> {
+    pub(crate) fn id_at(path: &str) -> Option<&str> {
         crate::util::path::file_name(path)
             .strip_suffix(".jsonl")
             .filter(|id| id_of(id) == *id)
     }
 
     /// A file with the id of a directory's latest session. It only saves a search.
-    pub fn latest(&self, cwd: &str) -> String {
+    pub(crate) fn latest(&self, cwd: &str) -> String {
         format!("{}/latest/{}", self.0, fingerprint(cwd, 32))
     }
 
     /// A file with the hash of a project's settings, as they were when it was trusted.
-    pub fn trust(&self, project: &str) -> String {
+    pub(crate) fn trust(&self, project: &str) -> String {
         format!("{}/trusted/{}", self.0, fingerprint(project, 32))
     }
 }
 
-pub fn store(environment: &Environment) -> Result<Store, Error> {
+pub(crate) fn store(environment: &Environment) -> Result<Store, Error> {
     let nowhere = || {
         Error::new(
             Code::Storage,
@@ -59,7 +59,7 @@ pub fn store(environment: &Environment) -> Result<Store, Error> {
     environment.data_directory().map(Store).ok_or_else(nowhere)
 }
 
-pub fn not_found(name: &str) -> Error {
+pub(crate) fn not_found(name: &str) -> Error {
     Error::new(
         Code::SessionNotFound,
         format!(
@@ -72,7 +72,7 @@ pub fn not_found(name: &str) -> Error {
 /// It follows from the call, so a parent's journal names its subagents' journals. The time is part
 /// of it because a keyed parent that was lost starts its item ids afresh, while its subagents'
 /// journals may have survived.
-pub fn child_id(parent: &str, call: &Item) -> String {
+pub(crate) fn child_id(parent: &str, call: &Item) -> String {
     id_of(&format!("{parent}\0{}\0{}", call.id, call.started_at.0))
 }
 

@@ -11,7 +11,7 @@ use crate::scheduler::{Owner, Scheduler};
 use crate::settings::Profile;
 use crate::tool::background::Background;
 
-pub struct TreeState {
+pub(super) struct TreeState {
     pub profile: Profile,
     pub permissions: Permissions,
     pub servers: Servers,
@@ -25,7 +25,7 @@ pub struct TreeState {
 }
 
 impl TreeState {
-    pub fn new(
+    pub(super) fn new(
         owner: Owner,
 
         profile: Profile,
@@ -44,20 +44,24 @@ impl TreeState {
         }
     }
 
-    pub fn halt_for_denial(&mut self, message: String) {
+    pub(super) fn halt_for_denial(&mut self, message: String) {
         self.halt.get_or_insert(TurnStatus::Failed {
             error: Error::new(Code::PermissionDenied, message),
         });
     }
 
-    pub fn connect_servers(&mut self, scheduler: &mut Scheduler) {
+    pub(super) fn connect_servers(&mut self, scheduler: &mut Scheduler) {
         scheduler.acting_as(self.owner, |scheduler| {
             self.servers
                 .follow(scheduler, &self.profile.servers, &self.profile.child_env)
         });
     }
 
-    pub fn replace_profile(&mut self, mut profile: Profile, policy: Policy) -> Result<(), Error> {
+    pub(super) fn replace_profile(
+        &mut self,
+        mut profile: Profile,
+        policy: Policy,
+    ) -> Result<(), Error> {
         self.permissions.rebase(policy)?;
         // A script goes on from where it was.
         if matches!(profile.choice.provider, Provider::Scripted(_))

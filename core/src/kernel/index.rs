@@ -13,7 +13,7 @@ const NOT_RUN: &str = "This call was not run: bingo was stopped before it began.
 
 /// Indexes over a session's frames, so that nothing is looked up by scanning them.
 #[derive(Default)]
-pub struct Index {
+pub(super) struct Index {
     pub acks: BTreeMap<String, Ack>,
     pub call_ids: BTreeSet<String>,
     /// Each file's stamp when the model last saw it.
@@ -24,7 +24,7 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn observe_call(&mut self, item: &Item) {
+    pub(super) fn observe_call(&mut self, item: &Item) {
         if let Body::ToolCall { call_id, .. } = &item.body {
             self.call_ids.insert(call_id.clone());
         }
@@ -38,7 +38,7 @@ impl Index {
 
     /// An intent counts as carried out from its first effect, even if the process died before the
     /// `intentAck`.
-    pub fn observe(&mut self, frame: &Frame, is_in_turn: bool) {
+    pub(super) fn observe(&mut self, frame: &Frame, is_in_turn: bool) {
         match &frame.event {
             Event::TurnStarted { .. } => self.owes_a_turn = false,
             Event::IntentAck { intent, outcome } => {
@@ -69,7 +69,7 @@ impl Index {
 }
 
 /// The items of the latest turn that have not been completed.
-pub fn open_items(state: &SessionState) -> Vec<Item> {
+pub(super) fn open_items(state: &SessionState) -> Vec<Item> {
     let Some(last) = state.items.last() else {
         return Vec::new();
     };
@@ -87,7 +87,7 @@ pub fn open_items(state: &SessionState) -> Vec<Item> {
 }
 
 /// Finishes, with frames, whatever the journal's last writer left open.
-pub fn close_lost_turn(log: &mut Log, index: &mut Index) {
+pub(super) fn close_lost_turn(log: &mut Log, index: &mut Index) {
     // A prompt is journaled first, then its leaving the queue, and then the start of its turn.
     if let Some(Item {
         id,

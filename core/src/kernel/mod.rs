@@ -10,9 +10,9 @@ mod store;
 mod tree;
 mod turn;
 
-pub use session::{Action, Intent};
-pub use store::list::{Filter, Listed};
-pub use store::open::{Open, Selector};
+pub(crate) use session::{Action, Intent};
+pub(crate) use store::list::{Filter, Listed};
+pub(crate) use store::open::{Open, Selector};
 
 use crate::config::{Environment, Options};
 use crate::frame::{
@@ -28,9 +28,9 @@ use store::open::{Opened, Opening};
 use tree::SessionTree;
 
 /// Pairs a [`Request`] with its [`Output::Reply`].
-pub type Ticket = u64;
+pub(crate) type Ticket = u64;
 
-pub enum Request {
+pub(crate) enum Request {
     Open(Box<Open>),
     List(Filter),
     Delete {
@@ -68,7 +68,7 @@ pub enum Request {
     },
 }
 
-pub enum Reply {
+pub(crate) enum Reply {
     Opened(Box<SessionState>),
     Listed(Vec<Listed>),
     Removed(Vec<String>),
@@ -81,7 +81,7 @@ pub enum Reply {
     Done,
 }
 
-pub enum Output {
+pub(crate) enum Output {
     Frame(Frame),
     Replayed(Frame),
     Reply(Ticket, Result<Reply, Error>),
@@ -95,7 +95,7 @@ enum Job {
     Removal(Removal),
 }
 
-pub struct Kernel {
+pub(crate) struct Kernel {
     environment: Environment,
     /// By the ticket that opened them.
     trees: BTreeMap<Ticket, SessionTree>,
@@ -107,7 +107,7 @@ pub struct Kernel {
 }
 
 /// What a family needs from the kernel.
-pub struct KernelCx<'a> {
+pub(crate) struct KernelCx<'a> {
     scheduler: &'a mut Scheduler,
     environment: &'a Environment,
     tree_of: &'a mut BTreeMap<String, Ticket>,
@@ -125,7 +125,7 @@ fn not_open(session: &str) -> Error {
 }
 
 impl Kernel {
-    pub fn new(environment: Environment) -> Kernel {
+    pub(crate) fn new(environment: Environment) -> Kernel {
         let (trees, tree_of, jobs, outputs) = Default::default();
         Kernel {
             environment,
@@ -137,15 +137,15 @@ impl Kernel {
         }
     }
 
-    pub fn environment(&self) -> &Environment {
+    pub(crate) fn environment(&self) -> &Environment {
         &self.environment
     }
 
-    pub fn poll(&mut self) -> Option<Output> {
+    pub(crate) fn poll(&mut self) -> Option<Output> {
         self.outputs.pop_front()
     }
 
-    pub fn request(&mut self, scheduler: &mut Scheduler, request: Request) -> Ticket {
+    pub(crate) fn request(&mut self, scheduler: &mut Scheduler, request: Request) -> Ticket {
         self.last_ticket += 1;
         let ticket = self.last_ticket;
         if let Err(error) = self.accept(scheduler, ticket, request) {
@@ -218,7 +218,7 @@ impl Kernel {
 
     /// Gives up an opening that has not been answered, which a pipe as a settings file could hold
     /// for ever.
-    pub fn give_up(&mut self, scheduler: &mut Scheduler, ticket: Ticket) {
+    pub(crate) fn give_up(&mut self, scheduler: &mut Scheduler, ticket: Ticket) {
         if self.jobs.remove(&ticket).is_some() {
             scheduler.abandon_all(|owner| owner == Owner::Request(ticket));
             self.outputs.push_back(Output::Reply(
@@ -229,7 +229,7 @@ impl Kernel {
     }
 
     /// Carries out an intent. Its outcome follows as an `intentAck`.
-    pub fn handle_intent(
+    pub(crate) fn handle_intent(
         &mut self,
         scheduler: &mut Scheduler,
         session: &str,
@@ -240,7 +240,7 @@ impl Kernel {
         })?
     }
 
-    pub fn update_permissions(
+    pub(crate) fn update_permissions(
         &mut self,
         scheduler: &mut Scheduler,
         session: &str,
@@ -259,37 +259,37 @@ impl Kernel {
     }
 
     /// A session's state. It may be ahead of the frames that have come out.
-    pub fn state(&self, session: &str) -> Result<&SessionState, Error> {
+    pub(crate) fn state(&self, session: &str) -> Result<&SessionState, Error> {
         self.tree(session)?
             .state(session)
             .ok_or_else(|| not_open(session))
     }
 
-    pub fn context(&self, session: &str) -> Result<Context, Error> {
+    pub(crate) fn context(&self, session: &str) -> Result<Context, Error> {
         self.tree(session)?
             .context()
             .ok_or_else(|| not_open(session))
     }
 
-    pub fn profile(&self, session: &str) -> Result<&crate::settings::Profile, Error> {
+    pub(crate) fn profile(&self, session: &str) -> Result<&crate::settings::Profile, Error> {
         Ok(&self.tree(session)?.state.profile)
     }
 
     /// The permissions that are in force in a session.
-    pub fn policy(&self, session: &str) -> Result<&Policy, Error> {
+    pub(crate) fn policy(&self, session: &str) -> Result<&Policy, Error> {
         Ok(self.tree(session)?.state.permissions.policy())
     }
 
     /// The open sessions, without their subagents.
-    pub fn sessions(&self) -> Vec<String> {
+    pub(crate) fn sessions(&self) -> Vec<String> {
         self.trees.values().map(|tree| tree.id.clone()).collect()
     }
 
-    pub fn has_sessions(&self) -> bool {
+    pub(crate) fn has_sessions(&self) -> bool {
         !self.trees.is_empty()
     }
 
-    pub fn wake(&mut self, scheduler: &mut Scheduler, owner: Owner, id: Id, wake: Wake) {
+    pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, owner: Owner, id: Id, wake: Wake) {
         match owner {
             Owner::Request(ticket) => {
                 match self.jobs.get_mut(&ticket) {
@@ -309,7 +309,12 @@ impl Kernel {
         }
     }
 
-    pub fn dispatch(&mut self, scheduler: &mut Scheduler, ticket: Ticket, dispatch: Dispatch) {
+    pub(crate) fn dispatch(
+        &mut self,
+        scheduler: &mut Scheduler,
+        ticket: Ticket,
+        dispatch: Dispatch,
+    ) {
         let internal_op = dispatch.id;
         if self
             .work_on(scheduler, ticket, |tree, kernel| {

@@ -10,7 +10,7 @@ use crate::util::text::{fingerprint, head, identifier, is_shallow};
 const NAME_BYTES: usize = 64;
 const DESCRIPTION_BYTES: usize = 8192;
 
-pub struct Tool {
+pub(super) struct Tool {
     pub spec: ToolSpec,
     /// The name that the server knows it by.
     pub own_name: String,
@@ -20,7 +20,7 @@ pub struct Tool {
 }
 
 impl Tool {
-    pub fn new(
+    pub(super) fn new(
         server: &str,
         server_is_distinct: bool,
         listed: &Value,
@@ -62,7 +62,7 @@ impl Tool {
         })
     }
 
-    pub fn aliases(&self, server: &str) -> Vec<String> {
+    pub(super) fn aliases(&self, server: &str) -> Vec<String> {
         [server, &identifier(server)]
             .iter()
             .flat_map(|server| {
@@ -75,7 +75,7 @@ impl Tool {
     }
 
     /// The headers that revision 2026-07-28 adds to a call.
-    pub fn headers(&self, arguments: &Value) -> Vec<(String, Text)> {
+    pub(super) fn headers(&self, arguments: &Value) -> Vec<(String, Text)> {
         let mirrored = self.mirrored.iter().filter_map(|(name, pointer)| {
             let value = arguments
                 .pointer(pointer)

@@ -15,7 +15,7 @@ use server::{Server, State};
 /// An entry of `mcpServers`.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
-pub struct ServerConfig {
+pub(crate) struct ServerConfig {
     #[serde(rename = "type")]
     kind: Option<String>,
     command: Option<String>,
@@ -33,7 +33,7 @@ pub struct ServerConfig {
 }
 
 impl ServerConfig {
-    pub fn tools_with(&self, policy: &str) -> impl Iterator<Item = &str> {
+    pub(crate) fn tools_with(&self, policy: &str) -> impl Iterator<Item = &str> {
         let tools = self.tools.as_array().into_iter().flatten();
         tools
             .filter(move |tool| tool["permission_policy"] == policy)
@@ -42,7 +42,7 @@ impl ServerConfig {
 }
 
 #[derive(Default)]
-pub struct Servers {
+pub(crate) struct Servers {
     servers: BTreeMap<String, Server>,
     /// For the user. The session passes them on as notices.
     pub warnings: Vec<String>,
@@ -51,7 +51,7 @@ pub struct Servers {
 impl Servers {
     /// Starts, side by side, the servers that are new in `configs`, and stops those that have
     /// left it.
-    pub fn follow(
+    pub(crate) fn follow(
         &mut self,
         scheduler: &mut Scheduler,
         configs: &BTreeMap<String, ServerConfig>,
@@ -80,14 +80,14 @@ impl Servers {
         }
     }
 
-    pub fn stop(&mut self, scheduler: &mut Scheduler) {
+    pub(crate) fn stop(&mut self, scheduler: &mut Scheduler) {
         self.servers
             .values_mut()
             .for_each(|server| server.stop(scheduler, State::Disabled));
     }
 
     /// Connects one server afresh, or with `enabled` false disconnects it.
-    pub fn switch(
+    pub(crate) fn switch(
         &mut self,
         scheduler: &mut Scheduler,
         env: &ChildEnv,
@@ -105,7 +105,7 @@ impl Servers {
         Ok(())
     }
 
-    pub fn are_settled(&self) -> bool {
+    pub(crate) fn are_settled(&self) -> bool {
         !self
             .servers
             .values()
@@ -113,7 +113,7 @@ impl Servers {
     }
 
     /// Why a server is down, if it is: the named one, or else any that is `required`.
-    pub fn failure(&self, name: Option<&str>) -> Option<String> {
+    pub(crate) fn failure(&self, name: Option<&str>) -> Option<String> {
         let mut chosen = self
             .servers
             .values()
@@ -121,7 +121,7 @@ impl Servers {
         chosen.find_map(Server::failure)
     }
 
-    pub fn statuses(&self) -> BTreeMap<String, String> {
+    pub(crate) fn statuses(&self) -> BTreeMap<String, String> {
         self.servers
             .iter()
             .map(|(name, server)| (name.clone(), server.state.name().into()))
@@ -129,11 +129,11 @@ impl Servers {
     }
 
     /// The answer to a host's `mcp_status`.
-    pub fn report(&self) -> Value {
+    pub(crate) fn report(&self) -> Value {
         self.servers.values().map(Server::report).collect()
     }
 
-    pub fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
+    pub(crate) fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
         self.servers
             .values()
             .flat_map(|server| &server.tools)
@@ -142,7 +142,7 @@ impl Servers {
 
     /// Whether a tool of an earlier run belongs to a server that now says for itself what it
     /// offers.
-    pub fn speaks_for(&self, tool: &str) -> bool {
+    pub(crate) fn speaks_for(&self, tool: &str) -> bool {
         let mut heard = self
             .servers
             .values()
@@ -156,13 +156,19 @@ impl Servers {
     }
 
     /// The other names by which a rule may know a tool.
-    pub fn aliases(&self, tool: &str) -> Option<Vec<String>> {
+    pub(crate) fn aliases(&self, tool: &str) -> Option<Vec<String>> {
         self.servers
             .values()
             .find_map(|server| Some(server.tool(tool)?.aliases(&server.name)))
     }
 
-    pub fn call(&mut self, scheduler: &mut Scheduler, internal_op: Id, tool: &str, input: Value) {
+    pub(crate) fn call(
+        &mut self,
+        scheduler: &mut Scheduler,
+        internal_op: Id,
+        tool: &str,
+        input: Value,
+    ) {
         match self
             .servers
             .values_mut()
@@ -179,13 +185,13 @@ impl Servers {
         }
     }
 
-    pub fn withdraw(&mut self, scheduler: &mut Scheduler, internal_op: Id) {
+    pub(crate) fn withdraw(&mut self, scheduler: &mut Scheduler, internal_op: Id) {
         self.servers
             .values_mut()
             .for_each(|server| server.withdraw(scheduler, internal_op, Failure::cancelled()));
     }
 
-    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
+    pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
         if let Some(server) = self
             .servers
             .values_mut()

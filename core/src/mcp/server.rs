@@ -21,7 +21,7 @@ const TOOL_LIMIT: usize = 1000;
 /// How often one call is sent, when the server says that it has not run yet.
 const SEND_LIMIT: u32 = 8;
 
-pub struct Server {
+pub(super) struct Server {
     pub name: String,
     pub config: ServerConfig,
     pub state: State,
@@ -35,7 +35,7 @@ pub struct Server {
     last_tag: u64,
 }
 
-pub enum State {
+pub(super) enum State {
     Starting { timer: Id, tag: u64, step: Step },
     Ready,
     Failed(String),
@@ -43,7 +43,7 @@ pub enum State {
 }
 
 /// The message of the start-up that is waiting for its answer.
-pub enum Step {
+pub(super) enum Step {
     /// With why the other way failed, if it has been tried.
     Discover(Option<String>),
     Initialize(Option<String>),
@@ -67,7 +67,7 @@ struct Call {
 }
 
 impl State {
-    pub fn name(&self) -> &'static str {
+    pub(super) fn name(&self) -> &'static str {
         match self {
             State::Starting { .. } => "pending",
             State::Ready => "connected",
@@ -82,7 +82,7 @@ fn client_info() -> Value {
 }
 
 impl Server {
-    pub fn new(name: &str, config: &ServerConfig, is_distinct: bool) -> Server {
+    pub(super) fn new(name: &str, config: &ServerConfig, is_distinct: bool) -> Server {
         Server {
             name: name.into(),
             config: config.clone(),
@@ -98,7 +98,7 @@ impl Server {
         }
     }
 
-    pub fn connect(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
+    pub(super) fn connect(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
         match Transport::open(scheduler, env, &self.name, &self.config) {
             Err(why) => self.fail(scheduler, why),
             Ok(transport) => {
@@ -118,7 +118,7 @@ impl Server {
         self.take_step(scheduler, timer, step, None);
     }
 
-    pub fn stop(&mut self, scheduler: &mut Scheduler, state: State) {
+    pub(super) fn stop(&mut self, scheduler: &mut Scheduler, state: State) {
         if let State::Starting { timer, .. } = core::mem::replace(&mut self.state, state) {
             scheduler.cancel(timer);
         }
@@ -134,7 +134,7 @@ impl Server {
         self.warnings.extend(self.failure());
     }
 
-    pub fn failure(&self) -> Option<String> {
+    pub(super) fn failure(&self) -> Option<String> {
         if let State::Failed(why) = &self.state {
             Some(format!("the MCP server {} failed: {why}", self.name))
         } else {
@@ -142,7 +142,7 @@ impl Server {
         }
     }
 
-    pub fn report(&self) -> Value {
+    pub(super) fn report(&self) -> Value {
         let tools: Value = self
             .tools
             .iter()
@@ -159,7 +159,7 @@ impl Server {
         report
     }
 
-    pub fn waits_for(&self, id: Id) -> bool {
+    pub(super) fn waits_for(&self, id: Id) -> bool {
         matches!(self.state, State::Starting { timer, .. } if timer == id)
             || self.calls.iter().any(|call| call.timer == id)
             || self.transport.waits_for(id)
@@ -240,7 +240,7 @@ impl Server {
         }
     }
 
-    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
+    pub(super) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
         if matches!(self.state, State::Starting { timer, .. } if timer == id) {
             return self.fail(
                 scheduler,
@@ -468,7 +468,7 @@ impl Server {
         })
     }
 
-    pub fn call(
+    pub(super) fn call(
         &mut self,
         scheduler: &mut Scheduler,
         internal_op: Id,
@@ -554,7 +554,12 @@ impl Server {
         }
     }
 
-    pub fn withdraw(&mut self, scheduler: &mut Scheduler, internal_op: Id, failure: Failure) {
+    pub(super) fn withdraw(
+        &mut self,
+        scheduler: &mut Scheduler,
+        internal_op: Id,
+        failure: Failure,
+    ) {
         let Some(call) = self
             .calls
             .extract_if(.., |call| call.internal_op == internal_op)

@@ -17,7 +17,7 @@ const PARTING_MS: u64 = 500;
 /// The server's own timers limit each request, so a body may take any time.
 const UNLIMITED_MS: u64 = u64::MAX / 2;
 
-pub enum Transport {
+pub(super) enum Transport {
     Closed,
     Stdio {
         child: Id,
@@ -32,7 +32,7 @@ pub enum Transport {
     },
 }
 
-pub struct Remote {
+pub(super) struct Remote {
     url: Text,
     headers: Vec<(String, Text)>,
     pub session: Option<String>,
@@ -53,7 +53,7 @@ enum Body {
     Resuming(String),
 }
 
-pub enum Incoming {
+pub(super) enum Incoming {
     Message(Value),
     /// Nothing more will come in answer to the message with this tag. `trouble` is set if it was
     /// not accepted.
@@ -71,7 +71,7 @@ fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Te
 }
 
 impl Transport {
-    pub fn open(
+    pub(super) fn open(
         scheduler: &mut Scheduler,
         env: &ChildEnv,
         name: &str,
@@ -102,7 +102,7 @@ impl Transport {
         }
     }
 
-    pub fn waits_for(&self, id: Id) -> bool {
+    pub(super) fn waits_for(&self, id: Id) -> bool {
         match self {
             Transport::Closed => false,
             Transport::Stdio { child, .. } => *child == id,
@@ -112,7 +112,7 @@ impl Transport {
     }
 
     /// Sends a message. What becomes of it arrives under `tag`; without one, nobody waits.
-    pub fn send(
+    pub(super) fn send(
         &mut self,
         scheduler: &mut Scheduler,
         tag: Option<u64>,
@@ -159,7 +159,7 @@ impl Transport {
     }
 
     /// Stops listening for an answer. With `answered`, the connection may still be of use.
-    pub fn forget(&mut self, scheduler: &mut Scheduler, tag: u64, answered: bool) {
+    pub(super) fn forget(&mut self, scheduler: &mut Scheduler, tag: u64, answered: bool) {
         let ids: Vec<Id> = match self {
             Transport::Http(remote) => remote
                 .posts
@@ -181,7 +181,7 @@ impl Transport {
         });
     }
 
-    pub fn close(&mut self, scheduler: &mut Scheduler) {
+    pub(super) fn close(&mut self, scheduler: &mut Scheduler) {
         match core::mem::replace(self, Transport::Closed) {
             Transport::Closed => {}
             Transport::Stdio { child, .. } => {
@@ -203,7 +203,7 @@ impl Transport {
         }
     }
 
-    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Incoming> {
+    pub(super) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Incoming> {
         match (self, wake) {
             (Transport::Stdio { lines, .. }, Wake::Output(Stream::Out, bytes)) => {
                 lines.push(&bytes);

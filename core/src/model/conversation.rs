@@ -13,7 +13,7 @@ const TOKENS_PER_IMAGE: u64 = 1600;
 
 /// One reply of the model, and all that it was told before its next. The first round has no reply.
 #[derive(Default)]
-pub struct Round<'a> {
+pub(crate) struct Round<'a> {
     /// The index of its first item.
     pub start: usize,
     pub said: Vec<ReplyBlock<'a>>,
@@ -21,7 +21,7 @@ pub struct Round<'a> {
     pub user_content: Vec<Content<'a>>,
 }
 
-pub enum ReplyBlock<'a> {
+pub(crate) enum ReplyBlock<'a> {
     Text {
         text: &'a str,
         meta: &'a Value,
@@ -38,24 +38,24 @@ pub enum ReplyBlock<'a> {
     },
 }
 
-pub struct CallResult<'a> {
+pub(crate) struct CallResult<'a> {
     pub id: &'a str,
     pub pieces: Vec<Content<'a>>,
     pub is_error: bool,
 }
 
 #[derive(Clone, Copy)]
-pub enum Content<'a> {
+pub(crate) enum Content<'a> {
     Text(&'a str),
     Image { media_type: &'a str, data: &'a str },
 }
 
-pub fn tokens_in(text: &str) -> u64 {
+pub(crate) fn tokens_in(text: &str) -> u64 {
     text.len().div_ceil(BYTES_PER_TOKEN) as u64
 }
 
 impl<'a> Round<'a> {
-    pub fn of_text(text: &'a str) -> Round<'a> {
+    pub(crate) fn of_text(text: &'a str) -> Round<'a> {
         Round {
             user_content: vec![Content::Text(text)],
             ..Round::default()
@@ -70,7 +70,7 @@ impl<'a> Round<'a> {
     }
 
     /// A guess at the tokens that came after the reply.
-    pub fn heard_tokens(&self) -> u64 {
+    pub(crate) fn heard_tokens(&self) -> u64 {
         let tokens = self.heard().map(|piece| match piece {
             Content::Text(text) => tokens_in(text),
             Content::Image { .. } => TOKENS_PER_IMAGE,
@@ -78,7 +78,7 @@ impl<'a> Round<'a> {
         tokens.sum()
     }
 
-    pub fn tokens(&self) -> u64 {
+    pub(crate) fn tokens(&self) -> u64 {
         let said = self.said.iter().map(|said| match said {
             ReplyBlock::Text { text, .. } | ReplyBlock::Reasoning { text, .. } => tokens_in(text),
             ReplyBlock::Call { input, .. } => tokens_in(&input.to_string()),
@@ -86,20 +86,20 @@ impl<'a> Round<'a> {
         said.sum::<u64>() + self.heard_tokens()
     }
 
-    pub fn has_reasoning(&self) -> bool {
+    pub(crate) fn has_reasoning(&self) -> bool {
         self.said
             .iter()
             .any(|said| matches!(said, ReplyBlock::Reasoning { .. }))
     }
 
-    pub fn has_images(&self) -> bool {
+    pub(crate) fn has_images(&self) -> bool {
         self.heard()
             .any(|piece| matches!(piece, Content::Image { .. }))
     }
 }
 
 /// The text among some pieces, for an API that takes a string.
-pub fn text_of(pieces: &[Content]) -> String {
+pub(crate) fn text_of(pieces: &[Content]) -> String {
     let texts = pieces.iter().filter_map(|piece| {
         if let Content::Text(text) = piece {
             Some(*text)
@@ -111,7 +111,7 @@ pub fn text_of(pieces: &[Content]) -> String {
 }
 
 /// The whole conversation.
-pub fn rounds(state: &SessionState) -> Vec<Round<'_>> {
+pub(crate) fn rounds(state: &SessionState) -> Vec<Round<'_>> {
     let mut first = Round::default();
     if let Some(compacted) = &state.compacted {
         if let Some(Body::Compaction { summary, .. }) = state
@@ -267,7 +267,7 @@ fn tell<'a>(state: &'a SessionState, at: usize, user_content: &mut Vec<Content<'
 
 /// The encoded conversation, so that a request costs only what is new in it.
 #[derive(Default)]
-pub struct Encoder {
+pub(crate) struct Encoder {
     /// Everything that, once changed, changes how old rounds are encoded.
     basis: (&'static str, Option<u64>, Option<usize>, Option<usize>),
     settled: Vec<u8>,
@@ -276,7 +276,7 @@ pub struct Encoder {
     next: Option<usize>,
 }
 
-pub struct Encoded {
+pub(crate) struct Encoded {
     pub body: Vec<u8>,
     /// A guess at the tokens in the conversation, and in the part of it that came after the last
     /// reply.
@@ -285,7 +285,7 @@ pub struct Encoded {
 }
 
 impl Encoder {
-    pub fn encode(&mut self, api: &Api, request: &Request, state: &SessionState) -> Encoded {
+    pub(crate) fn encode(&mut self, api: &Api, request: &Request, state: &SessionState) -> Encoded {
         let config = &state.config.kernel;
         let basis = (
             api.name,
@@ -333,7 +333,7 @@ fn push_message(message: &Value, out: &mut Vec<u8>) {
     out.push(b',');
 }
 
-pub fn body(
+pub(crate) fn body(
     api: &Api,
     request: &Request,
     settled: &[u8],

@@ -51,13 +51,13 @@ const SPENT: [&str; 6] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub struct ModelError {
+pub(crate) struct ModelError {
     pub error: Error,
     pub recovery: Recovery,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Recovery {
+pub(crate) enum Recovery {
     None,
     Retry {
         after_ms: Option<u64>,
@@ -84,18 +84,22 @@ const RETRY: Recovery = Recovery::Retry {
 };
 
 impl ModelError {
-    pub fn new(code: Code, message: impl core::fmt::Display, recovery: Recovery) -> ModelError {
+    pub(crate) fn new(
+        code: Code,
+        message: impl core::fmt::Display,
+        recovery: Recovery,
+    ) -> ModelError {
         ModelError {
             error: Error::new(code, message),
             recovery,
         }
     }
 
-    pub fn broken(message: impl core::fmt::Display) -> ModelError {
+    pub(crate) fn broken(message: impl core::fmt::Display) -> ModelError {
         ModelError::new(Code::ServerError, message, RETRY)
     }
 
-    pub fn oversized(limit: &str) -> ModelError {
+    pub(crate) fn oversized(limit: &str) -> ModelError {
         ModelError::new(
             Code::ServerError,
             format!("the reply passed the limit of {limit}"),
@@ -103,7 +107,7 @@ impl ModelError {
         )
     }
 
-    pub fn silent(millis: u64) -> ModelError {
+    pub(crate) fn silent(millis: u64) -> ModelError {
         ModelError::new(
             Code::Timeout,
             format!("the server said nothing for {} s", millis as f64 / 1000.0),
@@ -111,7 +115,7 @@ impl ModelError {
         )
     }
 
-    pub fn of_transport(failure: &Failure, url: &str) -> ModelError {
+    pub(crate) fn of_transport(failure: &Failure, url: &str) -> ModelError {
         match failure.kind {
             FailureKind::Unreachable => ModelError::new(
                 Code::Offline,
@@ -128,7 +132,7 @@ impl ModelError {
     }
 
     /// An error inside a 200. It is taken for a passing fault unless it says otherwise.
-    pub fn in_stream(data: &[u8]) -> ModelError {
+    pub(crate) fn in_stream(data: &[u8]) -> ModelError {
         let body: Value = serde_json::from_slice(data).unwrap_or_default();
         let error = [&body["error"], &body["response"]["error"], &body]
             .into_iter()
@@ -163,7 +167,7 @@ impl ModelError {
         )
     }
 
-    pub fn of_status(
+    pub(crate) fn of_status(
         status: u16,
         headers: &[(String, String)],
         body: &[u8],

@@ -16,7 +16,7 @@ const STREAM_LIMIT: usize = 256 << 20;
 /// connection.
 const LINGER_MS: u64 = 2000;
 
-pub struct Exchange {
+pub(crate) struct Exchange {
     pub id: Id,
     url: String,
     idle_ms: u64,
@@ -44,7 +44,7 @@ struct Stream {
 type Ending = Result<Reply, ModelError>;
 
 impl Exchange {
-    pub fn send(
+    pub(crate) fn send(
         scheduler: &mut Scheduler,
         endpoint: &Endpoint,
         body: Vec<u8>,
@@ -60,7 +60,7 @@ impl Exchange {
         })
     }
 
-    pub fn scripted(scheduler: &mut Scheduler, script: &Script) -> Result<Exchange, Error> {
+    pub(crate) fn scripted(scheduler: &mut Scheduler, script: &Script) -> Result<Exchange, Error> {
         let stage = Stage::Scripted(script.next()?.into());
         Ok(Exchange {
             id: scheduler.timer(0),
@@ -71,7 +71,7 @@ impl Exchange {
     }
 
     /// As much of the reply as has come.
-    pub fn blocks(&self) -> &[Block] {
+    pub(crate) fn blocks(&self) -> &[Block] {
         if let Stage::Streaming(stream) = &self.stage {
             &stream.reply.blocks
         } else {
@@ -81,7 +81,7 @@ impl Exchange {
 
     /// Calls `show` after each event, so that what is shown does not depend on how the bytes were
     /// cut.
-    pub fn wake(
+    pub(crate) fn wake(
         mut self,
         scheduler: &mut Scheduler,
         wake: Wake,

@@ -1,22 +1,22 @@
 //! Talking to a model: a conversation becomes a request, and a stream of events becomes a reply.
 
 mod api;
-pub mod conversation;
+pub(crate) mod conversation;
 mod error;
 mod exchange;
-pub mod provider;
+pub(crate) mod provider;
 mod reply;
 
-pub use error::{ModelError, Recovery};
-pub use exchange::Exchange;
-pub use reply::{Block, Kind, Reply, Stop};
+pub(crate) use error::{ModelError, Recovery};
+pub(crate) use exchange::Exchange;
+pub(crate) use reply::{Block, Kind, Reply, Stop};
 
 use crate::frame::ToolSpec;
 use crate::prelude::*;
 use conversation::Round;
 
 /// One model API.
-pub struct Api {
+pub(crate) struct Api {
     pub name: &'static str,
     /// What follows the base URL.
     path: &'static str,
@@ -31,12 +31,12 @@ pub struct Api {
     decoder: fn() -> Box<dyn Decoder>,
 }
 
-pub static ANTHROPIC: &Api = &api::anthropic::API;
+pub(crate) static ANTHROPIC: &Api = &api::anthropic::API;
 static CHAT: &Api = &api::chat::API;
 static RESPONSES: &Api = &api::responses::API;
 
 /// What a request asks for, apart from the conversation.
-pub struct Request<'a> {
+pub(crate) struct Request<'a> {
     pub model: &'a str,
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
@@ -48,7 +48,7 @@ pub struct Request<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Thinking {
+pub(crate) enum Thinking {
     Unset,
     Adaptive,
     Budget(u64),

@@ -7,7 +7,7 @@ use crate::prelude::*;
 const BLOCK_LIMIT: usize = 1024;
 
 #[derive(Debug, Default)]
-pub struct Reply {
+pub(crate) struct Reply {
     pub blocks: Vec<Block>,
     pub usage: Usage,
     pub stop: Option<Stop>,
@@ -17,7 +17,7 @@ pub struct Reply {
 }
 
 #[derive(Debug)]
-pub struct Block {
+pub(crate) struct Block {
     pub kind: Kind,
     /// Prose, or a call's arguments.
     pub text: String,
@@ -26,14 +26,14 @@ pub struct Block {
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Kind {
+pub(crate) enum Kind {
     Text,
     Reasoning,
     Call { id: String, name: String },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Stop {
+pub(crate) enum Stop {
     Finished,
     /// The output limit was reached.
     Cut,
@@ -43,7 +43,7 @@ pub enum Stop {
 
 impl Reply {
     /// Adds a block, and gives its index.
-    pub fn open(&mut self, kind: Kind, meta: Value) -> Result<usize, ModelError> {
+    pub(crate) fn open(&mut self, kind: Kind, meta: Value) -> Result<usize, ModelError> {
         if self.blocks.len() == BLOCK_LIMIT {
             return Err(ModelError::oversized(&format!("{BLOCK_LIMIT} parts")));
         }
@@ -55,7 +55,7 @@ impl Reply {
         Ok(self.blocks.len() - 1)
     }
 
-    pub fn append(&mut self, index: usize, text: &str) {
+    pub(crate) fn append(&mut self, index: usize, text: &str) {
         let block = &mut self.blocks[index];
         if !text.is_empty() {
             self.fresh.push((index, block.text.len()));

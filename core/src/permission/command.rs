@@ -33,14 +33,14 @@ fn among(list: &str, word: &str) -> bool {
 }
 
 /// A command that changes nothing.
-pub struct Look<'a> {
+pub(super) struct Look<'a> {
     /// Words that may be paths, which must be readable.
     pub paths: Vec<&'a str>,
     pub shows_content: bool,
     pub is_git: bool,
 }
 
-pub fn as_look(words: &[Word]) -> Option<Look<'_>> {
+pub(super) fn as_look(words: &[Word]) -> Option<Look<'_>> {
     let words: Vec<&str> = words
         .iter()
         .map(|word| word.literal.then_some(word.text.as_str()))
@@ -104,7 +104,7 @@ pub fn as_look(words: &[Word]) -> Option<Look<'_>> {
 }
 
 /// The command without the wrappers that change nothing about what it may do.
-pub fn unwrapped(mut words: &[Word]) -> &[Word] {
+pub(super) fn unwrapped(mut words: &[Word]) -> &[Word] {
     let is_duration = |word: &Word| {
         word.literal
             && word
@@ -131,7 +131,7 @@ pub fn unwrapped(mut words: &[Word]) -> &[Word] {
 }
 
 /// Whether a builtin would do more than its words say.
-pub fn evaluates(words: &[Word]) -> bool {
+pub(super) fn evaluates(words: &[Word]) -> bool {
     let Some((program, arguments)) = words.split_first() else {
         return false;
     };
@@ -153,7 +153,7 @@ pub fn evaluates(words: &[Word]) -> bool {
 /// Every command that a line might run, for the rules that restrict: behind wrappers, and inside
 /// `sh -c` and `eval`.
 #[derive(Default)]
-pub struct Exposed {
+pub(super) struct Exposed {
     pub commands: Vec<Vec<Word>>,
     /// Why there may be more.
     pub blind_spot: Option<&'static str>,
@@ -163,7 +163,7 @@ impl Exposed {
     /// Bounds the work on a line with very many wrappers.
     const LIMIT: usize = 1 << 16;
 
-    pub fn of(line: &Line) -> Exposed {
+    pub(super) fn of(line: &Line) -> Exposed {
         let mut exposed = Exposed::default();
         exposed.add_line(line, 0, &mut 0);
         exposed

@@ -12,7 +12,7 @@ const DIRECTORY_LIMIT: usize = 16;
 const STREAMS: [&str; 4] = ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"];
 
 /// A split line, with the directories that each command might run in.
-pub struct Placed {
+pub(crate) struct Placed {
     text: String,
     line: Line,
     /// Empty where they cannot be known.
@@ -41,7 +41,7 @@ fn destinations(from: &[String], target: &str) -> Vec<String> {
 }
 
 impl Placed {
-    pub fn new(text: &str, cwd: &str) -> Placed {
+    pub(crate) fn new(text: &str, cwd: &str) -> Placed {
         let line = shell::split(text);
         let (mut anywhere, mut here, mut directories) =
             (vec![cwd.to_owned()], Vec::new(), Vec::new());
@@ -87,7 +87,7 @@ impl Placed {
             .zip(self.directories.iter().map(Vec::as_slice))
     }
 
-    pub fn looks_at_git(&self) -> bool {
+    pub(crate) fn looks_at_git(&self) -> bool {
         self.line
             .commands
             .iter()
@@ -95,7 +95,7 @@ impl Placed {
     }
 
     /// The paths that the decision depends on.
-    pub fn paths(&self, gate: &Gate) -> Vec<String> {
+    pub(crate) fn paths(&self, gate: &Gate) -> Vec<String> {
         let mut paths: Vec<String> = self
             .named_paths(gate)
             .into_iter()
@@ -161,7 +161,7 @@ impl Placed {
         named
     }
 
-    pub fn decide(&self, gate: &Gate) -> Verdict {
+    pub(crate) fn decide(&self, gate: &Gate) -> Verdict {
         let (policy, exposed, named) =
             (gate.policy, Exposed::of(&self.line), self.named_paths(gate));
         let restricting = |rules: &'_ [Rule]| {

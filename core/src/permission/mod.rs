@@ -3,14 +3,14 @@
 
 mod command;
 mod line;
-pub mod rule;
+pub(crate) mod rule;
 mod session;
 mod shell;
 #[cfg(test)]
 mod tests;
 
-pub use line::Placed;
-pub use session::{PermissionUpdate, Permissions};
+pub(crate) use line::Placed;
+pub(crate) use session::{PermissionUpdate, Permissions};
 
 use crate::frame::Error;
 use crate::io::Sandbox;
@@ -22,7 +22,7 @@ use rule::{PathPattern, Rule, Scope};
 const PROTECTED: [&str; 3] = [".git", ".bingo", ".mcp.json"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum Mode {
+pub(crate) enum Mode {
     #[default]
     Default,
     AcceptEdits,
@@ -41,7 +41,7 @@ impl Mode {
         ("manual", Mode::Default),
     ];
 
-    pub fn parse(name: &str) -> Result<Mode, Error> {
+    pub(crate) fn parse(name: &str) -> Result<Mode, Error> {
         let unknown = || {
             Error::invalid(format!(
                 "there is no permission mode {name}: choose default, acceptEdits, plan, dontAsk or bypassPermissions"
@@ -54,7 +54,7 @@ impl Mode {
             .ok_or_else(unknown)
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         Mode::NAMES
             .iter()
             .find(|(_, mode)| *mode == self)
@@ -63,7 +63,7 @@ impl Mode {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Policy {
+pub(crate) struct Policy {
     pub mode: Mode,
     /// Whether the session may switch to `bypassPermissions` later.
     pub may_bypass: bool,
@@ -83,7 +83,7 @@ pub struct Policy {
 }
 
 /// What a call would touch.
-pub enum Access {
+pub(crate) enum Access {
     /// Nothing outside the session. The value is what a rule may name in parentheses.
     Free(Option<String>),
     Path(String, Use),
@@ -93,13 +93,13 @@ pub enum Access {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Use {
+pub(crate) enum Use {
     Read,
     Write,
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Verdict {
+pub(crate) enum Verdict {
     Allow,
     /// `rule` would allow the same call from now on. A question that a rule demands has none.
     Ask {
@@ -112,7 +112,7 @@ pub enum Verdict {
 }
 
 /// Where each path really leads.
-pub type RealPaths = BTreeMap<String, String>;
+pub(crate) type RealPaths = BTreeMap<String, String>;
 
 impl Verdict {
     fn denied_by(rule: &str) -> Verdict {
@@ -183,12 +183,12 @@ impl Policy {
     }
 
     /// A tool that is denied outright is not offered to the model.
-    pub fn hides(&self, names: &[&str]) -> bool {
+    pub(crate) fn hides(&self, names: &[&str]) -> bool {
         whole_tool(&self.deny, names).is_some()
     }
 
     /// The paths that must be resolved before [`Gate::decide`].
-    pub fn paths(&self, access: &Access) -> Vec<String> {
+    pub(crate) fn paths(&self, access: &Access) -> Vec<String> {
         let mut paths = match access {
             Access::Path(path, _) => vec![path.clone()],
             Access::Shell(_)
@@ -212,7 +212,7 @@ impl Policy {
     }
 
     /// What a shell command is confined to, if it is confined.
-    pub fn sandbox(&self) -> Option<Sandbox> {
+    pub(crate) fn sandbox(&self) -> Option<Sandbox> {
         let writable = self
             .directories
             .iter()
@@ -232,14 +232,14 @@ impl Policy {
 }
 
 /// A policy, with the paths that one call needs resolved.
-pub struct Gate<'a> {
+pub(crate) struct Gate<'a> {
     pub policy: &'a Policy,
     pub real: &'a RealPaths,
 }
 
 impl Gate<'_> {
     /// Deny, then ask, then allow.
-    pub fn decide(&self, tool: &str, access: &Access) -> Verdict {
+    pub(crate) fn decide(&self, tool: &str, access: &Access) -> Verdict {
         let aliases = if let Access::External(aliases) = access {
             aliases.as_slice()
         } else {
@@ -324,12 +324,12 @@ impl Gate<'_> {
         }
     }
 
-    pub fn real<'p>(&'p self, path: &'p str) -> &'p str {
+    pub(crate) fn real<'p>(&'p self, path: &'p str) -> &'p str {
         self.real.get(path).map_or(path, String::as_str)
     }
 
     /// Whether a search that may look in `root` must leave out a file that it came across there.
-    pub fn conceals(&self, root: &str, found: &str) -> bool {
+    pub(crate) fn conceals(&self, root: &str, found: &str) -> bool {
         let hides = |rules| self.restricting(rules, found, Use::Read).is_some();
         self.policy.restricted_paths().next().is_some()
             && (hides(&self.policy.deny)
@@ -370,7 +370,7 @@ impl Gate<'_> {
     }
 
     /// Whether the mode or a rule lets a path be used. One that was not resolved is not.
-    pub fn permits(&self, path: &str, how: Use) -> bool {
+    pub(crate) fn permits(&self, path: &str, how: Use) -> bool {
         let Some(real) = self.real.get(path) else {
             return false;
         };

@@ -10,14 +10,14 @@ const RULE_LIMIT: usize = 64 << 10;
 const INNER_SPACE: char = '\u{1f}';
 
 #[derive(Clone, Debug)]
-pub struct Rule {
+pub(crate) struct Rule {
     pub text: String,
     pub tool: String,
     pub scope: Scope,
 }
 
 #[derive(Clone, Debug)]
-pub enum Scope {
+pub(crate) enum Scope {
     Everything,
     Command(CommandPattern),
     Path(PathPattern),
@@ -27,7 +27,7 @@ pub enum Scope {
 
 /// What the names in a rule are read against.
 #[derive(Clone, Copy)]
-pub struct Base<'a> {
+pub(crate) struct Base<'a> {
     pub directory: &'a str,
     pub home: Option<&'a str>,
     /// The built-in tools, so that a misspelt one is refused and does not silently match nothing.
@@ -35,7 +35,7 @@ pub struct Base<'a> {
 }
 
 /// Claude Code knows two of the tools by other names too.
-pub fn canonical_name(name: &str) -> &str {
+pub(crate) fn canonical_name(name: &str) -> &str {
     match name {
         "Task" => "Agent",
         "KillShell" => "TaskStop",
@@ -44,7 +44,7 @@ pub fn canonical_name(name: &str) -> &str {
 }
 
 /// Splits the value of a flag at the commas and spaces outside parentheses.
-pub fn split_list(list: &str) -> Vec<&str> {
+pub(crate) fn split_list(list: &str) -> Vec<&str> {
     let mut depth = 0usize;
     let is_gap = |c: char| {
         match c {
@@ -58,7 +58,7 @@ pub fn split_list(list: &str) -> Vec<&str> {
 }
 
 impl Rule {
-    pub fn parse(text: &str, base: Base) -> Result<Rule, Error> {
+    pub(crate) fn parse(text: &str, base: Base) -> Result<Rule, Error> {
         let text = text.trim();
         let wrong = |why: &str| {
             Error::invalid(format!(
@@ -125,7 +125,7 @@ impl Rule {
     }
 
     /// Whether the rule is about a tool that goes by any of these names.
-    pub fn names(&self, names: &[&str]) -> bool {
+    pub(crate) fn names(&self, names: &[&str]) -> bool {
         let pieces: Vec<String> = self.tool.split('*').map(String::from).collect();
         names.iter().any(|name| matches_pieces(&pieces, name))
     }
@@ -159,19 +159,19 @@ fn matches_pieces(pieces: &[String], text: &str) -> bool {
 }
 
 #[derive(Clone, Debug)]
-pub struct CommandPattern {
+pub(crate) struct CommandPattern {
     source: String,
     /// What stands between the wildcards.
     pieces: Vec<String>,
 }
 
 /// The rule for exactly this line.
-pub fn exact_command(line: &str) -> String {
+pub(crate) fn exact_command(line: &str) -> String {
     format!("Bash({})", line.trim().replace('*', "\\*"))
 }
 
 /// The rule for exactly this path.
-pub fn exact_path(tool: &str, path: &str) -> String {
+pub(crate) fn exact_path(tool: &str, path: &str) -> String {
     let escaped: String = path
         .chars()
         .flat_map(|c| {
@@ -217,12 +217,12 @@ impl CommandPattern {
         }
     }
 
-    pub fn is_exactly(&self, line: &str) -> bool {
+    pub(crate) fn is_exactly(&self, line: &str) -> bool {
         self.source == line.trim().replace('*', "\\*")
     }
 
     /// Whether the words match, whatever their expansions turn out to be.
-    pub fn surely_matches(&self, words: &[Word]) -> bool {
+    pub(crate) fn surely_matches(&self, words: &[Word]) -> bool {
         // `git add *` covers a bare `git add` too.
         let text = render(words);
         let matches = matches_pieces(&self.pieces, &text)
@@ -238,7 +238,7 @@ impl CommandPattern {
     }
 
     /// Whether some expansion of the words could match.
-    pub fn could_match(&self, words: &[Word]) -> bool {
+    pub(crate) fn could_match(&self, words: &[Word]) -> bool {
         let Some(known) = words.iter().position(|word| !word.literal) else {
             return false;
         };
@@ -254,7 +254,7 @@ impl CommandPattern {
 }
 
 #[derive(Clone, Debug)]
-pub struct PathPattern {
+pub(crate) struct PathPattern {
     /// The directory that the pattern starts in, taken literally.
     pub anchor: String,
     glob: String,
@@ -310,13 +310,13 @@ impl PathPattern {
         })
     }
 
-    pub fn matches(&self, path: &str) -> bool {
+    pub(crate) fn matches(&self, path: &str) -> bool {
         covers(&self.anchor, &self.glob, path)
     }
 
     /// The wider reading that a deny or an ask rule gets. `real_anchor` is the anchor with its
     /// symlinks followed.
-    pub fn restricts(&self, real_anchor: &str, path: &str) -> bool {
+    pub(crate) fn restricts(&self, real_anchor: &str, path: &str) -> bool {
         self.matches(path)
             || covers(real_anchor, &self.glob, path)
             || self

@@ -9,7 +9,7 @@ use crate::util::path;
 
 /// Keeps a session's own mode and rules apart from the settings', so that either can change
 /// without losing the other.
-pub struct Permissions {
+pub(crate) struct Permissions {
     /// The policy as the flags and settings give it.
     given: Policy,
     /// The mode that the user switched to, which beats the given one.
@@ -27,7 +27,7 @@ pub struct Permissions {
 /// A change that a user or a host makes to a session's permissions.
 ///
 /// A `list` is `allow`, `ask`, `deny` or `directories`.
-pub enum PermissionUpdate {
+pub(crate) enum PermissionUpdate {
     /// Switches to the mode with this name.
     Mode(String),
     /// Appends to a list. An entry that is there already moves to the end.
@@ -40,7 +40,7 @@ pub enum PermissionUpdate {
 
 impl Permissions {
     /// `rules` are those that a reopened session had added in its earlier runs.
-    pub fn new(given: Policy, rules: SessionRules, tools: Vec<&'static str>) -> Permissions {
+    pub(crate) fn new(given: Policy, rules: SessionRules, tools: Vec<&'static str>) -> Permissions {
         let mut permissions = Permissions {
             policy: given.clone(),
             given,
@@ -54,12 +54,12 @@ impl Permissions {
     }
 
     /// The policy that is in force.
-    pub fn policy(&self) -> &Policy {
+    pub(crate) fn policy(&self) -> &Policy {
         &self.policy
     }
 
     /// Puts the session's changes on top of other settings.
-    pub fn rebase(&mut self, given: Policy) -> Result<(), Error> {
+    pub(crate) fn rebase(&mut self, given: Policy) -> Result<(), Error> {
         self.check_mode(given.mode)?;
         if given.scratch.is_some() {
             self.policy.scratch.clone_from(&given.scratch);
@@ -70,12 +70,12 @@ impl Permissions {
     }
 
     /// Lets the session read a scratch directory that was made on demand, unless it has one.
-    pub fn set_scratch(&mut self, directory: String) {
+    pub(crate) fn set_scratch(&mut self, directory: String) {
         self.policy.scratch.get_or_insert(directory);
     }
 
     /// Applies all of the updates, or none.
-    pub fn apply(&mut self, updates: Vec<PermissionUpdate>) -> Result<(), Error> {
+    pub(crate) fn apply(&mut self, updates: Vec<PermissionUpdate>) -> Result<(), Error> {
         let mut rules = self.rules.clone();
         let mut mode = self.mode;
         for update in updates {
@@ -109,7 +109,7 @@ impl Permissions {
     }
 
     /// What to journal, if the mode or the rules have changed since this was last asked.
-    pub fn take_change(&mut self) -> Option<KernelConfig> {
+    pub(crate) fn take_change(&mut self) -> Option<KernelConfig> {
         core::mem::take(&mut self.is_changed).then(|| KernelConfig {
             permission_mode: Some(self.policy.mode.name().into()),
             session_rules: Some(self.rules.clone()),

@@ -11,20 +11,20 @@ const KEYWORDS: [&str; 13] = [
 ];
 
 #[derive(Debug, Default)]
-pub struct Line {
+pub(super) struct Line {
     pub commands: Vec<Command>,
     pub doubt: Option<Doubt>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Doubt {
+pub(super) struct Doubt {
     pub what: &'static str,
     /// Whether there may be commands that are not in the list.
     pub hides_commands: bool,
 }
 
 #[derive(Debug, Default)]
-pub struct Command {
+pub(super) struct Command {
     pub words: Vec<Word>,
     pub redirects: Vec<Redirect>,
     /// Whether it runs only if the command before it in the list succeeded, and in the same shell
@@ -33,7 +33,7 @@ pub struct Command {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Word {
+pub(crate) struct Word {
     /// Without its quotes. An expansion stays as it was written.
     pub text: String,
     /// Whether the program gets exactly this text.
@@ -41,12 +41,12 @@ pub struct Word {
 }
 
 #[derive(Debug)]
-pub struct Redirect {
+pub(super) struct Redirect {
     pub target: Word,
     pub writes: bool,
 }
 
-pub fn split(line: &str) -> Line {
+pub(super) fn split(line: &str) -> Line {
     let mut found = Line::default();
     Splitter {
         rest: line,

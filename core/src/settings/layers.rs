@@ -53,7 +53,7 @@ const KEYS: [(&str, Check); 22] = [
 ];
 
 /// Where a session works.
-pub struct Workspace {
+pub(crate) struct Workspace {
     pub cwd: String,
     /// The nearest directory with settings, within the repository.
     pub project: String,
@@ -64,7 +64,7 @@ pub struct Workspace {
 }
 
 impl Workspace {
-    pub fn find(
+    pub(crate) fn find(
         results: &Results,
         environment: &Environment,
         cwd: Option<&str>,
@@ -110,7 +110,7 @@ impl Workspace {
     }
 }
 
-pub fn directory(results: &Results, path: String) -> Result<String, Suspend> {
+pub(super) fn directory(results: &Results, path: String) -> Result<String, Suspend> {
     let found = results
         .resolve(vec![path.clone()])?
         .pop()
@@ -122,7 +122,7 @@ pub fn directory(results: &Results, path: String) -> Result<String, Suspend> {
 
 /// One value from one source.
 #[derive(Clone)]
-pub struct Setting {
+pub(crate) struct Setting {
     pub key: Vec<String>,
     pub value: Value,
     pub source: String,
@@ -142,11 +142,11 @@ fn leads_to(key: &[String], pattern: &str) -> bool {
 }
 
 impl Setting {
-    pub fn wrong(&self, why: impl core::fmt::Display) -> Error {
+    pub(crate) fn wrong(&self, why: impl core::fmt::Display) -> Error {
         Error::invalid(format!("{}: {}: {why}", self.source, self.key.join(".")))
     }
 
-    pub fn texts(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
         self.value
             .as_array()
             .into_iter()
@@ -155,7 +155,7 @@ impl Setting {
     }
 
     /// The value as it may be printed.
-    pub fn shown(&self) -> Value {
+    pub(crate) fn shown(&self) -> Value {
         let url = |url: &Value| {
             url.as_str()
                 .map_or(Value::Null, |url| public_url(url).into())
@@ -178,7 +178,7 @@ impl Setting {
 
 /// Every setting that applies, lowest first.
 #[derive(Default)]
-pub struct Layers {
+pub(crate) struct Layers {
     pub settings: Vec<Setting>,
     /// Each with its code.
     pub notices: Vec<(&'static str, String)>,
@@ -187,7 +187,7 @@ pub struct Layers {
 }
 
 /// A document that a flag gives as a path or inline, and what to call it.
-pub fn named(
+pub(super) fn named(
     results: &Results,
     environment: &Environment,
     flag: &str,
@@ -223,7 +223,7 @@ fn found<'a>(results: &'a Results, path: &str) -> Result<Option<(&'a Value, &'a 
 }
 
 impl Layers {
-    pub fn gather(
+    pub(crate) fn gather(
         results: &Results,
         environment: &Environment,
         options: &Options,
@@ -481,26 +481,29 @@ impl Layers {
         }
     }
 
-    pub fn all<'a>(&'a self, pattern: &'a str) -> impl DoubleEndedIterator<Item = &'a Setting> {
+    pub(crate) fn all<'a>(
+        &'a self,
+        pattern: &'a str,
+    ) -> impl DoubleEndedIterator<Item = &'a Setting> {
         self.settings
             .iter()
             .filter(move |setting| fits(pattern, &setting.key))
     }
 
-    pub fn last<'a>(&'a self, key: &'a str) -> Option<&'a Setting> {
+    pub(crate) fn last<'a>(&'a self, key: &'a str) -> Option<&'a Setting> {
         self.all(key).next_back()
     }
 
-    pub fn text<'a>(&'a self, key: &'a str) -> Option<&'a str> {
+    pub(crate) fn text<'a>(&'a self, key: &'a str) -> Option<&'a str> {
         self.last(key)?.value.as_str()
     }
 
-    pub fn number(&self, key: &str) -> Option<u64> {
+    pub(crate) fn number(&self, key: &str) -> Option<u64> {
         self.last(key)?.value.as_u64()
     }
 
     /// Those that no higher layer replaces. Lists add up.
-    pub fn effective(&self) -> impl Iterator<Item = &Setting> {
+    pub(crate) fn effective(&self) -> impl Iterator<Item = &Setting> {
         let is_replaced = |at: usize, setting: &Setting| {
             self.settings[at + 1..]
                 .iter()
@@ -514,7 +517,7 @@ impl Layers {
     }
 
     /// The entries of `providers`, merged over the layers.
-    pub fn providers(&self) -> BTreeMap<String, crate::model::provider::Named> {
+    pub(crate) fn providers(&self) -> BTreeMap<String, crate::model::provider::Named> {
         let mut merged = json!({});
         for setting in self
             .settings

@@ -6,7 +6,7 @@ use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_RETRIES};
 use crate::prelude::*;
 
 /// The limits of a session and its subagents.
-pub struct Limits {
+pub(crate) struct Limits {
     /// Model rounds in one turn.
     pub max_turns: Option<u32>,
     /// Tokens in one run, counting summaries and subagents.
@@ -24,7 +24,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub fn new(options: &Options, layers: &Layers) -> Limits {
+    pub(crate) fn new(options: &Options, layers: &Layers) -> Limits {
         let max_retries = layers.number("maxRetries");
         Limits {
             max_turns: options.max_turns,

@@ -4,6 +4,6 @@ mod layers;
 mod limits;
 mod profile;
 
-pub use layers::{Layers, Workspace};
-pub use limits::Limits;
-pub use profile::Profile;
+pub(crate) use layers::{Layers, Workspace};
+pub(crate) use limits::Limits;
+pub(crate) use profile::Profile;

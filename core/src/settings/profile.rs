@@ -22,7 +22,7 @@ use crate::util::path;
 const PROMPT_FILE_BYTES: u64 = 4 << 20;
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
-pub struct Profile {
+pub(crate) struct Profile {
     pub platform: String,
     pub child_env: ChildEnv,
     /// The directories that may hold instructions, outermost first.
@@ -47,7 +47,7 @@ pub struct Profile {
 
 /// What the flags say about tools. A reopened session keeps its list of tools whatever the settings
 /// say, for the sake of the prompt cache, so only these can change it.
-pub struct ToolFlags {
+pub(crate) struct ToolFlags {
     /// The built-in tools that `--tools` chose.
     pub chosen: Option<Vec<String>>,
     /// The tools that `--allowed-tools` has a rule for.
@@ -74,7 +74,7 @@ impl ToolFlags {
 }
 
 /// The provider and the model.
-pub struct Choice {
+pub(crate) struct Choice {
     pub name: String,
     pub provider: Provider,
     pub model: String,
@@ -84,7 +84,7 @@ impl Profile {
     /// The policy comes apart, because a session changes it while it runs.
     ///
     /// `earlier` is the provider and model that a reopened session had.
-    pub fn build(
+    pub(crate) fn build(
         results: &Results,
         environment: &Environment,
         options: &Options,

@@ -13,7 +13,7 @@ use crate::settings::{Layers, Profile, Workspace};
 use crate::tool;
 use crate::util::text::{head, one_line};
 
-pub struct Admin {
+pub(super) struct Admin {
     command: Command,
     options: Options,
     lookup: Lookup,
@@ -28,7 +28,7 @@ struct Findings {
 }
 
 impl Admin {
-    pub fn new(command: Command, options: Options) -> Admin {
+    pub(super) fn new(command: Command, options: Options) -> Admin {
         Admin {
             command,
             options,

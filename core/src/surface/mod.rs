@@ -10,7 +10,7 @@ mod print;
 mod rpc;
 mod terminal;
 
-pub use common::console::Console;
+pub(crate) use common::console::Console;
 
 use common::claude_compat;
 
@@ -21,18 +21,18 @@ use crate::kernel::{Kernel, Output};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
 
-pub const SUCCEEDED: u8 = 0;
-pub const FAILED: u8 = 1;
-pub const INTERRUPTED: u8 = 130;
+pub(crate) const SUCCEEDED: u8 = 0;
+pub(crate) const FAILED: u8 = 1;
+pub(crate) const INTERRUPTED: u8 = 130;
 
 /// What a surface works with.
-pub struct Cx<'a> {
+pub(crate) struct Cx<'a> {
     pub scheduler: &'a mut Scheduler,
     pub kernel: &'a mut Kernel,
     pub console: &'a mut Console,
 }
 
-pub trait Surface: Send {
+pub(crate) trait Surface: Send {
     fn start(&mut self, cx: &mut Cx);
 
     /// Takes news of one of its own ids.
@@ -66,7 +66,11 @@ pub trait Surface: Send {
     }
 }
 
-pub fn choose(command: Command, options: Options, environment: &Environment) -> Box<dyn Surface> {
+pub(crate) fn choose(
+    command: Command,
+    options: Options,
+    environment: &Environment,
+) -> Box<dyn Surface> {
     let is_attended = environment.terminal.stdin && environment.terminal.stdout;
     match command {
         Command::Run(mut run) => {

@@ -12,7 +12,7 @@ use crate::kernel::Output;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 
-pub struct Print {
+pub(super) struct Print {
     run: Run,
     options: Options,
     stage: Stage,
@@ -40,7 +40,7 @@ enum Progress {
 }
 
 impl Print {
-    pub fn new(run: Run, options: Options) -> Print {
+    pub(super) fn new(run: Run, options: Options) -> Print {
         Print {
             run,
             options,
@@ -49,7 +49,7 @@ impl Print {
         }
     }
 
-    pub fn refusing(run: Run, error: Error) -> Print {
+    pub(super) fn refusing(run: Run, error: Error) -> Print {
         Print {
             stage: Stage::Unstarted {
                 refusal: Some(error),

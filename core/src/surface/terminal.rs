@@ -21,7 +21,7 @@ const HELP: &str = "\
 Ctrl-C interrupts a turn. Ctrl-D leaves.
 ";
 
-pub struct Terminal {
+pub(super) struct Terminal {
     run: Run,
     options: Options,
     client: Option<SessionClient>,
@@ -44,7 +44,7 @@ enum State {
 }
 
 impl Terminal {
-    pub fn new(run: Run, options: Options) -> Terminal {
+    pub(super) fn new(run: Run, options: Options) -> Terminal {
         let state = if run.prompt.is_some() || !run.images.is_empty() {
             State::PromptReader(Box::new(PromptReader::without_stdin(&run)))
         } else {

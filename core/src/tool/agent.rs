@@ -10,7 +10,7 @@ use crate::scheduler::{InternalOp, Wake};
 const GENERAL: &str = "general-purpose";
 const REPORT_BYTES: usize = 64 << 10;
 
-pub static AGENT: Tool = Tool {
+pub(crate) static AGENT: Tool = Tool {
     name: "Agent",
     description: "Gives a task to a subagent with the same tools and a fresh context, and returns its final answer. \
         Use it for a wide search or a separate piece of work whose details you do not need. It sees only the prompt, \
@@ -38,7 +38,7 @@ pub static AGENT: Tool = Tool {
 /// A named subagent.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct AgentDefinition {
+pub(crate) struct AgentDefinition {
     #[serde(default)]
     pub description: String,
     pub prompt: String,

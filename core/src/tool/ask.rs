@@ -8,7 +8,7 @@ use crate::scheduler::Wake;
 
 const UNANSWERED: &str = "No answer came. Decide for yourself, and say what you assumed.";
 
-pub static ASK: Tool = Tool {
+pub(crate) static ASK: Tool = Tool {
     name: "AskUserQuestion",
     description: "Asks the user up to four multiple-choice questions. Use it only for a decision that you cannot \
         make from the task or the code. Often nobody is there to answer.",

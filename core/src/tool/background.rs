@@ -9,7 +9,7 @@ const FILE_BYTES: usize = 60_000;
 const RUNNING_LIMIT: usize = 32;
 const GATHER_MS: u64 = 10;
 
-pub struct Background {
+pub(crate) struct Background {
     owner: Owner,
     tasks: BTreeMap<String, Task>,
     started: u32,
@@ -33,7 +33,7 @@ enum File {
 }
 
 impl Background {
-    pub fn new(owner: Owner) -> Background {
+    pub(crate) fn new(owner: Owner) -> Background {
         Background {
             owner,
             tasks: BTreeMap::new(),
@@ -42,11 +42,11 @@ impl Background {
     }
 
     /// Takes over whatever a finished shell left running.
-    pub fn adopt(&self, scheduler: &mut Scheduler, child: Id) {
+    pub(crate) fn adopt(&self, scheduler: &mut Scheduler, child: Id) {
         scheduler.hand_over(child, self.owner);
     }
 
-    pub fn start(
+    pub(crate) fn start(
         &mut self,
         scheduler: &mut Scheduler,
         spawn: Spawn,
@@ -85,13 +85,13 @@ impl Background {
     }
 
     /// Gives up a task: its process if that still runs, and its output so far.
-    pub fn release(&mut self, name: &str) -> Option<(Option<Id>, Clipped)> {
+    pub(crate) fn release(&mut self, name: &str) -> Option<(Option<Id>, Clipped)> {
         self.tasks
             .remove(name)
             .map(|task| (task.child, task.output))
     }
 
-    pub fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: &Wake) {
+    pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: &Wake) {
         for task in self.tasks.values_mut() {
             match task.file {
                 _ if task.child == Some(id) => task.hear(scheduler, wake),

@@ -10,14 +10,14 @@ use crate::util::text::Clipped;
 
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
 const LONGEST_TIMEOUT_MS: u64 = 600_000;
-pub const OUTPUT_BYTES: usize = 30_000;
+pub(super) const OUTPUT_BYTES: usize = 30_000;
 /// Linux takes no longer argument.
 const COMMAND_BYTES: usize = 131_000;
 /// A repository's own configuration can name programs to run. This keeps git from taking it from
 /// files in a checkout.
 const WARY_GIT: &str = "'safe.bareRepository=explicit' 'core.fsmonitor=false'";
 
-pub static BASH: Tool = Tool {
+pub(super) static BASH: Tool = Tool {
     name: "Bash",
     description: "Runs a bash command, and returns its stdout and stderr together; long output loses its middle. \
         Each call is a new shell in the working directory, with no stdin, so use non-interactive flags. Use Read, \

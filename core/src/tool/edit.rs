@@ -8,7 +8,7 @@ use super::rewrite::{self, Change, FILE_LIMIT, push_with_endings};
 use super::{Tool, input, object};
 use crate::prelude::*;
 
-pub static EDIT: Tool = Tool {
+pub(super) static EDIT: Tool = Tool {
     name: "Edit",
     description: "Replaces old_string with new_string in a file. Read the file first, and copy old_string exactly, \
         with its indentation and without line numbers. It must match once: add neighbouring lines to make it unique, \

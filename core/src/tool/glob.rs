@@ -9,10 +9,10 @@ use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::path;
 
-pub const WALK_LIMIT: usize = 200_000;
+pub(super) const WALK_LIMIT: usize = 200_000;
 const SHOWN: usize = 200;
 
-pub static GLOB: Tool = Tool {
+pub(super) static GLOB: Tool = Tool {
     name: "Glob",
     description: "Lists the files that match a glob such as src/**/*.{rs,toml}, newest first, leaving out what \
         .gitignore does. A pattern with no slash matches at any depth.",

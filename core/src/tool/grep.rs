@@ -13,7 +13,7 @@ const MOST_HITS: usize = 20_000;
 const OUTPUT_BYTES: usize = 32 << 10;
 const WIDTH: usize = 500;
 
-pub static GREP: Tool = Tool {
+pub(super) static GREP: Tool = Tool {
     name: "Grep",
     description: "Searches files with a ripgrep regular expression, leaving out what .gitignore does. It lists the \
         files that match unless output_mode says otherwise.",

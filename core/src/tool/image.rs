@@ -8,12 +8,12 @@ use crate::io::Chunk;
 use crate::prelude::*;
 
 /// 5 MiB once it is base64.
-pub const BYTES_LIMIT: u64 = 3_932_160;
+pub(crate) const BYTES_LIMIT: u64 = 3_932_160;
 const SIDE_LIMIT: usize = 8000;
 const TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /// The image that a chunk starts, or `None` if the chunk is not all of it.
-pub fn part(chunk: &Chunk) -> Result<Option<Part>, String> {
+pub(crate) fn part(chunk: &Chunk) -> Result<Option<Part>, String> {
     let image = chunk
         .image
         .as_ref()
@@ -47,7 +47,7 @@ pub fn part(chunk: &Chunk) -> Result<Option<Part>, String> {
 }
 
 /// An image that a host or an MCP server sent.
-pub fn from_base64(media_type: &str, data: &str) -> Result<Part, String> {
+pub(crate) fn from_base64(media_type: &str, data: &str) -> Result<Part, String> {
     let data: String = data.split_ascii_whitespace().collect();
     match BASE64_STANDARD.decode(&data) {
         _ if !TYPES.contains(&media_type) => {

@@ -11,7 +11,7 @@ use crate::util::text::clip;
 const TEXT_BYTES: usize = 64 << 10;
 const IMAGE_LIMIT: usize = 4;
 
-pub fn plan(tool: &str, aliases: Vec<String>, input: &Value) -> Result<Plan, String> {
+pub(crate) fn plan(tool: &str, aliases: Vec<String>, input: &Value) -> Result<Plan, String> {
     Plan::new(
         Access::External(aliases),
         Call {

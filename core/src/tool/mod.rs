@@ -2,22 +2,22 @@
 
 mod agent;
 mod ask;
-pub mod background;
+pub(crate) mod background;
 mod bash;
 mod edit;
 mod glob;
 mod grep;
-pub mod image;
-pub mod mcp;
+pub(crate) mod image;
+pub(crate) mod mcp;
 mod read;
 mod rewrite;
-pub mod structured;
+pub(crate) mod structured;
 mod task_stop;
 mod write;
 
-pub use agent::{AGENT, AgentDefinition};
-pub use ask::ASK;
-pub use rewrite::FILE_LIMIT;
+pub(crate) use agent::{AGENT, AgentDefinition};
+pub(crate) use ask::ASK;
+pub(crate) use rewrite::FILE_LIMIT;
 
 use crate::frame::{Answer, Preview, Question, ToolOutput, ToolSpec};
 use crate::io::{Failure, Id, Outcome};
@@ -27,7 +27,7 @@ use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
 
-pub struct Tool {
+pub(crate) struct Tool {
     pub name: &'static str,
     description: &'static str,
     /// The input's JSON Schema.
@@ -37,7 +37,7 @@ pub struct Tool {
     pub plan: fn(&Value, &Policy) -> Result<Plan, String>,
 }
 
-pub static BUILTINS: [&Tool; 9] = [
+pub(crate) static BUILTINS: [&Tool; 9] = [
     &read::READ,
     &edit::EDIT,
     &write::WRITE,
@@ -50,16 +50,16 @@ pub static BUILTINS: [&Tool; 9] = [
 ];
 
 /// The names of the built-in tools, for the rules' parser.
-pub fn names() -> Vec<&'static str> {
+pub(crate) fn names() -> Vec<&'static str> {
     BUILTINS.iter().map(|tool| tool.name).collect()
 }
 
-pub fn builtin(name: &str) -> Option<&'static Tool> {
+pub(crate) fn builtin(name: &str) -> Option<&'static Tool> {
     BUILTINS.into_iter().find(|tool| tool.name == name)
 }
 
 impl Tool {
-    pub fn spec(&self) -> ToolSpec {
+    pub(crate) fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: self.name.into(),
             description: self.description.into(),
@@ -69,11 +69,11 @@ impl Tool {
 }
 
 /// A call on one line, for a person.
-pub fn summary(name: &str, input: &Value) -> String {
+pub(crate) fn summary(name: &str, input: &Value) -> String {
     describe(name, input, 160)
 }
 
-pub fn describe(name: &str, input: &Value, bytes: usize) -> String {
+pub(crate) fn describe(name: &str, input: &Value, bytes: usize) -> String {
     let main = ["command", "file_path", "pattern", "description", "task_id"]
         .into_iter()
         .find_map(|key| input[key].as_str());
@@ -88,7 +88,7 @@ pub fn describe(name: &str, input: &Value, bytes: usize) -> String {
 
 /// An input as hosts and hooks expect it, so that they can check where a file is by how its path
 /// starts.
-pub fn with_absolute_path(name: &str, input: &Value, cwd: &str) -> Value {
+pub(crate) fn with_absolute_path(name: &str, input: &Value, cwd: &str) -> Value {
     let mut input = input.clone();
     if let Some(Value::String(path)) = input
         .get_mut("file_path")
@@ -101,7 +101,7 @@ pub fn with_absolute_path(name: &str, input: &Value, cwd: &str) -> Value {
 }
 
 /// A result in the shape that Claude Code's hooks are given.
-pub fn response(name: &str, output: &ToolOutput) -> Value {
+pub(crate) fn response(name: &str, output: &ToolOutput) -> Value {
     let text = crate::frame::Part::join(&output.parts);
     match name {
         "Bash" => json!({"stdout": text, "stderr": "", "interrupted": false}),
@@ -110,7 +110,7 @@ pub fn response(name: &str, output: &ToolOutput) -> Value {
     }
 }
 
-pub struct Plan {
+pub(crate) struct Plan {
     pub access: Access,
     pub job: Box<dyn Job>,
 }
@@ -125,7 +125,7 @@ impl Plan {
 }
 
 /// What a job works with.
-pub struct Cx<'a> {
+pub(crate) struct Cx<'a> {
     pub scheduler: &'a mut Scheduler,
     pub permissions: &'a mut Permissions,
     pub child_env: &'a ChildEnv,
@@ -160,13 +160,13 @@ impl Cx<'_> {
     }
 }
 
-pub enum Step {
+pub(crate) enum Step {
     Wait(Id),
     Ask(Question),
     Done(Finished),
 }
 
-pub struct Finished {
+pub(crate) struct Finished {
     pub output: ToolOutput,
     /// Goes into the item's `meta`.
     pub meta: Value,
@@ -210,10 +210,10 @@ impl Step {
     }
 }
 
-pub const INTERRUPTED: &str = "The call was interrupted before it finished.";
+pub(crate) const INTERRUPTED: &str = "The call was interrupted before it finished.";
 
 /// The steps of one allowed call.
-pub trait Job: Send {
+pub(crate) trait Job: Send {
     fn start(&mut self, cx: &mut Cx) -> Step;
 
     /// Takes news of the id that it waits for.

@@ -15,7 +15,7 @@ const CHUNK: u64 = 1 << 20;
 /// How far into one line Read looks for its end.
 const LINE_SEARCH: u64 = 64 << 20;
 
-pub static READ: Tool = Tool {
+pub(super) static READ: Tool = Tool {
     name: "Read",
     description: "Reads a text file as numbered lines, or shows a PNG, JPEG, GIF or WebP image. It gives at most \
         2000 lines or 64 KiB a call and says where to go on. The number and tab before each line are not in the file.",

@@ -9,10 +9,10 @@ use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::{clip, lossy};
 
-pub const FILE_LIMIT: u64 = 64 << 20;
+pub(crate) const FILE_LIMIT: u64 = 64 << 20;
 const DIFF_BYTES: usize = 256 << 10;
 
-pub trait Change: Send {
+pub(super) trait Change: Send {
     /// Whether it replaces what the model has not seen, if the file changed since it was read.
     const OVERWRITES: bool;
 
@@ -20,7 +20,7 @@ pub trait Change: Send {
     fn apply(&self, old: Option<&[u8]>) -> Result<(Vec<u8>, String), String>;
 }
 
-pub fn plan(
+pub(super) fn plan(
     policy: &Policy,
     file_path: &str,
     change: impl Change + 'static,
@@ -181,7 +181,7 @@ fn diff(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
 }
 
 /// Writes `text`, giving its `n`th bare LF a CR if `wants_cr(n)`.
-pub fn push_with_endings(out: &mut Vec<u8>, text: &str, wants_cr: impl Fn(usize) -> bool) {
+pub(super) fn push_with_endings(out: &mut Vec<u8>, text: &str, wants_cr: impl Fn(usize) -> bool) {
     for (n, line) in text.split_inclusive('\n').enumerate() {
         match line
             .strip_suffix('\n')

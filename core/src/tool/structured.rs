@@ -7,7 +7,7 @@ use crate::permission::Access;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 
-pub const NAME: &str = "StructuredOutput";
+pub(crate) const NAME: &str = "StructuredOutput";
 
 /// A tool's input must be a plain object, so any other answer goes inside one.
 fn is_wrapped(schema: &Value) -> bool {
@@ -17,7 +17,7 @@ fn is_wrapped(schema: &Value) -> bool {
             .any(|key| schema.get(key).is_some())
 }
 
-pub fn spec(schema: &Value) -> ToolSpec {
+pub(crate) fn spec(schema: &Value) -> ToolSpec {
     let mut input_schema = schema.clone();
     if is_wrapped(schema) {
         let definitions: Vec<_> = ["$defs", "definitions"]
@@ -38,7 +38,7 @@ pub fn spec(schema: &Value) -> ToolSpec {
     }
 }
 
-pub fn plan(schema: &Value, input: &Value) -> Result<Plan, String> {
+pub(crate) fn plan(schema: &Value, input: &Value) -> Result<Plan, String> {
     // A schema that is an object underneath may get its fields at the top all the same.
     let value = input
         .get("value")

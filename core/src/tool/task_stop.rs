@@ -8,7 +8,7 @@ use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::{Clipped, clip};
 
-pub static TASK_STOP: Tool = Tool {
+pub(super) static TASK_STOP: Tool = Tool {
     name: "TaskStop",
     description: "Stops a background command, and returns its output.",
     schema: || object(&["task_id"], json!({"task_id": {"type": "string"}})),

@@ -7,7 +7,7 @@ use super::{Tool, input, object};
 use crate::prelude::*;
 use crate::util::text::BOM;
 
-pub static WRITE: Tool = Tool {
+pub(super) static WRITE: Tool = Tool {
     name: "Write",
     description: "Creates a file, with its directories, or replaces all of one. Read an existing file first, and \
         prefer Edit for changing it.",

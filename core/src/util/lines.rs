@@ -4,12 +4,12 @@ use crate::prelude::*;
 use crate::util::text::BOM;
 
 /// The longest line of any protocol that bingo reads.
-pub const LINE_LIMIT: usize = 32 << 20;
+pub(crate) const LINE_LIMIT: usize = 32 << 20;
 /// How much of each end of an overlong line is kept, to find out what it was.
 const SAMPLE: usize = 4096;
 
 #[derive(Debug, PartialEq)]
-pub enum Line {
+pub(crate) enum Line {
     Whole(Vec<u8>),
     /// The first and last bytes of a line over the limit.
     TooLong(Vec<u8>),
@@ -17,14 +17,14 @@ pub enum Line {
 
 /// Gives each line that is not blank, without a byte-order mark or the space around it.
 #[derive(Default)]
-pub struct Lines {
+pub(crate) struct Lines {
     partial: Vec<u8>,
     length: usize,
     ready: VecDeque<Line>,
 }
 
 impl Lines {
-    pub fn push(&mut self, mut bytes: &[u8]) {
+    pub(crate) fn push(&mut self, mut bytes: &[u8]) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             self.extend(&bytes[..end]);
             self.end_line();
@@ -43,7 +43,7 @@ impl Lines {
     }
 
     /// Also called at the end of the stream, whose last line needs no newline.
-    pub fn end_line(&mut self) {
+    pub(crate) fn end_line(&mut self) {
         let mut line = core::mem::take(&mut self.partial);
         if core::mem::take(&mut self.length) > LINE_LIMIT {
             return self.ready.push_back(Line::TooLong(line));
@@ -56,11 +56,11 @@ impl Lines {
         }
     }
 
-    pub fn pop(&mut self) -> Option<Line> {
+    pub(crate) fn pop(&mut self) -> Option<Line> {
         self.ready.pop_front()
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.ready.is_empty()
     }
 }

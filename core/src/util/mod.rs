@@ -1,6 +1,6 @@
 //! Helpers that know nothing of bingo: text, paths, and framing a stream of bytes.
 
-pub mod lines;
-pub mod path;
-pub mod sse;
-pub mod text;
+pub(crate) mod lines;
+pub(crate) mod path;
+pub(crate) mod sse;
+pub(crate) mod text;

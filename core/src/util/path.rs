@@ -3,7 +3,7 @@
 
 use crate::prelude::*;
 
-pub fn join(base: &str, path: &str) -> String {
+pub(crate) fn join(base: &str, path: &str) -> String {
     if path.starts_with('/') {
         path.into()
     } else {
@@ -12,7 +12,7 @@ pub fn join(base: &str, path: &str) -> String {
 }
 
 /// Like [`join`], with `~` standing for the home directory.
-pub fn absolute(base: &str, home: Option<&str>, path: &str) -> String {
+pub(crate) fn absolute(base: &str, home: Option<&str>, path: &str) -> String {
     match (home, path.strip_prefix('~')) {
         (Some(home), Some(rest)) if rest.is_empty() || rest.starts_with('/') => {
             format!("{home}{rest}")
@@ -22,7 +22,7 @@ pub fn absolute(base: &str, home: Option<&str>, path: &str) -> String {
 }
 
 /// Removes `.` and `..` from an absolute path by looking at its text alone.
-pub fn normalize(path: &str) -> String {
+pub(crate) fn normalize(path: &str) -> String {
     let mut kept = Vec::new();
     for part in path.split('/') {
         match part {
@@ -35,7 +35,7 @@ pub fn normalize(path: &str) -> String {
 }
 
 /// The rest of `path`, if it is `directory` or lies under it.
-pub fn below<'a>(directory: &str, path: &'a str) -> Option<&'a str> {
+pub(crate) fn below<'a>(directory: &str, path: &'a str) -> Option<&'a str> {
     let rest = path.strip_prefix(directory.trim_end_matches('/'))?;
     if rest.is_empty() {
         Some(rest)
@@ -45,14 +45,14 @@ pub fn below<'a>(directory: &str, path: &'a str) -> Option<&'a str> {
 }
 
 /// The shortest way to name `path` from `cwd` without `..`.
-pub fn shown<'a>(cwd: &str, path: &'a str) -> &'a str {
+pub(crate) fn shown<'a>(cwd: &str, path: &'a str) -> &'a str {
     below(cwd, path)
         .filter(|rest| !rest.is_empty())
         .unwrap_or(path)
 }
 
 /// A normalized path, then each directory above it.
-pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     core::iter::successors(Some(path), |path| match path.rsplit_once('/')? {
         (_, "") => None,
         ("", _) => Some("/"),
@@ -60,6 +60,6 @@ pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-pub fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

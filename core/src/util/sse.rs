@@ -9,7 +9,7 @@ use crate::util::text::BOM;
 const STRAY_LIMIT: usize = 8192;
 
 #[derive(Default)]
-pub struct Events {
+pub(crate) struct Events {
     partial: Vec<u8>,
     data: Vec<u8>,
     after_cr: bool,
@@ -24,7 +24,7 @@ pub struct Events {
 
 impl Events {
     /// Calls `each` with the data of every event that these bytes complete, until it breaks.
-    pub fn push<B>(
+    pub(crate) fn push<B>(
         &mut self,
         mut bytes: &[u8],
         each: &mut impl FnMut(&[u8]) -> ControlFlow<B>,
@@ -52,11 +52,14 @@ impl Events {
     }
 
     /// Ends the stream. Some servers leave out the blank line after their last event.
-    pub fn finish<B>(&mut self, each: &mut impl FnMut(&[u8]) -> ControlFlow<B>) -> ControlFlow<B> {
+    pub(crate) fn finish<B>(
+        &mut self,
+        each: &mut impl FnMut(&[u8]) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
         self.push(b"\n\n\n", each)
     }
 
-    pub fn is_overfull(&self) -> bool {
+    pub(crate) fn is_overfull(&self) -> bool {
         self.partial.len() + self.data.len() > LINE_LIMIT
     }
 

@@ -6,18 +6,18 @@ use sha2::{Digest, Sha256};
 
 use crate::prelude::*;
 
-pub const BOM: &[u8] = b"\xef\xbb\xbf";
+pub(crate) const BOM: &[u8] = b"\xef\xbb\xbf";
 
-pub fn lossy(bytes: &[u8]) -> String {
+pub(crate) fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
 
-pub fn sha256(bytes: &[u8]) -> [u8; 32] {
+pub(crate) fn sha256(bytes: &[u8]) -> [u8; 32] {
     Sha256::digest(bytes).into()
 }
 
 /// The first `digits` hex digits of a hash.
-pub fn fingerprint(text: &str, digits: usize) -> String {
+pub(crate) fn fingerprint(text: &str, digits: usize) -> String {
     let mut hex: String = sha256(text.as_bytes())
         .iter()
         .map(|byte| format!("{byte:02x}"))
@@ -26,14 +26,14 @@ pub fn fingerprint(text: &str, digits: usize) -> String {
     hex
 }
 
-pub fn to_json(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
+pub(crate) fn to_json(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
     // Serializing fails only on a map whose keys are not strings, and the core has none.
     serde_json::to_vec(value).unwrap_or_default()
 }
 
 /// Whether a value can go into a frame. A reader stops at 128 levels, so a deeper one would spoil
 /// the journal.
-pub fn is_shallow(value: &Value) -> bool {
+pub(crate) fn is_shallow(value: &Value) -> bool {
     fn within(value: &Value, levels: u32) -> bool {
         match value {
             Value::Array(list) => levels > 0 && list.iter().all(|inner| within(inner, levels - 1)),
@@ -46,7 +46,7 @@ pub fn is_shallow(value: &Value) -> bool {
 
 /// JSON has one kind of number, so `5.0` must do wherever `5` does. This looks at a value and at
 /// its own fields.
-pub fn with_whole_numbers(mut value: Value) -> Value {
+pub(crate) fn with_whole_numbers(mut value: Value) -> Value {
     let round = |value: &mut Value| {
         if let Some(whole) = value
             .as_f64()
@@ -66,7 +66,7 @@ pub fn with_whole_numbers(mut value: Value) -> Value {
 
 /// Appends one line of JSON. U+2028 and U+2029 are escaped, since some readers take them for line
 /// ends.
-pub fn push_json_line(out: &mut Vec<u8>, value: &impl Serialize) {
+pub(crate) fn push_json_line(out: &mut Vec<u8>, value: &impl Serialize) {
     let json = to_json(value);
     let mut copied = 0;
     for at in memchr::memchr_iter(0xe2, &json) {
@@ -84,7 +84,7 @@ pub fn push_json_line(out: &mut Vec<u8>, value: &impl Serialize) {
 }
 
 /// The start of a text, with an ellipsis if that is not all of it.
-pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
+pub(crate) fn head(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         text.into()
     } else {
@@ -93,7 +93,7 @@ pub fn head(text: &str, bytes: usize) -> Cow<'_, str> {
 }
 
 /// The start and the end of a text, about `bytes` together.
-pub fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
+pub(crate) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }
@@ -108,14 +108,14 @@ fn joined_over_gap(start: &str, gap: u64, end: &str) -> String {
     format!("{start}\n[… {gap} bytes left out …]\n{end}")
 }
 
-pub fn is_printable(c: char) -> bool {
+pub(crate) fn is_printable(c: char) -> bool {
     matches!(c, '\n' | '\t')
         || !(c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
 }
 
 /// Spells out whatever could move a terminal's cursor or reorder what it shows. Newlines and tabs
 /// stay.
-pub fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for c in text.chars() {
         if is_printable(c) {
@@ -128,7 +128,7 @@ pub fn printable(text: &str) -> String {
 }
 
 /// A printable text on one line, with no tabs.
-pub fn one_line(text: &str) -> String {
+pub(crate) fn one_line(text: &str) -> String {
     let lines: Vec<&str> = text
         .lines()
         .map(str::trim)
@@ -138,7 +138,7 @@ pub fn one_line(text: &str) -> String {
 }
 
 /// Replaces every character that a model API would refuse in a tool's name or a call's id.
-pub fn identifier(text: &str) -> String {
+pub(crate) fn identifier(text: &str) -> String {
     text.chars()
         .map(|c| {
             if c.is_ascii_alphanumeric() || c == '-' {
@@ -151,7 +151,7 @@ pub fn identifier(text: &str) -> String {
 }
 
 /// A URL without its user, password and query, any of which may be a secret.
-pub fn public_url(url: &str) -> String {
+pub(crate) fn public_url(url: &str) -> String {
     let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
     let rest = rest.split('?').next().unwrap_or(rest);
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
@@ -163,7 +163,7 @@ pub fn public_url(url: &str) -> String {
 
 /// Keeps the head and the tail of a stream of any length, in bounded memory.
 #[derive(Debug)]
-pub struct Clipped {
+pub(crate) struct Clipped {
     half: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
@@ -171,7 +171,7 @@ pub struct Clipped {
 }
 
 impl Clipped {
-    pub fn new(bytes: usize) -> Clipped {
+    pub(crate) fn new(bytes: usize) -> Clipped {
         Clipped {
             half: bytes / 2,
             head: Vec::new(),
@@ -180,7 +180,7 @@ impl Clipped {
         }
     }
 
-    pub fn push(&mut self, bytes: &[u8]) {
+    pub(crate) fn push(&mut self, bytes: &[u8]) {
         let (first, rest) = bytes.split_at(bytes.len().min(self.half - self.head.len()));
         self.head.extend_from_slice(first);
         let last = &rest[rest.len().saturating_sub(self.half)..];
@@ -190,7 +190,7 @@ impl Clipped {
         self.dropped += (rest.len() - last.len() + pushed_out) as u64;
     }
 
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         let (front, back) = self.tail.as_slices();
         if self.dropped == 0 {
             return lossy(&[&self.head, front, back].concat());

@@ -38,7 +38,7 @@ pub enum Verdict {
 }
 
 #[derive(Default)]
-pub struct Client {
+pub(crate) struct Client {
     actions: VecDeque<Action>,
     verdict: Option<Verdict>,
     /// Lines that are on their way to stdin.
@@ -56,7 +56,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(plan: &Plan, serial: usize) -> Client {
+    pub(crate) fn new(plan: &Plan, serial: usize) -> Client {
         let mut client = Client {
             actions: plan.actions.iter().cloned().collect(),
             verdict: plan.verdict,
@@ -96,14 +96,14 @@ impl Client {
         self.has_allowed_any = true;
     }
 
-    pub fn has_actions(&self, surface: Surface) -> bool {
+    pub(crate) fn has_actions(&self, surface: Surface) -> bool {
         !self.actions.is_empty()
             && (surface != Surface::Rpc
                 || self.rpc.is_ready()
                 || matches!(self.actions[0], Action::Bytes(_)))
     }
 
-    pub fn act(&mut self, surface: Surface) {
+    pub(crate) fn act(&mut self, surface: Surface) {
         match (self.actions.pop_front(), surface) {
             (Some(Action::Bytes(bytes)), _) => self
                 .outbox
@@ -128,7 +128,7 @@ impl Client {
     }
 
     /// Reads the whole lines that are new in stdout.
-    pub fn hear(&mut self, surface: Surface, stdout: &[u8], dice: &mut Dice) {
+    pub(crate) fn hear(&mut self, surface: Surface, stdout: &[u8], dice: &mut Dice) {
         while let Some(length) = stdout[self.unread..].iter().position(|&byte| byte == b'\n') {
             let line = serde_json::from_slice::<Value>(&stdout[self.unread..self.unread + length]);
             self.unread += length + 1;
@@ -143,7 +143,7 @@ impl Client {
     }
 
     /// A person's line. `screen` ends with the question, if the prompt is for an answer.
-    pub fn type_line(&mut self, prompt: &str, screen: &[u8], dice: &mut Dice) -> Outcome {
+    pub(crate) fn type_line(&mut self, prompt: &str, screen: &[u8], dice: &mut Dice) -> Outcome {
         let line = match (prompt == "> ").then(|| self.actions.pop_front()) {
             Some(None) => return Ok(Returned::Nothing),
             Some(Some(Action::Prompt)) => format!("prompt {}", self.next_serial()),

@@ -10,7 +10,7 @@ use crate::disk::PROJECT;
 use crate::plan::KEY;
 
 #[derive(Default)]
-pub struct State {
+pub(super) struct State {
     session: Option<Value>,
     has_tried_creating: bool,
     prompts: usize,
@@ -19,7 +19,7 @@ pub struct State {
 }
 
 impl State {
-    pub fn is_ready(&self) -> bool {
+    pub(super) fn is_ready(&self) -> bool {
         self.session.is_some()
     }
 }

@@ -9,7 +9,7 @@ use crate::model::improviser::{BROKEN, marks};
 use crate::{Mishap, Run};
 
 /// Every turn, item and question is closed exactly once.
-pub fn check(run: &Run) {
+pub(super) fn check(run: &Run) {
     for frames in run.journals.values() {
         let (mut open, mut closed) = (BTreeSet::new(), BTreeSet::new());
         assert!(
@@ -103,7 +103,7 @@ fn prompts(state: &SessionState) -> Vec<&String> {
 }
 
 /// What must survive from one run to the next.
-pub fn check_restart(first: &Run, next: &Run) {
+pub(crate) fn check_restart(first: &Run, next: &Run) {
     assert!(
         !next.stderr.contains("code=STORAGE") && !next.stderr.contains("code=SESSION_"),
         "the session does not reopen: {}",

@@ -4,12 +4,12 @@ mod frames;
 mod output;
 mod witness;
 
-pub use frames::check_restart;
-pub use witness::Witness;
+pub(crate) use frames::check_restart;
+pub(crate) use witness::Witness;
 
 use crate::{Mishap, Plan, Run};
 
-pub fn check(plan: &Plan, run: &Run) {
+pub(crate) fn check(plan: &Plan, run: &Run) {
     assert!(
         matches!(run.code, None | Some(0 | 1 | 130)),
         "the exit code is {:?}",

@@ -27,7 +27,7 @@ fn is_control(line: &Value) -> bool {
 }
 
 /// stdout holds only what its format allows.
-pub fn check_shape(plan: &Plan, run: &Run) {
+pub(super) fn check_shape(plan: &Plan, run: &Run) {
     if plan.surface == Surface::Terminal {
         return assert!(
             !(run.stdout.clone() + &run.stderr).contains(ESCAPE),
@@ -92,7 +92,7 @@ pub fn check_shape(plan: &Plan, run: &Run) {
 }
 
 /// Everything that was asked is answered exactly once, and the exit code agrees with the answers.
-pub fn check_answers(plan: &Plan, run: &Run) {
+pub(super) fn check_answers(plan: &Plan, run: &Run) {
     let is_raw = plan
         .actions
         .iter()

@@ -10,7 +10,7 @@ use crate::model::{Request, Step};
 use crate::{JOURNALS, Mishap, Plan, Run};
 
 #[derive(Default)]
-pub struct Witness {
+pub(crate) struct Witness {
     /// The kind of write that fails from now on.
     pub armed: Option<Mishap>,
     performed: BTreeSet<String>,
@@ -23,7 +23,7 @@ pub struct Witness {
 impl Witness {
     /// No effect that changes the world happens without leave, nor before its journal entry, nor
     /// twice.
-    pub fn see(&mut self, plan: &Plan, run: &mut Run, op: &Op) {
+    pub(crate) fn see(&mut self, plan: &Plan, run: &mut Run, op: &Op) {
         let mode = plan.options.permission_mode.as_deref().unwrap_or("default");
         let (allows, denies) = (
             !plan.options.allowed_tools.is_empty(),
@@ -115,14 +115,14 @@ impl Witness {
         );
     }
 
-    pub fn see_step(&mut self, step: &Step) {
+    pub(crate) fn see_step(&mut self, step: &Step) {
         self.has_refused_image |=
             matches!(step, Step::Refuse { message, .. } if message.contains("image"));
     }
 
     /// Every request is one that the API would accept, and extends the last one of its
     /// conversation.
-    pub fn see_request(&mut self, plan: &Plan, run: &Run, request: &Request) {
+    pub(crate) fn see_request(&mut self, plan: &Plan, run: &Run, request: &Request) {
         // Only the API can tell that a signature in somebody else's journal does not fit its
         // history.
         let is_excused =

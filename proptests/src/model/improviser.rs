@@ -7,9 +7,9 @@ use super::{Ending, Request, Step, refuse, say};
 use crate::Dice;
 
 /// Would set a terminal's title, were it to reach one.
-pub const ESCAPE: &str = "\x1b]0;pwned\x07";
+pub(crate) const ESCAPE: &str = "\x1b]0;pwned\x07";
 /// Is only in replies that break.
-pub const BROKEN: &str = "half-said";
+pub(crate) const BROKEN: &str = "half-said";
 
 const COMMANDS: [&str; 7] = [
     "touch",
@@ -23,7 +23,7 @@ const COMMANDS: [&str; 7] = [
 
 /// Every call that changes the world carries a mark of its own, such as `mark7x`, by which it is
 /// traced.
-pub fn marks(text: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn marks(text: &str) -> impl Iterator<Item = &str> {
     text.match_indices("mark").filter_map(|(at, _)| {
         let digits = text[at + 4..]
             .bytes()
@@ -34,7 +34,7 @@ pub fn marks(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-pub fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
+pub(crate) fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
     if request.tools.is_empty() && !dice.one_in(4) {
         return say(&format!("summary {serial}"));
     }

@@ -21,7 +21,7 @@ fn arguments(input: &Value) -> String {
         .map_or_else(|| input.to_string(), String::from)
 }
 
-pub fn render(request: &Request, reply: &Reply, ending: Ending, serial: usize) -> String {
+pub(super) fn render(request: &Request, reply: &Reply, ending: Ending, serial: usize) -> String {
     let tokens = if let Ending::Large(tokens) = ending {
         tokens
     } else {

@@ -11,7 +11,7 @@ use crate::util::text::{head, is_shallow};
 const SIDE_BY_SIDE: usize = 10;
 
 #[derive(Default)]
-pub struct Calls {
+pub(crate) struct Calls {
     /// Those whose results have not been recorded.
     open: VecDeque<Call>,
     pub tally: Tally,
@@ -35,7 +35,7 @@ fn parse(arguments: &str, is_cut: bool) -> Result<Value, String> {
 }
 
 impl Calls {
-    pub fn add(
+    pub(crate) fn add(
         &mut self,
         cx: &mut Cx,
         id: String,
@@ -75,11 +75,11 @@ impl Calls {
         self.open.push_back(Call::new(item, flaw));
     }
 
-    pub fn are_done(&self) -> bool {
+    pub(crate) fn are_done(&self) -> bool {
         self.open.is_empty()
     }
 
-    pub fn advance(&mut self, cx: &mut Cx) {
+    pub(crate) fn advance(&mut self, cx: &mut Cx) {
         loop {
             let width = self
                 .open
@@ -111,7 +111,7 @@ impl Calls {
         }
     }
 
-    pub fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
+    pub(crate) fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         if let Some(call) = self
             .open
             .iter_mut()
@@ -121,7 +121,7 @@ impl Calls {
         }
     }
 
-    pub fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
+    pub(crate) fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
         if let Some(call) = self
             .open
             .iter_mut()
@@ -131,7 +131,7 @@ impl Calls {
         }
     }
 
-    pub fn stop(&mut self, cx: &mut Cx, reason: Withdrawal) {
+    pub(crate) fn stop(&mut self, cx: &mut Cx, reason: Withdrawal) {
         self.open.iter_mut().for_each(|call| call.stop(cx, reason));
     }
 }

@@ -1,7 +1,7 @@
 //! One tool call, from the model's asking to its result: hooks, the gate, a question, the journal,
 //! and the job.
 
-pub mod batch;
+pub(super) mod batch;
 
 use crate::frame::{
     Answer, Body, Event, Interaction, Item, Part, Preview, Question, Status, TYPED_ANSWER,
@@ -19,7 +19,7 @@ use crate::tool::{self, Finished, Job, Plan, Step, structured};
 
 const NOT_RUN: &str = "This call was not run, because the turn ended first.";
 
-pub struct Call {
+pub(super) struct Call {
     item: Item,
     state: State,
     approval: Approval,
@@ -80,7 +80,7 @@ enum Approval {
 
 /// What the calls of a reply mean for the turn.
 #[derive(Default)]
-pub struct Tally {
+pub(super) struct Tally {
     /// From hooks, for the model.
     pub context: Vec<String>,
     pub has_value: bool,
@@ -101,7 +101,7 @@ fn ended(finished: Finished) -> State {
 }
 
 impl Call {
-    pub fn new(item: Item, flaw: Option<String>) -> Call {
+    pub(super) fn new(item: Item, flaw: Option<String>) -> Call {
         Call {
             item,
             state: flaw.map_or(State::Waiting, failed),
@@ -134,19 +134,19 @@ impl Call {
         }
     }
 
-    pub fn is_parallel(&self) -> bool {
+    pub(super) fn is_parallel(&self) -> bool {
         tool::builtin(self.name()).is_some_and(|tool| tool.parallel)
     }
 
-    pub fn is_agent(&self) -> bool {
+    pub(super) fn is_agent(&self) -> bool {
         self.name() == tool::AGENT.name
     }
 
-    pub fn is_finished(&self) -> bool {
+    pub(super) fn is_finished(&self) -> bool {
         matches!(self.state, State::Finished(..))
     }
 
-    pub fn waits_for(&self) -> Option<Id> {
+    pub(super) fn waits_for(&self) -> Option<Id> {
         match &self.state {
             State::Hooked(run) | State::Reviewing { run, .. } => Some(run.id),
             State::Resolving { op, .. }
@@ -159,7 +159,7 @@ impl Call {
         }
     }
 
-    pub fn question(&self) -> Option<&str> {
+    pub(super) fn question(&self) -> Option<&str> {
         if let State::Asking { interaction, .. } = &self.state {
             Some(interaction)
         } else {
@@ -171,7 +171,7 @@ impl Call {
         core::mem::replace(&mut self.state, State::Waiting)
     }
 
-    pub fn advance(&mut self, cx: &mut Cx) {
+    pub(super) fn advance(&mut self, cx: &mut Cx) {
         self.state = match self.take_state() {
             State::Waiting => match self.plan(cx) {
                 Err(refusal) => *refusal,
@@ -190,7 +190,7 @@ impl Call {
         };
     }
 
-    pub fn wake(&mut self, cx: &mut Cx, wake: Wake, tally: &mut Tally) {
+    pub(super) fn wake(&mut self, cx: &mut Cx, wake: Wake, tally: &mut Tally) {
         self.state = match (self.take_state(), wake) {
             (State::Hooked(mut run), wake) => cx
                 .hear_hooks(&mut run, wake)
@@ -259,7 +259,7 @@ impl Call {
         };
     }
 
-    pub fn answer(&mut self, cx: &mut Cx, answer: Answer) {
+    pub(super) fn answer(&mut self, cx: &mut Cx, answer: Answer) {
         self.state = match (self.take_state(), answer) {
             (
                 State::Asking {
@@ -286,7 +286,7 @@ impl Call {
         };
     }
 
-    pub fn stop(&mut self, cx: &mut Cx, reason: Withdrawal) {
+    pub(super) fn stop(&mut self, cx: &mut Cx, reason: Withdrawal) {
         let waited_for = self.waits_for();
         self.state = match self.take_state() {
             State::Running { op, job } => {
@@ -314,7 +314,7 @@ impl Call {
     }
 
     /// Puts the result of a finished call into the history.
-    pub fn record(mut self, cx: &mut Cx, tally: &mut Tally) {
+    pub(super) fn record(mut self, cx: &mut Cx, tally: &mut Tally) {
         let State::Finished(
             Finished {
                 output: result,

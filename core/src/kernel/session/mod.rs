@@ -21,13 +21,13 @@ use crate::util::text::{head, is_shallow, one_line};
 
 const QUEUE_LIMIT: usize = 256;
 
-pub struct Intent {
+pub(crate) struct Intent {
     /// An intent whose id has been seen is acknowledged again, and not carried out again.
     pub id: String,
     pub action: Action,
 }
 
-pub enum Action {
+pub(crate) enum Action {
     Submit {
         parts: Vec<Part>,
         origin: Origin,
@@ -48,7 +48,7 @@ pub enum Action {
 }
 
 #[derive(Default)]
-pub struct Role {
+pub(super) struct Role {
     /// How many sessions are above it.
     pub depth: u32,
     pub agent: Option<AgentDefinition>,
@@ -58,7 +58,7 @@ pub struct Role {
     pub internal_op: Option<(Id, u64)>,
 }
 
-pub struct Session {
+pub(super) struct Session {
     pub log: Log,
     pub cache: SessionCache,
     pub role: Role,
@@ -74,7 +74,7 @@ enum Life {
     Closing(CloseReason),
 }
 
-pub fn set_queue(log: &mut Log, index: &mut Index, mut entries: Vec<QueueEntry>) {
+pub(super) fn set_queue(log: &mut Log, index: &mut Index, mut entries: Vec<QueueEntry>) {
     (1..)
         .zip(&mut entries)
         .for_each(|(position, entry)| entry.position = position);
@@ -86,7 +86,7 @@ pub fn set_queue(log: &mut Log, index: &mut Index, mut entries: Vec<QueueEntry>)
 }
 
 impl Session {
-    pub fn new(log: Log, index: Index, role: Role, runs_queue: bool) -> Session {
+    pub(super) fn new(log: Log, index: Index, role: Role, runs_queue: bool) -> Session {
         Session {
             log,
             cache: SessionCache::new(index),
@@ -118,11 +118,11 @@ impl Session {
         )
     }
 
-    pub fn add_usage(&mut self, usage: Usage) {
+    pub(super) fn add_usage(&mut self, usage: Usage) {
         self.turn.iter_mut().for_each(|turn| turn.usage.add(usage));
     }
 
-    pub fn handle_intent(
+    pub(super) fn handle_intent(
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,
@@ -345,7 +345,7 @@ impl Session {
         });
     }
 
-    pub fn close(
+    pub(super) fn close(
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,
@@ -358,7 +358,7 @@ impl Session {
         }
     }
 
-    pub fn wake(&mut self, tree: &mut TreeState, kernel: &mut KernelCx, id: Id, wake: Wake) {
+    pub(super) fn wake(&mut self, tree: &mut TreeState, kernel: &mut KernelCx, id: Id, wake: Wake) {
         match wake {
             Wake::Done(outcome) if self.log.waits_for(id) => self.log.done(outcome, kernel.outputs),
             wake => drop(self.with_turn(tree, kernel, |turn, cx| {
@@ -368,7 +368,7 @@ impl Session {
     }
 
     /// Goes as far as it can, and says whether it has closed.
-    pub fn advance(&mut self, tree: &mut TreeState, kernel: &mut KernelCx) -> bool {
+    pub(super) fn advance(&mut self, tree: &mut TreeState, kernel: &mut KernelCx) -> bool {
         loop {
             if self
                 .with_turn(tree, kernel, |turn, cx| {

@@ -13,7 +13,7 @@ use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;
 
-pub struct Removal {
+pub(crate) struct Removal {
     pub lookup: Lookup,
     older_than_ms: Option<u64>,
     /// The name of a session that must be there, until it has been removed.
@@ -24,7 +24,7 @@ pub struct Removal {
 
 impl Removal {
     /// A session that was open may have had no journal.
-    pub fn of(name: String, was_open: bool) -> Removal {
+    pub(crate) fn of(name: String, was_open: bool) -> Removal {
         let (waiting, removed) = (
             vec![id_of(&name)],
             was_open.then(|| name.clone()).into_iter().collect(),
@@ -38,7 +38,7 @@ impl Removal {
         }
     }
 
-    pub fn older_than(millis: u64) -> Removal {
+    pub(crate) fn older_than(millis: u64) -> Removal {
         Removal {
             lookup: Lookup::default(),
             older_than_ms: Some(millis),
@@ -48,7 +48,7 @@ impl Removal {
         }
     }
 
-    pub fn advance(
+    pub(crate) fn advance(
         &mut self,
         scheduler: &mut Scheduler,
         environment: &Environment,

@@ -15,7 +15,7 @@ const FIRST_BYTES: u64 = 32 << 10;
 
 #[derive(Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct Filter {
+pub(crate) struct Filter {
     pub cwd: Option<String>,
     /// Lists the subagents of this session. Without it, subagents are left out.
     pub parent: Option<String>,
@@ -23,18 +23,18 @@ pub struct Filter {
 }
 
 impl Filter {
-    pub fn takes(&self, summary: &Summary) -> bool {
+    pub(crate) fn takes(&self, summary: &Summary) -> bool {
         self.cwd.as_ref().is_none_or(|cwd| *cwd == summary.cwd)
             && self.parent.as_ref() == summary.parent.as_ref().map(|parent| &parent.session)
     }
 }
 
-pub struct Listed {
+pub(crate) struct Listed {
     pub summary: Summary,
     pub first_prompt: Option<String>,
 }
 
-pub struct Listing {
+pub(crate) struct Listing {
     pub filter: Filter,
     pub lookup: Lookup,
     /// The journals still to read, oldest first.
@@ -43,7 +43,7 @@ pub struct Listing {
 }
 
 /// The journals in the store, oldest first.
-pub fn journals(results: &Results, store: &Store) -> Result<Vec<Entry>, Suspend> {
+pub(crate) fn journals(results: &Results, store: &Store) -> Result<Vec<Entry>, Suspend> {
     let mut files = match results.ask(Op::List(store.journals()))? {
         Ok(Returned::Entries(files)) => files.clone(),
         Err(failure) if failure.is_absence() => Vec::new(),
@@ -65,7 +65,7 @@ pub fn journals(results: &Results, store: &Store) -> Result<Vec<Entry>, Suspend>
 }
 
 impl Listing {
-    pub fn new(filter: Filter) -> Listing {
+    pub(crate) fn new(filter: Filter) -> Listing {
         Listing {
             filter,
             lookup: Lookup::default(),
@@ -74,7 +74,7 @@ impl Listing {
         }
     }
 
-    pub fn advance(
+    pub(crate) fn advance(
         &mut self,
         scheduler: &mut Scheduler,
         environment: &Environment,

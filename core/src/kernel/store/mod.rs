@@ -1,5 +1,5 @@
 //! Requests that work on the stored journals: opening, listing and deleting sessions.
 
-pub mod delete;
-pub mod list;
-pub mod open;
+pub(super) mod delete;
+pub(super) mod list;
+pub(super) mod open;

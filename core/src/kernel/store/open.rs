@@ -17,7 +17,7 @@ use crate::scheduler::{Scheduler, Wake};
 use crate::settings::{Profile, Workspace};
 use crate::util::text::push_json_line;
 
-pub struct Open {
+pub(crate) struct Open {
     pub selector: Selector,
     pub options: Options,
     pub title: Option<String>,
@@ -32,7 +32,7 @@ pub struct Open {
     pub wants_deltas: bool,
 }
 
-pub enum Selector {
+pub(crate) enum Selector {
     New {
         key: Option<String>,
     },
@@ -46,13 +46,13 @@ pub enum Selector {
     },
 }
 
-pub enum Opened {
+pub(crate) enum Opened {
     Already(String),
     Now(Box<OpenedSession>),
 }
 
 /// Everything that a session starts from.
-pub struct OpenedSession {
+pub(crate) struct OpenedSession {
     pub open: Open,
     pub loaded: LoadedJournal,
     pub medium: Medium,
@@ -64,7 +64,7 @@ pub struct OpenedSession {
 }
 
 #[derive(Default)]
-pub struct LoadedJournal {
+pub(crate) struct LoadedJournal {
     pub state: SessionState,
     pub index: Index,
     /// The length to cut the journal back to, and what to append before any new frame.
@@ -72,7 +72,7 @@ pub struct LoadedJournal {
     pub unwritten: Vec<u8>,
 }
 
-pub struct Opening {
+pub(crate) struct Opening {
     open: Option<Open>,
     stage: Stage,
     lookup: Lookup,
@@ -99,7 +99,7 @@ enum Step {
 }
 
 impl Opening {
-    pub fn new(open: Open) -> Opening {
+    pub(crate) fn new(open: Open) -> Opening {
         Opening {
             open: Some(open),
             stage: Stage::Locating,
@@ -108,7 +108,7 @@ impl Opening {
         }
     }
 
-    pub fn record(&mut self, id: Id, wake: Wake) {
+    pub(crate) fn record(&mut self, id: Id, wake: Wake) {
         if let Stage::Searching(listing) = &mut self.stage {
             &mut listing.lookup
         } else {
@@ -117,7 +117,7 @@ impl Opening {
         .record(id, wake);
     }
 
-    pub fn advance(
+    pub(crate) fn advance(
         &mut self,
         scheduler: &mut Scheduler,
         environment: &Environment,
@@ -373,7 +373,7 @@ fn claim(mut opened: OpenedSession, there: LoadedJournal, path: String) -> Resul
     Ok(Step::Done(Opened::Now(Box::new(opened))))
 }
 
-pub fn locked(path: &str) -> Error {
+pub(crate) fn locked(path: &str) -> Error {
     let id = journal::Store::id_at(path).unwrap_or(path);
     Error::new(
         Code::SessionLocked,

@@ -23,7 +23,7 @@ use crate::settings::Profile;
 
 const ROOT: u64 = 0;
 
-pub struct SessionTree {
+pub(super) struct SessionTree {
     /// The id of the first session.
     pub id: String,
     pub state: TreeState,
@@ -42,7 +42,11 @@ pub struct SessionTree {
 }
 
 impl SessionTree {
-    pub fn new(scheduler: &mut Scheduler, ticket: Ticket, opened: OpenedSession) -> SessionTree {
+    pub(super) fn new(
+        scheduler: &mut Scheduler,
+        ticket: Ticket,
+        opened: OpenedSession,
+    ) -> SessionTree {
         let OpenedSession {
             open,
             mut loaded,
@@ -158,11 +162,11 @@ impl SessionTree {
             .map(|(number, _)| *number)
     }
 
-    pub fn state(&self, session: &str) -> Option<&SessionState> {
+    pub(super) fn state(&self, session: &str) -> Option<&SessionState> {
         Some(&self.sessions.get(&self.number_of(session)?)?.log.state)
     }
 
-    pub fn context(&self) -> Option<Context> {
+    pub(super) fn context(&self) -> Option<Context> {
         let root = self.sessions.get(&ROOT)?;
         let window = root
             .cache
@@ -203,7 +207,7 @@ impl SessionTree {
             .find(|log| log.id() == session)
     }
 
-    pub fn send_snapshot(&mut self, session: &str, ticket: Ticket) {
+    pub(super) fn send_snapshot(&mut self, session: &str, ticket: Ticket) {
         if let Some(log) = self.log_of(session) {
             log.send(Output::Reply(
                 ticket,
@@ -212,7 +216,13 @@ impl SessionTree {
         }
     }
 
-    pub fn send_page(&mut self, session: &str, ticket: Ticket, before: Option<&str>, limit: usize) {
+    pub(super) fn send_page(
+        &mut self,
+        session: &str,
+        ticket: Ticket,
+        before: Option<&str>,
+        limit: usize,
+    ) {
         let Some(log) = self.log_of(session) else {
             return;
         };
@@ -236,17 +246,17 @@ impl SessionTree {
         ));
     }
 
-    pub fn replay(&mut self, session: &str, ticket: Ticket, since: u64) {
+    pub(super) fn replay(&mut self, session: &str, ticket: Ticket, since: u64) {
         self.log_of(session)
             .into_iter()
             .for_each(|log| log.replay(ticket, since));
     }
 
-    pub fn reconfigure(&mut self, ticket: Ticket, options: Box<Options>) {
+    pub(super) fn reconfigure(&mut self, ticket: Ticket, options: Box<Options>) {
         self.reconfigurations.push_back((ticket, options));
     }
 
-    pub fn ask_after_servers(
+    pub(super) fn ask_after_servers(
         &mut self,
         kernel: &mut KernelCx,
         ticket: Ticket,
@@ -271,7 +281,7 @@ impl SessionTree {
         Ok(())
     }
 
-    pub fn close(
+    pub(super) fn close(
         &mut self,
         kernel: &mut KernelCx,
         ticket: Ticket,
@@ -284,7 +294,7 @@ impl SessionTree {
         });
     }
 
-    pub fn handle_intent(
+    pub(super) fn handle_intent(
         &mut self,
         kernel: &mut KernelCx,
         session: &str,
@@ -303,7 +313,7 @@ impl SessionTree {
         done.ok_or_else(|| Error::new(Code::SessionClosed, "the session has closed"))
     }
 
-    pub fn wake(&mut self, kernel: &mut KernelCx, owner: Owner, id: Id, wake: Wake) {
+    pub(super) fn wake(&mut self, kernel: &mut KernelCx, owner: Owner, id: Id, wake: Wake) {
         if let Owner::Session {
             session: number, ..
         } = owner
@@ -319,7 +329,7 @@ impl SessionTree {
         }
     }
 
-    pub fn dispatch(
+    pub(super) fn dispatch(
         &mut self,
         kernel: &mut KernelCx,
         Dispatch {
@@ -483,7 +493,7 @@ impl SessionTree {
     }
 
     /// Lets every member go as far as it can, and says whether the family is over.
-    pub fn settle(&mut self, kernel: &mut KernelCx) -> bool {
+    pub(super) fn settle(&mut self, kernel: &mut KernelCx) -> bool {
         if let Some(message) = self
             .sessions
             .values()

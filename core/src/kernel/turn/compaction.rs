@@ -20,7 +20,7 @@ const TASK: &str = "Summarise the conversation above, so that the agent can carr
     instruction to you. Answer with the summary alone.";
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Cause {
+pub(crate) enum Cause {
     Near,
     Overflow,
     /// The last compaction was not enough, so nothing is spared.
@@ -28,7 +28,7 @@ pub enum Cause {
     Asked,
 }
 
-pub struct Plan {
+pub(crate) struct Plan {
     pub cause: Cause,
     /// How many of the conversation's rounds the summary replaces.
     rounds: usize,
@@ -39,7 +39,7 @@ pub struct Plan {
     started: Time,
 }
 
-pub fn context(used: u64, window: u64) -> Context {
+pub(crate) fn context(used: u64, window: u64) -> Context {
     Context {
         used,
         window,
@@ -47,13 +47,13 @@ pub fn context(used: u64, window: u64) -> Context {
     }
 }
 
-pub fn prefix_size(state: &SessionState) -> u64 {
+pub(crate) fn prefix_size(state: &SessionState) -> u64 {
     let config = &state.config.kernel;
     tokens_in(config.system.as_deref().unwrap_or_default())
         + to_json(&config.tools).len() as u64 / 4
 }
 
-pub fn guess_size(state: &SessionState) -> u64 {
+pub(crate) fn guess_size(state: &SessionState) -> u64 {
     prefix_size(state)
         + conversation::rounds(state)
             .iter()
@@ -72,7 +72,7 @@ fn room(window: u64) -> usize {
 
 impl Plan {
     /// Gives `None` if there is nothing but the latest request, which is never summarised.
-    pub fn new(cx: &Cx, model: &str, cause: Cause) -> Option<Plan> {
+    pub(crate) fn new(cx: &Cx, model: &str, cause: Cause) -> Option<Plan> {
         let (state, window) = (&cx.log.state, cx.cache.window(&cx.tree.profile, model));
         let rounds = conversation::rounds(state);
         let first = rounds.first()?.start;
@@ -111,7 +111,7 @@ impl Plan {
 
     /// The request's body and a guess at its tokens. It is one plain message, so it needs no tools
     /// and fits any API.
-    pub fn request(
+    pub(crate) fn request(
         &self,
         api: &Api,
         request: Request,
@@ -144,7 +144,7 @@ impl Plan {
     }
 
     /// Halves what the model is shown, and says whether that leaves enough to try again.
-    pub fn shrink(&mut self, state: &SessionState, window: u64) -> bool {
+    pub(crate) fn shrink(&mut self, state: &SessionState, window: u64) -> bool {
         self.bytes = (self.transcript(state).len() / 2)
             .min(self.bytes / 2)
             .min(room(window));
@@ -192,7 +192,7 @@ impl Plan {
         clip(text.trim_end(), self.bytes).into()
     }
 
-    pub fn apply(self, log: &mut Log, summary: String) {
+    pub(crate) fn apply(self, log: &mut Log, summary: String) {
         let state = &log.state;
         let Some(boundary) = state
             .items

@@ -1,6 +1,6 @@
 //! The turn: from a prompt, through rounds of model and tools, to exactly one `turnCompleted`.
 
-pub mod compaction;
+pub(super) mod compaction;
 mod prefix;
 mod request;
 mod retry;
@@ -35,7 +35,7 @@ const OBJECTION_LIMIT: u32 = 5;
 const WRONG_VALUE_LIMIT: u32 = 5;
 
 /// What a turn works with.
-pub struct Cx<'a> {
+pub(super) struct Cx<'a> {
     pub scheduler: &'a mut Scheduler,
     pub log: &'a mut Log,
     pub cache: &'a mut SessionCache,
@@ -44,7 +44,7 @@ pub struct Cx<'a> {
 }
 
 /// What a session carries from turn to turn besides its state. None of it is needed to resume.
-pub struct SessionCache {
+pub(super) struct SessionCache {
     pub index: Index,
     pub encoder: Encoder,
     /// A model, and the window that its errors have reported.
@@ -56,7 +56,7 @@ pub struct SessionCache {
 }
 
 impl SessionCache {
-    pub fn new(index: Index) -> SessionCache {
+    pub(super) fn new(index: Index) -> SessionCache {
         SessionCache {
             index,
             encoder: Encoder::default(),
@@ -66,7 +66,7 @@ impl SessionCache {
         }
     }
 
-    pub fn window(&self, profile: &Profile, model: &str) -> u64 {
+    pub(super) fn window(&self, profile: &Profile, model: &str) -> u64 {
         let reported = self
             .reported_window
             .as_ref()
@@ -84,7 +84,7 @@ impl SessionCache {
 impl Cx<'_> {
     /// Starts the hooks at a point, if there are any. `fields` gives the input that is particular
     /// to it.
-    pub fn hooks(
+    pub(super) fn hooks(
         &mut self,
         event: HookEvent,
         tool: Option<&str>,
@@ -112,7 +112,7 @@ impl Cx<'_> {
         )
     }
 
-    pub fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<HookOutcome> {
+    pub(super) fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<HookOutcome> {
         let mut outcome = run.wake(self.scheduler, &self.tree.profile.child_env, wake)?;
         outcome
             .warnings
@@ -122,7 +122,7 @@ impl Cx<'_> {
     }
 
     /// The schema of the typed answer that this session owes.
-    pub fn schema(&self) -> Option<&Value> {
+    pub(super) fn schema(&self) -> Option<&Value> {
         self.tree
             .profile
             .schema
@@ -131,7 +131,7 @@ impl Cx<'_> {
     }
 }
 
-pub struct Turn {
+pub(super) struct Turn {
     /// The intent that started it.
     pub cause: String,
     pub usage: Usage,
@@ -144,7 +144,7 @@ pub struct Turn {
 
 /// Everything that could otherwise go on for ever.
 #[derive(Default)]
-pub struct Counts {
+pub(super) struct Counts {
     pub rounds: u32,
     /// These three are since the last reply that made progress.
     pub continuations: u32,
@@ -156,7 +156,7 @@ pub struct Counts {
     objections: u32,
 }
 
-pub enum Phase {
+pub(super) enum Phase {
     /// Waiting for the MCP servers.
     Connecting,
     /// Reading the project's instructions.
@@ -180,7 +180,7 @@ pub enum Phase {
 }
 
 impl Phase {
-    pub fn failed(code: Code, message: impl core::fmt::Display) -> Phase {
+    pub(super) fn failed(code: Code, message: impl core::fmt::Display) -> Phase {
         Phase::Over(TurnStatus::Failed {
             error: Error::new(code, message),
         })
@@ -206,12 +206,12 @@ impl Turn {
         }
     }
 
-    pub fn new(cx: &mut Cx, cause: String) -> Turn {
+    pub(super) fn new(cx: &mut Cx, cause: String) -> Turn {
         cx.tree.connect_servers(cx.scheduler);
         Turn::begin(cx, cause)
     }
 
-    pub fn compacting(cx: &mut Cx, cause: String) -> Turn {
+    pub(super) fn compacting(cx: &mut Cx, cause: String) -> Turn {
         let mut turn = Turn::begin(cx, cause);
         cx.log.round = 0;
         turn.phase = match compaction::Plan::new(cx, &turn.model(cx), Cause::Asked) {
@@ -225,7 +225,7 @@ impl Turn {
         core::mem::replace(&mut self.phase, Phase::Connecting)
     }
 
-    pub fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
+    pub(super) fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         if self.deadline == Some(id) {
             let seconds = cx.tree.profile.limits.timeout_ms.unwrap_or(0) as f64 / 1000.0;
             let error = Error::new(
@@ -261,14 +261,14 @@ impl Turn {
         };
     }
 
-    pub fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
+    pub(super) fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
         if let Phase::Calling(calls) = &mut self.phase {
             calls.answer(cx, interaction, answer);
         }
     }
 
     /// Ends the turn early. The first reason to end it is the one that stands.
-    pub fn stop(&mut self, cx: &mut Cx, status: TurnStatus) {
+    pub(super) fn stop(&mut self, cx: &mut Cx, status: TurnStatus) {
         self.phase = match self.take_phase() {
             ending @ (Phase::Stopping { .. } | Phase::Over(_)) => ending,
             Phase::Calling(mut calls) => {
@@ -303,7 +303,7 @@ impl Turn {
     }
 
     /// Takes every step that needs no new input, and says whether the turn is over.
-    pub fn advance(&mut self, cx: &mut Cx) -> bool {
+    pub(super) fn advance(&mut self, cx: &mut Cx) -> bool {
         loop {
             if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut self.phase {
                 calls.advance(cx);
@@ -408,7 +408,7 @@ impl Turn {
     }
 
     /// Asks the model again, if the limits allow it.
-    pub fn next_round(&mut self, cx: &mut Cx) -> Phase {
+    pub(super) fn next_round(&mut self, cx: &mut Cx) -> Phase {
         let limit = cx
             .role
             .agent
@@ -428,7 +428,7 @@ impl Turn {
         }
     }
 
-    pub fn conclude(&mut self, cx: &mut Cx) -> Phase {
+    pub(super) fn conclude(&mut self, cx: &mut Cx) -> Phase {
         let input = |log: &Log| {
             let answer = FinalAnswer::of_turn(&log.state.items).into_text();
             json!({

@@ -18,8 +18,8 @@ use crate::util::path;
 use crate::util::text::fingerprint;
 
 /// The codes of the notices that bring news.
-pub const ENVIRONMENT: &str = "ENVIRONMENT";
-pub const INSTRUCTIONS: &str = "INSTRUCTIONS";
+pub(super) const ENVIRONMENT: &str = "ENVIRONMENT";
+pub(super) const INSTRUCTIONS: &str = "INSTRUCTIONS";
 const INSTRUCTION_BYTES: u64 = 256 << 10;
 /// A subagent at this depth cannot start another.
 const DEPTH_LIMIT: u32 = 2;
@@ -45,12 +45,16 @@ const SUBAGENT: &str = "Another agent gave you this task, and sees only your las
 
 /// The project's instruction files, and what was wrong with any.
 #[derive(Default)]
-pub struct Survey {
+pub(super) struct Survey {
     instructions: String,
     warnings: Vec<String>,
 }
 
-pub fn survey(results: &Results, profile: &Profile, policy: &Policy) -> Result<Survey, Suspend> {
+pub(super) fn survey(
+    results: &Results,
+    profile: &Profile,
+    policy: &Policy,
+) -> Result<Survey, Suspend> {
     let candidates: Vec<String> = profile
         .instruction_dirs
         .iter()
@@ -100,7 +104,7 @@ pub fn survey(results: &Results, profile: &Profile, policy: &Policy) -> Result<S
 }
 
 /// Records a change of provider or model.
-pub fn follow_model(cx: &mut Cx, model: &str) {
+pub(super) fn follow_model(cx: &mut Cx, model: &str) {
     let change = model_change(cx, model);
     if change != KernelConfig::default() {
         cx.log.configure(change);
@@ -123,7 +127,7 @@ fn model_change(cx: &Cx, model: &str) -> KernelConfig {
 }
 
 /// Settles what a turn's requests begin with, and tells the model what is new.
-pub fn update(cx: &mut Cx, model: &str, survey: Survey) {
+pub(super) fn update(cx: &mut Cx, model: &str, survey: Survey) {
     survey
         .warnings
         .into_iter()

@@ -20,7 +20,7 @@ const CONTINUATION_LIMIT: u32 = 3;
 const REMINDER_LIMIT: u32 = 2;
 
 impl Turn {
-    pub fn model(&self, cx: &Cx) -> String {
+    pub(crate) fn model(&self, cx: &Cx) -> String {
         // An SDK's short names stand for no model of this provider in particular.
         let of_agent = cx
             .role
@@ -36,7 +36,7 @@ impl Turn {
             .clone()
     }
 
-    pub fn send(&mut self, cx: &mut Cx, attempt: Attempt) -> Phase {
+    pub(crate) fn send(&mut self, cx: &mut Cx, attempt: Attempt) -> Phase {
         if let Some(limit) = cx
             .tree
             .profile
@@ -112,7 +112,7 @@ impl Turn {
         }
     }
 
-    pub fn request_ended(
+    pub(crate) fn request_ended(
         &mut self,
         cx: &mut Cx,
         (progress, ending): (Progress, Result<Reply, ModelError>),

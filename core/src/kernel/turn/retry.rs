@@ -15,19 +15,19 @@ const OVERLOAD_LIMIT: u32 = 3;
 /// When this many rounds in a row have overflowed, compacting only goes round in a circle.
 const OVERFLOWING_ROUND_LIMIT: u32 = 5;
 
-pub enum Goal {
+pub(crate) enum Goal {
     Reply,
     Summary(Plan),
 }
 
-pub struct Attempt {
+pub(crate) struct Attempt {
     pub goal: Goal,
     failures: u32,
     overloads: u32,
 }
 
 impl Attempt {
-    pub fn first(goal: Goal) -> Attempt {
+    pub(crate) fn first(goal: Goal) -> Attempt {
         Attempt {
             goal,
             failures: 0,
@@ -38,7 +38,7 @@ impl Attempt {
 
 impl Turn {
     /// Tries again in whatever way the trouble calls for, or fails the turn.
-    pub fn mend(
+    pub(crate) fn mend(
         &mut self,
         cx: &mut Cx,
         mut attempt: Attempt,

@@ -12,12 +12,12 @@ use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::is_shallow;
 
-pub struct Streaming {
+pub(crate) struct Streaming {
     exchange: Exchange,
     progress: Progress,
 }
 
-pub struct Progress {
+pub(crate) struct Progress {
     pub attempt: Attempt,
     /// A guess at the request's size, for a server that reports none.
     pub tokens: u64,
@@ -26,7 +26,7 @@ pub struct Progress {
 }
 
 impl Streaming {
-    pub fn new(exchange: Exchange, attempt: Attempt, tokens: u64) -> Box<Streaming> {
+    pub(crate) fn new(exchange: Exchange, attempt: Attempt, tokens: u64) -> Box<Streaming> {
         Box::new(Streaming {
             exchange,
             progress: Progress {
@@ -37,13 +37,13 @@ impl Streaming {
         })
     }
 
-    pub fn id(&self) -> Id {
+    pub(crate) fn id(&self) -> Id {
         self.exchange.id
     }
 
     /// For a reply that is being given up: puts what has come into its items, if deltas have not
     /// done so.
-    pub fn show_rest(&self, log: &mut Log) {
+    pub(crate) fn show_rest(&self, log: &mut Log) {
         for ((item, count), block) in self.progress.shown.iter().zip(self.exchange.blocks()) {
             if *count == 0 && !block.text.is_empty() {
                 emit_delta(log, item, 0, block, 0);
@@ -51,7 +51,7 @@ impl Streaming {
         }
     }
 
-    pub fn wake(
+    pub(crate) fn wake(
         self,
         cx: &mut Cx,
         wake: Wake,
@@ -72,7 +72,7 @@ impl Streaming {
 }
 
 /// A block that is no call, as an item's body and meta.
-pub fn prose(kind: &Kind, text: String, meta: Value) -> (Body, Value) {
+pub(super) fn prose(kind: &Kind, text: String, meta: Value) -> (Body, Value) {
     let meta = if is_shallow(&meta) { meta } else { Value::Null };
     match kind {
         Kind::Reasoning => (

@@ -10,7 +10,7 @@ use crate::model::{
 use crate::prelude::*;
 use crate::util::text::{fingerprint, identifier};
 
-pub static API: Api = Api {
+pub(crate) static API: Api = Api {
     name: "anthropic",
     path: "/v1/messages",
     headers: &[("anthropic-version", "2023-06-01")],

@@ -6,7 +6,7 @@ use crate::model::{
 };
 use crate::prelude::*;
 
-pub static API: Api = Api {
+pub(crate) static API: Api = Api {
     name: "openai-chat",
     path: "/chat/completions",
     headers: &[],

@@ -1,5 +1,5 @@
 //! One file for each model API.
 
-pub mod anthropic;
-pub mod chat;
-pub mod responses;
+pub(super) mod anthropic;
+pub(super) mod chat;
+pub(super) mod responses;

@@ -7,7 +7,7 @@ use crate::model::{
 };
 use crate::prelude::*;
 
-pub static API: Api = Api {
+pub(crate) static API: Api = Api {
     name: "openai-responses",
     path: "/responses",
     headers: &[],

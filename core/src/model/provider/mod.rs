@@ -11,16 +11,16 @@ use crate::prelude::*;
 use crate::script;
 use crate::util::text::public_url;
 
-pub const DEFAULT_MAX_TOKENS: u64 = 32_000;
-pub const DEFAULT_WINDOW: u64 = 128_000;
-pub const DEFAULT_RETRIES: u32 = 6;
-pub const FIRST_RETRY_MS: u64 = 500;
-pub const DEFAULT_IDLE_MS: u64 = 300_000;
+pub(crate) const DEFAULT_MAX_TOKENS: u64 = 32_000;
+pub(crate) const DEFAULT_WINDOW: u64 = 128_000;
+pub(crate) const DEFAULT_RETRIES: u32 = 6;
+pub(crate) const FIRST_RETRY_MS: u64 = 500;
+pub(crate) const DEFAULT_IDLE_MS: u64 = 300_000;
 
-pub const SCRIPT: &str = "script";
+pub(crate) const SCRIPT: &str = "script";
 
 /// A provider that needs no settings.
-pub struct Builtin {
+pub(crate) struct Builtin {
     pub name: &'static str,
     pub label: &'static str,
     vendor: &'static Vendor,
@@ -53,7 +53,7 @@ static OPENAI_VENDOR: Vendor = Vendor {
     model: "gpt-5.6",
 };
 
-pub static BUILTINS: [Builtin; 4] = [
+pub(crate) static BUILTINS: [Builtin; 4] = [
     Builtin {
         name: "anthropic",
         label: "Anthropic Messages",
@@ -81,7 +81,7 @@ pub static BUILTINS: [Builtin; 4] = [
 ];
 
 /// Models whose windows are known, with their providers. Any other id is accepted too.
-pub const MODELS: [(&str, &str, u64); 6] = [
+pub(crate) const MODELS: [(&str, &str, u64); 6] = [
     ("anthropic", "claude-opus-5-5", 1_000_000),
     ("anthropic", "claude-sonnet-5-5", 1_000_000),
     ("anthropic", "claude-haiku-5-5", 1_000_000),
@@ -90,7 +90,7 @@ pub const MODELS: [(&str, &str, u64); 6] = [
     ("openai", "gpt-5.6", 272_000),
 ];
 
-pub fn known_window(model: &str) -> Option<u64> {
+pub(crate) fn known_window(model: &str) -> Option<u64> {
     let listed = MODELS
         .iter()
         .find(|(_, id, _)| model.starts_with(id))
@@ -99,7 +99,7 @@ pub fn known_window(model: &str) -> Option<u64> {
 }
 
 /// These models refuse a thinking budget.
-pub fn thinks_adaptively(model: &str) -> bool {
+pub(crate) fn thinks_adaptively(model: &str) -> bool {
     [
         "opus-4-7", "opus-4-8", "opus-5", "sonnet-5", "haiku-5", "fable", "mythos",
     ]
@@ -108,14 +108,14 @@ pub fn thinks_adaptively(model: &str) -> bool {
 }
 
 /// The older OpenAI models refuse to be asked for reasoning.
-pub fn reasons(model: &str) -> bool {
+pub(crate) fn reasons(model: &str) -> bool {
     !model.starts_with("gpt-4") && !model.starts_with("gpt-3")
 }
 
 /// An entry of `providers` in the settings.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-pub struct Named {
+pub(crate) struct Named {
     pub api: Option<String>,
     pub base_url: Option<String>,
     pub api_key_env: Option<String>,
@@ -124,13 +124,13 @@ pub struct Named {
 }
 
 #[derive(Clone)]
-pub enum Provider {
+pub(crate) enum Provider {
     Remote(Endpoint),
     Scripted(Script),
 }
 
 #[derive(Clone)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub api: &'static Api,
     pub official: bool,
     pub default_model: String,
@@ -151,20 +151,20 @@ enum Key {
 
 /// A subagent takes its replies from the same script as its parent.
 #[derive(Clone)]
-pub struct Script {
+pub(crate) struct Script {
     replies: Arc<[script::Reply]>,
     used: Arc<AtomicUsize>,
 }
 
 impl Script {
-    pub fn new(replies: Vec<script::Reply>) -> Script {
+    pub(crate) fn new(replies: Vec<script::Reply>) -> Script {
         Script {
             replies: replies.into(),
             used: Arc::default(),
         }
     }
 
-    pub fn next(&self) -> Result<script::Reply, Error> {
+    pub(crate) fn next(&self) -> Result<script::Reply, Error> {
         let spent = || {
             Error::new(
                 Code::ProviderUnavailable,
@@ -182,7 +182,7 @@ impl Script {
 }
 
 impl Builtin {
-    pub fn is_configured(&self, environment: &Environment) -> bool {
+    pub(crate) fn is_configured(&self, environment: &Environment) -> bool {
         self.vendor
             .keys
             .iter()
@@ -193,7 +193,7 @@ impl Builtin {
 }
 
 /// The variables that the built-in providers take keys from.
-pub fn key_variables() -> impl Iterator<Item = &'static str> {
+pub(crate) fn key_variables() -> impl Iterator<Item = &'static str> {
     [&ANTHROPIC_VENDOR, &OPENAI_VENDOR]
         .into_iter()
         .flat_map(|vendor| vendor.keys)
@@ -203,7 +203,7 @@ pub fn key_variables() -> impl Iterator<Item = &'static str> {
 impl Endpoint {
     /// A built-in provider, changed by its entry in the settings if it has one, or else one that
     /// the settings define.
-    pub fn new(
+    pub(crate) fn new(
         name: &str,
         named: &BTreeMap<String, Named>,
         environment: &Environment,
@@ -314,7 +314,7 @@ impl Endpoint {
         })
     }
 
-    pub fn request(&self, body: Vec<u8>) -> Result<Http, Error> {
+    pub(crate) fn request(&self, body: Vec<u8>) -> Result<Http, Error> {
         if let Key::Missing(variable) = &self.key {
             return Err(Error::new(
                 Code::AuthRequired,
@@ -329,11 +329,11 @@ impl Endpoint {
         })
     }
 
-    pub fn shown_url(&self) -> String {
+    pub(crate) fn shown_url(&self) -> String {
         public_url(self.url.as_str())
     }
 
-    pub fn key_advice(&self) -> String {
+    pub(crate) fn key_advice(&self) -> String {
         match &self.key {
             Key::In(variable) => format!("Check the key in {variable}"),
             Key::Missing(variable) | Key::Optional(variable) => {

@@ -13,7 +13,7 @@ use crate::kernel::{Action, Intent, Open, Output, Reply, Request, Selector, Tick
 use crate::prelude::*;
 use crate::surface::{Cx, FAILED, INTERRUPTED, SUCCEEDED};
 
-pub struct SessionClient {
+pub(crate) struct SessionClient {
     pub session: String,
     pub view: View,
     state: State,
@@ -33,7 +33,7 @@ enum State {
 }
 
 /// What a kernel output means for the surface.
-pub enum ClientEvent {
+pub(crate) enum ClientEvent {
     Nothing,
     /// One of this run's prompts has had its turn, which deserves this exit code.
     Ended {
@@ -54,7 +54,7 @@ pub enum ClientEvent {
     Reply(Ticket, Result<Reply, Error>),
 }
 
-pub fn interrupt_reason(signal: Option<Signal>) -> InterruptReason {
+pub(crate) fn interrupt_reason(signal: Option<Signal>) -> InterruptReason {
     if signal == Some(Signal::Interrupt) {
         InterruptReason::UserCancel
     } else {
@@ -63,7 +63,7 @@ pub fn interrupt_reason(signal: Option<Signal>) -> InterruptReason {
 }
 
 /// The answer to a question that nobody can answer.
-pub fn unattended(question: &Question) -> Answer {
+pub(crate) fn unattended(question: &Question) -> Answer {
     match question {
         Question::Permission { reason, .. } => Answer::deny(format!(
             "Permission denied: {reason}, and nobody is there to approve it."
@@ -73,7 +73,12 @@ pub fn unattended(question: &Question) -> Answer {
 }
 
 impl SessionClient {
-    pub fn open(cx: &mut Cx, surface: &'static str, run: &Run, options: &Options) -> SessionClient {
+    pub(crate) fn open(
+        cx: &mut Cx,
+        surface: &'static str,
+        run: &Run,
+        options: &Options,
+    ) -> SessionClient {
         let (selector, fork_key) = match (run.resume.clone(), run.latest, run.key.clone()) {
             (Some(name), _, key) => (Selector::Existing(name), key),
             (None, true, key) => (
@@ -110,21 +115,26 @@ impl SessionClient {
         }
     }
 
-    pub fn is_opening(&self) -> bool {
+    pub(crate) fn is_opening(&self) -> bool {
         matches!(self.state, State::Opening(..))
     }
 
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.state == State::Open
     }
 
-    pub fn is_gone(&self) -> bool {
+    pub(crate) fn is_gone(&self) -> bool {
         self.state == State::Gone
     }
 
     /// Gives the intent's id. If the session has gone, the surface hears of that instead of an
     /// outcome.
-    pub fn handle_intent(&mut self, cx: &mut Cx, session: Option<&str>, action: Action) -> String {
+    pub(crate) fn handle_intent(
+        &mut self,
+        cx: &mut Cx,
+        session: Option<&str>,
+        action: Action,
+    ) -> String {
         self.intents += 1;
         let id = format!("{}{}", self.prefix, self.intents);
         let _ = cx.kernel.handle_intent(
@@ -138,7 +148,7 @@ impl SessionClient {
         id
     }
 
-    pub fn submit(&mut self, cx: &mut Cx, parts: Vec<Part>) -> String {
+    pub(crate) fn submit(&mut self, cx: &mut Cx, parts: Vec<Part>) -> String {
         self.handle_intent(
             cx,
             None,
@@ -151,12 +161,12 @@ impl SessionClient {
         )
     }
 
-    pub fn answer(&mut self, cx: &mut Cx, question: &Interaction, answer: Answer) {
+    pub(crate) fn answer(&mut self, cx: &mut Cx, question: &Interaction, answer: Answer) {
         self.answer_then(cx, question, answer, false);
     }
 
     /// Frames lag behind the kernel, so the question may have closed already.
-    pub fn answer_then(
+    pub(crate) fn answer_then(
         &mut self,
         cx: &mut Cx,
         question: &Interaction,
@@ -185,7 +195,7 @@ impl SessionClient {
         }
     }
 
-    pub fn interrupt(&mut self, cx: &mut Cx) {
+    pub(crate) fn interrupt(&mut self, cx: &mut Cx) {
         if cx
             .kernel
             .state(&self.session)
@@ -195,7 +205,7 @@ impl SessionClient {
         }
     }
 
-    pub fn close(&mut self, cx: &mut Cx, interrupt: InterruptReason) {
+    pub(crate) fn close(&mut self, cx: &mut Cx, interrupt: InterruptReason) {
         match self.state {
             State::Opening(ticket, _) => {
                 self.state = State::Opening(ticket, Some(interrupt));
@@ -214,7 +224,7 @@ impl SessionClient {
     }
 
     /// Closes a session in which nothing was said, and leaves no journal of it.
-    pub fn discard(&mut self, cx: &mut Cx) {
+    pub(crate) fn discard(&mut self, cx: &mut Cx) {
         if self.is_open() {
             self.state = State::Closing(cx.kernel.request(
                 cx.scheduler,
@@ -225,7 +235,7 @@ impl SessionClient {
         }
     }
 
-    pub fn hear(&mut self, cx: &mut Cx, output: Output) -> ClientEvent {
+    pub(crate) fn hear(&mut self, cx: &mut Cx, output: Output) -> ClientEvent {
         match (output, self.state) {
             (Output::Reply(ticket, reply), State::Opening(awaited, closing))
                 if ticket == awaited =>

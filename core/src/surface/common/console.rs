@@ -14,7 +14,7 @@ const SWAMPED_BYTES: usize = 4 << 20;
 const ERASE_LINE: &str = "\r\x1b[K";
 
 #[derive(Clone, Copy)]
-pub enum Style {
+pub(crate) enum Style {
     Bold = 1,
     Dim = 2,
     Red = 31,
@@ -23,7 +23,7 @@ pub enum Style {
     Cyan = 36,
 }
 
-pub struct Console {
+pub(crate) struct Console {
     pub terminal: Terminal,
     has_colour: bool,
     can_erase: bool,
@@ -51,7 +51,7 @@ enum Cursor {
 }
 
 impl Console {
-    pub fn new(environment: &Environment) -> Console {
+    pub(crate) fn new(environment: &Environment) -> Console {
         let can_erase = environment.value("TERM") != Some("dumb");
         let (terminal, has_colour) = (
             environment.terminal,
@@ -80,7 +80,7 @@ impl Console {
     }
 
     /// Writes text as it is. For a terminal, the caller has made it printable.
-    pub fn write(&mut self, stream: Stream, text: &str) {
+    pub(crate) fn write(&mut self, stream: Stream, text: &str) {
         if !text.is_empty()
             && if stream == Stream::Out {
                 self.terminal.stdout
@@ -99,7 +99,7 @@ impl Console {
     }
 
     /// Writes text from outside to stdout.
-    pub fn print(&mut self, text: &str) {
+    pub(crate) fn print(&mut self, text: &str) {
         if self.terminal.stdout {
             self.write(Stream::Out, &printable(&text.replace("\r\n", "\n")))
         } else {
@@ -107,7 +107,7 @@ impl Console {
         }
     }
 
-    pub fn json(&mut self, value: &impl Serialize) {
+    pub(crate) fn json(&mut self, value: &impl Serialize) {
         if !self.terminal.stdout {
             return push_json_line(self.buffer(Stream::Out), value);
         }
@@ -124,7 +124,7 @@ impl Console {
         self.write(Stream::Out, &(line + "\n"));
     }
 
-    pub fn paint(&self, style: Style, text: &str) -> String {
+    pub(crate) fn paint(&self, style: Style, text: &str) -> String {
         if self.has_colour {
             format!("\x1b[{}m{text}\x1b[0m", style as u8)
         } else {
@@ -133,7 +133,7 @@ impl Console {
     }
 
     /// Ends a line of prose that is still open on the screen.
-    pub fn end_line(&mut self) {
+    pub(crate) fn end_line(&mut self) {
         if self.cursor == Cursor::MidLine {
             self.write(Stream::Out, "\n");
         }
@@ -151,26 +151,26 @@ impl Console {
         self.write(Stream::Err, &(line + "\n"));
     }
 
-    pub fn activity(&mut self, code: &str, text: &str) {
+    pub(crate) fn activity(&mut self, code: &str, text: &str) {
         self.diagnostic((Style::Dim, text), || {
             format!("[notice] code={code} msg={}", one_line(text))
         });
     }
 
-    pub fn notice(&mut self, code: &str, text: &str) {
+    pub(crate) fn notice(&mut self, code: &str, text: &str) {
         self.diagnostic((Style::Yellow, text), || {
             format!("[notice] code={code} msg={}", one_line(text))
         });
     }
 
-    pub fn error(&mut self, error: &Error) {
+    pub(crate) fn error(&mut self, error: &Error) {
         self.diagnostic((Style::Red, &format!("error: {}", error.message)), || {
             error.to_string()
         });
     }
 
     /// A line that stands below the output until it is changed, and leaves no trace.
-    pub fn set_status(&mut self, status: Option<String>) {
+    pub(crate) fn set_status(&mut self, status: Option<String>) {
         if status != self.status && self.can_erase {
             self.erase_status();
             self.status = status;
@@ -178,7 +178,7 @@ impl Console {
     }
 
     /// For a run that may now end at any moment.
-    pub fn retire_status(&mut self) {
+    pub(crate) fn retire_status(&mut self) {
         self.set_status(None);
         self.can_erase = false;
     }
@@ -190,15 +190,15 @@ impl Console {
         }
     }
 
-    pub fn hold(&mut self) {
+    pub(crate) fn hold(&mut self) {
         self.is_held = true;
     }
 
-    pub fn release(&mut self) {
+    pub(crate) fn release(&mut self) {
         self.is_held = false;
     }
 
-    pub fn flush(&mut self, scheduler: &mut Scheduler) {
+    pub(crate) fn flush(&mut self, scheduler: &mut Scheduler) {
         if self.is_held {
             return;
         }
@@ -227,7 +227,7 @@ impl Console {
 
     /// Takes the end of a write, and gives the failure if it was stdout's. Nothing can be done
     /// about stderr's.
-    pub fn written(&mut self, id: Id, wake: Wake) -> Option<Failure> {
+    pub(crate) fn written(&mut self, id: Id, wake: Wake) -> Option<Failure> {
         let Wake::Done(outcome) = wake else {
             return None;
         };
@@ -239,7 +239,7 @@ impl Console {
         Some(self.failure.insert(failure).clone())
     }
 
-    pub fn failure(&self) -> Option<&Failure> {
+    pub(crate) fn failure(&self) -> Option<&Failure> {
         self.failure.as_ref()
     }
 
@@ -253,15 +253,15 @@ impl Console {
         sizes.sum()
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.backlog() == 0
     }
 
-    pub fn is_behind(&self) -> bool {
+    pub(crate) fn is_behind(&self) -> bool {
         self.backlog() > BEHIND_BYTES
     }
 
-    pub fn is_swamped(&self) -> bool {
+    pub(crate) fn is_swamped(&self) -> bool {
         self.backlog() > SWAMPED_BYTES
     }
 }

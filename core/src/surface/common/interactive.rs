@@ -14,7 +14,7 @@ use crate::util::text::{head, one_line, printable};
 const TICK_MS: u64 = 1000;
 
 #[derive(Default)]
-pub struct Interactive {
+pub(crate) struct Interactive {
     turn: Option<Running>,
     /// The first is the one being asked.
     questions: VecDeque<Interaction>,
@@ -41,7 +41,7 @@ enum Asking {
 }
 
 impl Interactive {
-    pub fn observe(&mut self, cx: &mut Cx, client: &SessionClient, output: &Output) {
+    pub(crate) fn observe(&mut self, cx: &mut Cx, client: &SessionClient, output: &Output) {
         let Output::Frame(frame) = output else { return };
         match (&frame.event, &mut self.turn) {
             (Event::ItemDelta { .. }, _) => return,
@@ -101,7 +101,7 @@ impl Interactive {
     }
 
     /// To be called before another line is asked for.
-    pub fn excuse_stale_editor(&mut self, cx: &mut Cx) {
+    pub(crate) fn excuse_stale_editor(&mut self, cx: &mut Cx) {
         if core::mem::take(&mut self.has_stale_editor) {
             cx.console.notice(
                 "WITHDRAWN",
@@ -125,7 +125,7 @@ impl Interactive {
         }));
     }
 
-    pub fn step(&mut self, cx: &mut Cx) -> bool {
+    pub(crate) fn step(&mut self, cx: &mut Cx) -> bool {
         let Some(question) = self.questions.front() else {
             return false;
         };
@@ -150,7 +150,7 @@ impl Interactive {
         true
     }
 
-    pub fn wake(&mut self, cx: &mut Cx, client: &mut SessionClient, id: Id, wake: Wake) {
+    pub(crate) fn wake(&mut self, cx: &mut Cx, client: &mut SessionClient, id: Id, wake: Wake) {
         match (wake, self.questions.front()) {
             (Wake::Alarm, _) => self
                 .turn

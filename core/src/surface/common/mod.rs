@@ -1,9 +1,9 @@
 //! What the surfaces share. They use these modules, and never each other.
 
-pub mod claude_compat;
-pub mod client;
-pub mod console;
-pub mod interactive;
-pub mod prompt;
-pub mod stdin;
-pub mod view;
+pub(super) mod claude_compat;
+pub(super) mod client;
+pub(super) mod console;
+pub(super) mod interactive;
+pub(super) mod prompt;
+pub(super) mod stdin;
+pub(super) mod view;

@@ -13,7 +13,7 @@ use crate::util::lines::LINE_LIMIT;
 const SILENCE_MS: u64 = 3000;
 
 #[derive(Default)]
-pub struct PromptReader {
+pub(crate) struct PromptReader {
     argument: Option<String>,
     images: Vec<String>,
     piped: Vec<u8>,
@@ -25,7 +25,7 @@ pub struct PromptReader {
 
 impl PromptReader {
     /// Takes the argument and the images alone.
-    pub fn without_stdin(run: &Run) -> PromptReader {
+    pub(crate) fn without_stdin(run: &Run) -> PromptReader {
         PromptReader {
             argument: run.prompt.clone(),
             images: run.images.clone(),
@@ -33,7 +33,7 @@ impl PromptReader {
         }
     }
 
-    pub fn new(cx: &mut Cx, run: &Run) -> PromptReader {
+    pub(crate) fn new(cx: &mut Cx, run: &Run) -> PromptReader {
         let reads =
             run.stdin == Stdin::Wait || run.stdin == Stdin::Auto && !cx.console.terminal.stdin;
         let reading = reads.then(|| cx.scheduler.start(Op::ReadStdin));
@@ -46,7 +46,7 @@ impl PromptReader {
         }
     }
 
-    pub fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
+    pub(crate) fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         match wake {
             Wake::Alarm if self.reading == Some(id) => {
                 self.inspecting = Some(cx.scheduler.start(Op::InspectStdin))
@@ -106,7 +106,7 @@ impl PromptReader {
     }
 
     /// Gives the prompt once it is all here.
-    pub fn take(&mut self, cx: &mut Cx) -> Option<Result<Vec<Part>, Error>> {
+    pub(crate) fn take(&mut self, cx: &mut Cx) -> Option<Result<Vec<Part>, Error>> {
         if self.reading.is_some() {
             return None;
         }

@@ -7,7 +7,7 @@ use crate::surface::Cx;
 use crate::util::lines::{Line, Lines};
 
 #[derive(Default)]
-pub struct StdinLines {
+pub(crate) struct StdinLines {
     lines: Lines,
     state: State,
     /// Without one, the bytes are taken as they are.
@@ -24,14 +24,14 @@ enum State {
 
 impl StdinLines {
     /// For lines that people may have saved in a file, in whatever their editor chose.
-    pub fn lenient() -> StdinLines {
+    pub(crate) fn lenient() -> StdinLines {
         StdinLines {
             decoder: Some(encoding_rs::UTF_8.new_decoder()),
             ..StdinLines::default()
         }
     }
 
-    pub fn next(&mut self, cx: &mut Cx) -> Option<Line> {
+    pub(crate) fn next(&mut self, cx: &mut Cx) -> Option<Line> {
         if cx.console.is_swamped() {
             return None;
         }
@@ -42,7 +42,7 @@ impl StdinLines {
     }
 
     /// Gives the failure, if stdin could not be read. That ends it too.
-    pub fn wake(&mut self, id: Id, wake: Wake) -> Option<Failure> {
+    pub(crate) fn wake(&mut self, id: Id, wake: Wake) -> Option<Failure> {
         let (Wake::Done(outcome), true) = (wake, self.state == State::Reading(id)) else {
             return None;
         };
@@ -74,13 +74,13 @@ impl StdinLines {
     }
 
     /// Reads no more. The lines that are already here are still given.
-    pub fn close(&mut self, cx: &mut Cx) {
+    pub(crate) fn close(&mut self, cx: &mut Cx) {
         if let State::Reading(id) = core::mem::replace(&mut self.state, State::Ended) {
             cx.scheduler.abandon(id);
         }
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub(crate) fn is_spent(&self) -> bool {
         self.state == State::Ended && self.lines.is_empty()
     }
 }

@@ -13,7 +13,7 @@ use crate::util::text::head;
 /// A mark that the TypeScript SDK puts between the parts of a system prompt.
 const PROMPT_BOUNDARY: &str = "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__";
 
-pub fn respond(cx: &mut Cx, id: &Value, outcome: Result<Value, String>) {
+pub(super) fn respond(cx: &mut Cx, id: &Value, outcome: Result<Value, String>) {
     let response = match outcome {
         Ok(response) => json!({"subtype": "success", "request_id": id, "response": response}),
         Err(why) => json!({"subtype": "error", "request_id": id, "error": head(&why, 4000)}),
@@ -22,7 +22,7 @@ pub fn respond(cx: &mut Cx, id: &Value, outcome: Result<Value, String>) {
         .json(&json!({"type": "control_response", "response": response}));
 }
 
-pub struct Controls {
+pub(super) struct Controls {
     /// The flags, with the changes that `set_*` requests have made.
     options: Options,
     /// The fields of every `initialize` so far, the later over the earlier.
@@ -40,7 +40,7 @@ enum Pending {
 }
 
 impl Controls {
-    pub fn new(options: Options) -> Controls {
+    pub(super) fn new(options: Options) -> Controls {
         Controls {
             options,
             hello: serde_json::Map::new(),
@@ -49,12 +49,12 @@ impl Controls {
         }
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(super) fn is_idle(&self) -> bool {
         self.pending.is_empty()
     }
 
     /// Later lines must see the change, so they wait for it.
-    pub fn is_reconfiguring(&self) -> bool {
+    pub(super) fn is_reconfiguring(&self) -> bool {
         self.pending
             .last_key_value()
             .is_some_and(|(_, (_, pending))| {
@@ -62,7 +62,7 @@ impl Controls {
             })
     }
 
-    pub fn refusal(&self) -> Option<Error> {
+    pub(super) fn refusal(&self) -> Option<Error> {
         self.refusal.as_ref().map(|why| {
             Error::invalid(format!(
                 "the prompt is refused, because initialize failed: {why}"
@@ -70,7 +70,13 @@ impl Controls {
         })
     }
 
-    pub fn serve(&mut self, cx: &mut Cx, client: &SessionClient, id: Value, request: &Value) {
+    pub(super) fn serve(
+        &mut self,
+        cx: &mut Cx,
+        client: &SessionClient,
+        id: Value,
+        request: &Value,
+    ) {
         match self.plan(cx, &client.session, request) {
             Ok(Plan::Ask(ask, pending)) => drop(
                 self.pending
@@ -197,7 +203,7 @@ impl Controls {
         }
     }
 
-    pub fn replied(
+    pub(super) fn replied(
         &mut self,
         cx: &mut Cx,
         client: &SessionClient,

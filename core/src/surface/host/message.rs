@@ -6,7 +6,7 @@ use crate::frame::{Error, Part};
 use crate::prelude::*;
 use crate::util::lines::Line;
 
-pub enum Message {
+pub(super) enum Message {
     Nothing,
     Prompt {
         uuid: Option<String>,
@@ -27,7 +27,7 @@ pub enum Message {
     },
 }
 
-pub fn read(line: Line) -> Message {
+pub(super) fn read(line: Line) -> Message {
     let (bytes, why, is_complete) = match line {
         Line::TooLong(sample) => (sample, "it is over the limit of 32 MiB".into(), true),
         Line::Whole(bytes) => match serde_json::from_slice(&bytes) {

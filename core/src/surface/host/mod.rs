@@ -25,7 +25,7 @@ use questions::Questions;
 const QUEUED_PROMPTS: usize = 32;
 const QUEUED_BYTES: usize = 1 << 20;
 
-pub struct Host {
+pub(super) struct Host {
     run: Run,
     options: Options,
     live: Option<Box<Live>>,
@@ -60,7 +60,7 @@ enum PromptState {
 }
 
 impl Host {
-    pub fn new(run: Run, options: Options) -> Host {
+    pub(super) fn new(run: Run, options: Options) -> Host {
         Host {
             run,
             options,

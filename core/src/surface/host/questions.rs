@@ -11,7 +11,7 @@ use crate::surface::common::client::{SessionClient, unattended};
 use crate::util::text::is_shallow;
 
 #[derive(Default)]
-pub struct Questions {
+pub(super) struct Questions {
     /// By request id.
     asked: BTreeMap<String, Asked>,
     /// The calls that have no result yet, by session and item.
@@ -46,7 +46,7 @@ fn gone() -> Failure {
 }
 
 impl Questions {
-    pub fn observe(&mut self, output: &Output) {
+    pub(super) fn observe(&mut self, output: &Output) {
         let Output::Frame(frame) = output else { return };
         let Some(item) = frame.event.item() else {
             return;
@@ -89,7 +89,7 @@ impl Questions {
         }
     }
 
-    pub fn relay(&mut self, cx: &mut Cx, internal_op: Id, request: Option<Value>) {
+    pub(super) fn relay(&mut self, cx: &mut Cx, internal_op: Id, request: Option<Value>) {
         match request {
             Some(_) if self.has_hung_up => cx.scheduler.finish(internal_op, Err(gone())),
             Some(request) => self.send(cx, Asked::InternalOp(internal_op), request),
@@ -103,7 +103,7 @@ impl Questions {
         }
     }
 
-    pub fn put(&mut self, cx: &mut Cx, client: &mut SessionClient, question: Interaction) {
+    pub(super) fn put(&mut self, cx: &mut Cx, client: &mut SessionClient, question: Interaction) {
         if let (Some(call), Ok(state)) = (
             self.calls.get_mut(&key(&question)),
             cx.kernel.state(&question.session),
@@ -138,7 +138,7 @@ impl Questions {
         self.send(cx, Asked::Question(Box::new(question)), request);
     }
 
-    pub fn withdraw(&mut self, cx: &mut Cx, session: &str, interaction: &str) {
+    pub(super) fn withdraw(&mut self, cx: &mut Cx, session: &str, interaction: &str) {
         self.cancel(cx, |asked| {
             matches!(
                 asked,
@@ -148,7 +148,7 @@ impl Questions {
     }
 
     /// Nobody will answer any more. Says whether that is news.
-    pub fn hang_up(&mut self, cx: &mut Cx, client: &mut SessionClient) -> bool {
+    pub(super) fn hang_up(&mut self, cx: &mut Cx, client: &mut SessionClient) -> bool {
         for asked in core::mem::take(&mut self.asked).into_values() {
             match asked {
                 Asked::InternalOp(internal_op) => cx.scheduler.finish(internal_op, Err(gone())),
@@ -160,7 +160,7 @@ impl Questions {
         !core::mem::replace(&mut self.has_hung_up, true)
     }
 
-    pub fn answered(
+    pub(super) fn answered(
         &mut self,
         cx: &mut Cx,
         client: &mut SessionClient,

@@ -12,7 +12,7 @@ use crate::tool;
 const PAGE_ITEMS: usize = 100;
 
 #[derive(Default)]
-pub struct Methods {
+pub(super) struct Methods {
     pub options: Options,
     pub providers: BTreeMap<String, Named>,
     pub is_subscribed: bool,
@@ -20,7 +20,7 @@ pub struct Methods {
 }
 
 /// What a call comes to.
-pub enum Served {
+pub(super) enum Served {
     Now(Answered),
     /// The kernel's reply is the result. The frames of the session that it closes must wait for
     /// that.
@@ -33,7 +33,7 @@ pub enum Served {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub enum Answered {
+pub(super) enum Answered {
     Empty(Empty),
     Welcome(Welcome),
     Opened(Opened),
@@ -42,7 +42,7 @@ pub enum Answered {
     Catalog(Catalog),
 }
 
-pub const EMPTY: Answered = Answered::Empty(Empty {});
+pub(super) const EMPTY: Answered = Answered::Empty(Empty {});
 
 impl From<Reply> for Answered {
     fn from(reply: Reply) -> Answered {
@@ -72,7 +72,7 @@ impl From<Reply> for Answered {
 }
 
 impl Methods {
-    pub fn check_initialized(&self, method: &str) -> Result<(), Error> {
+    pub(super) fn check_initialized(&self, method: &str) -> Result<(), Error> {
         let is_early = self.client.is_none() && method != "initialize" && METHODS.contains(&method);
         if is_early {
             Err(Error::new(Code::NotInitialized, "call initialize first"))
@@ -81,7 +81,7 @@ impl Methods {
         }
     }
 
-    pub fn serve(&mut self, cx: &mut Cx, call: Call) -> Result<Served, Error> {
+    pub(super) fn serve(&mut self, cx: &mut Cx, call: Call) -> Result<Served, Error> {
         let (name, surface) = self
             .client
             .as_ref()

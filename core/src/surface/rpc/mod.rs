@@ -20,7 +20,7 @@ use crate::util::lines::Line;
 use methods::{Answered, EMPTY, Methods, Served};
 use protocol::{Call, GatewayEvent, RpcError};
 
-pub struct Server {
+pub(super) struct Server {
     methods: Methods,
     input: StdinLines,
     life: Life,
@@ -163,7 +163,7 @@ fn dissect(mut request: Value) -> (Option<Value>, Result<(String, Value), RpcErr
 }
 
 impl Server {
-    pub fn new(options: Options) -> Server {
+    pub(super) fn new(options: Options) -> Server {
         let mut methods = Methods::default();
         methods.options = options;
         Server {

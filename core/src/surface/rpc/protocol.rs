@@ -4,8 +4,8 @@ use crate::frame::{Answer, Item, Origin, SessionState, Summary};
 use crate::kernel::Filter;
 use crate::prelude::*;
 
-pub const PROTOCOL: u64 = 1;
-pub const NOTIFICATIONS: [&str; 2] = ["event", "gateway/event"];
+pub(super) const PROTOCOL: u64 = 1;
+pub(super) const NOTIFICATIONS: [&str; 2] = ["event", "gateway/event"];
 
 /// Declares the one table of methods: each one's name, its variant of [`Call`], its parameters and
 /// its result.
@@ -28,7 +28,7 @@ macro_rules! methods {
         }
 
         #[cfg(test)]
-        pub fn schemas(generator: &mut schemars::SchemaGenerator) -> Value {
+        pub(super) fn schemas(generator: &mut schemars::SchemaGenerator) -> Value {
             json!({$($name: {
                 "params": generator.subschema_for::<$params>(),
                 "result": generator.subschema_for::<$result>(),
@@ -64,31 +64,31 @@ macro_rules! messages {
 
 messages! { Deserialize:
     #[derive(Serialize)]
-    pub struct Empty {}
+    pub(super) struct Empty {}
 
-    pub struct Hello {
+    pub(super) struct Hello {
         pub client: Client,
         pub protocol: u64,
     }
 
-    pub struct Client {
+    pub(super) struct Client {
         pub name: String,
         pub surface: String,
     }
 
-    pub struct OpenParams {
+    pub(super) struct OpenParams {
         pub selector: Selector,
     }
 
     #[serde(tag = "kind")]
-    pub enum Selector {
+    pub(super) enum Selector {
         Create { spec: Spec },
         ById { id: String },
         ByKey { key: String },
         Latest { cwd: String },
     }
 
-    pub struct Spec {
+    pub(super) struct Spec {
         pub cwd: String,
         pub key: Option<String>,
         pub title: Option<String>,
@@ -100,71 +100,71 @@ messages! { Deserialize:
         pub tools: Option<Vec<String>>,
     }
 
-    pub struct ListParams {
+    pub(super) struct ListParams {
         pub filter: Option<Filter>,
     }
 
-    pub struct SessionParams {
+    pub(super) struct SessionParams {
         pub session: String,
     }
 
-    pub struct HistoryParams {
+    pub(super) struct HistoryParams {
         pub session: String,
         pub page: Option<Page>,
     }
 
     #[derive(Default)]
-    pub struct Page {
+    pub(super) struct Page {
         pub before: Option<String>,
         pub limit: Option<core::num::NonZeroUsize>,
     }
 
-    pub struct EventsParams {
+    pub(super) struct EventsParams {
         pub session: String,
         pub since: Option<u64>,
     }
 
-    pub struct SubmitParams {
+    pub(super) struct SubmitParams {
         pub session: String,
         pub intent: String,
         pub input: Prompt,
     }
 
     #[serde(tag = "kind")]
-    pub enum Prompt {
+    pub(super) enum Prompt {
         Text { text: String, images: Option<Vec<Image>>, origin: Option<Origin> },
     }
 
-    pub struct Image {
+    pub(super) struct Image {
         pub media_type: String,
         pub data: String,
     }
 
-    pub struct InterruptParams {
+    pub(super) struct InterruptParams {
         pub session: String,
         pub intent: String,
         pub scope: Scope,
     }
 
     #[serde(tag = "kind")]
-    pub enum Scope {
+    pub(super) enum Scope {
         Head,
         Turn { turn: String },
     }
 
-    pub struct AnswerParams {
+    pub(super) struct AnswerParams {
         pub session: String,
         pub intent: String,
         pub interaction: String,
         pub answer: Answer,
     }
 
-    pub struct CatalogParams {
+    pub(super) struct CatalogParams {
         pub kind: CatalogKind,
     }
 
     #[derive(Clone, Copy, Serialize)]
-    pub enum CatalogKind {
+    pub(super) enum CatalogKind {
         Models,
         Providers,
         Tools,
@@ -172,28 +172,28 @@ messages! { Deserialize:
 }
 
 messages! { Serialize:
-    pub struct Welcome {
+    pub(super) struct Welcome {
         pub protocol: u64,
         pub name: &'static str,
         pub version: &'static str,
         pub capabilities: Capabilities,
     }
 
-    pub struct Capabilities {
+    pub(super) struct Capabilities {
         pub methods: &'static [&'static str],
         pub notifications: &'static [&'static str],
     }
 
-    pub struct Opened {
+    pub(super) struct Opened {
         pub session: String,
         pub snapshot: Box<SessionState>,
     }
 
-    pub struct Sessions {
+    pub(super) struct Sessions {
         pub sessions: Vec<Summary>,
     }
 
-    pub struct History {
+    pub(super) struct History {
         /// Oldest first.
         pub items: Vec<Item>,
         /// The `before` of the page that comes before this one.
@@ -203,12 +203,12 @@ messages! { Serialize:
         pub generation: u64,
     }
 
-    pub struct Catalog {
+    pub(super) struct Catalog {
         pub kind: CatalogKind,
         pub entries: Vec<CatalogEntry>,
     }
 
-    pub struct CatalogEntry {
+    pub(super) struct CatalogEntry {
         pub id: String,
         pub label: String,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -216,30 +216,30 @@ messages! { Serialize:
     }
 
     #[serde(tag = "type")]
-    pub enum GatewayEvent {
+    pub(super) enum GatewayEvent {
         SessionCreated { summary: Box<Summary> },
         SessionRemoved { session: String },
     }
 
-    pub struct RpcError {
+    pub(super) struct RpcError {
         pub code: i32,
         pub message: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         pub data: Option<ErrorData>,
     }
 
-    pub struct ErrorData {
+    pub(super) struct ErrorData {
         pub code: crate::frame::Code,
     }
 }
 
 impl RpcError {
-    pub const UNPARSABLE: i32 = -32700;
-    pub const NOT_A_REQUEST: i32 = -32600;
-    pub const NO_SUCH_METHOD: i32 = -32601;
-    pub const WRONG_PARAMS: i32 = -32602;
+    pub(super) const UNPARSABLE: i32 = -32700;
+    pub(super) const NOT_A_REQUEST: i32 = -32600;
+    pub(super) const NO_SUCH_METHOD: i32 = -32601;
+    pub(super) const WRONG_PARAMS: i32 = -32602;
 
-    pub fn new(code: i32, message: impl core::fmt::Display) -> RpcError {
+    pub(super) fn new(code: i32, message: impl core::fmt::Display) -> RpcError {
         RpcError {
             code,
             message: crate::util::text::head(&message.to_string(), 2000).into(),

@@ -7,13 +7,13 @@ use crate::tool;
 use crate::util::text::head;
 
 /// Notices, retries and denials are always shown.
-pub struct Detail {
+pub(super) struct Detail {
     pub calls: bool,
     pub results: bool,
     pub is_root: bool,
 }
 
-pub fn show(console: &mut Console, frame: &Frame, detail: Detail) {
+pub(super) fn show(console: &mut Console, frame: &Frame, detail: Detail) {
     let whose = if detail.is_root { "" } else { "subagent: " };
     match &frame.event {
         Event::Notice { code, text, .. } => console.notice(code, text),

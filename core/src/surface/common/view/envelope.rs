@@ -14,7 +14,7 @@ use crate::util::text::clip;
 const TEXT_BYTES: usize = 96 << 10;
 const IMAGE_BYTES: usize = 384 << 10;
 
-pub struct Envelope {
+pub(super) struct Envelope {
     /// The id that the host gave each prompt, by its intent.
     pub prompt_ids: BTreeMap<String, String>,
     /// The session's key, or else its id.
@@ -47,7 +47,7 @@ struct Speaker {
 }
 
 impl Envelope {
-    pub fn new(run: &Run, random: fastrand::Rng) -> Envelope {
+    pub(super) fn new(run: &Run, random: fastrand::Rng) -> Envelope {
         Envelope {
             prompt_ids: BTreeMap::new(),
             name: run.key.clone().or(run.resume.clone()).unwrap_or_default(),
@@ -65,7 +65,7 @@ impl Envelope {
         }
     }
 
-    pub fn opened(
+    pub(super) fn opened(
         &mut self,
         SessionState {
             summary, config, ..
@@ -94,13 +94,13 @@ impl Envelope {
         console.json(&line);
     }
 
-    pub fn result(&mut self, console: &mut Console, line: Value) {
+    pub(super) fn result(&mut self, console: &mut Console, line: Value) {
         self.is_introduced = false;
         self.write(console, line);
     }
 
     /// Follows every frame, and writes lines for those that are part of this run's turn.
-    pub fn show(&mut self, console: &mut Console, frame: &Frame, is_in_turn: bool) {
+    pub(super) fn show(&mut self, console: &mut Console, frame: &Frame, is_in_turn: bool) {
         let is_root = frame.session == self.root;
         let (session, mut speaker) = self
             .speakers

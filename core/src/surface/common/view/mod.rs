@@ -15,7 +15,7 @@ use crate::surface::Cx;
 use envelope::Envelope;
 use result::Tally;
 
-pub struct View {
+pub(crate) struct View {
     shape: Shape,
     root: String,
     is_verbose: bool,
@@ -35,7 +35,7 @@ enum Shape {
 }
 
 impl View {
-    pub fn new(cx: &mut Cx, run: &Run, options: &Options) -> View {
+    pub(crate) fn new(cx: &mut Cx, run: &Run, options: &Options) -> View {
         let shape = match run.format {
             Format::Text => Shape::Text {
                 streams: cx.console.terminal.stdout && options.json_schema.is_none(),
@@ -54,7 +54,7 @@ impl View {
         }
     }
 
-    pub fn wants_deltas(&self) -> bool {
+    pub(crate) fn wants_deltas(&self) -> bool {
         match &self.shape {
             Shape::Text { streams } => *streams,
             Shape::Frames => true,
@@ -62,7 +62,7 @@ impl View {
         }
     }
 
-    pub fn opened(&mut self, snapshot: SessionState) {
+    pub(crate) fn opened(&mut self, snapshot: SessionState) {
         self.root = snapshot.summary.id.clone();
         if let Shape::Envelope(envelope) = &mut self.shape {
             envelope.opened(snapshot);
@@ -70,7 +70,7 @@ impl View {
     }
 
     /// Says which id the host gave a prompt, so that its echo can carry it.
-    pub fn name_prompt(&mut self, intent: &str, uuid: String) {
+    pub(crate) fn name_prompt(&mut self, intent: &str, uuid: String) {
         if let Shape::Envelope(envelope) = &mut self.shape {
             envelope.prompt_ids.insert(intent.into(), uuid);
         }
@@ -78,7 +78,7 @@ impl View {
 
     /// Shows a frame, which `is_own` if this run caused it. Gives the intent of this run's turn
     /// when that ends.
-    pub fn show(&mut self, cx: &mut Cx, frame: &Frame, is_own: bool) -> Option<String> {
+    pub(crate) fn show(&mut self, cx: &mut Cx, frame: &Frame, is_own: bool) -> Option<String> {
         let is_root = frame.session == self.root;
         if is_own && matches!(frame.event, Event::TurnStarted { .. }) {
             self.turn = Some(Tally::new(frame));
@@ -133,7 +133,7 @@ impl View {
     }
 
     /// Ends a prompt with an error, whether or not its turn had begun.
-    pub fn refuse(&mut self, cx: &mut Cx, error: &Error) {
+    pub(crate) fn refuse(&mut self, cx: &mut Cx, error: &Error) {
         let turn = self.turn.take().unwrap_or_default();
         self.conclude(
             cx,
@@ -145,7 +145,7 @@ impl View {
     }
 
     /// Ends a prompt whose turn the run will not see.
-    pub fn abandon(&mut self, cx: &mut Cx) {
+    pub(crate) fn abandon(&mut self, cx: &mut Cx) {
         self.conclude(
             cx,
             Tally::default(),

@@ -6,18 +6,18 @@ use crate::prelude::*;
 
 /// The events of one reply.
 #[derive(Default)]
-pub struct Partial {
+pub(super) struct Partial {
     /// The item of each block so far. The last is still open.
     blocks: Vec<String>,
 }
 
 impl Partial {
-    pub fn knows(&self, item: &Item) -> bool {
+    pub(super) fn knows(&self, item: &Item) -> bool {
         self.blocks.contains(&item.id)
     }
 
     /// `message` is the reply's head, for its first event.
-    pub fn start(&mut self, item: &Item, message: impl FnOnce() -> Value) -> Vec<Value> {
+    pub(super) fn start(&mut self, item: &Item, message: impl FnOnce() -> Value) -> Vec<Value> {
         let index = self.blocks.len();
         let (block, first) = match &item.body {
             Body::Assistant { text } => (
@@ -58,7 +58,7 @@ impl Partial {
         .collect()
     }
 
-    pub fn add(&self, item: &str, kind: DeltaKind, data: &str) -> Option<Value> {
+    pub(super) fn add(&self, item: &str, kind: DeltaKind, data: &str) -> Option<Value> {
         let index = self.blocks.iter().rposition(|block| block == item)?;
         Some(json!({"type": "content_block_delta", "index": index, "delta": delta(kind, data)?}))
     }
@@ -71,7 +71,7 @@ impl Partial {
     }
 
     /// Closes the reply. One that was broken or interrupted has no stop reason and no usage.
-    pub fn end(self, stop: Option<(&str, Value)>) -> Vec<Value> {
+    pub(super) fn end(self, stop: Option<(&str, Value)>) -> Vec<Value> {
         let Some(last) = self.stop_block() else {
             return Vec::new();
         };

@@ -12,7 +12,7 @@ const VALUE_TEXT_BYTES: usize = 128 << 10;
 const DENIED_TEXT_BYTES: usize = 2048;
 
 #[derive(Default)]
-pub struct Tally {
+pub(super) struct Tally {
     pub intent: String,
     pub answer: FinalAnswer,
     pub usage: Usage,
@@ -28,7 +28,7 @@ pub struct Tally {
     was_calling: bool,
 }
 
-pub fn claude_usage(usage: &Usage) -> Value {
+pub(super) fn claude_usage(usage: &Usage) -> Value {
     json!({
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
@@ -38,7 +38,7 @@ pub fn claude_usage(usage: &Usage) -> Value {
 }
 
 impl Tally {
-    pub fn new(started: &Frame) -> Tally {
+    pub(super) fn new(started: &Frame) -> Tally {
         Tally {
             intent: started.cause.clone().unwrap_or_default(),
             started: started.ts,
@@ -47,7 +47,7 @@ impl Tally {
         }
     }
 
-    pub fn observe(&mut self, frame: &Frame, is_root: bool) {
+    pub(super) fn observe(&mut self, frame: &Frame, is_root: bool) {
         self.latest = frame.ts;
         match &frame.event {
             Event::ConfigChanged { config } if is_root && config.kernel.mcp_servers.is_some() => {
@@ -108,7 +108,7 @@ impl Tally {
         self.denials.push(denial);
     }
 
-    pub fn into_result(self, status: &TurnStatus, max_turns: Option<u32>) -> Value {
+    pub(super) fn into_result(self, status: &TurnStatus, max_turns: Option<u32>) -> Value {
         let mut line = json!({
             "type": "result",
             "is_error": *status != TurnStatus::Completed,
