@@ -429,7 +429,7 @@ fn tools(options: &Options, notices: &mut Vec<(&'static str, String)>) -> Option
         match crate::tool::builtin(name) {
             Some(tool) => chosen.push(tool.name.into()),
             None if name == "default" => {
-                chosen.extend(crate::tool::BUILTINS.map(|tool| tool.name.into()))
+                chosen.extend(crate::tool::BUILTINS.iter().map(|tool| tool.name.into()))
             }
             None if name.starts_with("mcp__") => {}
             None => notices.push((

@@ -37,7 +37,7 @@ pub(crate) struct Tool {
     pub plan: fn(&Value, &Policy) -> Result<Plan, String>,
 }
 
-pub(crate) static BUILTINS: [&Tool; 9] = [
+pub(crate) static BUILTINS: &[&Tool] = &[
     &read::READ,
     &edit::EDIT,
     &write::WRITE,
@@ -55,7 +55,7 @@ pub(crate) fn names() -> Vec<&'static str> {
 }
 
 pub(crate) fn builtin(name: &str) -> Option<&'static Tool> {
-    BUILTINS.into_iter().find(|tool| tool.name == name)
+    BUILTINS.iter().copied().find(|tool| tool.name == name)
 }
 
 impl Tool {

@@ -251,7 +251,7 @@ fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
         (None, None) => true,
     };
     let builtins = tool::BUILTINS
-        .into_iter()
+        .iter()
         .filter(|tool| is_wanted(tool.name))
         .map(|tool| {
             if tool.name != AGENT.name || profile.agents.is_empty() {

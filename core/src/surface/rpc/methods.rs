@@ -259,7 +259,7 @@ impl Methods {
         };
         match kind {
             CatalogKind::Tools => {
-                let specs = tool::BUILTINS.map(|tool| tool.spec());
+                let specs: Vec<_> = tool::BUILTINS.iter().map(|tool| tool.spec()).collect();
                 specs
                     .iter()
                     .map(|spec| {
