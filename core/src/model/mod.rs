@@ -1,6 +1,7 @@
 //! Talking to a model: a conversation becomes a request, and a stream of events becomes a reply.
 
 mod api;
+pub(crate) mod catalog;
 pub(crate) mod conversation;
 mod error;
 mod exchange;

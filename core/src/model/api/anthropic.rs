@@ -2,8 +2,8 @@
 
 use alloc::borrow::Cow;
 
+use crate::model::catalog::{DEFAULT_MAX_TOKENS, thinks_adaptively};
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::provider::{DEFAULT_MAX_TOKENS, thinks_adaptively};
 use crate::model::{
     Api, Decoder, Kind, ModelError, Reply, Request, Stop, Thinking, legal_name, parse,
 };

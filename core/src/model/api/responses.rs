@@ -1,7 +1,7 @@
 //! OpenAI's Responses API, with nothing stored on the server.
 
+use crate::model::catalog::{DEFAULT_MAX_TOKENS, reasons};
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::provider::{DEFAULT_MAX_TOKENS, reasons};
 use crate::model::{
     Api, Decoder, Kind, ModelError, Reply, Request, Stop, data_url, legal_name, openai_usage, parse,
 };

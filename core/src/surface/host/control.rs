@@ -3,7 +3,8 @@
 use crate::config::Options;
 use crate::frame::Error;
 use crate::kernel::{Reply, Request, Ticket};
-use crate::model::provider::{MODELS, Provider};
+use crate::model::catalog::MODELS;
+use crate::model::provider::Provider;
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::surface::Cx;
