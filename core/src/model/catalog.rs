@@ -31,6 +31,6 @@ pub(crate) fn thinks_adaptively(model: &str) -> bool {
 }
 
 /// The older OpenAI models refuse to be asked for reasoning.
-pub(crate) fn reasons(model: &str) -> bool {
+pub(crate) fn supports_reasoning(model: &str) -> bool {
     !model.starts_with("gpt-4") && !model.starts_with("gpt-3")
 }

@@ -338,7 +338,7 @@ fn choose(
             .and_then(|setting| setting.value.as_str())
     };
     let detected = || {
-        provider::BUILTINS
+        provider::PROVIDERS
             .iter()
             .find(|builtin| builtin.is_configured(environment))
             .map(|builtin| builtin.name)

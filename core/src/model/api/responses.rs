@@ -1,6 +1,6 @@
 //! OpenAI's Responses API, with nothing stored on the server.
 
-use crate::model::catalog::{DEFAULT_MAX_TOKENS, reasons};
+use crate::model::catalog::{DEFAULT_MAX_TOKENS, supports_reasoning};
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
 use crate::model::{
     Api, Decoder, Kind, ModelError, Reply, Request, Stop, data_url, legal_name, openai_usage, parse,
@@ -36,7 +36,7 @@ fn fields(request: &Request) -> Value {
         });
         fields["tools"] = tools.collect();
     }
-    if reasons(request.model) {
+    if supports_reasoning(request.model) {
         fields["include"] = json!(["reasoning.encrypted_content"]);
     }
     if let Some(effort) = request.effort {

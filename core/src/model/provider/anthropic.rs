@@ -3,11 +3,11 @@
 use super::Vendor;
 
 pub(super) static ANTHROPIC_VENDOR: Vendor = Vendor {
-    address: "https://api.anthropic.com",
-    address_variable: "ANTHROPIC_BASE_URL",
+    base_url: "https://api.anthropic.com",
+    base_url_variable: "ANTHROPIC_BASE_URL",
     keys: &[
         ("ANTHROPIC_API_KEY", "x-api-key", ""),
         ("ANTHROPIC_AUTH_TOKEN", "authorization", "Bearer "),
     ],
-    model: "claude-opus-5-5",
+    default_model: "claude-opus-5-5",
 };

@@ -1,6 +1,6 @@
 //! A provider's URL, headers and key.
 
-use super::{BUILTINS, Builtin, Named, SCRIPT};
+use super::{Builtin, Named, PROVIDERS, SCRIPT};
 use crate::config::Environment;
 use crate::frame::{Code, Error};
 use crate::io::{Http, Text};
@@ -39,9 +39,9 @@ impl Endpoint {
         let entry = named.get(name).cloned().unwrap_or_default();
         let kind = entry.api.as_deref().unwrap_or(name);
         let Some(Builtin { vendor, apis, .. }) =
-            BUILTINS.iter().find(|builtin| builtin.name == kind)
+            PROVIDERS.iter().find(|builtin| builtin.name == kind)
         else {
-            let apis = BUILTINS.iter().map(|builtin| builtin.name);
+            let apis = PROVIDERS.iter().map(|builtin| builtin.name);
             return Err(Error::invalid(if named.contains_key(name) {
                 format!(
                     "providers.{name}.api must be one of {}",
@@ -61,8 +61,8 @@ impl Endpoint {
         let base = entry
             .base_url
             .as_deref()
-            .or(environment.value(vendor.address_variable))
-            .unwrap_or(vendor.address)
+            .or(environment.value(vendor.base_url_variable))
+            .unwrap_or(vendor.base_url)
             .trim();
         let (base, query) = base.split_at(base.find('?').unwrap_or(base.len()));
         let base = base.trim_end_matches('/');
@@ -75,10 +75,10 @@ impl Endpoint {
             )));
         }
         let official =
-            base.strip_suffix("/v1").unwrap_or(base) == vendor.address.trim_end_matches("/v1");
+            base.strip_suffix("/v1").unwrap_or(base) == vendor.base_url.trim_end_matches("/v1");
         let api = apis[usize::from(!official)];
         let base = if official {
-            vendor.address
+            vendor.base_url
         } else {
             base.strip_suffix("/v1")
                 .filter(|_| api.path.starts_with("/v1/"))
@@ -131,7 +131,7 @@ impl Endpoint {
         Ok(Endpoint {
             api,
             official,
-            default_model: entry.model.unwrap_or_else(|| vendor.model.into()),
+            default_model: entry.model.unwrap_or_else(|| vendor.default_model.into()),
             url: if entry.base_url.is_some() {
                 Text::Template(url)
             } else {

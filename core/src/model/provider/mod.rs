@@ -30,15 +30,15 @@ pub(crate) struct Builtin {
 }
 
 struct Vendor {
-    address: &'static str,
-    address_variable: &'static str,
+    base_url: &'static str,
+    base_url_variable: &'static str,
     /// Each variable that may hold a key, with the header that it goes in and what comes before it
     /// there.
     keys: &'static [(&'static str, &'static str, &'static str)],
-    model: &'static str,
+    default_model: &'static str,
 }
 
-pub(crate) static BUILTINS: [Builtin; 4] = [
+pub(crate) static PROVIDERS: [Builtin; 4] = [
     Builtin {
         name: "anthropic",
         label: "Anthropic Messages",
@@ -88,7 +88,7 @@ impl Builtin {
             .keys
             .iter()
             .map(|(variable, ..)| variable)
-            .chain([&self.vendor.address_variable])
+            .chain([&self.vendor.base_url_variable])
             .any(|name| environment.is_set(name))
     }
 }

@@ -3,8 +3,8 @@
 use super::Vendor;
 
 pub(super) static OPENAI_VENDOR: Vendor = Vendor {
-    address: "https://api.openai.com/v1",
-    address_variable: "OPENAI_BASE_URL",
+    base_url: "https://api.openai.com/v1",
+    base_url_variable: "OPENAI_BASE_URL",
     keys: &[("OPENAI_API_KEY", "authorization", "Bearer ")],
-    model: "gpt-5.6",
+    default_model: "gpt-5.6",
 };

@@ -5,7 +5,7 @@ use crate::config::Options;
 use crate::frame::{Answerer, CloseReason, Code, Error, InterruptReason, Origin, Part};
 use crate::kernel::{self, Action, Intent, Open, Reply, Request};
 use crate::model::catalog::MODELS;
-use crate::model::provider::{BUILTINS, Named, SCRIPT};
+use crate::model::provider::{Named, PROVIDERS, SCRIPT};
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::tool;
@@ -276,9 +276,9 @@ impl Methods {
                 let named = self
                     .providers
                     .keys()
-                    .filter(|name| BUILTINS.iter().all(|builtin| builtin.name != *name))
+                    .filter(|name| PROVIDERS.iter().all(|builtin| builtin.name != *name))
                     .map(|name| entry(name, name, None));
-                BUILTINS
+                PROVIDERS
                     .iter()
                     .map(|builtin| entry(builtin.name, builtin.label, None))
                     .chain([entry(SCRIPT, "Scripted replies", None)])
