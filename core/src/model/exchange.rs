@@ -5,7 +5,7 @@ use core::ops::ControlFlow;
 use super::provider::{Endpoint, Script};
 use super::{Block, Decoder, ModelError, Reply};
 use crate::frame::Error;
-use crate::io::{Id, Op};
+use crate::io::Id;
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
 use crate::util::sse::Events;
@@ -47,10 +47,11 @@ impl Exchange {
     pub(crate) fn send(
         scheduler: &mut Scheduler,
         endpoint: &Endpoint,
+        model: &str,
         body: Vec<u8>,
         idle_ms: u64,
     ) -> Result<Exchange, Error> {
-        let id = scheduler.start(Op::Http(endpoint.request(body)?));
+        let id = scheduler.start(endpoint.request(model, body)?);
         scheduler.alarm(id, idle_ms);
         Ok(Exchange {
             id,

@@ -33,8 +33,6 @@ pub(crate) struct Api {
 }
 
 pub(crate) static ANTHROPIC: &Api = &api::anthropic::API;
-static CHAT: &Api = &api::chat::API;
-static RESPONSES: &Api = &api::responses::API;
 
 /// What a request asks for, apart from the conversation.
 pub(crate) struct Request<'a> {

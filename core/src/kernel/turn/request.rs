@@ -102,6 +102,7 @@ impl Turn {
             Provider::Remote(endpoint) => Exchange::send(
                 cx.scheduler,
                 endpoint,
+                &model,
                 body,
                 cx.tree.profile.limits.idle_timeout_ms,
             ),

@@ -242,9 +242,10 @@ fn welcome(cx: &Cx, session: &str) -> Result<Value, Error> {
     let profile = cx.kernel.profile(session)?;
     let models = MODELS
         .iter()
-        .filter(|(provider, ..)| *provider == profile.choice.name);
-    let models = models
-        .map(|(provider, id, _)| json!({"value": id, "displayName": id, "description": provider}));
+        .filter(|model| model.provider == profile.choice.name);
+    let models = models.map(
+        |model| json!({"value": model.id, "displayName": model.id, "description": model.provider}),
+    );
     let agents = profile
         .agents
         .iter()

@@ -286,11 +286,11 @@ impl Methods {
                     .collect()
             }
             CatalogKind::Models => {
-                let known = MODELS.iter().map(|(provider, id, window)| {
+                let known = MODELS.iter().map(|model| {
                     entry(
-                        id,
-                        id,
-                        Some(json!({"provider": provider, "contextWindow": window})),
+                        model.id,
+                        model.id,
+                        Some(json!({"provider": model.provider, "contextWindow": model.window})),
                     )
                 });
                 let named = self.providers.iter().filter_map(|(name, named)| {
