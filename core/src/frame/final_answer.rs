@@ -1,4 +1,4 @@
-//! Which of a turn's items are its answer.
+//! Which of a turn's items are its answer: what `--print` writes, and what a subagent returns.
 
 use super::{Body, Item, Status};
 use crate::prelude::*;
@@ -12,13 +12,16 @@ pub(crate) const TYPED_ANSWER: &str = "structuredOutput";
 /// part of it.
 #[derive(Default)]
 pub(crate) struct FinalAnswer {
+    /// Empty if the turn's last reply called a tool.
     pub text: String,
+    /// The latest valid typed answer, under `--json-schema`.
     pub value: Option<Value>,
     /// The round whose text would be added, and not start afresh.
     round: u32,
 }
 
 impl FinalAnswer {
+    /// The answer of the last turn in a transcript.
     pub(crate) fn of_turn(items: &[Item]) -> FinalAnswer {
         let turn = items.last().map(|item| &item.turn);
         let start = items
@@ -26,16 +29,20 @@ impl FinalAnswer {
             .rposition(|item| Some(&item.turn) != turn)
             .map_or(0, |at| at + 1);
         let mut answer = FinalAnswer::default();
-        items[start..].iter().for_each(|item| answer.observe(item));
+        for item in &items[start..] {
+            answer.observe(item);
+        }
         answer
     }
 
+    /// Takes in a turn's next finished item.
     pub(crate) fn observe(&mut self, item: &Item) {
         match &item.body {
             Body::Assistant { text } if item.status == Status::Completed => {
-                if core::mem::replace(&mut self.round, item.round) != item.round {
+                if self.round != item.round {
                     self.text.clear();
                 }
+                self.round = item.round;
                 self.text.push_str(text);
             }
             Body::Notice { code, .. } if code == CONTINUE => {
@@ -46,13 +53,19 @@ impl FinalAnswer {
             }
             Body::ToolCall { .. } => {
                 self.text.clear();
-                self.value = item.meta.get(TYPED_ANSWER).cloned().or(self.value.take());
+                if let Some(value) = item.meta.get(TYPED_ANSWER) {
+                    self.value = Some(value.clone());
+                }
             }
             _ => {}
         }
     }
 
+    /// A typed answer as JSON, or else the text.
     pub(crate) fn into_text(self) -> String {
-        self.value.map_or(self.text, |value| value.to_string())
+        match self.value {
+            Some(value) => value.to_string(),
+            None => self.text,
+        }
     }
 }

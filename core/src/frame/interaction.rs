@@ -1,94 +1,161 @@
-//! Questions that a session asks, and their answers.
+//! Questions that a session asks, and their answers. A tool call waits while its question is open.
 
 use crate::io::Time;
 use crate::prelude::*;
 
 wire! {
+    /// A question that waits for an answer. It ends with `interactionResolved` or
+    /// `interactionCancelled`.
     pub struct Interaction {
+        /// What an answer names it by.
         pub id: String,
+        /// The id of the session to answer in, which may be a subagent's.
         pub session: String,
+        /// The id of the turn that waits.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub turn: Option<String>,
+        /// The id of the tool call's item.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub item: Option<String>,
+        /// When it was asked.
         pub opened_at: Time,
+        /// What is asked.
         pub kind: Question,
-        /// The kinds of answer that it takes.
+        /// The kinds of answer that it takes, such as `allowOnce`. Any other is rejected.
         pub answers: Vec<String>,
     }
 
+    /// What an interaction asks.
     #[serde(tag = "kind", rename_all_fields = "camelCase")]
     pub enum Question {
+        /// Whether a tool call may run.
         #[non_exhaustive]
         Permission {
+            /// The name of the tool. The call's input is in the interaction's item.
             tool: String,
+            /// The call as text for a person. With no preview, it is all that they see of what they
+            /// approve.
             summary: String,
             /// Why the rules and the mode did not decide.
             #[serde(default)]
             reason: String,
+            /// What the call would do, if the tool can show that.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             preview: Option<Preview>,
-            /// The rule that `allowSession` adds.
+            /// The rule to give as the `scope` of `allowSession`. Without one, that answer is not
+            /// offered.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             session_scope: Option<String>,
         },
+        /// Something that the model wants to know from the user.
         #[non_exhaustive]
         Question {
+            /// The text to show.
             question: String,
+            /// A short label for it, such as a tab's title.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             header: Option<String>,
+            /// The answers that the model suggests.
             options: Vec<Choice>,
+            /// Whether the user may type an answer of their own.
             free_text: bool,
+            /// Whether several options may be chosen.
             multi: bool,
         },
     }
 
+    /// What a call would do, for the person who is asked to allow it.
     #[serde(tag = "kind")]
     pub enum Preview {
-        Diff { unified: String },
-        Command { command: String, cwd: String },
+        /// A change to a file.
+        Diff {
+            /// The change as a unified diff.
+            unified: String,
+        },
+        /// A shell command.
+        Command {
+            /// Its whole text.
+            command: String,
+            /// The directory that it would run in.
+            cwd: String,
+        },
     }
 
+    /// One option of a question.
     pub struct Choice {
+        /// What a `choice` answer names it by.
         pub id: String,
+        /// What the user sees, and what the model is told if it is chosen.
         pub label: String,
+        /// More about what choosing it means.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub description: Option<String>,
     }
 
+    /// A reply to an interaction, whose `answers` lists the kinds that fit.
     #[serde(tag = "kind")]
     pub enum Answer {
+        /// Runs this call, and allows nothing more.
         AllowOnce {
             /// Runs this input in place of the model's, once it has passed the deny rules.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             input: Option<Value>,
         },
-        AllowSession { scope: String },
+        /// Runs this call, and allows others like it for the rest of the session.
+        AllowSession {
+            /// The allow rule to add, which is usually the question's `sessionScope`.
+            scope: String,
+        },
+        /// Refuses the call. The model is told so.
         Deny {
+            /// A reason, or what to do instead, for the model.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             feedback: Option<String>,
         },
-        Choice { ids: Vec<String> },
-        Text { text: String },
+        /// Picks from a question's options.
+        Choice {
+            /// The id of one option, or of one or more if the question is `multi`.
+            ids: Vec<String>,
+        },
+        /// Answers a question in the user's own words.
+        Text {
+            /// What the model is told.
+            text: String,
+        },
+        /// Declines to answer a question.
         Cancel,
     }
 
+    /// Who answered an interaction.
     #[serde(tag = "kind")]
     pub enum Answerer {
-        Client { name: String, surface: String },
+        /// A program or a person outside the kernel. Every answer that bingo records is from one.
+        Client {
+            /// What a JSON-RPC client called itself in `initialize`, or else `bingo`.
+            name: String,
+            /// The interface that the answer came through.
+            surface: String,
+        },
+        /// The session itself. The protocol allows for this, and bingo never sends it.
         Kernel,
+        /// A permission rule. The protocol allows for this, and bingo never sends it.
         Policy,
     }
 
+    /// Why a question was cancelled.
     #[derive(Copy)]
     pub enum Withdrawal {
+        /// Its turn ended for a reason other than an interrupt, such as a failure.
         TurnEnded,
+        /// Its turn was interrupted.
         Interrupted,
+        /// The process died while it was open, and the session has been opened again.
         SessionClosed,
     }
 }
 
 impl Question {
+    /// The wire names of the answers that fit, for [`Interaction::answers`].
     pub(crate) fn answer_kinds(&self) -> &'static [&'static str] {
         match self {
             Question::Permission {
@@ -102,6 +169,7 @@ impl Question {
 }
 
 impl Answer {
+    /// The answer's tag on the wire, to look for in [`Interaction::answers`].
     pub(crate) fn kind(&self) -> &'static str {
         match self {
             Answer::AllowOnce { .. } => "allowOnce",

@@ -1,97 +1,175 @@
-//! The entries of a session's transcript.
+//! The entries of a session's transcript. A client shows them, and the model's conversation is
+//! derived from them.
 
 use crate::io::Time;
 use crate::prelude::*;
 
 wire! {
+    /// One entry of a transcript. An event carries it whole each time that it changes.
     pub struct Item {
+        /// Unique within its session, and the same in every event about it.
         pub id: String,
+        /// The id of the turn that it belongs to, if any.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub turn: Option<String>,
         /// The turn's model round, from 1. A prompt is in round 0.
         pub round: u32,
+        /// Whether it is finished, and how.
         pub status: Status,
+        /// When it joined the transcript.
         pub started_at: Time,
+        /// When it finished, in whatever way. Absent until then.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub completed_at: Option<Time>,
+        /// For a prompt, the intent that submitted it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub intent: Option<String>,
+        /// What kind of entry it is, and its content.
         pub body: Body,
         /// What a resume needs, such as the stamp of a file that was read.
         #[serde(default, skip_serializing_if = "Value::is_null")]
         pub meta: Value,
     }
 
+    /// How far an item has got. Only one that is `pending` or `running` can still change.
     #[derive(Copy)]
     pub enum Status {
+        /// A prompt that waits for its hooks, or a tool call that has not been started.
         Pending,
+        /// The model is writing it, or its tool is running.
         Running,
+        /// It is whole. For a tool call, the result is not an error.
         Completed,
+        /// It ended in an error or was refused. The model is still sent a failed call's result.
         Failed,
+        /// It was stopped before its end.
         Interrupted,
     }
 
+    /// The content of an item.
     #[serde(tag = "kind", rename_all_fields = "camelCase")]
     pub enum Body {
+        /// A prompt, from a person, a client or a parent session.
         #[non_exhaustive]
-        User { parts: Vec<Part>, origin: Origin },
+        User {
+            /// Its text and images, in order.
+            parts: Vec<Part>,
+            /// Where it was submitted.
+            origin: Origin,
+        },
+        /// Prose from the model: an answer, or narration before a tool call.
         #[non_exhaustive]
-        Assistant { text: String },
+        Assistant {
+            /// While the item is running, as much as has come.
+            text: String,
+        },
+        /// What the model thought before it answered.
         #[non_exhaustive]
         Reasoning {
+            /// As much as the provider shows, which may be a summary or nothing.
             text: String,
+            /// What the API needs to take it back, such as a signature. It is opaque to a client.
             #[serde(default, skip_serializing_if = "Value::is_null")]
             provider_metadata: Value,
         },
+        /// A call that the model made, and its result once there is one.
         #[non_exhaustive]
         ToolCall {
+            /// Pairs the call with its result in requests to the model. It is not the item's id.
             call_id: String,
+            /// The tool that the model asked for, which need not exist.
             name: String,
+            /// The call's arguments.
             input: Value,
+            /// What the model is told. Absent until the call is over.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             output: Option<ToolOutput>,
+            /// How long the tool ran, in milliseconds. Absent if it never started.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             duration_ms: Option<u64>,
         },
-        /// A summary that stands for `replaced` items. `before` and `after` are the conversation's
-        /// size in tokens.
+        /// A summary that stands for older items in what the model is sent.
         #[non_exhaustive]
-        Compaction { summary: String, replaced: usize, before: u64, after: u64, duration_ms: u64 },
+        Compaction {
+            /// The text that the model wrote.
+            summary: String,
+            /// How many items it stands for.
+            replaced: usize,
+            /// The conversation's size in tokens before it.
+            before: u64,
+            /// An estimate of that size with the summary in their place.
+            after: u64,
+            /// How long the summary took, in milliseconds.
+            duration_ms: u64,
+        },
+        /// Marks where a turn was interrupted, so that the model knows why its work stops short.
         #[non_exhaustive]
-        Interruption { marker: String },
+        Interruption {
+            /// The text that the model is sent.
+            marker: String,
+        },
         /// Something that bingo itself told the model.
         #[non_exhaustive]
-        Notice { level: Level, code: String, text: String },
+        Notice {
+            /// How serious it is.
+            level: Level,
+            /// Its kind, in capitals, such as `CONTINUE` after a reply that was cut.
+            code: String,
+            /// What the model is sent, as if from the user.
+            text: String,
+        },
+        /// A body that this version does not know. The model is not sent it.
         #[serde(other)]
         #[cfg_attr(test, schemars(skip))]
         Unknown,
     }
 
+    /// A piece of a prompt or of a tool's result.
     #[serde(tag = "type", rename_all_fields = "camelCase")]
     pub enum Part {
-        Text { text: String },
-        /// `data` is base64.
-        Image { media_type: String, data: String },
+        /// Prose, or a tool's output.
+        Text {
+            /// The model is not sent one that is blank.
+            text: String,
+        },
+        /// A picture, held in the frame itself.
+        Image {
+            /// Such as `image/png`.
+            media_type: String,
+            /// The file's bytes in base64.
+            data: String,
+        },
     }
 
+    /// What a tool call gives back to the model.
     pub struct ToolOutput {
+        /// The result, or what went wrong.
         pub parts: Vec<Part>,
+        /// Whether the call failed, was denied or was stopped.
         pub is_error: bool,
     }
 
+    /// Where a prompt came from.
     pub struct Origin {
+        /// The name of the interface, which a JSON-RPC client chooses. It is `agent` for a
+        /// subagent's task.
         pub surface: String,
     }
 
+    /// How serious a notice is.
     #[derive(Copy)]
     pub enum Level {
+        /// Nothing is wrong.
         Info,
+        /// Something may not be as the user meant, and the work goes on.
         Warn,
+        /// Something failed.
         Error,
     }
 }
 
 impl Status {
+    /// Whether the item can still change.
     pub(crate) fn is_open(self) -> bool {
         matches!(self, Status::Pending | Status::Running)
     }

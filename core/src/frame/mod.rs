@@ -1,15 +1,27 @@
 //! The one event model. A [`Frame`] is all that a session tells the world, and [`SessionState`] is
 //! a fold of them.
 //!
-//! Fields and variants may be added. Reading an event or a body that this version lacks gives
-//! `Unknown`.
+//! The same frames are the journal, `--output-format json`, and the `event` notifications of
+//! `bingo serve`. Every other output is drawn from them.
+//!
+//! - A *session* is one conversation, which may outlive many runs of the process.
+//! - A *turn* is the work on one prompt. It is made of *rounds*: a reply of the model, and the
+//!   tool calls in it.
+//! - An [`Item`] is an entry of the transcript, such as a prompt, an answer or a tool call.
+//! - An [`Interaction`] is a question that a tool call waits on.
+//! - An *intent* is a client's request to submit, interrupt or answer. The client makes up its
+//!   id, and learns the outcome from an [`Event::IntentAck`].
+//!
+//! In JSON, keys are camelCase, times are RFC 3339, and ids are opaque strings. Fields and variants
+//! may be added. Reading an event or a body that this version lacks gives `Unknown`.
 
 /// Declares types of the wire format: camelCase keys, and a place in the JSON Schema that a test
-/// generates.
+/// generates. Their doc comments are the schema's descriptions, so they use the names on the wire.
 macro_rules! wire {
     ($($item:item)*) => {$(
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         #[cfg_attr(test, derive(schemars::JsonSchema))]
+        #[cfg_attr(test, schemars(transform = super::schema::list_names))]
         #[serde(rename_all = "camelCase")]
         #[non_exhaustive]
         $item
@@ -21,6 +33,8 @@ mod event;
 mod final_answer;
 mod interaction;
 mod item;
+#[cfg(test)]
+mod schema;
 mod session;
 mod state;
 mod turn;

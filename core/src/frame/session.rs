@@ -1,54 +1,78 @@
-//! Sessions.
+//! What a session is, and how it is set up.
 
 use super::Usage;
 use crate::io::Time;
 use crate::prelude::*;
 
 wire! {
+    /// What a list of sessions shows about each.
     #[derive(Default)]
     pub struct Summary {
+        /// A UUID. For a session with a key, it is derived from the key.
         pub id: String,
+        /// The name that the user or the client chose, by which it can be opened again.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub key: Option<String>,
+        /// A label from the client that created it, or a subagent's description of its task.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub title: Option<String>,
+        /// The directory that it worked in when it was last opened.
         pub cwd: String,
+        /// Set only for a subagent.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub parent: Option<Parent>,
+        /// The name of the provider that it last used, as `--provider` takes it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub provider: Option<String>,
+        /// The id of the model that it last used.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub model: Option<String>,
+        /// When it was first opened.
         pub created_at: Time,
+        /// The time of its latest journaled frame.
         pub updated_at: Time,
+        /// The sum over the turns that have ended.
         pub usage: Usage,
+        /// Whether a turn has started and not ended.
         pub busy: bool,
     }
 
     /// The session, and the call in it, that started a subagent.
     pub struct Parent {
+        /// The id of the parent session.
         pub session: String,
+        /// The id of the tool call's item there.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub item: Option<String>,
     }
 
+    /// How a session is set up, by the part of bingo that each setting belongs to.
     #[derive(Default)]
     pub struct SessionConfig {
+        /// What shapes its requests and its permissions.
         pub kernel: KernelConfig,
     }
 
+    /// What a session must remember to go on as it began. In a change, a key that is left out keeps
+    /// its value.
     #[derive(Default)]
     pub struct KernelConfig {
+        /// The provider's name, as `--provider` takes it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub provider: Option<String>,
+        /// The id of the model that requests go to.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub model: Option<String>,
+        /// The whole system prompt. It is kept byte for byte, since prompt caches depend on that.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub system: Option<String>,
+        /// The tools that the model is offered, kept as the system prompt is.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub tools: Option<Vec<ToolSpec>>,
+        /// The mode in force, as `--permission-mode` takes it.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub permission_mode: Option<String>,
+        /// All that have been added so far. They apply again when the session is reopened.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub session_rules: Option<SessionRules>,
         /// Each MCP server's status by its name. It is given once a turn, just before the first
@@ -74,23 +98,32 @@ wire! {
         pub images_from: Option<usize>,
     }
 
+    /// A tool, as the model is told of it.
     pub struct ToolSpec {
+        /// What the model calls it by.
         pub name: String,
+        /// Tells the model what it does and when to use it.
         pub description: String,
+        /// The JSON Schema of a call's input.
         pub input_schema: Value,
     }
 
     /// Permission rules and working directories that were added during the session.
     #[derive(Default)]
     pub struct SessionRules {
+        /// Rules, such as `Bash(git *)`, for calls that run without a question.
         pub allow: Vec<String>,
+        /// Rules for calls that need a question.
         pub ask: Vec<String>,
+        /// Rules for calls that are refused, whatever else allows them.
         pub deny: Vec<String>,
+        /// Working directories beyond those that the session was opened with.
         pub directories: Vec<String>,
     }
 }
 
 impl KernelConfig {
+    /// Takes each value that `change` has, and keeps the rest.
     pub(crate) fn merge(&mut self, change: KernelConfig) {
         self.provider = change.provider.or(self.provider.take());
         self.model = change.model.or(self.model.take());

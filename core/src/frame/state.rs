@@ -1,8 +1,11 @@
 //! The reducer: a session's state as a fold of its frames.
+//!
+//! The kernel, the reader of a journal and a client all use this one fold, and what the model is
+//! sent is derived from its result. So there is no second copy that could disagree.
 
 use super::{
-    Body, Context, DeltaKind, Event, Frame, Interaction, Item, QueueEntry, SessionConfig, Summary,
-    TurnOrigin, TurnStatus, Usage,
+    Body, Context, DeltaKind, Event, Frame, Interaction, Item, KernelConfig, QueueEntry,
+    SessionConfig, Summary, TurnOrigin, TurnStatus, Usage,
 };
 use crate::io::Time;
 use crate::prelude::*;
@@ -11,48 +14,72 @@ wire! {
     /// A session at one `seq`. Folded with the frames after that, it equals every later snapshot.
     #[derive(Default)]
     pub struct SessionState {
+        /// That of the last frame that was folded in, or 0.
         pub seq: u64,
+        /// The latest `sessionUpdated`, kept up to date by later frames.
         pub summary: Summary,
+        /// Every `configChanged` so far, merged.
         pub config: SessionConfig,
+        /// The transcript, oldest first. Compaction takes nothing out of it.
         pub items: Vec<Item>,
+        /// The turn that is running, if one is.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub turn: Option<OpenTurn>,
+        /// The prompts that wait, starting with the one that runs next.
         pub queue: Vec<QueueEntry>,
+        /// The questions that wait for an answer, oldest first.
         pub interactions: Vec<Interaction>,
+        /// The latest turn to have ended.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub last_turn: Option<LastTurn>,
-        /// The latest compaction.
+        /// The latest compaction, if there has been one.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub compacted: Option<Compacted>,
-        /// As of the latest round since that compaction.
+        /// How full the window was at the latest round. A compaction clears it until the next.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub context: Option<Context>,
+        /// Set by `sessionClosed`, and cleared when the session is opened again.
         pub closed: bool,
     }
 
+    /// A turn that has started and not ended.
     pub struct OpenTurn {
+        /// What its items and events have as their `turn`.
         pub id: String,
+        /// The time of its `turnStarted`.
         pub started_at: Time,
+        /// Whether its prompt had to wait.
         pub origin: TurnOrigin,
         /// How many model rounds are over.
         pub round: u32,
+        /// The sum of its `turnUsage` events so far.
         pub usage: Usage,
     }
 
+    /// A turn that has ended, kept for a client that missed its events.
     pub struct LastTurn {
+        /// What its items have as their `turn`.
         pub id: String,
+        /// How it ended.
         pub status: TurnStatus,
+        /// The time of its `turnStarted`.
         pub started_at: Time,
+        /// The time of its `turnCompleted`.
         pub ended_at: Time,
+        /// Its whole sum, with summaries and subagents.
         pub usage: Usage,
     }
 
     /// From here on the model gets the `summary` item, the `kept` items, and then the items after
     /// `boundary`.
     pub struct Compacted {
+        /// Counts the session's compactions, from 1.
         pub generation: u64,
+        /// The id of the last item that the summary stands for.
         pub boundary: String,
+        /// The id of the `compaction` item that holds the summary's text.
         pub summary: String,
+        /// The ids of the older items that are still sent word for word, such as the latest prompt.
         pub kept: Vec<String>,
     }
 }
@@ -73,6 +100,7 @@ impl SessionState {
         }
     }
 
+    /// Like [`apply`](Self::apply), without copying a frame that the caller has no more use for.
     pub(crate) fn absorb(&mut self, Frame { seq, ts, event, .. }: Frame) {
         if seq <= self.seq {
             return;
@@ -82,48 +110,19 @@ impl SessionState {
             self.summary.updated_at = ts;
         }
         match event {
-            Event::SessionUpdated { summary } => (self.summary, self.closed) = (*summary, false),
+            Event::SessionUpdated { summary } => {
+                self.summary = *summary;
+                self.closed = false;
+            }
             Event::SessionClosed { .. } => self.closed = true,
-            Event::TurnStarted { turn, origin, .. } => {
-                self.turn = Some(OpenTurn {
-                    id: turn,
-                    started_at: ts,
-                    origin,
-                    round: 0,
-                    usage: Usage::default(),
-                });
-                self.summary.busy = true;
-            }
-            Event::TurnRetrying { dropped, .. } => {
-                while self
-                    .items
-                    .pop_if(|item| dropped.contains(&item.id))
-                    .is_some()
-                {}
-            }
-            Event::TurnUsage { usage, context, .. } => {
-                self.context = Some(context);
-                if let Some(turn) = &mut self.turn {
-                    turn.round = turn.round.saturating_add(1);
-                    turn.usage.add(usage);
-                }
-            }
+            Event::TurnStarted { turn, origin, .. } => self.start_turn(turn, origin, ts),
+            Event::TurnRetrying { dropped, .. } => self.drop_items(&dropped),
+            Event::TurnUsage { usage, context, .. } => self.end_round(usage, context),
             Event::TurnCompleted {
                 turn,
                 status,
                 usage,
-            } => {
-                let started_at = self.turn.take().map_or(ts, |turn| turn.started_at);
-                self.last_turn = Some(LastTurn {
-                    id: turn,
-                    status,
-                    started_at,
-                    ended_at: ts,
-                    usage,
-                });
-                self.summary.usage.add(usage);
-                self.summary.busy = false;
-            }
+            } => self.end_turn(turn, status, usage, ts),
             Event::ItemStarted { item }
             | Event::ItemUpdated { item }
             | Event::ItemCompleted { item } => self.put_item(*item),
@@ -135,20 +134,65 @@ impl SessionState {
             Event::InteractionResolved { id, .. } | Event::InteractionCancelled { id, .. } => {
                 self.interactions.retain(|interaction| interaction.id != id);
             }
-            Event::Compacted(compacted) => (self.compacted, self.context) = (Some(compacted), None),
-            Event::ConfigChanged { config } => {
-                self.summary.provider = config
-                    .kernel
-                    .provider
-                    .clone()
-                    .or(self.summary.provider.take());
-                self.summary.model = config.kernel.model.clone().or(self.summary.model.take());
-                self.config.kernel.merge(config.kernel);
+            Event::Compacted(compacted) => {
+                self.compacted = Some(compacted);
+                self.context = None;
             }
+            Event::ConfigChanged { config } => self.configure(config.kernel),
             Event::IntentAck { .. } | Event::Notice { .. } | Event::Unknown => {}
         }
     }
 
+    fn start_turn(&mut self, id: String, origin: TurnOrigin, now: Time) {
+        self.turn = Some(OpenTurn {
+            id,
+            started_at: now,
+            origin,
+            round: 0,
+            usage: Usage::default(),
+        });
+        self.summary.busy = true;
+    }
+
+    fn end_round(&mut self, usage: Usage, context: Context) {
+        self.context = Some(context);
+        if let Some(turn) = &mut self.turn {
+            turn.round = turn.round.saturating_add(1);
+            turn.usage.add(usage);
+        }
+    }
+
+    fn end_turn(&mut self, id: String, status: TurnStatus, usage: Usage, now: Time) {
+        let started_at = self.turn.take().map_or(now, |turn| turn.started_at);
+        self.last_turn = Some(LastTurn {
+            id,
+            status,
+            started_at,
+            ended_at: now,
+            usage,
+        });
+        self.summary.usage.add(usage);
+        self.summary.busy = false;
+    }
+
+    fn configure(&mut self, change: KernelConfig) {
+        if let Some(provider) = &change.provider {
+            self.summary.provider = Some(provider.clone());
+        }
+        if let Some(model) = &change.model {
+            self.summary.model = Some(model.clone());
+        }
+        self.config.kernel.merge(change);
+    }
+
+    /// Removes the items of a broken reply, which are always the newest.
+    fn drop_items(&mut self, ids: &[String]) {
+        while self.items.last().is_some_and(|item| ids.contains(&item.id)) {
+            self.items.pop();
+        }
+    }
+
+    /// Replaces the item with the same id, or else appends this one.
     fn put_item(&mut self, item: Item) {
         // An item changes only during its own round, so the search need not go further back.
         let mut round = self
@@ -162,14 +206,12 @@ impl SessionState {
         }
     }
 
+    /// Applies a delta. One for an item that is unknown, or has no text, is passed over.
     fn extend_item(&mut self, id: &str, kind: DeltaKind, data: &str) {
-        let body = self
-            .items
-            .iter_mut()
-            .rev()
-            .find(|item| item.id == id)
-            .map(|item| &mut item.body);
-        if let Some(Body::Assistant { text } | Body::Reasoning { text, .. }) = body {
+        let Some(at) = self.position(id) else {
+            return;
+        };
+        if let Body::Assistant { text } | Body::Reasoning { text, .. } = &mut self.items[at].body {
             if kind == DeltaKind::Tail {
                 text.clear();
             }

@@ -1,4 +1,4 @@
-//! A moment, as the runtime tells it.
+//! A moment, as the runtime tells it. The core reads no clock, so a simulator can choose the time.
 
 use core::fmt;
 
@@ -8,7 +8,12 @@ use crate::prelude::*;
 
 /// Milliseconds since the Unix epoch. It is written as RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "String", extend("format" = "date-time")))]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, schemars(with = "String", extend("format" = "date-time")))]
+#[expect(
+    clippy::exhaustive_structs,
+    reason = "a time is one number, and never grows"
+)]
 pub struct Time(pub u64);
 
 impl Time {
@@ -16,14 +21,17 @@ impl Time {
         Time(self.0.saturating_add(millis))
     }
 
+    /// The milliseconds since `earlier`, or 0 if that is in fact later.
     pub(crate) fn since(self, earlier: Time) -> u64 {
         self.0.saturating_sub(earlier.0)
     }
 
+    /// The day in UTC, as `YYYY-MM-DD`.
     pub(crate) fn date(self) -> String {
         self.to_string().chars().take_while(|&c| c != 'T').collect()
     }
 
+    /// Reads a date as a `retry-after` header gives it.
     pub(crate) fn from_http_date(text: &str) -> Option<Time> {
         jiff::fmt::rfc2822::DateTimeParser::new()
             .parse_timestamp(text)
@@ -31,6 +39,7 @@ impl Time {
             .map(Time::from_timestamp)
     }
 
+    /// A moment before the epoch becomes the epoch.
     fn from_timestamp(timestamp: Timestamp) -> Time {
         Time(timestamp.as_millisecond().try_into().unwrap_or(0))
     }
