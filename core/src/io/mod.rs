@@ -1,5 +1,12 @@
 //! The vocabulary between the [`Machine`](crate::Machine) and a runtime: effects go out, inputs
 //! come in.
+//!
+//! An [`Effect::Start`] gives an [`Op`] an [`Id`]. The runtime performs it, sends any number of
+//! [`Report`]s under that id, and closes it with one [`Report::Done`] that holds its [`Outcome`].
+//! The [crate's doc](crate) has the whole contract.
+//!
+//! Operations are primitives, so a runtime need not know what a turn or a rule is. Everything here
+//! is plain data with serde, so a run can be recorded and played again.
 
 mod op;
 mod outcome;
@@ -13,16 +20,23 @@ pub use time::Time;
 
 use crate::prelude::*;
 
-/// Names one operation, from its [`Effect::Start`] to its [`Report::Done`].
+/// Names one operation, from its [`Effect::Start`] to its [`Report::Done`]. The machine chooses it,
+/// and a runtime only hands it back.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[expect(
+    clippy::exhaustive_structs,
+    reason = "an id is one number, and never grows"
+)]
 pub struct Id(pub u64);
 
-/// Something that the machine wants done.
+/// Something that the machine wants done. A runtime takes each from
+/// [`Machine::poll_effect`](crate::Machine::poll_effect).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::exhaustive_enums, reason = "a new effect is an `Op`")]
 pub enum Effect {
     /// Begin an operation, and close it with exactly one [`Report::Done`].
     Start(Id, Op),
-    /// Deliver the next piece of an HTTP response.
+    /// Deliver the next piece of an HTTP response. Until it asks, the machine is not ready for one.
     More(Id),
     /// End an operation early. A child's process group gets SIGTERM. The operation still closes.
     Cancel(Id),
@@ -32,7 +46,7 @@ pub enum Effect {
     Exit(u8),
 }
 
-/// Something that happened.
+/// Something that happened, for [`Machine::handle`](crate::Machine::handle).
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Input {
@@ -40,7 +54,8 @@ pub enum Input {
     Report(Id, Report),
     /// The process was asked to stop.
     Signal(Signal),
-    /// Only time has passed.
+    /// Only time has passed. A runtime sends this when the [deadline](crate::Machine::deadline)
+    /// comes.
     Tick,
 }
 
@@ -48,9 +63,11 @@ pub enum Input {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Report {
-    /// An HTTP response began. Header names are in lower case.
+    /// An HTTP response began. This comes before any of its body, whatever the status.
     Head {
+        /// The status code. One that is not 2xx is the machine's to judge, and is no [`Failure`].
         status: u16,
+        /// Names, in lower case, and their values.
         headers: Vec<(String, String)>,
     },
     /// A piece of an HTTP body (on [`Stream::Out`]) or of a child's output, cut anywhere.
@@ -58,14 +75,17 @@ pub enum Report {
     /// A child ended, and all that it wrote has been reported. Death by a signal is 128 plus its
     /// number.
     Exited(i32),
-    /// The operation is over.
+    /// The operation is over. This comes exactly once, and last.
     Done(Outcome),
 }
 
 /// Standard output or standard error, of bingo or of a child.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(clippy::exhaustive_enums, reason = "a process has two output streams")]
 pub enum Stream {
+    /// Standard output. An HTTP body comes on it too.
     Out,
+    /// Standard error.
     Err,
 }
 

@@ -1,4 +1,5 @@
-//! The primitives that a runtime performs.
+//! The primitives that a runtime performs. None of them decides anything: editing a file, say, is
+//! an [`Op::Read`] and an [`Op::Replace`], with the change worked out by the core in between.
 
 use super::{Id, Stream, base64_text};
 use crate::prelude::*;
@@ -14,15 +15,16 @@ pub enum Op {
     Write(Stream, #[serde(with = "base64_text")] Vec<u8>),
     /// Read some of stdin: `Bytes`, empty at its end.
     ReadStdin,
-    /// `Flag`: whether stdin is a socket, or a pipe whose write end an ancestor process holds.
+    /// `Flag`: whether stdin is a socket, or a pipe whose write end an ancestor process holds. Then
+    /// a caller has probably just left it open, and no input will come.
     InspectStdin,
     /// Let a person edit one line: `Text`; `Nothing` on Ctrl-D; a `Cancelled` failure on Ctrl-C.
-    ///
-    /// With `remember` the line joins the editor's history, which is kept in the `history` file if
-    /// there is one.
     ReadLine {
+        /// What to show before the cursor.
         prompt: String,
+        /// Whether the line joins the editor's history.
         remember: bool,
+        /// The file that keeps the history between runs, if there is one.
         history: Option<String>,
     },
     /// Send a request. Reports the head, then one piece of the body for each
@@ -31,44 +33,61 @@ pub enum Op {
     /// Start a child in a process group of its own. Reports its output and its exit, and closes
     /// once the group is empty.
     Spawn(Spawn),
-    /// Write to a child's stdin, after any earlier `Feed`, and close it if this is the last.
+    /// Write to a child's stdin, after any earlier `Feed`.
     Feed {
+        /// The [`Op::Spawn`] that started it, with [`Spawn::piped`].
         child: Id,
+        /// What to write. The operation closes once all of it is written.
         #[serde(with = "base64_text")]
         bytes: Vec<u8>,
+        /// Whether to close the child's stdin afterwards.
         last: bool,
     },
     /// Follow the symlinks and `..` in absolute paths, which need not exist: `Resolved`, in order.
     Resolve(Vec<String>),
-    /// Read up to `limit` bytes of a regular file: `Chunk`.
+    /// Read part of a regular file: `Chunk`. Anything else fails, since opening a FIFO or a device
+    /// could block.
     Read {
+        /// The file to read.
         path: String,
+        /// Where to start, in bytes.
         offset: u64,
+        /// How many bytes to read. Fewer come only at the file's end.
         limit: u64,
     },
-    /// Read a text file of at most `limit` bytes, in the encoding that its byte-order mark names:
-    /// `Text`.
-    ReadText { path: String, limit: u64 },
-    /// Decode JSON as people write it: `Document`.
-    ///
-    /// A string at one of the `withhold` paths (keys joined by `/`, with `*` for any key) may be a
-    /// secret. The runtime keeps it, and puts in its place a [`Text::Template`] that stands for it.
+    /// Read a whole text file, in UTF-8 or the encoding that its byte-order mark names: `Text`.
+    ReadText {
+        /// A regular file.
+        path: String,
+        /// A file of more bytes than this fails with `Invalid`.
+        limit: u64,
+    },
+    /// Decode JSON as people write it, with comments and trailing commas: `Document`.
     Decode {
+        /// Where the text is.
         source: Source,
+        /// Paths in the document (keys joined by `/`, with `*` for any key) where a string may be a
+        /// secret. The runtime keeps such a string, and puts in its place the text of a
+        /// [`Text::Template`] that stands for it.
         withhold: Vec<String>,
     },
     /// Give a file new contents, all or nothing, making its directory if need be: `Text`, the new
     /// stamp.
     Replace {
+        /// The file, which keeps its permissions if it exists.
         path: String,
+        /// All of its new contents.
         #[serde(with = "base64_text")]
         bytes: Vec<u8>,
+        /// Guards against overwriting a change that the model has not seen.
         expected: Expected,
     },
     /// Replace one of bingo's own small files. It is private to the user, and need not survive a
     /// power cut.
     Save {
+        /// The file. Its directory is made if need be.
         path: String,
+        /// All of its new contents.
         #[serde(with = "base64_text")]
         bytes: Vec<u8>,
     },
@@ -79,30 +98,53 @@ pub enum Op {
     /// List the regular files under `root` that no ignore file excludes, following no symlink:
     /// `Entries`.
     Walk {
+        /// The directory to descend from. If it is a file, that file is the listing.
         root: String,
+        /// Keep only the files that these choose, as ripgrep's `--glob` does. With none, keep all.
         globs: Vec<String>,
+        /// Keep only the files of one of ripgrep's types, such as `rust`.
         file_type: Option<String>,
+        /// Stop after this many files.
         limit: usize,
     },
     /// Search files with a regular expression: `Hits`.
     Search(Search),
     /// Open a private file for appending, under a lock that dies with the process. Fails with
     /// `Locked` if it is held.
-    Lock { path: String, create: bool },
-    /// Add to a locked file, and with `sync` wait until all of it is on the disk.
-    Append {
+    Lock {
+        /// The file. `Append`, `Truncate` and `Unlock` name it by this same text.
         path: String,
+        /// Whether to make the file and its directory if they are missing, and not fail with
+        /// `NotFound`.
+        create: bool,
+    },
+    /// Add to a locked file, after any earlier `Append`.
+    Append {
+        /// As it was given to [`Op::Lock`].
+        path: String,
+        /// What to add, which may be nothing.
         #[serde(with = "base64_text")]
         bytes: Vec<u8>,
+        /// Whether to wait until the whole file is on the disk.
         sync: bool,
     },
-    /// Shorten a locked file.
-    Truncate { path: String, length: u64 },
-    /// Close a locked file.
+    /// Shorten a locked file, to cut off a line that a crash left torn.
+    Truncate {
+        /// As it was given to [`Op::Lock`].
+        path: String,
+        /// How many bytes to keep.
+        length: u64,
+    },
+    /// Close a locked file, so that another process can lock it.
     Unlock(String),
     /// Compile a JSON Schema, and check each value against it. Fails with `Invalid` and what is
     /// wrong.
-    Validate { schema: Value, values: Vec<Value> },
+    Validate {
+        /// It may not refer to a file or a URL.
+        schema: Value,
+        /// With none, only the schema itself is checked.
+        values: Vec<Value>,
+    },
     /// Make a private directory that is removed when the run ends: `Text`, its path.
     MakeScratch,
     /// Fail unless the OS can enforce this sandbox.
@@ -111,6 +153,10 @@ pub enum Op {
 
 /// Text for a URL, a header, an argument or a variable.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(
+    clippy::exhaustive_enums,
+    reason = "a new kind of secret is a `Template`, and signing a new `Op`"
+)]
 pub enum Text {
     /// Used as it is.
     Plain(String),
@@ -138,9 +184,13 @@ impl From<&str> for Text {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Http {
+    /// In capitals, such as `POST`.
     pub method: String,
+    /// The whole URL, with any query.
     pub url: Text,
+    /// Names and values. A key is only ever here as a [`Text::Template`].
     pub headers: Vec<(String, Text)>,
+    /// Sent whole. It is empty for a request that has none.
     #[serde(with = "base64_text")]
     pub body: Vec<u8>,
 }
@@ -151,6 +201,7 @@ pub struct Http {
 pub struct Spawn {
     /// The program, then its arguments.
     pub argv: Vec<Text>,
+    /// The directory that it starts in.
     pub cwd: String,
     /// Variables that it does not inherit.
     pub unset: Vec<String>,
@@ -159,6 +210,7 @@ pub struct Spawn {
     /// With this, stdin takes [`Op::Feed`] and stderr is reported apart. Without, stdin is empty
     /// and all output is `Out`.
     pub piped: bool,
+    /// If this is set and cannot be enforced, the child must not start.
     pub sandbox: Option<Sandbox>,
 }
 
@@ -166,12 +218,18 @@ pub struct Spawn {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Sandbox {
+    /// The only paths at or under which it may write.
     pub writable: Vec<String>,
+    /// Whether it may use TCP.
     pub network: bool,
 }
 
 /// Where a JSON document is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(
+    clippy::exhaustive_enums,
+    reason = "another kind of source needs a new `Op`"
+)]
 pub enum Source {
     /// A regular file, looked for because of where it is.
     Found(String),
@@ -183,9 +241,14 @@ pub enum Source {
 
 /// What a file must be for [`Op::Replace`] to go ahead. Otherwise it fails with `Changed`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(
+    clippy::exhaustive_enums,
+    reason = "another condition needs a new `Op`"
+)]
 pub enum Expected {
+    /// Nothing is at the path yet.
     Absent,
-    /// The stamp of a [`Chunk`](super::Chunk).
+    /// It still has the stamp that a [`Chunk`](super::Chunk) or an earlier `Replace` gave.
     Stamp(String),
 }
 
@@ -193,9 +256,14 @@ pub enum Expected {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Search {
+    /// What to search, in order. The core has already left out those that the rules deny, and one
+    /// that cannot be read has no matches.
     pub files: Vec<String>,
+    /// A regular expression in ripgrep's syntax. A bad one fails with `Invalid`.
     pub pattern: String,
+    /// Let a letter match in either case.
     pub ignore_case: bool,
+    /// Let a match span lines, and `.` match a newline.
     pub multiline: bool,
     /// Report each match alone, not its line.
     pub only_matching: bool,
