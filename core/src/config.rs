@@ -1,20 +1,31 @@
-//! What a run starts from: the command, its options, and the facts of the process. It holds no
-//! secret.
+//! What a run starts from: the command, its options, and what is known of the process.
+//!
+//! A front end turns its command line into a [`Config`], and the core checks what the values mean.
+//! The structs may gain fields, so start from a constructor or from `default()` and assign to those
+//! that you need.
+//!
+//! A config is the start of a [tape](crate::tape), so it holds no secret: [`Environment::new`]
+//! drops the keys, and [`Options::inline_documents`] lets a runtime hold back the rest.
 
 use crate::prelude::*;
+use crate::util::path;
 
 /// Everything that a [`Machine`](crate::Machine) is told before its first input.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Config {
+    /// What the run does, which decides how stdin and stdout are used.
     pub command: Command,
+    /// How each of its sessions is set up.
     pub options: Options,
+    /// What the core would otherwise have to ask the OS for.
     pub environment: Environment,
     /// Notices for stderr, such as a flag that was passed over.
     pub notices: Vec<String>,
 }
 
 impl Config {
+    /// A config with no flags and no notices.
     pub fn new(command: Command, environment: Environment) -> Config {
         Config {
             command,
@@ -37,12 +48,10 @@ impl Options {
     }
 }
 
+/// Whether a flag's value is JSON, or a runtime's `${NAME}` for some, and not a path.
 pub(crate) fn is_inline(given: &str) -> bool {
-    given
-        .trim_start_matches('\u{feff}')
-        .trim_start()
-        .starts_with(['{', '['])
-        || given.starts_with("${")
+    let text = given.trim_start_matches('\u{feff}').trim_start();
+    text.starts_with(['{', '[']) || given.starts_with("${")
 }
 
 /// What the run does.
@@ -53,33 +62,43 @@ pub enum Command {
     Run(Run),
     /// JSON-RPC on stdin and stdout.
     Serve,
-    /// Lists the stored sessions, as JSON lines or as a table.
+    /// Lists the stored sessions, newest first.
     ListSessions {
+        /// Print a JSON line for each, and not a table.
         json: bool,
     },
-    /// Prints a session by its id or key, as frames or as a transcript.
+    /// Prints a stored session.
     ShowSession {
+        /// Its id or its key.
         name: String,
+        /// Print its frames, and not a transcript.
         json: bool,
     },
+    /// Deletes a stored session, with its subagents.
     DeleteSession {
+        /// Its id or its key.
         name: String,
     },
-    /// Deletes the sessions that have not changed for this long.
+    /// Deletes the stored sessions that are old.
     PruneSessions {
+        /// How long a session must have gone unchanged, in milliseconds.
         older_than_ms: u64,
     },
     /// Prints the effective settings.
     ShowSettings,
-    /// Trusts the project's settings as they are now, or stops trusting them.
+    /// Trusts the project's settings as they are now, which lets them widen permissions.
     Trust {
+        /// Stop trusting them instead.
         revoke: bool,
     },
     /// Prints a text, such as the help, and succeeds.
     Print(String),
-    /// Fails with `INVALID_INPUT`, in the output format of `run`.
+    /// Fails with `INVALID_INPUT`. A front end reports a bad command line this way, so that a host
+    /// gets the error in the format that it reads.
     Refuse {
+        /// What is wrong, for a person.
         message: String,
+        /// As much as could be read of the flags, which chooses the output format.
         run: Run,
     },
 }
@@ -88,34 +107,49 @@ pub enum Command {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Run {
+    /// The prompt argument. Text on stdin is added to it, or stands in for it.
     pub prompt: Option<String>,
+    /// `--image`: paths of images to attach to the prompt.
     pub images: Vec<String>,
+    /// `--print`: run one turn and exit, even at a terminal.
     pub print: bool,
+    /// `--output-format`: what stdout carries.
     pub format: Format,
-    /// `--input-format stream-json`.
+    /// `--input-format stream-json`: a host sends prompts and control requests on stdin. It needs
+    /// `print`.
     pub hosted: bool,
-    /// `--permission-prompt-tool stdio`.
+    /// `--permission-prompt-tool stdio`: permission questions go to the host. It needs `hosted`.
     pub host_answers: bool,
+    /// `--include-partial-messages`: add a `stream_event` line for each piece of a reply.
     pub partial_messages: bool,
+    /// `--replay-user-messages`: echo each of a host's prompts back to it.
     pub replay_user_messages: bool,
+    /// `--stdin`: whether to wait for text to add to the prompt.
     pub stdin: Stdin,
+    /// `--resume`: the id or key of a session to reopen, which must exist.
     pub resume: Option<String>,
-    /// `--continue`.
+    /// `--continue`: reopen the working directory's latest session.
     pub latest: bool,
-    /// `--session-id`.
+    /// `--session-id`: reopen the session with this key, or else create it.
     pub key: Option<String>,
+    /// `--fork-session`: go on in a copy of the reopened session, and leave that as it is.
     pub fork: bool,
-    /// Whether the binary was started as `claude` or `bingo-claude`.
+    /// Whether the binary was started as `claude` or `bingo-claude`. It then follows Claude Code
+    /// more closely, for hosts that expect it.
     pub as_claude: bool,
 }
 
+/// What a run writes to stdout.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Format {
+    /// The final answer, for a person or a pipe.
     #[default]
     Text,
+    /// One [`Frame`](crate::frame::Frame) a line.
     Json,
+    /// Claude Code's JSON lines, with a `result` line at the end of a turn.
     StreamJson,
 }
 
@@ -124,9 +158,12 @@ pub enum Format {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Stdin {
+    /// Read it, unless it is a terminal, or stays silent and seems only to have been left open.
     #[default]
     Auto,
+    /// Read it to its end, however long that takes.
     Wait,
+    /// Never read it.
     Ignore,
 }
 
@@ -135,54 +172,91 @@ pub enum Stdin {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Options {
+    /// `--cwd`: the directory to work in, if not the process's own.
     pub cwd: Option<String>,
+    /// `--add-dir`: more working directories.
     pub add_dirs: Vec<String>,
+    /// `--provider`: a built-in one, `script`, or one from the settings. If nothing names one, the
+    /// first whose variables are set is used.
     pub provider: Option<String>,
+    /// `--model`: any id. For the `script` provider, the file of replies.
     pub model: Option<String>,
+    /// `--fallback-model`: serves the rest of a turn in which the model is overloaded three times.
     pub fallback_model: Option<String>,
+    /// `--effort`: how hard the model should reason, from `none` to `max`.
     pub effort: Option<String>,
-    /// `adaptive` or `disabled`.
+    /// `--thinking`: `adaptive` or `disabled`.
     pub thinking: Option<String>,
+    /// `--max-thinking-tokens`: a thinking budget for the Anthropic API. 0 asks for no thinking.
     pub max_thinking_tokens: Option<u64>,
+    /// `--max-tokens`: the most output tokens in one reply.
     pub max_tokens: Option<u64>,
+    /// `--system-prompt`: replaces bingo's own. It may be empty.
     pub system_prompt: Option<String>,
+    /// `--system-prompt-file`: the path of a text that replaces bingo's system prompt.
     pub system_prompt_file: Option<String>,
+    /// `--append-system-prompt`: goes after the system prompt, whichever that is.
     pub append_system_prompt: Option<String>,
-    /// Names of built-in tools, with commas between them, or `default`.
+    /// `--tools`: names of built-in tools, with commas between them, or `default`. Empty means
+    /// none.
     pub tools: Option<String>,
+    /// `--max-turns`: the most model rounds in one turn. The name is Claude Code's.
     pub max_turns: Option<u32>,
+    /// `--max-retries`: how often one failed request is sent again.
     pub max_retries: Option<u32>,
+    /// `--max-total-tokens`: no request is sent once a session and its subagents have used this
+    /// many in the run.
     pub max_total_tokens: Option<u64>,
+    /// `--idle-timeout`, in milliseconds: how long a provider may be silent before a retry.
     pub idle_timeout_ms: Option<u64>,
+    /// `--timeout`, in milliseconds: how long a turn may take.
     pub timeout_ms: Option<u64>,
+    /// `--fail-on-denial`: a denied call fails the turn. Otherwise the model is told, and goes on.
     pub fail_on_denial: bool,
+    /// `--permission-mode`: `default`, `acceptEdits`, `plan`, `dontAsk` or `bypassPermissions`.
     pub permission_mode: Option<String>,
-    /// Lets a host switch to `bypassPermissions` later.
+    /// `--allow-dangerously-skip-permissions`: lets a host switch to `bypassPermissions` later.
     pub allow_bypass: bool,
+    /// `--allowed-tools`: allow rules. Each string may hold several, as in `Bash(git *),Edit`.
     pub allowed_tools: Vec<String>,
+    /// `--disallowed-tools`: deny rules, written in the same way. A denial always wins.
     pub disallowed_tools: Vec<String>,
+    /// `--sandbox`: `workspace` confines what commands may write and reach, and `off` does not.
     pub sandbox: Option<String>,
-    /// Paths or inline JSON, as are `mcp_config`, `json_schema` and `agents`.
+    /// `--settings`: layers above the settings files, each a path or inline JSON.
     pub settings: Vec<String>,
+    /// `--setting-sources`: which of `user`, `project` and `local` to load, with commas between
+    /// them. Empty means none.
     pub setting_sources: Option<String>,
+    /// `--trust-project`: lets the project's settings widen permissions, in this run only.
     pub trust_project: bool,
+    /// `--mcp-config`: more MCP servers, each configuration a path or inline JSON.
     pub mcp_config: Vec<String>,
+    /// `--strict-mcp-config`: use no MCP servers but those.
     pub strict_mcp_config: bool,
+    /// `--json-schema`: a schema that the answer must fit, as a path or inline JSON.
     pub json_schema: Option<String>,
+    /// `--agents`: named subagents, as a path or inline JSON.
     pub agents: Option<String>,
+    /// `--no-session-persistence`: keep no journal, so that the session cannot be reopened.
     pub no_session_persistence: bool,
+    /// `--verbose`: show tool results and token counts on stderr.
     pub verbose: bool,
+    /// `--debug`: show each HTTP exchange on stderr, without keys.
     pub debug: bool,
 }
 
-/// The facts of the process.
+/// What the core knows of its process, since it cannot ask the OS.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Environment {
+    /// The process's directory, as an absolute path.
     pub cwd: String,
+    /// The OS and the architecture, such as `linux x86_64`, for the model to be told.
     pub platform: String,
     /// Seeds ids and jitter. Give each run a different one.
     pub seed: u64,
+    /// Decides whether there is a person to ask, and whether output is drawn for one.
     pub terminal: Terminal,
     /// The names of the variables that are set, with a value only where it is known not to be a
     /// key.
@@ -193,12 +267,16 @@ pub struct Environment {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Terminal {
+    /// With `stdout`, a person is there to type prompts and answer questions.
     pub stdin: bool,
+    /// Prose is shown as it comes, and control characters in it are escaped.
     pub stdout: bool,
+    /// Notices and errors are written for a person, and not as lines for a program.
     pub stderr: bool,
 }
 
-const READABLE: [&str; 7] = [
+/// The variables whose values the core may see. Nothing that can hold a key belongs here.
+const READABLE: &[&str] = &[
     "HOME",
     "BINGO_HOME",
     "XDG_DATA_HOME",
@@ -209,7 +287,10 @@ const READABLE: [&str; 7] = [
 ];
 
 impl Environment {
-    /// Takes the process's variables. Most values, and so every key, are dropped here.
+    /// Takes the process's variables. Most values, and so every key, are dropped here, and a blank
+    /// variable counts as unset.
+    ///
+    /// `platform` starts empty, and no stream counts as a terminal.
     pub fn new(
         cwd: impl Into<String>,
         seed: u64,
@@ -234,6 +315,7 @@ impl Environment {
         self.variables.contains_key(name)
     }
 
+    /// A variable's value. It is always `None` for one that is not in [`READABLE`].
     pub(crate) fn value(&self, name: &str) -> Option<&str> {
         self.variables.get(name)?.as_deref()
     }
@@ -242,22 +324,25 @@ impl Environment {
         self.value("HOME")
     }
 
+    /// bingo's directory under an XDG variable, or under `default` in the home directory. The
+    /// standard says to ignore a relative path there.
     fn xdg(&self, variable: &str, default: &str) -> Option<String> {
-        let given = self
-            .value(variable)
-            .filter(|directory| directory.starts_with('/'))
-            .map(String::from);
-        let base = given.or_else(|| Some(crate::util::path::join(self.home()?, default)))?;
-        Some(crate::util::path::join(&base, "bingo"))
+        let base = match self.value(variable) {
+            Some(directory) if directory.starts_with('/') => directory.into(),
+            _ => path::join(self.home()?, default),
+        };
+        Some(path::join(&base, "bingo"))
     }
 
+    /// Where sessions and trust are kept, or `None` if there is no home to put them in.
     pub(crate) fn data_directory(&self) -> Option<String> {
-        let moved = self
-            .value("BINGO_HOME")
-            .map(|home| crate::util::path::join(&self.cwd, home));
-        moved.or_else(|| self.xdg("XDG_DATA_HOME", ".local/share"))
+        match self.value("BINGO_HOME") {
+            Some(home) => Some(path::join(&self.cwd, home)),
+            None => self.xdg("XDG_DATA_HOME", ".local/share"),
+        }
     }
 
+    /// Where the user's settings are.
     pub(crate) fn config_directory(&self) -> Option<String> {
         self.xdg("XDG_CONFIG_HOME", ".config")
     }
