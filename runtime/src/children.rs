@@ -18,9 +18,9 @@ use smol::stream::StreamExt;
 use smol::{Async, LocalExecutor, Timer};
 
 use crate::descriptors::out_of_curls_way;
-use crate::vault::Vault;
-use crate::world::Reporter;
-use crate::{failure, lineage, sandbox};
+use crate::driver::Reporter;
+use crate::secrets::Vault;
+use crate::{failure, procfs, sandbox};
 
 const PIECE: usize = 64 << 10;
 /// The most that a pipe can hold when its writer exits.
@@ -89,7 +89,7 @@ impl Children {
                 #[cfg(target_os = "linux")]
                 let _ = process::set_child_subreaper(Some(process::getpid()));
                 Setup {
-                    inherited: lineage::children_of(process::getpid()),
+                    inherited: procfs::children_of(process::getpid()),
                     has_terminal: std::fs::File::open("/dev/tty").is_ok(),
                 }
             }
@@ -217,7 +217,7 @@ impl Children {
         let Some(child) = table.get_mut(&id) else {
             return;
         };
-        let moved = lineage::descendants_of(child.leader)
+        let moved = procfs::descendants_of(child.leader)
             .into_iter()
             .filter(|&pid| process::getpgid(Some(pid)) == Ok(pid) && !child.groups.contains(&pid));
         child.groups.extend(moved.collect::<Vec<_>>());
@@ -240,7 +240,7 @@ impl Children {
         };
         loop {
             while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
-            let strays: Vec<Pid> = lineage::children_of(process::getpid())
+            let strays: Vec<Pid> = procfs::children_of(process::getpid())
                 .into_iter()
                 .filter(|pid| !setup.inherited.contains(pid))
                 .collect();

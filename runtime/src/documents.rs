@@ -10,7 +10,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::files::open_regular;
-use crate::vault::Vault;
+use crate::secrets::Vault;
 use crate::{failure, invalid};
 
 const DOCUMENT_BYTES: u64 = 16 << 20;

@@ -15,9 +15,9 @@ use memchr::memmem;
 use smol::future::{self, FutureExt};
 use smol::io::AsyncReadExt;
 
+use crate::driver::{Order, Reporter};
 use crate::invalid;
-use crate::vault::Vault;
-use crate::world::{Order, Reporter};
+use crate::secrets::Vault;
 
 /// The most that curl delivers at once, and the most that the machine is given.
 const BUFFER: usize = 16 << 10;

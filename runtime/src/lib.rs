@@ -14,17 +14,17 @@
 mod children;
 mod descriptors;
 mod documents;
+mod driver;
 mod files;
 mod http;
 mod journals;
-mod lineage;
+mod procfs;
 mod sandbox;
 mod search;
+mod secrets;
 mod signals;
 mod stdio;
 mod tape;
-mod vault;
-mod world;
 
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IsTerminal};
@@ -79,7 +79,7 @@ pub fn run(config: Config) -> u8 {
 
 /// Like [`run`], with a tape or a line editor.
 pub fn run_with(config: Config, extras: Extras) -> u8 {
-    world::run(config, extras)
+    driver::run(config, extras)
 }
 
 fn failure(error: io::Error) -> Failure {

@@ -10,7 +10,7 @@ use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
 
-use crate::{failure, lineage};
+use crate::{failure, procfs};
 
 /// Whoever started bingo may have made the stream non-blocking.
 fn patiently<T>(
@@ -81,7 +81,7 @@ pub(crate) fn read() -> Outcome {
 pub(crate) fn is_left_open() -> bool {
     fstat(stdin()).is_ok_and(|status| match FileType::from_raw_mode(status.st_mode) {
         FileType::Socket => true,
-        FileType::Fifo => lineage::an_ancestor_writes_to_stdin(),
+        FileType::Fifo => procfs::an_ancestor_writes_to_stdin(),
         _ => false,
     })
 }

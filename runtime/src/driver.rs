@@ -16,8 +16,8 @@ use smol::{LocalExecutor, Timer, unblock};
 
 use crate::children::Children;
 use crate::journals::Journals;
+use crate::secrets::Vault;
 use crate::tape::Recorder;
-use crate::vault::Vault;
 use crate::{Extras, descriptors, documents, files, http, sandbox, search, signals, stdio};
 
 /// How far the children's output may run ahead of the machine.
