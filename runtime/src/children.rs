@@ -17,9 +17,9 @@ use smol::io::AsyncWriteExt;
 use smol::stream::StreamExt;
 use smol::{Async, LocalExecutor, Timer};
 
-use crate::descriptors::out_of_curls_way;
+use crate::descriptors::move_above_select_limit;
 use crate::driver::Reporter;
-use crate::secrets::Vault;
+use crate::secrets::Secrets;
 use crate::{failure, procfs, sandbox};
 
 const PIECE: usize = 64 << 10;
@@ -50,11 +50,11 @@ struct Child {
     /// Its own group, and any that its descendants had moved to when it was signalled, as `timeout`
     /// does.
     groups: Vec<Pid>,
-    news: Sender<News>,
+    news: Sender<ChildEvent>,
     feeds: Option<Sender<Feed>>,
 }
 
-enum News {
+enum ChildEvent {
     Exited(i32),
     /// Some process has ended, which may have been the group's last.
     Reaped,
@@ -100,10 +100,10 @@ impl Children {
     pub(crate) fn spawn(
         &mut self,
         spawn: &Spawn,
-        vault: &Vault,
+        secrets: &Secrets,
         reporter: Reporter,
     ) -> Result<impl Future<Output = Outcome> + use<>, Failure> {
-        let argv: Vec<String> = spawn.argv.iter().map(|word| vault.expand(word)).collect();
+        let argv: Vec<String> = spawn.argv.iter().map(|word| secrets.expand(word)).collect();
         let (program, arguments) = argv.split_first().ok_or_else(Failure::unsupported)?;
         let mut command = Command::new(program);
         command.args(arguments).current_dir(&spawn.cwd);
@@ -114,7 +114,7 @@ impl Children {
             spawn
                 .env
                 .iter()
-                .map(|(name, value)| (name, vault.expand(value))),
+                .map(|(name, value)| (name, secrets.expand(value))),
         );
         let name = spawn.argv.first().map_or("", |program| program.as_str());
         self.launch(command, spawn, reporter).map_err(|error| {
@@ -144,15 +144,18 @@ impl Children {
             let ((from_bingo, to_child), (from_child, to_bingo)) = (io::pipe()?, io::pipe()?);
             command.stdin(from_bingo).stderr(to_bingo);
             (stdin, stderr) = (
-                Some(Async::new(out_of_curls_way(to_child))?),
-                Some(Async::new(out_of_curls_way(from_child))?),
+                Some(Async::new(move_above_select_limit(to_child))?),
+                Some(Async::new(move_above_select_limit(from_child))?),
             );
         } else {
             command.stdin(Stdio::null()).stderr(writer.try_clone()?);
         }
         command.stdout(writer);
         let pipes = [
-            (Stream::Out, Some(Async::new(out_of_curls_way(stdout))?)),
+            (
+                Stream::Out,
+                Some(Async::new(move_above_select_limit(stdout))?),
+            ),
             (Stream::Err, stderr),
         ];
         let mut start = move || command.spawn().map(|child| Pid::from_child(&child));
@@ -160,7 +163,7 @@ impl Children {
             Some(sandbox) => sandbox::confined(sandbox, start)?,
             None => start()?,
         };
-        let ((news, heard), (feeds, fed)) =
+        let ((news, events), (feeds, fed)) =
             (async_channel::unbounded(), async_channel::unbounded());
         self.table.borrow_mut().insert(
             reporter.id,
@@ -175,7 +178,7 @@ impl Children {
             feed(stdin, fed).await;
             future::pending().await
         };
-        Ok(watch(pipes, heard, reporter, self.table.clone()).or(feeding))
+        Ok(watch(pipes, events, reporter, self.table.clone()).or(feeding))
     }
 
     pub(crate) fn feed(
@@ -226,7 +229,7 @@ impl Children {
             let _ = process::kill_process_group(group, signal)
                 .and_then(|()| process::kill_process_group(group, Signal::CONT));
         }
-        let _ = child.news.try_send(News::Signalled(signal));
+        let _ = child.news.try_send(ChildEvent::Signalled(signal));
     }
 
     pub(crate) fn forget(&self, id: Id) {
@@ -234,20 +237,20 @@ impl Children {
     }
 
     /// Kills the processes that left their groups and were orphaned.
-    pub(crate) fn end_strays(&self) {
+    pub(crate) fn kill_orphans(&self) {
         let (Some(setup), start) = (&self.setup, Instant::now()) else {
             return;
         };
         loop {
             while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
-            let strays: Vec<Pid> = procfs::children_of(process::getpid())
+            let orphans: Vec<Pid> = procfs::children_of(process::getpid())
                 .into_iter()
                 .filter(|pid| !setup.inherited.contains(pid))
                 .collect();
-            if strays.is_empty() || start.elapsed() > UNKILLABLE {
+            if orphans.is_empty() || start.elapsed() > UNKILLABLE {
                 return;
             }
-            strays
+            orphans
                 .into_iter()
                 .for_each(|pid| _ = process::kill_process(pid, Signal::KILL));
             std::thread::sleep(Duration::from_millis(1));
@@ -264,10 +267,10 @@ async fn reap(mut signals: Signals, table: Table) {
                 .unwrap_or(1);
             let table = table.borrow();
             match table.values().find(|child| child.leader == pid) {
-                Some(child) => drop(child.news.try_send(News::Exited(code))),
+                Some(child) => drop(child.news.try_send(ChildEvent::Exited(code))),
                 None => table
                     .values()
-                    .for_each(|child| drop(child.news.try_send(News::Reaped))),
+                    .for_each(|child| drop(child.news.try_send(ChildEvent::Reaped))),
             }
         }
     }
@@ -296,7 +299,7 @@ async fn drain((stream, pipe): &mut Pipe, limit: usize, reporter: &Reporter) {
     }
 }
 
-async fn readable((_, pipe): &Pipe) -> Option<News> {
+async fn readable((_, pipe): &Pipe) -> Option<ChildEvent> {
     match pipe {
         Some(pipe) => pipe.readable().await.ok().and(None),
         None => future::pending().await,
@@ -305,7 +308,7 @@ async fn readable((_, pipe): &Pipe) -> Option<News> {
 
 async fn watch(
     mut pipes: [Pipe; 2],
-    heard: Receiver<News>,
+    events: Receiver<ChildEvent>,
     reporter: Reporter,
     table: Table,
 ) -> Outcome {
@@ -320,7 +323,7 @@ async fn watch(
             .await;
             None
         };
-        let news = async { heard.recv().await.ok() }
+        let news = async { events.recv().await.ok() }
             .or(readable(&pipes[0]))
             .or(readable(&pipes[1]))
             .or(poll)
@@ -328,7 +331,7 @@ async fn watch(
         for pipe in &mut pipes {
             drain(
                 pipe,
-                if matches!(news, Some(News::Exited(_))) {
+                if matches!(news, Some(ChildEvent::Exited(_))) {
                     PIPE_CAPACITY
                 } else {
                     PIECE
@@ -338,17 +341,17 @@ async fn watch(
             .await;
         }
         match news {
-            Some(News::Exited(code)) => {
+            Some(ChildEvent::Exited(code)) => {
                 has_exited = true;
                 reporter.report(Report::Exited(code)).await;
             }
-            Some(News::Signalled(signal)) => {
+            Some(ChildEvent::Signalled(signal)) => {
                 (is_signalled, killed_at) = (
                     true,
                     killed_at.or((signal == Signal::KILL).then(Instant::now)),
                 )
             }
-            Some(News::Reaped) | None => {}
+            Some(ChildEvent::Reaped) | None => {}
         }
         let is_empty = || {
             table.borrow().get(&reporter.id).is_none_or(|child| {

@@ -21,7 +21,7 @@ pub(crate) fn expect_many() {
 
 /// Moves a descriptor out of the first 1,024. A curl built without this workspace's Cargo config
 /// can use no others.
-pub(crate) fn out_of_curls_way<T: From<OwnedFd> + AsFd>(file: T) -> T {
+pub(crate) fn move_above_select_limit<T: From<OwnedFd> + AsFd>(file: T) -> T {
     if !EXPECTS_MANY.load(Ordering::Relaxed) {
         return file;
     }

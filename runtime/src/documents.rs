@@ -10,7 +10,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::files::open_regular;
-use crate::secrets::Vault;
+use crate::secrets::Secrets;
 use crate::{failure, invalid};
 
 const DOCUMENT_BYTES: u64 = 16 << 20;
@@ -48,11 +48,11 @@ pub(crate) fn read_text(path: &str, limit: u64) -> Outcome {
     ))
 }
 
-pub(crate) fn decode(source: &Source, withhold: &[String], vault: &Vault) -> Outcome {
+pub(crate) fn decode(source: &Source, withhold: &[String], secrets: &Secrets) -> Outcome {
     let bytes = match source {
         Source::Found(path) => read_all(open_regular(path)?.0, DOCUMENT_BYTES)?,
         Source::Named(path) => read_all(File::open(path).map_err(failure)?, DOCUMENT_BYTES)?,
-        Source::Inline(text) => vault
+        Source::Inline(text) => secrets
             .recall(text)
             .unwrap_or_else(|| text.clone())
             .into_bytes(),
@@ -72,7 +72,7 @@ pub(crate) fn decode(source: &Source, withhold: &[String], vault: &Vault) -> Out
     let mut value = tree.map_or(Value::Null, Value::from);
     withhold
         .iter()
-        .for_each(|path| hide(&mut value, &path.split('/').collect::<Vec<_>>(), vault));
+        .for_each(|path| hide(&mut value, &path.split('/').collect::<Vec<_>>(), secrets));
     Ok(Returned::Document {
         value,
         digest: Sha256::digest(&bytes)
@@ -97,14 +97,14 @@ fn repeated_key<'a>(value: &'a ast::Value) -> Option<&'a ast::ObjectProp<'a>> {
     }
 }
 
-fn hide(value: &mut Value, path: &[&str], vault: &Vault) {
+fn hide(value: &mut Value, path: &[&str], secrets: &Secrets) {
     match (value, path) {
-        (Value::String(text), []) => *text = vault.hold(text),
+        (Value::String(text), []) => *text = secrets.hold(text),
         (Value::Object(fields), [key, rest @ ..]) => {
             fields
                 .iter_mut()
                 .filter(|(name, _)| *key == "*" || name == key)
-                .for_each(|(_, inner)| hide(inner, rest, vault));
+                .for_each(|(_, inner)| hide(inner, rest, secrets));
         }
         _ => {}
     }

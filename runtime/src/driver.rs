@@ -16,7 +16,7 @@ use smol::{LocalExecutor, Timer, unblock};
 
 use crate::children::Children;
 use crate::journals::Journals;
-use crate::secrets::Vault;
+use crate::secrets::Secrets;
 use crate::tape::Recorder;
 use crate::{Extras, descriptors, documents, files, http, sandbox, search, signals, stdio};
 
@@ -25,7 +25,7 @@ const INBOX: usize = 8;
 
 /// What the machine can say to an operation under way.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Order {
+pub(crate) enum Control {
     More,
     Cancel,
 }
@@ -44,13 +44,13 @@ impl Reporter {
     }
 }
 
-struct World {
+struct Driver {
     executor: Rc<LocalExecutor<'static>>,
     inbox: Sender<Input>,
     /// The reports of operations that were done on the spot.
     ready: VecDeque<Input>,
-    orders: HashMap<Id, Sender<Order>>,
-    vault: Arc<Vault>,
+    controls: HashMap<Id, Sender<Control>>,
+    secrets: Arc<Secrets>,
     clients: Rc<http::Clients>,
     children: Children,
     journals: Journals,
@@ -81,11 +81,11 @@ impl Clock {
 }
 
 pub(crate) fn run(mut config: Config, extras: Extras) -> u8 {
-    let vault = Arc::new(Vault::default());
+    let secrets = Arc::new(Secrets::default());
     config
         .options
         .inline_documents()
-        .for_each(|document| *document = vault.hold(document));
+        .for_each(|document| *document = secrets.hold(document));
     let recorder = extras.tape.and_then(|path| {
         let refused = |error| {
             let run = if let Command::Run(run) = &config.command {
@@ -111,35 +111,35 @@ pub(crate) fn run(mut config: Config, extras: Extras) -> u8 {
     match signals::forward(inbox.clone()) {
         Ok(forwarding) => executor.spawn(forwarding).detach(),
         Err(error) => {
-            return stdio::complain(&Error::new(
+            return stdio::report_error(&Error::new(
                 Code::Internal,
                 format!("cannot listen for signals: {error}"),
             ));
         }
     }
-    let (ready, orders, clients, journals, scratch) = Default::default();
+    let (ready, controls, clients, journals, scratch) = Default::default();
     let children = Children::new(executor.clone());
-    let mut world = World {
+    let mut driver = Driver {
         executor: executor.clone(),
         inbox,
         ready,
-        orders,
-        vault,
+        controls,
+        secrets,
         clients,
         children,
         journals,
         scratch,
         line_editor: extras.line_editor,
     };
-    let code = smol::block_on(executor.run(world.drive(Machine::new(config), recorder, &inputs)));
-    world.children.end_strays();
-    world.scratch.clear();
+    let code = smol::block_on(executor.run(driver.drive(Machine::new(config), recorder, &inputs)));
+    driver.children.kill_orphans();
+    driver.scratch.clear();
     // The process is about to end, and closing connections and threads first would only delay that.
-    std::mem::forget(world);
+    std::mem::forget(driver);
     code
 }
 
-impl World {
+impl Driver {
     async fn drive(
         &mut self,
         mut machine: Machine,
@@ -154,14 +154,14 @@ impl World {
             while let Some(effect) = machine.poll_effect() {
                 match effect {
                     Effect::Start(id, op) => self.start(id, op),
-                    Effect::More(id) => self.order(id, Order::More),
-                    Effect::Cancel(id) => self.order(id, Order::Cancel),
+                    Effect::More(id) => self.control(id, Control::More),
+                    Effect::Cancel(id) => self.control(id, Control::Cancel),
                     Effect::Kill(id) => self.children.kill(id),
                     Effect::Exit(code) => {
                         std::mem::forget(machine);
                         return recorder
                             .map_or(Ok(()), Recorder::finish)
-                            .map_or_else(|error| stdio::complain(&error), |()| code);
+                            .map_or_else(|error| stdio::report_error(&error), |()| code);
                     }
                 }
             }
@@ -176,7 +176,7 @@ impl World {
                 }
             };
             if let Input::Report(id, Report::Done(_)) = &input {
-                self.orders.remove(id);
+                self.controls.remove(id);
                 self.children.forget(*id);
             }
             match &mut recorder {
@@ -186,21 +186,21 @@ impl World {
         }
     }
 
-    fn order(&mut self, id: Id, order: Order) {
-        if let Some(orders) = self.orders.get(&id) {
-            let _ = orders.try_send(order);
-        } else if order == Order::Cancel {
+    fn control(&mut self, id: Id, control: Control) {
+        if let Some(controls) = self.controls.get(&id) {
+            let _ = controls.try_send(control);
+        } else if control == Control::Cancel {
             self.children.terminate(id);
         }
     }
 
     fn start(&mut self, id: Id, op: Op) {
-        let (reporter, vault) = (
+        let (reporter, secrets) = (
             Reporter {
                 id,
                 inbox: self.inbox.clone(),
             },
-            self.vault.clone(),
+            self.secrets.clone(),
         );
         let outcome = match op {
             Op::Write(stream, bytes) if stdio::can_write_now(stream, bytes.len()) => {
@@ -212,61 +212,71 @@ impl World {
             Op::Write(stream, bytes) => {
                 return self.finish(reporter, unblock(move || stdio::write(stream, &bytes)));
             }
-            Op::ReadStdin => return self.look(reporter, |_| stdio::read()),
+            Op::ReadStdin => return self.spawn_cancellable(reporter, |_| stdio::read()),
             Op::InspectStdin => {
-                return self.look(reporter, |_| Ok(Returned::Flag(stdio::is_left_open())));
+                return self
+                    .spawn_cancellable(reporter, |_| Ok(Returned::Flag(stdio::is_left_open())));
             }
             Op::ReadLine { .. } => match self.line_editor {
-                Some(edit) => return self.look(reporter, move |_| edit(op)),
+                Some(edit) => return self.spawn_cancellable(reporter, move |_| edit(op)),
                 None => Err(Failure::unsupported()),
             },
             Op::Http(request) => {
-                let orders = self.take_orders(id);
+                let controls = self.take_controls(id);
                 return self.finish(
                     reporter.clone(),
-                    http::exchange(self.clients.clone(), vault, request, reporter, orders),
+                    http::exchange(self.clients.clone(), secrets, request, reporter, controls),
                 );
             }
-            Op::Spawn(spawn) => match self.children.spawn(&spawn, &vault, reporter.clone()) {
+            Op::Spawn(spawn) => match self.children.spawn(&spawn, &secrets, reporter.clone()) {
                 Ok(life) => return self.finish(reporter, life),
                 Err(failure) => Err(failure),
             },
             Op::Feed { child, bytes, last } => {
                 return self.finish(reporter, self.children.feed(child, bytes, last));
             }
-            Op::Resolve(paths) => return self.look(reporter, move |_| files::resolve(&paths)),
+            Op::Resolve(paths) => {
+                return self.spawn_cancellable(reporter, move |_| files::resolve(&paths));
+            }
             Op::Read {
                 path,
                 offset,
                 limit,
-            } => return self.look(reporter, move |_| files::read(&path, offset, limit)),
+            } => {
+                return self
+                    .spawn_cancellable(reporter, move |_| files::read(&path, offset, limit));
+            }
             Op::ReadText { path, limit } => {
-                return self.look(reporter, move |_| documents::read_text(&path, limit));
+                return self
+                    .spawn_cancellable(reporter, move |_| documents::read_text(&path, limit));
             }
             Op::Decode {
                 source: source @ Source::Named(_),
                 withhold,
             } => {
-                return self.look(reporter, move |_| {
-                    documents::decode(&source, &withhold, &vault)
+                return self.spawn_cancellable(reporter, move |_| {
+                    documents::decode(&source, &withhold, &secrets)
                 });
             }
             Op::Validate { schema, values } => {
-                return self.look(reporter, move |_| documents::validate(schema, &values));
+                return self
+                    .spawn_cancellable(reporter, move |_| documents::validate(schema, &values));
             }
-            Op::List(directory) => return self.look(reporter, move |_| files::list(&directory)),
+            Op::List(directory) => {
+                return self.spawn_cancellable(reporter, move |_| files::list(&directory));
+            }
             Op::Walk {
                 root,
                 globs,
                 file_type,
                 limit,
             } => {
-                return self.look(reporter, move |stop| {
+                return self.spawn_cancellable(reporter, move |stop| {
                     search::walk(&root, &globs, file_type.as_deref(), limit, stop)
                 });
             }
             Op::Search(search) => {
-                return self.look(reporter, move |stop| search::search(&search, stop));
+                return self.spawn_cancellable(reporter, move |stop| search::search(&search, stop));
             }
             Op::Replace {
                 path,
@@ -298,7 +308,7 @@ impl World {
                 bytes,
                 sync: false,
             } => self.journals.append(&path, &bytes),
-            Op::Decode { source, withhold } => documents::decode(&source, &withhold, &vault),
+            Op::Decode { source, withhold } => documents::decode(&source, &withhold, &secrets),
             Op::Lock { path, create } => self.journals.lock(path, create),
             Op::Truncate { path, length } => self.journals.truncate(&path, length),
             Op::Unlock(path) => self.journals.unlock(&path),
@@ -312,9 +322,9 @@ impl World {
             .push_back(Input::Report(id, Report::Done(outcome)));
     }
 
-    fn take_orders(&mut self, id: Id) -> Receiver<Order> {
+    fn take_controls(&mut self, id: Id) -> Receiver<Control> {
         let (sender, receiver) = async_channel::unbounded();
-        self.orders.insert(id, sender);
+        self.controls.insert(id, sender);
         receiver
     }
 
@@ -327,18 +337,18 @@ impl World {
 
     /// Runs blocking work that changes nothing, so that a cancel need not wait for it. It is told
     /// when to give up.
-    fn look(
+    fn spawn_cancellable(
         &mut self,
         reporter: Reporter,
         work: impl FnOnce(&AtomicBool) -> Outcome + Send + 'static,
     ) {
-        let (orders, stop) = (
-            self.take_orders(reporter.id),
+        let (controls, stop) = (
+            self.take_controls(reporter.id),
             Arc::new(AtomicBool::new(false)),
         );
         let told = stop.clone();
         let cancelled = async move {
-            let _ = orders.recv().await;
+            let _ = controls.recv().await;
             stop.store(true, Ordering::Relaxed);
             Err(Failure::cancelled())
         };

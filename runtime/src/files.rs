@@ -160,7 +160,7 @@ fn parent(path: &str) -> &Path {
     Path::new(path).parent().unwrap_or(Path::new("/"))
 }
 
-fn beside(path: &str, mode: u32) -> io::Result<NamedTempFile> {
+fn temp_file_beside(path: &str, mode: u32) -> io::Result<NamedTempFile> {
     Builder::new()
         .prefix(".bingo-")
         .permissions(Permissions::from_mode(mode))
@@ -196,31 +196,32 @@ fn fill(mut file: NamedTempFile, bytes: &[u8]) -> io::Result<NamedTempFile> {
 
 fn create(path: &str, bytes: &[u8]) -> io::Result<File> {
     fs::create_dir_all(parent(path))?;
-    Ok(fill(beside(path, 0o666)?, bytes)?.persist_noclobber(path)?)
+    Ok(fill(temp_file_beside(path, 0o666)?, bytes)?.persist_noclobber(path)?)
 }
 
 fn overwrite(path: &str, bytes: &[u8], old: &Metadata) -> io::Result<File> {
     // A rename would go through even where the file itself may not be written.
     let file = OpenOptions::new().read(true).write(true).open(path)?;
-    let twin = || {
-        let twin = beside(path, 0o600)?;
-        fchown(&twin, Some(old.uid()), Some(old.gid()))?;
+    let replacement = || {
+        let replacement = temp_file_beside(path, 0o600)?;
+        fchown(&replacement, Some(old.uid()), Some(old.gid()))?;
         // An access control list is one of these, and without it the mode would give the group more
         // than it had.
         for name in xattr::list(path).into_iter().flatten() {
             xattr::set(
-                twin.path(),
+                replacement.path(),
                 &name,
                 &xattr::get(path, &name)?.unwrap_or_default(),
             )?;
         }
-        twin.as_file()
+        replacement
+            .as_file()
             .set_permissions(old.permissions())
-            .map(|()| twin)
+            .map(|()| replacement)
     };
     // A rename would also part the file from its hard links, or from what its twin cannot be given.
-    match (old.nlink() == 1).then(twin) {
-        Some(Ok(twin)) => match fill(twin, bytes)?.persist(path) {
+    match (old.nlink() == 1).then(replacement) {
+        Some(Ok(replacement)) => match fill(replacement, bytes)?.persist(path) {
             Err(refused) if refused.error.kind() == io::ErrorKind::ResourceBusy => {
                 overwrite_in_place(file, bytes)
             }
@@ -254,7 +255,7 @@ pub(crate) fn make_private_parent(path: &str) -> io::Result<()> {
 
 pub(crate) fn save(path: &str, bytes: &[u8]) -> Outcome {
     done(make_private_parent(path).and_then(|()| {
-        let mut file = beside(path, 0o600)?;
+        let mut file = temp_file_beside(path, 0o600)?;
         file.write_all(bytes)?;
         Ok(file.persist(path).map(drop)?)
     }))

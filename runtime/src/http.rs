@@ -15,9 +15,9 @@ use memchr::memmem;
 use smol::future::{self, FutureExt};
 use smol::io::AsyncReadExt;
 
-use crate::driver::{Order, Reporter};
+use crate::driver::{Control, Reporter};
 use crate::invalid;
-use crate::secrets::Vault;
+use crate::secrets::Secrets;
 
 /// The most that curl delivers at once, and the most that the machine is given.
 const BUFFER: usize = 16 << 10;
@@ -52,15 +52,15 @@ impl Clients {
 
 pub(crate) async fn exchange(
     clients: Rc<Clients>,
-    vault: Arc<Vault>,
+    secrets: Arc<Secrets>,
     http: Http,
     reporter: Reporter,
-    orders: Receiver<Order>,
+    controls: Receiver<Control>,
 ) -> Outcome {
-    let (request, mask) = build(http, &vault)?;
+    let (request, mask) = build(http, &secrets)?;
     let client = clients.get().map_err(|error| describe(&error))?;
     let cancelled = async {
-        while orders.recv().await == Ok(Order::More) {}
+        while controls.recv().await == Ok(Control::More) {}
         Err(Failure::cancelled())
     };
     let outcome = match async {
@@ -72,7 +72,7 @@ pub(crate) async fn exchange(
     .or(cancelled)
     .await
     {
-        Ok(response) => relay(response, &mask, &reporter, &orders).await,
+        Ok(response) => relay(response, &mask, &reporter, &controls).await,
         Err(failure) => Err(failure),
     };
     if matches!(
@@ -87,11 +87,11 @@ pub(crate) async fn exchange(
     outcome.map_err(|failure| Failure::new(failure.kind, mask.text(&failure.message)))
 }
 
-fn build(http: Http, vault: &Vault) -> Result<(Request<AsyncBody>, Mask), Failure> {
-    let (url, mut secrets) = (vault.expand(&http.url), Vec::new());
+fn build(http: Http, secrets: &Secrets) -> Result<(Request<AsyncBody>, Mask), Failure> {
+    let (url, mut keys) = (secrets.expand(&http.url), Vec::new());
     let mut request = Request::builder().method(http.method.as_str()).uri(&url);
     for (name, text) in &http.headers {
-        let expanded = vault.expand(text);
+        let expanded = secrets.expand(text);
         let value = HeaderValue::from_str(expanded.trim()).map_err(|_| {
             invalid(format!(
                 "the {name} header has a character that a header cannot"
@@ -99,7 +99,7 @@ fn build(http: Http, vault: &Vault) -> Result<(Request<AsyncBody>, Mask), Failur
         })?;
         request = request.header(name, value);
         // In `Bearer x` and its like, the secret is the last word.
-        secrets.extend(
+        keys.extend(
             expanded
                 .split_whitespace()
                 .last()
@@ -119,14 +119,14 @@ fn build(http: Http, vault: &Vault) -> Result<(Request<AsyncBody>, Mask), Failur
     } else {
         http.body.into()
     };
-    Ok((request.body(body).map_err(invalid)?, Mask { secrets }))
+    Ok((request.body(body).map_err(invalid)?, Mask { keys }))
 }
 
 async fn relay(
     response: isahc::Response<AsyncBody>,
     mask: &Mask,
     reporter: &Reporter,
-    orders: &Receiver<Order>,
+    controls: &Receiver<Control>,
 ) -> Outcome {
     let status = response.status();
     let headers = response.headers().iter().map(|(name, value)| {
@@ -146,7 +146,7 @@ async fn relay(
         if let Some(outcome) = ending {
             return outcome;
         }
-        if orders.recv().await != Ok(Order::More) {
+        if controls.recv().await != Ok(Control::More) {
             return Err(Failure::cancelled());
         }
         // Whole lines only, so that no secret is cut in two before it is masked.
@@ -154,7 +154,7 @@ async fn relay(
             let start = unsent.len();
             let read = async { Some(read_available(&mut body, &mut buffer, &mut unsent).await) };
             ending = read
-                .or(async { orders.recv().await.ok().and(None) })
+                .or(async { controls.recv().await.ok().and(None) })
                 .await
                 .ok_or_else(Failure::cancelled)?;
             let line_end =
@@ -226,12 +226,12 @@ fn describe(error: &isahc::Error) -> Failure {
 
 /// Some servers quote the key that they refuse.
 struct Mask {
-    secrets: Vec<String>,
+    keys: Vec<String>,
 }
 
 impl Mask {
     fn text(&self, text: &str) -> String {
-        self.secrets
+        self.keys
             .iter()
             .fold(text.into(), |text, secret| text.replace(secret, "[key]"))
     }
@@ -240,7 +240,7 @@ impl Mask {
     /// stay as it is.
     fn errors(&self, lines: Vec<u8>, is_success: bool) -> Vec<u8> {
         let has = |line: &[u8], word: &str| memmem::find(line, word.as_bytes()).is_some();
-        if !self.secrets.iter().any(|secret| has(&lines, secret)) {
+        if !self.keys.iter().any(|secret| has(&lines, secret)) {
             return lines;
         }
         let is_error = |line: &[u8]| {

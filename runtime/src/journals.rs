@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use bingo_core::io::{Failure, FailureKind, Outcome, Returned};
 
-use crate::descriptors::out_of_curls_way;
+use crate::descriptors::move_above_select_limit;
 use crate::failure;
 use crate::files::{done, make_private_parent};
 
@@ -49,7 +49,7 @@ impl Journals {
                 self.open.insert(
                     path,
                     Journal {
-                        file: Arc::new(out_of_curls_way(file)),
+                        file: Arc::new(move_above_select_limit(file)),
                         is_new: found.len() == 0,
                     },
                 );

@@ -7,11 +7,11 @@ use bingo_core::io::Text;
 const HELD: &str = "BINGO_HELD_";
 
 #[derive(Default)]
-pub(crate) struct Vault {
+pub(crate) struct Secrets {
     held: Mutex<Vec<String>>,
 }
 
-impl Vault {
+impl Secrets {
     fn held(&self) -> MutexGuard<'_, Vec<String>> {
         self.held.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -29,7 +29,7 @@ impl Vault {
         format!("${{{HELD}{index}}}")
     }
 
-    /// The text that a template from [`Vault::hold`] stands for.
+    /// The text that a template from [`Secrets::hold`] stands for.
     pub(crate) fn recall(&self, template: &str) -> Option<String> {
         let index: usize = template
             .strip_prefix("${")?
@@ -73,15 +73,15 @@ mod tests {
 
     #[test]
     fn only_templates_expand() {
-        let vault = Vault::default();
-        let template = |text: &str| vault.expand(&Text::Template(text.into()));
+        let secrets = Secrets::default();
+        let template = |text: &str| secrets.expand(&Text::Template(text.into()));
         assert_eq!(
             template("${BINGO_UNSET:-a} ${BINGO_UNSET} $HOME ${"),
             "a ${BINGO_UNSET} $HOME ${"
         );
-        assert_eq!(template(&vault.hold("x ${BINGO_UNSET:-b}")), "x b");
+        assert_eq!(template(&secrets.hold("x ${BINGO_UNSET:-b}")), "x b");
         assert_eq!(
-            vault.expand(&"${BINGO_UNSET:-a}".into()),
+            secrets.expand(&"${BINGO_UNSET:-a}".into()),
             "${BINGO_UNSET:-a}"
         );
     }

@@ -13,7 +13,7 @@ use rustix::stdio::{stderr, stdin, stdout};
 use crate::{failure, procfs};
 
 /// Whoever started bingo may have made the stream non-blocking.
-fn patiently<T>(
+fn retry_until_ready<T>(
     stream: BorrowedFd,
     ready: PollFlags,
     mut attempt: impl FnMut() -> Result<T, Errno>,
@@ -60,8 +60,9 @@ pub(crate) fn write(stream: Stream, mut bytes: &[u8]) -> Outcome {
         stderr()
     };
     while !bytes.is_empty() {
-        let written = patiently(stream, PollFlags::OUT, || rustix::io::write(stream, bytes))
-            .map_err(|error| failure(error.into()))?;
+        let written =
+            retry_until_ready(stream, PollFlags::OUT, || rustix::io::write(stream, bytes))
+                .map_err(|error| failure(error.into()))?;
         bytes = &bytes[written..];
     }
     Ok(Returned::Nothing)
@@ -69,7 +70,7 @@ pub(crate) fn write(stream: Stream, mut bytes: &[u8]) -> Outcome {
 
 pub(crate) fn read() -> Outcome {
     let mut bytes = Vec::with_capacity(64 << 10);
-    match patiently(stdin(), PollFlags::IN, || {
+    match retry_until_ready(stdin(), PollFlags::IN, || {
         rustix::io::read(stdin(), rustix::buffer::spare_capacity(&mut bytes))
     }) {
         Ok(_) => Ok(Returned::Bytes(bytes)),
@@ -87,7 +88,7 @@ pub(crate) fn is_left_open() -> bool {
 }
 
 /// Reports a failure that the machine cannot know of, and gives the exit code for that.
-pub(crate) fn complain(error: &Error) -> u8 {
+pub(crate) fn report_error(error: &Error) -> u8 {
     let _ = write(Stream::Err, format!("{error}\n").as_bytes());
     1
 }

@@ -78,7 +78,7 @@ pub fn replay(path: &Path) -> u8 {
         }
     };
     play().unwrap_or_else(|error: Error| {
-        stdio::complain(&Error::new(
+        stdio::report_error(&Error::new(
             error.code,
             format!("cannot replay {}: {}", path.display(), error.message),
         ))
