@@ -1,5 +1,7 @@
 //! HTTP, by isahc.
 
+mod mask;
+
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -11,13 +13,14 @@ use isahc::config::Configurable;
 use isahc::error::ErrorKind;
 use isahc::http::HeaderValue;
 use isahc::{AsyncBody, HttpClient, Request};
-use memchr::memmem;
+
 use smol::future::{self, FutureExt};
 use smol::io::AsyncReadExt;
 
 use crate::driver::{Control, Reporter};
 use crate::invalid;
 use crate::secrets::Secrets;
+use mask::Mask;
 
 /// The most that curl delivers at once, and the most that the machine is given.
 const BUFFER: usize = 16 << 10;
@@ -221,44 +224,5 @@ fn describe(error: &isahc::Error) -> Failure {
         ))
     } else {
         Failure::new(kind, cause)
-    }
-}
-
-/// Some servers quote the key that they refuse.
-struct Mask {
-    keys: Vec<String>,
-}
-
-impl Mask {
-    fn text(&self, text: &str) -> String {
-        self.keys
-            .iter()
-            .fold(text.into(), |text, secret| text.replace(secret, "[key]"))
-    }
-
-    /// A placeholder key such as `ollama` may be a word of the model's answer too, and that must
-    /// stay as it is.
-    fn errors(&self, lines: Vec<u8>, is_success: bool) -> Vec<u8> {
-        let has = |line: &[u8], word: &str| memmem::find(line, word.as_bytes()).is_some();
-        if !self.keys.iter().any(|secret| has(&lines, secret)) {
-            return lines;
-        }
-        let is_error = |line: &[u8]| {
-            !is_success
-                || has(line, "\"error\"")
-                || line.trim_ascii_start().starts_with(b"<")
-                || line.trim_ascii_start().starts_with(b"\"")
-        };
-        let masked = |line: &[u8]| {
-            if is_error(line) {
-                self.text(&String::from_utf8_lossy(line)).into_bytes()
-            } else {
-                line.to_vec()
-            }
-        };
-        lines
-            .split_inclusive(|&byte| byte == b'\n')
-            .flat_map(masked)
-            .collect()
     }
 }
