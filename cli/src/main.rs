@@ -2,7 +2,10 @@
 
 mod command;
 mod flags;
+mod foreign;
+mod options;
 mod terminal;
+mod values;
 mod words;
 
 use std::process::ExitCode;
