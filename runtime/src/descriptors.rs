@@ -4,23 +4,24 @@
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use rustix::process::{Resource, getrlimit, setrlimit};
 
 /// Growing the table of descriptors takes milliseconds, which a run with only a few should not pay.
 static EXPECTS_MANY: AtomicBool = AtomicBool::new(false);
 
+/// Raises the soft limit on open files as far as is useful and allowed. It never lowers it.
 pub(crate) fn expect_many() {
     const WANTED: u64 = 1 << 16;
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let current = current.map(|soft| soft.max(maximum.unwrap_or(WANTED).min(WANTED)));
-    EXPECTS_MANY.store(
-        setrlimit(Resource::Nofile, Rlimit { current, maximum }).is_ok(),
-        Ordering::Relaxed,
-    );
+    // In an `Rlimit`, `None` is no limit.
+    let mut limit = getrlimit(Resource::Nofile);
+    let allowed = limit.maximum.unwrap_or(WANTED).min(WANTED);
+    limit.current = limit.current.map(|soft| soft.max(allowed));
+    let is_raised = setrlimit(Resource::Nofile, limit).is_ok();
+    EXPECTS_MANY.store(is_raised, Ordering::Relaxed);
 }
 
-/// Moves a descriptor out of the first 1,024. A curl built without this workspace's Cargo config
-/// can use no others.
+/// Moves a descriptor out of the first 1,024, if it can, to leave those to curl. A curl built
+/// without this workspace's Cargo config waits with `select`, and can use no others.
 pub(crate) fn move_above_select_limit<T: From<OwnedFd> + AsFd>(file: T) -> T {
     if !EXPECTS_MANY.load(Ordering::Relaxed) {
         return file;

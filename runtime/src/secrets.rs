@@ -1,69 +1,77 @@
-//! Keeps secrets from the core: holds the strings that it must not see, and fills in `${NAME}`.
+//! Keeps secrets from the core, and so from the journals and tapes that it writes.
+//!
+//! The core refers to a secret by a [`Text::Template`]. That is either text with `${NAME}` for an
+//! environment variable, or a placeholder for a string that is held here. It is expanded only on
+//! its way into a request or a child.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bingo_core::io::Text;
 
-const HELD: &str = "BINGO_HELD_";
+/// A placeholder is `${BINGO_HELD_N}`, where N is an index into [`Secrets::held`].
+const PLACEHOLDER_PREFIX: &str = "BINGO_HELD_";
 
+/// The strings that were withheld from the core: inline settings, and values in settings files.
 #[derive(Default)]
 pub(crate) struct Secrets {
+    /// It only grows, so a placeholder stays good for the whole run.
     held: Mutex<Vec<String>>,
 }
 
 impl Secrets {
-    fn held(&self) -> MutexGuard<'_, Vec<String>> {
-        self.held.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// Gives a template that stands for the text.
+    /// Keeps a text, and gives a placeholder for it. Equal texts get equal placeholders, so the
+    /// core can still compare them.
     pub(crate) fn hold(&self, text: &str) -> String {
-        let mut held = self.held();
-        let index = held
-            .iter()
-            .position(|known| known == text)
-            .unwrap_or_else(|| {
+        let mut held = self.lock();
+        let index = match held.iter().position(|known| known == text) {
+            Some(index) => index,
+            None => {
                 held.push(text.into());
                 held.len() - 1
-            });
-        format!("${{{HELD}{index}}}")
+            }
+        };
+        format!("${{{PLACEHOLDER_PREFIX}{index}}}")
     }
 
-    /// The text that a template from [`Secrets::hold`] stands for.
-    pub(crate) fn recall(&self, template: &str) -> Option<String> {
-        let index: usize = template
-            .strip_prefix("${")?
-            .strip_prefix(HELD)?
-            .strip_suffix('}')?
-            .parse()
-            .ok()?;
-        self.held().get(index).cloned()
+    /// The text behind a placeholder from [`Secrets::hold`], or `None` for any other string.
+    pub(crate) fn recall(&self, placeholder: &str) -> Option<String> {
+        let name = placeholder.strip_prefix("${")?.strip_suffix('}')?;
+        let index: usize = name.strip_prefix(PLACEHOLDER_PREFIX)?.parse().ok()?;
+        self.lock().get(index).cloned()
     }
 
-    /// An unset variable with no default stays as it was written.
+    /// Fills in a template. A held string may have variables in it too. An unset variable with no
+    /// default stays as it was written.
     pub(crate) fn expand(&self, text: &Text) -> String {
         let Text::Template(template) = text else {
             return text.as_str().into();
         };
         let recalled = self.recall(template);
-        let (mut rest, mut expanded) = (recalled.as_deref().unwrap_or(template), String::new());
-        while let Some((before, (inside, after))) = rest
-            .split_once("${")
-            .and_then(|(before, open)| Some((before, open.split_once('}')?)))
+        let mut rest = recalled.as_deref().unwrap_or(template);
+        let mut expanded = String::new();
+        while let Some((before, opened)) = rest.split_once("${")
+            && let Some((variable, after)) = opened.split_once('}')
         {
-            let (name, default) = inside
-                .split_once(":-")
-                .map_or((inside, None), |(name, default)| (name, Some(default)));
-            let value = std::env::var(name)
-                .ok()
-                .filter(|value| default.is_none() || !value.is_empty());
             expanded += before;
-            expanded += &value
-                .or(default.map(String::from))
-                .unwrap_or_else(|| format!("${{{inside}}}"));
+            expanded += &value_of(variable).unwrap_or_else(|| format!("${{{variable}}}"));
             rest = after;
         }
         expanded + rest
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<String>> {
+        self.held.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Looks up `NAME` or `NAME:-default`. As in a shell, the default replaces an empty value too.
+fn value_of(variable: &str) -> Option<String> {
+    let Some((name, default)) = variable.split_once(":-") else {
+        return std::env::var(variable).ok();
+    };
+    match std::env::var(name) {
+        Ok(value) if !value.is_empty() => Some(value),
+        _ => Some(default.into()),
     }
 }
 

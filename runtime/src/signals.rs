@@ -1,35 +1,34 @@
-//! Turns signals into inputs.
+//! Turns the signals that ask the process to stop into inputs. What stopping means is the
+//! machine's to decide.
 
 use std::io;
 
 use async_channel::Sender;
-use async_signal::{Signal, Signals};
-use bingo_core::io::{Input, Signal as Stop};
+use async_signal::{Signal as OsSignal, Signals};
+use bingo_core::io::{Input, Signal};
 use smol::stream::StreamExt;
 
+/// Installs the handlers at once, and gives the task that passes each signal on.
 pub(crate) fn forward(inbox: Sender<Input>) -> io::Result<impl Future<Output = ()>> {
-    // Once SIGXFSZ is caught, a write past the file size limit fails like any other.
-    let mut signals = Signals::new(
-        [Signal::Int, Signal::Term, Signal::Xfsz]
-            .into_iter()
-            .chain((!ignores_hangup()).then_some(Signal::Hup)),
-    )?;
+    let mut caught = vec![OsSignal::Int, OsSignal::Term, OsSignal::Xfsz];
+    if !ignores_hangup() {
+        caught.push(OsSignal::Hup);
+    }
+    let mut signals = Signals::new(caught)?;
     Ok(async move {
         while let Some(Ok(signal)) = signals.next().await {
-            if signal != Signal::Xfsz {
-                let _ = inbox
-                    .send(Input::Signal(if signal == Signal::Int {
-                        Stop::Interrupt
-                    } else {
-                        Stop::Terminate
-                    }))
-                    .await;
-            }
+            let signal = match signal {
+                // It is caught only so that a write past the file size limit fails like any other.
+                OsSignal::Xfsz => continue,
+                OsSignal::Int => Signal::Interrupt,
+                _ => Signal::Terminate,
+            };
+            let _ = inbox.send(Input::Signal(signal)).await;
         }
     })
 }
 
-/// As it is under `nohup`.
+/// Whether SIGHUP was ignored from the start, as under `nohup`. A handler would undo that.
 fn ignores_hangup() -> bool {
     // SAFETY: an all-zero `sigaction` is valid, and with no new action the call only fills it in.
     unsafe {
