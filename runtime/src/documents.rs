@@ -1,6 +1,9 @@
-//! Text and JSON as people save them, and JSON Schema.
+//! Reads text and JSON as people save them, and checks values against a JSON Schema. These are
+//! operations because they need libraries that the `no_std` core cannot use.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 
@@ -13,7 +16,9 @@ use crate::files::open_regular;
 use crate::secrets::Secrets;
 use crate::{failure, invalid};
 
+/// The largest JSON file that is read. A named one may be a pipe with no end.
 const DOCUMENT_BYTES: u64 = 16 << 20;
+/// The two liberties that a settings file may take. The parser's default allows all of these.
 const COMMENTS_AND_TRAILING_COMMAS: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,
@@ -27,105 +32,128 @@ const COMMENTS_AND_TRAILING_COMMAS: ParseOptions = ParseOptions {
     allow_extended_string_escapes: false,
 };
 
-fn read_all(file: File, limit: u64) -> Result<Vec<u8>, Failure> {
-    let mut bytes = Vec::new();
-    file.take(limit + 1)
-        .read_to_end(&mut bytes)
-        .map_err(failure)?;
-    if bytes.len() as u64 > limit {
-        Err(invalid(format!("it is over the limit of {limit} bytes")))
-    } else {
-        Ok(bytes)
-    }
-}
-
+/// Reads a file as UTF-8, unless a byte-order mark names another encoding. Bad bytes are replaced.
 pub(crate) fn read_text(path: &str, limit: u64) -> Outcome {
-    Ok(Returned::Text(
-        encoding_rs::UTF_8
-            .decode(&read_all(open_regular(path)?.0, limit)?)
-            .0
-            .into(),
-    ))
+    let (file, _) = open_regular(path)?;
+    let bytes = read_all(file, limit)?;
+    Ok(Returned::Text(to_text(&bytes).into()))
 }
 
+/// Parses a JSON document, and swaps the strings at the `withhold` paths for placeholders. An empty
+/// document is `null`. The digest is of the bytes as they were, secrets included.
 pub(crate) fn decode(source: &Source, withhold: &[String], secrets: &Secrets) -> Outcome {
     let bytes = match source {
-        Source::Found(path) => read_all(open_regular(path)?.0, DOCUMENT_BYTES)?,
+        Source::Found(path) => {
+            let (file, _) = open_regular(path)?;
+            read_all(file, DOCUMENT_BYTES)?
+        }
         Source::Named(path) => read_all(File::open(path).map_err(failure)?, DOCUMENT_BYTES)?,
         Source::Inline(text) => secrets
             .recall(text)
             .unwrap_or_else(|| text.clone())
             .into_bytes(),
     };
-    let text = encoding_rs::UTF_8.decode(&bytes).0;
-    let tree =
-        jsonc_parser::parse_to_ast(&text, &Default::default(), &COMMENTS_AND_TRAILING_COMMAS)
-            .map_err(invalid)?
-            .value;
-    if let Some(key) = tree.as_ref().and_then(repeated_key) {
-        let line = 1 + text[..key.range.start].matches('\n').count();
-        return Err(invalid(format!(
-            "{} is given again on line {line}, which would drop the first",
-            key.name.as_str()
-        )));
+    let mut value = parse(&to_text(&bytes))?;
+    for path in withhold {
+        let keys: Vec<&str> = path.split('/').collect();
+        hide(&mut value, &keys, secrets);
     }
-    let mut value = tree.map_or(Value::Null, Value::from);
-    withhold
+    let digest = Sha256::digest(&bytes)
         .iter()
-        .for_each(|path| hide(&mut value, &path.split('/').collect::<Vec<_>>(), secrets));
-    Ok(Returned::Document {
-        value,
-        digest: Sha256::digest(&bytes)
-            .iter()
-            .map(|byte| format!("{byte:02x}"))
-            .collect(),
-    })
+        .map(|byte| format!("{byte:02x}"))
+        .collect();
+    Ok(Returned::Document { value, digest })
 }
 
-fn repeated_key<'a>(value: &'a ast::Value) -> Option<&'a ast::ObjectProp<'a>> {
-    let mut seen = HashSet::new();
-    match value {
-        ast::Value::Array(list) => list.elements.iter().find_map(repeated_key),
-        ast::Value::Object(object) => object.properties.iter().find_map(|key| {
-            if seen.insert(key.name.as_str()) {
-                repeated_key(&key.value)
-            } else {
-                Some(key)
-            }
-        }),
-        _ => None,
-    }
-}
-
-fn hide(value: &mut Value, path: &[&str], secrets: &Secrets) {
-    match (value, path) {
-        (Value::String(text), []) => *text = secrets.hold(text),
-        (Value::Object(fields), [key, rest @ ..]) => {
-            fields
-                .iter_mut()
-                .filter(|(name, _)| *key == "*" || name == key)
-                .for_each(|(_, inner)| hide(inner, rest, secrets));
-        }
-        _ => {}
-    }
-}
-
+/// Fails with what is wrong with the schema, or with the first value that does not fit it.
 pub(crate) fn validate(schema: Value, values: &[Value]) -> Outcome {
     const NAME: &str = "urn:bingo:schema";
-    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
+    // The alternate form of boon's errors has their causes too.
+    let in_full = |error: &dyn Display| invalid(format!("{error:#}"));
+    let mut schemas = boon::Schemas::new();
+    let mut compiler = boon::Compiler::new();
     // With no loader, a `$ref` to a file or a URL is an error.
     compiler.use_loader(Box::new(boon::SchemeUrlLoader::new()));
-    let in_full = |error: &dyn std::fmt::Display| invalid(format!("{error:#}"));
     compiler
         .add_resource(NAME, schema)
         .map_err(|error| in_full(&error))?;
     let compiled = compiler
         .compile(NAME, &mut schemas)
         .map_err(|error| in_full(&error))?;
-    values.iter().try_for_each(|value| {
+    for value in values {
         schemas
             .validate(value, compiled)
-            .map_err(|error| in_full(&error))
-    })?;
+            .map_err(|error| in_full(&error))?;
+    }
     Ok(Returned::Nothing)
+}
+
+/// A file over the limit is an error, not cut short.
+fn read_all(file: File, limit: u64) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    file.take(limit + 1)
+        .read_to_end(&mut bytes)
+        .map_err(failure)?;
+    if bytes.len() as u64 > limit {
+        return Err(invalid(format!("it is over the limit of {limit} bytes")));
+    }
+    Ok(bytes)
+}
+
+fn to_text(bytes: &[u8]) -> Cow<'_, str> {
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
+    text
+}
+
+/// Refuses a repeated key, since a second `deny` list would silently replace the first.
+fn parse(text: &str) -> Result<Value, Failure> {
+    let parsed =
+        jsonc_parser::parse_to_ast(text, &Default::default(), &COMMENTS_AND_TRAILING_COMMAS)
+            .map_err(invalid)?;
+    let Some(tree) = parsed.value else {
+        return Ok(Value::Null);
+    };
+    if let Some(key) = repeated_key(&tree) {
+        let name = key.name.as_str();
+        let line = 1 + text[..key.range.start].matches('\n').count();
+        return Err(invalid(format!(
+            "{name} is given again on line {line}, which would drop the first"
+        )));
+    }
+    Ok(tree.into())
+}
+
+/// The first property, at any depth, whose name its object already has.
+fn repeated_key<'a>(value: &'a ast::Value) -> Option<&'a ast::ObjectProp<'a>> {
+    match value {
+        ast::Value::Array(list) => list.elements.iter().find_map(repeated_key),
+        ast::Value::Object(object) => {
+            let mut seen = HashSet::new();
+            for property in &object.properties {
+                if !seen.insert(property.name.as_str()) {
+                    return Some(property);
+                }
+                if let Some(inner) = repeated_key(&property.value) {
+                    return Some(inner);
+                }
+            }
+            None
+        }
+        _ => None,
+    }
+}
+
+/// Puts a placeholder for each string at a path of keys, in which `*` is any key.
+fn hide(value: &mut Value, path: &[&str], secrets: &Secrets) {
+    match (value, path) {
+        (Value::String(text), []) => *text = secrets.hold(text),
+        (Value::Object(fields), [key, rest @ ..]) => {
+            for (name, inner) in fields {
+                if *key == "*" || name == key {
+                    hide(inner, rest, secrets);
+                }
+            }
+        }
+        _ => {}
+    }
 }
