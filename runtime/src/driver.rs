@@ -1,137 +1,70 @@
-//! The loop, and the table from each operation to the code that performs it.
+//! The loop that drives the machine, and the table from each operation to the code that performs
+//! it.
+//!
+//! A new [`Op`] is one row in [`Driver::start`]. The row picks a way to run from [`Tasks`], and
+//! calls a function that gives the [`Outcome`].
 
-use std::collections::{HashMap, VecDeque};
+use std::path::Path;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant, SystemTime};
 
-use async_channel::{Receiver, Sender};
+use async_channel::Receiver;
 use bingo_core::Machine;
-use bingo_core::config::{Command, Config};
+use bingo_core::config::{Command, Config, Run};
 use bingo_core::frame::{Code, Error};
-use bingo_core::io::{Effect, Failure, Id, Input, Op, Outcome, Report, Returned, Source, Time};
+use bingo_core::io::{
+    Effect, Failure, Http, Id, Input, Op, Outcome, Report, Source, Spawn, Stream,
+};
+use smol::LocalExecutor;
 use smol::future::{self, FutureExt};
-use smol::{LocalExecutor, Timer, unblock};
+use tempfile::TempDir;
 
 use crate::children::Children;
+use crate::clock::Clock;
 use crate::journals::Journals;
 use crate::secrets::Secrets;
 use crate::tape::Recorder;
+use crate::tasks::{Control, Tasks};
 use crate::{Extras, descriptors, documents, files, http, sandbox, search, signals, stdio};
 
-/// How far the children's output may run ahead of the machine.
-const INBOX: usize = 8;
+/// How many inputs may wait, and so how far the children's output may run ahead of the machine.
+const INBOX_CAPACITY: usize = 8;
 
-/// What the machine can say to an operation under way.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Control {
-    More,
-    Cancel,
-}
-
-/// An operation's line back to the machine.
-#[derive(Clone)]
-pub(crate) struct Reporter {
-    pub id: Id,
-    inbox: Sender<Input>,
-}
-
-impl Reporter {
-    pub(crate) async fn report(&self, report: Report) {
-        // The inbox closes only when the run is over.
-        let _ = self.inbox.send(Input::Report(self.id, report)).await;
-    }
-}
-
-struct Driver {
-    executor: Rc<LocalExecutor<'static>>,
-    inbox: Sender<Input>,
-    /// The reports of operations that were done on the spot.
-    ready: VecDeque<Input>,
-    controls: HashMap<Id, Sender<Control>>,
-    secrets: Arc<Secrets>,
-    clients: Rc<http::Clients>,
-    children: Children,
-    journals: Journals,
-    scratch: Vec<tempfile::TempDir>,
-    line_editor: Option<fn(Op) -> Outcome>,
-}
-
-/// The wall clock at the start, moved on by a clock that cannot jump.
-struct Clock {
-    wall: Duration,
-    start: Instant,
-}
-
-impl Clock {
-    fn now(&self) -> Time {
-        Time((self.wall + self.start.elapsed()).as_millis() as u64)
-    }
-
-    async fn reach(&self, deadline: Option<Time>) {
-        match deadline
-            .map(|at| Duration::from_millis(at.0).saturating_sub(self.wall + self.start.elapsed()))
-        {
-            Some(Duration::ZERO) => {}
-            Some(wait) => drop(Timer::after(wait).await),
-            None => future::pending().await,
-        }
-    }
-}
-
+/// Sets the process up, runs the machine to its exit, and cleans up after it.
 pub(crate) fn run(mut config: Config, extras: Extras) -> u8 {
     let secrets = Arc::new(Secrets::default());
-    config
-        .options
-        .inline_documents()
-        .for_each(|document| *document = secrets.hold(document));
-    let recorder = extras.tape.and_then(|path| {
-        let refused = |error| {
-            let run = if let Command::Run(run) = &config.command {
-                run.clone()
-            } else {
-                Default::default()
-            };
-            Command::Refuse {
-                message: format!("cannot record to {}: {error}", path.display()),
-                run,
-            }
-        };
-        Recorder::create(&path, &config)
-            .map_err(refused)
-            .map_err(|refusal| config.command = refusal)
-            .ok()
-    });
+    // This comes before the tape, whose first line is the config.
+    for document in config.options.inline_documents() {
+        *document = secrets.hold(document);
+    }
+    let recorder = match &extras.tape {
+        Some(path) => record_or_refuse(path, &mut config),
+        None => None,
+    };
     if config.command == Command::Serve {
         descriptors::expect_many();
     }
-    let (executor, (inbox, inputs)) =
-        (Rc::new(LocalExecutor::new()), async_channel::bounded(INBOX));
+
+    let executor = Rc::new(LocalExecutor::new());
+    let (inbox, inputs) = async_channel::bounded(INBOX_CAPACITY);
     match signals::forward(inbox.clone()) {
         Ok(forwarding) => executor.spawn(forwarding).detach(),
         Err(error) => {
-            return stdio::report_error(&Error::new(
-                Code::Internal,
-                format!("cannot listen for signals: {error}"),
-            ));
+            let message = format!("cannot listen for signals: {error}");
+            return stdio::report_error(&Error::new(Code::Internal, message));
         }
     }
-    let (ready, controls, clients, journals, scratch) = Default::default();
-    let children = Children::new(executor.clone());
     let mut driver = Driver {
-        executor: executor.clone(),
-        inbox,
-        ready,
-        controls,
+        tasks: Tasks::new(executor.clone(), inbox),
         secrets,
-        clients,
-        children,
-        journals,
-        scratch,
+        clients: Rc::default(),
+        children: Children::new(executor.clone()),
+        journals: Journals::default(),
+        scratch: Vec::new(),
         line_editor: extras.line_editor,
     };
     let code = smol::block_on(executor.run(driver.drive(Machine::new(config), recorder, &inputs)));
+
     driver.children.kill_orphans();
     driver.scratch.clear();
     // The process is about to end, and closing connections and threads first would only delay that.
@@ -139,17 +72,44 @@ pub(crate) fn run(mut config: Config, extras: Extras) -> u8 {
     code
 }
 
+/// Starts a tape. If that fails the command becomes a refusal, so that the machine reports the
+/// error in the output format that was asked for.
+fn record_or_refuse(path: &Path, config: &mut Config) -> Option<Recorder> {
+    let error = match Recorder::create(path, config) {
+        Ok(recorder) => return Some(recorder),
+        Err(error) => error,
+    };
+    let run = match &config.command {
+        Command::Run(run) => run.clone(),
+        _ => Run::default(),
+    };
+    let message = format!("cannot record to {}: {error}", path.display());
+    config.command = Command::Refuse { message, run };
+    None
+}
+
+/// Performs the machine's effects, and owns all that outlasts a single operation.
+struct Driver {
+    tasks: Tasks,
+    /// Shared with the threads that decode settings.
+    secrets: Arc<Secrets>,
+    clients: Rc<http::Clients>,
+    children: Children,
+    journals: Journals,
+    /// The directories of [`Op::MakeScratch`]. Dropping one deletes it.
+    scratch: Vec<TempDir>,
+    line_editor: Option<fn(Op) -> Outcome>,
+}
+
 impl Driver {
+    /// The loop of the core's contract: perform every effect, then hand over one input.
     async fn drive(
         &mut self,
         mut machine: Machine,
         mut recorder: Option<Recorder>,
         inputs: &Receiver<Input>,
     ) -> u8 {
-        let clock = Clock {
-            wall: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
-            start: Instant::now(),
-        };
+        let clock = Clock::start();
         loop {
             while let Some(effect) = machine.poll_effect() {
                 match effect {
@@ -158,25 +118,27 @@ impl Driver {
                     Effect::Cancel(id) => self.control(id, Control::Cancel),
                     Effect::Kill(id) => self.children.kill(id),
                     Effect::Exit(code) => {
+                        // Freeing a long session would only delay the exit.
                         std::mem::forget(machine);
-                        return recorder
-                            .map_or(Ok(()), Recorder::finish)
-                            .map_or_else(|error| stdio::report_error(&error), |()| code);
+                        return match recorder.map(Recorder::finish) {
+                            Some(Err(error)) => stdio::report_error(&error),
+                            Some(Ok(())) | None => code,
+                        };
                     }
                 }
             }
-            let input = match self.ready.pop_front() {
+            let input = match self.tasks.pop_ready() {
                 Some(input) => input,
                 None => {
                     let tick = async {
-                        clock.reach(machine.deadline()).await;
+                        clock.sleep_until(machine.deadline()).await;
                         Ok(Input::Tick)
                     };
                     inputs.recv().or(tick).await.unwrap_or(Input::Tick)
                 }
             };
             if let Input::Report(id, Report::Done(_)) = &input {
-                self.controls.remove(id);
+                self.tasks.forget(*id);
                 self.children.forget(*id);
             }
             match &mut recorder {
@@ -186,172 +148,135 @@ impl Driver {
         }
     }
 
+    /// A child is cancelled by a signal. Any other operation that does not listen runs to its end.
     fn control(&mut self, id: Id, control: Control) {
-        if let Some(controls) = self.controls.get(&id) {
-            let _ = controls.try_send(control);
+        if let Some(listener) = self.tasks.listener(id) {
+            let _ = listener.try_send(control);
         } else if control == Control::Cancel {
             self.children.terminate(id);
         }
     }
 
+    /// Begins an operation. Every row closes it, at once or from a task.
     fn start(&mut self, id: Id, op: Op) {
-        let (reporter, secrets) = (
-            Reporter {
-                id,
-                inbox: self.inbox.clone(),
-            },
-            self.secrets.clone(),
-        );
-        let outcome = match op {
-            Op::Write(stream, bytes) if stdio::can_write_now(stream, bytes.len()) => {
-                stdio::write(stream, &bytes)
-            }
-            Op::ReadStdin if stdio::can_read_now() => {
-                return self.finish(reporter, future::ready(stdio::read()));
-            }
-            Op::Write(stream, bytes) => {
-                return self.finish(reporter, unblock(move || stdio::write(stream, &bytes)));
-            }
-            Op::ReadStdin => return self.spawn_cancellable(reporter, |_| stdio::read()),
-            Op::InspectStdin => {
-                return self
-                    .spawn_cancellable(reporter, |_| Ok(Returned::Flag(stdio::is_left_open())));
-            }
-            Op::ReadLine { .. } => match self.line_editor {
-                Some(edit) => return self.spawn_cancellable(reporter, move |_| edit(op)),
-                None => Err(Failure::unsupported()),
-            },
-            Op::Http(request) => {
-                let controls = self.take_controls(id);
-                return self.finish(
-                    reporter.clone(),
-                    http::exchange(self.clients.clone(), secrets, request, reporter, controls),
-                );
-            }
-            Op::Spawn(spawn) => match self.children.spawn(&spawn, &secrets, reporter.clone()) {
-                Ok(life) => return self.finish(reporter, life),
-                Err(failure) => Err(failure),
-            },
+        let tasks = &mut self.tasks;
+        match op {
+            Op::Write(stream, bytes) => self.write(id, stream, bytes),
+            Op::ReadStdin => self.read_stdin(id),
+            Op::InspectStdin => tasks.spawn_cancellable(id, |_| stdio::inspect_stdin()),
+            Op::ReadLine { .. } => self.read_line(id, op),
+            Op::Http(request) => self.send_request(id, request),
+            Op::Spawn(spawn) => self.spawn_child(id, &spawn),
             Op::Feed { child, bytes, last } => {
-                return self.finish(reporter, self.children.feed(child, bytes, last));
+                tasks.spawn(id, self.children.feed(child, bytes, last));
             }
-            Op::Resolve(paths) => {
-                return self.spawn_cancellable(reporter, move |_| files::resolve(&paths));
-            }
+            Op::Resolve(paths) => tasks.spawn_cancellable(id, move |_| files::resolve(&paths)),
             Op::Read {
                 path,
                 offset,
                 limit,
-            } => {
-                return self
-                    .spawn_cancellable(reporter, move |_| files::read(&path, offset, limit));
-            }
+            } => tasks.spawn_cancellable(id, move |_| files::read(&path, offset, limit)),
             Op::ReadText { path, limit } => {
-                return self
-                    .spawn_cancellable(reporter, move |_| documents::read_text(&path, limit));
+                tasks.spawn_cancellable(id, move |_| documents::read_text(&path, limit));
             }
-            Op::Decode {
-                source: source @ Source::Named(_),
-                withhold,
-            } => {
-                return self.spawn_cancellable(reporter, move |_| {
-                    documents::decode(&source, &withhold, &secrets)
-                });
-            }
+            Op::Decode { source, withhold } => self.decode(id, source, withhold),
             Op::Validate { schema, values } => {
-                return self
-                    .spawn_cancellable(reporter, move |_| documents::validate(schema, &values));
+                tasks.spawn_cancellable(id, move |_| documents::validate(schema, &values));
             }
-            Op::List(directory) => {
-                return self.spawn_cancellable(reporter, move |_| files::list(&directory));
-            }
+            Op::List(directory) => tasks.spawn_cancellable(id, move |_| files::list(&directory)),
             Op::Walk {
                 root,
                 globs,
                 file_type,
                 limit,
-            } => {
-                return self.spawn_cancellable(reporter, move |stop| {
-                    search::walk(&root, &globs, file_type.as_deref(), limit, stop)
-                });
-            }
+            } => tasks.spawn_cancellable(id, move |stop| {
+                search::walk(&root, &globs, file_type.as_deref(), limit, stop)
+            }),
             Op::Search(search) => {
-                return self.spawn_cancellable(reporter, move |stop| search::search(&search, stop));
+                tasks.spawn_cancellable(id, move |stop| search::search(&search, stop));
             }
             Op::Replace {
                 path,
                 bytes,
                 expected,
-            } => {
-                return self.finish(
-                    reporter,
-                    unblock(move || files::replace(&path, &bytes, &expected)),
-                );
-            }
-            Op::Append {
-                path,
-                bytes,
-                sync: true,
-            } => {
-                match self
-                    .journals
-                    .append(&path, &bytes)
-                    .and_then(|_| self.journals.syncer(&path))
-                {
-                    Ok(sync) => return self.finish(reporter, unblock(sync)),
-                    Err(failure) => Err(failure),
-                }
-            }
-            // These only touch the page cache, and doing them here keeps them in order.
-            Op::Append {
-                path,
-                bytes,
-                sync: false,
-            } => self.journals.append(&path, &bytes),
-            Op::Decode { source, withhold } => documents::decode(&source, &withhold, &secrets),
-            Op::Lock { path, create } => self.journals.lock(path, create),
-            Op::Truncate { path, length } => self.journals.truncate(&path, length),
-            Op::Unlock(path) => self.journals.unlock(&path),
-            Op::Save { path, bytes } => files::save(&path, &bytes),
-            Op::Remove(path) => files::done(std::fs::remove_file(path)),
-            Op::MakeScratch => files::scratch(&mut self.scratch),
-            Op::CheckSandbox(sandbox) => files::done(sandbox::confined(&sandbox, || Ok(()))),
-            _ => Err(Failure::unsupported()),
-        };
-        self.ready
-            .push_back(Input::Report(id, Report::Done(outcome)));
+            } => tasks.spawn_blocking(id, move || files::replace(&path, &bytes, &expected)),
+            // Short of a sync these only touch the page cache, and doing them here keeps them in
+            // order.
+            Op::Lock { path, create } => tasks.close(id, self.journals.lock(path, create)),
+            Op::Append { path, bytes, sync } if sync => self.append_and_sync(id, &path, &bytes),
+            Op::Append { path, bytes, .. } => tasks.close(id, self.journals.append(&path, &bytes)),
+            Op::Truncate { path, length } => tasks.close(id, self.journals.truncate(&path, length)),
+            Op::Unlock(path) => tasks.close(id, self.journals.unlock(&path)),
+            Op::Save { path, bytes } => tasks.close(id, files::save(&path, &bytes)),
+            Op::Remove(path) => tasks.close(id, files::remove(&path)),
+            Op::MakeScratch => tasks.close(id, files::scratch(&mut self.scratch)),
+            Op::CheckSandbox(sandbox) => tasks.close(id, sandbox::check(&sandbox)),
+            _ => tasks.close(id, Err(Failure::unsupported())),
+        }
     }
 
-    fn take_controls(&mut self, id: Id) -> Receiver<Control> {
-        let (sender, receiver) = async_channel::unbounded();
-        self.controls.insert(id, sender);
-        receiver
+    fn write(&mut self, id: Id, stream: Stream, bytes: Vec<u8>) {
+        if stdio::can_write_now(stream, bytes.len()) {
+            self.tasks.close(id, stdio::write(stream, &bytes));
+        } else {
+            self.tasks
+                .spawn_blocking(id, move || stdio::write(stream, &bytes));
+        }
     }
 
-    /// Closes an operation with the outcome of some work.
-    fn finish(&self, reporter: Reporter, work: impl Future<Output = Outcome> + 'static) {
-        self.executor
-            .spawn(async move { reporter.report(Report::Done(work.await)).await })
-            .detach();
+    fn read_stdin(&mut self, id: Id) {
+        if stdio::can_read_now() {
+            // Through the inbox, so that a stdin that is always ready cannot keep a signal out.
+            self.tasks.spawn(id, future::ready(stdio::read()));
+        } else {
+            self.tasks.spawn_cancellable(id, |_| stdio::read());
+        }
     }
 
-    /// Runs blocking work that changes nothing, so that a cancel need not wait for it. It is told
-    /// when to give up.
-    fn spawn_cancellable(
-        &mut self,
-        reporter: Reporter,
-        work: impl FnOnce(&AtomicBool) -> Outcome + Send + 'static,
-    ) {
-        let (controls, stop) = (
-            self.take_controls(reporter.id),
-            Arc::new(AtomicBool::new(false)),
+    fn read_line(&mut self, id: Id, op: Op) {
+        match self.line_editor {
+            Some(edit) => self.tasks.spawn_cancellable(id, move |_| edit(op)),
+            None => self.tasks.close(id, Err(Failure::unsupported())),
+        }
+    }
+
+    fn send_request(&mut self, id: Id, request: Http) {
+        let exchange = http::exchange(
+            self.clients.clone(),
+            self.secrets.clone(),
+            request,
+            self.tasks.reporter(id),
+            self.tasks.listen(id),
         );
-        let told = stop.clone();
-        let cancelled = async move {
-            let _ = controls.recv().await;
-            stop.store(true, Ordering::Relaxed);
-            Err(Failure::cancelled())
-        };
-        self.finish(reporter, unblock(move || work(&told)).or(cancelled));
+        self.tasks.spawn(id, exchange);
+    }
+
+    fn spawn_child(&mut self, id: Id, spawn: &Spawn) {
+        let reporter = self.tasks.reporter(id);
+        match self.children.spawn(spawn, &self.secrets, reporter) {
+            Ok(watching) => self.tasks.spawn(id, watching),
+            Err(failure) => self.tasks.close(id, Err(failure)),
+        }
+    }
+
+    fn decode(&mut self, id: Id, source: Source, withhold: Vec<String>) {
+        // A file that the user named may be a pipe, whose writer may never finish.
+        let may_block = matches!(source, Source::Named(_));
+        let secrets = self.secrets.clone();
+        let decode = move || documents::decode(&source, &withhold, &secrets);
+        if may_block {
+            self.tasks.spawn_cancellable(id, move |_| decode());
+        } else {
+            self.tasks.close(id, decode());
+        }
+    }
+
+    /// Appends on the spot, to keep appends in order. Only the wait for the disk needs a thread.
+    fn append_and_sync(&mut self, id: Id, path: &str, bytes: &[u8]) {
+        let appended = self.journals.append(path, bytes);
+        match appended.and_then(|_| self.journals.syncer(path)) {
+            Ok(sync) => self.tasks.spawn_blocking(id, sync),
+            Err(failure) => self.tasks.close(id, Err(failure)),
+        }
     }
 }

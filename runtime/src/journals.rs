@@ -1,4 +1,5 @@
-//! Locked files that are only appended to.
+//! The files that sessions are kept in: locked, so that one process writes each, and appended to.
+//! What their lines mean is the core's business.
 
 use std::collections::HashMap;
 use std::fs::{File, OpenOptions, TryLockError};
@@ -10,51 +11,41 @@ use std::sync::Arc;
 use bingo_core::io::{Failure, FailureKind, Outcome, Returned};
 
 use crate::descriptors::move_above_select_limit;
-use crate::failure;
-use crate::files::{done, make_private_parent};
+use crate::files::make_private_parent;
+use crate::{done, failure};
 
+/// The files that this process has locked, by the path that the core gave.
 #[derive(Default)]
 pub(crate) struct Journals {
     open: HashMap<String, Journal>,
 }
 
 struct Journal {
+    /// Shared with the thread that syncs it.
     file: Arc<File>,
     /// A new file survives a power cut only once its directory has been synced too.
     is_new: bool,
 }
 
 impl Journals {
+    /// Opens a file and takes its lock, without waiting. The OS frees the lock if the process dies.
     pub(crate) fn lock(&mut self, path: String, create: bool) -> Outcome {
         if create {
             make_private_parent(&path).map_err(failure)?;
         }
         loop {
-            let file = OpenOptions::new()
-                .append(true)
-                .create(create)
-                .mode(0o600)
-                .custom_flags(libc::O_NONBLOCK)
-                .open(&path)
-                .map_err(failure)?;
-            file.try_lock().map_err(|error| match error {
-                TryLockError::WouldBlock => {
-                    Failure::new(FailureKind::Locked, "another process holds it")
-                }
-                TryLockError::Error(error) => failure(error),
-            })?;
+            let file = open_locked(&path, create)?;
+            let metadata = file.metadata().map_err(failure)?;
             // It may have been deleted between the opening and the locking.
-            let found = file.metadata().map_err(failure)?;
-            if found.nlink() > 0 {
-                self.open.insert(
-                    path,
-                    Journal {
-                        file: Arc::new(move_above_select_limit(file)),
-                        is_new: found.len() == 0,
-                    },
-                );
-                return Ok(Returned::Nothing);
+            if metadata.nlink() == 0 {
+                continue;
             }
+            let journal = Journal {
+                file: Arc::new(move_above_select_limit(file)),
+                is_new: metadata.len() == 0,
+            };
+            self.open.insert(path, journal);
+            return Ok(Returned::Nothing);
         }
     }
 
@@ -64,27 +55,31 @@ impl Journals {
             .ok_or_else(|| Failure::new(FailureKind::Other, "it is not locked"))
     }
 
+    /// Once this returns, the bytes survive the death of the process, but not yet a power cut.
     pub(crate) fn append(&mut self, path: &str, bytes: &[u8]) -> Outcome {
         done(self.get(path)?.file.write_all(bytes))
     }
 
-    /// The blocking work that puts a file on the disk.
+    /// Gives the blocking work that puts a file on the disk, for a thread to run.
     pub(crate) fn syncer(
         &mut self,
         path: &str,
     ) -> Result<impl FnOnce() -> Outcome + Send + use<>, Failure> {
         let journal = self.get(path)?;
-        let (file, directory) = (
-            journal.file.clone(),
-            Path::new(path)
-                .parent()
-                .filter(|_| std::mem::take(&mut journal.is_new))
-                .map(Path::to_owned),
-        );
+        let file = journal.file.clone();
+        let directory = if std::mem::take(&mut journal.is_new) {
+            Path::new(path).parent().map(Path::to_owned)
+        } else {
+            None
+        };
         Ok(move || {
             file.sync_data().map_err(failure)?;
-            // Some file systems cannot sync a directory.
-            let _ = directory.map(|directory| File::open(directory)?.sync_all());
+            if let Some(directory) = directory
+                && let Ok(directory) = File::open(directory)
+            {
+                // Some file systems cannot sync a directory.
+                let _ = directory.sync_all();
+            }
             Ok(Returned::Nothing)
         })
     }
@@ -93,13 +88,31 @@ impl Journals {
         done(self.get(path)?.file.set_len(length))
     }
 
-    /// A child that is being started holds a copy of the descriptor for a moment, so closing it
-    /// would not be enough.
+    /// Frees the lock, if it is held. A child that is being started has a copy of the descriptor
+    /// for a moment, so closing it would not be enough.
     pub(crate) fn unlock(&mut self, path: &str) -> Outcome {
-        done(
-            self.open
-                .remove(path)
-                .map_or(Ok(()), |journal| journal.file.unlock()),
-        )
+        match self.open.remove(path) {
+            Some(journal) => done(journal.file.unlock()),
+            None => Ok(Returned::Nothing),
+        }
+    }
+}
+
+fn open_locked(path: &str, create: bool) -> Result<File, Failure> {
+    let file = OpenOptions::new()
+        .append(true)
+        .create(create)
+        .mode(0o600)
+        // A FIFO at this path would otherwise wait for a reader.
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)
+        .map_err(failure)?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => Err(Failure::new(
+            FailureKind::Locked,
+            "another process holds it",
+        )),
+        Err(TryLockError::Error(error)) => Err(failure(error)),
     }
 }

@@ -10,8 +10,18 @@
 //! std::process::exit(code.into());
 //! # Ok::<(), std::io::Error>(())
 //! ```
+//!
+//! # How it works
+//!
+//! One thread runs the [`Machine`](bingo_core::Machine) and every task, on a local executor. Work
+//! that may block goes to smol's thread pool. Start reading at `driver.rs`, which has the loop and
+//! the table from each [`Op`] to the module that performs it.
+//!
+//! The runtime needs Unix. The sandbox, and the ending of processes that have left their group,
+//! need Linux.
 
 mod children;
+mod clock;
 mod descriptors;
 mod documents;
 mod driver;
@@ -25,43 +35,46 @@ mod secrets;
 mod signals;
 mod stdio;
 mod tape;
+mod tasks;
 
+use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use bingo_core::config::{Config, Environment};
-use bingo_core::io::{Failure, FailureKind, Op, Outcome};
+use bingo_core::io::{Failure, FailureKind, Op, Outcome, Returned};
 
 pub use tape::replay;
 
-/// What [`run_with`] can do besides performing effects.
+/// What [`run_with`] can do besides performing effects. Start from the default, which adds nothing.
 #[derive(Default)]
 #[non_exhaustive]
 pub struct Extras {
-    /// Where to record a tape of the run.
+    /// Where to record a tape of the run, for [`replay`]. It holds prompts and tool output, so only
+    /// its owner may read it. If it cannot be created, the run is refused.
     pub tape: Option<PathBuf>,
-    /// Performs [`Op::ReadLine`], on a thread that may block.
+    /// Performs [`Op::ReadLine`], on a thread that may block. Without it, that operation closes as
+    /// unsupported.
     pub line_editor: Option<fn(Op) -> Outcome>,
 }
 
-/// The facts of this process.
+/// Describes this process for a [`Config`]: its directory, variables, platform and terminals, with
+/// a fresh random seed.
+///
+/// # Errors
+///
+/// Fails if the current directory cannot be found, or its name is not UTF-8.
 pub fn environment() -> io::Result<Environment> {
     let cwd = std::env::current_dir()?
         .into_os_string()
         .into_string()
         .map_err(|_| io::Error::other("its name is not UTF-8"))?;
-    let variables = std::env::vars_os().map(|(name, value)| {
-        (
-            name.to_string_lossy().into(),
-            value.to_string_lossy().into(),
-        )
-    });
-    let mut environment = Environment::new(
-        cwd,
-        RandomState::new().hash_one(std::process::id()),
-        variables,
-    );
+    let lossy = |text: OsString| text.to_string_lossy().into_owned();
+    let variables = std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value)));
+    // The standard library keys its hashers from the OS's randomness.
+    let seed = RandomState::new().hash_one(std::process::id());
+    let mut environment = Environment::new(cwd, seed, variables);
     environment.platform = format!("{} {}", std::env::consts::OS, std::env::consts::ARCH);
     environment.terminal.stdin = io::stdin().is_terminal();
     environment.terminal.stdout = io::stdout().is_terminal();
@@ -82,6 +95,7 @@ pub fn run_with(config: Config, extras: Extras) -> u8 {
     driver::run(config, extras)
 }
 
+/// Sorts an OS error into the kinds that the core tells apart.
 fn failure(error: io::Error) -> Failure {
     let kind = match error.kind() {
         io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => FailureKind::NotFound,
@@ -91,6 +105,12 @@ fn failure(error: io::Error) -> Failure {
     Failure::new(kind, error)
 }
 
+/// A failure that no retry can mend.
 fn invalid(why: impl std::fmt::Display) -> Failure {
     Failure::new(FailureKind::Invalid, why)
+}
+
+/// The outcome of an operation that returns nothing.
+fn done(result: io::Result<()>) -> Outcome {
+    result.map(|()| Returned::Nothing).map_err(failure)
 }

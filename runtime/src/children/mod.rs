@@ -1,66 +1,88 @@
-//! Child processes. Each leads a process group, and its operation lasts until that group is empty.
+//! Child processes: shell commands, hooks and MCP servers.
+//!
+//! Each child leads a process group, and its operation lasts until that group is empty. So when the
+//! machine has seen every operation close, all that is left to end are the processes that left
+//! their groups, which [`Children::kill_orphans`] does.
+//!
+//! One task, [`reap`], collects the exit of every process. It passes each on to a [`Watcher`], of
+//! which every child has one.
 
+mod pipes;
 mod watch;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::io::{self, PipeWriter};
+use std::fs::File;
+use std::io;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use async_channel::{Receiver, Sender};
+use async_channel::Sender;
 use async_signal::Signals;
-use bingo_core::io::{Failure, FailureKind, Id, Outcome, Returned, Spawn, Stream};
-use rustix::process::{self, Pid, Signal, WaitOptions};
+use bingo_core::io::{Failure, FailureKind, Id, Outcome, Spawn};
+use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
+use smol::LocalExecutor;
 use smol::future::{self, FutureExt};
-use smol::io::AsyncWriteExt;
 use smol::stream::StreamExt;
-use smol::{Async, LocalExecutor};
 
-use crate::descriptors::move_above_select_limit;
-use crate::driver::Reporter;
 use crate::secrets::Secrets;
-use crate::{failure, procfs, sandbox};
-use watch::watch;
+use crate::tasks::Reporter;
+use crate::{done, procfs, sandbox};
+use pipes::{Feed, Pipes};
+use watch::Watcher;
 
-const UNKILLABLE: Duration = Duration::from_millis(500);
+/// How long a process that survives SIGKILL is waited for. It may be stuck in the kernel, or belong
+/// to another user.
+const KILL_TIMEOUT: Duration = Duration::from_millis(500);
 
+/// The children whose operations are open, shared with the reaper and the watchers.
 type Table = Rc<RefCell<HashMap<Id, Child>>>;
 
+/// Starts, feeds and signals the children of a run.
 pub(crate) struct Children {
     executor: Rc<LocalExecutor<'static>>,
     table: Table,
+    /// `None` until the first child, so a run that starts none pays nothing.
     setup: Option<Setup>,
 }
 
+/// What was true of this process just before its first child.
 struct Setup {
     /// The children that the process had before bingo started any, such as a shell's `tee` before
-    /// `exec`.
+    /// `exec`. They are not bingo's to kill.
     inherited: Vec<Pid>,
+    /// Whether there is a controlling terminal, which children must be kept from.
     has_terminal: bool,
 }
 
 struct Child {
+    /// The process that was started. Its id is also that of its group.
     leader: Pid,
     /// Its own group, and any that its descendants had moved to when it was signalled, as `timeout`
     /// does.
     groups: Vec<Pid>,
-    news: Sender<ChildEvent>,
+    events: Sender<ChildEvent>,
+    /// The queue for its stdin. The last feed takes it, and dropping it closes that stdin.
     feeds: Option<Sender<Feed>>,
 }
 
+/// What wakes a child's [`Watcher`], besides output.
 enum ChildEvent {
+    /// The leader has ended, with this code.
     Exited(i32),
     /// Some process has ended, which may have been the group's last.
     Reaped,
+    /// bingo has sent this signal to the child's groups.
     Signalled(Signal),
 }
 
-struct Feed {
-    bytes: Vec<u8>,
-    done: Sender<io::Result<()>>,
+impl Child {
+    fn notify(&self, event: ChildEvent) {
+        // The channel is unbounded, so this fails only if the watcher has finished.
+        let _ = self.events.try_send(event);
+    }
 }
 
 impl Children {
@@ -72,53 +94,33 @@ impl Children {
         }
     }
 
-    fn set_up(&mut self) -> io::Result<&Setup> {
-        let setup = match self.setup.take() {
-            Some(setup) => setup,
-            None => {
-                self.executor
-                    .spawn(reap(
-                        Signals::new([async_signal::Signal::Child])?,
-                        self.table.clone(),
-                    ))
-                    .detach();
-                // Orphans then come to bingo, so even a daemon cannot outlive the run.
-                #[cfg(target_os = "linux")]
-                let _ = process::set_child_subreaper(Some(process::getpid()));
-                Setup {
-                    inherited: procfs::children_of(process::getpid()),
-                    has_terminal: std::fs::File::open("/dev/tty").is_ok(),
-                }
-            }
-        };
-        Ok(self.setup.insert(setup))
-    }
-
+    /// Starts a child at once, and gives the task that follows it to its end.
     pub(crate) fn spawn(
         &mut self,
         spawn: &Spawn,
         secrets: &Secrets,
         reporter: Reporter,
     ) -> Result<impl Future<Output = Outcome> + use<>, Failure> {
-        let argv: Vec<String> = spawn.argv.iter().map(|word| secrets.expand(word)).collect();
-        let (program, arguments) = argv.split_first().ok_or_else(Failure::unsupported)?;
-        let mut command = Command::new(program);
-        command.args(arguments).current_dir(&spawn.cwd);
+        let Some((program, arguments)) = spawn.argv.split_first() else {
+            return Err(Failure::unsupported());
+        };
+        let mut command = Command::new(secrets.expand(program));
+        command.args(arguments.iter().map(|word| secrets.expand(word)));
+        command.current_dir(&spawn.cwd);
         for name in &spawn.unset {
             command.env_remove(name);
         }
-        command.envs(
-            spawn
-                .env
-                .iter()
-                .map(|(name, value)| (name, secrets.expand(value))),
-        );
-        let name = spawn.argv.first().map_or("", |program| program.as_str());
+        for (name, value) in &spawn.env {
+            command.env(name, secrets.expand(value));
+        }
         self.launch(command, spawn, reporter).map_err(|error| {
-            Failure::new(
-                FailureKind::Other,
-                format!("cannot start {name} in {}: {error}", spawn.cwd),
-            )
+            // The name is not expanded, since the core reads this message.
+            let message = format!(
+                "cannot start {} in {}: {error}",
+                program.as_str(),
+                spawn.cwd
+            );
+            Failure::new(FailureKind::Other, message)
         })
     }
 
@@ -129,85 +131,95 @@ impl Children {
         reporter: Reporter,
     ) -> io::Result<impl Future<Output = Outcome> + use<>> {
         if self.set_up()?.has_terminal {
-            // A child that could open the terminal would ask for a password there, and wait for
-            // ever. SAFETY: `setsid` is async-signal-safe, and touches no memory.
-            unsafe { command.pre_exec(|| Ok(process::setsid().map(drop)?)) };
+            detach_from_terminal(&mut command);
         } else {
             command.process_group(0);
         }
-        let (stdout, writer) = io::pipe()?;
-        let (mut stdin, mut stderr) = (None, None);
-        if spawn.piped {
-            let ((from_bingo, to_child), (from_child, to_bingo)) = (io::pipe()?, io::pipe()?);
-            command.stdin(from_bingo).stderr(to_bingo);
-            (stdin, stderr) = (
-                Some(Async::new(move_above_select_limit(to_child))?),
-                Some(Async::new(move_above_select_limit(from_child))?),
-            );
-        } else {
-            command.stdin(Stdio::null()).stderr(writer.try_clone()?);
-        }
-        command.stdout(writer);
-        let pipes = [
-            (
-                Stream::Out,
-                Some(Async::new(move_above_select_limit(stdout))?),
-            ),
-            (Stream::Err, stderr),
-        ];
+        let Pipes {
+            stdin,
+            stdout,
+            stderr,
+        } = Pipes::attach(&mut command, spawn)?;
         let mut start = move || command.spawn().map(|child| Pid::from_child(&child));
         let leader = match &spawn.sandbox {
             Some(sandbox) => sandbox::confined(sandbox, start)?,
             None => start()?,
         };
-        let ((news, events), (feeds, fed)) =
-            (async_channel::unbounded(), async_channel::unbounded());
-        self.table.borrow_mut().insert(
-            reporter.id,
-            Child {
-                leader,
-                groups: vec![leader],
-                news,
-                feeds: Some(feeds),
-            },
-        );
+
+        let (event_sender, events) = async_channel::unbounded();
+        let (feed_sender, feeds) = async_channel::unbounded();
+        let child = Child {
+            leader,
+            groups: vec![leader],
+            events: event_sender,
+            feeds: Some(feed_sender),
+        };
+        self.table.borrow_mut().insert(reporter.id, child);
+        let watcher = Watcher {
+            stdout,
+            stderr,
+            events,
+            reporter,
+            table: self.table.clone(),
+        };
+        // Only the watcher ends the task, and a write that is still waiting is dropped with it.
         let feeding = async move {
-            feed(stdin, fed).await;
+            pipes::write_feeds(stdin, feeds).await;
             future::pending().await
         };
-        Ok(watch(pipes, events, reporter, self.table.clone()).or(feeding))
+        Ok(watcher.run().or(feeding))
     }
 
+    /// Before the first child, starts the reaper and takes note of the process as it is.
+    fn set_up(&mut self) -> io::Result<&Setup> {
+        if let Some(ref setup) = self.setup {
+            return Ok(setup);
+        }
+        let exits = Signals::new([async_signal::Signal::Child])?;
+        self.executor
+            .spawn(reap(exits, self.table.clone()))
+            .detach();
+        // Orphans then come to bingo, so even a daemon cannot outlive the run.
+        #[cfg(target_os = "linux")]
+        let _ = process::set_child_subreaper(Some(process::getpid()));
+        Ok(self.setup.insert(Setup {
+            inherited: procfs::children_of(process::getpid()),
+            has_terminal: File::open("/dev/tty").is_ok(),
+        }))
+    }
+
+    /// Queues bytes for a child's stdin at once, which keeps feeds in order, and gives the task
+    /// that waits for them to be written. If nothing can take them, that fails as a broken pipe.
     pub(crate) fn feed(
         &self,
-        child: Id,
+        id: Id,
         bytes: Vec<u8>,
         last: bool,
     ) -> impl Future<Output = Outcome> + use<> {
-        let (done, outcome) = async_channel::bounded(1);
-        if let Some(feeds) = self.table.borrow_mut().get_mut(&child).and_then(|child| {
-            if last {
-                child.feeds.take()
-            } else {
-                child.feeds.clone()
+        let (sender, written) = async_channel::bounded(1);
+        if let Some(child) = self.table.borrow_mut().get_mut(&id) {
+            if let Some(feeds) = &child.feeds {
+                let _ = feeds.try_send(Feed {
+                    bytes,
+                    done: sender,
+                });
             }
-        }) {
-            let _ = feeds.try_send(Feed { bytes, done });
+            if last {
+                child.feeds = None;
+            }
         }
         async move {
-            outcome
-                .recv()
-                .await
-                .unwrap_or(Err(io::ErrorKind::BrokenPipe.into()))
-                .map(|()| Returned::Nothing)
-                .map_err(failure)
+            let result = written.recv().await;
+            done(result.unwrap_or(Err(io::ErrorKind::BrokenPipe.into())))
         }
     }
 
+    /// Sends SIGTERM to a child's groups. Any other id is passed over.
     pub(crate) fn terminate(&self, id: Id) {
         self.signal(id, Signal::TERM);
     }
 
+    /// Sends SIGKILL to a child's groups. Any other id is passed over.
     pub(crate) fn kill(&self, id: Id) {
         self.signal(id, Signal::KILL);
     }
@@ -217,65 +229,80 @@ impl Children {
         let Some(child) = table.get_mut(&id) else {
             return;
         };
-        let moved = procfs::descendants_of(child.leader)
-            .into_iter()
-            .filter(|&pid| process::getpgid(Some(pid)) == Ok(pid) && !child.groups.contains(&pid));
-        child.groups.extend(moved.collect::<Vec<_>>());
-        for &group in &child.groups {
-            // A stopped process hears SIGTERM only once it runs again.
-            let _ = process::kill_process_group(group, signal)
-                .and_then(|()| process::kill_process_group(group, Signal::CONT));
+        for pid in procfs::descendants_of(child.leader) {
+            let leads_a_group = process::getpgid(Some(pid)) == Ok(pid);
+            if leads_a_group && !child.groups.contains(&pid) {
+                child.groups.push(pid);
+            }
         }
-        let _ = child.news.try_send(ChildEvent::Signalled(signal));
+        for &group in &child.groups {
+            if process::kill_process_group(group, signal).is_ok() {
+                // A stopped process handles SIGTERM only once it runs again.
+                let _ = process::kill_process_group(group, Signal::CONT);
+            }
+        }
+        child.notify(ChildEvent::Signalled(signal));
     }
 
+    /// Drops what was kept for an operation that has closed.
     pub(crate) fn forget(&self, id: Id) {
         self.table.borrow_mut().remove(&id);
     }
 
-    /// Kills the processes that left their groups and were orphaned.
+    /// At the end of the run, kills the processes that left their groups and were orphaned. Each
+    /// one's children come to bingo in turn, so this repeats until none is left.
     pub(crate) fn kill_orphans(&self) {
-        let (Some(setup), start) = (&self.setup, Instant::now()) else {
+        let Some(setup) = &self.setup else {
             return;
         };
+        let start = Instant::now();
         loop {
+            // The dead are listed as children until they are reaped.
             while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
-            let orphans: Vec<Pid> = procfs::children_of(process::getpid())
-                .into_iter()
-                .filter(|pid| !setup.inherited.contains(pid))
-                .collect();
-            if orphans.is_empty() || start.elapsed() > UNKILLABLE {
+            let mut orphans = procfs::children_of(process::getpid());
+            orphans.retain(|pid| !setup.inherited.contains(pid));
+            if orphans.is_empty() || start.elapsed() > KILL_TIMEOUT {
                 return;
             }
-            orphans
-                .into_iter()
-                .for_each(|pid| _ = process::kill_process(pid, Signal::KILL));
+            for pid in orphans {
+                let _ = process::kill_process(pid, Signal::KILL);
+            }
             std::thread::sleep(Duration::from_millis(1));
         }
     }
 }
 
-async fn reap(mut signals: Signals, table: Table) {
-    while signals.next().await.is_some() {
+/// Starts the child in a new session, which is a new group too. A child that could open the
+/// terminal would ask for a password there, and wait for ever.
+fn detach_from_terminal(command: &mut Command) {
+    let new_session = || {
+        process::setsid()?;
+        Ok(())
+    };
+    // SAFETY: the closure runs between `fork` and `exec`, where only async-signal-safe calls are
+    // allowed. `setsid` is one, and nothing here allocates or takes a lock.
+    unsafe { command.pre_exec(new_session) };
+}
+
+/// On each SIGCHLD, reaps every process that has ended, and tells the watchers.
+async fn reap(mut exits: Signals, table: Table) {
+    while exits.next().await.is_some() {
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            let code = status
-                .exit_status()
-                .or(status.terminating_signal().map(|signal| 128 + signal))
-                .unwrap_or(1);
             let table = table.borrow();
-            match table.values().find(|child| child.leader == pid) {
-                Some(child) => drop(child.news.try_send(ChildEvent::Exited(code))),
-                None => table
-                    .values()
-                    .for_each(|child| drop(child.news.try_send(ChildEvent::Reaped))),
+            if let Some(child) = table.values().find(|child| child.leader == pid) {
+                child.notify(ChildEvent::Exited(exit_code(status)));
+            } else {
+                // Its group can no longer be asked for, so every watcher looks at its own.
+                for child in table.values() {
+                    child.notify(ChildEvent::Reaped);
+                }
             }
         }
     }
 }
 
-async fn feed(stdin: Option<Async<PipeWriter>>, feeds: Receiver<Feed>) {
-    let Some(mut stdin) = stdin else { return };
-    while let Ok(Feed { bytes, done }) = feeds.recv().await {
-        let _ = done.try_send(stdin.write_all(&bytes).await);
-    }
+/// As in a shell, death by a signal is 128 plus its number.
+fn exit_code(status: WaitStatus) -> i32 {
+    let by_signal = status.terminating_signal().map(|signal| 128 + signal);
+    status.exit_status().or(by_signal).unwrap_or(1)
 }

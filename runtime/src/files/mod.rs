@@ -1,10 +1,11 @@
-//! Paths and whole files.
+//! The file operations behind the tools and the settings: reading and listing here, with
+//! [`mod@resolve`] and [`mod@write`] beside them. The core decides what may be touched.
 
 mod resolve;
 mod write;
 
 use std::fs::{self, File, Metadata, OpenOptions};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::SystemTime;
@@ -14,12 +15,10 @@ use imagesize::ImageType;
 
 use crate::{failure, invalid};
 pub(crate) use resolve::resolve;
-pub(crate) use write::{make_private_parent, replace, save, scratch};
+pub(crate) use write::{make_private_parent, remove, replace, save, scratch};
 
-pub(crate) fn done(result: io::Result<()>) -> Outcome {
-    result.map(|()| Returned::Nothing).map_err(failure)
-}
-
+/// A text that changes when the file does. A read gives it out and [`replace`] compares it, so an
+/// edit does not overwrite a change that it has not seen.
 fn stamp(file: &Metadata) -> String {
     format!(
         "{}-{}-{}.{}",
@@ -30,40 +29,50 @@ fn stamp(file: &Metadata) -> String {
     )
 }
 
-/// Opening a FIFO would wait for a writer, and opening a device may do anything.
+/// Opens nothing but a regular file. Opening a FIFO would wait for a writer, and opening a device
+/// may do anything.
 pub(crate) fn open_regular(path: &str) -> Result<(File, Metadata), Failure> {
-    let check = |found: Metadata| match found {
-        _ if found.is_file() => Ok(found),
-        _ if found.is_dir() => Err(invalid("it is a directory")),
-        _ => Err(invalid(
-            "it is a FIFO, a socket or a device, not a regular file",
-        )),
-    };
-    check(fs::metadata(path).map_err(failure)?)?;
+    require_regular(&fs::metadata(path).map_err(failure)?)?;
+    // The path may be swapped after that check, so open without waiting, and check again.
     let file = OpenOptions::new()
         .read(true)
         .custom_flags(libc::O_NONBLOCK)
         .open(path)
         .map_err(failure)?;
-    let found = check(file.metadata().map_err(failure)?)?;
-    Ok((file, found))
+    let metadata = file.metadata().map_err(failure)?;
+    require_regular(&metadata)?;
+    Ok((file, metadata))
 }
 
+fn require_regular(metadata: &Metadata) -> Result<(), Failure> {
+    if metadata.is_file() {
+        Ok(())
+    } else if metadata.is_dir() {
+        Err(invalid("it is a directory"))
+    } else {
+        Err(invalid(
+            "it is a FIFO, a socket or a device, not a regular file",
+        ))
+    }
+}
+
+/// Reads up to `limit` bytes from `offset`, and describes the file that they are part of.
 pub(crate) fn read(path: &str, offset: u64, limit: u64) -> Outcome {
-    let (mut file, found) = open_regular(path)?;
-    let mut bytes = Vec::with_capacity(found.size().saturating_sub(offset).min(limit) as usize);
-    file.seek(SeekFrom::Start(offset))
-        .and_then(|_| file.take(limit).read_to_end(&mut bytes))
-        .map_err(failure)?;
-    let image = (offset == 0).then(|| image(&bytes)).flatten();
+    let (mut file, metadata) = open_regular(path)?;
+    let expected_length = metadata.size().saturating_sub(offset).min(limit);
+    let mut bytes = Vec::with_capacity(expected_length as usize);
+    file.seek(SeekFrom::Start(offset)).map_err(failure)?;
+    file.take(limit).read_to_end(&mut bytes).map_err(failure)?;
+    let image = if offset == 0 { image(&bytes) } else { None };
     Ok(Returned::Chunk(Chunk {
         bytes,
-        size: found.size(),
-        stamp: stamp(&found),
+        size: metadata.size(),
+        stamp: stamp(&metadata),
         image,
     }))
 }
 
+/// What the header says, if the bytes begin an image in a format that models take.
 fn image(bytes: &[u8]) -> Option<Image> {
     let media_type = match imagesize::image_type(bytes).ok()? {
         ImageType::Png => "image/png",
@@ -80,26 +89,28 @@ fn image(bytes: &[u8]) -> Option<Image> {
     })
 }
 
-pub(crate) fn entry(path: &Path, found: &Metadata) -> Option<Entry> {
-    let modified = found
-        .modified()
-        .ok()?
+/// A row of a listing, or `None` for anything but a regular file whose path is UTF-8.
+pub(crate) fn entry(path: &Path, metadata: &Metadata) -> Option<Entry> {
+    if !metadata.is_file() {
+        return None;
+    }
+    let modified = metadata.modified().ok()?;
+    let since_epoch = modified
         .duration_since(SystemTime::UNIX_EPOCH)
         .unwrap_or_default();
-    found.is_file().then_some(Entry {
+    Some(Entry {
         path: path.to_str()?.into(),
-        modified: Time(modified.as_millis() as u64),
+        modified: Time(since_epoch.as_millis() as u64),
     })
 }
 
+/// Lists a directory's regular files and links to them, in no order. What cannot be examined is
+/// left out.
 pub(crate) fn list(directory: &str) -> Outcome {
-    let paths = fs::read_dir(directory)
-        .map_err(failure)?
+    let listing = fs::read_dir(directory).map_err(failure)?;
+    let entries = listing
         .flatten()
-        .map(|entry| entry.path());
-    Ok(Returned::Entries(
-        paths
-            .filter_map(|path| entry(&path, &path.metadata().ok()?))
-            .collect(),
-    ))
+        .map(|found| found.path())
+        .filter_map(|path| entry(&path, &path.metadata().ok()?));
+    Ok(Returned::Entries(entries.collect()))
 }

@@ -1,46 +1,50 @@
-//! Where a path leads.
+//! Finds where a path really leads, so that the permission rules judge the file that would be
+//! touched and not a link to it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use bingo_core::io::{FileKind, Outcome, Resolved, Returned};
+use bingo_core::io::{Failure, FileKind, Outcome, Resolved, Returned};
 
 use crate::invalid;
 
+/// How many symlinks one path may go through. It is Linux's own limit.
 const LINK_LIMIT: u32 = 40;
 
+/// Resolves absolute paths, in order. If one cannot be resolved, the whole operation fails.
 pub(crate) fn resolve(paths: &[String]) -> Outcome {
-    let resolve_one = |path: &String| {
-        let mut real = PathBuf::from("/");
-        follow(&mut real, Path::new(path), &mut 0)
-            .map_err(|why| invalid(format!("{path}: {why}")))?;
-        let kind = match fs::metadata(&real) {
-            Ok(found) if found.is_file() => FileKind::File,
-            Ok(found) if found.is_dir() => FileKind::Directory,
-            Ok(_) => FileKind::Other,
-            Err(_) => FileKind::Missing,
-        };
-        Ok(Resolved {
-            path: real
-                .into_os_string()
-                .into_string()
-                .map_err(|_| invalid(format!("{path}: it leads to a name that is not UTF-8")))?,
-            kind,
-        })
-    };
-    paths
-        .iter()
-        .map(resolve_one)
-        .collect::<Result<_, _>>()
-        .map(Returned::Resolved)
+    let resolved: Result<_, _> = paths.iter().map(|path| resolve_one(path)).collect();
+    resolved.map(Returned::Resolved)
 }
 
+fn resolve_one(path: &str) -> Result<Resolved, Failure> {
+    let mut real = PathBuf::from("/");
+    follow(&mut real, Path::new(path), &mut 0).map_err(|why| invalid(format!("{path}: {why}")))?;
+    let kind = match fs::metadata(&real) {
+        Ok(metadata) if metadata.is_file() => FileKind::File,
+        Ok(metadata) if metadata.is_dir() => FileKind::Directory,
+        Ok(_) => FileKind::Other,
+        Err(_) => FileKind::Missing,
+    };
+    match real.into_os_string().into_string() {
+        Ok(path) => Ok(Resolved { path, kind }),
+        Err(_) => Err(invalid(format!(
+            "{path}: it leads to a name that is not UTF-8"
+        ))),
+    }
+}
+
+/// Walks `path` from `real`, leaves the destination in `real`, and counts the symlinks in `links`.
+///
 /// Unlike `canonicalize`, this goes on past what does not exist yet, and through a link to that.
 fn follow(real: &mut PathBuf, path: &Path, links: &mut u32) -> Result<(), &'static str> {
     for part in path.components() {
         match part.as_os_str().to_str() {
             Some(".") => continue,
-            Some("..") => drop(real.pop()),
+            Some("..") => {
+                real.pop();
+            }
+            // Pushing the root starts again from there, as a link to an absolute path does.
             _ => real.push(part),
         }
         if real.as_os_str() == "/proc/self" || real.as_os_str() == "/proc/thread-self" {

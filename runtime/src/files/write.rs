@@ -1,4 +1,7 @@
-//! Writing whole files.
+//! Writes whole files, so that a failure leaves the old contents.
+//!
+//! The new bytes go to a temporary file, which is renamed over the old one. Where a rename would
+//! lose something, such as a hard link or the owner, the file is overwritten in place instead.
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, Read, Write};
@@ -8,114 +11,106 @@ use std::path::Path;
 use bingo_core::io::{Expected, Failure, FailureKind, Outcome, Returned};
 use tempfile::{Builder, NamedTempFile, TempDir};
 
-use super::{done, stamp};
-use crate::failure;
+use super::stamp;
+use crate::{done, failure};
 
-fn parent(path: &str) -> &Path {
-    Path::new(path).parent().unwrap_or(Path::new("/"))
-}
-
-fn temp_file_beside(path: &str, mode: u32) -> io::Result<NamedTempFile> {
-    Builder::new()
-        .prefix(".bingo-")
-        .permissions(Permissions::from_mode(mode))
-        .tempfile_in(parent(path))
-}
-
+/// Gives one of the user's files new contents, if it is still as `expected`. Returns its new stamp.
 pub(crate) fn replace(path: &str, bytes: &[u8], expected: &Expected) -> Outcome {
-    let changed = || {
-        Failure::new(
-            FailureKind::Changed,
-            "it changed while it was being edited; read it again",
-        )
-    };
     let written = match (expected, fs::metadata(path)) {
         (Expected::Absent, Err(_)) => create(path, bytes),
-        (Expected::Stamp(known), Ok(found)) if *known == stamp(&found) => {
-            overwrite(path, bytes, &found)
+        (Expected::Stamp(known), Ok(old)) if *known == stamp(&old) => overwrite(path, bytes, &old),
+        _ => {
+            let message = "it changed while it was being edited; read it again";
+            return Err(Failure::new(FailureKind::Changed, message));
         }
-        _ => return Err(changed()),
     };
-    written
-        .and_then(|file| file.metadata())
-        .map(|found| Returned::Text(stamp(&found)))
-        .map_err(failure)
+    let metadata = written.and_then(|file| file.metadata()).map_err(failure)?;
+    Ok(Returned::Text(stamp(&metadata)))
 }
 
-fn fill(mut file: NamedTempFile, bytes: &[u8]) -> io::Result<NamedTempFile> {
-    file.as_file_mut()
-        .write_all(bytes)
-        .and_then(|()| file.as_file().sync_data())
-        .map(|()| file)
-}
-
+/// Fails, and overwrites nothing, if the file has appeared in the meantime.
 fn create(path: &str, bytes: &[u8]) -> io::Result<File> {
     fs::create_dir_all(parent(path))?;
-    Ok(fill(temp_file_beside(path, 0o666)?, bytes)?.persist_noclobber(path)?)
+    // The umask narrows this mode, as for any new file.
+    let mut file = temp_file_beside(path, 0o666)?;
+    write_and_sync(&mut file, bytes)?;
+    Ok(file.persist_noclobber(path)?)
 }
 
 fn overwrite(path: &str, bytes: &[u8], old: &Metadata) -> io::Result<File> {
     // A rename would go through even where the file itself may not be written.
     let file = OpenOptions::new().read(true).write(true).open(path)?;
-    let replacement = || {
-        let replacement = temp_file_beside(path, 0o600)?;
-        fchown(&replacement, Some(old.uid()), Some(old.gid()))?;
-        // An access control list is one of these, and without it the mode would give the group more
-        // than it had.
-        for name in xattr::list(path).into_iter().flatten() {
-            xattr::set(
-                replacement.path(),
-                &name,
-                &xattr::get(path, &name)?.unwrap_or_default(),
-            )?;
-        }
-        replacement
-            .as_file()
-            .set_permissions(old.permissions())
-            .map(|()| replacement)
+    // A rename would also part the file from its hard links.
+    if old.nlink() != 1 {
+        return overwrite_in_place(file, bytes);
+    }
+    let Ok(mut replacement) = temp_file_like(path, old) else {
+        return overwrite_in_place(file, bytes);
     };
-    // A rename would also part the file from its hard links, or from what its twin cannot be given.
-    match (old.nlink() == 1).then(replacement) {
-        Some(Ok(replacement)) => match fill(replacement, bytes)?.persist(path) {
-            Err(refused) if refused.error.kind() == io::ErrorKind::ResourceBusy => {
-                overwrite_in_place(file, bytes)
-            }
-            persisted => Ok(persisted?),
-        },
-        _ => overwrite_in_place(file, bytes),
+    write_and_sync(&mut replacement, bytes)?;
+    match replacement.persist(path) {
+        Ok(renamed) => Ok(renamed),
+        // A file that is a mount point, as in a container, cannot be renamed over.
+        Err(refused) if refused.error.kind() == io::ErrorKind::ResourceBusy => {
+            overwrite_in_place(file, bytes)
+        }
+        Err(refused) => Err(refused.error),
     }
 }
 
+/// An empty temporary file with the owner, extended attributes and mode of the file at `path`.
+fn temp_file_like(path: &str, old: &Metadata) -> io::Result<NamedTempFile> {
+    let file = temp_file_beside(path, 0o600)?;
+    fchown(&file, Some(old.uid()), Some(old.gid()))?;
+    // An access control list is one of these, and without it the mode would give the group more
+    // than it had.
+    if let Ok(names) = xattr::list(path) {
+        for name in names {
+            let value = xattr::get(path, &name)?.unwrap_or_default();
+            xattr::set(file.path(), &name, &value)?;
+        }
+    }
+    file.as_file().set_permissions(old.permissions())?;
+    Ok(file)
+}
+
+/// This is not atomic, so after a failed write it tries to put the old contents back.
 fn overwrite_in_place(mut file: File, bytes: &[u8]) -> io::Result<File> {
     let mut old = Vec::new();
     file.read_to_end(&mut old)?;
-    // The part that needs new space goes first, so that a full disk is met before anything is lost.
-    let (over, beyond) = bytes.split_at(old.len().min(bytes.len()));
-    let written = file
-        .write_all_at(beyond, over.len() as u64)
-        .and_then(|()| file.write_all_at(over, 0))
-        .and_then(|()| file.set_len(bytes.len() as u64));
-    if written.is_err() {
-        let _ = (file.write_all_at(&old, 0), file.set_len(old.len() as u64));
+    if let Err(error) = write_tail_first(&file, bytes, old.len()) {
+        let _ = file.write_all_at(&old, 0);
+        let _ = file.set_len(old.len() as u64);
+        return Err(error);
     }
-    written.and_then(|()| file.sync_data()).map(|()| file)
+    file.sync_data()?;
+    Ok(file)
 }
 
-pub(crate) fn make_private_parent(path: &str) -> io::Result<()> {
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(parent(path))
+/// The part that needs new space goes first, so that a full disk is met before anything is lost.
+fn write_tail_first(file: &File, bytes: &[u8], old_length: usize) -> io::Result<()> {
+    let (head, tail) = bytes.split_at(old_length.min(bytes.len()));
+    file.write_all_at(tail, head.len() as u64)?;
+    file.write_all_at(head, 0)?;
+    file.set_len(bytes.len() as u64)
 }
 
+/// Replaces one of bingo's own small files, privately and with no wait for the disk.
 pub(crate) fn save(path: &str, bytes: &[u8]) -> Outcome {
-    done(make_private_parent(path).and_then(|()| {
-        let mut file = temp_file_beside(path, 0o600)?;
-        file.write_all(bytes)?;
-        Ok(file.persist(path).map(drop)?)
-    }))
+    make_private_parent(path).map_err(failure)?;
+    let mut file = temp_file_beside(path, 0o600).map_err(failure)?;
+    file.write_all(bytes).map_err(failure)?;
+    file.persist(path)
+        .map_err(|refused| failure(refused.error))?;
+    Ok(Returned::Nothing)
 }
 
+pub(crate) fn remove(path: &str) -> Outcome {
+    done(fs::remove_file(path))
+}
+
+/// Makes a private directory that lasts while it is in `kept`. Its path is given with no symlink in
+/// it, since the rules compare it with resolved paths.
 pub(crate) fn scratch(kept: &mut Vec<TempDir>) -> Outcome {
     let directory = Builder::new()
         .prefix("bingo-")
@@ -125,4 +120,30 @@ pub(crate) fn scratch(kept: &mut Vec<TempDir>) -> Outcome {
     let path = directory.path().canonicalize().map_err(failure)?;
     kept.push(directory);
     Ok(Returned::Text(path.to_string_lossy().into()))
+}
+
+/// Makes the missing directories above a file, for their owner alone.
+pub(crate) fn make_private_parent(path: &str) -> io::Result<()> {
+    DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(parent(path))
+}
+
+fn parent(path: &str) -> &Path {
+    Path::new(path).parent().unwrap_or(Path::new("/"))
+}
+
+/// It is in the same directory because a rename cannot cross file systems.
+fn temp_file_beside(path: &str, mode: u32) -> io::Result<NamedTempFile> {
+    Builder::new()
+        .prefix(".bingo-")
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(parent(path))
+}
+
+/// The bytes must be on the disk before the rename, or a power cut could leave an empty file.
+fn write_and_sync(file: &mut NamedTempFile, bytes: &[u8]) -> io::Result<()> {
+    file.as_file_mut().write_all(bytes)?;
+    file.as_file().sync_data()
 }

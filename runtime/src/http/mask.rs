@@ -1,42 +1,61 @@
-//! Keeps keys out of error text.
+//! Takes a request's keys out of what the server sends back. Some servers quote the key that they
+//! refuse, and the core would print that and journal it.
 
 use memchr::memmem;
 
-/// Some servers quote the key that they refuse.
+/// A shorter word would be found in too much ordinary text.
+const SHORTEST_KEY: usize = 4;
+
+/// The keys of one request, each of which is replaced by `[key]`.
+#[derive(Default)]
 pub(super) struct Mask {
-    pub keys: Vec<String>,
+    keys: Vec<String>,
 }
 
 impl Mask {
-    pub(super) fn text(&self, text: &str) -> String {
-        self.keys
-            .iter()
-            .fold(text.into(), |text, secret| text.replace(secret, "[key]"))
+    /// Takes note of a header value that was expanded from a template. In `Bearer x` and its like,
+    /// the key is the last word.
+    pub(super) fn add_header(&mut self, value: &str) {
+        if let Some(word) = value.split_whitespace().last()
+            && word.len() >= SHORTEST_KEY
+        {
+            self.keys.push(word.into());
+        }
     }
 
-    /// A placeholder key such as `ollama` may be a word of the model's answer too, and that must
-    /// stay as it is.
+    /// Masks every key, wherever it is in the text.
+    pub(super) fn text(&self, text: &str) -> String {
+        let mut masked = text.to_owned();
+        for key in &self.keys {
+            masked = masked.replace(key, "[key]");
+        }
+        masked
+    }
+
+    /// Masks lines of a body: all of them if the status was not 2xx, and otherwise those that look
+    /// like an error. A placeholder key such as `ollama` may be a word of the model's answer too,
+    /// and that must stay as it is.
     pub(super) fn errors(&self, lines: Vec<u8>, is_success: bool) -> Vec<u8> {
-        let has = |line: &[u8], word: &str| memmem::find(line, word.as_bytes()).is_some();
-        if !self.keys.iter().any(|secret| has(&lines, secret)) {
+        if !self.keys.iter().any(|key| contains(&lines, key)) {
             return lines;
         }
-        let is_error = |line: &[u8]| {
-            !is_success
-                || has(line, "\"error\"")
-                || line.trim_ascii_start().starts_with(b"<")
-                || line.trim_ascii_start().starts_with(b"\"")
-        };
-        let masked = |line: &[u8]| {
-            if is_error(line) {
-                self.text(&String::from_utf8_lossy(line)).into_bytes()
+        let mut masked = Vec::with_capacity(lines.len());
+        for line in lines.split_inclusive(|&byte| byte == b'\n') {
+            if !is_success || looks_like_error(line) {
+                masked.extend_from_slice(self.text(&String::from_utf8_lossy(line)).as_bytes());
             } else {
-                line.to_vec()
+                masked.extend_from_slice(line);
             }
-        };
-        lines
-            .split_inclusive(|&byte| byte == b'\n')
-            .flat_map(masked)
-            .collect()
+        }
+        masked
     }
+}
+
+/// Whether a line has `"error"` in it, or starts as HTML or a JSON string does.
+fn looks_like_error(line: &[u8]) -> bool {
+    contains(line, "\"error\"") || matches!(line.trim_ascii_start(), [b'<' | b'"', ..])
+}
+
+fn contains(bytes: &[u8], word: &str) -> bool {
+    memmem::find(bytes, word.as_bytes()).is_some()
 }

@@ -1,5 +1,10 @@
-//! HTTP, by isahc.
+//! Sends HTTP requests with isahc, which runs curl on a thread of its own.
+//!
+//! An [`exchange`] fills in the request's secrets, reports the head of the response, and then
+//! reports one piece of the body each time that the machine asks. Retries, and every timeout but
+//! that for connecting, are the core's.
 
+mod body;
 mod mask;
 
 use std::cell::RefCell;
@@ -8,51 +13,55 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_channel::Receiver;
-use bingo_core::io::{Failure, FailureKind, Http, Outcome, Report, Returned, Stream, Text};
+use bingo_core::io::{Failure, FailureKind, Http, Outcome, Report, Stream, Text};
 use isahc::config::Configurable;
 use isahc::error::ErrorKind;
-use isahc::http::HeaderValue;
-use isahc::{AsyncBody, HttpClient, Request};
+use isahc::http::{HeaderValue, Uri};
+use isahc::{AsyncBody, HttpClient, Request, Response};
+use smol::future::FutureExt;
 
-use smol::future::{self, FutureExt};
-use smol::io::AsyncReadExt;
-
-use crate::driver::{Control, Reporter};
 use crate::invalid;
 use crate::secrets::Secrets;
+use crate::tasks::{Control, Reporter};
+use body::BodyReader;
 use mask::Mask;
 
-/// The most that curl delivers at once, and the most that the machine is given.
-const BUFFER: usize = 16 << 10;
-const PIECE: usize = 96 << 10;
-const CONNECT: Duration = Duration::from_secs(15);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
+/// A model may think in silence for minutes, and a router may drop a connection that looks idle.
+const TCP_KEEPALIVE: Duration = Duration::from_secs(60);
 
-/// The client that new requests share.
+/// The client that new requests share, with its pool of connections.
 ///
 /// isahc closes a silent connection only when its whole client is dropped. So a cancel retires the
 /// client, which then goes with the last request that uses it.
 #[derive(Default)]
 pub(crate) struct Clients {
+    /// `None` until a request needs one, so a run that sends none starts no curl thread.
     current: RefCell<Option<HttpClient>>,
 }
 
 impl Clients {
     fn get(&self) -> Result<HttpClient, isahc::Error> {
         let mut current = self.current.borrow_mut();
-        let builder = || {
-            let builder = HttpClient::builder()
-                .connect_timeout(CONNECT)
-                .expect_continue(false)
-                .tcp_keepalive(Duration::from_secs(60));
-            builder.default_header("user-agent", concat!("bingo/", env!("CARGO_PKG_VERSION")))
-        };
-        Ok(match &*current {
-            Some(client) => client.clone(),
-            None => current.insert(builder().build()?).clone(),
-        })
+        if let Some(client) = &*current {
+            return Ok(client.clone());
+        }
+        let client = HttpClient::builder()
+            .connect_timeout(CONNECT_TIMEOUT)
+            .expect_continue(false)
+            .tcp_keepalive(TCP_KEEPALIVE)
+            .default_header("user-agent", concat!("bingo/", env!("CARGO_PKG_VERSION")))
+            .build()?;
+        *current = Some(client.clone());
+        Ok(client)
+    }
+
+    fn retire(&self) {
+        self.current.take();
     }
 }
 
+/// Performs one request, to the end of its response or until it is cancelled.
 pub(crate) async fn exchange(
     clients: Rc<Clients>,
     secrets: Arc<Secrets>,
@@ -61,60 +70,41 @@ pub(crate) async fn exchange(
     controls: Receiver<Control>,
 ) -> Outcome {
     let (request, mask) = build(http, &secrets)?;
-    let client = clients.get().map_err(|error| describe(&error))?;
+    let client = clients.get().map_err(classify)?;
+    let sent = async { client.send_async(request).await.map_err(classify) };
     let cancelled = async {
         while controls.recv().await == Ok(Control::More) {}
         Err(Failure::cancelled())
     };
-    let outcome = match async {
-        client
-            .send_async(request)
-            .await
-            .map_err(|error| describe(&error))
-    }
-    .or(cancelled)
-    .await
-    {
+    let outcome = match sent.or(cancelled).await {
         Ok(response) => relay(response, &mask, &reporter, &controls).await,
         Err(failure) => Err(failure),
     };
-    if matches!(
-        outcome,
-        Err(Failure {
-            kind: FailureKind::Cancelled,
-            ..
-        })
-    ) {
-        clients.current.take();
+    if let Err(failure) = &outcome
+        && failure.kind == FailureKind::Cancelled
+    {
+        clients.retire();
     }
     outcome.map_err(|failure| Failure::new(failure.kind, mask.text(&failure.message)))
 }
 
+/// Expands the request's templates, and gives a mask for the keys that went into its headers.
 fn build(http: Http, secrets: &Secrets) -> Result<(Request<AsyncBody>, Mask), Failure> {
-    let (url, mut keys) = (secrets.expand(&http.url), Vec::new());
+    let url = secrets.expand(&http.url);
     let mut request = Request::builder().method(http.method.as_str()).uri(&url);
+    let mut mask = Mask::default();
     for (name, text) in &http.headers {
         let expanded = secrets.expand(text);
-        let value = HeaderValue::from_str(expanded.trim()).map_err(|_| {
-            invalid(format!(
-                "the {name} header has a character that a header cannot"
-            ))
-        })?;
+        let Ok(value) = HeaderValue::from_str(expanded.trim()) else {
+            let message = format!("the {name} header has a character that a header cannot");
+            return Err(invalid(message));
+        };
         request = request.header(name, value);
-        // In `Bearer x` and its like, the secret is the last word.
-        keys.extend(
-            expanded
-                .split_whitespace()
-                .last()
-                .filter(|word| matches!(text, Text::Template(_)) && word.len() >= 4)
-                .map(String::from),
-        );
+        if matches!(text, Text::Template(_)) {
+            mask.add_header(&expanded);
+        }
     }
-    // curl reads every other proxy variable in both cases.
-    let proxy = std::env::var("HTTP_PROXY")
-        .ok()
-        .filter(|_| url.starts_with("http://") && std::env::var_os("http_proxy").is_none());
-    if let Some(proxy) = proxy.and_then(|proxy| proxy.parse::<isahc::http::Uri>().ok()) {
+    if let Some(proxy) = upper_case_proxy(&url) {
         request = request.proxy(proxy);
     }
     let body = if http.body.is_empty() {
@@ -122,107 +112,83 @@ fn build(http: Http, secrets: &Secrets) -> Result<(Request<AsyncBody>, Mask), Fa
     } else {
         http.body.into()
     };
-    Ok((request.body(body).map_err(invalid)?, Mask { keys }))
+    Ok((request.body(body).map_err(invalid)?, mask))
 }
 
+/// The proxy in `HTTP_PROXY`, if it is the one for this URL. curl reads that variable only in lower
+/// case, and every other proxy variable in both.
+fn upper_case_proxy(url: &str) -> Option<Uri> {
+    if !url.starts_with("http://") || std::env::var_os("http_proxy").is_some() {
+        return None;
+    }
+    std::env::var("HTTP_PROXY").ok()?.parse().ok()
+}
+
+/// Reports the head, and then one piece of the body for each [`Control::More`].
 async fn relay(
-    response: isahc::Response<AsyncBody>,
+    response: Response<AsyncBody>,
     mask: &Mask,
     reporter: &Reporter,
     controls: &Receiver<Control>,
 ) -> Outcome {
-    let status = response.status();
-    let headers = response.headers().iter().map(|(name, value)| {
-        (
-            name.to_string(),
-            mask.text(&String::from_utf8_lossy(value.as_bytes())),
-        )
-    });
-    let mut report = Report::Head {
-        status: status.as_u16(),
-        headers: headers.collect(),
-    };
-    let (mut body, mut unsent, mut ending) = (response.into_body(), Vec::new(), None);
-    let mut buffer = vec![0; BUFFER];
+    let is_success = response.status().is_success();
+    reporter.report(head(&response, mask)).await;
+    let mut body = BodyReader::new(response.into_body());
     loop {
-        reporter.report(report).await;
-        if let Some(outcome) = ending {
-            return outcome;
-        }
         if controls.recv().await != Ok(Control::More) {
             return Err(Failure::cancelled());
         }
-        // Whole lines only, so that no secret is cut in two before it is masked.
-        let length = loop {
-            let start = unsent.len();
-            let read = async { Some(read_available(&mut body, &mut buffer, &mut unsent).await) };
-            ending = read
-                .or(async { controls.recv().await.ok().and(None) })
-                .await
-                .ok_or_else(Failure::cancelled)?;
-            let line_end =
-                memchr::memrchr2(b'\n', b'\r', &unsent[start..]).map(|at| start + at + 1);
-            if let Some(end) = ending
-                .as_ref()
-                .map(|_| unsent.len())
-                .or(line_end)
-                .or((unsent.len() >= PIECE).then_some(unsent.len()))
-            {
-                break end;
-            }
+        let read = async { Ok(body.next_piece().await) };
+        // The machine asks for one piece at a time, so anything that it says now is a cancel.
+        let cancelled = async {
+            let _ = controls.recv().await;
+            Err(Failure::cancelled())
         };
-        if let Some(outcome) = ending.take_if(|_| length == 0) {
+        let piece = read.or(cancelled).await?;
+        if !piece.bytes.is_empty() {
+            let bytes = mask.errors(piece.bytes, is_success);
+            reporter.report(Report::Output(Stream::Out, bytes)).await;
+        }
+        if let Some(outcome) = piece.ending {
             return outcome;
         }
-        let rest = unsent.split_off(length);
-        report = Report::Output(
-            Stream::Out,
-            mask.errors(std::mem::replace(&mut unsent, rest), status.is_success()),
-        );
     }
 }
 
-/// Waits for some of the body, and takes whatever else has come with it. Gives the outcome if that
-/// was the end.
-async fn read_available(
-    body: &mut AsyncBody,
-    buffer: &mut [u8],
-    unsent: &mut Vec<u8>,
-) -> Option<Outcome> {
-    let (mut read, limit) = (body.read(buffer).await, unsent.len() + PIECE);
-    loop {
-        match read {
-            Ok(0) => return Some(Ok(Returned::Nothing)),
-            Ok(count) => unsent.extend_from_slice(&buffer[..count]),
-            Err(error) => return Some(Err(Failure::new(FailureKind::Other, error))),
-        }
-        if unsent.len() >= limit {
-            return None;
-        }
-        read = future::poll_once(body.read(buffer)).await?;
+fn head(response: &Response<AsyncBody>, mask: &Mask) -> Report {
+    let headers = response.headers().iter().map(|(name, value)| {
+        let value = String::from_utf8_lossy(value.as_bytes());
+        (name.to_string(), mask.text(&value))
+    });
+    Report::Head {
+        status: response.status().as_u16(),
+        headers: headers.collect(),
     }
 }
 
-fn describe(error: &isahc::Error) -> Failure {
+/// Sorts isahc's errors into the kinds by which the core decides whether to try again.
+fn classify(error: isahc::Error) -> Failure {
+    // The source has curl's own words, which say more than isahc's.
+    let cause = match std::error::Error::source(&error) {
+        Some(source) => source.to_string(),
+        None => error.to_string(),
+    };
+    let is_about_certificates = cause.to_lowercase().contains("certificate")
+        || *error.kind() == ErrorKind::InvalidTlsConfiguration;
+    if is_about_certificates {
+        return invalid(format!(
+            "{cause} (SSL_CERT_FILE names the certificates to trust)"
+        ));
+    }
     let kind = match error.kind() {
         ErrorKind::ConnectionFailed | ErrorKind::NameResolution | ErrorKind::Timeout => {
             FailureKind::Unreachable
         }
         ErrorKind::BadServerCertificate
         | ErrorKind::BadClientCertificate
-        | ErrorKind::InvalidTlsConfiguration => FailureKind::Invalid,
-        ErrorKind::InvalidRequest | ErrorKind::ClientInitialization => FailureKind::Invalid,
+        | ErrorKind::InvalidRequest
+        | ErrorKind::ClientInitialization => FailureKind::Invalid,
         _ => FailureKind::Other,
     };
-    let cause =
-        std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string);
-    let is_certificate = cause.to_lowercase().contains("certificate")
-        || *error.kind() == ErrorKind::InvalidTlsConfiguration;
-    if is_certificate {
-        invalid(format!(
-            "{cause} (SSL_CERT_FILE names the certificates to trust)"
-        ))
-    } else {
-        Failure::new(kind, cause)
-    }
+    Failure::new(kind, cause)
 }
