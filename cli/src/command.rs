@@ -1,4 +1,5 @@
-//! From a command line to the core's [`Config`]. What the values mean is the core's to check.
+//! From a command line to the core's [`Config`]: picks the subcommand, and checks that the flags
+//! and words suit it. What the values mean is the core's to check.
 
 use argh::FromArgs;
 use bingo_core::config::{Command, Config, Run};
@@ -9,116 +10,179 @@ use crate::values::{age_ms, last};
 use crate::words::Words;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
-const SUBCOMMANDS: [&str; 6] = ["serve", "sessions", "config", "trust", "schema", "replay"];
-/// Flags that only one turn's run has, and those that only a subcommand has.
-const RUN_FLAGS: &str = "--print --output-format --input-format --stdin --image --continue --resume --session-id \
-    --fork-session --include-partial-messages --replay-user-messages --permission-prompt-tool --permission-prompts";
-const SUBCOMMAND_FLAGS: [(&str, &str); 4] = [
+const HELP: &str = include_str!("help.txt");
+
+/// Under these names, the binary stands in for Claude Code.
+const CLAUDE_NAMES: &[&str] = &["claude", "bingo-claude"];
+
+/// The first words that are not a prompt. [`read_subcommand`] says what each takes.
+const SUBCOMMANDS: &[&str] = &["serve", "sessions", "config", "trust", "schema", "replay"];
+
+/// The flags that no subcommand takes.
+const RUN_FLAGS: &[&str] = &[
+    "--print",
+    "--output-format",
+    "--input-format",
+    "--stdin",
+    "--image",
+    "--continue",
+    "--resume",
+    "--session-id",
+    "--fork-session",
+    "--include-partial-messages",
+    "--replay-user-messages",
+    "--permission-prompt-tool",
+    "--permission-prompts",
+];
+
+/// The flags that only one subcommand takes, each with that subcommand.
+const SUBCOMMAND_FLAGS: &[(&str, &str)] = &[
     ("--stdio", "serve"),
     ("--json", "sessions"),
     ("--older-than", "sessions"),
     ("--revoke", "trust"),
 ];
 
+/// Which entry point of the runtime the command line asks for.
 pub(crate) enum Invocation {
+    /// Run the config, and record it if there is a path for a tape.
     Run { tape: Option<String> },
+    /// Play the tape at this path, which has a config of its own.
     Replay(String),
 }
 
-/// Fills in the command, the options and the notices.
+/// Fills in the command, the options and the notices. `arguments` starts with the program's name.
+/// It cannot fail: a mistake becomes [`Command::Refuse`].
 pub(crate) fn read(arguments: &[String], config: &mut Config) -> Invocation {
-    let as_claude = matches!(
-        arguments.first().and_then(|path| path.rsplit('/').next()),
-        Some("claude" | "bingo-claude")
-    );
-    // Only the first word can be a subcommand, so `-p serve` is a prompt.
-    let subcommand = arguments
-        .get(1)
-        .map(String::as_str)
-        .filter(|word| SUBCOMMANDS.contains(word));
-    let words = Words::read(
-        arguments
-            .get(1 + usize::from(subcommand.is_some())..)
-            .unwrap_or_default(),
-        as_claude,
-    );
+    let mut arguments = arguments.iter();
+    let program = arguments.next().and_then(|path| path.rsplit('/').next());
     let mut run = Run::default();
-    run.as_claude = as_claude;
-    let understood = Flags::from_args(&["bingo"], &words.for_argh()).map_err(|exit| exit.output).and_then(|flags| {
-        if words.wants_help || flags.version {
-            // The SDKs read a leading x.y.z.
-            let version = if as_claude { format!("{VERSION} (bingo)\n") } else { format!("bingo {VERSION}\n") };
-            config.command = Command::Print(if words.wants_help { include_str!("help.txt").into() } else { version });
-            return Ok(Invocation::Run { tape: None });
+    run.as_claude = program.is_some_and(|name| CLAUDE_NAMES.contains(&name));
+    // Only the first word can be a subcommand, so `-p serve` is a prompt.
+    let (subcommand, rest) = match arguments.as_slice() {
+        [first, rest @ ..] if SUBCOMMANDS.contains(&first.as_str()) => (Some(first.as_str()), rest),
+        rest => (None, rest),
+    };
+    let words = Words::read(rest, run.as_claude);
+    match interpret(&words, subcommand, &mut run, config) {
+        Ok(invocation) => invocation,
+        Err(message) => {
+            config.command = Command::Refuse { message, run };
+            Invocation::Run { tape: None }
         }
-        let run_is_read = read_run(&flags, &mut run);
-        words.mistake.clone().or_else(|| misplaced(&words, subcommand)).map_or(run_is_read, Err)?;
-        (config.options, config.notices) = (options(&flags)?, words.notices.clone());
-        let operands: Vec<&str> = flags.words.iter().map(String::as_str).collect();
-        config.command = match (subcommand, operands.as_slice()) {
-            (Some("replay"), [tape]) => return Ok(Invocation::Replay((*tape).into())),
-            (None, [] | [_]) => Command::Run(run.clone()),
-            (None, [_, extra, ..]) => {
-                return Err(format!(
-                    "there is one prompt, and `{extra}` is an extra word: put the prompt in quotes, and commas in a \
-                list"
-                ));
-            }
-            (Some(subcommand), operands) => read_subcommand(subcommand, operands, &flags)?,
+    }
+}
+
+/// After an error, `run` has as much as could be read, for the format of the refusal.
+fn interpret(
+    words: &Words,
+    subcommand: Option<&str>,
+    run: &mut Run,
+    config: &mut Config,
+) -> Result<Invocation, String> {
+    let flags = Flags::from_args(&["bingo"], &words.for_argh()).map_err(|exit| exit.output)?;
+    if words.wants_help || flags.version {
+        let text = if words.wants_help {
+            HELP.into()
+        } else {
+            version(run)
         };
-        Ok(Invocation::Run { tape: last(&flags.record) })
-    });
-    understood.unwrap_or_else(|message| {
-        config.command = Command::Refuse { message, run };
-        Invocation::Run { tape: None }
-    })
-}
+        config.command = Command::Print(text);
+        return Ok(Invocation::Run { tape: None });
+    }
 
-fn misplaced(words: &Words, subcommand: Option<&str>) -> Option<String> {
-    words.flags.iter().find_map(|(flag, _)| match (SUBCOMMAND_FLAGS.iter().find(|(own, _)| own == flag), subcommand) {
-        (Some((_, owner)), _) if Some(*owner) != subcommand => {
-            Some(format!("{flag} belongs to `bingo {owner}`, where {owner} is the first word"))
-        }
-        (_, Some(subcommand)) if RUN_FLAGS.split(' ').any(|own| own == flag) => Some(format!(
-            "`bingo {subcommand}` does not take {flag}; for the prompt \"{subcommand}\", put a flag before it"
-        )),
-        _ => None,
-    })
-}
+    // The formats are read before any error is returned, but a wrong flag is reported ahead of a
+    // wrong value.
+    let run_result = read_run(&flags, run);
+    if let Some(mistake) = &words.mistake {
+        return Err(mistake.clone());
+    }
+    for flag in &words.flags {
+        check_flag_belongs(&flag.name, subcommand)?;
+    }
+    run_result?;
+    config.options = options(&flags)?;
+    config.notices = words.notices.clone();
 
-fn read_subcommand(subcommand: &str, operands: &[&str], flags: &Flags) -> Result<Command, String> {
-    Ok(match (subcommand, operands, last(&flags.older_than)) {
-        ("serve", [], _) if flags.stdio => Command::Serve,
-        ("serve", [], _) => {
-            return Err("serve needs a transport: --stdio is the one there is".into());
-        }
-        ("sessions", [] | ["list"], None) => Command::ListSessions { json: flags.json },
-        ("sessions", ["show", name], None) => Command::ShowSession {
-            name: (*name).into(),
-            json: flags.json,
-        },
-        ("sessions", ["delete", name], None) => Command::DeleteSession {
-            name: (*name).into(),
-        },
-        ("sessions", ["prune"], Some(age)) => Command::PruneSessions {
-            older_than_ms: age_ms(&age)?,
-        },
-        ("sessions", ..) => {
-            return Err(
-                "`bingo sessions` takes list, show ID, delete ID, or prune --older-than AGE".into(),
-            );
-        }
-        ("config", [], _) => Command::ShowSettings,
-        ("trust", [], _) => Command::Trust {
-            revoke: flags.revoke,
-        },
-        ("schema", [], _) => Command::Print(bingo_core::RPC_SCHEMA.into()),
-        ("replay", ..) => return Err("`bingo replay` takes one tape, made by --record FILE".into()),
-        _ => {
+    let operands: Vec<&str> = flags.words.iter().map(String::as_str).collect();
+    config.command = match (subcommand, operands.as_slice()) {
+        (None, [] | [_]) => Command::Run(run.clone()),
+        (None, [_, extra, ..]) => {
             return Err(format!(
-                "`bingo {subcommand}` takes no word such as `{}`",
-                operands.join(" ")
+                "there is one prompt, and `{extra}` is an extra word: put the prompt in quotes, \
+                 and commas in a list"
             ));
         }
+        (Some("replay"), [tape]) => return Ok(Invocation::Replay((*tape).into())),
+        (Some(subcommand), operands) => read_subcommand(subcommand, operands, &flags)?,
+    };
+    Ok(Invocation::Run {
+        tape: last(&flags.record),
     })
+}
+
+fn version(run: &Run) -> String {
+    if run.as_claude {
+        // The SDKs read a leading x.y.z.
+        format!("{VERSION} (bingo)\n")
+    } else {
+        format!("bingo {VERSION}\n")
+    }
+}
+
+/// Refuses a flag that would have no effect with this subcommand, or with none.
+fn check_flag_belongs(flag: &str, subcommand: Option<&str>) -> Result<(), String> {
+    if let Some(&(_, owner)) = SUBCOMMAND_FLAGS.iter().find(|(name, _)| *name == flag)
+        && subcommand != Some(owner)
+    {
+        return Err(format!(
+            "{flag} belongs to `bingo {owner}`, where {owner} is the first word"
+        ));
+    }
+    if let Some(subcommand) = subcommand
+        && RUN_FLAGS.contains(&flag)
+    {
+        return Err(format!(
+            "`bingo {subcommand}` does not take {flag}; for the prompt \"{subcommand}\", put a \
+             flag before it"
+        ));
+    }
+    Ok(())
+}
+
+/// A well-formed `replay` does not come here, since it is no command of the core's.
+fn read_subcommand(subcommand: &str, operands: &[&str], flags: &Flags) -> Result<Command, String> {
+    match (subcommand, operands) {
+        ("serve", []) if flags.stdio => Ok(Command::Serve),
+        ("serve", []) => Err("serve needs a transport: --stdio is the one there is".into()),
+        ("sessions", _) => read_sessions(operands, flags),
+        ("config", []) => Ok(Command::ShowSettings),
+        ("trust", []) => Ok(Command::Trust {
+            revoke: flags.revoke,
+        }),
+        ("schema", []) => Ok(Command::Print(bingo_core::RPC_SCHEMA.into())),
+        ("replay", _) => Err("`bingo replay` takes one tape, made by --record FILE".into()),
+        _ => Err(format!(
+            "`bingo {subcommand}` takes no word such as `{}`",
+            operands.join(" ")
+        )),
+    }
+}
+
+fn read_sessions(operands: &[&str], flags: &Flags) -> Result<Command, String> {
+    const USAGE: &str =
+        "`bingo sessions` takes list, show ID, delete ID, or prune --older-than AGE";
+    let json = flags.json;
+    match (operands, last(&flags.older_than)) {
+        ([] | ["list"], None) => Ok(Command::ListSessions { json }),
+        (&["show", name], None) => Ok(Command::ShowSession {
+            name: name.into(),
+            json,
+        }),
+        (&["delete", name], None) => Ok(Command::DeleteSession { name: name.into() }),
+        (["prune"], Some(age)) => Ok(Command::PruneSessions {
+            older_than_ms: age_ms(&age)?,
+        }),
+        _ => Err(USAGE.into()),
+    }
 }

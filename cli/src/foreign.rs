@@ -1,59 +1,78 @@
-//! Claude Code's flags that bingo lacks.
+//! The flags of Claude Code that bingo does not have. Programs written for Claude Code pass them,
+//! so each is known here, and is refused only if the run would not do what was asked.
 
-/// What bingo does with a flag of Claude Code's that it does not have.
-pub(crate) enum Foreign {
-    /// bingo does that anyway.
+use Treatment::{Hint, Refused, Satisfied};
+
+/// One such flag, and what to do with it.
+pub(crate) struct ForeignFlag {
+    name: &'static str,
+    /// The value is never used, but must not be taken for the prompt.
+    pub takes_value: bool,
+    pub treatment: Treatment,
+}
+
+pub(crate) enum Treatment {
+    /// bingo does that anyway, so nothing is said.
     Satisfied,
+    /// The run is right without it, so it is passed over with a notice.
     Hint,
+    /// The run is refused, with this reason or advice.
     Refused(&'static str),
 }
 
-/// Each with whether it takes a value.
-pub(crate) const FOREIGN: [(&str, bool, Foreign); 16] = [
-    (
-        "--managed-settings",
-        true,
-        Foreign::Refused("use --settings"),
-    ),
-    ("--await-initialize", false, Foreign::Satisfied),
-    ("--initialize-fields", true, Foreign::Satisfied),
-    ("--betas", true, Foreign::Hint),
-    ("--task-budget", true, Foreign::Hint),
-    ("--thinking-display", true, Foreign::Hint),
-    ("--include-hook-events", false, Foreign::Hint),
-    ("--debug-to-stderr", false, Foreign::Hint),
-    ("--debug-file", true, Foreign::Hint),
-    ("--disable-slash-commands", false, Foreign::Satisfied),
-    (
+const FOREIGN_FLAGS: &[ForeignFlag] = &[
+    switch("--await-initialize", Satisfied),
+    option("--initialize-fields", Satisfied),
+    switch("--disable-slash-commands", Satisfied),
+    option("--betas", Hint),
+    option("--task-budget", Hint),
+    option("--thinking-display", Hint),
+    switch("--include-hook-events", Hint),
+    switch("--debug-to-stderr", Hint),
+    option("--debug-file", Hint),
+    option("--managed-settings", Refused("use --settings")),
+    option(
         "--max-budget-usd",
-        true,
-        Foreign::Refused(
-            "bingo prices nothing, so it cannot keep a cost cap; use --max-total-tokens",
-        ),
+        Refused("bingo prices nothing, so it cannot keep a cost cap; use --max-total-tokens"),
     ),
-    (
+    option(
         "--plugin-dir",
-        true,
-        Foreign::Refused("bingo has no plugins, and one may hold hooks that guard the run"),
+        Refused("bingo has no plugins, and one may hold hooks that guard the run"),
     ),
-    (
-        "--agent",
-        true,
-        Foreign::Refused("use --system-prompt and --tools"),
-    ),
-    (
+    option("--agent", Refused("use --system-prompt and --tools")),
+    option(
         "--resume-session-at",
-        true,
-        Foreign::Refused("a session resumes only from its end"),
+        Refused("a session resumes only from its end"),
     ),
-    (
+    option(
         "--resume-drops-turn",
-        true,
-        Foreign::Refused("a session resumes only from its end"),
+        Refused("a session resumes only from its end"),
     ),
-    (
+    switch(
         "--session-mirror",
-        false,
-        Foreign::Refused("bingo cannot mirror its journal to the host"),
+        Refused("bingo cannot mirror its journal to the host"),
     ),
 ];
+
+/// Looks a flag up by its long name, dashes included.
+pub(crate) fn find(name: &str) -> Option<&'static ForeignFlag> {
+    FOREIGN_FLAGS.iter().find(|flag| flag.name == name)
+}
+
+/// A flag that stands alone.
+const fn switch(name: &'static str, treatment: Treatment) -> ForeignFlag {
+    ForeignFlag {
+        name,
+        takes_value: false,
+        treatment,
+    }
+}
+
+/// A flag that takes a value.
+const fn option(name: &'static str, treatment: Treatment) -> ForeignFlag {
+    ForeignFlag {
+        name,
+        takes_value: true,
+        treatment,
+    }
+}

@@ -1,4 +1,9 @@
 //! The `bingo` binary: reads the command line, and hands the process to the runtime.
+//!
+//! A command line goes through three steps. [`words`] brings it into the one form that argh reads,
+//! argh parses that into [`flags::Flags`], and [`command`] makes the core's [`Config`] of those.
+//! Even the help and a mistake become a [`Command`], so the core prints them, in the output format
+//! that was asked for.
 
 mod command;
 mod flags;
@@ -8,9 +13,10 @@ mod terminal;
 mod values;
 mod words;
 
+use std::io;
 use std::process::ExitCode;
 
-use bingo_core::config::{Command, Config, Environment};
+use bingo_core::config::{Command, Config, Environment, Run};
 use bingo_runtime::Extras;
 use command::Invocation;
 
@@ -18,28 +24,19 @@ fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args_os()
         .map(|argument| argument.to_string_lossy().into())
         .collect();
-    let environment = bingo_runtime::environment();
-    let mut config = Config::new(
-        Command::Serve,
-        environment
-            .as_ref()
-            .map_or_else(|_| Environment::default(), Clone::clone),
-    );
+    let (environment, cwd_error) = match bingo_runtime::environment() {
+        Ok(environment) => (environment, None),
+        Err(error) => (Environment::default(), Some(error)),
+    };
+    // `command::read` replaces this command.
+    let mut config = Config::new(Command::Serve, environment);
     let mut extras = Extras::default();
     match command::read(&arguments, &mut config) {
         Invocation::Replay(tape) => return bingo_runtime::replay(tape.as_ref()).into(),
         Invocation::Run { tape } => extras.tape = tape.map(Into::into),
     }
-    if let (Err(error), false) = (environment, matches!(config.command, Command::Print(_))) {
-        let run = if let Command::Run(run) = config.command {
-            run
-        } else {
-            Default::default()
-        };
-        config.command = Command::Refuse {
-            message: format!("cannot use the current directory: {error}"),
-            run,
-        };
+    if let Some(error) = cwd_error {
+        config.command = without_cwd(config.command, &error);
     }
     extras.line_editor = Some(terminal::read_line);
     let code = bingo_runtime::run_with(config, extras);
@@ -47,23 +44,34 @@ fn main() -> ExitCode {
     code.into()
 }
 
+/// With no current directory, every command is refused but one that only prints, such as the help.
+fn without_cwd(command: Command, error: &io::Error) -> Command {
+    let run = match command {
+        Command::Print(_) => return command,
+        Command::Run(run) => run,
+        _ => Run::default(),
+    };
+    let message = format!("cannot use the current directory: {error}");
+    Command::Refuse { message, run }
+}
+
 /// Before `main`, Rust points a closed stdout at `/dev/null`, where an answer would vanish as a
 /// success. This runs earlier still, and fills the gap with a descriptor that refuses every write.
 #[cfg(target_os = "linux")]
 #[used]
+// SAFETY: the loader calls each entry of `.init_array` as a C function, which this is. It needs
+// nothing that Rust sets up before `main`.
 #[unsafe(link_section = ".init_array")]
-static KEEP_STDOUT_CLOSED: extern "C" fn() = {
-    extern "C" fn keep() {
-        // SAFETY: these calls take plain numbers and a static string, and no other thread exists
-        // yet.
-        unsafe {
-            if libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) == -1 {
-                libc::dup2(
-                    libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY),
-                    libc::STDOUT_FILENO,
-                );
-            }
+static KEEP_STDOUT_CLOSED: extern "C" fn() = keep_stdout_closed;
+
+#[cfg(target_os = "linux")]
+extern "C" fn keep_stdout_closed() {
+    // SAFETY: these calls take plain numbers and a static string, and no other thread exists yet.
+    unsafe {
+        let is_closed = libc::fcntl(libc::STDOUT_FILENO, libc::F_GETFD) == -1;
+        if is_closed {
+            let read_only = libc::open(c"/dev/null".as_ptr(), libc::O_RDONLY);
+            libc::dup2(read_only, libc::STDOUT_FILENO);
         }
     }
-    keep
-};
+}

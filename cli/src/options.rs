@@ -1,59 +1,57 @@
-//! From flags to options.
+//! Copies the flags into the core's [`Run`] and [`Options`], a line a flag. Only the form of a
+//! value is checked here: whether a model or a mode exists is the core's to say.
 
 use bingo_core::config::{Format, Options, Run, Stdin};
 
 use crate::flags::Flags;
 use crate::values::{all, choice, last, number, seconds};
 
+const OUTPUT_FORMATS: &[(&str, Format)] = &[
+    ("text", Format::Text),
+    ("json", Format::Json),
+    ("stream-json", Format::StreamJson),
+];
+/// Each with whether a host program drives the run.
+const INPUT_FORMATS: &[(&str, bool)] = &[("text", false), ("stream-json", true)];
+const STDIN_MODES: &[(&str, Stdin)] = &[
+    ("auto", Stdin::Auto),
+    ("wait", Stdin::Wait),
+    ("ignore", Stdin::Ignore),
+];
+/// Each with whether the host may be asked for permission.
+const PERMISSION_PROMPTS: &[(&str, bool)] = &[("host", true), ("none", false)];
+
+/// Reads the flags that choose a surface and a session. It fills `run` in place, formats first, so
+/// that after an error the refusal can still be written in the right one.
 pub(crate) fn read_run(flags: &Flags, run: &mut Run) -> Result<(), String> {
-    let formats = [
-        ("text", Format::Text),
-        ("json", Format::Json),
-        ("stream-json", Format::StreamJson),
-    ];
-    run.format = choice("--output-format", &flags.output_format, &formats)?.unwrap_or_default();
-    run.hosted = choice(
-        "--input-format",
-        &flags.input_format,
-        &[("text", false), ("stream-json", true)],
-    )?
-    .unwrap_or_default();
-    run.stdin = choice(
-        "--stdin",
-        &flags.stdin,
-        &[
-            ("auto", Stdin::Auto),
-            ("wait", Stdin::Wait),
-            ("ignore", Stdin::Ignore),
-        ],
-    )?
-    .unwrap_or_default();
-    let asks = choice(
+    run.format =
+        choice("--output-format", &flags.output_format, OUTPUT_FORMATS)?.unwrap_or_default();
+    run.hosted = choice("--input-format", &flags.input_format, INPUT_FORMATS)?.unwrap_or_default();
+    run.stdin = choice("--stdin", &flags.stdin, STDIN_MODES)?.unwrap_or_default();
+    let may_ask = choice(
         "--permission-prompts",
         &flags.permission_prompts,
-        &[("host", true), ("none", false)],
-    )?
-    .unwrap_or(true);
-    run.host_answers = asks && last(&flags.permission_prompt_tool).is_some();
+        PERMISSION_PROMPTS,
+    )?;
+    let prompt_tool = &flags.permission_prompt_tool;
+    run.host_answers = may_ask.unwrap_or(true) && last(prompt_tool).is_some();
     if run.hosted {
-        choice(
-            "--permission-prompt-tool",
-            &flags.permission_prompt_tool,
-            &[("stdio", ())],
-        )?;
+        choice("--permission-prompt-tool", prompt_tool, &[("stdio", ())])?;
     }
-    (run.prompt, run.images, run.print) =
-        (flags.words.first().cloned(), all(&flags.image), flags.print);
-    (run.partial_messages, run.replay_user_messages) =
-        (flags.include_partial_messages, flags.replay_user_messages);
-    (run.resume, run.key) = (
-        flags.resume.last().cloned(),
-        flags.session_id.last().cloned(),
-    );
-    (run.latest, run.fork) = (flags.r#continue, flags.fork_session);
+    run.prompt = flags.words.first().cloned();
+    run.images = all(&flags.image);
+    run.print = flags.print;
+    run.partial_messages = flags.include_partial_messages;
+    run.replay_user_messages = flags.replay_user_messages;
+    // An empty id or key is passed on, and does not silently become a new session.
+    run.resume = flags.resume.last().cloned();
+    run.key = flags.session_id.last().cloned();
+    run.latest = flags.r#continue;
+    run.fork = flags.fork_session;
     Ok(())
 }
 
+/// Reads the flags that shape a session. A subcommand takes them too.
 pub(crate) fn options(flags: &Flags) -> Result<Options, String> {
     let mut options = Options::default();
     options.cwd = last(&flags.cwd);
@@ -89,6 +87,7 @@ pub(crate) fn options(flags: &Flags) -> Result<Options, String> {
     options.json_schema = last(&flags.json_schema);
     options.agents = last(&flags.agents);
     options.no_session_persistence = flags.no_session_persistence;
-    (options.verbose, options.debug) = (flags.verbose, flags.debug);
+    options.verbose = flags.verbose;
+    options.debug = flags.debug;
     Ok(options)
 }

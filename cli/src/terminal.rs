@@ -1,4 +1,5 @@
-//! Line editing, by rustyline.
+//! Line editing for a conversation at a terminal, by rustyline. It is here and not in the runtime,
+//! so that a program that embeds bingo need not build it.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -8,16 +9,15 @@ use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
 
+/// Turns off the paste mode that the editor turns on while it waits for a line.
 const END_BRACKETED_PASTE: &[u8] = b"\x1b[?2004l";
 
+/// Kept from line to line for its history. It is a static because the runtime takes a plain `fn`.
 static EDITOR: Mutex<Option<DefaultEditor>> = Mutex::new(None);
 /// The terminal's own settings, while the editor has changed them.
-static BORROWED: Mutex<Option<Termios>> = Mutex::new(None);
+static SAVED_SETTINGS: Mutex<Option<Termios>> = Mutex::new(None);
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
+/// Performs [`Op::ReadLine`]. It blocks until the line is finished.
 pub(crate) fn read_line(op: Op) -> Outcome {
     let Op::ReadLine {
         prompt,
@@ -30,22 +30,15 @@ pub(crate) fn read_line(op: Op) -> Outcome {
     let mut slot = lock(&EDITOR);
     let editor = match &mut *slot {
         Some(editor) => editor,
-        None => {
-            let editor = slot.insert(
-                DefaultEditor::new().map_err(|error| Failure::new(FailureKind::Other, error))?,
-            );
-            // The history is a convenience, and there is none on a first run.
-            let _ = history.as_ref().map(|path| editor.load_history(path));
-            editor
-        }
+        None => slot.insert(new_editor(history.as_deref())?),
     };
-    *lock(&BORROWED) = tcgetattr(stdin()).ok();
+    *lock(&SAVED_SETTINGS) = tcgetattr(stdin()).ok();
     let line = editor.readline(&prompt);
-    lock(&BORROWED).take();
+    *lock(&SAVED_SETTINGS) = None;
     match line {
         Ok(line) => {
-            if remember && editor.add_history_entry(&line).unwrap_or(false) {
-                let _ = history.map(|path| editor.append_history(&path));
+            if remember {
+                add_to_history(editor, &line, history.as_deref());
             }
             Ok(Returned::Text(line))
         }
@@ -55,12 +48,32 @@ pub(crate) fn read_line(op: Op) -> Outcome {
     }
 }
 
-/// For a run that ends while the editor is still waiting for a line.
+/// Puts the terminal back as it was, if the run ended while the editor was waiting for a line.
 pub(crate) fn restore() {
-    if let Some(settings) = lock(&BORROWED).take() {
-        let _ = (
-            tcsetattr(stdin(), OptionalActions::Now, &settings),
-            rustix::io::write(stdout(), END_BRACKETED_PASTE),
-        );
+    if let Some(settings) = lock(&SAVED_SETTINGS).take() {
+        let _ = tcsetattr(stdin(), OptionalActions::Now, &settings);
+        let _ = rustix::io::write(stdout(), END_BRACKETED_PASTE);
     }
+}
+
+fn new_editor(history_file: Option<&str>) -> Result<DefaultEditor, Failure> {
+    let mut editor =
+        DefaultEditor::new().map_err(|error| Failure::new(FailureKind::Other, error))?;
+    if let Some(path) = history_file {
+        // The history is a convenience, and there is none on a first run.
+        let _ = editor.load_history(path);
+    }
+    Ok(editor)
+}
+
+fn add_to_history(editor: &mut DefaultEditor, line: &str, history_file: Option<&str>) {
+    // The editor passes over an empty line, and a repeat of the last one.
+    let is_added = editor.add_history_entry(line).unwrap_or(false);
+    if is_added && let Some(path) = history_file {
+        let _ = editor.append_history(path);
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

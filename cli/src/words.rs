@@ -1,170 +1,217 @@
-//! Brings the words of a command line into the one form that argh reads: `--flag value … -- words`.
+//! Brings a command line into the one form that argh reads: `--flag value … -- words`.
+//!
+//! People and programs also write `--flag=value`, `-pc`, a list of tools as several words, and
+//! Claude Code's flags. argh knows none of those, and it stops at the first mistake.
+
+use std::iter::Peekable;
+use std::slice;
 
 use argh::{ArgsInfo, FlagInfoKind};
 
 use crate::flags::Flags;
-use crate::foreign::{FOREIGN, Foreign};
+use crate::foreign::{self, Treatment};
 
-const SHORT: [(char, &str); 5] = [
+const SHORT_FLAGS: &[(char, &str)] = &[
     ('p', "--print"),
     ('c', "--continue"),
     ('r', "--resume"),
     ('h', "--help"),
     ('V', "--version"),
 ];
-const ALIASES: [(&str, &str); 2] = [
+
+/// Claude Code's spellings, each with bingo's.
+const ALIASES: &[(&str, &str)] = &[
     ("--allowedTools", "--allowed-tools"),
     ("--disallowedTools", "--disallowed-tools"),
 ];
 
+/// Short for two other flags: one allows the mode `bypassPermissions`, and one chooses it.
+const SKIP_PERMISSIONS: &str = "--dangerously-skip-permissions";
+
+/// The names by which [`is_rule`] tells a rule from a prompt. Some are only Claude Code's.
+const TOOL_NAMES: &[&str] = &[
+    "Read",
+    "Edit",
+    "Write",
+    "Glob",
+    "Grep",
+    "Bash",
+    "Agent",
+    "Task",
+    "TaskStop",
+    "AskUserQuestion",
+    "WebFetch",
+    "WebSearch",
+];
+
+/// The words that are still to be read. A flag takes its value from them.
+type Rest<'a> = Peekable<slice::Iter<'a, String>>;
+
+/// One of bingo's own flags, as it was given.
+pub(crate) struct Flag {
+    /// The long name, dashes included, however it was spelled.
+    pub name: String,
+    /// `None` for a switch.
+    value: Option<String>,
+}
+
+/// A command line, sorted into flags and other words.
 #[derive(Default)]
 pub(crate) struct Words {
-    /// Each flag, with its value if it takes one.
-    pub flags: Vec<(String, Option<String>)>,
-    pub positional: Vec<String>,
+    /// In the order given. Each is known, and has a value if it needs one, so argh accepts it.
+    pub flags: Vec<Flag>,
+    /// The prompt, or the operands of a subcommand.
+    positional: Vec<String>,
+    /// A line for stderr about each hint that was passed over.
     pub notices: Vec<String>,
+    /// `--help` is kept from argh, since bingo prints a help of its own.
     pub wants_help: bool,
-    /// Reading goes on after a mistake, so that it can be reported in the output format that was
-    /// asked for.
+    /// The first mistake. Reading goes on after it, so that it can be reported in the output format
+    /// that was asked for.
     pub mistake: Option<String>,
 }
 
-/// Whether a word after a list of tools is one more of them, and not the prompt.
-fn is_rule(word: &str) -> bool {
-    let name = word
-        .split_once('(')
-        .filter(|_| word.ends_with(')'))
-        .map_or(word, |(name, _)| name);
-    let tools = [
-        "Read",
-        "Edit",
-        "Write",
-        "Glob",
-        "Grep",
-        "Bash",
-        "Agent",
-        "Task",
-        "TaskStop",
-        "AskUserQuestion",
-        "WebFetch",
-        "WebSearch",
-    ];
-    tools.contains(&name) || name.starts_with("mcp__") && !name.contains(' ')
-}
-
 impl Words {
+    /// Reads the words after the program's name and the subcommand. With `as_claude`, `-v` asks for
+    /// the version, as it does of Claude Code.
     pub(crate) fn read(arguments: &[String], as_claude: bool) -> Words {
-        let (mut words, mut rest) = (Words::default(), arguments.iter().peekable());
+        let mut words = Words::default();
+        let mut rest = arguments.iter().peekable();
         while let Some(word) = rest.next() {
-            let (name, attached) = word
-                .split_once('=')
-                .map_or((word.as_str(), None), |(name, value)| {
-                    (name, Some(value.to_owned()))
-                });
+            let (name, attached) = match word.split_once('=') {
+                Some((name, value)) => (name, Some(value)),
+                None => (word.as_str(), None),
+            };
+            // A prompt may start with a dash, as in "- fix this", but no flag has a space in it.
+            let is_flag =
+                word.starts_with('-') && word != "-" && !name.contains(char::is_whitespace);
             if word == "--" {
                 words.positional.extend(rest.by_ref().cloned());
-            } else if !word.starts_with('-') || word == "-" || name.contains(char::is_whitespace) {
+            } else if !is_flag {
                 words.positional.push(word.clone());
             } else if word.starts_with("--") {
-                let name = ALIASES
-                    .iter()
-                    .find(|(alias, _)| *alias == name)
-                    .map_or(name, |(_, long)| long);
-                words.add(name, attached, &mut rest);
-                while let Some(rule) = rest.next_if(|word| name.ends_with("tools") && is_rule(word))
-                {
-                    words
-                        .flags
-                        .last_mut()
-                        .and_then(|(_, list)| list.as_mut())
-                        .into_iter()
-                        .for_each(|list| *list += &format!(",{rule}"));
-                }
+                words.read_long(name, attached, &mut rest);
             } else {
-                for letter in word.chars().skip(1) {
-                    let letter = if letter == 'v' && as_claude {
-                        'V'
-                    } else {
-                        letter
-                    };
-                    words.add(
-                        SHORT
-                            .iter()
-                            .find(|(short, _)| *short == letter)
-                            .map_or(word, |(_, long)| long),
-                        None,
-                        &mut rest,
-                    );
-                }
+                words.read_short(word, as_claude, &mut rest);
             }
         }
         words
     }
 
-    fn add<'a>(
-        &mut self,
-        name: &str,
-        attached: Option<String>,
-        rest: &mut impl Iterator<Item = &'a String>,
-    ) {
-        if name == "--dangerously-skip-permissions" && attached.is_none() {
-            self.flags
-                .push(("--allow-dangerously-skip-permissions".into(), None));
-            return self
-                .flags
-                .push(("--permission-mode".into(), Some("bypassPermissions".into())));
-        }
-        if name == "--help" {
-            return self.wants_help = true;
-        }
-        let foreign = FOREIGN.iter().find(|(flag, ..)| *flag == name);
-        let own = Flags::get_args_info()
-            .flags
-            .iter()
-            .find(|flag| flag.long == name)
-            .map(|flag| flag.kind != FlagInfoKind::Switch);
-        let value = match (
-            own.or(foreign.map(|(_, takes_value, _)| *takes_value)),
-            attached,
-        ) {
-            (None, _) if name == "--dangerously-skip-permissions" => {
-                Err(format!("{name} takes no value"))
+    /// The same command line, in the form that argh reads.
+    pub(crate) fn for_argh(&self) -> Vec<&str> {
+        let mut arguments = Vec::new();
+        for flag in &self.flags {
+            arguments.push(flag.name.as_str());
+            if let Some(value) = &flag.value {
+                arguments.push(value);
             }
-            (None, _) => Err(format!(
-                "there is no flag {name}; see --help, or put -- before a prompt that starts with a dash"
-            )),
-            (Some(false), None) => Ok(None),
-            (Some(false), Some(_)) => Err(format!("{name} takes no value")),
-            (Some(true), attached) => attached
-                .or_else(|| rest.next().cloned())
-                .map(Some)
-                .ok_or(format!("{name} needs a value")),
-        };
-        match (value, foreign.map(|(.., treatment)| treatment)) {
-            (Err(mistake), _) => _ = self.mistake.get_or_insert(mistake),
-            (Ok(_), Some(Foreign::Refused(why))) => {
-                _ = self
-                    .mistake
-                    .get_or_insert(format!("{name} is not supported: {why}"))
+        }
+        arguments.push("--");
+        arguments.extend(self.positional.iter().map(String::as_str));
+        arguments
+    }
+
+    /// Reads `--name`, and joins any further rules to a list of tools, as in `--tools Read Edit`.
+    fn read_long(&mut self, name: &str, attached: Option<&str>, rest: &mut Rest) {
+        let alias = ALIASES.iter().find(|(alias, _)| *alias == name);
+        let name = alias.map_or(name, |(_, long)| long);
+        self.read_flag(name, attached, rest);
+        if !name.ends_with("tools") {
+            return;
+        }
+        while let Some(rule) = rest.next_if(|word| is_rule(word)) {
+            if let Some(flag) = self.flags.last_mut()
+                && let Some(list) = &mut flag.value
+            {
+                list.push(',');
+                list.push_str(rule);
             }
-            (Ok(_), Some(Foreign::Hint)) => self
-                .notices
-                .push(format!("{name} is only a hint, and bingo passes over it")),
-            (Ok(_), Some(Foreign::Satisfied)) => {}
-            (Ok(value), None) => self.flags.push((name.into(), value)),
         }
     }
 
-    pub(crate) fn for_argh(&self) -> Vec<&str> {
-        let flags = self
-            .flags
-            .iter()
-            .flat_map(|(name, value)| [Some(name), value.as_ref()])
-            .flatten();
-        flags
-            .map(String::as_str)
-            .chain(["--"])
-            .chain(self.positional.iter().map(String::as_str))
-            .collect()
+    /// Reads a word such as `-pc`. An unknown letter is reported by the whole word.
+    fn read_short(&mut self, word: &str, as_claude: bool, rest: &mut Rest) {
+        for letter in word.chars().skip(1) {
+            let letter = match letter {
+                'v' if as_claude => 'V',
+                _ => letter,
+            };
+            let known = SHORT_FLAGS.iter().find(|(short, _)| *short == letter);
+            self.read_flag(known.map_or(word, |(_, long)| long), None, rest);
+        }
     }
+
+    /// Adds a flag, or keeps what is wrong with it if that is the first mistake.
+    fn read_flag(&mut self, name: &str, attached: Option<&str>, rest: &mut Rest) {
+        if let Err(mistake) = self.try_flag(name, attached, rest) {
+            self.mistake.get_or_insert(mistake);
+        }
+    }
+
+    fn try_flag(
+        &mut self,
+        name: &str,
+        attached: Option<&str>,
+        rest: &mut Rest,
+    ) -> Result<(), String> {
+        if name == "--help" {
+            self.wants_help = true;
+            return Ok(());
+        }
+        let value = if takes_value(name)? {
+            let value = attached.or_else(|| rest.next().map(String::as_str));
+            Some(value.ok_or_else(|| format!("{name} needs a value"))?)
+        } else if attached.is_some() {
+            return Err(format!("{name} takes no value"));
+        } else {
+            None
+        };
+        match foreign::find(name).map(|flag| &flag.treatment) {
+            Some(Treatment::Satisfied) => {}
+            Some(Treatment::Hint) => {
+                let notice = format!("{name} is only a hint, and bingo passes over it");
+                self.notices.push(notice);
+            }
+            Some(Treatment::Refused(why)) => return Err(format!("{name} is not supported: {why}")),
+            None if name == SKIP_PERMISSIONS => {
+                self.push("--allow-dangerously-skip-permissions", None);
+                self.push("--permission-mode", Some("bypassPermissions"));
+            }
+            None => self.push(name, value),
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, name: &str, value: Option<&str>) {
+        self.flags.push(Flag {
+            name: name.into(),
+            value: value.map(String::from),
+        });
+    }
+}
+
+/// Fails for a flag that is neither bingo's nor Claude Code's.
+fn takes_value(name: &str) -> Result<bool, String> {
+    let own_flags = Flags::get_args_info().flags;
+    if let Some(own) = own_flags.iter().find(|flag| flag.long == name) {
+        Ok(own.kind != FlagInfoKind::Switch)
+    } else if let Some(foreign) = foreign::find(name) {
+        Ok(foreign.takes_value)
+    } else if name == SKIP_PERMISSIONS {
+        Ok(false)
+    } else {
+        Err(format!(
+            "there is no flag {name}; see --help, or put -- before a prompt that starts with a dash"
+        ))
+    }
+}
+
+/// Whether a word after a list of tools is one more of them, and not the prompt.
+fn is_rule(word: &str) -> bool {
+    let name = match word.split_once('(') {
+        Some((name, _)) if word.ends_with(')') => name,
+        _ => word,
+    };
+    TOOL_NAMES.contains(&name) || (name.starts_with("mcp__") && !name.contains(' '))
 }
