@@ -1,6 +1,9 @@
 //! The MCP client: a session's servers, and the tools that they offer.
 
+mod call;
 mod catalog;
+mod handshake;
+mod http;
 mod server;
 mod transport;
 

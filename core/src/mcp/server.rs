@@ -1,25 +1,17 @@
 //! One MCP server: finding which revision it speaks, listing its tools, and calling them.
-//!
-//! Revision 2026-07-28 has no handshake, and the older ones need one. A child is sent `initialize`
-//! first, because some older servers exit on anything else, while a newer one only refuses it. Over
-//! HTTP nothing can be harmed, so the newer way is tried first, as the specification asks.
 
 use super::ServerConfig;
+use super::call::{CALL_MS, Call};
 use super::catalog::Tool;
+use super::handshake::{START_MS, Step};
 use super::transport::{Incoming, Transport};
-use crate::io::{Failure, FailureKind, Id, Returned, Text};
+use crate::io::{Failure, FailureKind, Id, Text};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
 use crate::util::text::head;
 
-const MODERN: &str = "2026-07-28";
-const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
-const START_MS: u64 = 30_000;
-const CALL_MS: u64 = 300_000;
-const TOOL_LIMIT: usize = 1000;
-/// How often one call is sent, when the server says that it has not run yet.
-const SEND_LIMIT: u32 = 8;
+pub(super) const MODERN: &str = "2026-07-28";
 
 pub(super) struct Server {
     pub name: String,
@@ -27,11 +19,11 @@ pub(super) struct Server {
     pub state: State,
     pub tools: Vec<Tool>,
     pub warnings: Vec<String>,
-    is_distinct: bool,
-    transport: Transport,
-    is_modern: bool,
-    info: Value,
-    calls: Vec<Call>,
+    pub is_distinct: bool,
+    pub transport: Transport,
+    pub is_modern: bool,
+    pub info: Value,
+    pub calls: Vec<Call>,
     last_tag: u64,
 }
 
@@ -40,30 +32,6 @@ pub(super) enum State {
     Ready,
     Failed(String),
     Disabled,
-}
-
-/// The message of the start-up that is waiting for its answer.
-pub(super) enum Step {
-    /// With why the other way failed, if it has been tried.
-    Discover(Option<String>),
-    Initialize(Option<String>),
-    Initialized {
-        has_tools: bool,
-    },
-    List {
-        found: Vec<Tool>,
-        cursors: BTreeSet<String>,
-    },
-}
-
-struct Call {
-    internal_op: Id,
-    timer: Id,
-    params: Value,
-    headers: Vec<(String, Text)>,
-    /// `None` while it waits for the server to be ready.
-    tag: Option<u64>,
-    sent: u32,
 }
 
 impl State {
@@ -77,7 +45,7 @@ impl State {
     }
 }
 
-fn client_info() -> Value {
+pub(super) fn client_info() -> Value {
     json!({"name": "bingo", "version": crate::VERSION})
 }
 
@@ -111,11 +79,6 @@ impl Server {
                 self.begin(scheduler, step);
             }
         }
-    }
-
-    fn begin(&mut self, scheduler: &mut Scheduler, step: Step) {
-        let timer = scheduler.timer(self.config.timeout.unwrap_or(START_MS));
-        self.take_step(scheduler, timer, step, None);
     }
 
     pub(super) fn stop(&mut self, scheduler: &mut Scheduler, state: State) {
@@ -165,7 +128,7 @@ impl Server {
             || self.transport.waits_for(id)
     }
 
-    fn request(
+    pub(super) fn request(
         &mut self,
         scheduler: &mut Scheduler,
         method: &str,
@@ -190,54 +153,6 @@ impl Server {
         self.transport
             .send(scheduler, Some(self.last_tag), &message, headers);
         self.last_tag
-    }
-
-    fn set_version(&mut self, version: Option<&str>) {
-        self.is_modern = version == Some(MODERN);
-        if let Transport::Http(remote) = &mut self.transport {
-            remote.version = version.map(String::from);
-            remote.session = remote
-                .session
-                .take()
-                .filter(|_| version.is_some_and(|version| version != MODERN));
-        }
-    }
-
-    fn take_step(
-        &mut self,
-        scheduler: &mut Scheduler,
-        timer: Id,
-        step: Step,
-        cursor: Option<&str>,
-    ) {
-        let (method, params) = match step {
-            Step::Discover(_) => {
-                self.set_version(Some(MODERN));
-                ("server/discover", json!({}))
-            }
-            Step::Initialize(_) => {
-                self.set_version(None);
-                (
-                    "initialize",
-                    json!({"protocolVersion": LEGACY[0], "capabilities": {}, "clientInfo": client_info()}),
-                )
-            }
-            Step::Initialized { .. } => ("notifications/initialized", json!({})),
-            Step::List { .. } => (
-                "tools/list",
-                cursor.map_or(json!({}), |cursor| json!({"cursor": cursor})),
-            ),
-        };
-        let tag = self.request(scheduler, method, params, Vec::new());
-        // A pipe keeps order by itself. The other links must first have the notification accepted.
-        let needs_no_answer = matches!(
-            (&step, &self.transport),
-            (Step::Initialized { .. }, Transport::Stdio { .. })
-        );
-        self.state = State::Starting { timer, tag, step };
-        if needs_no_answer {
-            self.answered(scheduler, tag, Ok(Value::Null), 0);
-        }
     }
 
     pub(super) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
@@ -323,7 +238,7 @@ impl Server {
         }
     }
 
-    fn answered(
+    pub(super) fn answered(
         &mut self,
         scheduler: &mut Scheduler,
         tag: u64,
@@ -350,248 +265,5 @@ impl Server {
             },
             state => self.state = state,
         }
-    }
-
-    /// The next step of the start-up, with its cursor, or `None` once the server is ready.
-    fn after(
-        &mut self,
-        step: Step,
-        answer: Result<Value, String>,
-        status: u16,
-    ) -> Result<Option<(Step, Option<String>)>, String> {
-        let list = |has_tools: bool| {
-            has_tools.then(|| {
-                (
-                    Step::List {
-                        found: Vec::new(),
-                        cursors: BTreeSet::new(),
-                    },
-                    None,
-                )
-            })
-        };
-        let has_tools = |result: &Value| {
-            result["capabilities"]
-                .as_object()
-                .is_none_or(|offered| offered.is_empty() || offered.contains_key("tools"))
-        };
-        let speaks_modern = |result: &Value| {
-            result["supportedVersions"]
-                .as_array()
-                .is_some_and(|versions| versions.iter().any(|it| it == MODERN))
-        };
-        Ok(match (step, answer) {
-            (Step::Initialized { has_tools }, _) => list(has_tools),
-            (_, Err(why)) if matches!(status, 401 | 403) => {
-                return Err(format!("{why} (give its credentials in `headers`)"));
-            }
-            (Step::Discover(_), Ok(result)) if speaks_modern(&result) => {
-                self.info = result["_meta"]
-                    .get("io.modelcontextprotocol/serverInfo")
-                    .unwrap_or(&result["serverInfo"])
-                    .clone();
-                list(has_tools(&result))
-            }
-            (Step::Discover(None), answer) => Some((
-                Step::Initialize(Some(answer.err().unwrap_or_default())),
-                None,
-            )),
-            (Step::Discover(Some(why)), _) | (Step::Initialize(Some(_)), Err(why)) => {
-                return Err(why);
-            }
-            (Step::Initialize(None), Err(why)) => Some((Step::Discover(Some(why)), None)),
-            (Step::Initialize(_), Ok(result)) => {
-                let version = result["protocolVersion"]
-                    .as_str()
-                    .filter(|version| LEGACY.contains(version) || *version == MODERN);
-                self.set_version(Some(version.ok_or_else(|| {
-                    format!(
-                        "it speaks the unknown revision {}",
-                        result["protocolVersion"]
-                    )
-                })?));
-                self.info = result["serverInfo"].clone();
-                Some((
-                    Step::Initialized {
-                        has_tools: has_tools(&result),
-                    },
-                    None,
-                ))
-            }
-            (Step::List { .. }, Err(why)) => {
-                return Err(format!("it did not list its tools: {why}"));
-            }
-            (
-                Step::List {
-                    mut found,
-                    mut cursors,
-                },
-                Ok(result),
-            ) => {
-                for listed in result["tools"]
-                    .as_array()
-                    .into_iter()
-                    .flatten()
-                    .take(TOOL_LIMIT + 1)
-                {
-                    match Tool::new(
-                        &self.name,
-                        self.is_distinct,
-                        listed,
-                        self.is_modern && matches!(self.transport, Transport::Http(_)),
-                    ) {
-                        Ok(tool) if found.iter().any(|other| other.spec.name == tool.spec.name) => {
-                        }
-                        Ok(tool) => found.push(tool),
-                        Err(why) => self.warnings.push(format!(
-                            "the tool {} of the MCP server {} is left out: {why}",
-                            listed["name"], self.name
-                        )),
-                    }
-                }
-                if found.len().max(cursors.len()) > TOOL_LIMIT {
-                    return Err(format!("it lists over {TOOL_LIMIT} tools or pages"));
-                }
-                // An empty cursor is a real one, but some servers mean the end by it and start
-                // again.
-                match result["nextCursor"]
-                    .as_str()
-                    .filter(|cursor| cursors.insert((*cursor).into()))
-                {
-                    Some(cursor) => Some((Step::List { found, cursors }, Some(cursor.into()))),
-                    None => {
-                        self.tools = found;
-                        None
-                    }
-                }
-            }
-        })
-    }
-
-    pub(super) fn call(
-        &mut self,
-        scheduler: &mut Scheduler,
-        internal_op: Id,
-        tool: &str,
-        arguments: Value,
-    ) {
-        let Some(tool) = self.tool(tool) else { return };
-        let (headers, timer) = (
-            tool.headers(&arguments),
-            scheduler.timer(self.config.timeout.unwrap_or(CALL_MS)),
-        );
-        self.calls.push(Call {
-            internal_op,
-            timer,
-            params: json!({"name": tool.own_name, "arguments": arguments}),
-            headers,
-            tag: None,
-            sent: 0,
-        });
-        self.send_waiting_calls(scheduler);
-    }
-
-    fn send_waiting_calls(&mut self, scheduler: &mut Scheduler) {
-        for mut call in core::mem::take(&mut self.calls) {
-            match self.state {
-                State::Ready if call.tag.is_none() => {
-                    call.tag = Some(self.request(
-                        scheduler,
-                        "tools/call",
-                        call.params.clone(),
-                        call.headers.clone(),
-                    ));
-                    call.sent += 1;
-                    self.calls.push(call);
-                }
-                State::Ready | State::Starting { .. } => self.calls.push(call),
-                State::Failed(_) | State::Disabled => call.end(
-                    scheduler,
-                    Err(self
-                        .failure()
-                        .unwrap_or("its server was disconnected".into())),
-                ),
-            }
-        }
-    }
-
-    fn call_answered(
-        &mut self,
-        scheduler: &mut Scheduler,
-        at: usize,
-        answer: Result<Value, String>,
-        status: u16,
-    ) {
-        let has_session =
-            matches!(&self.transport, Transport::Http(remote) if remote.session.is_some());
-        let call = &mut self.calls[at];
-        call.tag = None;
-        match answer {
-            // The server has forgotten the session, so the call has not run.
-            Err(_)
-                if status == 404
-                    && call.sent == 1
-                    && (has_session || !matches!(self.state, State::Ready)) =>
-            {
-                if matches!(self.state, State::Ready) {
-                    self.begin(scheduler, Step::Initialize(Some(String::new())));
-                }
-            }
-            Ok(result) if result["resultType"] == "input_required" => {
-                let asks_nothing = result["inputRequests"]
-                    .as_object()
-                    .is_none_or(|requests| requests.is_empty());
-                if !asks_nothing || call.sent == SEND_LIMIT {
-                    return self.calls.remove(at).end(
-                        scheduler,
-                        Err("the server asks for input, which bingo cannot give".into()),
-                    );
-                }
-                call.params["requestState"] = result["requestState"].clone();
-                self.send_waiting_calls(scheduler);
-            }
-            answer => self.calls.remove(at).end(scheduler, answer),
-        }
-    }
-
-    pub(super) fn withdraw(
-        &mut self,
-        scheduler: &mut Scheduler,
-        internal_op: Id,
-        failure: Failure,
-    ) {
-        let Some(call) = self
-            .calls
-            .extract_if(.., |call| call.internal_op == internal_op)
-            .next()
-        else {
-            return;
-        };
-        if let Some(tag) = call.tag {
-            self.transport.forget(scheduler, tag, false);
-            // In the newer revision, closing the response is what cancels a call over HTTP.
-            if !(self.is_modern && matches!(self.transport, Transport::Http(_))) {
-                let params = json!({"requestId": tag, "reason": failure.message});
-                self.transport.send(
-                    scheduler,
-                    None,
-                    &json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": params}),
-                    Vec::new(),
-                );
-            }
-        }
-        call.end(scheduler, Err(failure.message));
-    }
-}
-
-impl Call {
-    fn end(self, scheduler: &mut Scheduler, result: Result<Value, String>) {
-        scheduler.cancel(self.timer);
-        scheduler.finish(
-            self.internal_op,
-            result
-                .map(Returned::json)
-                .map_err(|why| Failure::new(FailureKind::Other, why)),
-        );
     }
 }

@@ -1,21 +1,17 @@
 //! The three ways that messages reach an MCP server: a child's stdio, streamable HTTP, and the host
 //! program.
 
-use core::ops::ControlFlow;
-
 use super::ServerConfig;
-use crate::io::{Failure, Http, Id, Op, Returned, Stream, Text};
+use super::http::{Body, Post, Remote};
+use crate::io::{Failure, Id, Op, Returned, Stream, Text};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{InternalOp, Scheduler, Wake};
-use crate::util::lines::{LINE_LIMIT, Line, Lines};
-use crate::util::sse::Events;
-use crate::util::text::{Clipped, head, lossy, one_line, push_json_line, to_json};
+use crate::util::lines::{Line, Lines};
+use crate::util::text::{Clipped, one_line, push_json_line, to_json};
 
 /// How long a server has to leave by itself, or to take a last message.
 const PARTING_MS: u64 = 500;
-/// The server's own timers limit each request, so a body may take any time.
-const UNLIMITED_MS: u64 = u64::MAX / 2;
 
 pub(super) enum Transport {
     Closed,
@@ -30,27 +26,6 @@ pub(super) enum Transport {
         server: String,
         asked: BTreeMap<Id, u64>,
     },
-}
-
-pub(super) struct Remote {
-    url: Text,
-    headers: Vec<(String, Text)>,
-    pub session: Option<String>,
-    pub version: Option<String>,
-    posts: BTreeMap<Id, Post>,
-}
-
-struct Post {
-    tag: u64,
-    status: u16,
-    body: Body,
-}
-
-enum Body {
-    Json(Vec<u8>),
-    Events(Events),
-    /// The stream closed before its answer, and will be asked for again from this event.
-    Resuming(String),
 }
 
 pub(super) enum Incoming {
@@ -261,131 +236,8 @@ impl Transport {
     }
 }
 
-fn message(bytes: &[u8]) -> Option<Incoming> {
+pub(super) fn message(bytes: &[u8]) -> Option<Incoming> {
     serde_json::from_str(&String::from_utf8_lossy(bytes))
         .ok()
         .map(Incoming::Message)
-}
-
-impl Remote {
-    fn request(
-        &self,
-        scheduler: &mut Scheduler,
-        method: &str,
-        mut headers: Vec<(String, Text)>,
-        body: Vec<u8>,
-    ) -> Id {
-        let known = [
-            ("accept", Some("application/json, text/event-stream")),
-            (
-                "content-type",
-                Some("application/json").filter(|_| !body.is_empty()),
-            ),
-            ("mcp-session-id", self.session.as_deref()),
-            ("mcp-protocol-version", self.version.as_deref()),
-        ];
-        headers.extend(
-            known
-                .into_iter()
-                .filter_map(|(name, value)| Some((name.into(), value?.into()))),
-        );
-        headers.extend(self.headers.iter().cloned());
-        scheduler.start(Op::Http(Http {
-            method: method.into(),
-            url: self.url.clone(),
-            headers,
-            body,
-        }))
-    }
-
-    fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Incoming> {
-        let Some(mut post) = self.posts.remove(&id) else {
-            return Vec::new();
-        };
-        let mut incoming = Vec::new();
-        let mut each = |data: &[u8]| {
-            incoming.extend(message(data));
-            ControlFlow::<()>::Continue(())
-        };
-        let next = match (wake, &mut post.body) {
-            (Wake::Head { status, headers }, body) => {
-                let header = |name: &str| {
-                    headers
-                        .iter()
-                        .find(|(key, _)| key == name)
-                        .map(|(_, value)| value)
-                };
-                self.session = self
-                    .session
-                    .take()
-                    .or(header("mcp-session-id").filter(|_| status < 300).cloned());
-                if header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream"))
-                {
-                    *body = Body::Events(Events::default());
-                }
-                post.status = status;
-                Ok(id)
-            }
-            (Wake::Output(_, bytes), Body::Json(json)) if json.len() < LINE_LIMIT => {
-                json.extend(bytes);
-                Ok(id)
-            }
-            (Wake::Output(_, bytes), Body::Events(events)) if !events.is_overfull() => {
-                let _ = events.push(&bytes, &mut each);
-                Ok(id)
-            }
-            (Wake::Output(..), _) => Err(Some("its answer is over 32 MiB".into())),
-            (Wake::Alarm, Body::Resuming(last)) => {
-                let request = self.request(
-                    scheduler,
-                    "GET",
-                    vec![("last-event-id".into(), last.as_str().into())],
-                    Vec::new(),
-                );
-                post.body = Body::Json(Vec::new());
-                Ok(request)
-            }
-            (Wake::Done(outcome), Body::Events(events)) => {
-                let _ = events.finish(&mut each);
-                match (
-                    events.last_id.take().filter(|_| self.session.is_some()),
-                    events.retry,
-                ) {
-                    (Some(last), wait) => {
-                        post.body = Body::Resuming(last);
-                        Ok(scheduler.timer(wait.unwrap_or(1000)))
-                    }
-                    (None, _) => Err(outcome.err().map(|failure| failure.message)),
-                }
-            }
-            (Wake::Done(Ok(_)), Body::Json(json)) if (200..300).contains(&post.status) => {
-                let _ = each(json);
-                Err(None)
-            }
-            (Wake::Done(Ok(_)), Body::Json(json)) => Err(Some(format!(
-                "HTTP {} {}",
-                post.status,
-                one_line(&head(&lossy(json), 400))
-            ))),
-            (Wake::Done(Err(failure)), _) => Err(Some(failure.message)),
-            _ => Err(Some("the request was lost".into())),
-        };
-        match next {
-            Ok(next) => {
-                if next == id {
-                    scheduler.pull(id, UNLIMITED_MS);
-                }
-                self.posts.insert(next, post);
-            }
-            Err(trouble) => {
-                scheduler.abandon(id);
-                incoming.push(Incoming::Over {
-                    tag: post.tag,
-                    status: post.status,
-                    trouble,
-                });
-            }
-        }
-        incoming
-    }
 }
