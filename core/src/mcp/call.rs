@@ -18,7 +18,7 @@ pub(super) struct Call {
     headers: Vec<(String, Text)>,
     /// `None` while it waits for the server to be ready.
     pub tag: Option<u64>,
-    sent: u32,
+    times_sent: u32,
 }
 
 impl Server {
@@ -40,12 +40,12 @@ impl Server {
             params: json!({"name": tool.own_name, "arguments": arguments}),
             headers,
             tag: None,
-            sent: 0,
+            times_sent: 0,
         });
-        self.send_waiting_calls(scheduler);
+        self.advance_calls(scheduler);
     }
 
-    pub(super) fn send_waiting_calls(&mut self, scheduler: &mut Scheduler) {
+    pub(super) fn advance_calls(&mut self, scheduler: &mut Scheduler) {
         for mut call in core::mem::take(&mut self.calls) {
             match self.state {
                 State::Ready if call.tag.is_none() => {
@@ -55,7 +55,7 @@ impl Server {
                         call.params.clone(),
                         call.headers.clone(),
                     ));
-                    call.sent += 1;
+                    call.times_sent += 1;
                     self.calls.push(call);
                 }
                 State::Ready | State::Starting { .. } => self.calls.push(call),
@@ -77,32 +77,32 @@ impl Server {
         status: u16,
     ) {
         let has_session =
-            matches!(&self.transport, Transport::Http(remote) if remote.session.is_some());
+            matches!(&self.transport, Transport::Http(http) if http.session.is_some());
         let call = &mut self.calls[at];
         call.tag = None;
         match answer {
             // The server has forgotten the session, so the call has not run.
             Err(_)
                 if status == 404
-                    && call.sent == 1
+                    && call.times_sent == 1
                     && (has_session || !matches!(self.state, State::Ready)) =>
             {
                 if matches!(self.state, State::Ready) {
-                    self.begin(scheduler, Step::Initialize(Some(String::new())));
+                    self.start_handshake(scheduler, Step::Initialize(Some(String::new())));
                 }
             }
             Ok(result) if result["resultType"] == "input_required" => {
                 let asks_nothing = result["inputRequests"]
                     .as_object()
                     .is_none_or(|requests| requests.is_empty());
-                if !asks_nothing || call.sent == SEND_LIMIT {
+                if !asks_nothing || call.times_sent == SEND_LIMIT {
                     return self.calls.remove(at).end(
                         scheduler,
                         Err("the server asks for input, which bingo cannot give".into()),
                     );
                 }
                 call.params["requestState"] = result["requestState"].clone();
-                self.send_waiting_calls(scheduler);
+                self.advance_calls(scheduler);
             }
             answer => self.calls.remove(at).end(scheduler, answer),
         }

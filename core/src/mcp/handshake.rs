@@ -30,23 +30,23 @@ pub(super) enum Step {
 }
 
 impl Server {
-    pub(super) fn begin(&mut self, scheduler: &mut Scheduler, step: Step) {
+    pub(super) fn start_handshake(&mut self, scheduler: &mut Scheduler, step: Step) {
         let timer = scheduler.timer(self.config.timeout.unwrap_or(START_MS));
-        self.take_step(scheduler, timer, step, None);
+        self.send_step(scheduler, timer, step, None);
     }
 
     fn set_version(&mut self, version: Option<&str>) {
         self.is_modern = version == Some(MODERN);
-        if let Transport::Http(remote) = &mut self.transport {
-            remote.version = version.map(String::from);
-            remote.session = remote
+        if let Transport::Http(http) = &mut self.transport {
+            http.version = version.map(String::from);
+            http.session = http
                 .session
                 .take()
                 .filter(|_| version.is_some_and(|version| version != MODERN));
         }
     }
 
-    pub(super) fn take_step(
+    pub(super) fn send_step(
         &mut self,
         scheduler: &mut Scheduler,
         timer: Id,
@@ -84,7 +84,7 @@ impl Server {
     }
 
     /// The next step of the start-up, with its cursor, or `None` once the server is ready.
-    pub(super) fn after(
+    pub(super) fn progress(
         &mut self,
         step: Step,
         answer: Result<Value, String>,

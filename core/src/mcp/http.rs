@@ -13,7 +13,7 @@ use crate::util::text::{head, lossy, one_line};
 /// The server's own timers limit each request, so a body may take any time.
 const UNLIMITED_MS: u64 = u64::MAX / 2;
 
-pub(super) struct Remote {
+pub(super) struct HttpTransport {
     pub url: Text,
     pub headers: Vec<(String, Text)>,
     pub session: Option<String>,
@@ -34,7 +34,7 @@ pub(super) enum Body {
     Resuming(String),
 }
 
-impl Remote {
+impl HttpTransport {
     pub(super) fn request(
         &self,
         scheduler: &mut Scheduler,
@@ -144,12 +144,12 @@ impl Remote {
                 }
                 self.posts.insert(next, post);
             }
-            Err(trouble) => {
+            Err(error) => {
                 scheduler.abandon(id);
-                incoming.push(Incoming::Over {
+                incoming.push(Incoming::Ended {
                     tag: post.tag,
                     status: post.status,
-                    trouble,
+                    error,
                 });
             }
         }

@@ -76,7 +76,7 @@ impl Server {
                     Step::Initialize(None)
                 };
                 self.transport = transport;
-                self.begin(scheduler, step);
+                self.start_handshake(scheduler, step);
             }
         }
     }
@@ -89,7 +89,7 @@ impl Server {
         if matches!(self.state, State::Disabled) {
             self.tools.clear();
         }
-        self.send_waiting_calls(scheduler);
+        self.advance_calls(scheduler);
     }
 
     fn fail(&mut self, scheduler: &mut Scheduler, why: String) {
@@ -186,24 +186,20 @@ impl Server {
                 _ if matches!(self.transport, Transport::Closed) => {}
                 Incoming::Message(Value::Array(batch)) => batch
                     .into_iter()
-                    .for_each(|message| self.hear(scheduler, message)),
-                Incoming::Message(message) => self.hear(scheduler, message),
-                Incoming::Over {
-                    tag,
-                    status,
-                    trouble,
-                } => self.answered(
+                    .for_each(|message| self.handle_message(scheduler, message)),
+                Incoming::Message(message) => self.handle_message(scheduler, message),
+                Incoming::Ended { tag, status, error } => self.answered(
                     scheduler,
                     tag,
-                    Err(trouble.unwrap_or("it sent no answer".into())),
+                    Err(error.unwrap_or("it sent no answer".into())),
                     status,
                 ),
-                Incoming::Gone(why) => self.fail(scheduler, why),
+                Incoming::Disconnected(why) => self.fail(scheduler, why),
             }
         }
     }
 
-    fn hear(&mut self, scheduler: &mut Scheduler, mut message: Value) {
+    fn handle_message(&mut self, scheduler: &mut Scheduler, mut message: Value) {
         let id = message["id"].clone();
         match (message["method"].as_str(), id.as_u64()) {
             (Some(_), _) if id.is_null() => {}
@@ -253,14 +249,14 @@ impl Server {
                 timer,
                 tag: awaited,
                 step,
-            } if awaited == tag => match self.after(step, answer, status) {
+            } if awaited == tag => match self.progress(step, answer, status) {
                 Ok(Some((step, cursor))) => {
-                    self.take_step(scheduler, timer, step, cursor.as_deref())
+                    self.send_step(scheduler, timer, step, cursor.as_deref())
                 }
                 ending => {
                     scheduler.cancel(timer);
                     ending.map_or_else(|why| self.fail(scheduler, why), drop);
-                    self.send_waiting_calls(scheduler);
+                    self.advance_calls(scheduler);
                 }
             },
             state => self.state = state,

@@ -2,7 +2,7 @@
 //! program.
 
 use super::ServerConfig;
-use super::http::{Body, Post, Remote};
+use super::http::{Body, HttpTransport, Post};
 use crate::io::{Failure, Id, Op, Returned, Stream, Text};
 use crate::prelude::*;
 use crate::process::ChildEnv;
@@ -11,7 +11,7 @@ use crate::util::lines::{Line, Lines};
 use crate::util::text::{Clipped, one_line, push_json_line, to_json};
 
 /// How long a server has to leave by itself, or to take a last message.
-const PARTING_MS: u64 = 500;
+const GRACE_MS: u64 = 500;
 
 pub(super) enum Transport {
     Closed,
@@ -20,7 +20,7 @@ pub(super) enum Transport {
         lines: Lines,
         stderr: Clipped,
     },
-    Http(Box<Remote>),
+    Http(Box<HttpTransport>),
     /// The tag of each message that the host has not answered.
     Host {
         server: String,
@@ -30,14 +30,14 @@ pub(super) enum Transport {
 
 pub(super) enum Incoming {
     Message(Value),
-    /// Nothing more will come in answer to the message with this tag. `trouble` is set if it was
+    /// Nothing more will come in answer to the message with this tag. `error` is set if it was
     /// not accepted.
-    Over {
+    Ended {
         tag: u64,
         status: u16,
-        trouble: Option<String>,
+        error: Option<String>,
     },
-    Gone(String),
+    Disconnected(String),
 }
 
 fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Text)> {
@@ -68,7 +68,7 @@ impl Transport {
             }
             (None | Some("http" | "streamable-http" | "streamableHttp"), _, Some(url)) => {
                 let (url, headers) = (Text::Template(url.clone()), templates(&config.headers).collect());
-                Ok(Transport::Http(Box::new(Remote { url, headers, session: None, version: None, posts: BTreeMap::new() })))
+                Ok(Transport::Http(Box::new(HttpTransport { url, headers, session: None, version: None, posts: BTreeMap::new() })))
             }
             (Some("sse"), ..) => {
                 Err("bingo lacks the old sse transport; use the server's streamable HTTP address with type http".into())
@@ -81,7 +81,7 @@ impl Transport {
         match self {
             Transport::Closed => false,
             Transport::Stdio { child, .. } => *child == id,
-            Transport::Http(remote) => remote.posts.contains_key(&id),
+            Transport::Http(http) => http.posts.contains_key(&id),
             Transport::Host { asked, .. } => asked.contains_key(&id),
         }
     }
@@ -106,9 +106,9 @@ impl Transport {
                 });
                 return;
             }
-            Transport::Http(remote) => {
-                let id = remote.request(scheduler, "POST", headers, to_json(message));
-                remote.posts.extend(tag.map(|tag| {
+            Transport::Http(http) => {
+                let id = http.request(scheduler, "POST", headers, to_json(message));
+                http.posts.extend(tag.map(|tag| {
                     (
                         id,
                         Post {
@@ -129,14 +129,14 @@ impl Transport {
             }
         };
         if tag.is_none() {
-            scheduler.retire(id, PARTING_MS);
+            scheduler.retire(id, GRACE_MS);
         }
     }
 
     /// Stops listening for an answer. With `answered`, the connection may still be of use.
     pub(super) fn forget(&mut self, scheduler: &mut Scheduler, tag: u64, answered: bool) {
         let ids: Vec<Id> = match self {
-            Transport::Http(remote) => remote
+            Transport::Http(http) => http
                 .posts
                 .extract_if(.., |_, post| post.tag == tag)
                 .map(|(id, _)| id)
@@ -149,7 +149,7 @@ impl Transport {
         };
         ids.into_iter().for_each(|id| {
             if answered {
-                scheduler.retire(id, PARTING_MS)
+                scheduler.retire(id, GRACE_MS)
             } else {
                 scheduler.abandon(id)
             }
@@ -165,13 +165,13 @@ impl Transport {
                     bytes: Vec::new(),
                     last: true,
                 });
-                scheduler.retire(child, PARTING_MS);
+                scheduler.retire(child, GRACE_MS);
             }
-            Transport::Http(remote) => {
-                remote.posts.keys().for_each(|id| scheduler.abandon(*id));
-                if remote.session.is_some() {
-                    let farewell = remote.request(scheduler, "DELETE", Vec::new(), Vec::new());
-                    scheduler.retire(farewell, PARTING_MS);
+            Transport::Http(http) => {
+                http.posts.keys().for_each(|id| scheduler.abandon(*id));
+                if http.session.is_some() {
+                    let delete = http.request(scheduler, "DELETE", Vec::new(), Vec::new());
+                    scheduler.retire(delete, GRACE_MS);
                 }
             }
             Transport::Host { asked, .. } => asked.keys().for_each(|id| scheduler.abandon(*id)),
@@ -185,9 +185,9 @@ impl Transport {
                 // Servers print banners and logs on stdout too.
                 let incoming = core::iter::from_fn(|| lines.pop()).filter_map(|line| match line {
                     Line::Whole(line) => message(&line),
-                    Line::TooLong(_) => {
-                        Some(Incoming::Gone("it sent a line of over 32 MiB".into()))
-                    }
+                    Line::TooLong(_) => Some(Incoming::Disconnected(
+                        "it sent a line of over 32 MiB".into(),
+                    )),
                 });
                 incoming.collect()
             }
@@ -196,16 +196,16 @@ impl Transport {
                 Vec::new()
             }
             (Transport::Stdio { stderr, .. }, Wake::Exited(status)) => {
-                vec![Incoming::Gone(
+                vec![Incoming::Disconnected(
                     format!("it exited with code {status}. {}", one_line(&stderr.text()))
                         .trim_end()
                         .into(),
                 )]
             }
             (Transport::Stdio { .. }, Wake::Done(outcome)) => {
-                vec![Incoming::Gone(Failure::of(outcome).message)]
+                vec![Incoming::Disconnected(Failure::of(outcome).message)]
             }
-            (Transport::Http(remote), wake) => remote.wake(scheduler, id, wake),
+            (Transport::Http(http), wake) => http.wake(scheduler, id, wake),
             (Transport::Host { asked, .. }, Wake::Done(outcome)) => {
                 let Some(tag) = asked.remove(&id) else {
                     return Vec::new();
@@ -217,17 +217,17 @@ impl Transport {
                             .map(|answer| Incoming::Message(answer.take()));
                         answer
                             .into_iter()
-                            .chain([Incoming::Over {
+                            .chain([Incoming::Ended {
                                 tag,
                                 status: 0,
-                                trouble: None,
+                                error: None,
                             }])
                             .collect()
                     }
-                    outcome => vec![Incoming::Over {
+                    outcome => vec![Incoming::Ended {
                         tag,
                         status: 0,
-                        trouble: Some(Failure::of(outcome).message),
+                        error: Some(Failure::of(outcome).message),
                     }],
                 }
             }

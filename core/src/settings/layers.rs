@@ -17,7 +17,7 @@ pub(crate) struct Setting {
 }
 
 impl Setting {
-    pub(crate) fn wrong(&self, why: impl core::fmt::Display) -> Error {
+    pub(crate) fn error(&self, why: impl core::fmt::Display) -> Error {
         Error::invalid(format!("{}: {}: {why}", self.source, self.key.join(".")))
     }
 
@@ -86,13 +86,13 @@ impl Layers {
                 self.notices.push((
                     "UNKNOWN_SETTING",
                     setting
-                        .wrong("it takes only true or false, so TCP stays closed")
+                        .error("it takes only true or false, so TCP stays closed")
                         .message,
                 ));
             }
             (Some((_, check)), value) => {
                 let value = crate::util::text::with_whole_numbers(value);
-                check(&value).map_err(|error| setting.wrong(error))?;
+                check(&value).map_err(|error| setting.error(error))?;
                 self.settings.push(Setting { value, ..setting });
             }
             _ if fits("$schema", &setting.key) => {}
@@ -124,7 +124,7 @@ impl Layers {
                     setting.source
                 )));
             }
-            _ => return Err(setting.wrong("it must be an object")),
+            _ => return Err(setting.error("it must be an object")),
         }
         Ok(())
     }

@@ -39,7 +39,7 @@ pub(super) fn policy(
                     tools: &crate::tool::names(),
                 },
             )
-            .map_err(|error| setting.wrong(error.message))
+            .map_err(|error| setting.error(error.message))
         };
         listed.map(parse).collect::<Result<Vec<Rule>, Error>>()
     };
@@ -53,7 +53,7 @@ pub(super) fn policy(
                 Ok(directory) => directories.push(directory),
                 // Settings are shared between machines, and a flag is not.
                 Err(Suspend::Fail(error)) if setting.source != "--add-dir" => {
-                    notices.push(("MISSING_DIRECTORY", setting.wrong(error.message).message))
+                    notices.push(("MISSING_DIRECTORY", setting.error(error.message).message))
                 }
                 Err(suspend) => return Err(suspend),
             }
@@ -61,7 +61,7 @@ pub(super) fn policy(
     }
     let mode = layers.last("permissions/defaultMode").map(|setting| {
         Mode::parse(setting.value.as_str().unwrap_or_default())
-            .map_err(|error| setting.wrong(error.message))
+            .map_err(|error| setting.error(error.message))
     });
     let sandboxed = match layers
         .all("sandbox/*")
@@ -72,7 +72,7 @@ pub(super) fn policy(
         Some(setting) if setting.value == "workspace" || setting.value == true => true,
         Some(setting) => {
             return Err(setting
-                .wrong(format!("{} is not workspace or off", setting.value))
+                .error(format!("{} is not workspace or off", setting.value))
                 .into());
         }
     };
@@ -93,7 +93,7 @@ pub(super) fn policy(
     })
 }
 
-pub(super) fn check_sandbox(results: &Results, policy: &mut Policy) -> Result<(), Suspend> {
+pub(super) fn prepare_sandbox(results: &Results, policy: &mut Policy) -> Result<(), Suspend> {
     let Some(sandbox) = policy.sandbox() else {
         return Ok(());
     };

@@ -3,7 +3,7 @@
 use super::choice::{Choice, choose};
 use super::flags::{ToolFlags, agents, schema, system_prompt, thinking};
 use super::layers::Setting;
-use super::policy::{add_server_rules, check_sandbox, policy};
+use super::policy::{add_server_rules, policy, prepare_sandbox};
 use super::{Layers, Limits, Workspace};
 use crate::config::{Environment, Options};
 use crate::hook::{self, Hook};
@@ -70,7 +70,7 @@ impl Profile {
             notices.push((
                 "KEY_IN_SETTINGS",
                 setting
-                    .wrong("it is passed over; a provider's key comes from bingo's own environment")
+                    .error("it is passed over; a provider's key comes from bingo's own environment")
                     .message,
             ));
         }
@@ -79,7 +79,7 @@ impl Profile {
             .filter(|effort| !EFFORTS.iter().any(|known| effort.value == *known))
         {
             return Err(effort
-                .wrong(format!(
+                .error(format!(
                     "{} is not one of {}",
                     effort.value,
                     EFFORTS.join(", ")
@@ -87,7 +87,7 @@ impl Profile {
                 .into());
         }
         let hooks = layers.all("hooks/*").map(|setting| {
-            hook::parse(&setting.key[1], &setting.value).map_err(|why| setting.wrong(why))
+            hook::parse(&setting.key[1], &setting.value).map_err(|why| setting.error(why))
         });
         let servers = layers.all("mcpServers/*").filter_map(|setting| {
             Some((
@@ -144,7 +144,7 @@ impl Profile {
             instruction_dirs: workspace.instruction_dirs,
             notices,
         };
-        check_sandbox(results, &mut policy)?;
+        prepare_sandbox(results, &mut policy)?;
         add_server_rules(&profile.servers, &mut policy)?;
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
             profile.notices.push((
