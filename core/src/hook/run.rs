@@ -1,49 +1,66 @@
-//! Runs the hooks of one event.
+//! Runs the hooks of one event, one after another, and merges what they say.
+//!
+//! A callback answers with a JSON object. A command answers with its exit code: 0 may come with
+//! the same object on stdout, 2 blocks with stderr as the reason, 126 and above mean that it never
+//! got to answer, and any other is a warning.
 
-use super::{Action, Hook, HookEvent};
+use core::mem;
+
+use super::event::{EventSpec, HookEvent, Unanswered};
+use super::{Action, Hook};
 use crate::io::{Failure, Id, Op, Returned, Stream};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{InternalOp, Scheduler, Wake};
 use crate::util::text::{Clipped, clip, is_shallow, push_json_line};
 
+/// How much of a command's stdout is kept. An answer may hold a whole file, in `updatedInput`.
 const ANSWER_BYTES: usize = 32 << 20;
+/// The longest reason, warning or context that a hook can add.
 const NOTE_BYTES: usize = 16 << 10;
-/// What a host is shown of a prompt or an answer. It keeps the line under 1 MiB.
+/// What a host is shown of a prompt or an answer, which keeps the line under 1 MiB. It also limits
+/// the text that replaces a tool's result.
 const CALLBACK_TEXT_BYTES: usize = 160 << 10;
 
-/// What the hooks at one point said, together.
+/// What the hooks of one event said, together.
 #[derive(Default)]
 pub(crate) struct HookOutcome {
+    /// The strictest that any of them gave.
     pub decision: Decision,
-    /// A tool's new input.
+    /// What the tool is given in place of the model's input. The last hook to set it wins.
     pub input: Option<Value>,
-    /// What the model is given in place of a tool's result.
+    /// What the model is given in place of the tool's result. The last hook to set it wins.
     pub output: Option<String>,
-    /// For the model.
+    /// Extra text for the model.
     pub context: Vec<String>,
-    /// For the user.
+    /// Notices for the user, which the model does not see.
     pub warnings: Vec<String>,
 }
 
-/// Ordered by which wins.
+/// A hook's verdict. Of two, the one that is listed later wins.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Decision {
+    /// No opinion: things go on as they would without hooks.
     #[default]
     None,
+    /// The call needs no question, unless a rule denies it or asks about it.
     Allow,
+    /// The user must be asked about the call.
     Ask,
+    /// An objection, with its reason. What follows depends on the [`HookEvent`].
     Block(String),
-    /// `continue: false`.
+    /// `continue: false`, with its reason.
     EndTurn(String),
 }
 
-/// The hooks at one point, run one after another.
+/// The hooks of one event, while they run.
 pub(crate) struct Run {
+    /// The child or host request of the running hook. Its wakes go to [`Run::wake`].
     pub id: Id,
-    event: HookEvent,
+    spec: &'static EventSpec,
+    /// What each hook is sent. A later hook sees an earlier one's `updatedInput` in it.
     input: Value,
-    /// The first is the one that runs.
+    /// Those that have not finished. The first is running.
     hooks: VecDeque<Hook>,
     stdout: Clipped,
     stderr: Clipped,
@@ -51,7 +68,7 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    /// Gives `None` if no hook applies, without building the input.
+    /// Starts the first hook that applies. Gives `None` if none does, without building the input.
     pub(crate) fn start(
         scheduler: &mut Scheduler,
         hooks: &[Hook],
@@ -67,23 +84,19 @@ impl Run {
             .collect();
         let first = hooks.front()?;
         let mut input = input();
-        input["hook_event_name"] = json!(event);
-        let (id, outcome) = (
-            launch(scheduler, env, first, &input),
-            HookOutcome::default(),
-        );
+        input["hook_event_name"] = first.spec.name.into();
         Some(Box::new(Run {
-            id,
-            event,
+            id: launch(scheduler, env, first, &input),
+            spec: first.spec,
             input,
             hooks,
             stdout: Clipped::new(ANSWER_BYTES),
             stderr: Clipped::new(NOTE_BYTES),
-            outcome,
+            outcome: HookOutcome::default(),
         }))
     }
 
-    /// Gives the ruling once the last hook has spoken, or one has blocked.
+    /// Gives the outcome once the last hook has answered, or one has blocked or ended the turn.
     pub(crate) fn wake(
         &mut self,
         scheduler: &mut Scheduler,
@@ -92,12 +105,10 @@ impl Run {
     ) -> Option<HookOutcome> {
         match wake {
             Wake::Output(stream, bytes) => {
-                if stream == Stream::Out {
-                    &mut self.stdout
-                } else {
-                    &mut self.stderr
+                match stream {
+                    Stream::Out => self.stdout.push(&bytes),
+                    Stream::Err => self.stderr.push(&bytes),
                 }
-                .push(&bytes);
                 return None;
             }
             Wake::Head { .. } => return None,
@@ -108,167 +119,175 @@ impl Run {
         }
         scheduler.abandon(self.id);
         self.hooks.pop_front();
-        let Some(next) = self
-            .hooks
-            .front()
-            .filter(|_| self.outcome.decision <= Decision::Ask)
-        else {
-            return Some(core::mem::take(&mut self.outcome));
-        };
-        (self.stdout, self.stderr) = (Clipped::new(ANSWER_BYTES), Clipped::new(NOTE_BYTES));
-        self.id = launch(scheduler, env, next, &self.input);
-        None
+        if self.outcome.decision <= Decision::Ask
+            && let Some(next) = self.hooks.front()
+        {
+            self.stdout = Clipped::new(ANSWER_BYTES);
+            self.stderr = Clipped::new(NOTE_BYTES);
+            self.id = launch(scheduler, env, next, &self.input);
+            return None;
+        }
+        Some(mem::take(&mut self.outcome))
     }
 
     fn decide(&mut self, decision: Decision) {
-        self.outcome.decision = core::mem::take(&mut self.outcome.decision).max(decision);
+        if decision > self.outcome.decision {
+            self.outcome.decision = decision;
+        }
     }
 
-    /// A guard that could not answer has not let the call through.
+    /// The running hook gave no usable answer. `how` completes the sentence "a hook ...".
     fn unanswered(&mut self, how: &str) {
-        let message = format!("a {:?} hook {how}", self.event);
-        if self.event == HookEvent::PreToolUse {
-            self.decide(Decision::Block(message));
-        } else {
-            self.outcome.warnings.push(message);
+        let message = format!("a {} hook {how}", self.spec.name);
+        match self.spec.unanswered {
+            Unanswered::Block => self.decide(Decision::Block(message)),
+            Unanswered::Warn => self.outcome.warnings.push(message),
         }
     }
 
     fn exited(&mut self, status: i32) {
-        let (stdout, stderr) = (self.stdout.text(), self.stderr.text());
-        let stdout = stdout.trim_start_matches('\u{feff}').trim();
-        match (status, serde_json::from_str::<Value>(stdout)) {
-            (0, Ok(answer)) if answer.is_object() => self.answered(&answer),
-            (0, Err(error)) if stdout.starts_with('{') => {
-                self.unanswered(&format!("printed broken JSON ({error})"))
-            }
-            (0, _) if self.event == HookEvent::UserPromptSubmit && !stdout.is_empty() => {
-                self.outcome.context.push(clip(stdout, NOTE_BYTES).into())
-            }
-            (0, _) => {}
+        let stderr = self.stderr.text();
+        let stderr = stderr.trim();
+        match status {
+            0 => self.read_stdout(),
+            2 => self.decide(Decision::Block(self.reason(Some(stderr)))),
             // The shell could not run it, or a signal ended it.
-            (126.., _) => self.unanswered(&format!("ended with {status}: {}", stderr.trim())),
-            (2, _) => self.decide(Decision::Block(self.reason(Some(&stderr)))),
-            _ => self.outcome.warnings.push(format!(
-                "a {:?} hook exited with {status}: {}",
-                self.event,
-                stderr.trim()
-            )),
+            126.. => self.unanswered(&format!("ended with {status}: {stderr}")),
+            _ => {
+                let warning = format!("a {} hook exited with {status}: {stderr}", self.spec.name);
+                self.outcome.warnings.push(warning);
+            }
         }
     }
 
-    fn reason(&self, given: Option<&str>) -> String {
-        let given = given.map(str::trim).filter(|reason| !reason.is_empty());
-        given.map_or_else(
-            || format!("a {:?} hook objected, and gave no reason", self.event),
-            |reason| clip(reason, NOTE_BYTES).into(),
-        )
+    /// Reads what a successful command printed: an answer, plain text or nothing.
+    fn read_stdout(&mut self) {
+        let stdout = self.stdout.text();
+        let stdout = stdout.trim_start_matches('\u{feff}').trim();
+        match serde_json::from_str::<Value>(stdout) {
+            Ok(answer) if answer.is_object() => self.answered(&answer),
+            Err(error) if stdout.starts_with('{') => {
+                self.unanswered(&format!("printed broken JSON ({error})"));
+            }
+            _ if self.spec.stdout_is_context && !stdout.is_empty() => {
+                self.outcome.context.push(clip(stdout, NOTE_BYTES).into());
+            }
+            _ => {}
+        }
     }
 
+    /// The reason for an objection, which is never empty.
+    fn reason(&self, given: Option<&str>) -> String {
+        match given.map(str::trim) {
+            None | Some("") => format!("a {} hook objected, and gave no reason", self.spec.name),
+            Some(reason) => clip(reason, NOTE_BYTES).into(),
+        }
+    }
+
+    /// Merges a hook's JSON answer into the outcome.
     fn answered(&mut self, answer: &Value) {
+        self.read_decision(answer);
         let specific = &answer["hookSpecificOutput"];
-        let reason = self.reason(
-            specific["permissionDecisionReason"]
-                .as_str()
-                .or(answer["reason"].as_str()),
-        );
-        for word in [&specific["permissionDecision"], &answer["decision"]]
-            .into_iter()
-            .filter(|word| !word.is_null())
-        {
+        match &specific["updatedInput"] {
+            Value::Null => {}
+            input if input.is_object() && is_shallow(input) => {
+                self.input["tool_input"] = input.clone();
+                self.outcome.input = Some(input.clone());
+            }
+            _ => self.unanswered("gave an updatedInput that is not a plain object"),
+        }
+        for key in ["updatedToolOutput", "updatedMCPToolOutput"] {
+            if !specific[key].is_null() {
+                let text = output_text(&specific[key]);
+                self.outcome.output = Some(clip(&text, CALLBACK_TEXT_BYTES).into());
+            }
+        }
+        if let Some(context) = note(&specific["additionalContext"]) {
+            self.outcome.context.push(context);
+        }
+        if let Some(warning) = note(&answer["systemMessage"]) {
+            self.outcome.warnings.push(warning);
+        }
+    }
+
+    /// An answer has three fields that can decide. Each counts, so the strictest wins.
+    fn read_decision(&mut self, answer: &Value) {
+        let specific = &answer["hookSpecificOutput"];
+        let reason = specific["permissionDecisionReason"]
+            .as_str()
+            .or(answer["reason"].as_str());
+        for word in [&specific["permissionDecision"], &answer["decision"]] {
             match word.as_str() {
                 Some("allow" | "approve") => self.decide(Decision::Allow),
                 Some("ask") => self.decide(Decision::Ask),
-                Some("deny" | "block") => self.decide(Decision::Block(reason.clone())),
+                Some("deny" | "block") => self.decide(Decision::Block(self.reason(reason))),
+                _ if word.is_null() => {}
                 _ => self.unanswered(&format!("gave the unknown decision {word}")),
             }
         }
         if answer["continue"] == false {
-            self.decide(Decision::EndTurn(
-                self.reason(answer["stopReason"].as_str()),
-            ));
+            let reason = self.reason(answer["stopReason"].as_str());
+            self.decide(Decision::EndTurn(reason));
         }
-        match &specific["updatedInput"] {
-            Value::Null => {}
-            input if input.is_object() && is_shallow(input) => {
-                self.input["tool_input"] = self.outcome.input.insert(input.clone()).clone()
-            }
-            _ => self.unanswered("gave an updatedInput that is not a plain object"),
-        }
-        for output in ["updatedToolOutput", "updatedMCPToolOutput"]
-            .into_iter()
-            .map(|key| &specific[key])
-        {
-            let blocks = output.as_array().and_then(|blocks| {
-                blocks
-                    .iter()
-                    .map(|block| block["text"].as_str())
-                    .collect::<Option<Vec<_>>>()
-            });
-            let text = output
-                .as_str()
-                .map(String::from)
-                .or(blocks.map(|texts| texts.join("\n")));
-            if !output.is_null() {
-                self.outcome.output = Some(
-                    clip(
-                        &text.unwrap_or_else(|| output.to_string()),
-                        CALLBACK_TEXT_BYTES,
-                    )
-                    .into(),
-                );
-            }
-        }
-        let note = |value: &Value| {
-            value
-                .as_str()
-                .filter(|text| !text.trim().is_empty())
-                .map(|text| clip(text, NOTE_BYTES).into_owned())
-        };
-        self.outcome
-            .context
-            .extend(note(&specific["additionalContext"]));
-        self.outcome.warnings.extend(note(&answer["systemMessage"]));
     }
 }
 
+/// A text field of an answer, unless it is blank.
+fn note(value: &Value) -> Option<String> {
+    let text = value.as_str().filter(|text| !text.trim().is_empty())?;
+    Some(clip(text, NOTE_BYTES).into())
+}
+
+/// A replacement result may be a string or a list of text blocks. Anything else stays JSON.
+fn output_text(output: &Value) -> String {
+    let texts: Option<Vec<&str>> = match output {
+        Value::String(text) => return text.clone(),
+        Value::Array(blocks) => blocks.iter().map(|block| block["text"].as_str()).collect(),
+        _ => None,
+    };
+    texts.map_or_else(|| output.to_string(), |texts| texts.join("\n"))
+}
+
+/// Starts one hook, with its timeout as an alarm on the same id.
 fn launch(scheduler: &mut Scheduler, env: &ChildEnv, hook: &Hook, input: &Value) -> Id {
     let id = match &hook.action {
-        Action::Callback { id } => {
-            let mut request =
-                json!({"subtype": "hook_callback", "callback_id": id, "input": input});
-            input
-                .get("tool_use_id")
-                .into_iter()
-                .for_each(|call| request["tool_use_id"] = call.clone());
-            for field in request["input"]
-                .as_object_mut()
-                .into_iter()
-                .flat_map(|fields| fields.values_mut())
-            {
-                if let Value::String(text) = field {
-                    *text = clip(text, CALLBACK_TEXT_BYTES).into();
-                }
-            }
-            scheduler.send(InternalOp::Host(request))
-        }
-        Action::Command { command } => {
-            let mut spawn = env.spawn(["bash", "-c", "--", command].map(Into::into).into());
-            spawn.piped = true;
-            spawn.env.extend(
-                ["BINGO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"]
-                    .map(|name| (name.into(), env.project.as_str().into())),
-            );
-            let (child, mut bytes) = (scheduler.start(Op::Spawn(spawn)), Vec::new());
-            push_json_line(&mut bytes, input);
-            scheduler.start_detached(Op::Feed {
-                child,
-                bytes,
-                last: true,
-            });
-            child
-        }
+        Action::Callback { id } => scheduler.send(InternalOp::Host(callback_request(id, input))),
+        Action::Command { command } => spawn_command(scheduler, env, command, input),
     };
     scheduler.alarm(id, hook.timeout_ms);
     id
+}
+
+/// The control request that asks the host to run a callback.
+fn callback_request(callback: &str, input: &Value) -> Value {
+    let mut request = json!({"subtype": "hook_callback", "callback_id": callback, "input": input});
+    if let Some(call) = input.get("tool_use_id") {
+        request["tool_use_id"] = call.clone();
+    }
+    if let Some(fields) = request["input"].as_object_mut() {
+        for field in fields.values_mut() {
+            if let Value::String(text) = field {
+                *text = clip(text, CALLBACK_TEXT_BYTES).into();
+            }
+        }
+    }
+    request
+}
+
+/// Runs a command with `input` as the only line of its stdin.
+fn spawn_command(scheduler: &mut Scheduler, env: &ChildEnv, command: &str, input: &Value) -> Id {
+    let mut spawn = env.spawn(["bash", "-c", "--", command].map(Into::into).into());
+    spawn.piped = true;
+    for name in ["BINGO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"] {
+        spawn.env.push((name.into(), env.project.as_str().into()));
+    }
+    let child = scheduler.start(Op::Spawn(spawn));
+    let mut bytes = Vec::new();
+    push_json_line(&mut bytes, input);
+    scheduler.start_detached(Op::Feed {
+        child,
+        bytes,
+        last: true,
+    });
+    child
 }
