@@ -1,48 +1,66 @@
-//! Has the runtime decode a JSON document.
+//! Gets the JSON that people write: settings files, and the documents that flags give.
+//!
+//! The runtime does the decoding, so that the secrets in a document never reach the core.
 
-use super::keys::WITHHELD;
-use crate::config::Environment;
+use super::keys;
+use crate::config::{Environment, is_inline};
 use crate::frame::Error;
 use crate::io::{Failure, Op, Returned, Source};
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
 use crate::util::path;
 
-/// A document that a flag gives as a path or inline, and what to call it.
-pub(super) fn named(
+/// A document that a flag gave.
+pub(super) struct Given {
+    /// What messages call it: the path as it was typed, or the flag if the JSON was inline.
+    pub name: String,
+    pub value: Value,
+}
+
+/// A file that was found by where it is.
+pub(super) struct Found {
+    pub value: Value,
+    /// The runtime's hash of the file, by which trust notices a change.
+    pub digest: String,
+}
+
+/// Reads the argument of a flag, which is a path or inline JSON. A missing file is an error.
+pub(super) fn given(
     results: &Results,
     environment: &Environment,
     flag: &str,
-    given: &str,
-) -> Result<(String, Value), Suspend> {
-    let (name, source) = match crate::config::is_inline(given) {
-        true => (flag.to_owned(), Source::Inline(given.into())),
-        false => (
-            given.into(),
-            Source::Named(path::absolute(&environment.cwd, environment.home(), given)),
-        ),
+    argument: &str,
+) -> Result<Given, Suspend> {
+    let (name, source) = if is_inline(argument) {
+        (flag, Source::Inline(argument.into()))
+    } else {
+        let path = path::absolute(&environment.cwd, environment.home(), argument);
+        (argument, Source::Named(path))
     };
     match results.ask(decode(source))? {
-        Ok(Returned::Document { value, .. }) => Ok((name, value.clone())),
+        Ok(Returned::Document { value, .. }) => Ok(Given {
+            name: name.into(),
+            value: value.clone(),
+        }),
         outcome => Err(Error::invalid(format!("{name}: {}", Failure::of(outcome.clone()))).into()),
+    }
+}
+
+/// Reads a file that may be absent. One that is there and cannot be decoded is an error.
+pub(super) fn found(results: &Results, path: &str) -> Result<Option<Found>, Suspend> {
+    match results.ask(decode(Source::Found(path.into())))? {
+        Ok(Returned::Document { value, digest }) => Ok(Some(Found {
+            value: value.clone(),
+            digest: digest.clone(),
+        })),
+        Err(failure) if failure.is_absence() => Ok(None),
+        outcome => Err(Error::invalid(format!("{path}: {}", Failure::of(outcome.clone()))).into()),
     }
 }
 
 fn decode(source: Source) -> Op {
     Op::Decode {
         source,
-        withhold: WITHHELD.map(String::from).into(),
-    }
-}
-
-/// A file that may be absent, with its digest.
-pub(super) fn found<'a>(
-    results: &'a Results,
-    path: &str,
-) -> Result<Option<(&'a Value, &'a str)>, Suspend> {
-    match results.ask(decode(Source::Found(path.into())))? {
-        Ok(Returned::Document { value, digest }) => Ok(Some((value, digest))),
-        Err(failure) if failure.is_absence() => Ok(None),
-        outcome => Err(Error::invalid(format!("{path}: {}", Failure::of(outcome.clone()))).into()),
+        withhold: keys::withheld(),
     }
 }

@@ -1,134 +1,143 @@
-//! Finds the settings files, checks them, decides what a project may set, and lists every value
-//! with its source.
+//! All the settings as one flat list, in which each value remembers where it came from.
+//!
+//! Documents are not merged. Each is cut into the values that [`keys`] knows, and those are
+//! appended, lowest layer first. A reader takes the last value of a key, or all of them where lists
+//! add up, and an error can always name the file at fault.
 
-use super::keys::{KEYS, WITHHELD, fits, leads_to};
+use core::fmt::Display;
+
+use super::Notice;
+use super::keys::{self, fits};
 use crate::frame::Error;
+use crate::model::provider::Named;
 use crate::prelude::*;
-use crate::util::text::public_url;
+use crate::util::text::with_whole_numbers;
 
 /// One value from one source.
 #[derive(Clone)]
 pub(crate) struct Setting {
+    /// The path to the value in its document. It is empty only before the document is cut up.
     pub key: Vec<String>,
     pub value: Value,
+    /// The file or the flag, as messages name it.
     pub source: String,
-    /// What a relative path in it starts from.
+    /// The directory that a relative path in the value starts from.
     pub base: String,
+    /// Whether a project's files gave it, which anyone may have written.
+    pub(super) is_from_project: bool,
 }
 
 impl Setting {
-    pub(crate) fn error(&self, why: impl core::fmt::Display) -> Error {
+    /// A whole document of the user's own, for [`Layers::add`] to cut up.
+    pub(super) fn document(source: &str, base: &str, value: Value) -> Setting {
+        Setting {
+            key: Vec::new(),
+            value,
+            source: source.into(),
+            base: base.into(),
+            is_from_project: false,
+        }
+    }
+
+    /// An error that names the source and the key.
+    pub(super) fn error(&self, why: impl Display) -> Error {
         Error::invalid(format!("{}: {}: {why}", self.source, self.key.join(".")))
     }
 
-    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
-        self.value
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str)
+    /// Like [`Setting::error`], for a mistake that does not stop the run.
+    pub(super) fn notice(&self, code: &'static str, why: impl Display) -> Notice {
+        (code, self.error(why).message)
     }
 
-    /// The value as it may be printed.
+    /// The strings of a value that is a list.
+    pub(super) fn texts(&self) -> impl Iterator<Item = &str> {
+        let list = self.value.as_array().into_iter().flatten();
+        list.filter_map(Value::as_str)
+    }
+
+    pub(super) fn is_mcp_server(&self) -> bool {
+        fits("mcpServers/*", &self.key)
+    }
+
+    /// The value as it may be printed, without its secrets.
     pub(crate) fn shown(&self) -> Value {
-        let url = |url: &Value| {
-            url.as_str()
-                .map_or(Value::Null, |url| public_url(url).into())
-        };
-        match &self.value {
-            _ if WITHHELD.iter().any(|pattern| fits(pattern, &self.key)) => "(hidden)".into(),
-            value if fits("providers/*/baseUrl", &self.key) => url(value),
-            Value::Object(server) => {
-                let fields = server.iter().map(|(name, value)| match name.as_str() {
-                    "env" | "headers" | "args" => (name.clone(), "(hidden)".into()),
-                    "url" => (name.clone(), url(value)),
-                    _ => (name.clone(), value.clone()),
-                });
-                Value::Object(fields.collect())
-            }
-            value => value.clone(),
+        match keys::find(&self.key) {
+            Some(spec) => spec.secrecy.redact(&self.value),
+            None => self.value.clone(),
+        }
+    }
+
+    /// Rewrites the short forms: `"sandbox": "off"`, and a number or a boolean as a variable.
+    fn normalize(&mut self) {
+        if fits("sandbox", &self.key) && self.value.is_string() {
+            self.key.push("mode".into());
+        }
+        if fits("env/*", &self.key) && (self.value.is_number() || self.value.is_boolean()) {
+            self.value = self.value.to_string().into();
         }
     }
 }
 
-/// Every setting that applies, lowest first.
+/// Every setting that applies. [`Layers::gather`] makes it.
 #[derive(Default)]
 pub(crate) struct Layers {
+    /// Lowest layer first.
     pub settings: Vec<Setting>,
-    /// Each with its code.
-    pub notices: Vec<(&'static str, String)>,
-    /// A hash of the project's files, if it has any.
+    /// What was passed over, and why.
+    pub notices: Vec<Notice>,
+    /// A hash of the project's files, which `bingo trust` records. `None` if it has none.
     pub project_digest: Option<String>,
 }
 
 impl Layers {
-    pub(super) fn add(&mut self, source: &str, base: &str, document: &Value) -> Result<(), Error> {
-        self.add_value(Setting {
-            key: Vec::new(),
-            value: document.clone(),
-            source: source.into(),
-            base: base.into(),
-        })
-    }
-
-    fn add_value(&mut self, mut setting: Setting) -> Result<(), Error> {
-        if fits("sandbox", &setting.key) && setting.value.is_string() {
-            setting.key.push("mode".into());
+    /// Adds a value if its key is a setting, and otherwise the settings inside it.
+    ///
+    /// A value of the wrong type is an error. An unknown key only gets a notice, since the file may
+    /// be meant for another version too.
+    pub(super) fn add(&mut self, mut setting: Setting) -> Result<(), Error> {
+        setting.normalize();
+        if setting.value.is_null() || fits("$schema", &setting.key) {
+            return Ok(());
         }
-        if fits("env/*", &setting.key) && (setting.value.is_number() || setting.value.is_boolean())
-        {
-            setting.value = setting.value.to_string().into();
-        }
-        let check = KEYS.iter().find(|(pattern, _)| fits(pattern, &setting.key));
-        match (check, setting.value.take()) {
-            (_, Value::Null) => {}
-            (_, Value::Object(_)) if fits("sandbox/network", &setting.key) => {
-                self.notices.push((
-                    "UNKNOWN_SETTING",
-                    setting
-                        .error("it takes only true or false, so TCP stays closed")
-                        .message,
-                ));
-            }
-            (Some((_, check)), value) => {
-                let value = crate::util::text::with_whole_numbers(value);
-                check(&value).map_err(|error| setting.error(error))?;
-                self.settings.push(Setting { value, ..setting });
-            }
-            _ if fits("$schema", &setting.key) => {}
-            _ if !KEYS
-                .iter()
-                .any(|(pattern, _)| leads_to(&setting.key, pattern)) =>
-            {
-                self.notices.push((
-                    "UNKNOWN_SETTING",
-                    format!(
-                        "{}: {} is not a setting, so it is passed over",
-                        setting.source,
-                        setting.key.join(".")
-                    ),
-                ));
-            }
-            (None, Value::Object(fields)) => {
-                for (name, value) in fields {
-                    self.add_value(Setting {
-                        key: [&setting.key[..], &[name]].concat(),
-                        value,
-                        ..setting.clone()
-                    })?;
-                }
-            }
-            _ if setting.key.is_empty() => {
-                return Err(Error::invalid(format!(
-                    "{}: settings must be a JSON object",
-                    setting.source
-                )));
-            }
-            _ => return Err(setting.error("it must be an object")),
+        if fits("sandbox/network", &setting.key) && setting.value.is_object() {
+            let why = "it takes only true or false, so TCP stays closed";
+            self.notices.push(setting.notice("UNKNOWN_SETTING", why));
+        } else if let Some(spec) = keys::find(&setting.key) {
+            setting.value = with_whole_numbers(setting.value);
+            (spec.check)(&setting.value).map_err(|error| setting.error(error))?;
+            self.settings.push(setting);
+        } else if keys::leads_to_settings(&setting.key) {
+            self.add_fields(setting)?;
+        } else {
+            let text = format!(
+                "{}: {} is not a setting, so it is passed over",
+                setting.source,
+                setting.key.join(".")
+            );
+            self.notices.push(("UNKNOWN_SETTING", text));
         }
         Ok(())
     }
 
+    /// Adds each field of a whole document, or of a group such as `permissions`.
+    fn add_fields(&mut self, mut group: Setting) -> Result<(), Error> {
+        let Value::Object(fields) = group.value.take() else {
+            return Err(if group.key.is_empty() {
+                Error::invalid(format!("{}: settings must be a JSON object", group.source))
+            } else {
+                group.error("it must be an object")
+            });
+        };
+        for (name, value) in fields {
+            let mut field = group.clone();
+            field.key.push(name);
+            field.value = value;
+            self.add(field)?;
+        }
+        Ok(())
+    }
+
+    /// The settings that fit a pattern such as `hooks/*`, lowest layer first.
     pub(crate) fn all<'a>(
         &'a self,
         pattern: &'a str,
@@ -138,19 +147,22 @@ impl Layers {
             .filter(move |setting| fits(pattern, &setting.key))
     }
 
+    /// The setting that wins: the one from the highest layer.
     pub(crate) fn last<'a>(&'a self, key: &'a str) -> Option<&'a Setting> {
         self.all(key).next_back()
     }
 
+    /// The winning value of a key that holds a string.
     pub(crate) fn text<'a>(&'a self, key: &'a str) -> Option<&'a str> {
         self.last(key)?.value.as_str()
     }
 
+    /// The winning value of a key that holds a count.
     pub(crate) fn number(&self, key: &str) -> Option<u64> {
         self.last(key)?.value.as_u64()
     }
 
-    /// Those that no higher layer replaces. Lists add up.
+    /// The settings that no higher layer replaces. Lists add up, so none of them is replaced.
     pub(crate) fn effective(&self) -> impl Iterator<Item = &Setting> {
         let is_replaced = |at: usize, setting: &Setting| {
             self.settings[at + 1..]
@@ -164,17 +176,18 @@ impl Layers {
             .map(|(_, setting)| setting)
     }
 
-    /// The entries of `providers`, merged over the layers.
-    pub(crate) fn providers(&self) -> BTreeMap<String, crate::model::provider::Named> {
+    /// The entries of `providers`, merged field by field over the layers.
+    pub(crate) fn providers(&self) -> BTreeMap<String, Named> {
         let mut merged = json!({});
-        for setting in self
-            .settings
-            .iter()
-            .filter(|setting| setting.key[0] == "providers")
-        {
-            *setting.key[1..]
-                .iter()
-                .fold(&mut merged, |object, part| &mut object[part]) = setting.value.clone();
+        for setting in &self.settings {
+            if setting.key[0] != "providers" {
+                continue;
+            }
+            let mut field = &mut merged;
+            for part in &setting.key[1..] {
+                field = &mut field[part];
+            }
+            *field = setting.value.clone();
         }
         BTreeMap::deserialize(merged).unwrap_or_default()
     }

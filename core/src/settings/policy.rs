@@ -1,7 +1,10 @@
-//! The permission policy that the settings describe.
+//! Turns the `permissions` and `sandbox` settings into the [`Policy`] that a session starts with.
+//!
+//! A rule that cannot be parsed, or a sandbox that cannot be enforced, stops the run: going on
+//! would allow more than the user meant to.
 
-use super::layers::Setting;
-use super::{Layers, Workspace, workspace};
+use super::workspace::resolve_directory;
+use super::{Layers, Notice, Workspace};
 use crate::config::{Environment, Options};
 use crate::frame::Error;
 use crate::io::{Failure, Op, Returned};
@@ -10,109 +13,129 @@ use crate::mcp::ServerConfig;
 use crate::permission::rule::{Base, Rule};
 use crate::permission::{Mode, Policy};
 use crate::prelude::*;
+use crate::tool;
 use crate::util::path;
+use crate::util::text::identifier;
 
-pub(super) fn policy(
+/// The policy as the layers give it. [`prepare_sandbox`] and [`add_server_rules`] complete it.
+pub(super) fn build(
     results: &Results,
     environment: &Environment,
     options: &Options,
     layers: &Layers,
     workspace: &Workspace,
-    notices: &mut Vec<(&'static str, String)>,
+    notices: &mut Vec<Notice>,
 ) -> Result<Policy, Suspend> {
-    let home = environment
-        .home()
-        .map(|home| results.resolve(vec![home.into()]))
-        .transpose()?
-        .and_then(|mut found| found.pop())
-        .map(|found| found.path);
-    let rules = |key: &str| {
-        let listed = layers
-            .all(key)
-            .flat_map(|setting| setting.texts().map(move |text| (setting, text)));
-        let parse = |(setting, text): (&Setting, &str)| {
-            Rule::parse(
-                text,
-                Base {
-                    directory: &setting.base,
-                    home: home.as_deref(),
-                    tools: &crate::tool::names(),
-                },
-            )
-            .map_err(|error| setting.error(error.message))
-        };
-        listed.map(parse).collect::<Result<Vec<Rule>, Error>>()
-    };
-    let mut directories = Vec::new();
-    for setting in layers.all("permissions/additionalDirectories") {
-        for text in setting.texts() {
-            match workspace::directory(
-                results,
-                path::absolute(&setting.base, home.as_deref(), text),
-            ) {
-                Ok(directory) => directories.push(directory),
-                // Settings are shared between machines, and a flag is not.
-                Err(Suspend::Fail(error)) if setting.source != "--add-dir" => {
-                    notices.push(("MISSING_DIRECTORY", setting.error(error.message).message))
-                }
-                Err(suspend) => return Err(suspend),
-            }
-        }
-    }
-    let mode = layers.last("permissions/defaultMode").map(|setting| {
-        Mode::parse(setting.value.as_str().unwrap_or_default())
-            .map_err(|error| setting.error(error.message))
-    });
-    let sandboxed = match layers
-        .all("sandbox/*")
-        .rfind(|setting| setting.key[1] != "network")
-    {
-        None => false,
-        Some(setting) if setting.value == "off" || setting.value == false => false,
-        Some(setting) if setting.value == "workspace" || setting.value == true => true,
-        Some(setting) => {
-            return Err(setting
-                .error(format!("{} is not workspace or off", setting.value))
-                .into());
-        }
-    };
+    let home = resolve_home(results, environment)?;
+    let directories = additional_directories(results, layers, home.as_deref(), notices)?;
+    let sandboxed = is_sandboxed(layers)?;
+    let network = layers.last("sandbox/network");
     Ok(Policy {
-        mode: mode.transpose()?.unwrap_or_default(),
+        mode: mode(layers)?,
         may_bypass: options.allow_bypass,
-        allow: rules("permissions/allow")?,
-        ask: rules("permissions/ask")?,
-        deny: rules("permissions/deny")?,
+        allow: rules(layers, "permissions/allow", home.as_deref())?,
+        ask: rules(layers, "permissions/ask", home.as_deref())?,
+        deny: rules(layers, "permissions/deny", home.as_deref())?,
         cwd: workspace.cwd.clone(),
         directories,
         scratch: None,
         home,
         sandboxed,
-        has_network: layers
-            .last("sandbox/network")
-            .is_some_and(|setting| setting.value == true),
+        has_network: network.is_some_and(|setting| setting.value == true),
     })
 }
 
+/// Rules are matched against real paths, so `~` must stand for one too.
+fn resolve_home(results: &Results, environment: &Environment) -> Result<Option<String>, Suspend> {
+    let Some(home) = environment.home() else {
+        return Ok(None);
+    };
+    let found = results.resolve(vec![home.into()])?.pop();
+    Ok(found.map(|found| found.path))
+}
+
+fn additional_directories(
+    results: &Results,
+    layers: &Layers,
+    home: Option<&str>,
+    notices: &mut Vec<Notice>,
+) -> Result<Vec<String>, Suspend> {
+    let mut directories = Vec::new();
+    for setting in layers.all("permissions/additionalDirectories") {
+        for text in setting.texts() {
+            match resolve_directory(results, path::absolute(&setting.base, home, text)) {
+                Ok(directory) => directories.push(directory),
+                // Settings are shared between machines, and a flag is not.
+                Err(Suspend::Fail(error)) if setting.source != "--add-dir" => {
+                    notices.push(setting.notice("MISSING_DIRECTORY", error.message));
+                }
+                Err(suspend) => return Err(suspend),
+            }
+        }
+    }
+    Ok(directories)
+}
+
+/// `sandbox.mode` and `sandbox.enabled` say the same thing, so the last of either wins.
+fn is_sandboxed(layers: &Layers) -> Result<bool, Error> {
+    let mut settings = layers.all("sandbox/*");
+    let Some(setting) = settings.rfind(|setting| setting.key[1] != "network") else {
+        return Ok(false);
+    };
+    match &setting.value {
+        Value::Bool(enabled) => Ok(*enabled),
+        mode if mode == "workspace" => Ok(true),
+        mode if mode == "off" => Ok(false),
+        other => Err(setting.error(format!("{other} is not workspace or off"))),
+    }
+}
+
+fn mode(layers: &Layers) -> Result<Mode, Error> {
+    let Some(setting) = layers.last("permissions/defaultMode") else {
+        return Ok(Mode::default());
+    };
+    let name = setting.value.as_str().unwrap_or_default();
+    Mode::parse(name).map_err(|error| setting.error(error.message))
+}
+
+/// The rules under one key in every layer, each read against its own layer's directory.
+fn rules(layers: &Layers, key: &str, home: Option<&str>) -> Result<Vec<Rule>, Error> {
+    let mut rules = Vec::new();
+    for setting in layers.all(key) {
+        let base = Base {
+            directory: &setting.base,
+            home,
+            tools: &tool::names(),
+        };
+        for text in setting.texts() {
+            rules.push(Rule::parse(text, base).map_err(|error| setting.error(error.message))?);
+        }
+    }
+    Ok(rules)
+}
+
+/// If the policy has a sandbox, checks that the runtime can enforce it, and gets a scratch
+/// directory that its commands may write to.
 pub(super) fn prepare_sandbox(results: &Results, policy: &mut Policy) -> Result<(), Suspend> {
     let Some(sandbox) = policy.sandbox() else {
         return Ok(());
     };
-    let refuse = |failure: Failure| {
-        Error::invalid(format!(
+    let refuse = |failure: &Failure| {
+        Suspend::Fail(Error::invalid(format!(
             "the sandbox cannot be enforced here ({failure}), so nothing was run"
-        ))
+        )))
     };
-    results
-        .ask(Op::CheckSandbox(sandbox))?
-        .clone()
-        .map_err(refuse)?;
+    if let Err(failure) = results.ask(Op::CheckSandbox(sandbox))? {
+        return Err(refuse(failure));
+    }
     match results.ask(Op::MakeScratch)? {
         Ok(Returned::Text(scratch)) => policy.scratch = Some(scratch.clone()),
-        outcome => return Err(refuse(Failure::of(outcome.clone())).into()),
+        outcome => return Err(refuse(&Failure::of(outcome.clone()))),
     }
     Ok(())
 }
 
+/// Adds a rule for each tool that a server's entry says to always deny, or always ask about.
 pub(super) fn add_server_rules(
     servers: &BTreeMap<String, ServerConfig>,
     policy: &mut Policy,
@@ -120,19 +143,15 @@ pub(super) fn add_server_rules(
     let base = Base {
         directory: &policy.cwd,
         home: None,
-        tools: &crate::tool::names(),
+        tools: &tool::names(),
     };
     for (name, server) in servers {
-        for (rules, setting) in [
-            (&mut policy.deny, "always_deny"),
-            (&mut policy.ask, "always_ask"),
-        ] {
-            for tool in server.tools_with(setting) {
-                rules.push(Rule::parse(
-                    &format!("mcp__{}__{tool}", crate::util::text::identifier(name)),
-                    base,
-                )?);
-            }
+        let rule = |tool: &str| Rule::parse(&format!("mcp__{}__{tool}", identifier(name)), base);
+        for tool in server.tools_with("always_deny") {
+            policy.deny.push(rule(tool)?);
+        }
+        for tool in server.tools_with("always_ask") {
+            policy.ask.push(rule(tool)?);
         }
     }
     Ok(())

@@ -1,11 +1,12 @@
 //! What a session runs with, once flags, settings and the session's own past are reconciled.
+//!
+//! All of it is checked here, so that a mistake is reported before the first request is sent.
 
 use super::choice::{Choice, choose};
-use super::flags::{ToolFlags, agents, schema, system_prompt, thinking};
-use super::layers::Setting;
-use super::policy::{add_server_rules, policy, prepare_sandbox};
-use super::{Layers, Limits, Workspace};
+use super::flags::{self, ToolFlags};
+use super::{Layers, Limits, Notice, Workspace, policy};
 use crate::config::{Environment, Options};
+use crate::frame::Error;
 use crate::hook::{self, Hook};
 use crate::io::Text;
 use crate::lookup::{Results, Suspend};
@@ -17,35 +18,47 @@ use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::tool::AgentDefinition;
 
+/// The values of `effort`, least first.
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
+/// The configuration of a session and its subagents. A reconfiguration replaces it whole.
 pub(crate) struct Profile {
+    /// The operating system, for the system prompt.
     pub platform: String,
     pub child_env: ChildEnv,
     /// The directories that may hold instructions, outermost first.
     pub instruction_dirs: Vec<String>,
     pub choice: Choice,
+    /// How hard the model should think: one of [`EFFORTS`].
     pub effort: Option<String>,
     pub thinking: Thinking,
+    /// The most tokens in one reply, if the user set that.
     pub max_tokens: Option<u64>,
+    /// The model's context window in tokens, if the user set that.
     pub window: Option<u64>,
     pub limits: Limits,
 
+    /// Takes the place of bingo's own.
     pub system_prompt: Option<String>,
     /// Goes after the system prompt, whether that is bingo's or the user's.
     pub append_system_prompt: Option<String>,
     pub tool_flags: ToolFlags,
+    /// The JSON Schema that a turn's final answer must satisfy.
     pub schema: Option<Value>,
+    /// The kinds of subagent that the user defined, by name.
     pub agents: BTreeMap<String, AgentDefinition>,
+    /// In the order in which they run: lowest layer first.
     pub hooks: Vec<Hook>,
+    /// The MCP servers, by name.
     pub servers: BTreeMap<String, ServerConfig>,
-    pub notices: Vec<(&'static str, String)>,
+    /// What the user should be told about these settings.
+    pub notices: Vec<Notice>,
 }
 
 impl Profile {
-    /// The policy comes apart, because a session changes it while it runs.
+    /// The policy is returned beside the profile, because a session changes it while it runs.
     ///
-    /// `earlier` is the provider and model that a reopened session had.
+    /// `earlier` is the provider and the model that a reopened session had.
     pub(crate) fn build(
         results: &Results,
         environment: &Environment,
@@ -55,47 +68,9 @@ impl Profile {
         let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
         let layers = Layers::gather(results, environment, options, &workspace)?;
         let mut notices = layers.notices.clone();
-        let named_keys = layers
-            .providers()
-            .into_values()
-            .filter_map(|named| named.api_key_env);
-        let key_variables: Vec<String> = provider::key_variables()
-            .map(String::from)
-            .chain(named_keys)
-            .collect();
-        let (keys, env): (Vec<&Setting>, Vec<&Setting>) = layers
-            .all("env/*")
-            .partition(|setting| key_variables.contains(&setting.key[1]));
-        for setting in keys {
-            notices.push((
-                "KEY_IN_SETTINGS",
-                setting
-                    .error("it is passed over; a provider's key comes from bingo's own environment")
-                    .message,
-            ));
-        }
-        if let Some(effort) = layers
-            .last("effort")
-            .filter(|effort| !EFFORTS.iter().any(|known| effort.value == *known))
-        {
-            return Err(effort
-                .error(format!(
-                    "{} is not one of {}",
-                    effort.value,
-                    EFFORTS.join(", ")
-                ))
-                .into());
-        }
-        let hooks = layers.all("hooks/*").map(|setting| {
-            hook::parse(&setting.key[1], &setting.value).map_err(|why| setting.error(why))
-        });
-        let servers = layers.all("mcpServers/*").filter_map(|setting| {
-            Some((
-                setting.key[1].clone(),
-                ServerConfig::deserialize(&setting.value).ok()?,
-            ))
-        });
-        let mut policy = policy(
+        let child_env = child_env(&layers, &workspace, &mut notices);
+        let effort = effort(&layers)?;
+        let mut policy = policy::build(
             results,
             environment,
             options,
@@ -104,57 +79,89 @@ impl Profile {
             &mut notices,
         )?;
         let mut profile = Profile {
-            hooks: hooks.collect::<Result<Vec<_>, _>>()?.concat(),
-            servers: servers.collect(),
-            system_prompt: system_prompt(results, environment, options)?,
+            hooks: hooks(&layers)?,
+            servers: servers(&layers),
+            system_prompt: flags::system_prompt(results, environment, options)?,
             append_system_prompt: options.append_system_prompt.clone(),
             tool_flags: ToolFlags::new(options, &mut notices),
-            schema: options
-                .json_schema
-                .as_deref()
-                .map(|given| schema(results, environment, given))
-                .transpose()?,
-            agents: options
-                .agents
-                .as_deref()
-                .map(|given| agents(results, environment, given))
-                .transpose()?
-                .unwrap_or_default(),
-            effort: layers.text("effort").map(String::from),
-            thinking: thinking(options)?,
+            schema: flags::schema(results, environment, options)?,
+            agents: flags::agents(results, environment, options)?,
+            effort,
+            thinking: flags::thinking(options)?,
             max_tokens: layers.number("maxTokens"),
             window: layers.number("contextWindow"),
             limits: Limits::new(options, &layers),
             choice: choose(results, environment, options, &layers, earlier)?,
-            child_env: ChildEnv {
-                cwd: workspace.cwd,
-                project: workspace.project,
-                unset: key_variables,
-                set: env
-                    .iter()
-                    .filter_map(|setting| {
-                        Some((
-                            setting.key[1].clone(),
-                            Text::Template(setting.value.as_str()?.into()),
-                        ))
-                    })
-                    .collect(),
-            },
+            child_env,
             platform: environment.platform.clone(),
             instruction_dirs: workspace.instruction_dirs,
             notices,
         };
-        prepare_sandbox(results, &mut policy)?;
-        add_server_rules(&profile.servers, &mut policy)?;
+        policy::prepare_sandbox(results, &mut policy)?;
+        policy::add_server_rules(&profile.servers, &mut policy)?;
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
-            profile.notices.push((
-                "SCRIPTED",
-                format!(
-                    "the replies are scripted: they come from {}, not from a model",
-                    profile.choice.model
-                ),
-            ));
+            let script = &profile.choice.model;
+            let text =
+                format!("the replies are scripted: they come from {script}, not from a model");
+            profile.notices.push(("SCRIPTED", text));
         }
         Ok((profile, policy))
     }
+}
+
+/// Children get the `env` of the settings, and no variable that holds a provider's key.
+fn child_env(layers: &Layers, workspace: &Workspace, notices: &mut Vec<Notice>) -> ChildEnv {
+    let named = layers.providers().into_values();
+    let key_variables: Vec<String> = provider::key_variables()
+        .map(String::from)
+        .chain(named.filter_map(|provider| provider.api_key_env))
+        .collect();
+    let mut set = Vec::new();
+    for setting in layers.all("env/*") {
+        let name = &setting.key[1];
+        if key_variables.contains(name) {
+            let why = "it is passed over; a provider's key comes from bingo's own environment";
+            notices.push(setting.notice("KEY_IN_SETTINGS", why));
+        } else if let Some(value) = setting.value.as_str() {
+            set.push((name.clone(), Text::Template(value.into())));
+        }
+    }
+    ChildEnv {
+        cwd: workspace.cwd.clone(),
+        project: workspace.project.clone(),
+        set,
+        unset: key_variables,
+    }
+}
+
+fn effort(layers: &Layers) -> Result<Option<String>, Error> {
+    if let Some(setting) = layers.last("effort")
+        && !EFFORTS.iter().any(|known| setting.value == *known)
+    {
+        let why = format!("{} is not one of {}", setting.value, EFFORTS.join(", "));
+        return Err(setting.error(why));
+    }
+    Ok(layers.text("effort").map(String::from))
+}
+
+/// Hooks add up over the layers, so a higher one cannot remove a lower one's guard.
+fn hooks(layers: &Layers) -> Result<Vec<Hook>, Error> {
+    let mut hooks = Vec::new();
+    for setting in layers.all("hooks/*") {
+        let event = &setting.key[1];
+        hooks.extend(hook::parse(event, &setting.value).map_err(|why| setting.error(why))?);
+    }
+    Ok(hooks)
+}
+
+/// A server replaces one of the same name from a lower layer.
+fn servers(layers: &Layers) -> BTreeMap<String, ServerConfig> {
+    let mut servers = BTreeMap::new();
+    for setting in layers.all("mcpServers/*") {
+        // Its type was checked when its layer was added.
+        if let Ok(config) = ServerConfig::deserialize(&setting.value) {
+            servers.insert(setting.key[1].clone(), config);
+        }
+    }
+    servers
 }

@@ -1,160 +1,240 @@
-//! Which files and flags are read.
+//! Where settings come from, lowest layer first: the files of [`SOURCES`], then `--settings`,
+//! `--mcp-config`, and the flags that stand for a key.
+//!
+//! To read another file, give it a row in [`SOURCES`]. If it has a form of its own, the row's
+//! `read` translates that into bingo's keys.
 
-use super::document::{found, named};
+use super::document::{self, Found, Given};
 use super::layers::Setting;
+use super::trust::{self, ProjectDigest};
 use super::{Layers, Workspace};
 use crate::config::{Environment, Options};
 use crate::frame::Error;
 use crate::lookup::{Results, Suspend};
+use crate::permission::rule::split_list;
 use crate::prelude::*;
 use crate::util::path;
-use crate::util::text::fingerprint;
+
+/// The files that are looked for. A later row overrides an earlier one.
+///
+/// The paths and the order of the rows that need trust go into the [`ProjectDigest`]. A new row
+/// changes it only for the projects that have that file, but changing an old row undoes the trust
+/// that users have recorded.
+const SOURCES: &[SourceSpec] = &[
+    SourceSpec {
+        scope: Scope::User,
+        root: Root::Config,
+        path: "settings.json",
+        needs_trust: false,
+        read: document::found,
+    },
+    SourceSpec {
+        scope: Scope::Project,
+        root: Root::McpJson,
+        path: ".mcp.json",
+        needs_trust: true,
+        read: read_servers_only,
+    },
+    SourceSpec {
+        scope: Scope::Project,
+        root: Root::Project,
+        path: ".bingo/settings.json",
+        needs_trust: true,
+        read: document::found,
+    },
+    SourceSpec {
+        scope: Scope::Local,
+        root: Root::Project,
+        path: ".bingo/settings.local.json",
+        needs_trust: true,
+        read: document::found,
+    },
+];
+
+/// One row of [`SOURCES`].
+struct SourceSpec {
+    scope: Scope,
+    root: Root,
+    /// Relative to `root`.
+    path: &'static str,
+    /// Whether it can come with a cloned repository, and so is subject to [`trust`]. Such a file
+    /// belongs in the project or the local scope, since those are what `bingo trust` reads.
+    needs_trust: bool,
+    /// Gives the file at a path as a document of bingo's keys, or `None` if there is no such file.
+    read: fn(&Results, &str) -> Result<Option<Found>, Suspend>,
+}
+
+/// A group of files that `--setting-sources` can choose.
+#[derive(Clone, Copy, PartialEq)]
+enum Scope {
+    /// The user's own, for every project.
+    User,
+    /// Shared by all who work on the project.
+    Project,
+    /// One person's, for this project.
+    Local,
+}
+
+impl Scope {
+    /// The scopes that a run reads: all of them, unless the flag names some.
+    fn chosen(options: &Options) -> Result<Vec<Scope>, Error> {
+        match &options.setting_sources {
+            Some(list) => split_list(list).into_iter().map(Scope::parse).collect(),
+            None => Ok(vec![Scope::User, Scope::Project, Scope::Local]),
+        }
+    }
+
+    fn parse(name: &str) -> Result<Scope, Error> {
+        match name {
+            "user" => Ok(Scope::User),
+            "project" => Ok(Scope::Project),
+            "local" => Ok(Scope::Local),
+            _ => Err(Error::invalid(format!(
+                "--setting-sources takes user, project and local, not {name}"
+            ))),
+        }
+    }
+}
+
+/// The directory in which a file is looked for.
+#[derive(Clone, Copy)]
+enum Root {
+    /// The user's configuration directory for bingo.
+    Config,
+    /// [`Workspace::project`].
+    Project,
+    /// [`Workspace::mcp_json_dir`].
+    McpJson,
+}
+
+impl Root {
+    /// `None` if the environment does not say where it is.
+    fn directory(self, environment: &Environment, workspace: &Workspace) -> Option<String> {
+        match self {
+            Root::Config => environment.config_directory(),
+            Root::Project => Some(workspace.project.clone()),
+            Root::McpJson => Some(workspace.mcp_json_dir.clone()),
+        }
+    }
+
+    /// What a relative path in a file under this root starts from.
+    fn base(self, workspace: &Workspace) -> &str {
+        match self {
+            Root::Config => &workspace.cwd,
+            Root::Project | Root::McpJson => &workspace.project,
+        }
+    }
+}
+
+/// Other programs read `.mcp.json` too, so all but its servers is ignored without a notice.
+fn read_servers_only(results: &Results, path: &str) -> Result<Option<Found>, Suspend> {
+    let found = document::found(results, path)?;
+    Ok(found.map(|Found { value, digest }| Found {
+        value: json!({"mcpServers": value["mcpServers"]}),
+        digest,
+    }))
+}
 
 impl Layers {
+    /// Reads and checks every source that applies to a workspace.
     pub(crate) fn gather(
         results: &Results,
         environment: &Environment,
         options: &Options,
         workspace: &Workspace,
     ) -> Result<Layers, Suspend> {
-        let sources = options
-            .setting_sources
-            .as_deref()
-            .map(crate::permission::rule::split_list);
-        if let Some(unknown) = sources
-            .iter()
-            .flatten()
-            .find(|name| !["user", "project", "local"].contains(name))
-        {
-            return Err(Error::invalid(format!(
-                "--setting-sources takes user, project and local, not {unknown}"
-            ))
-            .into());
-        }
-        let wanted = |name: &str| {
-            sources
-                .as_ref()
-                .is_none_or(|sources| sources.contains(&name))
-        };
         let mut layers = Layers::default();
-        if let Some(path) = environment
-            .config_directory()
-            .filter(|_| wanted("user"))
-            .map(|directory| directory + "/settings.json")
-            && let Some((value, _)) = found(results, &path)?
-        {
-            layers.add(&path, &workspace.cwd, value)?;
+        layers.add_files(results, environment, options, workspace)?;
+        trust::hold_back_untrusted(results, environment, options, workspace, &mut layers)?;
+        for argument in &options.settings {
+            let given = document::given(results, environment, "--settings", argument)?;
+            layers.add(Setting::document(&given.name, &workspace.cwd, given.value))?;
         }
-        let before_project = layers.settings.len();
-        let mut digests = String::new();
-        for (source, name) in [
-            ("project", ".mcp.json"),
-            ("project", ".bingo/settings.json"),
-            ("local", ".bingo/settings.local.json"),
-        ] {
-            let path = path::join(
-                if name == ".mcp.json" {
-                    &workspace.servers
-                } else {
-                    &workspace.project
-                },
-                name,
-            );
-            let Some((value, digest)) = (if wanted(source) {
-                found(results, &path)?
-            } else {
-                None
-            }) else {
-                continue;
-            };
-            digests += &format!("{name} {digest}\n");
-            let servers_alone =
-                (name == ".mcp.json").then(|| json!({"mcpServers": value["mcpServers"]}));
-            layers.add(
-                &path,
-                &workspace.project,
-                servers_alone.as_ref().unwrap_or(value),
-            )?;
+        if options.strict_mcp_config {
+            layers.settings.retain(|setting| !setting.is_mcp_server());
         }
-        layers.project_digest = (!digests.is_empty()).then(|| fingerprint(&digests, 64));
-        if !options.trust_project && sources.is_none() {
-            layers.hold_back_untrusted(
-                results,
-                environment,
-                workspace,
-                before_project,
-                options.strict_mcp_config,
-            )?;
-        }
-        for given in &options.settings {
-            let (name, value) = named(results, environment, "--settings", given)?;
-            layers.add(&name, &workspace.cwd, &value)?;
-        }
-        layers
-            .settings
-            .retain(|setting| !(options.strict_mcp_config && setting.key[0] == "mcpServers"));
-        for given in &options.mcp_config {
-            let (name, value) = named(results, environment, "--mcp-config", given)?;
-            let servers = value
-                .get("mcpServers")
-                .filter(|servers| servers.is_object());
-            let servers = servers
-                .ok_or_else(|| Error::invalid(format!("{name} has no mcpServers object")))?;
-            layers.add(&name, &workspace.cwd, &json!({"mcpServers": servers}))?;
+        for argument in &options.mcp_config {
+            let given = document::given(results, environment, "--mcp-config", argument)?;
+            layers.add_servers(&given, workspace)?;
         }
         layers.add_flags(environment, options, workspace);
         Ok(layers)
     }
 
+    fn add_files(
+        &mut self,
+        results: &Results,
+        environment: &Environment,
+        options: &Options,
+        workspace: &Workspace,
+    ) -> Result<(), Suspend> {
+        let scopes = Scope::chosen(options)?;
+        let mut digest = ProjectDigest::default();
+        for source in SOURCES {
+            if !scopes.contains(&source.scope) {
+                continue;
+            }
+            let Some(directory) = source.root.directory(environment, workspace) else {
+                continue;
+            };
+            let path = path::join(&directory, source.path);
+            let Some(file) = (source.read)(results, &path)? else {
+                continue;
+            };
+            if source.needs_trust {
+                digest.add(source.path, &file.digest);
+            }
+            self.add(Setting {
+                is_from_project: source.needs_trust,
+                ..Setting::document(&path, source.root.base(workspace), file.value)
+            })?;
+        }
+        self.project_digest = digest.finish();
+        Ok(())
+    }
+
+    /// Adds the servers of an `--mcp-config`, and nothing else that it holds.
+    fn add_servers(&mut self, given: &Given, workspace: &Workspace) -> Result<(), Error> {
+        let name = &given.name;
+        let servers = &given.value["mcpServers"];
+        if !servers.is_object() {
+            return Err(Error::invalid(format!("{name} has no mcpServers object")));
+        }
+        let document = json!({"mcpServers": servers});
+        self.add(Setting::document(name, &workspace.cwd, document))
+    }
+
+    /// Adds the flags that stand for a key. They are typed already, so they are not checked.
     fn add_flags(&mut self, environment: &Environment, options: &Options, workspace: &Workspace) {
-        let rules = |lists: &[String]| {
-            lists
-                .iter()
-                .flat_map(|list| crate::permission::rule::split_list(list))
-                .collect::<Value>()
-        };
+        let rules = |lists: &[String]| lists.iter().flat_map(|list| split_list(list)).collect();
+        let allow: Value = rules(&options.allowed_tools);
+        let deny: Value = rules(&options.disallowed_tools);
+        let mode = json!(options.permission_mode);
+        let dirs = json!(options.add_dirs);
         let flags = [
             ("--provider", "provider", json!(options.provider)),
             ("--model", "model", json!(options.model)),
             ("--effort", "effort", json!(options.effort)),
             ("--max-tokens", "maxTokens", json!(options.max_tokens)),
             ("--max-retries", "maxRetries", json!(options.max_retries)),
-            (
-                "--allowed-tools",
-                "permissions/allow",
-                rules(&options.allowed_tools),
-            ),
-            (
-                "--disallowed-tools",
-                "permissions/deny",
-                rules(&options.disallowed_tools),
-            ),
-            (
-                "--permission-mode",
-                "permissions/defaultMode",
-                json!(options.permission_mode),
-            ),
-            (
-                "--add-dir",
-                "permissions/additionalDirectories",
-                json!(options.add_dirs),
-            ),
+            ("--allowed-tools", "permissions/allow", allow),
+            ("--disallowed-tools", "permissions/deny", deny),
+            ("--permission-mode", "permissions/defaultMode", mode),
+            ("--add-dir", "permissions/additionalDirectories", dirs),
             ("--sandbox", "sandbox/mode", json!(options.sandbox)),
         ];
-        for (flag, key, value) in flags
-            .into_iter()
-            .filter(|(.., value)| !value.is_null() && *value != json!([]))
-        {
-            let base = if flag == "--add-dir" {
-                &environment.cwd
-            } else {
-                &workspace.cwd
+        for (flag, key, value) in flags {
+            if value.is_null() || value == json!([]) {
+                continue;
+            }
+            // A directory is named from where bingo was started, whatever `--cwd` says.
+            let base = match flag {
+                "--add-dir" => &environment.cwd,
+                _ => &workspace.cwd,
             };
             self.settings.push(Setting {
                 key: key.split('/').map(String::from).collect(),
-                value,
-                source: flag.into(),
-                base: base.clone(),
+                ..Setting::document(flag, base, value)
             });
         }
     }
