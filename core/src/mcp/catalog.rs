@@ -1,4 +1,10 @@
 //! A server's tools, in a form that every model API accepts.
+//!
+//! MCP allows names and schemas that the APIs refuse, and one refused tool fails a whole request.
+//! So each listed tool is adapted here, or left out.
+//!
+//! In revision 2026-07-28 a schema may also mark an argument with `x-mcp-header`. Over HTTP that
+//! argument is *mirrored*: sent as a header too, so that a gateway can route by it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
@@ -7,25 +13,44 @@ use crate::io::Text;
 use crate::prelude::*;
 use crate::util::text::{fingerprint, head, identifier, is_shallow};
 
+/// The longest name that every API takes.
 const NAME_BYTES: usize = 64;
+/// The length of the hash that ends a name which had to change.
+const HASH_DIGITS: usize = 8;
+/// A description is sent with every request, so a longer one is cut.
 const DESCRIPTION_BYTES: usize = 8192;
 
+/// One entry of a server's `tools/list`.
 pub(super) struct Tool {
+    /// What the model is offered.
     pub spec: ToolSpec,
     /// The name that the server knows it by.
     pub own_name: String,
-    /// Arguments that an HTTP server wants as headers too: each header's name, and the argument's
-    /// JSON pointer.
-    mirrored: Vec<(String, String)>,
+    mirrored: Vec<Mirrored>,
+}
+
+/// What a tool needs to know of the server that lists it.
+#[derive(Clone, Copy)]
+pub(super) struct Origin<'a> {
+    /// The server's name in the settings.
+    pub server: &'a str,
+    /// False if another server's name is the same once both are made into identifiers.
+    pub is_distinct: bool,
+    /// Whether `x-mcp-header` marks count. Otherwise they are not even checked.
+    pub mirrors_arguments: bool,
+}
+
+/// An argument that is sent as a header too.
+struct Mirrored {
+    /// What follows `mcp-param-` in the header's name, in lower case.
+    name: String,
+    /// The JSON pointer to it in a call's arguments.
+    pointer: String,
 }
 
 impl Tool {
-    pub(super) fn new(
-        server: &str,
-        server_is_distinct: bool,
-        listed: &Value,
-        mirrors: bool,
-    ) -> Result<Tool, String> {
+    /// Adapts a listed tool, or says why it cannot be used.
+    pub(super) fn new(origin: Origin, listed: &Value) -> Result<Tool, String> {
         let own_name = listed["name"]
             .as_str()
             .filter(|name| !name.is_empty())
@@ -33,27 +58,15 @@ impl Tool {
         if !is_shallow(listed) {
             return Err("its schema is nested too deeply".into());
         }
-        let mut schema = listed["inputSchema"]
-            .as_object()
-            .cloned()
-            .unwrap_or_default();
         let mut mirrored = Vec::new();
-        if mirrors {
+        if origin.mirrors_arguments {
             find_mirrored(&listed["inputSchema"], Some(""), &mut mirrored)?;
         }
-        // The APIs want a plain object at the top. The server still checks the rest.
-        schema.retain(|key, _| !matches!(key.as_str(), "anyOf" | "oneOf" | "allOf"));
-        schema.insert("type".into(), "object".into());
-        schema.entry("properties").or_insert(json!({}));
-        let description = head(
-            listed["description"].as_str().unwrap_or(own_name),
-            DESCRIPTION_BYTES,
-        )
-        .into();
+        let description = listed["description"].as_str().unwrap_or(own_name);
         let spec = ToolSpec {
-            name: public_name(server, server_is_distinct, own_name),
-            description,
-            input_schema: schema.into(),
+            name: public_name(origin, own_name),
+            description: head(description, DESCRIPTION_BYTES).into(),
+            input_schema: object_schema(&listed["inputSchema"]),
         };
         Ok(Tool {
             spec,
@@ -62,54 +75,60 @@ impl Tool {
         })
     }
 
+    /// What a rule may call it besides its public name: its whole server, or the tool by its own
+    /// name, each with the server as it is written and as an identifier.
     pub(super) fn aliases(&self, server: &str) -> Vec<String> {
-        [server, &identifier(server)]
-            .iter()
-            .flat_map(|server| {
-                [
-                    format!("mcp__{server}"),
-                    format!("mcp__{server}__{}", self.own_name),
-                ]
-            })
-            .collect()
+        let mut aliases = Vec::new();
+        for server in [server, &identifier(server)] {
+            aliases.push(format!("mcp__{server}"));
+            aliases.push(format!("mcp__{server}__{}", self.own_name));
+        }
+        aliases
     }
 
     /// The headers that revision 2026-07-28 adds to a call.
     pub(super) fn headers(&self, arguments: &Value) -> Vec<(String, Text)> {
-        let mirrored = self.mirrored.iter().filter_map(|(name, pointer)| {
-            let value = arguments
-                .pointer(pointer)
-                .filter(|value| !value.is_null())?;
-            Some((
-                format!("mcp-param-{name}"),
-                header_value(
-                    &value
-                        .as_str()
-                        .map_or_else(|| value.to_string(), String::from),
-                ),
-            ))
-        });
-        mirrored
-            .chain([("mcp-name".into(), header_value(&self.own_name))])
-            .collect()
+        let mut headers = Vec::new();
+        for Mirrored { name, pointer } in &self.mirrored {
+            let value = match arguments.pointer(pointer) {
+                None | Some(Value::Null) => continue,
+                Some(Value::String(text)) => header_value(text),
+                Some(other) => header_value(&other.to_string()),
+            };
+            headers.push((format!("mcp-param-{name}"), value));
+        }
+        headers.push(("mcp-name".into(), header_value(&self.own_name)));
+        headers
     }
 }
 
-/// It depends on no other tool, so it is the same in every run. A name that had to change gets a
-/// hash of the original.
-fn public_name(server: &str, server_is_distinct: bool, tool: &str) -> String {
+/// The APIs want a plain object at the top of a schema. The server still checks what is dropped.
+fn object_schema(listed: &Value) -> Value {
+    let mut schema = listed.as_object().cloned().unwrap_or_default();
+    schema.retain(|key, _| !matches!(key.as_str(), "anyOf" | "oneOf" | "allOf"));
+    schema.insert("type".into(), "object".into());
+    schema.entry("properties").or_insert(json!({}));
+    schema.into()
+}
+
+/// `mcp__server__tool`. It depends on no other tool, so it is the same in every run. A name that is
+/// too long, or could be another tool's too, ends in a hash of the original.
+fn public_name(origin: Origin, tool: &str) -> String {
+    let server = origin.server;
     let mut name = format!("mcp__{}__{}", identifier(server), identifier(tool));
-    if name.len() > NAME_BYTES
-        || identifier(tool) != tool
+    let could_collide = identifier(tool) != tool
         || server.contains("__")
-        || !server_is_distinct && identifier(server) != server
-    {
-        name.truncate(NAME_BYTES - 9);
-        name += &format!("_{}", fingerprint(&format!("{server}\0{tool}"), 8));
+        || (!origin.is_distinct && identifier(server) != server);
+    if name.len() > NAME_BYTES || could_collide {
+        name.truncate(NAME_BYTES - HASH_DIGITS - 1);
+        name.push('_');
+        name += &fingerprint(&format!("{server}\0{tool}"), HASH_DIGITS);
     }
     name
 }
 
+/// Text that a header cannot carry unchanged goes in base64. The result is never a template, so a
+/// model cannot have `${KEY}` expanded.
 fn header_value(text: &str) -> Text {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && text.trim() == text
@@ -121,36 +140,20 @@ fn header_value(text: &str) -> Text {
     })
 }
 
-/// `pointer` is `None` below anything but a chain of `properties`, where a mark is not allowed.
+/// Collects the marked arguments of a schema. One bad mark makes the whole tool unusable.
+///
+/// `pointer` leads to the value that `schema` describes. It is `None` below anything but a chain of
+/// `properties`, where a mark is not allowed.
 fn find_mirrored(
     schema: &Value,
     pointer: Option<&str>,
-    found: &mut Vec<(String, String)>,
+    found: &mut Vec<Mirrored>,
 ) -> Result<(), String> {
     if let Some(mark) = schema.get("x-mcp-header") {
-        let is_token = |name: &&str| {
-            !name.is_empty()
-                && name
-                    .bytes()
-                    .all(|byte| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte))
-        };
-        let is_simple =
-            |kind: &Value| matches!(kind.as_str(), Some("string" | "integer" | "boolean"));
-        let is_simple = is_simple(&schema["type"])
-            || schema["type"]
-                .as_array()
-                .is_some_and(|kinds| kinds.iter().all(|kind| is_simple(kind) || kind == "null"));
-        let name = mark
-            .as_str()
-            .filter(is_token)
-            .map(str::to_lowercase)
-            .filter(|name| found.iter().all(|(other, _)| other != name));
-        let valid = name.zip(
-            pointer
-                .filter(|pointer| is_simple && !pointer.is_empty())
-                .map(String::from),
-        );
-        found.push(valid.ok_or_else(|| format!("its x-mcp-header {mark} is not valid"))?);
+        match Mirrored::new(mark, &schema["type"], pointer) {
+            Some(new) if found.iter().all(|other| other.name != new.name) => found.push(new),
+            _ => return Err(format!("its x-mcp-header {mark} is not valid")),
+        }
     }
     for (key, inner) in schema.as_object().into_iter().flatten() {
         match (key.as_str(), inner) {
@@ -162,14 +165,47 @@ fn find_mirrored(
                     find_mirrored(property, deeper.as_deref(), found)?;
                 }
             }
+            // These hold data, in which a mark means nothing.
             ("default" | "const" | "enum" | "examples", _) => {}
-            (_, Value::Array(list)) => list
-                .iter()
-                .try_for_each(|inner| find_mirrored(inner, None, found))?,
+            (_, Value::Array(schemas)) => {
+                for schema in schemas {
+                    find_mirrored(schema, None, found)?;
+                }
+            }
             _ => find_mirrored(inner, None, found)?,
         }
     }
     Ok(())
+}
+
+impl Mirrored {
+    /// `None` unless the mark is a header's name, on a property of a type that a header can hold.
+    fn new(mark: &Value, kind: &Value, pointer: Option<&str>) -> Option<Mirrored> {
+        let name = mark.as_str()?;
+        let pointer = pointer?;
+        if !is_token(name) || pointer.is_empty() || !fits_in_header(kind) {
+            return None;
+        }
+        Some(Mirrored {
+            name: name.to_lowercase(),
+            pointer: pointer.into(),
+        })
+    }
+}
+
+/// Whether HTTP allows this as the name of a header.
+fn is_token(name: &str) -> bool {
+    let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"!#$%&'*+-.^_`|~".contains(&byte);
+    !name.is_empty() && name.bytes().all(is_allowed)
+}
+
+/// Whether a schema's `type` is a string, an integer or a boolean, or a list of those and null.
+fn fits_in_header(kind: &Value) -> bool {
+    let is_simple = |kind: &Value| matches!(kind.as_str(), Some("string" | "integer" | "boolean"));
+    match kind {
+        Value::Array(kinds) => kinds.iter().all(|kind| is_simple(kind) || kind == "null"),
+        kind => is_simple(kind),
+    }
 }
 
 #[cfg(test)]
@@ -177,12 +213,13 @@ mod tests {
     use super::*;
 
     fn with_properties(properties: Value) -> Result<Tool, String> {
-        Tool::new(
-            "s",
-            true,
-            &json!({"name": "t", "inputSchema": {"properties": properties}}),
-            true,
-        )
+        let origin = Origin {
+            server: "s",
+            is_distinct: true,
+            mirrors_arguments: true,
+        };
+        let listed = json!({"name": "t", "inputSchema": {"properties": properties}});
+        Tool::new(origin, &listed)
     }
 
     #[test]

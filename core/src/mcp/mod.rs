@@ -1,4 +1,8 @@
 //! The MCP client: a session's servers, and the tools that they offer.
+//!
+//! The kernel sees only [`Servers`]. Below it, each [`server`] is a JSON-RPC connection that goes
+//! through a [`handshake`] and then takes each [`call`]. Its messages travel over a [`transport`],
+//! and [`catalog`] turns the tools that it lists into ones that a model can be offered.
 
 mod call;
 mod catalog;
@@ -12,30 +16,39 @@ use crate::io::{Failure, FailureKind, Id};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
-use catalog::Tool;
+use crate::util::text::identifier;
 use server::{Server, State};
 
 /// An entry of `mcpServers`.
+///
+/// The runtime expands `${VAR}` in `command`, `args`, `env`, `url` and `headers`. The values of
+/// `env` and `headers` are stand-ins for secrets that it keeps.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub(crate) struct ServerConfig {
+    /// The transport. Without it, a `command` means stdio and a `url` means HTTP.
     #[serde(rename = "type")]
     kind: Option<String>,
     command: Option<String>,
     args: Vec<String>,
+    /// Added to what every child of the session gets.
     env: BTreeMap<String, String>,
+    /// Relative to the session's working directory.
     cwd: Option<String>,
     url: Option<String>,
     headers: BTreeMap<String, String>,
     /// Milliseconds for start-up, and for each call.
     timeout: Option<u64>,
+    /// Whether a turn fails while the server is down. Otherwise it goes on without it.
     required: bool,
+    /// It is listed, and is not started unless a host turns it on.
     disabled: bool,
     /// An SDK lists here the tools that it has a `permission_policy` for.
     tools: Value,
 }
 
 impl ServerConfig {
+    /// The names of the tools whose `permission_policy` is this one.
     pub(crate) fn tools_with(&self, policy: &str) -> impl Iterator<Item = &str> {
         let tools = self.tools.as_array().into_iter().flatten();
         tools
@@ -44,49 +57,50 @@ impl ServerConfig {
     }
 }
 
+/// The servers that a session shares with its subagents.
 #[derive(Default)]
 pub(crate) struct Servers {
+    /// By their names in the settings.
     servers: BTreeMap<String, Server>,
     /// For the user. The session passes them on as notices.
     pub warnings: Vec<String>,
 }
 
 impl Servers {
-    /// Starts, side by side, the servers that are new in `configs`, and stops those that have
-    /// left it.
+    /// Brings the servers in line with `configs`: stops those that are gone or changed, and starts,
+    /// side by side, those that are new or changed.
     pub(crate) fn follow(
         &mut self,
         scheduler: &mut Scheduler,
         configs: &BTreeMap<String, ServerConfig>,
         env: &ChildEnv,
     ) {
-        for (_, mut gone) in self
-            .servers
-            .extract_if(.., |name, server| configs.get(name) != Some(&server.config))
-        {
-            gone.stop(scheduler, State::Disabled);
+        let is_stale =
+            |name: &String, server: &mut Server| configs.get(name) != Some(&server.config);
+        for (_, mut stale) in self.servers.extract_if(.., is_stale) {
+            stale.disable(scheduler);
         }
         for (name, config) in configs {
-            if !self.servers.contains_key(name) {
-                // Two names that look alike to an API must still give different tools.
-                let alike = |other: &&String| {
-                    crate::util::text::identifier(other) == crate::util::text::identifier(name)
-                };
-                let is_distinct = configs.keys().filter(alike).count() == 1;
-                let mut server = Server::new(name, config, is_distinct);
-                if !config.disabled {
-                    server.connect(scheduler, env);
-                }
-                self.warnings.append(&mut server.warnings);
-                self.servers.insert(name.clone(), server);
+            if self.servers.contains_key(name) {
+                continue;
             }
+            let is_distinct = configs
+                .keys()
+                .all(|other| other == name || identifier(other) != identifier(name));
+            let mut server = Server::new(name, config, is_distinct);
+            if !config.disabled {
+                server.connect(scheduler, env);
+            }
+            self.warnings.append(&mut server.warnings);
+            self.servers.insert(name.clone(), server);
         }
     }
 
+    /// Disconnects them all, and fails the calls that are open.
     pub(crate) fn stop(&mut self, scheduler: &mut Scheduler) {
-        self.servers
-            .values_mut()
-            .for_each(|server| server.stop(scheduler, State::Disabled));
+        for server in self.servers.values_mut() {
+            server.disable(scheduler);
+        }
     }
 
     /// Connects one server afresh, or with `enabled` false disconnects it.
@@ -97,17 +111,17 @@ impl Servers {
         name: &str,
         enabled: bool,
     ) -> Result<(), String> {
-        let server = self
-            .servers
-            .get_mut(name)
-            .ok_or_else(|| format!("there is no MCP server called {name}"))?;
-        server.stop(scheduler, State::Disabled);
+        let Some(server) = self.servers.get_mut(name) else {
+            return Err(format!("there is no MCP server called {name}"));
+        };
+        server.disable(scheduler);
         if enabled {
             server.connect(scheduler, env);
         }
         Ok(())
     }
 
+    /// Whether none is still starting. A turn waits for that, so that its list of tools is whole.
     pub(crate) fn are_settled(&self) -> bool {
         !self
             .servers
@@ -117,13 +131,17 @@ impl Servers {
 
     /// Why a server is down, if it is: the named one, or else any that is `required`.
     pub(crate) fn failure(&self, name: Option<&str>) -> Option<String> {
-        let mut chosen = self
-            .servers
-            .values()
-            .filter(|server| name.map_or(server.config.required, |name| name == server.name));
-        chosen.find_map(Server::failure)
+        match name {
+            Some(name) => self.servers.get(name)?.failure(),
+            None => self
+                .servers
+                .values()
+                .filter(|server| server.config.required)
+                .find_map(Server::failure),
+        }
     }
 
+    /// Each server's state in one word, by its name.
     pub(crate) fn statuses(&self) -> BTreeMap<String, String> {
         self.servers
             .iter()
@@ -136,6 +154,7 @@ impl Servers {
         self.servers.values().map(Server::report).collect()
     }
 
+    /// Every server's tools, as a model is offered them.
     pub(crate) fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
         self.servers
             .values()
@@ -143,28 +162,24 @@ impl Servers {
             .map(|tool| &tool.spec)
     }
 
-    /// Whether a tool of an earlier run belongs to a server that now says for itself what it
-    /// offers.
+    /// Whether [`Servers::specs`] has the last word on a tool that the session was offered before:
+    /// its server is ready, or was turned off. The tools of one that is merely down stay on offer,
+    /// which keeps the prompt cache.
     pub(crate) fn speaks_for(&self, tool: &str) -> bool {
-        let mut heard = self
-            .servers
+        self.servers
             .values()
-            .filter(|server| matches!(server.state, State::Ready | State::Disabled));
-        heard.any(|server| {
-            tool.starts_with(&format!(
-                "mcp__{}__",
-                crate::util::text::identifier(&server.name)
-            ))
-        })
+            .filter(|server| matches!(server.state, State::Ready | State::Disabled))
+            .any(|server| tool.starts_with(&format!("mcp__{}__", identifier(&server.name))))
     }
 
-    /// The other names by which a rule may know a tool.
+    /// The other names by which a rule may know a tool, or `None` if no server lists it.
     pub(crate) fn aliases(&self, tool: &str) -> Option<Vec<String>> {
         self.servers
             .values()
             .find_map(|server| Some(server.tool(tool)?.aliases(&server.name)))
     }
 
+    /// Calls a tool by the name that the model knows. The result closes `internal_op`.
     pub(crate) fn call(
         &mut self,
         scheduler: &mut Scheduler,
@@ -172,42 +187,29 @@ impl Servers {
         tool: &str,
         input: Value,
     ) {
-        match self
-            .servers
-            .values_mut()
-            .find(|server| server.tool(tool).is_some())
-        {
+        let mut servers = self.servers.values_mut();
+        match servers.find(|server| server.tool(tool).is_some()) {
             Some(server) => server.call(scheduler, internal_op, tool, input),
-            None => scheduler.finish(
-                internal_op,
-                Err(Failure::new(
-                    FailureKind::Other,
-                    "its server is not connected",
-                )),
-            ),
+            None => {
+                let failure = Failure::new(FailureKind::Other, "its server is not connected");
+                scheduler.finish(internal_op, Err(failure));
+            }
         }
     }
 
+    /// Cancels a call. An id that belongs to no call is ignored.
     pub(crate) fn withdraw(&mut self, scheduler: &mut Scheduler, internal_op: Id) {
-        self.servers
-            .values_mut()
-            .for_each(|server| server.withdraw(scheduler, internal_op, Failure::cancelled()));
+        for server in self.servers.values_mut() {
+            server.cancel_call(scheduler, internal_op, Failure::cancelled().message);
+        }
     }
 
+    /// Hands a wake to the server that waits for it, if one does.
     pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
-        if let Some(server) = self
-            .servers
-            .values_mut()
-            .find(|server| server.waits_for(id))
-        {
+        let mut servers = self.servers.values_mut();
+        if let Some(server) = servers.find(|server| server.waits_for(id)) {
             server.wake(scheduler, id, wake);
             self.warnings.append(&mut server.warnings);
         }
-    }
-}
-
-impl Server {
-    fn tool(&self, name: &str) -> Option<&Tool> {
-        self.tools.iter().find(|tool| tool.spec.name == name)
     }
 }

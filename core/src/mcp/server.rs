@@ -1,40 +1,70 @@
-//! One MCP server: finding which revision it speaks, listing its tools, and calling them.
+//! One MCP server: its state, and the JSON-RPC connection that its start-up and its calls share.
+//!
+//! Each message that bingo waits on has a *tag*, which for a request is also its JSON-RPC id. The
+//! answer goes by that tag to a [`call`](super::call) or to the [`handshake`](super::handshake).
+//! What the server sends of its own accord is dealt with in [`Server::handle_message`].
+
+use core::mem;
 
 use super::ServerConfig;
-use super::call::{CALL_MS, Call};
+use super::call::Call;
 use super::catalog::Tool;
-use super::handshake::{START_MS, Step};
-use super::transport::{Incoming, Transport};
-use crate::io::{Failure, FailureKind, Id, Text};
+use super::handshake::{MODERN, Step, client_info};
+use super::transport::{Incoming, RequestError, Transport};
+use crate::io::{Id, Text};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
 use crate::util::text::head;
 
-pub(super) const MODERN: &str = "2026-07-28";
+/// How much of a server's error message is kept.
+const ERROR_BYTES: usize = 2000;
+/// JSON-RPC's error code for a method that the receiver lacks.
+const METHOD_NOT_FOUND: i32 = -32601;
 
+/// An entry of `mcpServers`, and the connection to it if there is one.
 pub(super) struct Server {
+    /// Its key in the settings.
     pub name: String,
     pub config: ServerConfig,
     pub state: State,
+    /// As it last listed them. They outlast a failure, so that a call to one can be told why.
     pub tools: Vec<Tool>,
+    /// For the user, until [`Servers`](super::Servers) collects them.
     pub warnings: Vec<String>,
+    /// Whether its name differs from every other server's even as a model API must spell it.
     pub is_distinct: bool,
     pub transport: Transport,
+    /// Whether requests are sent in the [`MODERN`] revision.
     pub is_modern: bool,
+    /// The `serverInfo` that it gave, or null.
     pub info: Value,
+    /// Those that have no result yet, oldest first.
     pub calls: Vec<Call>,
+    /// It goes on counting over a reconnection, so that no tag is used twice.
     last_tag: u64,
 }
 
+/// Where a server is in its life.
 pub(super) enum State {
-    Starting { timer: Id, tag: u64, step: Step },
+    /// In the handshake. Calls wait for its end.
+    Starting {
+        /// Limits the whole handshake.
+        timer: Id,
+        /// The tag of the message that `step` sent.
+        tag: u64,
+        step: Step,
+    },
+    /// It has listed its tools, and takes calls.
     Ready,
+    /// It is down for this reason, until a host reconnects it or its settings change.
     Failed(String),
+    /// It was never started, or was stopped on purpose. It offers no tools.
     Disabled,
 }
 
 impl State {
+    /// The word that hosts know it by.
     pub(super) fn name(&self) -> &'static str {
         match self {
             State::Starting { .. } => "pending",
@@ -45,11 +75,11 @@ impl State {
     }
 }
 
-pub(super) fn client_info() -> Value {
-    json!({"name": "bingo", "version": crate::VERSION})
-}
+/// The `result` of a request, or why it has none.
+pub(super) type Answer = Result<Value, RequestError>;
 
 impl Server {
+    /// A server that is not connected yet.
     pub(super) fn new(name: &str, config: &ServerConfig, is_distinct: bool) -> Server {
         Server {
             name: name.into(),
@@ -68,43 +98,50 @@ impl Server {
 
     pub(super) fn connect(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
         match Transport::open(scheduler, env, &self.name, &self.config) {
-            Err(why) => self.fail(scheduler, why),
             Ok(transport) => {
-                let step = if matches!(transport, Transport::Http(_)) {
-                    Step::Discover(None)
-                } else {
-                    Step::Initialize(None)
-                };
                 self.transport = transport;
-                self.start_handshake(scheduler, step);
+                self.start_handshake(scheduler, Step::first(&self.transport));
             }
+            Err(why) => self.fail(scheduler, why),
         }
     }
 
-    pub(super) fn stop(&mut self, scheduler: &mut Scheduler, state: State) {
-        if let State::Starting { timer, .. } = core::mem::replace(&mut self.state, state) {
+    /// Disconnects on purpose, and takes its tools off offer.
+    pub(super) fn disable(&mut self, scheduler: &mut Scheduler) {
+        self.disconnect(scheduler, State::Disabled);
+        self.tools.clear();
+    }
+
+    /// Disconnects because of a fault, and warns the user.
+    pub(super) fn fail(&mut self, scheduler: &mut Scheduler, why: String) {
+        self.disconnect(scheduler, State::Failed(why));
+        if let Some(warning) = self.failure() {
+            self.warnings.push(warning);
+        }
+    }
+
+    fn disconnect(&mut self, scheduler: &mut Scheduler, state: State) {
+        if let State::Starting { timer, .. } = mem::replace(&mut self.state, state) {
             scheduler.cancel(timer);
         }
         self.transport.close(scheduler);
-        if matches!(self.state, State::Disabled) {
-            self.tools.clear();
-        }
         self.advance_calls(scheduler);
     }
 
-    fn fail(&mut self, scheduler: &mut Scheduler, why: String) {
-        self.stop(scheduler, State::Failed(why));
-        self.warnings.extend(self.failure());
-    }
-
+    /// Why it is down, as a message that names it.
     pub(super) fn failure(&self) -> Option<String> {
-        if let State::Failed(why) = &self.state {
-            Some(format!("the MCP server {} failed: {why}", self.name))
-        } else {
-            None
+        match &self.state {
+            State::Failed(why) => Some(format!("the MCP server {} failed: {why}", self.name)),
+            _ => None,
         }
     }
 
+    /// Finds a tool by the name that the model knows.
+    pub(super) fn tool(&self, name: &str) -> Option<&Tool> {
+        self.tools.iter().find(|tool| tool.spec.name == name)
+    }
+
+    /// Its entry in the answer to `mcp_status`.
     pub(super) fn report(&self) -> Value {
         let tools: Value = self
             .tools
@@ -112,9 +149,9 @@ impl Server {
             .map(|tool| json!({"name": tool.own_name}))
             .collect();
         let mut report = json!({"name": self.name, "status": self.state.name(), "tools": tools});
-        self.failure()
-            .into_iter()
-            .for_each(|why| report["error"] = why.into());
+        if let Some(why) = self.failure() {
+            report["error"] = why.into();
+        }
         if self.info.is_object() {
             report["serverInfo"] =
                 json!({"name": self.info["name"], "version": self.info["version"]});
@@ -122,12 +159,14 @@ impl Server {
         report
     }
 
-    pub(super) fn waits_for(&self, id: Id) -> bool {
-        matches!(self.state, State::Starting { timer, .. } if timer == id)
-            || self.calls.iter().any(|call| call.timer == id)
-            || self.transport.waits_for(id)
+    /// Whether this is the modern revision over HTTP, which puts parts of a call in its headers
+    /// and cancels it by closing its response.
+    pub(super) fn is_modern_http(&self) -> bool {
+        self.is_modern && matches!(self.transport, Transport::Http(_))
     }
 
+    /// Sends a request, or a notification whose delivery matters, and gives its tag. `headers` are
+    /// for the modern revision only.
     pub(super) fn request(
         &mut self,
         scheduler: &mut Scheduler,
@@ -136,7 +175,9 @@ impl Server {
         mut headers: Vec<(String, Text)>,
     ) -> u64 {
         self.last_tag += 1;
+        let tag = self.last_tag;
         if self.is_modern {
+            // With no handshake, each request says what `initialize` would have.
             params["_meta"] = json!({
                 "io.modelcontextprotocol/protocolVersion": MODERN,
                 "io.modelcontextprotocol/clientCapabilities": {},
@@ -148,118 +189,104 @@ impl Server {
         }
         let mut message = json!({"jsonrpc": "2.0", "method": method, "params": params});
         if !method.starts_with("notifications/") {
-            message["id"] = self.last_tag.into();
+            message["id"] = tag.into();
         }
-        self.transport
-            .send(scheduler, Some(self.last_tag), &message, headers);
-        self.last_tag
+        self.transport.send(scheduler, Some(tag), &message, headers);
+        tag
+    }
+
+    /// Sends a reply or a notification, and does not wait to learn whether it arrived.
+    pub(super) fn send_untagged(&mut self, scheduler: &mut Scheduler, message: &Value) {
+        self.transport.send(scheduler, None, message, Vec::new());
+    }
+
+    /// Whether an id is one of its timers, or belongs to its transport.
+    pub(super) fn waits_for(&self, id: Id) -> bool {
+        self.is_handshake_timer(id)
+            || self.calls.iter().any(|call| call.timer == id)
+            || self.transport.waits_for(id)
+    }
+
+    fn is_handshake_timer(&self, id: Id) -> bool {
+        matches!(self.state, State::Starting { timer, .. } if timer == id)
     }
 
     pub(super) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
-        if matches!(self.state, State::Starting { timer, .. } if timer == id) {
-            return self.fail(
-                scheduler,
-                format!(
-                    "it was not ready within {} ms",
-                    self.config.timeout.unwrap_or(START_MS)
-                ),
-            );
+        if self.is_handshake_timer(id) {
+            self.handshake_timed_out(scheduler);
+        } else if let Some(call) = self.calls.iter().find(|call| call.timer == id) {
+            self.call_timed_out(scheduler, call.internal_op);
+        } else {
+            for incoming in self.transport.wake(scheduler, id, wake) {
+                self.handle_incoming(scheduler, incoming);
+            }
         }
-        if let Some(internal_op) = self
-            .calls
-            .iter()
-            .find(|call| call.timer == id)
-            .map(|call| call.internal_op)
-        {
-            let why = format!(
-                "it timed out after {} ms",
-                self.config.timeout.unwrap_or(CALL_MS)
-            );
-            return self.withdraw(
-                scheduler,
-                internal_op,
-                Failure::new(FailureKind::Other, why),
-            );
+    }
+
+    fn handle_incoming(&mut self, scheduler: &mut Scheduler, incoming: Incoming) {
+        // Something earlier in the same wake may have made the server fail.
+        if matches!(self.transport, Transport::Closed) {
+            return;
         }
-        for incoming in self.transport.wake(scheduler, id, wake) {
-            match incoming {
-                _ if matches!(self.transport, Transport::Closed) => {}
-                Incoming::Message(Value::Array(batch)) => batch
-                    .into_iter()
-                    .for_each(|message| self.handle_message(scheduler, message)),
-                Incoming::Message(message) => self.handle_message(scheduler, message),
-                Incoming::Ended { tag, status, error } => self.answered(
+        match incoming {
+            Incoming::Message(Value::Array(batch)) => {
+                for message in batch {
+                    self.handle_message(scheduler, message);
+                }
+            }
+            Incoming::Message(message) => self.handle_message(scheduler, message),
+            Incoming::Ended { tag, error } => self.handle_answer(scheduler, tag, Err(error)),
+            Incoming::Disconnected(why) => self.fail(scheduler, why),
+        }
+    }
+
+    /// Deals with one JSON-RPC message. A request or a notification that bingo understands is an
+    /// arm of the match on its method.
+    fn handle_message(&mut self, scheduler: &mut Scheduler, message: Value) {
+        let Some(method) = message["method"].as_str() else {
+            self.handle_response(scheduler, message);
+            return;
+        };
+        let id = &message["id"];
+        let is_request = !id.is_null();
+        match method {
+            "ping" if is_request => {
+                self.send_untagged(
                     scheduler,
-                    tag,
-                    Err(error.unwrap_or("it sent no answer".into())),
-                    status,
-                ),
-                Incoming::Disconnected(why) => self.fail(scheduler, why),
+                    &json!({"jsonrpc": "2.0", "id": id, "result": {}}),
+                );
             }
+            _ if is_request => {
+                let error = json!({"code": METHOD_NOT_FOUND, "message": "bingo only calls tools"});
+                let refusal = json!({"jsonrpc": "2.0", "id": id, "error": error});
+                self.send_untagged(scheduler, &refusal);
+            }
+            // A notification may be ignored.
+            _ => {}
         }
     }
 
-    fn handle_message(&mut self, scheduler: &mut Scheduler, mut message: Value) {
-        let id = message["id"].clone();
-        match (message["method"].as_str(), id.as_u64()) {
-            (Some(_), _) if id.is_null() => {}
-            (Some("ping"), _) => self.transport.send(
-                scheduler,
-                None,
-                &json!({"jsonrpc": "2.0", "id": id, "result": {}}),
-                Vec::new(),
-            ),
-            (Some(_), _) => {
-                let refusal = json!({"jsonrpc": "2.0", "id": id, "error": {"code": -32601, "message": "bingo only calls tools"}});
-                self.transport.send(scheduler, None, &refusal, Vec::new());
+    fn handle_response(&mut self, scheduler: &mut Scheduler, mut response: Value) {
+        let Some(tag) = response["id"].as_u64() else {
+            return;
+        };
+        let answer = match response.get_mut("result") {
+            Some(result) if result.is_object() => Ok(result.take()),
+            _ => {
+                let message = response["error"]["message"].as_str();
+                let message = head(message.unwrap_or("it sent no result"), ERROR_BYTES);
+                Err(RequestError::new(message.into()))
             }
-            (None, Some(tag)) => {
-                let result = message
-                    .get_mut("result")
-                    .map(Value::take)
-                    .filter(Value::is_object);
-                let refusal = || {
-                    head(
-                        message["error"]["message"]
-                            .as_str()
-                            .unwrap_or("it sent no result"),
-                        2000,
-                    )
-                    .into()
-                };
-                self.transport.forget(scheduler, tag, true);
-                self.answered(scheduler, tag, result.ok_or_else(refusal), 0);
-            }
-            (None, None) => {}
-        }
+        };
+        self.transport.retire(scheduler, tag);
+        self.handle_answer(scheduler, tag, answer);
     }
 
-    pub(super) fn answered(
-        &mut self,
-        scheduler: &mut Scheduler,
-        tag: u64,
-        answer: Result<Value, String>,
-        status: u16,
-    ) {
-        if let Some(at) = self.calls.iter().position(|call| call.tag == Some(tag)) {
-            return self.call_answered(scheduler, at, answer, status);
-        }
-        match core::mem::replace(&mut self.state, State::Ready) {
-            State::Starting {
-                timer,
-                tag: awaited,
-                step,
-            } if awaited == tag => match self.progress(step, answer, status) {
-                Ok(Some((step, cursor))) => {
-                    self.send_step(scheduler, timer, step, cursor.as_deref())
-                }
-                ending => {
-                    scheduler.cancel(timer);
-                    ending.map_or_else(|why| self.fail(scheduler, why), drop);
-                    self.advance_calls(scheduler);
-                }
-            },
-            state => self.state = state,
+    /// Hands an answer to whoever waits for its tag. One that comes late, or twice, is dropped.
+    fn handle_answer(&mut self, scheduler: &mut Scheduler, tag: u64, answer: Answer) {
+        match self.calls.iter().position(|call| call.tag == Some(tag)) {
+            Some(at) => self.call_answered(scheduler, at, answer),
+            None => self.step_answered(scheduler, tag, answer),
         }
     }
 }

@@ -1,51 +1,79 @@
-//! The three ways that messages reach an MCP server: a child's stdio, streamable HTTP, and the host
-//! program.
+//! The three ways that messages reach an MCP server: a child's stdio, streamable
+//! [HTTP](super::http), and the host program.
+//!
+//! A transport moves JSON and knows no methods. It turns the wakes of its operations into
+//! [`Incoming`] values, which are the same for all three.
+
+use core::mem;
 
 use super::ServerConfig;
-use super::http::{Body, HttpTransport, Post};
+use super::http::HttpTransport;
 use crate::io::{Failure, Id, Op, Returned, Stream, Text};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{InternalOp, Scheduler, Wake};
 use crate::util::lines::{Line, Lines};
-use crate::util::text::{Clipped, one_line, push_json_line, to_json};
+use crate::util::path;
+use crate::util::text::{Clipped, one_line, push_json_line};
 
-/// How long a server has to leave by itself, or to take a last message.
-const GRACE_MS: u64 = 500;
+/// How long a server has to exit by itself, or to take a message that nobody waits on.
+pub(super) const GRACE_MS: u64 = 500;
+/// How much of a child's stderr is kept, to say why it exited.
+const STDERR_BYTES: usize = 600;
 
+/// The connection to one server.
 pub(super) enum Transport {
+    /// Not opened yet, or closed. What is sent is dropped.
     Closed,
-    Stdio {
-        child: Id,
-        lines: Lines,
-        stderr: Clipped,
-    },
+    Stdio(StdioTransport),
     Http(Box<HttpTransport>),
-    /// The tag of each message that the host has not answered.
-    Host {
-        server: String,
-        asked: BTreeMap<Id, u64>,
-    },
+    Host(HostTransport),
 }
 
+/// What a transport tells its server.
 pub(super) enum Incoming {
+    /// A JSON-RPC message, or an array of them.
     Message(Value),
-    /// Nothing more will come in answer to the message with this tag. `error` is set if it was
-    /// not accepted.
-    Ended {
-        tag: u64,
-        status: u16,
-        error: Option<String>,
-    },
+    /// Nothing more will come for the message with this tag. If it has had no answer by now,
+    /// `error` stands for one.
+    Ended { tag: u64, error: RequestError },
+    /// The whole connection is lost, for this reason.
     Disconnected(String),
 }
 
-fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Text)> {
+impl Incoming {
+    /// `None` for anything but JSON: servers print banners and logs among their messages.
+    pub(super) fn parse(bytes: &[u8]) -> Option<Incoming> {
+        let message = serde_json::from_str(&String::from_utf8_lossy(bytes)).ok()?;
+        Some(Incoming::Message(message))
+    }
+}
+
+/// Why a request has no result.
+pub(super) struct RequestError {
+    pub message: String,
+    /// The status of an HTTP response that ended without an answer. Otherwise 0.
+    pub status: u16,
+}
+
+/// The error of a request whose exchange ended without a fault, and without an answer.
+pub(super) const NO_ANSWER: &str = "it sent no answer";
+
+impl RequestError {
+    /// An error with no HTTP status.
+    pub(super) fn new(message: String) -> RequestError {
+        RequestError { message, status: 0 }
+    }
+}
+
+/// The entries of a map from the settings, as texts in which the runtime expands `${VAR}`.
+pub(super) fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Text)> {
     map.iter()
         .map(|(name, value)| (name.clone(), Text::Template(value.clone())))
 }
 
 impl Transport {
+    /// Opens the transport that a server's settings ask for, or says what is wrong with them.
     pub(super) fn open(
         scheduler: &mut Scheduler,
         env: &ChildEnv,
@@ -53,25 +81,21 @@ impl Transport {
         config: &ServerConfig,
     ) -> Result<Transport, String> {
         match (config.kind.as_deref(), &config.command, &config.url) {
-            (Some("sdk"), ..) => Ok(Transport::Host { server: name.into(), asked: BTreeMap::new() }),
+            (Some("sdk"), ..) => Ok(Transport::Host(HostTransport {
+                server: name.into(),
+                pending: BTreeMap::new(),
+            })),
             (None | Some("stdio"), Some(command), _) => {
-                let mut spawn =
-                    env.spawn([command].into_iter().chain(&config.args).cloned().map(Text::Template).collect());
-                spawn.piped = true;
-                spawn.env.extend(templates(&config.env));
-                spawn.cwd = config.cwd.as_ref().map_or(spawn.cwd.clone(), |cwd| crate::util::path::join(&spawn.cwd, cwd));
-                Ok(Transport::Stdio {
-                    child: scheduler.start(Op::Spawn(spawn)),
-                    lines: Lines::default(),
-                    stderr: Clipped::new(600),
-                })
+                let stdio = StdioTransport::spawn(scheduler, env, command, config);
+                Ok(Transport::Stdio(stdio))
             }
             (None | Some("http" | "streamable-http" | "streamableHttp"), _, Some(url)) => {
-                let (url, headers) = (Text::Template(url.clone()), templates(&config.headers).collect());
-                Ok(Transport::Http(Box::new(HttpTransport { url, headers, session: None, version: None, posts: BTreeMap::new() })))
+                let http = HttpTransport::new(url, &config.headers);
+                Ok(Transport::Http(Box::new(http)))
             }
             (Some("sse"), ..) => {
-                Err("bingo lacks the old sse transport; use the server's streamable HTTP address with type http".into())
+                let advice = "use the server's streamable HTTP address with type http";
+                Err(format!("bingo lacks the old sse transport; {advice}"))
             }
             _ => Err("it needs a command (type stdio) or a url (type http)".into()),
         }
@@ -80,13 +104,14 @@ impl Transport {
     pub(super) fn waits_for(&self, id: Id) -> bool {
         match self {
             Transport::Closed => false,
-            Transport::Stdio { child, .. } => *child == id,
-            Transport::Http(http) => http.posts.contains_key(&id),
-            Transport::Host { asked, .. } => asked.contains_key(&id),
+            Transport::Stdio(stdio) => stdio.child == id,
+            Transport::Http(http) => http.waits_for(id),
+            Transport::Host(host) => host.pending.contains_key(&id),
         }
     }
 
     /// Sends a message. What becomes of it arrives under `tag`; without one, nobody waits.
+    /// Only HTTP has a use for `headers`.
     pub(super) fn send(
         &mut self,
         scheduler: &mut Scheduler,
@@ -94,150 +119,186 @@ impl Transport {
         message: &Value,
         headers: Vec<(String, Text)>,
     ) {
-        let id = match self {
-            Transport::Closed => return,
-            Transport::Stdio { child, .. } => {
-                let mut bytes = Vec::new();
-                push_json_line(&mut bytes, message);
-                scheduler.start_detached(Op::Feed {
-                    child: *child,
-                    bytes,
-                    last: false,
-                });
-                return;
-            }
-            Transport::Http(http) => {
-                let id = http.request(scheduler, "POST", headers, to_json(message));
-                http.posts.extend(tag.map(|tag| {
-                    (
-                        id,
-                        Post {
-                            tag,
-                            status: 0,
-                            body: Body::Json(Vec::new()),
-                        },
-                    )
-                }));
-                id
-            }
-            Transport::Host { server, asked } => {
-                let id = scheduler.send(InternalOp::Host(
-                    json!({"subtype": "mcp_message", "server_name": server, "message": message}),
-                ));
-                asked.extend(tag.map(|tag| (id, tag)));
-                id
-            }
-        };
-        if tag.is_none() {
+        match self {
+            Transport::Closed => {}
+            Transport::Stdio(stdio) => stdio.send(scheduler, message),
+            Transport::Http(http) => http.send(scheduler, tag, message, headers),
+            Transport::Host(host) => host.send(scheduler, tag, message),
+        }
+    }
+
+    /// Stops listening for a tag that has its answer. The response gets a moment to end by itself,
+    /// so that its connection can be used again.
+    pub(super) fn retire(&mut self, scheduler: &mut Scheduler, tag: u64) {
+        for id in self.forget(tag) {
             scheduler.retire(id, GRACE_MS);
         }
     }
 
-    /// Stops listening for an answer. With `answered`, the connection may still be of use.
-    pub(super) fn forget(&mut self, scheduler: &mut Scheduler, tag: u64, answered: bool) {
-        let ids: Vec<Id> = match self {
-            Transport::Http(http) => http
-                .posts
-                .extract_if(.., |_, post| post.tag == tag)
-                .map(|(id, _)| id)
-                .collect(),
-            Transport::Host { asked, .. } => asked
-                .extract_if(.., |_, asked| *asked == tag)
-                .map(|(id, _)| id)
-                .collect(),
-            Transport::Closed | Transport::Stdio { .. } => Vec::new(),
-        };
-        ids.into_iter().for_each(|id| {
-            if answered {
-                scheduler.retire(id, GRACE_MS)
-            } else {
-                scheduler.abandon(id)
-            }
-        });
-    }
-
-    pub(super) fn close(&mut self, scheduler: &mut Scheduler) {
-        match core::mem::replace(self, Transport::Closed) {
-            Transport::Closed => {}
-            Transport::Stdio { child, .. } => {
-                scheduler.start_detached(Op::Feed {
-                    child,
-                    bytes: Vec::new(),
-                    last: true,
-                });
-                scheduler.retire(child, GRACE_MS);
-            }
-            Transport::Http(http) => {
-                http.posts.keys().for_each(|id| scheduler.abandon(*id));
-                if http.session.is_some() {
-                    let delete = http.request(scheduler, "DELETE", Vec::new(), Vec::new());
-                    scheduler.retire(delete, GRACE_MS);
-                }
-            }
-            Transport::Host { asked, .. } => asked.keys().for_each(|id| scheduler.abandon(*id)),
+    /// Stops listening for a tag whose answer is no longer wanted, and cancels its operation.
+    pub(super) fn abandon(&mut self, scheduler: &mut Scheduler, tag: u64) {
+        for id in self.forget(tag) {
+            scheduler.abandon(id);
         }
     }
 
+    /// Gives up the operations that serve a tag. Over stdio a message has none of its own.
+    fn forget(&mut self, tag: u64) -> Vec<Id> {
+        match self {
+            Transport::Closed | Transport::Stdio(_) => Vec::new(),
+            Transport::Http(http) => http.forget(tag),
+            Transport::Host(host) => host.forget(tag),
+        }
+    }
+
+    pub(super) fn close(&mut self, scheduler: &mut Scheduler) {
+        match mem::replace(self, Transport::Closed) {
+            Transport::Closed => {}
+            Transport::Stdio(stdio) => stdio.close(scheduler),
+            Transport::Http(http) => http.close(scheduler),
+            Transport::Host(host) => host.close(scheduler),
+        }
+    }
+
+    /// What a wake of one of its operations means, in order.
     pub(super) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Incoming> {
-        match (self, wake) {
-            (Transport::Stdio { lines, .. }, Wake::Output(Stream::Out, bytes)) => {
-                lines.push(&bytes);
-                // Servers print banners and logs on stdout too.
-                let incoming = core::iter::from_fn(|| lines.pop()).filter_map(|line| match line {
-                    Line::Whole(line) => message(&line),
-                    Line::TooLong(_) => Some(Incoming::Disconnected(
-                        "it sent a line of over 32 MiB".into(),
-                    )),
-                });
-                incoming.collect()
-            }
-            (Transport::Stdio { stderr, .. }, Wake::Output(Stream::Err, bytes)) => {
-                stderr.push(&bytes);
-                Vec::new()
-            }
-            (Transport::Stdio { stderr, .. }, Wake::Exited(status)) => {
-                vec![Incoming::Disconnected(
-                    format!("it exited with code {status}. {}", one_line(&stderr.text()))
-                        .trim_end()
-                        .into(),
-                )]
-            }
-            (Transport::Stdio { .. }, Wake::Done(outcome)) => {
-                vec![Incoming::Disconnected(Failure::of(outcome).message)]
-            }
-            (Transport::Http(http), wake) => http.wake(scheduler, id, wake),
-            (Transport::Host { asked, .. }, Wake::Done(outcome)) => {
-                let Some(tag) = asked.remove(&id) else {
-                    return Vec::new();
-                };
-                match outcome {
-                    Ok(Returned::Document { mut value, .. }) => {
-                        let answer = value
-                            .get_mut("mcp_response")
-                            .map(|answer| Incoming::Message(answer.take()));
-                        answer
-                            .into_iter()
-                            .chain([Incoming::Ended {
-                                tag,
-                                status: 0,
-                                error: None,
-                            }])
-                            .collect()
-                    }
-                    outcome => vec![Incoming::Ended {
-                        tag,
-                        status: 0,
-                        error: Some(Failure::of(outcome).message),
-                    }],
-                }
-            }
-            _ => Vec::new(),
+        match self {
+            Transport::Closed => Vec::new(),
+            Transport::Stdio(stdio) => stdio.wake(wake),
+            Transport::Http(http) => http.wake(scheduler, id, wake),
+            Transport::Host(host) => host.wake(id, wake),
         }
     }
 }
 
-pub(super) fn message(bytes: &[u8]) -> Option<Incoming> {
-    serde_json::from_str(&String::from_utf8_lossy(bytes))
-        .ok()
-        .map(Incoming::Message)
+/// A child process, with one message a line on its stdin and its stdout.
+pub(super) struct StdioTransport {
+    child: Id,
+    stdout: Lines,
+    stderr: Clipped,
+}
+
+impl StdioTransport {
+    fn spawn(
+        scheduler: &mut Scheduler,
+        env: &ChildEnv,
+        command: &String,
+        config: &ServerConfig,
+    ) -> StdioTransport {
+        let argv = [command].into_iter().chain(&config.args);
+        let mut spawn = env.spawn(argv.cloned().map(Text::Template).collect());
+        spawn.piped = true;
+        spawn.env.extend(templates(&config.env));
+        if let Some(cwd) = &config.cwd {
+            spawn.cwd = path::join(&spawn.cwd, cwd);
+        }
+        StdioTransport {
+            child: scheduler.start(Op::Spawn(spawn)),
+            stdout: Lines::default(),
+            stderr: Clipped::new(STDERR_BYTES),
+        }
+    }
+
+    fn send(&self, scheduler: &mut Scheduler, message: &Value) {
+        let mut bytes = Vec::new();
+        push_json_line(&mut bytes, message);
+        scheduler.start_detached(Op::Feed {
+            child: self.child,
+            bytes,
+            last: false,
+        });
+    }
+
+    /// Closing its stdin asks the child to exit. It is stopped only if it does not.
+    fn close(self, scheduler: &mut Scheduler) {
+        scheduler.start_detached(Op::Feed {
+            child: self.child,
+            bytes: Vec::new(),
+            last: true,
+        });
+        scheduler.retire(self.child, GRACE_MS);
+    }
+
+    fn wake(&mut self, wake: Wake) -> Vec<Incoming> {
+        match wake {
+            Wake::Output(Stream::Out, bytes) => {
+                self.stdout.push(&bytes);
+                let lines = core::iter::from_fn(|| self.stdout.pop());
+                lines.filter_map(read_line).collect()
+            }
+            Wake::Output(Stream::Err, bytes) => {
+                self.stderr.push(&bytes);
+                Vec::new()
+            }
+            Wake::Exited(status) => {
+                let stderr = one_line(&self.stderr.text());
+                let why = format!("it exited with code {status}. {stderr}");
+                vec![Incoming::Disconnected(why.trim_end().into())]
+            }
+            Wake::Done(outcome) => vec![Incoming::Disconnected(Failure::of(outcome).message)],
+            Wake::Head { .. } | Wake::Alarm => Vec::new(),
+        }
+    }
+}
+
+fn read_line(line: Line) -> Option<Incoming> {
+    match line {
+        Line::Whole(line) => Incoming::parse(&line),
+        Line::TooLong(_) => Some(Incoming::Disconnected(
+            "it sent a line of over 32 MiB".into(),
+        )),
+    }
+}
+
+/// A server inside the host program (`type: sdk`). Each message is one control request, and the
+/// host's reply holds the answer.
+pub(super) struct HostTransport {
+    /// The name by which the host finds the server.
+    server: String,
+    /// The tag of each control request that the host has not replied to.
+    pending: BTreeMap<Id, u64>,
+}
+
+impl HostTransport {
+    fn send(&mut self, scheduler: &mut Scheduler, tag: Option<u64>, message: &Value) {
+        let request =
+            json!({"subtype": "mcp_message", "server_name": self.server, "message": message});
+        let id = scheduler.send(InternalOp::Host(request));
+        if let Some(tag) = tag {
+            self.pending.insert(id, tag);
+        } else {
+            scheduler.retire(id, GRACE_MS);
+        }
+    }
+
+    fn forget(&mut self, tag: u64) -> Vec<Id> {
+        let forgotten = self.pending.extract_if(.., |_, pending| *pending == tag);
+        forgotten.map(|(id, _)| id).collect()
+    }
+
+    fn close(self, scheduler: &mut Scheduler) {
+        for id in self.pending.into_keys() {
+            scheduler.abandon(id);
+        }
+    }
+
+    fn wake(&mut self, id: Id, wake: Wake) -> Vec<Incoming> {
+        let mut incoming = Vec::new();
+        if let Wake::Done(outcome) = wake
+            && let Some(tag) = self.pending.remove(&id)
+        {
+            let why = match outcome {
+                Ok(Returned::Document { mut value, .. }) => {
+                    if let Some(answer) = value.get_mut("mcp_response") {
+                        incoming.push(Incoming::Message(answer.take()));
+                    }
+                    NO_ANSWER.into()
+                }
+                outcome => Failure::of(outcome).message,
+            };
+            let error = RequestError::new(why);
+            incoming.push(Incoming::Ended { tag, error });
+        }
+        incoming
+    }
 }
