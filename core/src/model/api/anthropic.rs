@@ -1,12 +1,11 @@
 //! Anthropic's Messages API.
 
+use super::common::{legal_name, parse};
 use alloc::borrow::Cow;
 
 use crate::model::catalog::{DEFAULT_MAX_TOKENS, thinks_adaptively};
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::{
-    Api, Decoder, Kind, ModelError, Reply, Request, Stop, Thinking, legal_name, parse,
-};
+use crate::model::{Api, Decoder, Kind, ModelError, Reply, Request, Stop, Thinking};
 use crate::prelude::*;
 use crate::util::text::{fingerprint, identifier};
 

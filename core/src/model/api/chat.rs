@@ -1,9 +1,8 @@
 //! OpenAI's Chat Completions API, as compatible servers really speak it.
 
+use super::common::{data_url, legal_name, openai_usage, parse};
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::{
-    Api, Decoder, Kind, ModelError, Reply, Request, Stop, data_url, legal_name, openai_usage, parse,
-};
+use crate::model::{Api, Decoder, Kind, ModelError, Reply, Request, Stop};
 use crate::prelude::*;
 
 pub(crate) static API: Api = Api {

@@ -15,4 +15,5 @@
 
 pub(super) mod anthropic;
 pub(super) mod chat;
+mod common;
 pub(super) mod responses;

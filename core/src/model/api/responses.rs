@@ -1,10 +1,9 @@
 //! OpenAI's Responses API, with nothing stored on the server.
 
+use super::common::{data_url, legal_name, openai_usage, parse};
 use crate::model::catalog::{DEFAULT_MAX_TOKENS, supports_reasoning};
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::{
-    Api, Decoder, Kind, ModelError, Reply, Request, Stop, data_url, legal_name, openai_usage, parse,
-};
+use crate::model::{Api, Decoder, Kind, ModelError, Reply, Request, Stop};
 use crate::prelude::*;
 
 pub(crate) static API: Api = Api {
