@@ -7,7 +7,7 @@ use crate::prelude::*;
 use crate::util::text::{head, lossy, one_line};
 
 /// A server that asks for a longer wait than this is not waited for.
-const LONGEST_WAIT_MS: u64 = 60_000;
+const MAX_WAIT_MS: u64 = 60_000;
 
 const TOO_LONG: [&str; 20] = [
     "input tokens exceed",
@@ -42,7 +42,7 @@ const BEFORE_THE_WINDOW: [&str; 9] = [
     "tokens allowed (",
     "> ",
 ];
-const SPENT: [&str; 6] = [
+const QUOTA_SPENT: [&str; 6] = [
     "exceeded your current quota",
     "exceeded_current_quota",
     "insufficient_quota",
@@ -119,7 +119,7 @@ impl ModelError {
             .or_else(|| number("retry-after", 1000.0))
             .or_else(until_date);
         match (&mut error.recovery, wait) {
-            (Recovery::Retry { .. }, Some(wait)) if wait > LONGEST_WAIT_MS => {
+            (Recovery::Retry { .. }, Some(wait)) if wait > MAX_WAIT_MS => {
                 error.error.message += &format!(" (it asks for a wait of {} s)", wait / 1000);
                 error.recovery = Recovery::None;
             }
@@ -133,7 +133,7 @@ impl ModelError {
 fn classify(source: &str, status: u16, body: &[u8]) -> ModelError {
     let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
     let json = parsed.get(0).unwrap_or(&parsed);
-    let said = [
+    let message = [
         &json["error"]["message"],
         &json["error"],
         &json["message"],
@@ -141,9 +141,9 @@ fn classify(source: &str, status: u16, body: &[u8]) -> ModelError {
     ]
     .into_iter()
     .find_map(Value::as_str);
-    let said = said.map_or_else(|| lossy(body), String::from);
+    let message = message.map_or_else(|| lossy(body), String::from);
     let everything = if parsed.is_null() {
-        said.to_lowercase()
+        message.to_lowercase()
     } else {
         parsed.to_string().to_lowercase()
     };
@@ -153,9 +153,9 @@ fn classify(source: &str, status: u16, body: &[u8]) -> ModelError {
     let images = mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"]));
     let (code, recovery) = match status {
         401 | 403 => (Code::AuthRequired, Recovery::None),
-        429 if mentions(&SPENT) => (Code::RateLimited, Recovery::None),
+        429 if mentions(&QUOTA_SPENT) => (Code::RateLimited, Recovery::None),
         429 => (Code::RateLimited, RETRY),
-        _ if mentions(&SPENT) => (Code::ProviderUnavailable, Recovery::None),
+        _ if mentions(&QUOTA_SPENT) => (Code::ProviderUnavailable, Recovery::None),
         _ if status == 413 || mentions(&TOO_LONG) => (
             Code::ContextOverflow,
             Recovery::Shrink {
@@ -177,13 +177,13 @@ fn classify(source: &str, status: u16, body: &[u8]) -> ModelError {
         ),
         _ => (Code::ProviderUnavailable, Recovery::None),
     };
-    let said = one_line(&head(&said, 600));
+    let message = one_line(&head(&message, 600));
     ModelError::new(
         code,
-        if said.is_empty() {
+        if message.is_empty() {
             source.into()
         } else {
-            format!("{source}: {said}")
+            format!("{source}: {message}")
         },
         recovery,
     )

@@ -220,7 +220,7 @@ impl Stream {
             received,
         } = self;
         let mut each = |data: &[u8]| {
-            let is_last = decoder.event(data, reply);
+            let is_last = decoder.decode(data, reply);
             show(reply);
             if matches!(is_last, Ok(false)) {
                 ControlFlow::Continue(())

@@ -58,5 +58,5 @@ pub(crate) enum Thinking {
 /// Builds a reply from one API's events.
 trait Decoder: Send {
     /// Takes the data of one event, and says whether it was the last.
-    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError>;
+    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError>;
 }

@@ -16,10 +16,10 @@ pub(crate) static API: Api = Api {
     list: "messages",
     fields,
     encode,
-    decoder: || Box::new(Events::default()),
+    decoder: || Box::new(StreamDecoder::default()),
 };
 
-const LEAST_BUDGET: u64 = 1024;
+const MIN_BUDGET: u64 = 1024;
 
 fn fields(request: &Request) -> Value {
     let mut max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
@@ -38,8 +38,8 @@ fn fields(request: &Request) -> Value {
     }
     match request.thinking {
         Thinking::Budget(budget) if !thinks_adaptively(request.model) => {
-            let budget = budget.max(LEAST_BUDGET);
-            max_tokens = max_tokens.max(budget.saturating_add(LEAST_BUDGET));
+            let budget = budget.max(MIN_BUDGET);
+            max_tokens = max_tokens.max(budget.saturating_add(MIN_BUDGET));
             fields["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
         }
         Thinking::Adaptive | Thinking::Budget(_) => {
@@ -55,7 +55,7 @@ fn fields(request: &Request) -> Value {
 
 fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
     if !round.said.is_empty() {
-        messages.push(json!({"role": "assistant", "content": round.said.iter().filter_map(said).collect::<Value>()}));
+        messages.push(json!({"role": "assistant", "content": round.said.iter().filter_map(encode_block).collect::<Value>()}));
     }
     let results = round.results.iter().map(|result| {
         let mut block = json!({"type": "tool_result", "tool_use_id": legal_id(result.id)});
@@ -63,7 +63,7 @@ fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
             [Content::Text(text)] => (*text).into(),
             // An error may hold only text.
             pieces if result.is_error => format!("Error: {}", text_of(pieces)).into(),
-            pieces => pieces.iter().map(piece).collect(),
+            pieces => pieces.iter().map(encode_content).collect(),
         };
         if result.is_error {
             block["is_error"] = true.into();
@@ -71,7 +71,7 @@ fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
         block
     });
     let mut content: Vec<Value> = results
-        .chain(round.user_content.iter().map(piece))
+        .chain(round.user_content.iter().map(encode_content))
         .collect();
     if let (true, Some(last)) = (cached, content.last_mut()) {
         last["cache_control"] = json!({"type": "ephemeral"});
@@ -81,7 +81,7 @@ fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
     messages.push(message);
 }
 
-fn said(said: &ReplyBlock) -> Option<Value> {
+fn encode_block(said: &ReplyBlock) -> Option<Value> {
     Some(match said {
         ReplyBlock::Text { text, .. } => json!({"type": "text", "text": text}),
         ReplyBlock::Reasoning { meta, .. } if meta["api"] != API.name => return None,
@@ -97,7 +97,7 @@ fn said(said: &ReplyBlock) -> Option<Value> {
     })
 }
 
-fn piece(piece: &Content) -> Value {
+fn encode_content(piece: &Content) -> Value {
     match piece {
         Content::Text(text) => json!({"type": "text", "text": text}),
         Content::Image { media_type, data } => {
@@ -133,15 +133,15 @@ struct Delta<'a> {
 }
 
 #[derive(Default)]
-struct Events {
+struct StreamDecoder {
     /// The reply's block for each index of the stream.
     blocks: BTreeMap<Option<u64>, usize>,
     /// Inputs that came whole in a start event. Deltas overrule them.
     inputs: Vec<(usize, String)>,
 }
 
-impl Decoder for Events {
-    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
+impl Decoder for StreamDecoder {
+    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
         if data == b"[DONE]" {
             return Ok(false);
         }
@@ -165,9 +165,9 @@ impl Decoder for Events {
                 let block = self.start(&event["content_block"], reply)?;
                 self.blocks.insert(index, block);
             }
-            "message_start" => restate_usage(&event["message"]["usage"], reply),
+            "message_start" => update_usage(&event["message"]["usage"], reply),
             "message_delta" => {
-                restate_usage(&event["usage"], reply);
+                update_usage(&event["usage"], reply);
                 reply.stop = event["delta"]["stop_reason"]
                     .as_str()
                     .map(stop)
@@ -188,7 +188,7 @@ impl Decoder for Events {
     }
 }
 
-impl Events {
+impl StreamDecoder {
     fn start(&mut self, block: &Value, reply: &mut Reply) -> Result<usize, ModelError> {
         let field = |name: &str| block[name].as_str().unwrap_or_default();
         let (kind, meta, text) = match field("type") {
@@ -223,7 +223,7 @@ impl Events {
 }
 
 /// Each figure is a running total.
-fn restate_usage(usage: &Value, reply: &mut Reply) {
+fn update_usage(usage: &Value, reply: &mut Reply) {
     let known = &mut reply.usage;
     for (name, figure) in [
         ("input_tokens", &mut known.input_tokens),

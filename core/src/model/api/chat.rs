@@ -12,7 +12,7 @@ pub(crate) static API: Api = Api {
     list: "messages",
     fields,
     encode,
-    decoder: || Box::new(Chunks::default()),
+    decoder: || Box::new(StreamDecoder::default()),
 };
 
 fn fields(request: &Request) -> Value {
@@ -70,14 +70,14 @@ fn encode(round: &Round, _cached: bool, messages: &mut Vec<Value>) {
         .any(|piece| matches!(piece, Content::Image { .. }))
     {
         messages.push(
-            json!({"role": "user", "content": user_content.iter().map(piece).collect::<Value>()}),
+            json!({"role": "user", "content": user_content.iter().map(encode_content).collect::<Value>()}),
         );
     } else if !user_content.is_empty() {
         messages.push(json!({"role": "user", "content": text_of(&user_content)}));
     }
 }
 
-fn piece(piece: &Content) -> Value {
+fn encode_content(piece: &Content) -> Value {
     match piece {
         Content::Text(text) => json!({"type": "text", "text": text}),
         Content::Image { media_type, data } => {
@@ -152,7 +152,7 @@ struct Delta {
 }
 
 #[derive(Default)]
-struct Chunks {
+struct StreamDecoder {
     text: Option<usize>,
     reasoning: Option<usize>,
     /// Each call's index in the stream, and its block.
@@ -160,8 +160,8 @@ struct Chunks {
     refused: bool,
 }
 
-impl Decoder for Chunks {
-    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
+impl Decoder for StreamDecoder {
+    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
         if data == b"[DONE]" {
             reply.stop.get_or_insert(if self.refused {
                 Stop::Refused
@@ -197,7 +197,7 @@ impl Decoder for Chunks {
     }
 }
 
-impl Chunks {
+impl StreamDecoder {
     fn delta(&mut self, delta: Delta, reply: &mut Reply) -> Result<(), ModelError> {
         let fields = [
             ("reasoning_content", delta.reasoning_content),

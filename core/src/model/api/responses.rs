@@ -13,7 +13,7 @@ pub(crate) static API: Api = Api {
     list: "input",
     fields,
     encode,
-    decoder: || Box::new(Events::default()),
+    decoder: || Box::new(StreamDecoder::default()),
 };
 
 fn fields(request: &Request) -> Value {
@@ -45,14 +45,14 @@ fn fields(request: &Request) -> Value {
 }
 
 fn encode(round: &Round, _cached: bool, items: &mut Vec<Value>) {
-    items.extend(round.said.iter().filter_map(said));
+    items.extend(round.said.iter().filter_map(encode_block));
     for result in &round.results {
         let has_image = result
             .pieces
             .iter()
             .any(|piece| matches!(piece, Content::Image { .. }));
         let output = if has_image {
-            result.pieces.iter().map(piece).collect()
+            result.pieces.iter().map(encode_content).collect()
         } else {
             Value::from(text_of(&result.pieces))
         };
@@ -60,12 +60,12 @@ fn encode(round: &Round, _cached: bool, items: &mut Vec<Value>) {
     }
     if !round.user_content.is_empty() {
         items.push(
-            json!({"type": "message", "role": "user", "content": round.user_content.iter().map(piece).collect::<Value>()}),
+            json!({"type": "message", "role": "user", "content": round.user_content.iter().map(encode_content).collect::<Value>()}),
         );
     }
 }
 
-fn said(said: &ReplyBlock) -> Option<Value> {
+fn encode_block(said: &ReplyBlock) -> Option<Value> {
     Some(match said {
         ReplyBlock::Text { text, meta } => {
             let mut item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]});
@@ -99,7 +99,7 @@ fn legal_id(id: &str) -> String {
     }
 }
 
-fn piece(piece: &Content) -> Value {
+fn encode_content(piece: &Content) -> Value {
     match piece {
         Content::Text(text) => json!({"type": "input_text", "text": text}),
         Content::Image { media_type, data } => {
@@ -122,7 +122,7 @@ struct Event {
 }
 
 /// An item of the output, with every name by which an event may refer to it.
-struct Slot {
+struct OutputItem {
     kind: String,
     ids: Vec<String>,
     index: Option<u64>,
@@ -130,13 +130,13 @@ struct Slot {
 }
 
 #[derive(Default)]
-struct Events {
-    slots: Vec<Slot>,
+struct StreamDecoder {
+    items: Vec<OutputItem>,
     refused: bool,
 }
 
-impl Decoder for Events {
-    fn event(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
+impl Decoder for StreamDecoder {
+    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
         if data == b"[DONE]" {
             return Ok(false);
         }
@@ -188,20 +188,20 @@ fn ids_of(item: &Value) -> Vec<String> {
         .collect()
 }
 
-impl Events {
+impl StreamDecoder {
     fn find(&self, kind: &str, ids: &[String], index: Option<u64>) -> Option<usize> {
-        let slots = || self.slots.iter().rev().filter(|slot| slot.kind == kind);
-        let by_id = slots().find(|slot| ids.iter().any(|id| slot.ids.contains(id)));
+        let items = || self.items.iter().rev().filter(|known| known.kind == kind);
+        let by_id = items().find(|known| ids.iter().any(|id| known.ids.contains(id)));
         let by_index = || {
-            slots().find(|slot| {
+            items().find(|known| {
                 if index.is_some() {
-                    slot.index == index
+                    known.index == index
                 } else {
-                    ids.is_empty() || slot.ids.is_empty()
+                    ids.is_empty() || known.ids.is_empty()
                 }
             })
         };
-        by_id.or_else(by_index).map(|slot| slot.block)
+        by_id.or_else(by_index).map(|known| known.block)
     }
 
     fn begin(
@@ -221,7 +221,7 @@ impl Events {
             _ => return Ok(None),
         };
         let block = reply.open(kind, Value::Null)?;
-        self.slots.push(Slot {
+        self.items.push(OutputItem {
             kind: field("type").into(),
             ids: ids_of(item),
             index,

@@ -1,6 +1,6 @@
 //! Writes a request's body.
 
-use super::{Round, gather, rounds};
+use super::{Round, extend_rounds, rounds};
 use crate::frame::SessionState;
 use crate::model::{Api, Request};
 use crate::prelude::*;
@@ -40,9 +40,10 @@ impl Encoder {
                 ..Encoder::default()
             };
         }
-        let rounds = self
-            .next
-            .map_or_else(|| rounds(state), |next| gather(state, next, Vec::new()));
+        let rounds = self.next.map_or_else(
+            || rounds(state),
+            |next| extend_rounds(state, next, Vec::new()),
+        );
         // The last round can still grow. The one before it is marked too, since a cache looks back
         // only so far.
         let (old, recent) = rounds.split_at(rounds.len().saturating_sub(2));
@@ -54,7 +55,7 @@ impl Encoder {
         Encoded {
             body: body(api, request, &self.settled, recent, true),
             tokens: self.settled_tokens + recent.iter().map(Round::tokens).sum::<u64>(),
-            newest_tokens: recent.last().map_or(0, Round::heard_tokens),
+            newest_tokens: recent.last().map_or(0, Round::input_tokens),
         }
     }
 }

@@ -64,7 +64,7 @@ impl<'a> Round<'a> {
         }
     }
 
-    fn heard(&self) -> impl Iterator<Item = &Content<'a>> {
+    fn input(&self) -> impl Iterator<Item = &Content<'a>> {
         self.results
             .iter()
             .flat_map(|result| &result.pieces)
@@ -72,8 +72,8 @@ impl<'a> Round<'a> {
     }
 
     /// A guess at the tokens that came after the reply.
-    pub(crate) fn heard_tokens(&self) -> u64 {
-        let tokens = self.heard().map(|piece| match piece {
+    pub(crate) fn input_tokens(&self) -> u64 {
+        let tokens = self.input().map(|content| match content {
             Content::Text(text) => tokens_in(text),
             Content::Image { .. } => TOKENS_PER_IMAGE,
         });
@@ -85,7 +85,7 @@ impl<'a> Round<'a> {
             ReplyBlock::Text { text, .. } | ReplyBlock::Reasoning { text, .. } => tokens_in(text),
             ReplyBlock::Call { input, .. } => tokens_in(&input.to_string()),
         });
-        said.sum::<u64>() + self.heard_tokens()
+        said.sum::<u64>() + self.input_tokens()
     }
 
     pub(crate) fn has_reasoning(&self) -> bool {
@@ -95,15 +95,15 @@ impl<'a> Round<'a> {
     }
 
     pub(crate) fn has_images(&self) -> bool {
-        self.heard()
-            .any(|piece| matches!(piece, Content::Image { .. }))
+        self.input()
+            .any(|content| matches!(content, Content::Image { .. }))
     }
 }
 
 /// The text among some pieces, for an API that takes a string.
 pub(crate) fn text_of(pieces: &[Content]) -> String {
-    let texts = pieces.iter().filter_map(|piece| {
-        if let Content::Text(text) = piece {
+    let texts = pieces.iter().filter_map(|content| {
+        if let Content::Text(text) = content {
             Some(*text)
         } else {
             None
@@ -126,14 +126,14 @@ pub(crate) fn rounds(state: &SessionState) -> Vec<Round<'_>> {
             ]);
         }
         for at in compacted.kept.iter().filter_map(|id| state.position(id)) {
-            tell(state, at, &mut first.user_content);
+            push_user_content(state, at, &mut first.user_content);
         }
         first.start = state.position(&compacted.boundary).map_or(0, |at| at + 1);
     }
-    gather(state, first.start, vec![first])
+    extend_rounds(state, first.start, vec![first])
 }
 
-fn gather<'a>(
+fn extend_rounds<'a>(
     state: &'a SessionState,
     mut at: usize,
     mut rounds: Vec<Round<'a>>,
@@ -143,9 +143,9 @@ fn gather<'a>(
             |other: &&Item| is_reply(other) && other.round == item.round && other.turn == item.turn;
         let length = state.items[at..].iter().take_while(same_reply).count();
         if length > 0 {
-            rounds.extend(reply(state, at..at + length));
+            rounds.extend(reply_round(state, at..at + length));
         } else if let Some(round) = rounds.last_mut() {
-            tell(state, at, &mut round.user_content);
+            push_user_content(state, at, &mut round.user_content);
         }
         at += length.max(1);
     }
@@ -165,7 +165,7 @@ fn is_reply(item: &Item) -> bool {
     )
 }
 
-fn reply(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'_>> {
+fn reply_round(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'_>> {
     let mut round = Round {
         start: range.start,
         ..Round::default()
@@ -204,7 +204,7 @@ fn reply(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'
                 });
                 round
                     .results
-                    .push(result(state, at, call_id, output.as_ref()));
+                    .push(call_result(state, at, call_id, output.as_ref()));
             }
             _ => {}
         }
@@ -218,7 +218,7 @@ fn reply(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'
     (!round.said.is_empty()).then_some(round)
 }
 
-fn result<'a>(
+fn call_result<'a>(
     state: &SessionState,
     at: usize,
     id: &'a str,
@@ -226,7 +226,7 @@ fn result<'a>(
 ) -> CallResult<'a> {
     let mut pieces: Vec<Content> = output
         .into_iter()
-        .flat_map(|output| pieces(state, at, &output.parts))
+        .flat_map(|output| contents(state, at, &output.parts))
         .collect();
     if pieces.is_empty() {
         pieces.push(Content::Text("(no output)"));
@@ -238,7 +238,7 @@ fn result<'a>(
     }
 }
 
-fn pieces<'a>(
+fn contents<'a>(
     state: &SessionState,
     at: usize,
     parts: &'a [Part],
@@ -255,11 +255,11 @@ fn pieces<'a>(
     })
 }
 
-fn tell<'a>(state: &'a SessionState, at: usize, user_content: &mut Vec<Content<'a>>) {
+fn push_user_content<'a>(state: &'a SessionState, at: usize, user_content: &mut Vec<Content<'a>>) {
     let item = &state.items[at];
     match &item.body {
         _ if item.status != Status::Completed => {}
-        Body::User { parts, .. } => user_content.extend(pieces(state, at, parts)),
+        Body::User { parts, .. } => user_content.extend(contents(state, at, parts)),
         Body::Interruption { marker: text } | Body::Notice { text, .. } => {
             user_content.push(Content::Text(text))
         }
