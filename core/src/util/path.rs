@@ -1,8 +1,9 @@
-//! Unix paths as text. Only the runtime can follow a symlink; see
+//! Unix paths as text, since `no_std` has no `Path`. Only the runtime can follow a symlink; see
 //! [`Op::Resolve`](crate::io::Op::Resolve).
 
 use crate::prelude::*;
 
+/// `path` as seen from the directory `base`. An absolute one stays as it is.
 pub(crate) fn join(base: &str, path: &str) -> String {
     if path.starts_with('/') {
         path.into()
@@ -27,7 +28,9 @@ pub(crate) fn normalize(path: &str) -> String {
     for part in path.split('/') {
         match part {
             "" | "." => {}
-            ".." => drop(kept.pop()),
+            ".." => {
+                kept.pop();
+            }
             name => kept.push(name),
         }
     }
@@ -60,6 +63,7 @@ pub(crate) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// What follows the last slash, which is nothing if the path ends in one.
 pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }

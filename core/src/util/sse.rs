@@ -1,17 +1,26 @@
-//! Server-sent events, from bytes cut anywhere.
+//! Server-sent events, from bytes cut anywhere. Model APIs and MCP's HTTP transport both stream
+//! them.
+//!
+//! An event is some `field: value` lines and then a blank one. Only its `data` is passed on, since
+//! each of those protocols repeats the event's kind inside that.
 
 use core::ops::ControlFlow;
 
 use crate::prelude::*;
 use crate::util::lines::LINE_LIMIT;
-use crate::util::text::BOM;
+use crate::util::text::{BOM, lossy};
 
+/// How many bytes of stray lines are kept: enough for an error message.
 const STRAY_LIMIT: usize = 8192;
 
+/// A parser for one stream.
 #[derive(Default)]
 pub(crate) struct Events {
+    /// The start of a line whose end has not come.
     partial: Vec<u8>,
+    /// The `data` lines of the event so far, each with a newline.
     data: Vec<u8>,
+    /// Whether the last line ended in CR, so that an LF next is part of the same ending.
     after_cr: bool,
     /// Lines that are no part of any event. A server that answers with JSON or HTML says here what
     /// went wrong.
@@ -38,6 +47,7 @@ impl Events {
                 break;
             };
             self.after_cr = bytes[end] == b'\r';
+            // Most lines come whole, and are read where they lie.
             if self.partial.is_empty() {
                 self.line(&bytes[..end], each)?;
             } else {
@@ -59,10 +69,13 @@ impl Events {
         self.push(b"\n\n\n", each)
     }
 
+    /// Whether an unfinished event has passed the limit. The caller must then stop, since nothing
+    /// here bounds it.
     pub(crate) fn is_overfull(&self) -> bool {
         self.partial.len() + self.data.len() > LINE_LIMIT
     }
 
+    /// Takes one whole line. A blank one ends an event.
     fn line<B>(
         &mut self,
         line: &[u8],
@@ -82,15 +95,12 @@ impl Events {
             self.data.clear();
             return flow;
         } else if let Some(id) = line.strip_prefix(b"id:") {
-            self.last_id = Some(crate::util::text::lossy(id.trim_ascii()));
+            self.last_id = Some(lossy(id.trim_ascii()));
         } else if let Some(millis) = line.strip_prefix(b"retry:") {
-            self.retry = crate::util::text::lossy(millis.trim_ascii()).parse().ok();
+            self.retry = lossy(millis.trim_ascii()).parse().ok();
         } else if !line.starts_with(b"event:") && !line.starts_with(b":") {
-            self.stray.extend(
-                line.iter()
-                    .chain(b"\n")
-                    .take(STRAY_LIMIT - self.stray.len()),
-            );
+            let room = STRAY_LIMIT - self.stray.len();
+            self.stray.extend(line.iter().chain(b"\n").take(room));
         }
         ControlFlow::Continue(())
     }
@@ -104,9 +114,10 @@ mod tests {
     fn every_line_ending_and_every_cut_gives_the_same_events() {
         let stream = b"\xef\xbb\xbfdata: a\r\n\r\n: note\rdata:b\rdata:c\r\revent: x\ndata: d";
         for size in 1..stream.len() {
-            let (mut events, mut seen) = (Events::default(), Vec::new());
+            let mut events = Events::default();
+            let mut seen = Vec::new();
             let mut each = |data: &[u8]| {
-                seen.push(crate::util::text::lossy(data));
+                seen.push(lossy(data));
                 ControlFlow::<()>::Continue(())
             };
             assert!(

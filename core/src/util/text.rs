@@ -1,4 +1,7 @@
-//! Small jobs on text: clipping, hashing, and making it safe for a line or a terminal.
+//! Small jobs on text and JSON: clipping, hashing, and making it safe for a line or a terminal.
+//!
+//! What a model, a file or a command says is not trusted, and may be of any size. Limits here are
+//! in bytes, and no cut splits a character.
 
 use alloc::borrow::Cow;
 
@@ -6,8 +9,10 @@ use sha2::{Digest, Sha256};
 
 use crate::prelude::*;
 
+/// UTF-8's byte-order mark, which some programs put before their text.
 pub(crate) const BOM: &[u8] = b"\xef\xbb\xbf";
 
+/// Bytes as text, with U+FFFD for any that are not UTF-8.
 pub(crate) fn lossy(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
@@ -16,7 +21,7 @@ pub(crate) fn sha256(bytes: &[u8]) -> [u8; 32] {
     Sha256::digest(bytes).into()
 }
 
-/// The first `digits` hex digits of a hash.
+/// The first `digits` hex digits of a text's SHA-256.
 pub(crate) fn fingerprint(text: &str, digits: usize) -> String {
     let mut hex: String = sha256(text.as_bytes())
         .iter()
@@ -26,6 +31,7 @@ pub(crate) fn fingerprint(text: &str, digits: usize) -> String {
     hex
 }
 
+/// Compact JSON, with no error for the caller to handle.
 pub(crate) fn to_json(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
     // Serializing fails only on a map whose keys are not strings, and the core has none.
     serde_json::to_vec(value).unwrap_or_default()
@@ -47,21 +53,23 @@ pub(crate) fn is_shallow(value: &Value) -> bool {
 /// JSON has one kind of number, so `5.0` must do wherever `5` does. This looks at a value and at
 /// its own fields.
 pub(crate) fn with_whole_numbers(mut value: Value) -> Value {
-    let round = |value: &mut Value| {
-        if let Some(whole) = value
-            .as_f64()
-            .filter(|&number| value.is_f64() && number == number as u64 as f64)
-        {
-            *value = (whole as u64).into();
+    drop_point(&mut value);
+    if let Value::Object(fields) = &mut value {
+        for field in fields.values_mut() {
+            drop_point(field);
         }
-    };
-    round(&mut value);
+    }
     value
-        .as_object_mut()
-        .into_iter()
-        .flat_map(|fields| fields.values_mut())
-        .for_each(round);
-    value
+}
+
+/// Makes a float an unsigned integer, if that is what it equals.
+fn drop_point(value: &mut Value) {
+    if value.is_f64()
+        && let Some(number) = value.as_f64()
+        && number == number as u64 as f64
+    {
+        *value = (number as u64).into();
+    }
 }
 
 /// Appends one line of JSON. U+2028 and U+2029 are escaped, since some readers take them for line
@@ -97,10 +105,8 @@ pub(crate) fn clip(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }
-    let (start, end) = (
-        text.floor_char_boundary(bytes / 2),
-        text.ceil_char_boundary(text.len() - bytes / 2),
-    );
+    let start = text.floor_char_boundary(bytes / 2);
+    let end = text.ceil_char_boundary(text.len() - bytes / 2);
     joined_over_gap(&text[..start], (end - start) as u64, &text[end..]).into()
 }
 
@@ -108,6 +114,8 @@ fn joined_over_gap(start: &str, gap: u64, end: &str) -> String {
     format!("{start}\n[… {gap} bytes left out …]\n{end}")
 }
 
+/// False for the control characters but newline and tab, for Unicode's line separators, and for
+/// those that override the direction of text.
 pub(crate) fn is_printable(c: char) -> bool {
     matches!(c, '\n' | '\t')
         || !(c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
@@ -155,22 +163,24 @@ pub(crate) fn public_url(url: &str) -> String {
     let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
     let rest = rest.split('?').next().unwrap_or(rest);
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    format!(
-        "{scheme}://{}{path}",
-        authority.rsplit('@').next().unwrap_or(authority)
-    )
+    let host = authority.rsplit('@').next().unwrap_or(authority);
+    format!("{scheme}://{host}{path}")
 }
 
-/// Keeps the head and the tail of a stream of any length, in bounded memory.
+/// Keeps the head and the tail of a stream of any length, in bounded memory. A command's output
+/// usually tells the most at its two ends.
 #[derive(Debug)]
 pub(crate) struct Clipped {
+    /// The most bytes in each of `head` and `tail`.
     half: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
+    /// How many bytes have fallen between them.
     dropped: u64,
 }
 
 impl Clipped {
+    /// Keeps at most `bytes` in all.
     pub(crate) fn new(bytes: usize) -> Clipped {
         Clipped {
             half: bytes / 2,
@@ -183,6 +193,7 @@ impl Clipped {
     pub(crate) fn push(&mut self, bytes: &[u8]) {
         let (first, rest) = bytes.split_at(bytes.len().min(self.half - self.head.len()));
         self.head.extend_from_slice(first);
+        // Of the rest, no more than a whole tail can be kept.
         let last = &rest[rest.len().saturating_sub(self.half)..];
         let pushed_out = (self.tail.len() + last.len()).saturating_sub(self.half);
         self.tail.drain(..pushed_out);
@@ -190,13 +201,15 @@ impl Clipped {
         self.dropped += (rest.len() - last.len() + pushed_out) as u64;
     }
 
+    /// What was kept, with a note of how much was left out, if any was.
     pub(crate) fn text(&self) -> String {
         let (front, back) = self.tail.as_slices();
         if self.dropped == 0 {
             return lossy(&[&self.head, front, back].concat());
         }
         // A cut may fall inside a character.
-        let (start, end) = (lossy(&self.head), lossy(&[front, back].concat()));
+        let start = lossy(&self.head);
+        let end = lossy(&[front, back].concat());
         joined_over_gap(
             start.trim_end_matches('\u{fffd}'),
             self.dropped,
@@ -214,10 +227,9 @@ mod tests {
         let stream = "漢".repeat(100);
         for size in [1, 7, 300] {
             let mut clipped = Clipped::new(20);
-            stream
-                .as_bytes()
-                .chunks(size)
-                .for_each(|piece| clipped.push(piece));
+            for piece in stream.as_bytes().chunks(size) {
+                clipped.push(piece);
+            }
             assert_eq!(clipped.text(), "漢漢漢\n[… 280 bytes left out …]\n漢漢漢");
         }
     }
