@@ -1,15 +1,20 @@
-//! Reads a server's error.
+//! Turns a server's error into a [`ModelError`].
+//!
+//! A status alone says too little: a 400 may mean a conversation that is too long, and a 429 a
+//! quota that no wait will restore. Servers agree on no codes for these, so their bodies are
+//! searched for phrases, all of which are listed here in lower case.
 
 use super::error::{ModelError, RETRY, Recovery};
 use crate::frame::Code;
 use crate::io::Time;
 use crate::prelude::*;
-use crate::util::text::{head, lossy, one_line};
+use crate::util::text::{head, lossy, one_line, to_json};
 
 /// A server that asks for a longer wait than this is not waited for.
 const MAX_WAIT_MS: u64 = 60_000;
 
-const TOO_LONG: [&str; 20] = [
+/// The ways in which servers say that a request does not fit the model's window.
+const TOO_LONG: &[&str] = &[
     "input tokens exceed",
     "`inputs` tokens",
     "range of input length",
@@ -31,7 +36,8 @@ const TOO_LONG: [&str; 20] = [
     "exceeds the maximum number of tokens",
     "exceeded model token limit",
 ];
-const BEFORE_THE_WINDOW: [&str; 9] = [
+/// What comes just before the window's size in such an error. The first that fits is used.
+const BEFORE_THE_WINDOW: &[&str] = &[
     "\"n_ctx\":",
     "context length is ",
     "context length is only ",
@@ -42,7 +48,8 @@ const BEFORE_THE_WINDOW: [&str; 9] = [
     "tokens allowed (",
     "> ",
 ];
-const QUOTA_SPENT: [&str; 6] = [
+/// The ways in which servers say that the account has run out of credit.
+const QUOTA_SPENT: &[&str] = &[
     "exceeded your current quota",
     "exceeded_current_quota",
     "insufficient_quota",
@@ -51,153 +58,175 @@ const QUOTA_SPENT: [&str; 6] = [
     "credit balance",
 ];
 
+/// The status that an error inside a stream stands for, by the start of its type or code. The first
+/// that fits is used.
+const STATUS_BY_NAME: &[(&str, u16)] = &[
+    ("authentication", 401),
+    ("invalid_api_key", 401),
+    ("permission", 403),
+    ("rate_limit", 429),
+    ("invalid_", 400),
+    ("not_found", 404),
+];
+/// A smaller number after one of [`BEFORE_THE_WINDOW`] is taken to be something else.
+const MIN_WINDOW: u64 = 256;
+/// How much of a server's message is shown, since it may be a whole web page.
+const MESSAGE_BYTES: usize = 600;
+
 impl ModelError {
     /// An error inside a 200. It is taken for a passing fault unless it says otherwise.
     pub(crate) fn in_stream(data: &[u8]) -> ModelError {
         let body: Value = serde_json::from_slice(data).unwrap_or_default();
-        let error = [&body["error"], &body["response"]["error"], &body]
+        let error = [&body["error"], &body["response"]["error"]]
             .into_iter()
             .find(|error| !error.is_null())
             .unwrap_or(&body);
-        let named = |name: &str| {
-            [&error["type"], &error["code"]]
-                .iter()
-                .any(|kind| kind.as_str().is_some_and(|kind| kind.starts_with(name)))
-        };
-        let kinds = [
-            ("authentication", 401),
-            ("invalid_api_key", 401),
-            ("permission", 403),
-            ("rate_limit", 429),
-            ("invalid_", 400),
-            ("not_found", 404),
-        ];
-        let by_name = kinds
-            .into_iter()
-            .find(|(name, _)| named(name))
-            .map(|(_, status)| status);
-        let status = error["code"]
-            .as_u64()
-            .and_then(|code| u16::try_from(code).ok())
-            .filter(|code| (400..600).contains(code));
-        let error = crate::util::text::to_json(&json!({"error": error}));
-        classify(
-            "the server reported an error",
-            status.or(by_name).unwrap_or(500),
-            &error,
-        )
+        let status = implied_status(error).unwrap_or(500);
+        let body = to_json(&json!({"error": error}));
+        classify("the server reported an error", status, &body)
     }
 
+    /// A response that is not 2xx. Its headers can overrule what its status and body suggest.
     pub(crate) fn of_status(
         status: u16,
         headers: &[(String, String)],
         body: &[u8],
         now: Time,
     ) -> ModelError {
-        let header = |name: &str| {
-            headers
-                .iter()
-                .find(|(key, _)| key == name)
-                .map(|(_, value)| value.trim())
-        };
-        let mut error = classify(&format!("HTTP {status}"), status, body);
-        match (header("x-should-retry"), error.recovery) {
-            (Some("false"), Recovery::Retry { .. }) => error.recovery = Recovery::None,
-            (Some("true"), Recovery::None) if error.error.code == Code::ProviderUnavailable => {
-                error.recovery = RETRY
+        let ModelError {
+            mut error,
+            mut recovery,
+        } = classify(&format!("HTTP {status}"), status, body);
+        match (header(headers, "x-should-retry"), recovery) {
+            (Some("false"), Recovery::Retry { .. }) => recovery = Recovery::None,
+            (Some("true"), Recovery::None) if error.code == Code::ProviderUnavailable => {
+                recovery = RETRY;
             }
             _ => {}
         }
-        let number = |name: &str, unit: f64| {
-            header(name)?
-                .parse::<f64>()
-                .ok()
-                .map(|count| (count * unit) as u64)
-        };
-        let until_date = || Some(Time::from_http_date(header("retry-after")?)?.since(now));
-        let wait = number("retry-after-ms", 1.0)
-            .or_else(|| number("retry-after", 1000.0))
-            .or_else(until_date);
-        match (&mut error.recovery, wait) {
-            (Recovery::Retry { .. }, Some(wait)) if wait > MAX_WAIT_MS => {
-                error.error.message += &format!(" (it asks for a wait of {} s)", wait / 1000);
-                error.recovery = Recovery::None;
+        if let Recovery::Retry { after_ms, .. } = &mut recovery {
+            match requested_wait_ms(headers, now) {
+                Some(wait) if wait > MAX_WAIT_MS => {
+                    error.message += &format!(" (it asks for a wait of {} s)", wait / 1000);
+                    recovery = Recovery::None;
+                }
+                wait => *after_ms = wait,
             }
-            (Recovery::Retry { after_ms, .. }, wait) => *after_ms = wait,
-            _ => {}
         }
-        error
+        ModelError { error, recovery }
     }
 }
 
+/// The status that would have come with an error, had the stream not begun already.
+fn implied_status(error: &Value) -> Option<u16> {
+    if let Some(code @ 400..600) = error["code"].as_u64() {
+        return u16::try_from(code).ok();
+    }
+    let kind = error["type"].as_str().unwrap_or_default();
+    let code = error["code"].as_str().unwrap_or_default();
+    STATUS_BY_NAME
+        .iter()
+        .find(|(name, _)| kind.starts_with(name) || code.starts_with(name))
+        .map(|&(_, status)| status)
+}
+
+fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
+    let (_, value) = headers.iter().find(|(key, _)| key == name)?;
+    Some(value.trim())
+}
+
+/// The wait that a server asks for, which it may give in milliseconds, in seconds or as a date.
+fn requested_wait_ms(headers: &[(String, String)], now: Time) -> Option<u64> {
+    if let Some(text) = header(headers, "retry-after-ms")
+        && let Ok(millis) = text.parse::<f64>()
+    {
+        return Some(millis as u64);
+    }
+    let text = header(headers, "retry-after")?;
+    match text.parse::<f64>() {
+        Ok(seconds) => Some((seconds * 1000.0) as u64),
+        Err(_) => Some(Time::from_http_date(text)?.since(now)),
+    }
+}
+
+/// Judges an error's body. `source` starts the message that the user sees.
 fn classify(source: &str, status: u16, body: &[u8]) -> ModelError {
     let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
-    let json = parsed.get(0).unwrap_or(&parsed);
-    let message = [
-        &json["error"]["message"],
-        &json["error"],
-        &json["message"],
-        &json["detail"],
-    ]
-    .into_iter()
-    .find_map(Value::as_str);
-    let message = message.map_or_else(|| lossy(body), String::from);
-    let everything = if parsed.is_null() {
+    let message = match message_in(&parsed) {
+        Some(message) => message.into(),
+        None => lossy(body),
+    };
+    // The telling words may be in any field, so the whole body is searched.
+    let searched = if parsed.is_null() {
         message.to_lowercase()
     } else {
         parsed.to_string().to_lowercase()
     };
-    let mentions = |words: &[&str]| words.iter().any(|word| everything.contains(word));
-    let counts_output = mentions(&["max_tokens", "max_output_tokens", "in the completion"]);
+    let (code, recovery) = diagnose(status, &searched);
+    let message = one_line(&head(&message, MESSAGE_BYTES));
+    if message.is_empty() {
+        ModelError::new(code, source, recovery)
+    } else {
+        ModelError::new(code, format!("{source}: {message}"), recovery)
+    }
+}
+
+/// The text for a person, wherever this server puts it. Some wrap the error in a list.
+fn message_in(body: &Value) -> Option<&str> {
+    let body = body.get(0).unwrap_or(body);
+    let places = [
+        &body["error"]["message"],
+        &body["error"],
+        &body["message"],
+        &body["detail"],
+    ];
+    places.into_iter().find_map(Value::as_str)
+}
+
+/// What a status and a lower-case body mean. The order of the cases matters: a 429 that speaks of
+/// the context window, say, is still a rate limit.
+fn diagnose(status: u16, body: &str) -> (Code, Recovery) {
+    let mentions = |words: &[&str]| words.iter().any(|word| body.contains(word));
     let reasoning = status < 500 && mentions(&["signature", "thinking", "reasoning", "encrypted"]);
     let images = mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"]));
-    let (code, recovery) = match status {
+    match status {
         401 | 403 => (Code::AuthRequired, Recovery::None),
-        429 if mentions(&QUOTA_SPENT) => (Code::RateLimited, Recovery::None),
+        429 if mentions(QUOTA_SPENT) => (Code::RateLimited, Recovery::None),
         429 => (Code::RateLimited, RETRY),
-        _ if mentions(&QUOTA_SPENT) => (Code::ProviderUnavailable, Recovery::None),
-        _ if status == 413 || mentions(&TOO_LONG) => (
-            Code::ContextOverflow,
-            Recovery::Shrink {
-                window: window_in(&everything),
-                counts_output,
-            },
-        ),
+        _ if mentions(QUOTA_SPENT) => (Code::ProviderUnavailable, Recovery::None),
+        _ if status == 413 || mentions(TOO_LONG) => {
+            let shrink = Recovery::Shrink {
+                window: window_in(body),
+                counts_output: mentions(&["max_tokens", "max_output_tokens", "in the completion"]),
+            };
+            (Code::ContextOverflow, shrink)
+        }
         _ if reasoning || images => (
             Code::ProviderUnavailable,
             Recovery::Drop { reasoning, images },
         ),
         408 => (Code::Timeout, RETRY),
-        409 | 500.. => (
-            Code::ServerError,
-            Recovery::Retry {
+        409 | 500.. => {
+            let retry = Recovery::Retry {
                 after_ms: None,
                 overloaded: matches!(status, 503 | 529) || mentions(&["overloaded"]),
-            },
-        ),
+            };
+            (Code::ServerError, retry)
+        }
         _ => (Code::ProviderUnavailable, Recovery::None),
-    };
-    let message = one_line(&head(&message, 600));
-    ModelError::new(
-        code,
-        if message.is_empty() {
-            source.into()
-        } else {
-            format!("{source}: {message}")
-        },
-        recovery,
-    )
+    }
 }
 
-fn window_in(message: &str) -> Option<u64> {
+/// The size of the window, if an error states it. Its digits may be grouped with commas.
+fn window_in(body: &str) -> Option<u64> {
     BEFORE_THE_WINDOW.iter().find_map(|before| {
-        let after = message.split_once(before)?.1;
+        let (_, after) = body.split_once(before)?;
         let digits: String = after
             .chars()
             .take_while(|c| c.is_ascii_digit() || *c == ',')
             .filter(char::is_ascii_digit)
             .collect();
-        digits.parse().ok().filter(|&window| window >= 256)
+        digits.parse().ok().filter(|&window| window >= MIN_WINDOW)
     })
 }
 
@@ -221,7 +250,11 @@ mod tests {
                 Some(8192),
             ),
             (
-                json!({"type": "exceed_context_size_error", "n_prompt_tokens": 9000, "n_ctx": 4096}),
+                json!({
+                    "type": "exceed_context_size_error",
+                    "n_prompt_tokens": 9000,
+                    "n_ctx": 4096,
+                }),
                 Some(4096),
             ),
             (
