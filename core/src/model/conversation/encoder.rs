@@ -1,4 +1,7 @@
 //! Writes a request's body.
+//!
+//! Every request repeats the whole conversation, and history only grows. So each round is encoded
+//! once, and later bodies are spliced together from the bytes.
 
 use super::{Round, extend_rounds, rounds};
 use crate::frame::SessionState;
@@ -6,48 +9,63 @@ use crate::model::{Api, Request};
 use crate::prelude::*;
 use crate::util::text::to_json;
 
-/// The encoded conversation, so that a request costs only what is new in it.
+/// A session's encoded conversation, so that a request costs only what is new in it.
 #[derive(Default)]
 pub(crate) struct Encoder {
-    /// Everything that, once changed, changes how old rounds are encoded.
-    basis: (&'static str, Option<u64>, Option<usize>, Option<usize>),
+    /// What `settled` was encoded under. When that changes, the encoder starts again.
+    basis: Basis,
+    /// The messages of the rounds that can no longer change, as JSON, each followed by a comma.
     settled: Vec<u8>,
+    /// A guess at the tokens in those rounds.
     settled_tokens: u64,
-    /// The first item that is not in `settled`.
+    /// The first item that is not in `settled`, or `None` while that is empty.
     next: Option<usize>,
 }
 
+/// Everything that, once changed, changes how old rounds are encoded.
+#[derive(Default, PartialEq)]
+struct Basis {
+    api: &'static str,
+    /// The generation of the latest compaction.
+    compaction: Option<u64>,
+    reasoning_from: Option<usize>,
+    images_from: Option<usize>,
+}
+
+/// A request's body, and guesses at its size.
 pub(crate) struct Encoded {
     pub body: Vec<u8>,
-    /// A guess at the tokens in the conversation, and in the part of it that came after the last
-    /// reply.
+    /// The tokens in the conversation, without the system prompt and the tools.
     pub tokens: u64,
+    /// The part of those that came after the last reply, which no server has counted yet.
     pub newest_tokens: u64,
 }
 
 impl Encoder {
+    /// The body that asks for the session's next reply.
     pub(crate) fn encode(&mut self, api: &Api, request: &Request, state: &SessionState) -> Encoded {
-        let config = &state.config.kernel;
-        let basis = (
-            api.name,
-            state.compacted.as_ref().map(|it| it.generation),
-            config.reasoning_from,
-            config.images_from,
-        );
+        let basis = Basis {
+            api: api.name,
+            compaction: state.compacted.as_ref().map(|it| it.generation),
+            reasoning_from: state.config.kernel.reasoning_from,
+            images_from: state.config.kernel.images_from,
+        };
         if basis != self.basis {
             *self = Encoder {
                 basis,
                 ..Encoder::default()
             };
         }
-        let rounds = self.next.map_or_else(
-            || rounds(state),
-            |next| extend_rounds(state, next, Vec::new()),
-        );
-        // The last round can still grow. The one before it is marked too, since a cache looks back
-        // only so far.
+        let rounds = match self.next {
+            Some(next) => extend_rounds(state, next, Vec::new()),
+            None => rounds(state),
+        };
+        // The last round can still grow. The one before it is marked for caching too, since a
+        // server looks only so far back from a mark for what it has cached.
         let (old, recent) = rounds.split_at(rounds.len().saturating_sub(2));
-        if let (false, Some(first)) = (old.is_empty(), recent.first()) {
+        if !old.is_empty()
+            && let Some(first) = recent.first()
+        {
             push_rounds(api, old, false, &mut self.settled);
             self.settled_tokens += old.iter().map(Round::tokens).sum::<u64>();
             self.next = Some(first.start);
@@ -64,9 +82,9 @@ fn push_rounds(api: &Api, rounds: &[Round], cached: bool, out: &mut Vec<u8>) {
     let mut messages = Vec::new();
     for round in rounds {
         (api.encode)(round, cached, &mut messages);
-        messages
-            .drain(..)
-            .for_each(|message| push_message(&message, out));
+        for message in messages.drain(..) {
+            push_message(&message, out);
+        }
     }
 }
 
@@ -75,6 +93,8 @@ fn push_message(message: &Value, out: &mut Vec<u8>) {
     out.push(b',');
 }
 
+/// A whole body: the request's fields, the messages in `settled`, and then the `recent` rounds, of
+/// which there must be at least one. `cached` marks those for the server's prompt cache.
 pub(crate) fn body(
     api: &Api,
     request: &Request,
@@ -87,15 +107,17 @@ pub(crate) fn body(
         .as_object_mut()
         .and_then(|fields| fields.remove(api.list));
     let mut head = to_json(&fields);
+    // Reopen the object, to put the list at its end.
     head.pop();
     head.extend(format!(",\"{}\":[", api.list).bytes());
-    leading
-        .iter()
-        .filter_map(Value::as_array)
-        .flatten()
-        .for_each(|message| push_message(message, &mut head));
+    if let Some(Value::Array(messages)) = leading {
+        for message in &messages {
+            push_message(message, &mut head);
+        }
+    }
     let mut tail = Vec::new();
     push_rounds(api, recent, cached, &mut tail);
+    // The last message takes no comma.
     tail.pop();
     [&head, settled, &tail, b"]}"].concat()
 }

@@ -1,4 +1,5 @@
-//! What the model is sent, derived from a session's state.
+//! What the model is sent, derived from a session's state. It borrows from the transcript and
+//! copies no text.
 //!
 //! Whatever the items are, the result is a conversation that every API accepts: it starts and ends
 //! with the user, has no empty message, and answers each call at once.
@@ -7,22 +8,31 @@ mod encoder;
 
 pub(crate) use encoder::{Encoder, body};
 
+use core::ops::Range;
+
 use crate::frame::{Body, Item, Part, SessionState, Status, ToolOutput};
 use crate::prelude::*;
 
+/// A rough figure, for sizing what no server has counted yet. bingo has no tokenizer.
 const BYTES_PER_TOKEN: usize = 4;
+/// The same for an image, whatever its size.
 const TOKENS_PER_IMAGE: u64 = 1600;
 
 /// One reply of the model, and all that it was told before its next. The first round has no reply.
 #[derive(Default)]
 pub(crate) struct Round<'a> {
-    /// The index of its first item.
+    /// The index of its first item in the transcript.
     pub start: usize,
+    /// The reply.
     pub said: Vec<ReplyBlock<'a>>,
+    /// One for each call in the reply, in the same order.
     pub results: Vec<CallResult<'a>>,
+    /// Prompts and notices, which follow the results.
     pub user_content: Vec<Content<'a>>,
 }
 
+/// A part of an earlier reply, to be sent back. Each `meta` is what its API's decoder kept in
+/// [`Block::meta`](super::Block::meta).
 pub(crate) enum ReplyBlock<'a> {
     Text {
         text: &'a str,
@@ -40,23 +50,39 @@ pub(crate) enum ReplyBlock<'a> {
     },
 }
 
+/// What a tool call gave back.
 pub(crate) struct CallResult<'a> {
+    /// The call's id.
     pub id: &'a str,
+    /// Never empty.
     pub pieces: Vec<Content<'a>>,
     pub is_error: bool,
 }
 
+/// Something that the model is given, in a prompt or a result.
 #[derive(Clone, Copy)]
 pub(crate) enum Content<'a> {
     Text(&'a str),
-    Image { media_type: &'a str, data: &'a str },
+    /// `data` is base64.
+    Image {
+        media_type: &'a str,
+        data: &'a str,
+    },
 }
 
+impl Content<'_> {
+    pub(crate) fn is_image(&self) -> bool {
+        matches!(self, Content::Image { .. })
+    }
+}
+
+/// A guess at the tokens in a text.
 pub(crate) fn tokens_in(text: &str) -> u64 {
     text.len().div_ceil(BYTES_PER_TOKEN) as u64
 }
 
 impl<'a> Round<'a> {
+    /// A conversation of one prompt.
     pub(crate) fn of_text(text: &'a str) -> Round<'a> {
         Round {
             user_content: vec![Content::Text(text)],
@@ -64,6 +90,7 @@ impl<'a> Round<'a> {
         }
     }
 
+    /// All that came after the reply.
     fn input(&self) -> impl Iterator<Item = &Content<'a>> {
         self.results
             .iter()
@@ -80,8 +107,9 @@ impl<'a> Round<'a> {
         tokens.sum()
     }
 
+    /// A guess at the tokens in the whole round.
     pub(crate) fn tokens(&self) -> u64 {
-        let said = self.said.iter().map(|said| match said {
+        let said = self.said.iter().map(|block| match block {
             ReplyBlock::Text { text, .. } | ReplyBlock::Reasoning { text, .. } => tokens_in(text),
             ReplyBlock::Call { input, .. } => tokens_in(&input.to_string()),
         });
@@ -91,34 +119,29 @@ impl<'a> Round<'a> {
     pub(crate) fn has_reasoning(&self) -> bool {
         self.said
             .iter()
-            .any(|said| matches!(said, ReplyBlock::Reasoning { .. }))
+            .any(|block| matches!(block, ReplyBlock::Reasoning { .. }))
     }
 
     pub(crate) fn has_images(&self) -> bool {
-        self.input()
-            .any(|content| matches!(content, Content::Image { .. }))
+        self.input().any(Content::is_image)
     }
 }
 
-/// The text among some pieces, for an API that takes a string.
-pub(crate) fn text_of(pieces: &[Content]) -> String {
-    let texts = pieces.iter().filter_map(|content| {
-        if let Content::Text(text) = content {
-            Some(*text)
-        } else {
-            None
-        }
+/// The texts among some content, joined, for an API that takes a string.
+pub(crate) fn text_of(contents: &[Content]) -> String {
+    let texts = contents.iter().filter_map(|content| match content {
+        Content::Text(text) => Some(*text),
+        Content::Image { .. } => None,
     });
     texts.collect::<Vec<_>>().join("\n\n")
 }
 
-/// The whole conversation.
+/// The whole conversation. After a compaction it opens with the summary and the kept items.
 pub(crate) fn rounds(state: &SessionState) -> Vec<Round<'_>> {
     let mut first = Round::default();
     if let Some(compacted) = &state.compacted {
-        if let Some(Body::Compaction { summary, .. }) = state
-            .position(&compacted.summary)
-            .map(|at| &state.items[at].body)
+        if let Some(at) = state.position(&compacted.summary)
+            && let Body::Compaction { summary, .. } = &state.items[at].body
         {
             first.user_content.extend([
                 Content::Text("A summary of the earlier part of this conversation:"),
@@ -133,31 +156,40 @@ pub(crate) fn rounds(state: &SessionState) -> Vec<Round<'_>> {
     extend_rounds(state, first.start, vec![first])
 }
 
+/// Adds the items from `at` on to `rounds`. Each reply starts a round, and any other item joins the
+/// latest.
 fn extend_rounds<'a>(
     state: &'a SessionState,
     mut at: usize,
     mut rounds: Vec<Round<'a>>,
 ) -> Vec<Round<'a>> {
     while let Some(item) = state.items.get(at) {
+        if !is_reply(item) {
+            if let Some(round) = rounds.last_mut() {
+                push_user_content(state, at, &mut round.user_content);
+            }
+            at += 1;
+            continue;
+        }
         let same_reply =
             |other: &&Item| is_reply(other) && other.round == item.round && other.turn == item.turn;
-        let length = state.items[at..].iter().take_while(same_reply).count();
-        if length > 0 {
-            rounds.extend(reply_round(state, at..at + length));
-        } else if let Some(round) = rounds.last_mut() {
-            push_user_content(state, at, &mut round.user_content);
+        let end = at + state.items[at..].iter().take_while(same_reply).count();
+        let round = reply_round(state, at..end);
+        if !round.said.is_empty() {
+            rounds.push(round);
         }
-        at += length.max(1);
+        at = end;
     }
-    for round in rounds
-        .iter_mut()
-        .filter(|round| round.results.is_empty() && round.user_content.is_empty())
-    {
-        round.user_content.push(Content::Text("Continue."));
+    // The user must speak after every reply, even if the transcript has nothing there.
+    for round in &mut rounds {
+        if round.results.is_empty() && round.user_content.is_empty() {
+            round.user_content.push(Content::Text("Continue."));
+        }
     }
     rounds
 }
 
+/// Whether the model wrote this item.
 fn is_reply(item: &Item) -> bool {
     matches!(
         item.body,
@@ -165,69 +197,61 @@ fn is_reply(item: &Item) -> bool {
     )
 }
 
-fn reply_round(state: &SessionState, range: core::ops::Range<usize>) -> Option<Round<'_>> {
+/// The round that one reply's items start. It is empty if none of them can be sent.
+fn reply_round(state: &SessionState, items: Range<usize>) -> Round<'_> {
     let mut round = Round {
-        start: range.start,
+        start: items.start,
         ..Round::default()
     };
-    let keeps_reasoning = range.start >= state.config.kernel.reasoning_from.unwrap_or(0);
-    for at in range {
-        let Item {
-            body, meta, status, ..
-        } = &state.items[at];
-        let meta = &meta["provider"];
-        match body {
+    let keeps_reasoning = items.start >= state.config.kernel.reasoning_from.unwrap_or(0);
+    for at in items {
+        let item = &state.items[at];
+        let meta = &item.meta["provider"];
+        match &item.body {
             Body::Assistant { text } if !text.trim().is_empty() => {
-                round.said.push(ReplyBlock::Text { text, meta })
+                round.said.push(ReplyBlock::Text { text, meta });
             }
             Body::Reasoning {
                 text,
-                provider_metadata,
-            } if keeps_reasoning && *status == Status::Completed => {
-                round.said.push(ReplyBlock::Reasoning {
-                    text,
-                    meta: provider_metadata,
-                });
+                provider_metadata: meta,
+            } if keeps_reasoning && item.status == Status::Completed => {
+                round.said.push(ReplyBlock::Reasoning { text, meta });
             }
             Body::ToolCall {
-                call_id,
+                call_id: id,
                 name,
                 input,
                 output,
                 ..
             } => {
                 round.said.push(ReplyBlock::Call {
-                    id: call_id,
+                    id,
                     name,
                     input,
                     meta,
                 });
-                round
-                    .results
-                    .push(call_result(state, at, call_id, output.as_ref()));
+                let result = call_result(state, at, id, output.as_ref());
+                round.results.push(result);
             }
             _ => {}
         }
     }
     // An API refuses reasoning that leads to nothing.
-    while round
-        .said
-        .pop_if(|said| matches!(said, ReplyBlock::Reasoning { .. }))
-        .is_some()
-    {}
-    (!round.said.is_empty()).then_some(round)
+    while let Some(ReplyBlock::Reasoning { .. }) = round.said.last() {
+        round.said.pop();
+    }
+    round
 }
 
+/// Every call needs a result, so one that has no output gets an error.
 fn call_result<'a>(
     state: &SessionState,
     at: usize,
     id: &'a str,
     output: Option<&'a ToolOutput>,
 ) -> CallResult<'a> {
-    let mut pieces: Vec<Content> = output
-        .into_iter()
-        .flat_map(|output| contents(state, at, &output.parts))
-        .collect();
+    let parts = output.map_or(&[][..], |output| &output.parts);
+    let mut pieces: Vec<Content> = contents(state, at, parts).collect();
     if pieces.is_empty() {
         pieces.push(Content::Text("(no output)"));
     }
@@ -238,6 +262,8 @@ fn call_result<'a>(
     }
 }
 
+/// The parts of the item at `at` as the model gets them: no blank text, and no image that its API
+/// has refused.
 fn contents<'a>(
     state: &SessionState,
     at: usize,
@@ -245,7 +271,8 @@ fn contents<'a>(
 ) -> impl Iterator<Item = Content<'a>> + use<'a> {
     let keeps_images = at >= state.config.kernel.images_from.unwrap_or(0);
     parts.iter().filter_map(move |part| match part {
-        Part::Text { text } => (!text.trim().is_empty()).then_some(Content::Text(text)),
+        Part::Text { text } if text.trim().is_empty() => None,
+        Part::Text { text } => Some(Content::Text(text)),
         Part::Image { media_type, data } if keeps_images => {
             Some(Content::Image { media_type, data })
         }
@@ -255,13 +282,17 @@ fn contents<'a>(
     })
 }
 
-fn push_user_content<'a>(state: &'a SessionState, at: usize, user_content: &mut Vec<Content<'a>>) {
+/// Adds what the item at `at` says in the user's role, if anything. A prompt that a hook refused is
+/// not completed, and so is never sent.
+fn push_user_content<'a>(state: &'a SessionState, at: usize, out: &mut Vec<Content<'a>>) {
     let item = &state.items[at];
+    if item.status != Status::Completed {
+        return;
+    }
     match &item.body {
-        _ if item.status != Status::Completed => {}
-        Body::User { parts, .. } => user_content.extend(contents(state, at, parts)),
+        Body::User { parts, .. } => out.extend(contents(state, at, parts)),
         Body::Interruption { marker: text } | Body::Notice { text, .. } => {
-            user_content.push(Content::Text(text))
+            out.push(Content::Text(text));
         }
         _ => {}
     }
