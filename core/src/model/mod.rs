@@ -1,4 +1,14 @@
 //! Talking to a model: a conversation becomes a request, and a stream of events becomes a reply.
+//!
+//! One round goes through these steps:
+//!
+//! 1. [`conversation`] derives what the model should see from the session's state.
+//! 2. An [`Api`] writes that as a request's body, in its own wire format.
+//! 3. The [`provider`]'s endpoint adds a URL and headers.
+//! 4. An [`Exchange`] sends it, and feeds the response's events to the API's [`Decoder`].
+//! 5. It ends in a [`Reply`], or in a [`ModelError`] that says what might help.
+//!
+//! Replies and errors are the same for every API. Whether to retry is the kernel's decision.
 
 mod api;
 pub(crate) mod catalog;
@@ -17,46 +27,68 @@ use crate::frame::ToolSpec;
 use crate::prelude::*;
 use conversation::Round;
 
-/// One model API.
+/// One wire format. Each file in [`api`] defines one.
 pub(crate) struct Api {
+    /// Marks the reasoning that it produced, which no other API can take back. Journals hold this
+    /// name, so it cannot change.
     pub name: &'static str,
     /// What follows the base URL.
     path: &'static str,
+    /// Sent with every request, such as the API's version.
     headers: &'static [(&'static str, &'static str)],
     /// The key of the list that holds the conversation.
     list: &'static str,
-    /// Everything in a request but the conversation. The list, if it is there, comes before the
-    /// conversation.
+    /// Writes everything in a request but the conversation, as an object that is not empty. Any
+    /// messages that it puts under `list` come before the conversation.
     fields: fn(&Request) -> Value,
-    /// Adds a round to that list. `cached` asks the server to remember everything up to its end.
+    /// Adds a round's messages to that list. `cached` asks the server to remember everything up to
+    /// its end.
     encode: fn(&Round, cached: bool, &mut Vec<Value>),
     decoder: fn() -> Box<dyn Decoder>,
 }
 
+/// Stands in for the scripted provider, which has no API but is sized and compacted like any other.
 pub(crate) static ANTHROPIC: &Api = &api::anthropic::API;
 
 /// What a request asks for, apart from the conversation.
 pub(crate) struct Request<'a> {
     pub model: &'a str,
+    /// The system prompt. A blank one is left out.
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
+    /// The limit on the reply. With `None`, each API has its own default.
     pub max_tokens: Option<u64>,
+    /// How hard to reason, in the API's own words.
     pub effort: Option<&'a str>,
     pub thinking: Thinking,
-    /// Whether the request goes to the address of the API's own vendor.
+    /// Whether the request goes to the API's own vendor, and not to a compatible server.
     pub official: bool,
 }
 
+/// What the user asked of the model's thinking. Only the Anthropic API is told.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Thinking {
+    /// Nothing, so the model's default holds.
     Unset,
+    /// The model decides how long to think.
     Adaptive,
+    /// It may think for this many tokens.
     Budget(u64),
+    /// It should not think, if it has the choice.
     Disabled,
 }
 
-/// Builds a reply from one API's events.
+/// Builds a reply from one API's events. Each response gets a new one.
+///
+/// This runs for every few tokens that a model writes, so it is the hot path.
 trait Decoder: Send {
-    /// Takes the data of one event, and says whether it was the last.
-    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError>;
+    /// Adds one server-sent event's data to the reply.
+    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<Flow, ModelError>;
+}
+
+/// Whether a stream goes on after an event.
+enum Flow {
+    Continue,
+    /// That was the API's last event, so the connection's end need not be waited for.
+    Done,
 }

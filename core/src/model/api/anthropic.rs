@@ -1,11 +1,16 @@
 //! Anthropic's Messages API.
+//!
+//! A stream is `message_start`; a `content_block_start` and deltas for each block; `message_delta`,
+//! with the stop reason; and `message_stop`. Thinking is signed, and must go back unchanged. The
+//! prompt cache is used only up to the blocks that a request marks.
 
 use super::common::{legal_name, parse};
 use alloc::borrow::Cow;
 
+use crate::frame::{ToolSpec, Usage};
 use crate::model::catalog::{DEFAULT_MAX_TOKENS, thinks_adaptively};
-use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::{Api, Decoder, Kind, ModelError, Reply, Request, Stop, Thinking};
+use crate::model::conversation::{CallResult, Content, ReplyBlock, Round, text_of};
+use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop, Thinking};
 use crate::prelude::*;
 use crate::util::text::{fingerprint, identifier};
 
@@ -19,19 +24,21 @@ pub(crate) static API: Api = Api {
     decoder: || Box::new(StreamDecoder::default()),
 };
 
+/// The smallest thinking budget that the API takes, in tokens.
 const MIN_BUDGET: u64 = 1024;
 
 fn fields(request: &Request) -> Value {
     let mut max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
     let mut fields = json!({"model": request.model, "stream": true});
     if !request.system.trim().is_empty() {
-        fields["system"] = json!([{"type": "text", "text": request.system, "cache_control": {"type": "ephemeral"}}]);
+        fields["system"] = json!([{
+            "type": "text",
+            "text": request.system,
+            "cache_control": {"type": "ephemeral"},
+        }]);
     }
     if !request.tools.is_empty() {
-        let tools = request.tools.iter();
-        fields["tools"] = tools
-            .map(|tool| json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}))
-            .collect();
+        fields["tools"] = request.tools.iter().map(encode_tool).collect();
     }
     if let Some(effort) = request.effort {
         fields["output_config"] = json!({"effort": effort});
@@ -39,11 +46,12 @@ fn fields(request: &Request) -> Value {
     match request.thinking {
         Thinking::Budget(budget) if !thinks_adaptively(request.model) => {
             let budget = budget.max(MIN_BUDGET);
+            // Thinking counts against the output limit, so room is left for an answer.
             max_tokens = max_tokens.max(budget.saturating_add(MIN_BUDGET));
             fields["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
         }
         Thinking::Adaptive | Thinking::Budget(_) => {
-            fields["thinking"] = json!({"type": "adaptive", "display": "summarized"})
+            fields["thinking"] = json!({"type": "adaptive", "display": "summarized"});
         }
         // The models that always think refuse to be told not to, and the others think only when
         // asked.
@@ -53,36 +61,30 @@ fn fields(request: &Request) -> Value {
     fields
 }
 
+fn encode_tool(tool: &ToolSpec) -> Value {
+    json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema})
+}
+
+/// A round is an assistant message, then one user message that starts with the calls' results.
 fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
     if !round.said.is_empty() {
-        messages.push(json!({"role": "assistant", "content": round.said.iter().filter_map(encode_block).collect::<Value>()}));
+        let content: Value = round.said.iter().filter_map(encode_block).collect();
+        messages.push(json!({"role": "assistant", "content": content}));
     }
-    let results = round.results.iter().map(|result| {
-        let mut block = json!({"type": "tool_result", "tool_use_id": legal_id(result.id)});
-        block["content"] = match result.pieces.as_slice() {
-            [Content::Text(text)] => (*text).into(),
-            // An error may hold only text.
-            pieces if result.is_error => format!("Error: {}", text_of(pieces)).into(),
-            pieces => pieces.iter().map(encode_content).collect(),
-        };
-        if result.is_error {
-            block["is_error"] = true.into();
-        }
-        block
-    });
-    let mut content: Vec<Value> = results
-        .chain(round.user_content.iter().map(encode_content))
-        .collect();
-    if let (true, Some(last)) = (cached, content.last_mut()) {
+    let mut content: Vec<Value> = round.results.iter().map(encode_result).collect();
+    content.extend(round.user_content.iter().map(encode_content));
+    if cached && let Some(last) = content.last_mut() {
         last["cache_control"] = json!({"type": "ephemeral"});
     }
+    // `json!` would copy the content, which may hold whole files.
     let mut message = json!({"role": "user"});
     message["content"] = content.into();
     messages.push(message);
 }
 
-fn encode_block(said: &ReplyBlock) -> Option<Value> {
-    Some(match said {
+/// `None` for reasoning that another API produced.
+fn encode_block(block: &ReplyBlock) -> Option<Value> {
+    Some(match block {
         ReplyBlock::Text { text, .. } => json!({"type": "text", "text": text}),
         ReplyBlock::Reasoning { meta, .. } if meta["api"] != API.name => return None,
         ReplyBlock::Reasoning { meta, .. } if meta["block"].is_object() => meta["block"].clone(),
@@ -91,18 +93,36 @@ fn encode_block(said: &ReplyBlock) -> Option<Value> {
         }
         ReplyBlock::Call {
             id, name, input, ..
-        } => {
-            json!({"type": "tool_use", "id": legal_id(id), "name": legal_name(name), "input": input})
-        }
+        } => json!({
+            "type": "tool_use",
+            "id": legal_id(id),
+            "name": legal_name(name),
+            "input": input,
+        }),
     })
 }
 
-fn encode_content(piece: &Content) -> Value {
-    match piece {
+fn encode_result(result: &CallResult) -> Value {
+    let mut block = json!({"type": "tool_result", "tool_use_id": legal_id(result.id)});
+    block["content"] = match result.pieces.as_slice() {
+        [Content::Text(text)] => (*text).into(),
+        // An error may hold only text.
+        contents if result.is_error => format!("Error: {}", text_of(contents)).into(),
+        contents => contents.iter().map(encode_content).collect(),
+    };
+    if result.is_error {
+        block["is_error"] = true.into();
+    }
+    block
+}
+
+fn encode_content(content: &Content) -> Value {
+    match content {
         Content::Text(text) => json!({"type": "text", "text": text}),
-        Content::Image { media_type, data } => {
-            json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}})
-        }
+        Content::Image { media_type, data } => json!({
+            "type": "image",
+            "source": {"type": "base64", "media_type": media_type, "data": data},
+        }),
     }
 }
 
@@ -115,11 +135,13 @@ fn legal_id(id: &str) -> String {
     }
 }
 
-/// Nearly every event is a delta, so only its fields are here. The others are read again, whole.
+/// Nearly every event is a delta, so only its fields are here, borrowed where they can be. The
+/// others are read again, whole.
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(rename = "type", borrow, default)]
     kind: Cow<'a, str>,
+    /// Which block of the stream it is about.
     index: Option<u64>,
     #[serde(borrow)]
     delta: Option<Delta<'a>>,
@@ -127,6 +149,7 @@ struct Event<'a> {
 
 #[derive(Deserialize)]
 struct Delta<'a> {
+    /// More prose, thinking or arguments. The block's kind says which.
     #[serde(borrow, default, alias = "thinking", alias = "partial_json")]
     text: Cow<'a, str>,
     signature: Option<Box<str>>,
@@ -136,105 +159,122 @@ struct Delta<'a> {
 struct StreamDecoder {
     /// The reply's block for each index of the stream.
     blocks: BTreeMap<Option<u64>, usize>,
-    /// Inputs that came whole in a start event. Deltas overrule them.
+    /// Inputs that came whole in a start event, by their block. They are used only if no delta
+    /// follows.
     inputs: Vec<(usize, String)>,
 }
 
 impl Decoder for StreamDecoder {
-    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
+    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<Flow, ModelError> {
+        // This is no part of the API, and is not JSON, but a gateway may add it.
         if data == b"[DONE]" {
-            return Ok(false);
+            return Ok(Flow::Continue);
         }
         let Event { kind, index, delta } = parse(data)?;
-        if let ("content_block_delta", Some(delta)) = (&*kind, delta) {
-            let block = *self.blocks.get(&index).ok_or_else(|| {
-                ModelError::broken("the server added to a block that it had not begun")
-            })?;
-            reply.append(block, &delta.text);
-            if let Some(more) = delta.signature
-                && let Some(Value::String(signature)) =
-                    reply.blocks[block].meta.get_mut("signature")
-            {
-                signature.push_str(&more);
-            }
-            return Ok(false);
+        if kind == "content_block_delta"
+            && let Some(delta) = delta
+        {
+            self.extend_block(index, delta, reply)?;
+            return Ok(Flow::Continue);
         }
         let event: Value = parse(data)?;
         match &*kind {
-            "content_block_start" => {
-                let block = self.start(&event["content_block"], reply)?;
-                self.blocks.insert(index, block);
-            }
-            "message_start" => update_usage(&event["message"]["usage"], reply),
-            "message_delta" => {
-                update_usage(&event["usage"], reply);
-                reply.stop = event["delta"]["stop_reason"]
-                    .as_str()
-                    .map(stop)
-                    .or(reply.stop);
-                for (block, input) in self.inputs.drain(..) {
-                    if reply.blocks[block].text.is_empty() {
-                        reply.append(block, &input);
-                    }
-                }
-            }
-            "message_stop" => return Ok(true),
+            "content_block_start" => self.start_block(index, &event["content_block"], reply)?,
+            "message_start" => update_usage(&event["message"]["usage"], &mut reply.usage),
+            "message_delta" => self.end_message(&event, reply),
+            "message_stop" => return Ok(Flow::Done),
             kind if kind == "error" || !event["error"].is_null() => {
                 return Err(ModelError::in_stream(data));
             }
             _ => {}
         }
-        Ok(false)
+        Ok(Flow::Continue)
     }
 }
 
 impl StreamDecoder {
-    fn start(&mut self, block: &Value, reply: &mut Reply) -> Result<usize, ModelError> {
-        let field = |name: &str| block[name].as_str().unwrap_or_default();
-        let (kind, meta, text) = match field("type") {
-            "text" => (Kind::Text, Value::Null, field("text")),
-            "thinking" => (
-                Kind::Reasoning,
-                json!({"api": API.name, "signature": field("signature")}),
-                field("thinking"),
-            ),
-            "tool_use" => (
-                Kind::Call {
+    fn start_block(
+        &mut self,
+        index: Option<u64>,
+        start: &Value,
+        reply: &mut Reply,
+    ) -> Result<(), ModelError> {
+        let field = |name: &str| start[name].as_str().unwrap_or_default();
+        let block = match field("type") {
+            "text" => {
+                let block = reply.open(Kind::Text, Value::Null)?;
+                reply.append(block, field("text"));
+                block
+            }
+            "thinking" => {
+                let meta = json!({"api": API.name, "signature": field("signature")});
+                let block = reply.open(Kind::Reasoning, meta)?;
+                reply.append(block, field("thinking"));
+                block
+            }
+            "tool_use" => {
+                let call = Kind::Call {
                     id: field("id").into(),
                     name: field("name").into(),
-                },
-                Value::Null,
-                "",
-            ),
+                };
+                let block = reply.open(call, Value::Null)?;
+                if start["input"].is_object() {
+                    self.inputs.push((block, start["input"].to_string()));
+                }
+                block
+            }
             // Redacted thinking, or a kind from the future. Either has to go back as it came.
-            _ => (
-                Kind::Reasoning,
-                json!({"api": API.name, "block": block}),
-                "",
-            ),
+            _ => reply.open(Kind::Reasoning, json!({"api": API.name, "block": start}))?,
         };
-        let index = reply.open(kind, meta)?;
-        reply.append(index, text);
-        if field("type") == "tool_use" && block["input"].is_object() {
-            self.inputs.push((index, block["input"].to_string()));
+        self.blocks.insert(index, block);
+        Ok(())
+    }
+
+    fn extend_block(
+        &self,
+        index: Option<u64>,
+        delta: Delta,
+        reply: &mut Reply,
+    ) -> Result<(), ModelError> {
+        let Some(&block) = self.blocks.get(&index) else {
+            return Err(ModelError::broken(
+                "the server added to a block that it had not begun",
+            ));
+        };
+        reply.append(block, &delta.text);
+        if let Some(more) = delta.signature
+            && let Some(Value::String(signature)) = reply.blocks[block].meta.get_mut("signature")
+        {
+            signature.push_str(&more);
         }
-        Ok(index)
+        Ok(())
+    }
+
+    /// Takes the stop reason and the usage, which come after the last block.
+    fn end_message(&mut self, event: &Value, reply: &mut Reply) {
+        update_usage(&event["usage"], &mut reply.usage);
+        if let Some(reason) = event["delta"]["stop_reason"].as_str() {
+            reply.stop = Some(stop(reason));
+        }
+        for (block, input) in self.inputs.drain(..) {
+            if reply.blocks[block].text.is_empty() {
+                reply.append(block, &input);
+            }
+        }
     }
 }
 
-/// Each figure is a running total.
-fn update_usage(usage: &Value, reply: &mut Reply) {
-    let known = &mut reply.usage;
+/// Each figure is a running total, so it replaces the last, unless it is missing or 0.
+fn update_usage(stated: &Value, usage: &mut Usage) {
     for (name, figure) in [
-        ("input_tokens", &mut known.input_tokens),
-        ("output_tokens", &mut known.output_tokens),
-        ("cache_read_input_tokens", &mut known.cache_read_tokens),
-        ("cache_creation_input_tokens", &mut known.cache_write_tokens),
+        ("input_tokens", &mut usage.input_tokens),
+        ("output_tokens", &mut usage.output_tokens),
+        ("cache_read_input_tokens", &mut usage.cache_read_tokens),
+        ("cache_creation_input_tokens", &mut usage.cache_write_tokens),
     ] {
-        *figure = usage[name]
-            .as_u64()
-            .filter(|&stated| stated > 0)
-            .unwrap_or(*figure);
+        if let Some(total @ 1..) = stated[name].as_u64() {
+            *figure = total;
+        }
     }
 }
 

@@ -1,8 +1,15 @@
 //! OpenAI's Chat Completions API, as compatible servers really speak it.
+//!
+//! A stream is a series of chunks, each with a delta to the one message, and then `[DONE]`. Servers
+//! differ in where they put reasoning and in how they number tool calls, so the decoder takes any
+//! field as optional, and works out for itself where a call begins.
+
+use serde::de::IgnoredAny;
 
 use super::common::{data_url, legal_name, openai_usage, parse};
+use crate::frame::ToolSpec;
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::{Api, Decoder, Kind, ModelError, Reply, Request, Stop};
+use crate::model::{Api, Block, Decoder, Flow, Kind, ModelError, Reply, Request, Stop};
 use crate::prelude::*;
 
 pub(crate) static API: Api = Api {
@@ -22,20 +29,16 @@ fn fields(request: &Request) -> Value {
         fields["messages"] = json!([{"role": "system", "content": request.system}]);
     }
     if !request.tools.is_empty() {
-        let functions = request
-            .tools
-            .iter()
-            .map(|tool| json!({"name": tool.name, "description": tool.description, "parameters": tool.input_schema}));
-        fields["tools"] = functions
-            .map(|function| json!({"type": "function", "function": function}))
-            .collect();
+        fields["tools"] = request.tools.iter().map(encode_tool).collect();
     }
     if let Some(max_tokens) = request.max_tokens {
-        fields[if request.official {
+        // OpenAI has renamed this field, and not every compatible server has followed.
+        let key = if request.official {
             "max_completion_tokens"
         } else {
             "max_tokens"
-        }] = max_tokens.into();
+        };
+        fields[key] = max_tokens.into();
     }
     if let Some(effort) = request.effort {
         fields["reasoning_effort"] = effort.into();
@@ -43,42 +46,42 @@ fn fields(request: &Request) -> Value {
     fields
 }
 
+fn encode_tool(tool: &ToolSpec) -> Value {
+    let function = json!({
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.input_schema,
+    });
+    json!({"type": "function", "function": function})
+}
+
+/// A round is an assistant message, a tool message for each call, and perhaps a user message.
 fn encode(round: &Round, _cached: bool, messages: &mut Vec<Value>) {
     if !round.said.is_empty() {
-        messages.push(assistant(&round.said));
+        messages.push(encode_reply(&round.said));
     }
-    // A tool's message holds only text, so its images follow as the user's.
-    let mut user_content = Vec::new();
+    let mut user_content: Vec<Content> = Vec::new();
     for result in &round.results {
-        let before = user_content.len();
-        user_content.extend(
-            result
-                .pieces
-                .iter()
-                .filter(|piece| matches!(piece, Content::Image { .. })),
-        );
-        let note = if user_content.len() > before {
-            "[The image is in the next message.]"
-        } else {
-            ""
-        };
-        messages.push(json!({"role": "tool", "tool_call_id": result.id, "content": text_of(&result.pieces) + note}));
+        let mut text = text_of(&result.pieces);
+        // A tool's message holds only text, so its images follow as the user's.
+        if result.pieces.iter().any(Content::is_image) {
+            text.push_str("[The image is in the next message.]");
+            user_content.extend(result.pieces.iter().filter(|content| content.is_image()));
+        }
+        messages.push(json!({"role": "tool", "tool_call_id": result.id, "content": text}));
     }
     user_content.extend(&round.user_content);
-    if user_content
-        .iter()
-        .any(|piece| matches!(piece, Content::Image { .. }))
-    {
-        messages.push(
-            json!({"role": "user", "content": user_content.iter().map(encode_content).collect::<Value>()}),
-        );
+    // A plain string is the one form of content that every server takes.
+    if user_content.iter().any(Content::is_image) {
+        let content: Value = user_content.iter().map(encode_content).collect();
+        messages.push(json!({"role": "user", "content": content}));
     } else if !user_content.is_empty() {
         messages.push(json!({"role": "user", "content": text_of(&user_content)}));
     }
 }
 
-fn encode_content(piece: &Content) -> Value {
-    match piece {
+fn encode_content(content: &Content) -> Value {
+    match content {
         Content::Text(text) => json!({"type": "text", "text": text}),
         Content::Image { media_type, data } => {
             json!({"type": "image_url", "image_url": {"url": data_url(media_type, data)}})
@@ -86,18 +89,21 @@ fn encode_content(piece: &Content) -> Value {
     }
 }
 
-fn assistant(reply: &[ReplyBlock]) -> Value {
-    let (mut message, mut content, mut calls) =
-        (json!({"role": "assistant"}), String::new(), Vec::new());
-    for said in reply {
-        match said {
+/// A reply as one message. Its reasoning goes back in the field that it came in.
+fn encode_reply(blocks: &[ReplyBlock]) -> Value {
+    let mut message = json!({"role": "assistant"});
+    let mut content = String::new();
+    let mut calls = Vec::new();
+    for block in blocks {
+        match block {
             ReplyBlock::Text { text, .. } => content.push_str(text),
             ReplyBlock::Reasoning { meta, .. } if meta["api"] != API.name => {}
             ReplyBlock::Reasoning { meta, .. } if meta["details"].is_array() => {
-                message["reasoning_details"] = meta["details"].clone()
+                message["reasoning_details"] = meta["details"].clone();
             }
             ReplyBlock::Reasoning { text, meta } => {
-                message[meta["field"].as_str().unwrap_or("reasoning_content")] = (*text).into()
+                let field = meta["field"].as_str().unwrap_or("reasoning_content");
+                message[field] = (*text).into();
             }
             ReplyBlock::Call {
                 id,
@@ -125,9 +131,11 @@ fn assistant(reply: &[ReplyBlock]) -> Value {
     message
 }
 
+/// One event. Any field may be missing or null.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Chunk {
+    /// Only the first is read, since only one reply is asked for.
     choices: Option<Vec<Choice>>,
     usage: Value,
     error: Value,
@@ -143,32 +151,49 @@ struct Choice {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Delta {
+    /// A string, or a list of parts that each have a `text`.
     content: Value,
     refusal: Option<String>,
+    /// Reasoning is no part of OpenAI's API. Servers put it here or in `reasoning`.
     reasoning_content: Option<String>,
     reasoning: Option<String>,
+    /// Reasoning in a form that goes back to the server, perhaps signed or encrypted.
     reasoning_details: Option<Vec<Value>>,
+    /// Each is read as a [`CallDelta`].
     tool_calls: Option<Vec<Value>>,
 }
 
+/// A chunk names no block, so all of a reply's prose makes one, and all of its reasoning another.
 #[derive(Default)]
 struct StreamDecoder {
+    /// The index of the reply's block of prose, once there is one.
     text: Option<usize>,
+    /// The same for its reasoning.
     reasoning: Option<usize>,
-    /// Each call's index in the stream, and its block.
-    calls: Vec<(Option<u64>, usize)>,
+    calls: Vec<OpenCall>,
+    /// Whether a delta held a refusal, which the finish reason need not repeat.
     refused: bool,
 }
 
+/// A call that has begun.
+struct OpenCall {
+    /// The number that the server gave it, if it gave one.
+    index: Option<u64>,
+    /// Where it is in the reply.
+    block: usize,
+}
+
 impl Decoder for StreamDecoder {
-    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
+    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<Flow, ModelError> {
         if data == b"[DONE]" {
-            reply.stop.get_or_insert(if self.refused {
+            // Some servers never give a finish reason.
+            let stop = if self.refused {
                 Stop::Refused
             } else {
                 Stop::Finished
-            });
-            return Ok(true);
+            };
+            reply.stop.get_or_insert(stop);
+            return Ok(Flow::Done);
         }
         let chunk: Chunk = parse(data)?;
         if !chunk.error.is_null() {
@@ -178,9 +203,9 @@ impl Decoder for StreamDecoder {
             reply.usage = openai_usage(&chunk.usage, "prompt_tokens", "completion_tokens");
         }
         let Some(choice) = chunk.choices.into_iter().flatten().next() else {
-            return Ok(false);
+            return Ok(Flow::Continue);
         };
-        self.delta(choice.delta.unwrap_or_default(), reply)?;
+        self.add_delta(choice.delta.unwrap_or_default(), reply)?;
         reply.stop = match choice.finish_reason.as_deref() {
             None | Some("") => reply.stop,
             Some("error" | "abort" | "insufficient_system_resource") => {
@@ -193,162 +218,216 @@ impl Decoder for StreamDecoder {
             Some("model_length") => Some(Stop::WindowFull),
             Some(_) => reply.stop.or(Some(Stop::Finished)),
         };
-        Ok(false)
+        // The usage may come in a chunk of its own, after the finish reason.
+        Ok(Flow::Continue)
     }
 }
 
 impl StreamDecoder {
-    fn delta(&mut self, delta: Delta, reply: &mut Reply) -> Result<(), ModelError> {
-        let fields = [
-            ("reasoning_content", delta.reasoning_content),
-            ("reasoning", delta.reasoning),
-        ];
-        if let Some((field, text)) = fields
-            .into_iter()
-            .find_map(|(field, text)| Some((field, text.filter(|text| !text.is_empty())?)))
-        {
-            let block = self.reasoning_block(field, reply)?;
-            reply.append(block, &text);
+    fn add_delta(&mut self, delta: Delta, reply: &mut Reply) -> Result<(), ModelError> {
+        // A server may send the same reasoning in both fields, so only one is taken.
+        for (field, text) in [
+            ("reasoning_content", &delta.reasoning_content),
+            ("reasoning", &delta.reasoning),
+        ] {
+            if let Some(text) = text
+                && !text.is_empty()
+            {
+                let block = self.reasoning_block(field, reply)?;
+                reply.append(block, text);
+                break;
+            }
         }
         for detail in delta.reasoning_details.into_iter().flatten() {
             let block = self.reasoning_block("reasoning", reply)?;
             add_detail(&mut reply.blocks[block].meta["details"], detail);
         }
-        let refusal = delta.refusal.unwrap_or_default();
-        self.refused |= !refusal.is_empty();
-        let listed = delta
-            .content
-            .as_array()
-            .into_iter()
-            .flatten()
-            .map(|part| &part["text"]);
-        for text in listed
-            .chain([&delta.content])
-            .filter_map(Value::as_str)
-            .chain([&*refusal])
-            .filter(|text| !text.is_empty())
-        {
-            let block = self
-                .text
-                .map_or_else(|| reply.open(Kind::Text, Value::Null), Ok)?;
-            reply.append(*self.text.insert(block), text);
-        }
-        delta
-            .tool_calls
-            .iter()
-            .flatten()
-            .try_for_each(|call| self.call(call, reply))
-    }
-
-    fn reasoning_block(&mut self, field: &str, reply: &mut Reply) -> Result<usize, ModelError> {
-        let block = self.reasoning.map_or_else(
-            || reply.open(Kind::Reasoning, json!({"api": API.name, "field": field})),
-            Ok,
-        )?;
-        Ok(*self.reasoning.insert(block))
-    }
-
-    fn call(&mut self, piece: &Value, reply: &mut Reply) -> Result<(), ModelError> {
-        let (index, function) = (piece["index"].as_u64(), &piece["function"]);
-        let (new_id, new_name) = (
-            piece["id"].as_str().unwrap_or_default(),
-            function["name"].as_str().unwrap_or_default(),
-        );
-        let arguments = match &function["arguments"] {
-            Value::Null => String::new(),
-            Value::String(text) => text.clone(),
-            whole => whole.to_string(),
-        };
-        // Indexes may be missing or repeated, and ids missing or new on each piece. A name is what
-        // begins a call.
-        let mut candidates = self
-            .calls
-            .iter()
-            .rev()
-            .filter(|(at, _)| index.is_none() || *at == index)
-            .map(|(_, block)| *block);
-        let same_id = |block: &usize| {
-            matches!(
-                &reply.blocks[*block].kind,
-                Kind::Call { id, .. } if !id.is_empty() && id == new_id
-            )
-        };
-        let latest = candidates
-            .clone()
-            .find(same_id)
-            .or_else(|| candidates.next());
-        let latest = latest.or_else(|| {
-            self.calls
-                .last()
-                .filter(|_| new_name.is_empty() && new_id.is_empty())
-                .map(|(_, block)| *block)
-        });
-        let continued = latest.filter(|&block| {
-            let Kind::Call { id, name } = &reply.blocks[block].kind else {
-                return false;
-            };
-            let is_whole =
-                || serde_json::from_str::<serde::de::IgnoredAny>(&reply.blocks[block].text).is_ok();
-            let same_call = name == new_name
-                && (new_id.is_empty() || new_id == id)
-                && (arguments.is_empty() && new_id == id && !id.is_empty() || !is_whole());
-            new_name.is_empty() || name.is_empty() || same_call
-        });
-        let block = match continued {
-            Some(block) => block,
-            None if new_id.is_empty() && new_name.is_empty() && arguments.is_empty() => {
-                return Ok(());
+        match &delta.content {
+            Value::String(text) => self.add_text(text, reply)?,
+            Value::Array(parts) => {
+                for text in parts.iter().filter_map(|part| part["text"].as_str()) {
+                    self.add_text(text, reply)?;
+                }
             }
-            None => {
-                self.calls.push((
-                    index,
-                    reply.open(
-                        Kind::Call {
-                            id: String::new(),
-                            name: String::new(),
-                        },
-                        Value::Null,
-                    )?,
-                ));
-                reply.blocks.len() - 1
-            }
-        };
-        if let Kind::Call { id, name } = &mut reply.blocks[block].kind {
-            [(id, new_id), (name, new_name)]
-                .into_iter()
-                .filter(|(old, _)| old.is_empty())
-                .for_each(|(old, new)| old.push_str(new));
+            _ => {}
         }
-        if let Some(extra) = piece.get("extra_content").filter(|extra| !extra.is_null()) {
-            reply.blocks[block].meta = json!({"extra_content": extra});
+        if let Some(refusal) = &delta.refusal {
+            self.refused |= !refusal.is_empty();
+            self.add_text(refusal, reply)?;
         }
-        reply.append(block, &arguments);
+        for call in delta.tool_calls.iter().flatten() {
+            self.add_to_call(&CallDelta::read(call), reply)?;
+        }
         Ok(())
+    }
+
+    /// Adds prose. Servers pad other deltas with empty content, which must not open a block.
+    fn add_text(&mut self, text: &str, reply: &mut Reply) -> Result<(), ModelError> {
+        if text.is_empty() {
+            return Ok(());
+        }
+        let block = match self.text {
+            Some(block) => block,
+            None => reply.open(Kind::Text, Value::Null)?,
+        };
+        self.text = Some(block);
+        reply.append(block, text);
+        Ok(())
+    }
+
+    /// The block of reasoning. If that is new, it remembers the `field` to go back in.
+    fn reasoning_block(&mut self, field: &str, reply: &mut Reply) -> Result<usize, ModelError> {
+        let block = match self.reasoning {
+            Some(block) => block,
+            None => reply.open(Kind::Reasoning, json!({"api": API.name, "field": field}))?,
+        };
+        self.reasoning = Some(block);
+        Ok(block)
+    }
+
+    /// Adds a piece to the call that it continues, or else to a new one.
+    fn add_to_call(&mut self, delta: &CallDelta, reply: &mut Reply) -> Result<(), ModelError> {
+        let at = match self.likeliest_call(delta, reply) {
+            Some(at) if delta.continues(&reply.blocks[at]) => at,
+            _ if delta.is_anonymous() && delta.arguments.is_empty() => return Ok(()),
+            _ => {
+                let call = Kind::Call {
+                    id: String::new(),
+                    name: String::new(),
+                };
+                let block = reply.open(call, Value::Null)?;
+                self.calls.push(OpenCall {
+                    index: delta.index,
+                    block,
+                });
+                block
+            }
+        };
+        let block = &mut reply.blocks[at];
+        if let Kind::Call { id, name } = &mut block.kind {
+            if id.is_empty() {
+                id.push_str(delta.id);
+            }
+            if name.is_empty() {
+                name.push_str(delta.name);
+            }
+        }
+        if !delta.extra_content.is_null() {
+            block.meta = json!({"extra_content": delta.extra_content});
+        }
+        reply.append(at, &delta.arguments);
+        Ok(())
+    }
+
+    /// The block that a piece would belong to if it begins no call.
+    ///
+    /// Among the calls at its index, that is the one with its id, or else the latest. If there are
+    /// none, a piece with no id and no name can only go on with the latest call of all.
+    fn likeliest_call(&self, delta: &CallDelta, reply: &Reply) -> Option<usize> {
+        let at_index = |call: &&OpenCall| delta.index.is_none() || call.index == delta.index;
+        let has_its_id = |call: &&OpenCall| match &reply.blocks[call.block].kind {
+            Kind::Call { id, .. } => !id.is_empty() && id == delta.id,
+            _ => false,
+        };
+        let candidates = || self.calls.iter().rev().filter(at_index);
+        match candidates()
+            .find(has_its_id)
+            .or_else(|| candidates().next())
+        {
+            Some(call) => Some(call.block),
+            None if delta.is_anonymous() => self.calls.last().map(|call| call.block),
+            None => None,
+        }
     }
 }
 
-/// OpenRouter streams one detail in many pieces, and wants it back whole.
+/// One piece of a tool call. A text that the server left out is empty.
+///
+/// Indexes may be missing or repeated, and ids missing or new on each piece. A name is what begins
+/// a call.
+struct CallDelta<'a> {
+    index: Option<u64>,
+    id: &'a str,
+    name: &'a str,
+    /// More of the arguments' JSON text.
+    arguments: String,
+    /// State that the server wants back with the call, or null.
+    extra_content: &'a Value,
+}
+
+impl CallDelta<'_> {
+    fn read(call: &Value) -> CallDelta<'_> {
+        let function = &call["function"];
+        CallDelta {
+            index: call["index"].as_u64(),
+            id: call["id"].as_str().unwrap_or_default(),
+            name: function["name"].as_str().unwrap_or_default(),
+            arguments: match &function["arguments"] {
+                Value::Null => String::new(),
+                Value::String(text) => text.clone(),
+                whole => whole.to_string(),
+            },
+            extra_content: &call["extra_content"],
+        }
+    }
+
+    fn is_anonymous(&self) -> bool {
+        self.id.is_empty() && self.name.is_empty()
+    }
+
+    /// Whether this is more of the call in `block`, and not the start of another.
+    fn continues(&self, block: &Block) -> bool {
+        let Kind::Call { id, name } = &block.kind else {
+            return false;
+        };
+        if self.name.is_empty() || name.is_empty() {
+            return true;
+        }
+        let has_other_id = !self.id.is_empty() && self.id != id;
+        if self.name != name || has_other_id {
+            return false;
+        }
+        // Either the server repeats the name on each piece, or the model calls one tool twice. It
+        // is the same call if the piece only repeats its id, or if its arguments are unfinished.
+        let only_repeats = !self.id.is_empty() && self.arguments.is_empty();
+        only_repeats || serde_json::from_str::<IgnoredAny>(&block.text).is_err()
+    }
+}
+
+/// Adds to a list of `reasoning_details`. OpenRouter streams one detail in many pieces, and wants
+/// it back whole.
 fn add_detail(details: &mut Value, detail: Value) {
     let Value::Array(list) = details else {
-        return *details = json!([detail]);
+        *details = json!([detail]);
+        return;
     };
-    let key = ["text", "summary"]
-        .into_iter()
-        .find(|key| detail["type"] == format!("reasoning.{key}"));
-    let last = list
-        .last_mut()
-        .filter(|last| last["type"] == detail["type"] && last["index"] == detail["index"]);
-    let (Some(key), Some(Value::Object(last)), Some(fields)) = (key, last, detail.as_object())
-    else {
-        return list.push(detail);
+    let streamed_key = match detail["type"].as_str() {
+        Some("reasoning.text") => Some("text"),
+        Some("reasoning.summary") => Some("summary"),
+        _ => None,
     };
-    for (name, value) in fields
-        .iter()
-        .filter(|(_, value)| !value.is_null() && **value != "")
+    if let Some(key) = streamed_key
+        && let Some(last) = list.last_mut()
+        && last["type"] == detail["type"]
+        && last["index"] == detail["index"]
     {
-        match (last.get_mut(name), value) {
-            (Some(Value::String(text)), Value::String(more)) if name == key => text.push_str(more),
-            _ => drop(last.insert(name.clone(), value.clone())),
+        merge_detail(last, &detail, key);
+    } else {
+        list.push(detail);
+    }
+}
+
+/// Appends the piece's text at `streamed_key`. Any other value that it has replaces the old one.
+fn merge_detail(whole: &mut Value, piece: &Value, streamed_key: &str) {
+    for (key, value) in piece.as_object().into_iter().flatten() {
+        if value.is_null() || *value == "" {
+            continue;
+        }
+        match (whole.get_mut(key), value) {
+            (Some(Value::String(text)), Value::String(more)) if key == streamed_key => {
+                text.push_str(more);
+            }
+            _ => whole[key] = value.clone(),
         }
     }
 }

@@ -1,10 +1,16 @@
 //! OpenAI's Responses API, with nothing stored on the server.
+//!
+//! A stream announces each item of the output, adds deltas to it, and then gives it whole. It ends
+//! with the whole response. The journal is the only record of a session, so reasoning is asked for
+//! in encrypted form and sent back with each request.
 
 use super::common::{data_url, legal_name, openai_usage, parse};
+use crate::frame::ToolSpec;
 use crate::model::catalog::{DEFAULT_MAX_TOKENS, supports_reasoning};
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::{Api, Decoder, Kind, ModelError, Reply, Request, Stop};
+use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop};
 use crate::prelude::*;
+use crate::util::text::{fingerprint, to_json};
 
 pub(crate) static API: Api = Api {
     name: "openai-responses",
@@ -16,24 +22,21 @@ pub(crate) static API: Api = Api {
     decoder: || Box::new(StreamDecoder::default()),
 };
 
+/// The longest call id that the API takes.
+const ID_LIMIT: usize = 64;
+
 fn fields(request: &Request) -> Value {
-    let max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
-    let mut fields = json!({"model": request.model, "stream": true, "store": false, "max_output_tokens": max_tokens});
+    let mut fields = json!({
+        "model": request.model,
+        "stream": true,
+        "store": false,
+        "max_output_tokens": request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
+    });
     if !request.system.trim().is_empty() {
         fields["instructions"] = request.system.into();
     }
     if !request.tools.is_empty() {
-        // Strict mode is the default here, and would make every optional field required.
-        let tools = request.tools.iter().map(|tool| {
-            json!({
-                "type": "function",
-                "name": tool.name,
-                "description": tool.description,
-                "parameters": tool.input_schema,
-                "strict": false,
-            })
-        });
-        fields["tools"] = tools.collect();
+        fields["tools"] = request.tools.iter().map(encode_tool).collect();
     }
     if supports_reasoning(request.model) {
         fields["include"] = json!(["reasoning.encrypted_content"]);
@@ -44,63 +47,67 @@ fn fields(request: &Request) -> Value {
     fields
 }
 
+fn encode_tool(tool: &ToolSpec) -> Value {
+    // Strict mode is the default here, and would make every optional field required.
+    json!({
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.input_schema,
+        "strict": false,
+    })
+}
+
+/// A round is an item for each block and for each result, and perhaps a user message.
 fn encode(round: &Round, _cached: bool, items: &mut Vec<Value>) {
     items.extend(round.said.iter().filter_map(encode_block));
     for result in &round.results {
-        let has_image = result
-            .pieces
-            .iter()
-            .any(|piece| matches!(piece, Content::Image { .. }));
-        let output = if has_image {
+        let output = if result.pieces.iter().any(Content::is_image) {
             result.pieces.iter().map(encode_content).collect()
         } else {
             Value::from(text_of(&result.pieces))
         };
-        items.push(json!({"type": "function_call_output", "call_id": legal_id(result.id), "output": output}));
+        items.push(json!({
+            "type": "function_call_output",
+            "call_id": legal_id(result.id),
+            "output": output,
+        }));
     }
     if !round.user_content.is_empty() {
-        items.push(
-            json!({"type": "message", "role": "user", "content": round.user_content.iter().map(encode_content).collect::<Value>()}),
-        );
+        let content: Value = round.user_content.iter().map(encode_content).collect();
+        items.push(json!({"type": "message", "role": "user", "content": content}));
     }
 }
 
-fn encode_block(said: &ReplyBlock) -> Option<Value> {
-    Some(match said {
+/// `None` for reasoning that another API produced, or that came with nothing to send back.
+fn encode_block(block: &ReplyBlock) -> Option<Value> {
+    match block {
         ReplyBlock::Text { text, meta } => {
-            let mut item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]});
+            let mut item = json!({
+                "type": "message",
+                "role": "assistant",
+                "content": [{"type": "output_text", "text": text}],
+            });
             if let Some(phase) = meta.get("phase") {
                 item["phase"] = phase.clone();
             }
-            item
+            Some(item)
         }
-        ReplyBlock::Reasoning { meta, .. } => meta
-            .get("item")
-            .filter(|_| meta["api"] == API.name)?
-            .clone(),
+        ReplyBlock::Reasoning { meta, .. } if meta["api"] != API.name => None,
+        ReplyBlock::Reasoning { meta, .. } => meta.get("item").cloned(),
         ReplyBlock::Call {
             id, name, input, ..
-        } => {
-            json!({
-                "type": "function_call",
-                "call_id": legal_id(id),
-                "name": legal_name(name),
-                "arguments": input.to_string(),
-            })
-        }
-    })
-}
-
-fn legal_id(id: &str) -> String {
-    if id.len() <= 64 {
-        id.into()
-    } else {
-        format!("call_{}", crate::util::text::fingerprint(id, 24))
+        } => Some(json!({
+            "type": "function_call",
+            "call_id": legal_id(id),
+            "name": legal_name(name),
+            "arguments": input.to_string(),
+        })),
     }
 }
 
-fn encode_content(piece: &Content) -> Value {
-    match piece {
+fn encode_content(content: &Content) -> Value {
+    match content {
         Content::Text(text) => json!({"type": "input_text", "text": text}),
         Content::Image { media_type, data } => {
             json!({"type": "input_image", "image_url": data_url(media_type, data)})
@@ -108,12 +115,24 @@ fn encode_content(piece: &Content) -> Value {
     }
 }
 
+/// Another provider's ids may be longer than this API takes.
+fn legal_id(id: &str) -> String {
+    if id.len() <= ID_LIMIT {
+        id.into()
+    } else {
+        format!("call_{}", fingerprint(id, 24))
+    }
+}
+
+/// The fields of every kind of event. Each kind has only a few of them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Event {
     #[serde(rename = "type")]
     kind: String,
+    /// The item that a delta belongs to.
     item_id: Option<String>,
+    /// That item's position in the output.
     output_index: Option<u64>,
     delta: Value,
     item: Value,
@@ -123,88 +142,70 @@ struct Event {
 
 /// An item of the output, with every name by which an event may refer to it.
 struct OutputItem {
+    /// Its `type`, in the API's words.
     kind: String,
     ids: Vec<String>,
     index: Option<u64>,
+    /// Where it is in the reply.
     block: usize,
 }
 
 #[derive(Default)]
 struct StreamDecoder {
     items: Vec<OutputItem>,
+    /// Whether a message held a refusal. The response's status does not say so.
     refused: bool,
 }
 
 impl Decoder for StreamDecoder {
-    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<bool, ModelError> {
+    fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<Flow, ModelError> {
+        // This is no part of the API, and is not JSON, but a gateway may add it.
         if data == b"[DONE]" {
-            return Ok(false);
+            return Ok(Flow::Continue);
         }
         let event: Event = parse(data)?;
-        let item_kind = match event.kind.strip_prefix("response.").unwrap_or(&event.kind) {
-            "output_text.delta" => "message",
+        match event.kind.strip_prefix("response.").unwrap_or(&event.kind) {
+            "output_text.delta" => self.extend_item("message", &event, reply)?,
             "refusal.delta" => {
                 self.refused = true;
-                "message"
+                self.extend_item("message", &event, reply)?;
             }
-            "function_call_arguments.delta" => "function_call",
-            "reasoning_summary_text.delta" | "reasoning_text.delta" => "reasoning",
+            "function_call_arguments.delta" => self.extend_item("function_call", &event, reply)?,
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => {
+                self.extend_item("reasoning", &event, reply)?;
+            }
             "output_item.added" => {
-                return self
-                    .begin(&event.item, event.output_index, reply)
-                    .map(|_| false);
+                self.start_item(&event.item, event.output_index, reply)?;
             }
-            "output_item.done" => {
-                return self
-                    .complete(&event.item, event.output_index, reply)
-                    .map(|()| false);
+            "output_item.done" => self.complete_item(&event.item, event.output_index, reply)?,
+            "completed" | "incomplete" => {
+                self.end(&event, reply)?;
+                return Ok(Flow::Done);
             }
-            "completed" | "incomplete" => return self.end(&event, reply).map(|()| true),
             kind if kind == "failed" || kind == "error" || !event.error.is_null() => {
                 return Err(ModelError::in_stream(data));
             }
-            _ => return Ok(false),
-        };
-        let block = match self.find(item_kind, event.item_id.as_slice(), event.output_index) {
-            Some(block) => Some(block),
-            None => self.begin(
-                &json!({"type": item_kind, "id": event.item_id}),
-                event.output_index,
-                reply,
-            )?,
-        };
-        block
-            .into_iter()
-            .for_each(|block| reply.append(block, event.delta.as_str().unwrap_or_default()));
-        Ok(false)
+            _ => {}
+        }
+        Ok(Flow::Continue)
     }
-}
-
-fn ids_of(item: &Value) -> Vec<String> {
-    ["id", "call_id"]
-        .into_iter()
-        .filter_map(|key| item[key].as_str())
-        .map(String::from)
-        .collect()
 }
 
 impl StreamDecoder {
+    /// The block of the latest item of this kind that has one of these ids, or else this index.
+    /// With no index, any item will do unless both sides have ids.
     fn find(&self, kind: &str, ids: &[String], index: Option<u64>) -> Option<usize> {
-        let items = || self.items.iter().rev().filter(|known| known.kind == kind);
-        let by_id = items().find(|known| ids.iter().any(|id| known.ids.contains(id)));
-        let by_index = || {
-            items().find(|known| {
-                if index.is_some() {
-                    known.index == index
-                } else {
-                    ids.is_empty() || known.ids.is_empty()
-                }
-            })
-        };
-        by_id.or_else(by_index).map(|known| known.block)
+        let items = || self.items.iter().rev().filter(|item| item.kind == kind);
+        let by_id = items().find(|item| ids.iter().any(|id| item.ids.contains(id)));
+        let found = by_id.or_else(|| match index {
+            Some(_) => items().find(|item| item.index == index),
+            None => items().find(|item| ids.is_empty() || item.ids.is_empty()),
+        });
+        found.map(|item| item.block)
     }
 
-    fn begin(
+    /// Opens a block for an item, unless it is of a kind that bingo has no use for.
+    fn start_item(
         &mut self,
         item: &Value,
         index: Option<u64>,
@@ -230,60 +231,50 @@ impl StreamDecoder {
         Ok(Some(block))
     }
 
-    /// A finished item overrules its deltas.
-    fn complete(
+    /// Adds a delta to its item, which the server may not have announced.
+    fn extend_item(
+        &mut self,
+        kind: &str,
+        event: &Event,
+        reply: &mut Reply,
+    ) -> Result<(), ModelError> {
+        let mut block = self.find(kind, event.item_id.as_slice(), event.output_index);
+        if block.is_none() {
+            let item = json!({"type": kind, "id": event.item_id});
+            block = self.start_item(&item, event.output_index, reply)?;
+        }
+        if let Some(block) = block {
+            reply.append(block, event.delta.as_str().unwrap_or_default());
+        }
+        Ok(())
+    }
+
+    /// Takes a finished item, which overrules its deltas.
+    fn complete_item(
         &mut self,
         item: &Value,
         index: Option<u64>,
         reply: &mut Reply,
     ) -> Result<(), ModelError> {
-        let found = self.find(
-            item["type"].as_str().unwrap_or_default(),
-            &ids_of(item),
-            index,
-        );
-        let Some(at) =
-            found.map_or_else(|| self.begin(item, index, reply), |block| Ok(Some(block)))?
-        else {
+        let kind = item["type"].as_str().unwrap_or_default();
+        let mut found = self.find(kind, &ids_of(item), index);
+        if found.is_none() {
+            found = self.start_item(item, index, reply)?;
+        }
+        let Some(at) = found else {
             return Ok(());
         };
-        let parts = |key: &str| item[key].as_array().into_iter().flatten();
         let block = &mut reply.blocks[at];
-        let whole: String = match &mut block.kind {
-            Kind::Call { id, name } => {
-                for (old, key) in [(id, "call_id"), (name, "name")] {
-                    item[key]
-                        .as_str()
-                        .into_iter()
-                        .for_each(|new| *old = new.into());
-                }
-                item["arguments"].as_str().unwrap_or_default().into()
-            }
+        let whole = match &mut block.kind {
+            Kind::Call { id, name } => complete_call(item, id, name),
             Kind::Text => {
-                self.refused |= parts("content").any(|part| part["type"] == "refusal");
-                if item["phase"].is_string() {
-                    block.meta = json!({"phase": item["phase"]});
-                }
-                parts("content")
-                    .filter_map(|part| part["text"].as_str().or(part["refusal"].as_str()))
-                    .collect()
+                self.refused |= list(item, "content").any(|part| part["type"] == "refusal");
+                complete_message(item, &mut block.meta)
             }
-            Kind::Reasoning => {
-                // An id with no content would send the server looking for an item that it did not
-                // store.
-                if item["encrypted_content"].is_string() || parts("content").next().is_some() {
-                    let mut kept = item.clone();
-                    kept.as_object_mut().map(|fields| fields.remove("status"));
-                    block.meta = json!({"api": API.name, "item": kept});
-                }
-                parts("summary")
-                    .chain(parts("content"))
-                    .filter_map(|part| part["text"].as_str())
-                    .collect::<Vec<_>>()
-                    .join("\n\n")
-            }
+            Kind::Reasoning => complete_reasoning(item, &mut block.meta),
         };
         match whole.strip_prefix(block.text.as_str()) {
+            // Appending lets what no delta carried be shown like the rest.
             Some(rest) => reply.append(at, rest),
             None if !whole.is_empty() => block.text = whole,
             None => {}
@@ -291,26 +282,78 @@ impl StreamDecoder {
         Ok(())
     }
 
+    /// Takes the last event, which holds the whole response.
     fn end(&mut self, event: &Event, reply: &mut Reply) -> Result<(), ModelError> {
         let response = &event.response;
         if response["status"] == "failed" {
-            return Err(ModelError::in_stream(&crate::util::text::to_json(response)));
+            return Err(ModelError::in_stream(&to_json(response)));
         }
+        // A server may stream nothing, and give all of the output here.
         if reply.blocks.is_empty() {
-            for (index, item) in (0..).zip(response["output"].as_array().into_iter().flatten()) {
-                self.complete(item, Some(index), reply)?;
+            for (index, item) in (0..).zip(list(response, "output")) {
+                self.complete_item(item, Some(index), reply)?;
             }
         }
         reply.usage = openai_usage(&response["usage"], "input_tokens", "output_tokens");
-        reply.stop = Some(
-            if self.refused || response["incomplete_details"]["reason"] == "content_filter" {
-                Stop::Refused
-            } else if event.kind.ends_with("incomplete") || response["status"] == "incomplete" {
-                Stop::Cut
-            } else {
-                Stop::Finished
-            },
-        );
+        let is_filtered = response["incomplete_details"]["reason"] == "content_filter";
+        let stop = if self.refused || is_filtered {
+            Stop::Refused
+        } else if event.kind.ends_with("incomplete") || response["status"] == "incomplete" {
+            Stop::Cut
+        } else {
+            Stop::Finished
+        };
+        reply.stop = Some(stop);
         Ok(())
     }
+}
+
+/// Takes a finished call's id and name, and gives its arguments.
+fn complete_call(item: &Value, id: &mut String, name: &mut String) -> String {
+    if let Some(given) = item["call_id"].as_str() {
+        *id = given.into();
+    }
+    if let Some(given) = item["name"].as_str() {
+        *name = given.into();
+    }
+    item["arguments"].as_str().unwrap_or_default().into()
+}
+
+/// Keeps a finished message's `phase`, which goes back with it, and gives its text.
+fn complete_message(item: &Value, meta: &mut Value) -> String {
+    if item["phase"].is_string() {
+        *meta = json!({"phase": item["phase"]});
+    }
+    list(item, "content")
+        .filter_map(|part| part["text"].as_str().or(part["refusal"].as_str()))
+        .collect()
+}
+
+/// Keeps finished reasoning to be sent back, and gives as much of it as can be read.
+fn complete_reasoning(item: &Value, meta: &mut Value) -> String {
+    // An id with no content would send the server looking for an item that it did not store.
+    if item["encrypted_content"].is_string() || list(item, "content").next().is_some() {
+        let mut kept = item.clone();
+        if let Some(fields) = kept.as_object_mut() {
+            fields.remove("status");
+        }
+        *meta = json!({"api": API.name, "item": kept});
+    }
+    let parts = list(item, "summary").chain(list(item, "content"));
+    let texts: Vec<&str> = parts.filter_map(|part| part["text"].as_str()).collect();
+    texts.join("\n\n")
+}
+
+/// An item's own id and, for a call, the call's. A delta may give either.
+fn ids_of(item: &Value) -> Vec<String> {
+    ["id", "call_id"]
+        .into_iter()
+        .filter_map(|key| item[key].as_str())
+        .map(String::from)
+        .collect()
+}
+
+/// The elements at a key, or none if there is no list there.
+fn list<'a>(value: &'a Value, key: &str) -> impl Iterator<Item = &'a Value> + use<'a> {
+    value[key].as_array().into_iter().flatten()
 }
