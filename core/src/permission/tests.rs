@@ -1,5 +1,7 @@
-use super::rule::{Base, split_list};
+use super::rule::{Base, Rule, split_list};
 use super::*;
+use crate::prelude::*;
+use crate::util::path;
 
 const TOOLS: &[&str] = &["Read", "Edit", "Write", "Glob", "Grep", "Bash", "Agent"];
 
