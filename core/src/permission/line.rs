@@ -1,6 +1,7 @@
 //! The decision on a shell line: it is allowed only if every command in it is.
 
-use super::command::{Exposed, as_look, evaluates, unwrapped};
+use super::command::{as_look, evaluates, unwrapped};
+use super::reachable::Exposed;
 use super::rule::{Rule, Scope, exact_command};
 use super::shell::{self, Command, Line, Word};
 use super::{Gate, Mode, Use, Verdict};

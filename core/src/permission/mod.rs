@@ -5,6 +5,7 @@ mod command;
 mod gate;
 mod line;
 mod policy;
+mod reachable;
 pub(crate) mod rule;
 mod session;
 mod shell;
