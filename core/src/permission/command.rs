@@ -18,19 +18,19 @@ const GIT_OPTIONS: &str = "--abbrev --abbrev-commit --after --all --author --bef
 const GIT_CONTENT_OPTIONS: &str =
     "--patch --unified --word-diff --verbose --check --histogram --minimal --patience";
 
-pub(super) fn among(list: &str, word: &str) -> bool {
+pub(super) fn is_listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|listed| listed == word)
 }
 
 /// A command that changes nothing.
-pub(super) struct Look<'a> {
+pub(super) struct ReadOnly<'a> {
     /// Words that may be paths, which must be readable.
     pub paths: Vec<&'a str>,
     pub shows_content: bool,
     pub is_git: bool,
 }
 
-pub(super) fn as_look(words: &[Word]) -> Option<Look<'_>> {
+pub(super) fn as_read_only(words: &[Word]) -> Option<ReadOnly<'_>> {
     let words: Vec<&str> = words
         .iter()
         .map(|word| word.literal.then_some(word.text.as_str()))
@@ -66,13 +66,13 @@ pub(super) fn as_look(words: &[Word]) -> Option<Look<'_>> {
         };
         let harmless = match (is_git, option.starts_with("--")) {
             (false, false) => letters("aAdFhilnprRsStU"),
-            (false, true) => among(
+            (false, true) => is_listed(
                 "--all --almost-all --color --human-readable --recursive --group-directories-first",
                 name,
             ),
             (true, false) => letters("bnpsuvwzMU") || matches!(option, "-uall" | "-uno"),
             // `%G` makes git run gpg.
-            (true, true) => among(GIT_OPTIONS, name) && !value.contains("%G"),
+            (true, true) => is_listed(GIT_OPTIONS, name) && !value.contains("%G"),
         };
         if !harmless {
             return None;
@@ -81,12 +81,12 @@ pub(super) fn as_look(words: &[Word]) -> Option<Look<'_>> {
             option.contains(['p', 'v', 'U']) || option.contains('u') && subcommand == "log";
         shows_content |= is_git
             && if option.starts_with("--") {
-                among(GIT_CONTENT_OPTIONS, name)
+                is_listed(GIT_CONTENT_OPTIONS, name)
             } else {
                 is_patch
             };
     }
-    Some(Look {
+    Some(ReadOnly {
         paths,
         shows_content,
         is_git,
@@ -131,11 +131,11 @@ pub(super) fn evaluates(words: &[Word]) -> bool {
         "printf" => arguments.first().is_some_and(names_a_variable),
         "test" | "[" | "wait" => arguments.iter().any(names_a_variable),
         "set" => !arguments.iter().all(|word| {
-            among(
+            is_listed(
                 "-e -u -x -eu -eux -o -eo -euo -euxo pipefail +e",
                 &word.text,
             )
         }),
-        name => among(EVALUATING, name),
+        name => is_listed(EVALUATING, name),
     }
 }

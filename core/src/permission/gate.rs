@@ -139,7 +139,7 @@ impl Gate<'_> {
         self.policy.mode == Mode::Bypass || whole_tool(&self.policy.allow, names).is_some()
     }
 
-    fn working_part(&self, path: &str) -> Option<&str> {
+    fn below_working_directory(&self, path: &str) -> Option<&str> {
         let real = self.real.get(path)?;
         self.policy
             .directories
@@ -150,7 +150,7 @@ impl Gate<'_> {
     }
 
     pub(super) fn is_inside(&self, path: &str) -> bool {
-        self.working_part(path).is_some()
+        self.below_working_directory(path).is_some()
     }
 
     /// Whether the mode or a rule lets a path be used. One that was not resolved is not.
@@ -170,13 +170,15 @@ impl Gate<'_> {
                         .iter()
                         .any(|scratch| path::below(scratch, real).is_some())
             }
-            (Use::Write, Mode::AcceptEdits) => self.working_part(path).is_some_and(|rest| {
-                !rest.split('/').any(|part| {
-                    PROTECTED
-                        .iter()
-                        .any(|protected| part.eq_ignore_ascii_case(protected))
+            (Use::Write, Mode::AcceptEdits) => {
+                self.below_working_directory(path).is_some_and(|rest| {
+                    !rest.split('/').any(|part| {
+                        PROTECTED
+                            .iter()
+                            .any(|protected| part.eq_ignore_ascii_case(protected))
+                    })
                 })
-            }),
+            }
             (Use::Write, _) => false,
         };
         let by_tool = if how == Use::Read { "Read" } else { "Edit" };

@@ -1,7 +1,7 @@
 //! The decision on a shell line: it is allowed only if every command in it is.
 
-use super::command::{as_look, evaluates, unwrapped};
-use super::reachable::Exposed;
+use super::command::{as_read_only, evaluates, unwrapped};
+use super::reachable::Reachable;
 use super::rule::{Rule, Scope, exact_command};
 use super::shell::{self, Command, Line, Word};
 use super::{Gate, Mode, Use, Verdict};
@@ -13,7 +13,7 @@ const DIRECTORY_LIMIT: usize = 16;
 const STREAMS: [&str; 4] = ["/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"];
 
 /// A split line, with the directories that each command might run in.
-pub(crate) struct Placed {
+pub(crate) struct ShellLine {
     text: String,
     line: Line,
     /// Empty where they cannot be known.
@@ -41,8 +41,8 @@ fn destinations(from: &[String], target: &str) -> Vec<String> {
         .collect()
 }
 
-impl Placed {
-    pub(crate) fn new(text: &str, cwd: &str) -> Placed {
+impl ShellLine {
+    pub(crate) fn new(text: &str, cwd: &str) -> ShellLine {
         let line = shell::split(text);
         let (mut anywhere, mut here, mut directories) =
             (vec![cwd.to_owned()], Vec::new(), Vec::new());
@@ -74,7 +74,7 @@ impl Placed {
                 anywhere.clear();
             }
         }
-        Placed {
+        ShellLine {
             text: text.into(),
             line,
             directories,
@@ -88,11 +88,10 @@ impl Placed {
             .zip(self.directories.iter().map(Vec::as_slice))
     }
 
-    pub(crate) fn looks_at_git(&self) -> bool {
-        self.line
-            .commands
-            .iter()
-            .any(|command| as_look(unwrapped(&command.words)).is_some_and(|look| look.is_git))
+    pub(crate) fn has_read_only_git(&self) -> bool {
+        self.line.commands.iter().any(|command| {
+            as_read_only(unwrapped(&command.words)).is_some_and(|read_only| read_only.is_git)
+        })
     }
 
     /// The paths that the decision depends on.
@@ -109,9 +108,9 @@ impl Placed {
                     .into_iter()
                     .flat_map(|target| destinations(from, target)),
             );
-            let looked_at = as_look(unwrapped(&command.words))
+            let looked_at = as_read_only(unwrapped(&command.words))
                 .into_iter()
-                .flat_map(|look| look.paths);
+                .flat_map(|read_only| read_only.paths);
             let redirected = command
                 .redirects
                 .iter()
@@ -163,12 +162,15 @@ impl Placed {
     }
 
     pub(crate) fn decide(&self, gate: &Gate) -> Verdict {
-        let (policy, exposed, named) =
-            (gate.policy, Exposed::of(&self.line), self.named_paths(gate));
+        let (policy, reachable, named) = (
+            gate.policy,
+            Reachable::of(&self.line),
+            self.named_paths(gate),
+        );
         let restricting = |rules: &'_ [Rule]| {
             let by_command = patterns(rules).find(|(_, pattern)| {
                 pattern.is_exactly(&self.text)
-                    || exposed
+                    || reachable
                         .commands
                         .iter()
                         .any(|words| pattern.surely_matches(words))
@@ -191,13 +193,13 @@ impl Placed {
         }
         for (rule, pattern) in patterns(&policy.deny).chain(patterns(&policy.ask)) {
             let expands = || {
-                exposed
+                reachable
                     .commands
                     .iter()
                     .any(|words| pattern.could_match(words))
                     .then_some("an expansion")
             };
-            if let Some(what) = exposed.blind_spot.or_else(expands) {
+            if let Some(what) = reachable.incomplete.or_else(expands) {
                 return Verdict::Ask {
                     reason: format!(
                         "the line has {what}, so it cannot be checked against {}",
@@ -214,14 +216,14 @@ impl Placed {
         {
             return Verdict::Allow;
         }
-        let lack = match self.line.doubt {
-            Some(doubt) => Some(format!(
+        let lack = match self.line.unsupported {
+            Some(unsupported) => Some(format!(
                 "the line has {}, which no rule can vouch for",
-                doubt.what
+                unsupported.what
             )),
             None => self
                 .commands()
-                .find_map(|(command, from)| lacks(gate, command, from)),
+                .find_map(|(command, from)| reason_to_ask(gate, command, from)),
         };
         lack.map_or(Verdict::Allow, |reason| Verdict::Ask {
             reason,
@@ -241,7 +243,7 @@ fn patterns(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &super::rule::Comman
 }
 
 /// What keeps one command from being allowed.
-fn lacks(gate: &Gate, command: &Command, from: &[String]) -> Option<String> {
+fn reason_to_ask(gate: &Gate, command: &Command, from: &[String]) -> Option<String> {
     let may = |word: &str, how: Use| {
         !from.is_empty()
             && from
@@ -274,13 +276,13 @@ fn lacks(gate: &Gate, command: &Command, from: &[String]) -> Option<String> {
         && from
             .iter()
             .all(|directory| gate.permits(directory, Use::Read));
-    let is_free_look = as_look(words).is_some_and(|look| {
-        !(look.shows_content && gate.policy.hides_files())
+    let is_free_read = as_read_only(words).is_some_and(|read_only| {
+        !(read_only.shows_content && gate.policy.hides_files())
             && is_somewhere_readable
-            && look.paths.iter().all(|word| may(word, Use::Read))
+            && read_only.paths.iter().all(|word| may(word, Use::Read))
     });
     let allowed = words.is_empty()
-        || is_free_look
+        || is_free_read
         || cd_target(command).is_some_and(is_free_cd)
         || !evaluates(words) && (by_rule(&command.words) || by_rule(words));
     let shown = command

@@ -14,7 +14,7 @@ mod tests;
 mod verdict;
 
 pub(crate) use gate::{Gate, RealPaths};
-pub(crate) use line::Placed;
+pub(crate) use line::ShellLine;
 pub(crate) use policy::{Mode, Policy};
 pub(crate) use session::{PermissionUpdate, Permissions};
 pub(crate) use verdict::{Access, Use, Verdict};

@@ -109,7 +109,7 @@ impl Policy {
         let mut paths = match access {
             Access::Path(path, _) => vec![path.clone()],
             Access::Shell(_)
-                if self.restricted_paths().next().is_none() && self.trusts_the_shell() =>
+                if self.restricted_paths().next().is_none() && self.allows_any_command() =>
             {
                 return Vec::new();
             }
@@ -143,7 +143,7 @@ impl Policy {
         })
     }
 
-    fn trusts_the_shell(&self) -> bool {
+    fn allows_any_command(&self) -> bool {
         self.mode == Mode::Bypass || whole_tool(&self.allow, &["Bash"]).is_some()
     }
 }

@@ -1,4 +1,4 @@
-use super::command::among;
+use super::command::is_listed;
 use super::shell::{self, Line, Word};
 use crate::prelude::*;
 
@@ -15,38 +15,38 @@ fn is_shell_option(word: &Word) -> bool {
 /// Every command that a line might run, for the rules that restrict: behind wrappers, and inside
 /// `sh -c` and `eval`.
 #[derive(Default)]
-pub(super) struct Exposed {
+pub(super) struct Reachable {
     pub commands: Vec<Vec<Word>>,
     /// Why there may be more.
-    pub blind_spot: Option<&'static str>,
+    pub incomplete: Option<&'static str>,
 }
 
-impl Exposed {
+impl Reachable {
     /// Bounds the work on a line with very many wrappers.
     const LIMIT: usize = 1 << 16;
 
-    pub(super) fn of(line: &Line) -> Exposed {
-        let mut exposed = Exposed::default();
-        exposed.add_line(line, 0, &mut 0);
-        exposed
+    pub(super) fn of(line: &Line) -> Reachable {
+        let mut reachable = Reachable::default();
+        reachable.add_line(line, 0, &mut 0);
+        reachable
     }
 
     fn add_line(&mut self, line: &Line, depth: u32, words_seen: &mut usize) {
-        self.blind_spot = self.blind_spot.or(line
-            .doubt
-            .filter(|doubt| doubt.hides_commands)
-            .map(|doubt| doubt.what));
+        self.incomplete = self.incomplete.or(line
+            .unsupported
+            .filter(|unsupported| unsupported.hides_commands)
+            .map(|unsupported| unsupported.what));
         for words in line
             .commands
             .iter()
             .map(|command| &command.words)
             .filter(|words| !words.is_empty())
         {
-            let is_wrapped = among(WRAPPERS, crate::util::path::file_name(&words[0].text));
+            let is_wrapped = is_listed(WRAPPERS, crate::util::path::file_name(&words[0].text));
             for start in 0..if is_wrapped { words.len() } else { 1 } {
                 *words_seen += words.len() - start;
-                if *words_seen > Exposed::LIMIT || depth > 8 {
-                    return self.blind_spot = Some("too many words");
+                if *words_seen > Reachable::LIMIT || depth > 8 {
+                    return self.incomplete = Some("too many words");
                 }
                 // A `find` pattern is not a program, and an option's value is not one either.
                 let is_pattern = start > 0
@@ -108,10 +108,10 @@ impl Exposed {
                 arguments.iter().map(|word| attached(&word.text)).collect()
             }
             "source" | "." if operands().take(1).any(is_a_stream) => {
-                return self.blind_spot = Some(FROM_ELSEWHERE);
+                return self.incomplete = Some(FROM_ELSEWHERE);
             }
             _ if program == "trap"
-                || (among("flock script", program) || SHELLS.contains(&program))
+                || (is_listed("flock script", program) || SHELLS.contains(&program))
                     && has_option('c') =>
             {
                 operands().map(|word| word.text.clone()).collect()
@@ -120,14 +120,14 @@ impl Exposed {
                 && (has_option('s')
                     || operands().all(|word| !word.literal || is_a_stream(word))) =>
             {
-                return self.blind_spot = Some(FROM_ELSEWHERE);
+                return self.incomplete = Some(FROM_ELSEWHERE);
             }
             _ => return,
         };
         if arguments.iter().any(|word| !word.literal)
             || scripts.iter().any(|script| script.starts_with("{}"))
         {
-            self.blind_spot = Some("code that is put together as it runs");
+            self.incomplete = Some("code that is put together as it runs");
         }
         scripts
             .iter()
@@ -139,7 +139,7 @@ impl Exposed {
 fn without_git_options(words: &[Word]) -> Vec<Word> {
     let mut rest = &words[1..];
     while let Some(option) = rest.first().filter(|word| word.text.starts_with('-')) {
-        let takes_value = among("-C -c --git-dir --work-tree --namespace", &option.text);
+        let takes_value = is_listed("-C -c --git-dir --work-tree --namespace", &option.text);
         rest = rest.get(1 + usize::from(takes_value)..).unwrap_or_default();
     }
     [&words[..1], rest].concat()

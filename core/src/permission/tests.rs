@@ -57,7 +57,7 @@ fn assert_lines(policy: &Policy, expected: char, lines: &[&str]) {
             letter(verdict(
                 policy,
                 "Bash",
-                &Access::Shell(Placed::new(line, "/p"))
+                &Access::Shell(ShellLine::new(line, "/p"))
             )),
             expected,
             "{line}"
@@ -264,7 +264,7 @@ fn the_rule_that_a_question_offers_allows_that_line_alone() {
         } = verdict(
             &policy(Mode::Default, "", ""),
             "Bash",
-            &Access::Shell(Placed::new(line, "/p")),
+            &Access::Shell(ShellLine::new(line, "/p")),
         )
         else {
             panic!("{line} was not asked");

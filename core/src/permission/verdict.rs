@@ -1,4 +1,4 @@
-use super::Placed;
+use super::ShellLine;
 use super::rule::Rule;
 use crate::prelude::*;
 
@@ -7,7 +7,7 @@ pub(crate) enum Access {
     /// Nothing outside the session. The value is what a rule may name in parentheses.
     Free(Option<String>),
     Path(String, Use),
-    Shell(Placed),
+    Shell(ShellLine),
     /// An MCP tool, with the other names that a rule may know it by.
     External(Vec<String>),
 }

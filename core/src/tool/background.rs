@@ -94,7 +94,7 @@ impl Background {
     pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: &Wake) {
         for task in self.tasks.values_mut() {
             match task.file {
-                _ if task.child == Some(id) => task.hear(scheduler, wake),
+                _ if task.child == Some(id) => task.handle_child(scheduler, wake),
                 File::Gathering(timer) if timer == id => task.save(scheduler),
                 File::Writing { op, is_behind } if op == id => {
                     task.file = if is_behind {
@@ -110,7 +110,7 @@ impl Background {
 }
 
 impl Task {
-    fn hear(&mut self, scheduler: &mut Scheduler, wake: &Wake) {
+    fn handle_child(&mut self, scheduler: &mut Scheduler, wake: &Wake) {
         match wake {
             Wake::Output(_, bytes) => self.output.push(bytes),
             Wake::Exited(status) => self

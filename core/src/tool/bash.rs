@@ -3,7 +3,7 @@
 use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, input, object};
 use crate::frame::{Preview, ToolOutput};
 use crate::io::{Id, Op, Outcome, Returned, Spawn};
-use crate::permission::{Access, Mode, Placed};
+use crate::permission::{Access, Mode, ShellLine};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::Clipped;
@@ -15,7 +15,7 @@ pub(super) const OUTPUT_BYTES: usize = 30_000;
 const COMMAND_BYTES: usize = 131_000;
 /// A repository's own configuration can name programs to run. This keeps git from taking it from
 /// files in a checkout.
-const WARY_GIT: &str = "'safe.bareRepository=explicit' 'core.fsmonitor=false'";
+const SAFE_GIT_CONFIG: &str = "'safe.bareRepository=explicit' 'core.fsmonitor=false'";
 
 pub(super) static BASH: Tool = Tool {
     name: "Bash",
@@ -45,13 +45,13 @@ pub(super) static BASH: Tool = Tool {
                 "The command must have 1 to {COMMAND_BYTES} bytes, and no NUL. Write a longer one to a file."
             ));
         }
-        let line = Placed::new(&input.command, &policy.cwd);
-        let is_wary = line.looks_at_git() && policy.mode != Mode::Bypass;
+        let line = ShellLine::new(&input.command, &policy.cwd);
+        let hardens_git = line.has_read_only_git() && policy.mode != Mode::Bypass;
         Plan::new(
             Access::Shell(line),
             Bash {
                 input,
-                is_wary,
+                hardens_git,
                 output: Clipped::new(OUTPUT_BYTES),
                 stage: Stage::Preparing,
             },
@@ -68,7 +68,7 @@ struct Input {
 
 struct Bash {
     input: Input,
-    is_wary: bool,
+    hardens_git: bool,
     output: Clipped,
     stage: Stage,
 }
@@ -98,10 +98,10 @@ impl Bash {
         );
         // The gate has judged each `cd` without it.
         spawn.unset.push("CDPATH".into());
-        if self.is_wary {
+        if self.hardens_git {
             spawn
                 .env
-                .push(("GIT_CONFIG_PARAMETERS".into(), WARY_GIT.into()));
+                .push(("GIT_CONFIG_PARAMETERS".into(), SAFE_GIT_CONFIG.into()));
         }
         spawn.sandbox = cx.policy().sandbox();
         if let (Some(_), Some(scratch)) = (&spawn.sandbox, &cx.policy().scratch) {

@@ -101,7 +101,12 @@ struct Grep {
 
 impl Job for Grep {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        let globs = self.input.glob.as_deref().map(readings).unwrap_or_default();
+        let globs = self
+            .input
+            .glob
+            .as_deref()
+            .map(split_globs)
+            .unwrap_or_default();
         let file_type = self.input.file_type.clone().filter(|name| !name.is_empty());
         cx.start(Op::Walk {
             root: cx.real_path(&self.root),
@@ -129,7 +134,7 @@ impl Job for Grep {
 }
 
 /// Models write several globs with spaces or commas between them, and one glob may hold either.
-fn readings(globs: &str) -> Vec<String> {
+fn split_globs(globs: &str) -> Vec<String> {
     let words = globs
         .split_whitespace()
         .flat_map(|word| word.split(move |c| c == ',' && !word.contains('{')));

@@ -35,7 +35,7 @@ impl CommandPattern {
         let spaced = spaced.replace("\\*", STAR).replace('\u{a0}', " ");
         let line = shell::split(&spaced);
         let text = match line.commands.as_slice() {
-            [command] if line.doubt.is_none() && command.redirects.is_empty() => {
+            [command] if line.unsupported.is_none() && command.redirects.is_empty() => {
                 render(&command.words)
             }
             _ => spaced,

@@ -23,7 +23,7 @@ pub(crate) struct PathPattern {
     pub anchor: String,
     glob: String,
     /// For a rule that restricts: a directory, and a glob that holds at any depth under it.
-    floating: Option<(String, String)>,
+    wider: Option<(String, String)>,
 }
 
 impl PathPattern {
@@ -52,7 +52,7 @@ impl PathPattern {
             let glob = format!("**/{}", parts.concat());
             return Ok(PathPattern {
                 anchor: directory.into(),
-                floating: Some(("/".into(), glob.clone())),
+                wider: Some(("/".into(), glob.clone())),
                 glob,
             });
         }
@@ -60,7 +60,7 @@ impl PathPattern {
             .iter()
             .take_while(|part| !part.contains(['*', '?', '[', '{', '\\']))
             .count();
-        let floating = match content.strip_prefix('/') {
+        let wider = match content.strip_prefix('/') {
             _ if parts.contains(&"..") => None,
             // One slash means the project, but whoever denies /etc/** means the root.
             Some(_) if !content.starts_with("//") => Some(("/".into(), parts.join("/"))),
@@ -70,7 +70,7 @@ impl PathPattern {
         Ok(PathPattern {
             anchor,
             glob: parts[literal..].join("/"),
-            floating,
+            wider,
         })
     }
 
@@ -84,7 +84,7 @@ impl PathPattern {
         self.matches(path)
             || covers(real_anchor, &self.glob, path)
             || self
-                .floating
+                .wider
                 .iter()
                 .any(|(under, glob)| covers(under, glob, path))
     }

@@ -21,7 +21,7 @@ impl Splitter<'_> {
             if self.eat("#") {
                 self.rest = &self.rest[self.rest.find('\n').unwrap_or(self.rest.len())..];
             } else if self.eat("\n") {
-                self.document_bodies();
+                self.here_document_bodies();
                 plain |= previous.is_some() && !after_and;
                 previous = previous.filter(|_| after_and);
             } else if self.eat("&&") {
@@ -34,16 +34,19 @@ impl Splitter<'_> {
                 if nested {
                     return;
                 }
-                self.found.doubt("a parenthesis that closes nothing", true);
+                self.found
+                    .unsupported("a parenthesis that closes nothing", true);
             } else if self.eat("(") {
                 if self.rest.starts_with('(') || previous.is_some() && !after_and {
-                    self.found.doubt("arithmetic, an array or a function", true);
+                    self.found
+                        .unsupported("arithmetic, an array or a function", true);
                 }
                 self.nested_list();
                 (plain, previous, after_and) = (false, None, false);
             } else if self.rest.is_empty() {
                 if nested {
-                    self.found.doubt("a parenthesis that is not closed", true);
+                    self.found
+                        .unsupported("a parenthesis that is not closed", true);
                 }
                 return;
             } else {
@@ -59,16 +62,16 @@ impl Splitter<'_> {
     }
 
     pub(super) fn nested_list(&mut self) {
-        let outer = core::mem::take(&mut self.documents);
+        let outer = core::mem::take(&mut self.here_documents);
         let before = self.rest;
         self.deeper(|inner| inner.list(true));
-        if !self.documents.is_empty()
+        if !self.here_documents.is_empty()
             || !outer.is_empty() && before[..before.len() - self.rest.len()].contains('\n')
         {
             self.found
-                .doubt("a here-document that crosses a parenthesis", true);
+                .unsupported("a here-document that crosses a parenthesis", true);
         }
-        self.documents = outer;
+        self.here_documents = outer;
     }
 
     fn command(&mut self) -> Command {
@@ -85,14 +88,16 @@ impl Splitter<'_> {
             let source = start[..start.len() - self.rest.len()].replace("\\\n", "");
             match &*source {
                 _ if source.starts_with('{') && self.rest.starts_with(['<', '>']) => {
-                    self.found.doubt("a named descriptor", false)
+                    self.found.unsupported("a named descriptor", false)
                 }
                 _ if !command.words.is_empty() => command.words.push(word),
-                keyword if KEYWORDS.contains(&keyword) => {
-                    self.found.doubt("a control structure", keyword == "coproc")
+                keyword if KEYWORDS.contains(&keyword) => self
+                    .found
+                    .unsupported("a control structure", keyword == "coproc"),
+                "case" | "select" | "function" => {
+                    self.found.unsupported("a control structure", true)
                 }
-                "case" | "select" | "function" => self.found.doubt("a control structure", true),
-                source if is_assignment(source) => self.found.doubt(
+                source if is_assignment(source) => self.found.unsupported(
                     "an assignment",
                     source
                         .split('=')
@@ -101,7 +106,7 @@ impl Splitter<'_> {
                 ),
                 source => {
                     if matches!(source, "for" | "[[") {
-                        self.found.doubt("a control structure", false);
+                        self.found.unsupported("a control structure", false);
                     }
                     command.words.push(Word {
                         literal: word.literal || matches!(source, "[" | "[["),

@@ -1,25 +1,25 @@
 //! Splits a line of bash into the simple commands that it would run.
 //!
 //! The splitter vouches only for what it reads fully. For anything else it still gathers the
-//! commands that it can see, for the deny rules, and records a [`Doubt`].
+//! commands that it can see, for the deny rules, and records a [`Unsupported`].
 
 mod list;
 mod redirect;
 mod word;
 
 use crate::prelude::*;
-use redirect::Document;
+use redirect::HereDocument;
 
 const DEPTH_LIMIT: usize = 32;
 
 #[derive(Debug, Default)]
 pub(super) struct Line {
     pub commands: Vec<Command>,
-    pub doubt: Option<Doubt>,
+    pub unsupported: Option<Unsupported>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Doubt {
+pub(super) struct Unsupported {
     pub what: &'static str,
     /// Whether there may be commands that are not in the list.
     pub hides_commands: bool,
@@ -54,22 +54,22 @@ pub(super) fn split(line: &str) -> Line {
         rest: line,
         found: &mut found,
         depth: 0,
-        documents: Vec::new(),
+        here_documents: Vec::new(),
     }
     .list(false);
     if line.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
-        found.doubt("a control character", false);
+        found.unsupported("a control character", false);
     }
     found
 }
 
 impl Line {
-    fn doubt(&mut self, what: &'static str, hides_commands: bool) {
+    fn unsupported(&mut self, what: &'static str, hides_commands: bool) {
         if self
-            .doubt
-            .is_none_or(|doubt| hides_commands && !doubt.hides_commands)
+            .unsupported
+            .is_none_or(|unsupported| hides_commands && !unsupported.hides_commands)
         {
-            self.doubt = Some(Doubt {
+            self.unsupported = Some(Unsupported {
                 what,
                 hides_commands,
             });
@@ -81,7 +81,7 @@ struct Splitter<'a> {
     rest: &'a str,
     found: &'a mut Line,
     depth: usize,
-    documents: Vec<Document>,
+    here_documents: Vec<HereDocument>,
 }
 
 fn is_name(text: &str) -> bool {
@@ -120,7 +120,7 @@ impl<'a> Splitter<'a> {
     fn deeper(&mut self, read: impl FnOnce(&mut Self)) {
         if self.depth == DEPTH_LIMIT {
             self.rest = "";
-            return self.found.doubt("nesting over 32 levels", true);
+            return self.found.unsupported("nesting over 32 levels", true);
         }
         self.depth += 1;
         read(self);
@@ -133,7 +133,7 @@ impl<'a> Splitter<'a> {
             rest: text,
             found: self.found,
             depth: self.depth,
-            documents: Vec::new(),
+            here_documents: Vec::new(),
         }
         .deeper(|inner| read(inner));
     }

@@ -2,7 +2,7 @@ use super::{Command, Redirect, Splitter, Word};
 use crate::prelude::*;
 
 /// A here-document whose body starts after the next newline.
-pub(super) struct Document {
+pub(super) struct HereDocument {
     delimiter: String,
     expands: bool,
     strips_tabs: bool,
@@ -25,12 +25,13 @@ impl Splitter<'_> {
         };
         self.rest = &after_number[operator.len()..];
         if self.rest.starts_with("\\\n") {
-            self.found.doubt("an operator broken over two lines", true);
+            self.found
+                .unsupported("an operator broken over two lines", true);
         }
         self.skip_blanks();
         let start = self.rest;
         let Some(target) = self.word() else {
-            self.found.doubt("a redirect with no target", true);
+            self.found.unsupported("a redirect with no target", true);
             return true;
         };
         let source = &start[..start.len() - self.rest.len()];
@@ -40,10 +41,10 @@ impl Splitter<'_> {
             "<<<" => {}
             "<<" | "<<-" => {
                 if !target.literal || source.contains('\n') {
-                    self.found.doubt("an unusual here-document", true);
+                    self.found.unsupported("an unusual here-document", true);
                 }
                 let expands = !source.contains(['\'', '"', '\\']);
-                self.documents.push(Document {
+                self.here_documents.push(HereDocument {
                     delimiter: target.text,
                     expands,
                     strips_tabs: operator == "<<-",
@@ -57,7 +58,7 @@ impl Splitter<'_> {
                         .chars()
                         .all(|c| c.is_alphanumeric() || "/._-".contains(c)) =>
             {
-                self.found.doubt("an unusual redirect", true);
+                self.found.unsupported("an unusual redirect", true);
             }
             _ => command.redirects.push(Redirect {
                 target,
@@ -67,8 +68,8 @@ impl Splitter<'_> {
         true
     }
 
-    pub(super) fn document_bodies(&mut self) {
-        for document in core::mem::take(&mut self.documents) {
+    pub(super) fn here_document_bodies(&mut self) {
+        for document in core::mem::take(&mut self.here_documents) {
             let (start, mut length) = (self.rest, 0);
             while !self.rest.is_empty() {
                 let (line, rest) = self.rest.split_once('\n').unwrap_or((self.rest, ""));
@@ -86,7 +87,7 @@ impl Splitter<'_> {
                 if document.expands && line.ends_with('\\')
                     || self.depth > 0 && line.starts_with(&document.delimiter)
                 {
-                    self.found.doubt("an unusual here-document", true);
+                    self.found.unsupported("an unusual here-document", true);
                 }
                 length = start.len() - rest.len();
             }

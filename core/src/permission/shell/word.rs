@@ -32,7 +32,7 @@ impl Splitter<'_> {
                 Some('\\') => word.text.push(self.take().unwrap_or('\\')),
                 Some('\'') => match self.until('\'') {
                     Some(text) => word.text.push_str(text),
-                    None => self.found.doubt("a quote that is not closed", true),
+                    None => self.found.unsupported("a quote that is not closed", true),
                 },
                 Some('"') => self.quoted(&mut word, Some('"')),
                 Some('`') => self.backquoted(&mut word, at),
@@ -70,7 +70,7 @@ impl Splitter<'_> {
             let at = self.rest;
             match self.take() {
                 c if c == end => return,
-                None => return self.found.doubt("a quote that is not closed", true),
+                None => return self.found.unsupported("a quote that is not closed", true),
                 Some('\\') if self.eat("\n") => {}
                 Some('\\') if self.rest.starts_with(['$', '`', '"', '\\']) => {
                     word.text.extend(self.take())
@@ -86,11 +86,14 @@ impl Splitter<'_> {
         match self.until('`') {
             Some(inside) => {
                 if inside.contains('\\') {
-                    self.found.doubt("a backslash inside backquotes", true);
+                    self.found
+                        .unsupported("a backslash inside backquotes", true);
                 }
                 self.within(inside, |inner| inner.list(false));
             }
-            None => self.found.doubt("a backquote that is not closed", true),
+            None => self
+                .found
+                .unsupported("a backquote that is not closed", true),
         }
         self.expanded(word, at);
     }
@@ -112,19 +115,19 @@ impl Splitter<'_> {
                     .match_indices(':')
                     .any(|(colon, _)| !inside[colon + 1..].starts_with(['-', '=', '+', '?']));
                 if !is_name(inside) {
-                    self.found.doubt(
+                    self.found.unsupported(
                         "a parameter expansion",
                         has_offset || inside.starts_with([' ', '\t', '|']),
                     );
                 }
             }
-            Some(None) => self.found.doubt("a parameter expansion", true),
+            Some(None) => self.found.unsupported("a parameter expansion", true),
             None if self.rest.starts_with("((") || self.rest.starts_with('[') => {
-                self.found.doubt("arithmetic", true)
+                self.found.unsupported("arithmetic", true)
             }
-            None if self.rest.starts_with("\\\n") => {
-                self.found.doubt("an expansion broken over two lines", true)
-            }
+            None if self.rest.starts_with("\\\n") => self
+                .found
+                .unsupported("an expansion broken over two lines", true),
             None if self.eat("(") => self.nested_list(),
             None if self.eat("$")
                 || self
