@@ -1,5 +1,42 @@
-//! The permission gate: a pure function from a call, the rules and some resolved paths to a verdict
-//! with its reason.
+//! The permission gate, which stands between a tool call that the model asks for and its running.
+//!
+//! The model is not trusted: whatever it has read, in a file or a tool's output, can steer it. So
+//! the gate judges what a call would touch, and never what the model says of it. It is a pure
+//! function, and every verdict but [`Verdict::Allow`] carries its reason.
+//!
+//! # How a call is judged
+//!
+//! 1. The tool turns the model's input into an [`Access`]: a path, a shell line, or a name.
+//! 2. [`Policy::paths`] lists the paths that the verdict depends on, and the kernel has the runtime
+//!    follow their symlinks. The answers are the [`RealPaths`].
+//! 3. [`Gate::decide`] gives the [`Verdict`]: deny, ask or allow. Putting the question to someone,
+//!    or refusing where nobody can answer, is the kernel's job.
+//!
+//! # What holds throughout
+//!
+//! - **Deny, then ask, then allow.** A rule that *restricts*, which is a deny or an ask rule, beats
+//!   every allow rule and every [`Mode`].
+//! - **Restrictions are read widely, and allowances narrowly.** A denied `rm` is found in
+//!   `sudo /bin/rm`; an allowed `ls` does not cover `./ls`. Misreading a rule then costs a
+//!   question or a refusal, and does not run what the user forbade.
+//! - **What cannot be checked is asked.** That goes for a path that was not resolved, and for shell
+//!   syntax that the splitter does not follow.
+//! - **A path is judged by where it leads**, so a symlink is no way out of a directory.
+//!
+//! Rules are not a sandbox. They judge a line's words, and an allowed `make` can do anything that
+//! the user can. [`Policy::sandbox`] is what has the OS confine a command.
+//!
+//! # Where things are
+//!
+//! | module | job |
+//! |---|---|
+//! | [`rule`] | the syntax of rules, and what each matches |
+//! | [`policy`], [`session`] | the mode and the rules; how a running session changes them |
+//! | [`verdict`], [`gate`] | what the gate is asked and what it answers; the decision |
+//! | [`shell`] | splits a line of bash into simple commands |
+//! | [`command`] | what an allowance must know of programs: which only read, which do more |
+//! | [`reachable`] | what a restriction must know of programs: which run other programs |
+//! | [`mod@line`] | the decision on a shell line, from the three above |
 
 mod command;
 mod gate;

@@ -1,20 +1,33 @@
-use super::rule::{PathPattern, Rule, Scope};
-use super::{Access, Gate, RealPaths, Use};
+//! What the user has permitted: a mode, three lists of rules, and the working directories.
+//!
+//! The settings build a [`Policy`], and a session's [`Permissions`](super::Permissions) amend it.
+//! It answers what can be answered without the file system; the [`Gate`](super::Gate) does the
+//! rest.
+
+use super::rule::{PathPattern, Rule, path_rules, whole_tool};
+use super::{Access, Use};
 use crate::frame::Error;
 use crate::io::Sandbox;
 use crate::prelude::*;
 
+/// What runs without an allow rule. Deny and ask rules hold in every mode.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) enum Mode {
+    /// Reading in the working directories. The rest is asked.
     #[default]
     Default,
+    /// Editing there too, except for the files that could widen what later calls may do.
     AcceptEdits,
+    /// As `Default`, and every edit is asked, whatever the allow rules say.
     Plan,
+    /// As `Default`, but the kernel turns each question into a denial.
     DontAsk,
+    /// Everything.
     Bypass,
 }
 
 impl Mode {
+    /// Claude Code's spellings. Where a mode has two, the first is the one that is shown.
     const NAMES: [(&str, Mode); 6] = [
         ("default", Mode::Default),
         ("acceptEdits", Mode::AcceptEdits),
@@ -25,18 +38,16 @@ impl Mode {
     ];
 
     pub(crate) fn parse(name: &str) -> Result<Mode, Error> {
-        let unknown = || {
-            Error::invalid(format!(
-                "there is no permission mode {name}: choose default, acceptEdits, plan, dontAsk or bypassPermissions"
-            ))
-        };
-        Mode::NAMES
-            .iter()
-            .find(|(known, _)| *known == name)
-            .map(|(_, mode)| *mode)
-            .ok_or_else(unknown)
+        match Mode::NAMES.iter().find(|(known, _)| *known == name) {
+            Some((_, mode)) => Ok(*mode),
+            None => Err(Error::invalid(format!(
+                "there is no permission mode {name}: choose default, acceptEdits, plan, dontAsk \
+                 or bypassPermissions"
+            ))),
+        }
     }
 
+    /// The spelling for journals and hosts.
     pub(crate) fn name(self) -> &'static str {
         Mode::NAMES
             .iter()
@@ -45,19 +56,27 @@ impl Mode {
     }
 }
 
+/// All that the gate judges a call by, besides where its paths lead.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {
+    /// Decides what no rule covers.
     pub mode: Mode,
     /// Whether the session may switch to `bypassPermissions` later.
     pub may_bypass: bool,
+    /// What runs without a question, unless one of the next two lists covers it.
     pub allow: Vec<Rule>,
+    /// What always needs approval.
     pub ask: Vec<Rule>,
+    /// What never runs.
     pub deny: Vec<Rule>,
-    /// The session's directory, and the other working directories, with their symlinks followed.
+    /// The session's directory, with its symlinks followed. Relative paths start here.
     pub cwd: String,
+    /// The working directories besides `cwd`. They are compared with real paths as they stand.
     pub directories: Vec<String>,
-    /// Where background commands leave their output. It may be read.
+    /// A private directory, for the output of background commands and the temporary files of
+    /// confined ones. It may be read. `None` until one is needed.
     pub scratch: Option<String>,
+    /// What `~` stands for, if `HOME` is set.
     pub home: Option<String>,
     /// Whether the OS confines shell commands.
     pub sandboxed: bool,
@@ -65,64 +84,27 @@ pub(crate) struct Policy {
     pub has_network: bool,
 }
 
-pub(super) fn path_rules(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &PathPattern)> {
-    rules.iter().filter_map(|rule| {
-        if let Scope::Path(pattern) = &rule.scope {
-            Some((rule, pattern))
-        } else {
-            None
-        }
-    })
-}
-
-pub(super) fn whole_tool<'a>(rules: &'a [Rule], names: &[&str]) -> Option<&'a Rule> {
-    rules
-        .iter()
-        .find(|rule| matches!(rule.scope, Scope::Everything) && rule.names(names))
-}
-
 impl Policy {
-    pub(super) fn restricted_paths(&self) -> impl Iterator<Item = (&Rule, &PathPattern)> {
-        path_rules(&self.deny).chain(path_rules(&self.ask))
-    }
-
-    pub(super) fn restricts_whole(&self, tool: &str) -> bool {
-        whole_tool(&self.deny, &[tool])
-            .or(whole_tool(&self.ask, &[tool]))
-            .is_some()
-    }
-
-    pub(super) fn hides_files(&self) -> bool {
-        self.restricts_whole("Read")
-            || self
-                .restricted_paths()
-                .any(|(rule, _)| Use::Read.is_restricted_by(rule))
-    }
-
-    /// A tool that is denied outright is not offered to the model.
+    /// Whether the tool with these names is denied outright, and so is not offered to the model.
     pub(crate) fn hides(&self, names: &[&str]) -> bool {
         whole_tool(&self.deny, names).is_some()
     }
 
-    /// The paths that must be resolved before [`Gate::decide`].
+    /// The paths that must be resolved before [`Gate::decide`](super::Gate::decide).
     pub(crate) fn paths(&self, access: &Access) -> Vec<String> {
         let mut paths = match access {
-            Access::Path(path, _) => vec![path.clone()],
-            Access::Shell(_)
-                if self.restricted_paths().next().is_none() && self.allows_any_command() =>
-            {
+            Access::Free(_) | Access::External(_) => return Vec::new(),
+            // No path could change the verdict, so the call need not wait for the file system.
+            Access::Shell(_) if !self.restricts_paths() && self.allows_whole(&["Bash"]) => {
                 return Vec::new();
             }
-            Access::Shell(line) => line.paths(&Gate {
-                policy: self,
-                real: &RealPaths::new(),
-            }),
-            Access::Free(_) | Access::External(_) => return Vec::new(),
+            Access::Shell(line) => line.paths(self),
+            Access::Path(path, _) => vec![path.clone()],
         };
-        paths.extend(
-            self.restricted_paths()
-                .map(|(_, pattern)| pattern.anchor.clone()),
-        );
+        // A rule may name a directory through a symlink, and a call by its real name.
+        for (_, pattern) in self.restricted_paths() {
+            paths.push(pattern.anchor.clone());
+        }
         paths.sort();
         paths.dedup();
         paths
@@ -130,20 +112,48 @@ impl Policy {
 
     /// What a shell command is confined to, if it is confined.
     pub(crate) fn sandbox(&self) -> Option<Sandbox> {
-        let writable = self
-            .directories
-            .iter()
-            .chain([&self.cwd])
-            .chain(&self.scratch)
-            .cloned()
-            .chain(["/dev/null".into()]);
-        self.sandboxed.then(|| Sandbox {
-            writable: writable.collect(),
+        if !self.sandboxed {
+            return None;
+        }
+        let mut writable: Vec<String> = self.working_directories().cloned().collect();
+        writable.extend(self.scratch.clone());
+        writable.push("/dev/null".into());
+        Some(Sandbox {
+            writable,
             network: self.has_network,
         })
     }
 
-    fn allows_any_command(&self) -> bool {
-        self.mode == Mode::Bypass || whole_tool(&self.allow, &["Bash"]).is_some()
+    /// Where reading needs no rule.
+    pub(super) fn working_directories(&self) -> impl Iterator<Item = &String> {
+        self.directories.iter().chain([&self.cwd])
+    }
+
+    /// Whether the mode or a rule allows any call of the tool with these names. The caller must
+    /// have looked at the restrictions.
+    pub(super) fn allows_whole(&self, names: &[&str]) -> bool {
+        self.mode == Mode::Bypass || whole_tool(&self.allow, names).is_some()
+    }
+
+    /// Whether a deny or an ask rule covers every call of a tool.
+    pub(super) fn restricts_whole(&self, tool: &str) -> bool {
+        whole_tool(&self.deny, &[tool]).is_some() || whole_tool(&self.ask, &[tool]).is_some()
+    }
+
+    /// Whether any deny or ask rule is about a path. If none is, much work can be skipped.
+    pub(super) fn restricts_paths(&self) -> bool {
+        self.restricted_paths().next().is_some()
+    }
+
+    /// Whether there may be a file whose contents the model must not see unasked.
+    pub(super) fn hides_files(&self) -> bool {
+        self.restricts_whole("Read")
+            || self
+                .restricted_paths()
+                .any(|(rule, _)| Use::Read.is_restricted_by(rule))
+    }
+
+    fn restricted_paths(&self) -> impl Iterator<Item = (&Rule, &PathPattern)> {
+        path_rules(&self.deny).chain(path_rules(&self.ask))
     }
 }

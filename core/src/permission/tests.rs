@@ -1,3 +1,5 @@
+//! The gate's verdicts, from rules as a user writes them to calls as a model makes them.
+
 use super::rule::{Base, Rule, split_list};
 use super::*;
 use crate::prelude::*;
@@ -5,6 +7,7 @@ use crate::util::path;
 
 const TOOLS: &[&str] = &["Read", "Edit", "Write", "Glob", "Grep", "Bash", "Agent"];
 
+/// The policy of a session in `/p`, with rules as `--allowed-tools` takes them.
 fn policy(mode: Mode, allow: &str, deny: &str) -> Policy {
     let base = Base {
         directory: "/p",
@@ -42,6 +45,7 @@ fn verdict(policy: &Policy, tool: &str, access: &Access) -> Verdict {
     .decide(tool, access)
 }
 
+/// `y` for allow, `?` for ask and `n` for deny.
 fn letter(verdict: Verdict) -> char {
     match verdict {
         Verdict::Allow => 'y',

@@ -1,52 +1,45 @@
+//! What the gate is asked, an [`Access`], and what it answers, a [`Verdict`].
+
 use super::ShellLine;
 use super::rule::Rule;
 use crate::prelude::*;
 
-/// What a call would touch.
+/// What a call would touch. Besides the tool's name, this is all that the gate knows of a call.
 pub(crate) enum Access {
-    /// Nothing outside the session. The value is what a rule may name in parentheses.
+    /// Nothing outside the session, so it runs unless a rule restricts it. The value is what a rule
+    /// may name in parentheses, as in `Agent(reviewer)`.
     Free(Option<String>),
+    /// A file, or a directory to search. The path is absolute, and its symlinks are not followed.
     Path(String, Use),
+    /// Whatever the commands of a line of bash touch.
     Shell(ShellLine),
-    /// An MCP tool, with the other names that a rule may know it by.
+    /// An MCP tool, with the other names that a rule may know it by. What it touches cannot be
+    /// known, so it is asked unless the whole tool is allowed.
     External(Vec<String>),
 }
 
+/// What is done with a path.
+///
+/// A path rule is about the use, and not about the one tool that it names: `Read(.env)` holds for
+/// `Grep` and for `cat < .env` too.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Use {
+    /// Its contents, or the names under it, reach the model.
     Read,
+    /// It is created, changed or replaced.
     Write,
 }
 
-#[derive(Debug, PartialEq)]
-pub(crate) enum Verdict {
-    Allow,
-    /// `rule` would allow the same call from now on. A question that a rule demands has none.
-    Ask {
-        reason: String,
-        rule: Option<String>,
-    },
-    Deny {
-        reason: String,
-    },
-}
-
-impl Verdict {
-    pub(super) fn denied_by(rule: &str) -> Verdict {
-        Verdict::Deny {
-            reason: format!("the rule {rule} denies it"),
-        }
-    }
-
-    pub(super) fn asked_by(rule: &str) -> Verdict {
-        Verdict::Ask {
-            reason: format!("the rule {rule} asks first"),
-            rule: None,
-        }
-    }
-}
-
 impl Use {
+    /// The tool whose name stands for this use as a whole, and in a rule that a question offers.
+    pub(super) fn main_tool(self) -> &'static str {
+        match self {
+            Use::Read => "Read",
+            Use::Write => "Edit",
+        }
+    }
+
+    /// The tools whose path rules are about this use.
     fn tools(self) -> &'static [&'static str] {
         match self {
             Use::Read => &["Read", "Glob", "Grep"],
@@ -54,13 +47,46 @@ impl Use {
         }
     }
 
-    /// What may not be read may not be written.
+    /// What may not be read may not be written: whether an edit matches tells what a file holds.
     pub(super) fn is_restricted_by(self, rule: &Rule) -> bool {
         rule.names(Use::Read.tools()) || rule.names(self.tools())
     }
 
-    /// What may be written may be read.
+    /// What may be written may be read, since an edit starts from what is there.
     pub(super) fn is_allowed_by(self, rule: &Rule) -> bool {
         rule.names(Use::Write.tools()) || rule.names(self.tools())
+    }
+}
+
+/// The gate's answer. A `reason` is a clause, to go into a sentence for a person or the model.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Verdict {
+    /// The call runs without a question.
+    Allow,
+    /// The call runs only if someone approves it.
+    Ask {
+        reason: String,
+        /// A rule that would allow the same call from now on, to offer with the question.
+        ///
+        /// `None` where no allow rule could help, because a restriction or plan mode demands the
+        /// question. A hook's approval does not settle such a question either.
+        rule: Option<String>,
+    },
+    /// The call does not run, whatever a person, a host or a hook says.
+    Deny { reason: String },
+}
+
+impl Verdict {
+    pub(super) fn denied_by(rule: &Rule) -> Verdict {
+        Verdict::Deny {
+            reason: format!("the rule {} denies it", rule.text),
+        }
+    }
+
+    pub(super) fn asked_by(rule: &Rule) -> Verdict {
+        Verdict::Ask {
+            reason: format!("the rule {} asks first", rule.text),
+            rule: None,
+        }
     }
 }

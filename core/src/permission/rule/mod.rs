@@ -1,4 +1,11 @@
 //! Claude Code's rule syntax: `Tool`, `Bash(git status:*)`, `Read(./x/**)`, `mcp__server`.
+//!
+//! A [`Rule`] does not know whether it allows or restricts: that is the list of the
+//! [`Policy`](super::Policy) that it is in. So each pattern has a narrow way to match and a wide
+//! one, and the gate chooses.
+//!
+//! A rule that looks like a mistake is an error. A deny rule that silently matched nothing would
+//! leave its author believing in a protection that is not there.
 
 mod command;
 mod path;
@@ -8,29 +15,41 @@ pub(super) use path::{PathPattern, exact_path};
 
 use crate::frame::Error;
 use crate::prelude::*;
+use crate::util::text::head;
 
+/// In bytes. It bounds the work of matching.
 const RULE_LIMIT: usize = 64 << 10;
 
+/// A tool's name, and which of that tool's calls are meant.
 #[derive(Clone, Debug)]
 pub(crate) struct Rule {
+    /// As it was written, for the reason of a verdict.
     pub text: String,
+    /// The canonical name, in which `*` stands for anything.
     pub tool: String,
+    /// What stood in the parentheses.
     pub scope: Scope,
 }
 
+/// Which calls of a tool a rule covers.
 #[derive(Clone, Debug)]
 pub(crate) enum Scope {
+    /// All of them: `Bash`, or `Bash(*)`.
     Everything,
+    /// Those that run certain commands: `Bash(git add:*)`.
     Command(CommandPattern),
+    /// Those that use certain files: `Edit(./src/**)`.
     Path(PathPattern),
-    /// One value of another tool's, such as an agent's name.
+    /// Those with one value, compared exactly: `Agent(reviewer)`.
     Name(String),
 }
 
 /// What the names in a rule are read against.
 #[derive(Clone, Copy)]
 pub(crate) struct Base<'a> {
+    /// Where `./x` and `/x` start.
     pub directory: &'a str,
+    /// Where `~/x` starts. With `None`, such a rule is an error.
     pub home: Option<&'a str>,
     /// The built-in tools, so that a misspelt one is refused and does not silently match nothing.
     pub tools: &'a [&'a str],
@@ -60,64 +79,29 @@ pub(crate) fn split_list(list: &str) -> Vec<&str> {
 }
 
 impl Rule {
+    /// Reads one rule. The error quotes it, and says what is wrong.
     pub(crate) fn parse(text: &str, base: Base) -> Result<Rule, Error> {
         let text = text.trim();
-        let wrong = |why: &str| {
-            Error::invalid(format!(
-                "cannot read the rule {}: {why}",
-                crate::util::text::head(text, 200)
-            ))
-        };
+        Rule::parse_trimmed(text, base).map_err(|why| {
+            Error::invalid(format!("cannot read the rule {}: {why}", head(text, 200)))
+        })
+    }
+
+    fn parse_trimmed(text: &str, base: Base) -> Result<Rule, String> {
         let (tool, content) = match text.split_once('(') {
-            Some((tool, rest)) => (
-                tool,
-                Some(
-                    rest.strip_suffix(')')
-                        .ok_or_else(|| wrong("it does not end with )"))?
-                        .trim(),
-                ),
-            ),
+            Some((tool, rest)) => {
+                let content = rest.strip_suffix(')').ok_or("it does not end with )")?;
+                (tool, Some(content.trim()))
+            }
             None => (text, None),
         };
         if text.len() > RULE_LIMIT {
-            return Err(wrong("it is over 64 KiB"));
+            return Err("it is over 64 KiB".into());
         }
-        if tool.is_empty()
-            || !tool
-                .chars()
-                .all(|c| c.is_alphanumeric() || "_-.*:".contains(c))
-        {
-            return Err(wrong(
-                "it must be a tool's name, alone or as in Bash(git status:*) and Read(./src/**)",
-            ));
-        }
-        let tool = canonical_name(tool);
-        if let Some(meant) = base
-            .tools
-            .iter()
-            .find(|known| **known != tool && known.eq_ignore_ascii_case(tool))
-        {
-            return Err(wrong(&format!("the tool is spelled {meant}")));
-        }
-        let scope = match (tool, content) {
-            (_, None) | ("Bash", Some("*")) => Scope::Everything,
-            (_, Some(content)) if runs_into_another(content, base.tools) => {
-                return Err(wrong("give each rule a string of its own"));
-            }
-            (_, Some("" | ":*")) => {
-                return Err(wrong(
-                    "it has nothing to match; leave the parentheses out to mean the whole tool",
-                ));
-            }
-            ("Bash", Some(content)) => Scope::Command(CommandPattern::new(content)),
-            ("Read" | "Glob" | "Grep" | "Edit" | "Write", Some(content)) => {
-                Scope::Path(PathPattern::new(content, base).map_err(wrong)?)
-            }
-            (_, Some("*")) => Scope::Everything,
-            (_, Some(_)) if tool.starts_with("mcp__") => {
-                return Err(wrong("a rule for an MCP tool takes no parentheses"));
-            }
-            (_, Some(content)) => Scope::Name(content.into()),
+        let tool = parse_tool(tool, base.tools)?;
+        let scope = match content {
+            Some(content) => Scope::parse(tool, content, base)?,
+            None => Scope::Everything,
         };
         Ok(Rule {
             text: text.into(),
@@ -133,14 +117,54 @@ impl Rule {
     }
 }
 
+/// Gives the canonical name. An unknown one passes, since it may be an MCP server's or that of a
+/// tool that only Claude Code has.
+fn parse_tool<'a>(name: &'a str, builtins: &[&str]) -> Result<&'a str, String> {
+    let is_name_char = |c: char| c.is_alphanumeric() || "_-.*:".contains(c);
+    if name.is_empty() || !name.chars().all(is_name_char) {
+        let why = "it must be a tool's name, alone or as in Bash(git status:*) and Read(./src/**)";
+        return Err(why.into());
+    }
+    let name = canonical_name(name);
+    let differs_in_case = |known: &&&str| **known != name && known.eq_ignore_ascii_case(name);
+    if let Some(meant) = builtins.iter().find(differs_in_case) {
+        return Err(format!("the tool is spelled {meant}"));
+    }
+    Ok(name)
+}
+
+impl Scope {
+    /// Reads what stands between a rule's parentheses, whose syntax depends on the tool.
+    fn parse(tool: &str, content: &str, base: Base) -> Result<Scope, &'static str> {
+        if runs_into_another(content, base.tools) {
+            return Err("give each rule a string of its own");
+        }
+        match (tool, content) {
+            (_, "" | ":*") => {
+                Err("it has nothing to match; leave the parentheses out to mean the whole tool")
+            }
+            // For these `*` is a glob like any other, and starts in a directory.
+            ("Read" | "Glob" | "Grep" | "Edit" | "Write", _) => {
+                PathPattern::new(content, base).map(Scope::Path)
+            }
+            (_, "*") => Ok(Scope::Everything),
+            ("Bash", _) => Ok(Scope::Command(CommandPattern::new(content))),
+            _ if tool.starts_with("mcp__") => Err("a rule for an MCP tool takes no parentheses"),
+            _ => Ok(Scope::Name(content.into())),
+        }
+    }
+}
+
 /// Whether what stands between a rule's outer parentheses is the end of one rule and the start of
-/// the next.
+/// the next, as in `Bash(a:*), Bash(b:*)`. Read as one rule, that would match neither.
 fn runs_into_another(content: &str, tools: &[&str]) -> bool {
-    let next = content
-        .split_once(')')
-        .filter(|(first, _)| !first.contains('('))
-        .and_then(|(_, rest)| rest.split_once('('));
-    next.is_some_and(|(name, _)| tools.contains(&name.trim_start_matches([',', ' '])))
+    let Some((first, rest)) = content.split_once(')') else {
+        return false;
+    };
+    let Some((name, _)) = rest.split_once('(') else {
+        return false;
+    };
+    !first.contains('(') && tools.contains(&name.trim_start_matches([',', ' ']))
 }
 
 /// Whether a text is these pieces in order, with anything between them.
@@ -151,11 +175,38 @@ fn matches_pieces(pieces: &[String], text: &str) -> bool {
     let between = text
         .strip_prefix(first.as_str())
         .and_then(|rest| rest.strip_suffix(last.as_str()));
-    between
-        .and_then(|text| {
-            middle
-                .iter()
-                .try_fold(text, |rest, piece| Some(rest.split_once(piece.as_str())?.1))
-        })
-        .is_some()
+    let Some(mut rest) = between else {
+        return false;
+    };
+    // The earliest match leaves the most for the later pieces, so nothing need be tried twice.
+    for piece in middle {
+        match rest.split_once(piece.as_str()) {
+            Some((_, after)) => rest = after,
+            None => return false,
+        }
+    }
+    true
+}
+
+/// The first rule that covers every call of the tool with these names.
+pub(super) fn whole_tool<'a>(rules: &'a [Rule], names: &[&str]) -> Option<&'a Rule> {
+    rules
+        .iter()
+        .find(|rule| matches!(rule.scope, Scope::Everything) && rule.names(names))
+}
+
+/// The rules that are about files, each with its pattern.
+pub(super) fn path_rules(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &PathPattern)> {
+    rules.iter().filter_map(|rule| match &rule.scope {
+        Scope::Path(pattern) => Some((rule, pattern)),
+        _ => None,
+    })
+}
+
+/// The rules that are about shell commands, each with its pattern.
+pub(super) fn command_rules(rules: &[Rule]) -> impl Iterator<Item = (&Rule, &CommandPattern)> {
+    rules.iter().filter_map(|rule| match &rule.scope {
+        Scope::Command(pattern) => Some((rule, pattern)),
+        _ => None,
+    })
 }

@@ -1,119 +1,192 @@
-use super::{Command, Splitter, Word, is_name};
+//! Lists of commands: the operators between them, and the words that start one.
 
-const KEYWORDS: [&str; 13] = [
-    "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}", "coproc",
+use super::{Command, Coverage, Splitter, Word, is_name};
+
+/// Reserved words after which a command starts as usual. Dropping them finds the `rm` in
+/// `then rm x`.
+const KEYWORDS: [&str; 12] = [
+    "if", "then", "elif", "else", "fi", "while", "until", "do", "done", "!", "{", "}",
 ];
+/// Reserved words that may be followed by a name or a pattern, so that the splitter cannot tell
+/// where the command starts.
+const OPAQUE_KEYWORDS: [&str; 4] = ["case", "coproc", "function", "select"];
 
-fn is_assignment(source: &str) -> bool {
-    source
-        .split_once('=')
-        .is_some_and(|(name, _)| is_name(name.split(['+', '[']).next().unwrap_or(name)))
+/// What ends a list.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Until {
+    /// The end of the text.
+    End,
+    /// The `)` of a subshell or a substitution.
+    Parenthesis,
+}
+
+/// What came before the cursor in a list, as far as [`Command::follows_success`] depends on it.
+struct Chain {
+    /// Whether the commands since the last `;` were joined by `&&` alone. In `a || cd x && b` and
+    /// in `a | cd x && b`, `b` can run where the line started.
+    is_plain: bool,
+    /// How many commands had been found when the chain's last one ended. `None` before its first.
+    previous: Option<usize>,
+    /// Whether an `&&` is waiting for its right side.
+    after_and: bool,
+}
+
+impl Chain {
+    /// At the start of a list, and after `;` or `&`.
+    const FRESH: Chain = Chain {
+        is_plain: true,
+        previous: None,
+        after_and: false,
+    };
+    /// After `||`, a pipe or a subshell.
+    const MIXED: Chain = Chain {
+        is_plain: false,
+        ..Chain::FRESH
+    };
+
+    /// Whether a command came last, with no operator after it.
+    fn ends_with_command(&self) -> bool {
+        self.previous.is_some() && !self.after_and
+    }
 }
 
 impl Splitter<'_> {
-    /// Reads commands up to the end, or with `nested` up to a closing parenthesis.
-    pub(super) fn list(&mut self, nested: bool) {
-        // `plain` holds while the commands since the last `;` were joined by `&&` alone.
-        let (mut plain, mut previous, mut after_and) = (true, None, false);
+    /// Reads commands and the operators between them.
+    pub(super) fn list(&mut self, until: Until) {
+        let mut chain = Chain::FRESH;
         loop {
             self.skip_blanks();
-            let before = self.found.commands.len();
-            if self.eat("#") {
-                self.rest = &self.rest[self.rest.find('\n').unwrap_or(self.rest.len())..];
-            } else if self.eat("\n") {
-                self.here_document_bodies();
-                plain |= previous.is_some() && !after_and;
-                previous = previous.filter(|_| after_and);
-            } else if self.eat("&&") {
-                after_and = true;
-            } else if self.eat("||") || self.eat("|&") || self.eat("|") {
-                (plain, previous, after_and) = (false, None, false);
-            } else if self.eat(";") || !self.rest.starts_with("&>") && self.eat("&") {
-                (plain, previous, after_and) = (true, None, false);
-            } else if self.eat(")") {
-                if nested {
-                    return;
-                }
-                self.found
-                    .unsupported("a parenthesis that closes nothing", true);
-            } else if self.eat("(") {
-                if self.rest.starts_with('(') || previous.is_some() && !after_and {
-                    self.found
-                        .unsupported("arithmetic, an array or a function", true);
-                }
-                self.nested_list();
-                (plain, previous, after_and) = (false, None, false);
-            } else if self.rest.is_empty() {
-                if nested {
-                    self.found
-                        .unsupported("a parenthesis that is not closed", true);
+            if self.rest.is_empty() {
+                if until == Until::Parenthesis {
+                    self.unsupported("a parenthesis that is not closed", Coverage::Partial);
                 }
                 return;
+            } else if self.eat("#") {
+                // The newline stays: it ends a command, and may start a here-document's body.
+                let end = self.rest.find('\n').unwrap_or(self.rest.len());
+                self.rest = &self.rest[end..];
+            } else if self.eat("\n") {
+                self.here_document_bodies();
+                // After an operator, the chain goes on over a newline.
+                if chain.ends_with_command() {
+                    chain = Chain::FRESH;
+                }
+            } else if self.eat("&&") {
+                chain.after_and = true;
+            } else if self.eat("||") || self.eat("|&") || self.eat("|") {
+                chain = Chain::MIXED;
+            } else if self.eat(";") || (!self.rest.starts_with("&>") && self.eat("&")) {
+                chain = Chain::FRESH;
+            } else if self.eat(")") {
+                if until == Until::Parenthesis {
+                    return;
+                }
+                self.unsupported("a parenthesis that closes nothing", Coverage::Partial);
+            } else if self.eat("(") {
+                // `((x))`, `a=(x)` and `f()` are not subshells.
+                if self.rest.starts_with('(') || chain.ends_with_command() {
+                    self.unsupported("arithmetic, an array or a function", Coverage::Partial);
+                }
+                self.nested_list();
+                chain = Chain::MIXED;
             } else {
-                let mut command = self.command();
-                command.follows_success = plain
-                    && after_and
-                    && previous == Some(self.found.commands.len())
-                    && before == self.found.commands.len();
-                self.found.commands.push(command);
-                (previous, after_and) = (Some(self.found.commands.len()), false);
+                self.chained_command(&mut chain);
             }
         }
     }
 
+    /// Reads from just after a `(` to its `)`.
     pub(super) fn nested_list(&mut self) {
         let outer = core::mem::take(&mut self.here_documents);
-        let before = self.rest;
-        self.deeper(|inner| inner.list(true));
-        if !self.here_documents.is_empty()
-            || !outer.is_empty() && before[..before.len() - self.rest.len()].contains('\n')
-        {
-            self.found
-                .unsupported("a here-document that crosses a parenthesis", true);
+        let start = self.rest;
+        self.deeper(|inner| inner.list(Until::Parenthesis));
+        // Where bash starts such a body depends on the kind of parenthesis, and a body that is
+        // looked for in the wrong place would swallow commands.
+        let inner_is_pending = !self.here_documents.is_empty();
+        let outer_is_crossed = !outer.is_empty() && self.since(start).contains('\n');
+        if inner_is_pending || outer_is_crossed {
+            self.unsupported(
+                "a here-document that crosses a parenthesis",
+                Coverage::Partial,
+            );
         }
         self.here_documents = outer;
     }
 
+    /// Reads a command, and adds it to the line and to the chain.
+    fn chained_command(&mut self, chain: &mut Chain) {
+        let mut command = self.command();
+        // A substitution puts its commands in between, and this one says nothing of their success.
+        let is_adjacent = chain.previous == Some(self.found.commands.len());
+        command.follows_success = chain.is_plain && chain.after_and && is_adjacent;
+        self.found.commands.push(command);
+        chain.previous = Some(self.found.commands.len());
+        chain.after_and = false;
+    }
+
+    /// Reads words and redirects, in any order, up to an operator.
     fn command(&mut self) -> Command {
         let mut command = Command::default();
         loop {
             self.skip_blanks();
-            if self.redirect(&mut command) {
+            if let Some(operator) = self.redirect_operator() {
+                self.redirect(operator, &mut command);
                 continue;
             }
             let start = self.rest;
             let Some(word) = self.word() else {
                 return command;
             };
-            let source = start[..start.len() - self.rest.len()].replace("\\\n", "");
-            match &*source {
-                _ if source.starts_with('{') && self.rest.starts_with(['<', '>']) => {
-                    self.found.unsupported("a named descriptor", false)
-                }
-                _ if !command.words.is_empty() => command.words.push(word),
-                keyword if KEYWORDS.contains(&keyword) => self
-                    .found
-                    .unsupported("a control structure", keyword == "coproc"),
-                "case" | "select" | "function" => {
-                    self.found.unsupported("a control structure", true)
-                }
-                source if is_assignment(source) => self.found.unsupported(
-                    "an assignment",
-                    source
-                        .split('=')
-                        .next()
-                        .is_some_and(|name| name.contains('[')),
-                ),
-                source => {
-                    if matches!(source, "for" | "[[") {
-                        self.found.unsupported("a control structure", false);
-                    }
-                    command.words.push(Word {
-                        literal: word.literal || matches!(source, "[" | "[["),
-                        ..word
-                    });
-                }
+            // Bash knows keywords and assignments by their source: a quoted `"if"` is a program.
+            let source = self.since(start).replace("\\\n", "");
+            if source.starts_with('{') && self.rest.starts_with(['<', '>']) {
+                // `{name}>file` is no argument: it sets a variable.
+                self.unsupported("a named descriptor", Coverage::Complete);
+            } else if !command.words.is_empty() {
+                command.words.push(word);
+            } else if let Some(program) = self.program(word, &source) {
+                command.words.push(program);
             }
         }
     }
+
+    /// Takes a word that stands where a program could. `None` if it is a keyword or an assignment,
+    /// so that the program is still to come.
+    fn program(&mut self, mut word: Word, source: &str) -> Option<Word> {
+        if KEYWORDS.contains(&source) {
+            self.unsupported("a control structure", Coverage::Complete);
+            return None;
+        }
+        if OPAQUE_KEYWORDS.contains(&source) {
+            self.unsupported("a control structure", Coverage::Partial);
+            return None;
+        }
+        if let Some(target) = assignment_target(source) {
+            // `PATH=x ls` is not the `ls` that a rule allows. And a subscript is arithmetic, which
+            // can run what a variable holds.
+            let coverage = if target.contains('[') {
+                Coverage::Partial
+            } else {
+                Coverage::Complete
+            };
+            self.unsupported("an assignment", coverage);
+            return None;
+        }
+        // These stay as the program, or the `rm` of `for rm in a b` would be taken for one.
+        if matches!(source, "for" | "[[") {
+            self.unsupported("a control structure", Coverage::Complete);
+        }
+        // Here a bracket is the test command, and not the start of a glob.
+        if matches!(source, "[" | "[[") {
+            word.literal = true;
+        }
+        Some(word)
+    }
+}
+
+/// What stands before the `=` of `a=x`, `a+=x` or `a[1]=x`, if the word is an assignment.
+fn assignment_target(source: &str) -> Option<&str> {
+    let (target, _) = source.split_once('=')?;
+    let name = target.split(['+', '[']).next().unwrap_or(target);
+    is_name(name).then_some(target)
 }

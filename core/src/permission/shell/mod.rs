@@ -1,100 +1,138 @@
-//! Splits a line of bash into the simple commands that it would run.
+//! Splits a line of bash into the simple commands that it would run, substitutions included.
 //!
-//! The splitter vouches only for what it reads fully. For anything else it still gathers the
-//! commands that it can see, for the deny rules, and records a [`Unsupported`].
+//! This is not a parser for all of bash. It follows lists, pipes, subshells, quotes, redirects,
+//! here-documents, substitutions and plain variables, which is what a rule can be checked against.
+//! Anything else it records as [`Unsupported`], and then no pattern allows the line. It still reads
+//! on, and gathers the commands that it can see for the deny rules.
+//!
+//! The danger is a line that the splitter and bash read differently: text that is a quoted argument
+//! here and a command there. So wherever bash's reading is subtle, the splitter does not imitate
+//! it, and reports [`Coverage::Partial`].
+//!
+//! It is one recursive descent over a [`Splitter`]: [`list`] reads operators and commands,
+//! [`redirect`] redirects and here-documents, and [`word`] quotes and expansions.
 
 mod list;
 mod redirect;
 mod word;
 
 use crate::prelude::*;
+use list::Until;
 use redirect::HereDocument;
 
+/// Bounds the recursion, so that no line can overflow the stack.
 const DEPTH_LIMIT: usize = 32;
 
+/// What the splitter found in a line.
 #[derive(Debug, Default)]
 pub(super) struct Line {
+    /// In the order in which they end, so a substitution comes before the command that holds it.
     pub commands: Vec<Command>,
+    /// `None` if the commands say all that the line does.
     pub unsupported: Option<Unsupported>,
 }
 
+/// Syntax whose effect the splitter does not follow.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Unsupported {
+    /// Completes "the line has ...", in the reason for a question.
     pub what: &'static str,
-    /// Whether there may be commands that are not in the list.
-    pub hides_commands: bool,
+    pub coverage: Coverage,
 }
 
+/// Whether the commands that were found, in spite of unsupported syntax, are all that there are.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Coverage {
+    /// They are, as in `if a; then b; fi`. The deny rules can be checked.
+    Complete,
+    /// Bash may run others. Under any rule that restricts a command, the line must be asked.
+    Partial,
+}
+
+/// A simple command: a program, its arguments and its redirects.
 #[derive(Debug, Default)]
 pub(super) struct Command {
+    /// The program first, without the keywords and assignments before it. Empty in `> file`.
     pub words: Vec<Word>,
+    /// Only those that open a file.
     pub redirects: Vec<Redirect>,
     /// Whether it runs only if the command before it in the list succeeded, and in the same shell
-    /// as that one.
+    /// as that one. Only then is a `cd` before it sure to have taken effect.
     pub follows_success: bool,
 }
 
+/// A program's name, an argument, or the target of a redirect.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Word {
     /// Without its quotes. An expansion stays as it was written.
     pub text: String,
-    /// Whether the program gets exactly this text.
+    /// Whether the program gets exactly this text. If not, it may get any text, in any number of
+    /// words.
     pub literal: bool,
 }
 
+/// A file that the shell opens for a command.
 #[derive(Debug)]
 pub(super) struct Redirect {
     pub target: Word,
+    /// False only if the file is opened for reading alone.
     pub writes: bool,
 }
 
-pub(super) fn split(line: &str) -> Line {
-    let mut found = Line::default();
-    Splitter {
-        rest: line,
-        found: &mut found,
+/// Never fails: what is malformed is [`Unsupported`].
+pub(super) fn split(text: &str) -> Line {
+    let mut line = Line::default();
+    let mut splitter = Splitter {
+        rest: text,
+        found: &mut line,
         depth: 0,
         here_documents: Vec::new(),
+    };
+    splitter.list(Until::End);
+    // Such a line may not be what it looks like on a screen, and patterns use two of these as
+    // markers.
+    if text.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
+        splitter.unsupported("a control character", Coverage::Complete);
     }
-    .list(false);
-    if line.contains(|c: char| c.is_control() && c != '\n' && c != '\t') {
-        found.unsupported("a control character", false);
-    }
-    found
+    line
 }
 
-impl Line {
-    fn unsupported(&mut self, what: &'static str, hides_commands: bool) {
-        if self
-            .unsupported
-            .is_none_or(|unsupported| hides_commands && !unsupported.hides_commands)
-        {
-            self.unsupported = Some(Unsupported {
-                what,
-                hides_commands,
-            });
-        }
-    }
-}
-
+/// A cursor in a text, and where to put what is found there.
 struct Splitter<'a> {
+    /// What is still to be read.
     rest: &'a str,
+    /// Shared with the splitters of nested texts, so that all commands end up in one list.
     found: &'a mut Line,
+    /// How many parentheses, backquotes and here-documents the cursor is in.
     depth: usize,
+    /// Those that were opened since the last newline, whose bodies start after the next.
     here_documents: Vec<HereDocument>,
 }
 
+/// Whether a text can be a variable's name.
 fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 impl<'a> Splitter<'a> {
+    /// Records syntax that is not followed. The first is kept, unless a later one is worse.
+    fn unsupported(&mut self, what: &'static str, coverage: Coverage) {
+        let replaces = self.found.unsupported.is_none_or(|earlier| {
+            earlier.coverage == Coverage::Complete && coverage == Coverage::Partial
+        });
+        if replaces {
+            self.found.unsupported = Some(Unsupported { what, coverage });
+        }
+    }
+
+    /// Takes `token` if it comes next, and says whether it did.
     fn eat(&mut self, token: &str) -> bool {
-        self.rest
-            .strip_prefix(token)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        let Some(rest) = self.rest.strip_prefix(token) else {
+            return false;
+        };
+        self.rest = rest;
+        true
     }
 
     fn take(&mut self) -> Option<char> {
@@ -103,24 +141,33 @@ impl<'a> Splitter<'a> {
         Some(c)
     }
 
-    /// Takes the text before the next `end`, and that too.
+    /// Takes the text before the next `end`, and that too. If there is none, it takes all that is
+    /// left, and gives `None`.
     fn until(&mut self, end: char) -> Option<&'a str> {
-        let (before, after) = self
-            .rest
-            .split_once(end)
-            .map_or((None, ""), |(before, after)| (Some(before), after));
+        let Some((before, after)) = self.rest.split_once(end) else {
+            self.rest = "";
+            return None;
+        };
         self.rest = after;
-        before
+        Some(before)
     }
 
+    /// The source that was taken since `rest` was `start`.
+    fn since<'s>(&self, start: &'s str) -> &'s str {
+        &start[..start.len() - self.rest.len()]
+    }
+
+    /// A backslash before a newline joins two lines, so between words it is a blank too.
     fn skip_blanks(&mut self) {
         while self.eat(" ") || self.eat("\t") || self.eat("\\\n") {}
     }
 
+    /// Runs `read` one level down. At the limit it gives up on the rest of the text.
     fn deeper(&mut self, read: impl FnOnce(&mut Self)) {
         if self.depth == DEPTH_LIMIT {
             self.rest = "";
-            return self.found.unsupported("nesting over 32 levels", true);
+            self.unsupported("nesting over 32 levels", Coverage::Partial);
+            return;
         }
         self.depth += 1;
         read(self);
@@ -129,12 +176,12 @@ impl<'a> Splitter<'a> {
 
     /// Reads another text, such as the inside of backquotes, one level down.
     fn within(&mut self, text: &str, read: impl FnOnce(&mut Splitter)) {
-        Splitter {
+        let mut inner = Splitter {
             rest: text,
             found: self.found,
             depth: self.depth,
             here_documents: Vec::new(),
-        }
-        .deeper(|inner| read(inner));
+        };
+        inner.deeper(|inner| read(inner));
     }
 }
