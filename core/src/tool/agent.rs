@@ -1,20 +1,26 @@
 //! `Agent`: hands a task to a child session.
+//!
+//! The kernel runs that session; this job only asks for it, and waits for its last answer. Starting
+//! one needs no permission, because each of its calls passes the same gate as its parent's.
 
-use super::{Cx, Finished, Job, Plan, Step, Tool, input, object};
-use crate::frame::ToolOutput;
+use super::{Cx, Job, Plan, Step, Tool, content_response, input, object};
 use crate::io::Returned;
-use crate::permission::Access;
+use crate::permission::{Access, Policy};
 use crate::prelude::*;
 use crate::scheduler::{InternalOp, Wake};
+use crate::util::text::clip;
 
+/// The kind of subagent that needs no definition.
 const GENERAL: &str = "general-purpose";
+/// A longer answer loses its middle. A subagent is there to spare its parent's context.
 const REPORT_BYTES: usize = 64 << 10;
 
 pub(crate) static AGENT: Tool = Tool {
     name: "Agent",
-    description: "Gives a task to a subagent with the same tools and a fresh context, and returns its final answer. \
-        Use it for a wide search or a separate piece of work whose details you do not need. It sees only the prompt, \
-        so say all that it must know and what to report. Several in one reply run side by side.",
+    description: "Gives a task to a subagent with the same tools and a fresh context, and returns \
+        its final answer. Use it for a wide search or a separate piece of work whose details you \
+        do not need. It sees only the prompt, so say all that it must know and what to report. \
+        Several in one reply run side by side.",
     schema: || {
         object(
             &["description", "prompt"],
@@ -26,31 +32,45 @@ pub(crate) static AGENT: Tool = Tool {
         )
     },
     parallel: true,
-    plan: |value, _| {
-        let agent: Agent = input(value)?;
-        if agent.prompt.trim().is_empty() {
-            return Err("The prompt is blank.".into());
-        }
-        Plan::new(Access::Free(Some(agent.kind().into())), agent)
-    },
+    summary_field: Some("description"),
+    path_field: None,
+    hook_response: content_response,
+    plan,
 };
 
-/// A named subagent.
+fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {
+    let agent: Agent = input(value)?;
+    if agent.prompt.trim().is_empty() {
+        return Err("The prompt is blank.".into());
+    }
+    Plan::new(Access::Free(Some(agent.kind().into())), agent)
+}
+
+/// A named subagent, as `--agents` or a host defines it.
 #[derive(Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct AgentDefinition {
+    /// Added to the tool's own, so that the model knows when to choose this one.
     #[serde(default)]
     pub description: String,
+    /// Its standing instructions. The task comes from the call.
     pub prompt: String,
+    /// Which of its parent's tools it gets. `None` means all.
     pub tools: Option<Vec<String>>,
+    /// Tools that it does not get, even if `tools` lists them.
     pub disallowed_tools: Option<Vec<String>>,
+    /// `None` means its parent's.
     pub model: Option<String>,
+    /// Bounds its rounds with the model, as `--max-turns` does.
     pub max_turns: Option<u32>,
+    /// A subagent shares its parent's permissions. This is read so that a definition that asks for
+    /// stricter ones can be refused.
     pub permission_mode: Option<String>,
 }
 
 #[derive(Deserialize)]
 struct Agent {
+    /// The child session's title.
     #[serde(default)]
     description: String,
     prompt: String,
@@ -58,43 +78,43 @@ struct Agent {
 }
 
 impl Agent {
+    /// The name that a definition and an `Agent(name)` rule know it by.
     fn kind(&self) -> &str {
-        self.subagent_type
-            .as_deref()
-            .filter(|name| !name.is_empty())
-            .unwrap_or(GENERAL)
+        match self.subagent_type.as_deref() {
+            None | Some("") => GENERAL,
+            Some(name) => name,
+        }
     }
 }
 
 impl Job for Agent {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        let agents = cx.agents;
-        let agent = agents.contains_key(self.kind()).then(|| self.kind().into());
-        if agent.is_none() && self.kind() != GENERAL {
-            let known: Vec<&str> = agents.keys().map(String::as_str).chain([GENERAL]).collect();
+        let kind = self.kind();
+        let is_defined = cx.agents.contains_key(kind);
+        if !is_defined && kind != GENERAL {
+            let known: Vec<&str> = cx
+                .agents
+                .keys()
+                .map(String::as_str)
+                .chain([GENERAL])
+                .collect();
             return Step::error(format!(
-                "There is no subagent_type {}. Choose one of: {}.",
-                self.kind(),
+                "There is no subagent_type {kind}. Choose one of: {}.",
                 known.join(", ")
             ));
         }
-        let (title, prompt) = (self.description.clone(), self.prompt.clone());
         Step::Wait(cx.scheduler.send(InternalOp::Agent {
             item: cx.item.into(),
-            title,
-            prompt,
-            agent,
+            title: self.description.clone(),
+            prompt: self.prompt.clone(),
+            agent: is_defined.then(|| kind.into()),
         }))
     }
 
     fn wake(&mut self, _cx: &mut Cx, wake: Wake) -> Step {
         match wake {
-            Wake::Done(Ok(Returned::Text(answer))) => {
-                Step::ok(crate::util::text::clip(&answer, REPORT_BYTES))
-            }
-            Wake::Done(Err(failure)) => Step::Done(Finished::from(ToolOutput::error(format!(
-                "The subagent failed: {failure}"
-            )))),
+            Wake::Done(Ok(Returned::Text(answer))) => Step::ok(clip(&answer, REPORT_BYTES)),
+            Wake::Done(Err(failure)) => Step::error(format!("The subagent failed: {failure}")),
             wake => Step::failed("run a subagent", wake),
         }
     }

@@ -1,17 +1,18 @@
 //! `AskUserQuestion`: puts questions to whoever is there, one at a time.
 
-use super::{Cx, Job, Plan, Step, Tool, input, object};
+use super::{Cx, Job, Plan, Step, Tool, content_response, input, object};
 use crate::frame::{Answer, Choice, Question};
-use crate::permission::Access;
+use crate::permission::{Access, Policy};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 
+/// Not an error: a run that nobody attends should go on.
 const UNANSWERED: &str = "No answer came. Decide for yourself, and say what you assumed.";
 
 pub(crate) static ASK: Tool = Tool {
     name: "AskUserQuestion",
-    description: "Asks the user up to four multiple-choice questions. Use it only for a decision that you cannot \
-        make from the task or the code. Often nobody is there to answer.",
+    description: "Asks the user up to four multiple-choice questions. Use it only for a decision \
+        that you cannot make from the task or the code. Often nobody is there to answer.",
     schema: || {
         let option = object(
             &["label"],
@@ -32,26 +33,30 @@ pub(crate) static ASK: Tool = Tool {
         )
     },
     parallel: false,
-    plan: |value, _| {
-        let Input { questions } = input(value)?;
-        if !(1..=4).contains(&questions.len()) {
-            return Err("Ask one to four questions.".into());
-        }
-        Plan::new(
-            Access::Free(None),
-            Ask {
-                questions,
-                answers: Vec::new(),
-            },
-        )
-    },
+    summary_field: None,
+    path_field: None,
+    hook_response: content_response,
+    plan,
 };
+
+fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {
+    let Input { questions } = input(value)?;
+    if !(1..=4).contains(&questions.len()) {
+        return Err("Ask one to four questions.".into());
+    }
+    let job = Ask {
+        questions,
+        answers: Vec::new(),
+    };
+    Plan::new(Access::Free(None), job)
+}
 
 #[derive(Deserialize)]
 struct Input {
     questions: Vec<Asked>,
 }
 
+/// A question as the model writes it.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Asked {
@@ -62,6 +67,7 @@ struct Asked {
     multi_select: Option<bool>,
 }
 
+/// One of its options.
 #[derive(Deserialize)]
 struct Offered {
     label: String,
@@ -70,37 +76,57 @@ struct Offered {
 
 struct Ask {
     questions: Vec<Asked>,
+    /// One for each question that has been put so far. `None` where no answer came.
     answers: Vec<Option<String>>,
 }
 
-impl Ask {
-    fn next(&self) -> Step {
-        let Some(asked) = self.questions.get(self.answers.len()) else {
-            let lines = self.questions.iter().zip(&self.answers);
-            let lines = lines.map(|(asked, answer)| {
-                format!(
-                    "{}\n{}",
-                    asked.question,
-                    answer
-                        .as_ref()
-                        .map_or(UNANSWERED.into(), |it| format!("Answer: {it}"))
-                )
-            });
-            return Step::ok(lines.collect::<Vec<_>>().join("\n\n"));
-        };
-        let options = (1..).zip(&asked.options);
-        let options = options.map(|(n, option): (u32, _)| Choice {
-            id: n.to_string(),
+impl Asked {
+    /// The question as a surface gets it. Its options are numbered from 1, and those are their ids.
+    fn to_question(&self) -> Question {
+        let choice = |(index, option): (usize, &Offered)| Choice {
+            id: (index + 1).to_string(),
             label: option.label.clone(),
             description: option.description.clone(),
-        });
-        Step::Ask(Question::Question {
-            question: asked.question.clone(),
-            header: asked.header.clone(),
-            options: options.collect(),
+        };
+        Question::Question {
+            question: self.question.clone(),
+            header: self.header.clone(),
+            options: self.options.iter().enumerate().map(choice).collect(),
             free_text: true,
-            multi: asked.multi_select == Some(true),
-        })
+            multi: self.multi_select == Some(true),
+        }
+    }
+
+    /// The model never saw the ids, so it is told an option's label.
+    fn label(&self, id: &str) -> Option<&str> {
+        let index = id.parse::<usize>().ok()?.checked_sub(1)?;
+        Some(&self.options.get(index)?.label)
+    }
+}
+
+impl Ask {
+    /// The first question that has not been answered.
+    fn current(&self) -> Option<&Asked> {
+        self.questions.get(self.answers.len())
+    }
+
+    fn next(&self) -> Step {
+        match self.current() {
+            Some(asked) => Step::Ask(asked.to_question()),
+            None => Step::ok(self.report()),
+        }
+    }
+
+    /// Each question, with its answer under it.
+    fn report(&self) -> String {
+        let mut paragraphs = Vec::new();
+        for (asked, answer) in self.questions.iter().zip(&self.answers) {
+            paragraphs.push(match answer {
+                Some(answer) => format!("{}\nAnswer: {answer}", asked.question),
+                None => format!("{}\n{UNANSWERED}", asked.question),
+            });
+        }
+        paragraphs.join("\n\n")
     }
 }
 
@@ -114,25 +140,18 @@ impl Job for Ask {
     }
 
     fn answer(&mut self, answer: Answer) -> Step {
-        let options = self
-            .questions
-            .get(self.answers.len())
-            .map_or(&[][..], |asked| &asked.options);
-        let label = |id: &String| {
-            Some(
-                options
-                    .get(id.parse::<usize>().ok()?.checked_sub(1)?)?
-                    .label
-                    .as_str(),
-            )
-        };
-        self.answers.push(match answer {
+        let text = match answer {
             Answer::Choice { ids } => {
-                Some(ids.iter().filter_map(label).collect::<Vec<_>>().join(", "))
+                let labels: Vec<&str> = ids
+                    .iter()
+                    .filter_map(|id| self.current()?.label(id))
+                    .collect();
+                Some(labels.join(", "))
             }
             Answer::Text { text } => Some(text),
             _ => None,
-        });
+        };
+        self.answers.push(text);
         self.next()
     }
 }

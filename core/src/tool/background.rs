@@ -1,34 +1,58 @@
 //! Processes that outlast the call that started them. They end with the session.
+//!
+//! `Bash` starts a task, and `TaskStop` ends one. In between, its output is kept in a file in the
+//! scratch directory, which the model reads with `Read`.
 
 use crate::io::{Id, Op, Spawn};
 use crate::prelude::*;
 use crate::scheduler::{Owner, Scheduler, Wake};
 use crate::util::text::Clipped;
 
+/// How much of a task's output is kept: half from its start, and half from its end.
 const FILE_BYTES: usize = 60_000;
+/// Keeps a model that is in a loop from starting processes without end.
 const RUNNING_LIMIT: usize = 32;
+/// How long output waits for more before the file is written.
 const GATHER_MS: u64 = 10;
 
+/// The background tasks of a session and its subagents.
 pub(crate) struct Background {
+    /// Whose name their operations run in, so that their news comes here and not to a call.
     owner: Owner,
+    /// By the id that the model knows. One that has ended stays until it is released.
     tasks: BTreeMap<String, Task>,
+    /// How many there have been, for the next id.
     started: u32,
 }
 
 struct Task {
-    /// Until its process group is empty.
+    /// `None` once its process group is empty.
     child: Option<Id>,
+    /// The file that `output` is saved to, whole each time.
     path: String,
     output: Clipped,
     file: File,
 }
 
+/// What is left of a task that has been given up.
+pub(super) struct Released {
+    /// Its process, if that still runs. Stopping it is the caller's job.
+    pub child: Option<Id>,
+    /// All that it has printed so far, whether or not that is in the file.
+    pub output: Clipped,
+}
+
+/// How a task's file stands to its output.
+///
 /// Output is gathered for a moment before it is written, so the file does not depend on how the
 /// output was cut.
 #[derive(Clone, Copy)]
 enum File {
+    /// It has all of the output.
     Current,
+    /// It will be written when this timer rings.
     Gathering(Id),
+    /// It is being written. With `is_behind`, more output has come since, and needs another write.
     Writing { op: Id, is_behind: bool },
 }
 
@@ -46,19 +70,15 @@ impl Background {
         scheduler.hand_over(child, self.owner);
     }
 
+    /// Starts a task. Either way, the text is the call's result.
     pub(crate) fn start(
         &mut self,
         scheduler: &mut Scheduler,
         spawn: Spawn,
         scratch: &str,
     ) -> Result<String, String> {
-        if self
-            .tasks
-            .values()
-            .filter(|task| task.child.is_some())
-            .count()
-            == RUNNING_LIMIT
-        {
+        let running = self.tasks.values().filter(|task| task.child.is_some());
+        if running.count() == RUNNING_LIMIT {
             return Err(format!(
                 "{RUNNING_LIMIT} background commands are running. Stop one with TaskStop first."
             ));
@@ -77,6 +97,7 @@ impl Background {
             file: File::Current,
         };
         scheduler.acting_as(self.owner, |scheduler| {
+            // The model may read the file before there is any output.
             task.save(scheduler);
             task.child = Some(scheduler.start(Op::Spawn(spawn)));
         });
@@ -84,13 +105,13 @@ impl Background {
         Ok(report)
     }
 
-    /// Gives up a task: its process if that still runs, and its output so far.
-    pub(crate) fn release(&mut self, name: &str) -> Option<(Option<Id>, Clipped)> {
-        self.tasks
-            .remove(name)
-            .map(|task| (task.child, task.output))
+    /// Gives up the task with this id, if there is one.
+    pub(super) fn release(&mut self, name: &str) -> Option<Released> {
+        let Task { child, output, .. } = self.tasks.remove(name)?;
+        Some(Released { child, output })
     }
 
+    /// Takes news of a task's child, timer or write. That of an adopted process is dropped.
     pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: &Wake) {
         for task in self.tasks.values_mut() {
             match task.file {
@@ -120,9 +141,13 @@ impl Task {
                 self.child = None;
                 self.output.push(format!("\n[{failure}]\n").as_bytes());
             }
-            Wake::Done(Ok(_)) => return self.child = None,
+            Wake::Done(Ok(_)) => {
+                self.child = None;
+                return;
+            }
             Wake::Head { .. } | Wake::Alarm => return,
         }
+        // The output has grown, so the file must follow.
         self.file = match self.file {
             File::Current => File::Gathering(scheduler.timer(GATHER_MS)),
             File::Writing { op, .. } => File::Writing {

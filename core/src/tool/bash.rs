@@ -1,101 +1,118 @@
 //! `Bash`: runs a shell line, and waits for it or leaves it in the background.
+//!
+//! Each call is a new shell, so no directory or variable carries over. That is what lets the gate
+//! judge a line by itself.
 
 use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, input, object};
 use crate::frame::{Preview, ToolOutput};
 use crate::io::{Id, Op, Outcome, Returned, Spawn};
-use crate::permission::{Access, Mode, ShellLine};
+use crate::permission::{Access, Mode, Policy, ShellLine};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::Clipped;
 
+/// The schema tells the model this figure and the next. Neither holds in the background.
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
 const LONGEST_TIMEOUT_MS: u64 = 600_000;
+/// How much output the model gets: half from its start, and half from its end.
 pub(super) const OUTPUT_BYTES: usize = 30_000;
 /// Linux takes no longer argument.
 const COMMAND_BYTES: usize = 131_000;
-/// A repository's own configuration can name programs to run. This keeps git from taking it from
-/// files in a checkout.
+/// A repository's own configuration can name programs to run, even for `git status`. This keeps git
+/// from taking it from files in a checkout, and from starting a file system monitor.
 const SAFE_GIT_CONFIG: &str = "'safe.bareRepository=explicit' 'core.fsmonitor=false'";
 
 pub(super) static BASH: Tool = Tool {
     name: "Bash",
-    description: "Runs a bash command, and returns its stdout and stderr together; long output loses its middle. \
-        Each call is a new shell in the working directory, with no stdin, so use non-interactive flags. Use Read, \
-        Edit, Glob and Grep for files: they need no approval where a command may. For a server, set \
-        run_in_background: you get an id for TaskStop, and a file to Read its output from.",
+    description: "Runs a bash command, and returns its stdout and stderr together; long output \
+        loses its middle. Each call is a new shell in the working directory, with no stdin, so use \
+        non-interactive flags. Use Read, Edit, Glob and Grep for files: they need no approval \
+        where a command may. For a server, set run_in_background: you get an id for TaskStop, and \
+        a file to Read its output from.",
     schema: || {
         object(
             &["command"],
             json!({
                 "command": {"type": "string"},
-                "timeout": {"type": "integer", "description": "Milliseconds; default 120000, at most 600000"},
+                "timeout": {
+                    "type": "integer",
+                    "description": "Milliseconds; default 120000, at most 600000",
+                },
                 "description": {"type": "string", "description": "What it does, in a few words"},
                 "run_in_background": {"type": "boolean"},
             }),
         )
     },
     parallel: false,
-    plan: |value, policy| {
-        let input: Input = input(value)?;
-        if input.command.trim().is_empty()
-            || input.command.len() > COMMAND_BYTES
-            || input.command.contains('\0')
-        {
-            return Err(format!(
-                "The command must have 1 to {COMMAND_BYTES} bytes, and no NUL. Write a longer one to a file."
-            ));
-        }
-        let line = ShellLine::new(&input.command, &policy.cwd);
-        let hardens_git = line.has_read_only_git() && policy.mode != Mode::Bypass;
-        Plan::new(
-            Access::Shell(line),
-            Bash {
-                input,
-                hardens_git,
-                output: Clipped::new(OUTPUT_BYTES),
-                stage: Stage::Preparing,
-            },
-        )
-    },
+    summary_field: Some("command"),
+    path_field: None,
+    hook_response,
+    plan,
 };
+
+fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
+    let input: Input = input(value)?;
+    let command = &input.command;
+    if command.trim().is_empty() || command.len() > COMMAND_BYTES || command.contains('\0') {
+        return Err(format!(
+            "The command must have 1 to {COMMAND_BYTES} bytes, and no NUL. Write a longer one to \
+             a file."
+        ));
+    }
+    let line = ShellLine::new(command, &policy.cwd);
+    let job = Bash {
+        input,
+        hardens_git: line.has_read_only_git() && policy.mode != Mode::Bypass,
+        output: Clipped::new(OUTPUT_BYTES),
+        stage: Stage::Preparing,
+    };
+    Plan::new(Access::Shell(line), job)
+}
+
+/// The two streams are one pipe, so all of the text counts as stdout.
+fn hook_response(text: &str) -> Value {
+    json!({"stdout": text, "stderr": "", "interrupted": false})
+}
 
 #[derive(Deserialize)]
 struct Input {
     command: String,
+    /// In milliseconds. 0 means the default.
     timeout: Option<u64>,
     run_in_background: Option<bool>,
 }
 
 struct Bash {
     input: Input,
+    /// Whether git gets [`SAFE_GIT_CONFIG`], because the gate may take it to be read-only.
     hardens_git: bool,
     output: Clipped,
     stage: Stage,
 }
 
+/// How far the command has come. The id is its child's.
 #[derive(Clone, Copy)]
 enum Stage {
-    /// A background command needs somewhere to leave its output.
+    /// Not spawned yet. A background command waits here for somewhere to leave its output.
     Preparing,
+    /// Until the shell exits, or the timeout's alarm rings.
     Running(Id),
+    /// Cancelled. The call ends only when the process group has gone.
     TimedOut(Id),
 }
 
 impl Bash {
     fn timeout_ms(&self) -> u64 {
-        self.input
-            .timeout
-            .filter(|&millis| millis > 0)
-            .unwrap_or(DEFAULT_TIMEOUT_MS)
-            .min(LONGEST_TIMEOUT_MS)
+        match self.input.timeout {
+            None | Some(0) => DEFAULT_TIMEOUT_MS,
+            Some(millis) => millis.min(LONGEST_TIMEOUT_MS),
+        }
     }
 
     fn spawn(&self, cx: &Cx) -> Spawn {
-        let mut spawn = cx.child_env.spawn(
-            ["bash", "-c", "--", &self.input.command]
-                .map(Into::into)
-                .into(),
-        );
+        // The `--` keeps a line that starts with `-` from being read as bash's own option.
+        let argv = ["bash", "-c", "--", &self.input.command];
+        let mut spawn = cx.child_env.spawn(argv.map(Into::into).into());
         // The gate has judged each `cd` without it.
         spawn.unset.push("CDPATH".into());
         if self.hardens_git {
@@ -104,36 +121,56 @@ impl Bash {
                 .push(("GIT_CONFIG_PARAMETERS".into(), SAFE_GIT_CONFIG.into()));
         }
         spawn.sandbox = cx.policy().sandbox();
-        if let (Some(_), Some(scratch)) = (&spawn.sandbox, &cx.policy().scratch) {
+        // A confined command cannot write in `/tmp`.
+        if spawn.sandbox.is_some()
+            && let Some(scratch) = &cx.policy().scratch
+        {
             spawn.env.push(("TMPDIR".into(), scratch.as_str().into()));
         }
         spawn
     }
 
-    fn failure(&self, headline: &str) -> ToolOutput {
-        ToolOutput::error(format!("{headline}\n{}", self.output.text()).trim_end())
+    /// Ends the call at once, unless the scratch directory has to be made first.
+    fn start_in_background(&self, cx: &mut Cx) -> Step {
+        let Some(scratch) = &cx.permissions.policy().scratch else {
+            return cx.start(Op::MakeScratch);
+        };
+        let spawn = self.spawn(cx);
+        match cx.background.start(cx.scheduler, spawn, scratch) {
+            Ok(report) => Step::ok(report),
+            Err(why) => Step::error(why),
+        }
+    }
+
+    /// The result of a shell that exited by itself.
+    fn exited(&self, status: i32) -> Step {
+        if status != 0 {
+            return Step::Done(self.failure(&format!("Exit code {status}")));
+        }
+        let text = self.output.text();
+        if text.trim().is_empty() {
+            Step::ok("(no output)")
+        } else {
+            Step::ok(text.trim_end_matches('\n'))
+        }
+    }
+
+    /// An error, with the output so far under it.
+    fn failure(&self, headline: &str) -> Finished {
+        ToolOutput::error(format!("{headline}\n{}", self.output.text()).trim_end()).into()
     }
 }
 
 impl Job for Bash {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        let spawn = self.spawn(cx);
-        match (
-            self.input.run_in_background,
-            &cx.permissions.policy().scratch,
-        ) {
-            (Some(true), None) => cx.start(Op::MakeScratch),
-            (Some(true), Some(scratch)) => cx
-                .background
-                .start(cx.scheduler, spawn, scratch)
-                .map_or_else(Step::error, Step::ok),
-            _ => {
-                let child = cx.scheduler.start(Op::Spawn(spawn));
-                cx.scheduler.alarm(child, self.timeout_ms());
-                self.stage = Stage::Running(child);
-                Step::Wait(child)
-            }
+        if self.input.run_in_background == Some(true) {
+            return self.start_in_background(cx);
         }
+        let spawn = self.spawn(cx);
+        let child = cx.scheduler.start(Op::Spawn(spawn));
+        cx.scheduler.alarm(child, self.timeout_ms());
+        self.stage = Stage::Running(child);
+        Step::Wait(child)
     }
 
     fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Step {
@@ -147,27 +184,20 @@ impl Job for Bash {
                 Step::Wait(child)
             }
             (Stage::Running(child), Wake::Exited(status)) => {
+                // To wait for the whole process group would hang on `server &`.
                 cx.background.adopt(cx.scheduler, child);
-                match self.output.text() {
-                    _ if status != 0 => {
-                        Step::Done(self.failure(&format!("Exit code {status}")).into())
-                    }
-                    text if text.trim().is_empty() => Step::ok("(no output)"),
-                    text => Step::ok(text.trim_end_matches('\n')),
-                }
+                self.exited(status)
             }
             (Stage::Running(child), Wake::Alarm) => {
                 cx.scheduler.cancel(child);
                 self.stage = Stage::TimedOut(child);
                 Step::Wait(child)
             }
-            (Stage::TimedOut(_), Wake::Done(_)) => Step::Done(
-                self.failure(&format!(
-                    "The command timed out after {} ms, and was stopped.",
-                    self.timeout_ms()
-                ))
-                .into(),
-            ),
+            (Stage::TimedOut(_), Wake::Done(_)) => {
+                let millis = self.timeout_ms();
+                let headline = format!("The command timed out after {millis} ms, and was stopped.");
+                Step::Done(self.failure(&headline))
+            }
             (Stage::TimedOut(child), _) => Step::Wait(child),
             (_, wake) => Step::failed("run the command", wake),
         }
@@ -178,7 +208,7 @@ impl Job for Bash {
     }
 
     fn stopped(&mut self, _outcome: Outcome) -> Finished {
-        self.failure(INTERRUPTED).into()
+        self.failure(INTERRUPTED)
     }
 
     fn preview(&self, cwd: &str, _old: Option<&[u8]>) -> Result<Option<Preview>, String> {

@@ -1,18 +1,23 @@
 //! `Edit`: replaces a span of a file, and no byte outside it.
+//!
+//! It works on bytes, so what is not UTF-8 survives. The model sees every line end as LF, so the
+//! work here is to match a file with CRLF, and to give new lines the endings of the old.
 
 use core::ops::Range;
 
 use memchr::memmem;
 
-use super::rewrite::{self, Change, FILE_LIMIT, push_with_endings};
-use super::{Tool, input, object};
+use super::rewrite::{self, Change, Changed, FILE_LIMIT, push_with_endings};
+use super::{Plan, Tool, content_response, input, object};
+use crate::permission::Policy;
 use crate::prelude::*;
 
 pub(super) static EDIT: Tool = Tool {
     name: "Edit",
-    description: "Replaces old_string with new_string in a file. Read the file first, and copy old_string exactly, \
-        with its indentation and without line numbers. It must match once: add neighbouring lines to make it unique, \
-        or set replace_all. The file's line endings are kept.",
+    description: "Replaces old_string with new_string in a file. Read the file first, and copy \
+        old_string exactly, with its indentation and without line numbers. It must match once: add \
+        neighbouring lines to make it unique, or set replace_all. The file's line endings are \
+        kept.",
     schema: || {
         object(
             &["file_path", "old_string", "new_string"],
@@ -25,20 +30,26 @@ pub(super) static EDIT: Tool = Tool {
         )
     },
     parallel: false,
-    plan: |value, policy| {
-        let edit: Edit = input(value)?;
-        if edit.old_string == edit.new_string {
-            return Err(
-                "old_string and new_string are the same, so there is nothing to change.".into(),
-            );
-        }
-        rewrite::plan(policy, &edit.file_path.clone(), edit)
-    },
+    summary_field: Some("file_path"),
+    path_field: Some("file_path"),
+    hook_response: content_response,
+    plan,
 };
+
+fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
+    let edit: Edit = input(value)?;
+    if edit.old_string == edit.new_string {
+        return Err(
+            "old_string and new_string are the same, so there is nothing to change.".into(),
+        );
+    }
+    rewrite::plan(policy, &edit.file_path.clone(), edit)
+}
 
 #[derive(Deserialize)]
 struct Edit {
     file_path: String,
+    /// Empty to create a file, or to fill an empty one.
     old_string: String,
     new_string: String,
     replace_all: Option<bool>,
@@ -47,68 +58,48 @@ struct Edit {
 impl Change for Edit {
     const OVERWRITES: bool = false;
 
-    fn apply(&self, old: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {
-        let file = match (old, self.old_string.is_empty()) {
-            (None | Some([]), true) => {
-                return Ok((self.new_string.clone().into_bytes(), "created.".into()));
+    fn apply(&self, old: Option<&[u8]>) -> Result<Changed, String> {
+        if self.old_string.is_empty() {
+            if old.is_some_and(|file| !file.is_empty()) {
+                return Err("old_string is empty, but the file is not.".into());
             }
-            (Some(_), true) => return Err("old_string is empty, but the file is not.".into()),
-            (None, false) => return Err("there is no such file.".into()),
-            (Some(file), false) => file,
-        };
+            return Ok(Changed {
+                bytes: self.new_string.clone().into_bytes(),
+                report: "created.".into(),
+            });
+        }
+        let file = old.ok_or("there is no such file.")?;
         let spans = self.spans(file)?;
+        // With `replace_all`, a small input could ask for a huge file.
         if (spans.len() as u64).saturating_mul(self.new_string.len() as u64) > FILE_LIMIT {
             return Err("the result would be over the limit of 64 MiB.".into());
         }
-        let (mut new, mut copied) = (Vec::with_capacity(file.len()), 0);
-        let has_cr = |newline: usize| file[..newline].ends_with(b"\r");
-        let (mut newlines, last_newline) = (
-            memchr::memchr_iter(b'\n', file).peekable(),
-            memchr::memrchr(b'\n', file),
-        );
-        for span in &spans {
-            new.extend_from_slice(&file[copied..span.start]);
-            while newlines.next_if(|&at| at < span.start).is_some() {}
-            // New lines end as those that they replace did, or else as the line that they are put
-            // into.
-            let replaced: Vec<bool> = core::iter::from_fn(|| newlines.next_if(|&at| at < span.end))
-                .map(has_cr)
-                .collect();
-            let otherwise = replaced
-                .last()
-                .copied()
-                .or(newlines.peek().copied().or(last_newline).map(has_cr))
-                .unwrap_or(false);
-            let is_about_endings = self.old_string.contains('\r');
-            push_with_endings(&mut new, &self.new_string, |n| {
-                !is_about_endings && replaced.get(n).copied().unwrap_or(otherwise)
-            });
-            copied = span.end;
-        }
-        new.extend_from_slice(&file[copied..]);
-        Ok((
-            new,
-            format!(
-                "replaced {} {}.",
-                spans.len(),
-                if spans.len() == 1 { "match" } else { "matches" }
-            ),
-        ))
+        let noun = if spans.len() == 1 { "match" } else { "matches" };
+        Ok(Changed {
+            bytes: self.splice(file, &spans),
+            report: format!("replaced {} {noun}.", spans.len()),
+        })
     }
 }
 
 impl Edit {
-    /// Searches the file as Read shows it, with CRLF as LF, unless `old_string` itself has a CR.
+    /// A CR in `old_string` shows that the model knows of the endings, and may mean to change them.
+    /// Then both strings are taken byte for byte.
+    fn spells_out_endings(&self) -> bool {
+        self.old_string.contains('\r')
+    }
+
+    /// The ranges of the file to replace, in order. It is searched as Read shows it.
     fn spans(&self, file: &[u8]) -> Result<Vec<Range<usize>>, String> {
-        let (mut text, mut removed, mut copied) = (Vec::with_capacity(file.len()), Vec::new(), 0);
-        for cr in memmem::find_iter(file, b"\r\n").filter(|_| !self.old_string.contains('\r')) {
-            text.extend_from_slice(&file[copied..cr]);
-            removed.push(text.len());
-            copied = cr + 1;
-        }
-        text.extend_from_slice(&file[copied..]);
-        let starts: Vec<usize> = memmem::find_iter(&text, &self.old_string).collect();
+        let view = if self.spells_out_endings() {
+            View::exact(file)
+        } else {
+            View::with_lf(file)
+        };
+        let starts: Vec<usize> = memmem::find_iter(&view.text, &self.old_string).collect();
         let Some(&first) = starts.first() else {
+            // Read shows this character for bytes that are not UTF-8, and the file does not hold
+            // it.
             let hint = if self.old_string.contains('\u{fffd}') {
                 " The file is not UTF-8: match only text without \u{fffd}."
             } else {
@@ -118,19 +109,89 @@ impl Edit {
                 "old_string was not found. Read the file, and copy the text exactly.{hint}"
             ));
         };
+        // `starts` leaves out a match that overlaps the first, which makes it ambiguous too.
         if self.replace_all != Some(true)
-            && memmem::find(&text[first + 1..], self.old_string.as_bytes()).is_some()
+            && memmem::find(&view.text[first + 1..], self.old_string.as_bytes()).is_some()
         {
             return Err(format!(
-                "old_string matches {} times, so nothing was changed. Add context, or set replace_all.",
+                "old_string matches {} times, so nothing was changed. Add context, or set \
+                 replace_all.",
                 starts.len().max(2)
             ));
         }
-        let in_file = |at: usize| at + removed.partition_point(|&cr| cr < at);
-        Ok(starts
-            .into_iter()
-            .map(|start| in_file(start)..in_file(start + self.old_string.len()))
-            .collect())
+        let span = |start| view.in_file(start)..view.in_file(start + self.old_string.len());
+        Ok(starts.into_iter().map(span).collect())
+    }
+
+    /// The file with `new_string` in the place of each span.
+    fn splice(&self, file: &[u8], spans: &[Range<usize>]) -> Vec<u8> {
+        let keeps_endings = !self.spells_out_endings();
+        let has_cr = |newline: usize| file[..newline].ends_with(b"\r");
+        let last_newline = memchr::memrchr(b'\n', file);
+        // One pass over the newlines serves all the spans.
+        let mut newlines = memchr::memchr_iter(b'\n', file).peekable();
+        let mut new = Vec::with_capacity(file.len());
+        let mut copied = 0;
+        for span in spans {
+            new.extend_from_slice(&file[copied..span.start]);
+            // New lines end as those that they replace did, one for one.
+            let mut replaced = Vec::new();
+            while let Some(newline) = newlines.next_if(|&at| at < span.end) {
+                if newline >= span.start {
+                    replaced.push(has_cr(newline));
+                }
+            }
+            // Any more end as the last of those, or else as the line that they are put into.
+            let otherwise = match replaced.last() {
+                Some(&last) => last,
+                None => newlines
+                    .peek()
+                    .copied()
+                    .or(last_newline)
+                    .is_some_and(has_cr),
+            };
+            push_with_endings(&mut new, &self.new_string, |n| {
+                keeps_endings && replaced.get(n).copied().unwrap_or(otherwise)
+            });
+            copied = span.end;
+        }
+        new.extend_from_slice(&file[copied..]);
+        new
+    }
+}
+
+/// A file as it is searched, with the way back to the file's own offsets.
+struct View {
+    text: Vec<u8>,
+    /// The offset in `text` of each LF that has lost its CR, in order.
+    removed: Vec<usize>,
+}
+
+impl View {
+    fn exact(file: &[u8]) -> View {
+        View {
+            text: file.to_vec(),
+            removed: Vec::new(),
+        }
+    }
+
+    /// With each CRLF as LF.
+    fn with_lf(file: &[u8]) -> View {
+        let mut text = Vec::with_capacity(file.len());
+        let mut removed = Vec::new();
+        let mut copied = 0;
+        for cr in memmem::find_iter(file, b"\r\n") {
+            text.extend_from_slice(&file[copied..cr]);
+            removed.push(text.len());
+            copied = cr + 1;
+        }
+        text.extend_from_slice(&file[copied..]);
+        View { text, removed }
+    }
+
+    /// An offset at such an LF maps to its CR, so that no span parts the two.
+    fn in_file(&self, at: usize) -> usize {
+        at + self.removed.partition_point(|&lf| lf < at)
     }
 }
 
@@ -145,7 +206,7 @@ mod tests {
             new_string: new.into(),
             replace_all: None,
         };
-        edit.apply(Some(file)).map(|(bytes, _)| bytes)
+        edit.apply(Some(file)).map(|changed| changed.bytes)
     }
 
     #[test]

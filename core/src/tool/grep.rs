@@ -1,31 +1,51 @@
 //! `Grep`: lists files, drops those that the rules hide, and has the rest searched.
+//!
+//! Listing and searching are two operations so that a hidden file is never searched. Even a count
+//! of its matches would tell what is in it.
+
+use core::ops::Range;
 
 use super::glob::WALK_LIMIT;
-use super::{Cx, Job, Plan, Step, Tool, input, locate, object};
+use super::{Cx, Job, Plan, Step, Tool, content_response, input, locate_root, object};
 use crate::io::{Hit, Op, Returned, Search};
-use crate::permission::{Access, Use};
+use crate::permission::{Access, Policy, Use};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::path;
 
+/// How many hits are shown if the model names no `head_limit`.
 const DEFAULT_LINES: usize = 250;
+/// Caps both `offset` and `head_limit`, and so what the runtime is asked to gather.
 const MOST_HITS: usize = 20_000;
+/// No line is added to a result that is over this size.
 const OUTPUT_BYTES: usize = 32 << 10;
+/// The bytes that are shown of one line.
 const WIDTH: usize = 500;
+/// The most lines that are shown on either side of a match.
+const MOST_CONTEXT: usize = 1000;
 
 pub(super) static GREP: Tool = Tool {
     name: "Grep",
-    description: "Searches files with a ripgrep regular expression, leaving out what .gitignore does. It lists the \
-        files that match unless output_mode says otherwise.",
+    description: "Searches files with a ripgrep regular expression, leaving out what .gitignore \
+        does. It lists the files that match unless output_mode says otherwise.",
     schema: || {
         object(
             &["pattern"],
             json!({
                 "pattern": {"type": "string"},
                 "path": {"type": "string", "description": "File or directory to search"},
-                "glob": {"type": "string", "description": "Only files that match, such as *.{ts,tsx}"},
-                "type": {"type": "string", "description": "Only files of a ripgrep type, such as rust or py"},
-                "output_mode": {"type": "string", "enum": ["files_with_matches", "content", "count"]},
+                "glob": {
+                    "type": "string",
+                    "description": "Only files that match, such as *.{ts,tsx}",
+                },
+                "type": {
+                    "type": "string",
+                    "description": "Only files of a ripgrep type, such as rust or py",
+                },
+                "output_mode": {
+                    "type": "string",
+                    "enum": ["files_with_matches", "content", "count"],
+                },
                 "-i": {"type": "boolean", "description": "Ignore case"},
                 "-A": {"type": "integer", "description": "Lines after a match"},
                 "-B": {"type": "integer", "description": "Lines before"},
@@ -37,27 +57,25 @@ pub(super) static GREP: Tool = Tool {
         )
     },
     parallel: true,
-    plan: |value, policy| {
-        let input: Input = input(value)?;
-        let root = locate(
-            policy,
-            input
-                .path
-                .as_deref()
-                .filter(|path| !path.is_empty())
-                .unwrap_or("."),
-        )?;
-        Plan::new(
-            Access::Path(root.clone(), Use::Read),
-            Grep {
-                root,
-                input,
-                is_partial: false,
-            },
-        )
-    },
+    summary_field: Some("pattern"),
+    path_field: None,
+    hook_response: content_response,
+    plan,
 };
 
+fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
+    let input: Input = input(value)?;
+    let root = locate_root(policy, input.path.as_deref())?;
+    let job = Grep {
+        root: root.clone(),
+        input,
+        is_partial: false,
+    };
+    Plan::new(Access::Path(root, Use::Read), job)
+}
+
+/// It takes `-n`, `-o` and `context` too, which models know from Claude Code. The schema saves the
+/// tokens of offering them.
 #[derive(Deserialize)]
 struct Input {
     pattern: String,
@@ -68,6 +86,7 @@ struct Input {
     output_mode: Option<Mode>,
     #[serde(rename = "-i")]
     ignore_case: Option<bool>,
+    /// Whether lines are shown with their numbers, as they are by default.
     #[serde(rename = "-n")]
     numbers: Option<bool>,
     #[serde(rename = "-o")]
@@ -78,17 +97,23 @@ struct Input {
     before: Option<usize>,
     #[serde(rename = "-C")]
     around: Option<usize>,
+    /// Another name for `-C`.
     context: Option<usize>,
     multiline: Option<bool>,
+    /// 0 means as many as there may be.
     head_limit: Option<usize>,
     offset: Option<usize>,
 }
 
+/// What one line of the result is.
 #[derive(Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Mode {
+    /// The path of a file that matches.
     FilesWithMatches,
+    /// A line that matches, or one near it.
     Content,
+    /// A path, and the number of matches there.
     Count,
 }
 
@@ -133,45 +158,54 @@ impl Job for Grep {
     }
 }
 
-/// Models write several globs with spaces or commas between them, and one glob may hold either.
-fn split_globs(globs: &str) -> Vec<String> {
-    let words = globs
-        .split_whitespace()
-        .flat_map(|word| word.split(move |c| c == ',' && !word.contains('{')));
-    let whole = Some(globs.trim()).filter(|whole| !whole.starts_with('!') && whole.contains(' '));
-    let balanced = |glob: &&str| !glob.is_empty() && glob.contains('{') == glob.contains('}');
-    words
-        .filter(|word| whole.is_none() || balanced(word))
-        .chain(whole)
-        .filter(|glob| !glob.is_empty())
-        .map(|glob| {
-            glob.strip_prefix("./")
-                .map_or(glob.into(), |rest| format!("/{rest}"))
-        })
-        .collect()
+/// Models write several globs with spaces or commas between them, and one glob may hold either. So
+/// both readings are given, and a file need match only one.
+fn split_globs(text: &str) -> Vec<String> {
+    let mut globs = Vec::new();
+    for word in text.split_whitespace() {
+        // The commas of `*.{ts,tsx}` are the glob's own.
+        if word.contains('{') {
+            globs.push(word);
+        } else {
+            globs.extend(word.split(','));
+        }
+    }
+    let whole = text.trim();
+    if whole.contains(' ') && !whole.starts_with('!') {
+        // The halves of `*.{ts, tsx}` are not globs, and would fail the search.
+        globs.retain(|glob| glob.contains('{') == glob.contains('}'));
+        globs.push(whole);
+    }
+    globs.retain(|glob| !glob.is_empty());
+    // The walk takes globs as a `.gitignore` does, where the root is `/` and not `./`.
+    let anchored = |glob: &str| match glob.strip_prefix("./") {
+        Some(rest) => format!("/{rest}"),
+        None => glob.into(),
+    };
+    globs.into_iter().map(anchored).collect()
 }
 
 impl Grep {
-    /// The hits to show.
-    fn page(&self) -> core::ops::Range<usize> {
+    /// The indices of the hits to show.
+    fn page(&self) -> Range<usize> {
         let first = self.input.offset.unwrap_or(0).min(MOST_HITS);
-        let lines =
-            self.input.head_limit.map_or(
-                DEFAULT_LINES,
-                |lines| if lines == 0 { MOST_HITS } else { lines },
-            );
-        first..first + lines.min(MOST_HITS)
+        let lines = match self.input.head_limit {
+            None => DEFAULT_LINES,
+            Some(0) => MOST_HITS,
+            Some(lines) => lines.min(MOST_HITS),
+        };
+        first..first + lines
     }
 
     fn search(&self, files: Vec<String>) -> Search {
         let input = &self.input;
         let count_only = input.output_mode != Some(Mode::Content);
         let context = |side: Option<usize>| {
-            side.or(input.around)
-                .or(input.context)
-                .filter(|_| !count_only)
-                .unwrap_or(0)
-                .min(1000)
+            if count_only {
+                return 0;
+            }
+            let lines = side.or(input.around).or(input.context);
+            lines.unwrap_or(0).min(MOST_CONTEXT)
         };
         Search {
             files,
@@ -181,39 +215,42 @@ impl Grep {
             only_matching: input.only_matching == Some(true),
             context: (context(input.before), context(input.after)),
             count_only,
+            // One hit past the page shows that there is more.
             limit: self.page().end + 1,
             width: WIDTH,
         }
     }
 
+    /// The page of hits, and a note on whatever is left out.
     fn report(&self, cwd: &str, hits: &[Hit]) -> String {
-        let (page, mut text) = (self.page(), String::new());
+        let page = self.page();
+        let mut text = String::new();
         for (index, hit) in hits.iter().enumerate().skip(page.start) {
             if index == page.end || text.len() > OUTPUT_BYTES {
                 text += &format!("[There is more: use offset {index}, or narrow the search.]\n");
                 break;
             }
-            let (path, mark) = (
-                path::shown(cwd, &hit.path),
-                if hit.matched { ':' } else { '-' },
-            );
-            text += &match self.input.output_mode.unwrap_or(Mode::FilesWithMatches) {
-                Mode::FilesWithMatches => format!("{path}\n"),
-                Mode::Count => format!("{path}:{}\n", hit.line),
-                Mode::Content if self.input.numbers == Some(false) => {
-                    format!("{path}{mark}{}\n", hit.text)
-                }
-                Mode::Content => format!("{path}{mark}{}{mark}{}\n", hit.line, hit.text),
-            };
+            text += &self.line(cwd, hit);
         }
-        let caveat = if self.is_partial {
-            format!("\n[Only the first {WALK_LIMIT} files were searched.]")
-        } else {
-            String::new()
-        };
-        format!(
-            "{}{caveat}",
-            text.strip_suffix('\n').unwrap_or("No matches found.")
-        )
+        let mut report = String::from(text.strip_suffix('\n').unwrap_or("No matches found."));
+        if self.is_partial {
+            report += &format!("\n[Only the first {WALK_LIMIT} files were searched.]");
+        }
+        report
+    }
+
+    /// A hit as ripgrep prints it, which models know how to read.
+    fn line(&self, cwd: &str, hit: &Hit) -> String {
+        let path = path::shown(cwd, &hit.path);
+        let mark = if hit.matched { ':' } else { '-' };
+        match self.input.output_mode.unwrap_or(Mode::FilesWithMatches) {
+            Mode::FilesWithMatches => format!("{path}\n"),
+            // In a search that only counts, `line` is the count.
+            Mode::Count => format!("{path}:{}\n", hit.line),
+            Mode::Content if self.input.numbers == Some(false) => {
+                format!("{path}{mark}{}\n", hit.text)
+            }
+            Mode::Content => format!("{path}{mark}{}{mark}{}\n", hit.line, hit.text),
+        }
     }
 }

@@ -1,17 +1,28 @@
-use super::{AgentDefinition, background};
+//! How a call runs: a [`Job`] is a small state machine, which the kernel drives.
+//!
+//! Each time it is driven, a job gives a [`Step`]: wait for an operation, ask a question, or
+//! finish. So "edit a file" is a read, a splice in the core, and a write, and a runtime needs to
+//! know no tool.
+
+use super::AgentDefinition;
+use super::background::Background;
 use crate::frame::{Answer, Preview, Question, ToolOutput};
-use crate::io::{Failure, Id, Outcome};
+use crate::io::{Failure, Id, Op, Outcome, Returned};
 use crate::permission::{Access, Gate, Permissions, Policy, RealPaths};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
 
+/// A call whose input has been checked, and which has done nothing yet.
 pub(crate) struct Plan {
+    /// What the gate judges. The job must touch nothing beyond it.
     pub access: Access,
+    /// Started only if the call is allowed.
     pub job: Box<dyn Job>,
 }
 
 impl Plan {
+    /// Never fails. It gives a `Result` so that it can be the last line of a tool's `plan`.
     pub(super) fn new(access: Access, job: impl Job + 'static) -> Result<Plan, String> {
         Ok(Plan {
             access,
@@ -20,18 +31,23 @@ impl Plan {
     }
 }
 
-/// What a job works with.
+/// What the kernel lends a job for one step.
 pub(crate) struct Cx<'a> {
+    /// Operations that are started here belong to the call.
     pub scheduler: &'a mut Scheduler,
+    /// Mutable so that a job can record a scratch directory that it had made.
     pub permissions: &'a mut Permissions,
+    /// The directory and the variables that a child process gets.
     pub child_env: &'a ChildEnv,
+    /// The named subagents that `Agent` may start.
     pub agents: &'a BTreeMap<String, AgentDefinition>,
-    pub background: &'a mut background::Background,
+    /// Takes over the processes that outlast a call.
+    pub background: &'a mut Background,
     /// The paths of this call, as the gate judged them.
     pub real: &'a RealPaths,
     /// Each file's stamp when the model last saw it.
     pub stamps: &'a BTreeMap<String, String>,
-    /// The call's item.
+    /// The id of the call's item in the transcript.
     pub item: &'a str,
 }
 
@@ -40,6 +56,7 @@ impl Cx<'_> {
         self.permissions.policy()
     }
 
+    /// For a job that comes across more files than the one that the gate judged.
     pub(super) fn gate(&self) -> Gate<'_> {
         Gate {
             policy: self.policy(),
@@ -47,24 +64,33 @@ impl Cx<'_> {
         }
     }
 
+    /// Where a path led when the gate judged it. A job uses this and not the path as it was
+    /// written, so pointing that symlink elsewhere after the verdict does not redirect the call.
     pub(super) fn real_path(&self, path: &str) -> String {
         self.gate().real(path).into()
     }
 
-    pub(super) fn start(&mut self, op: crate::io::Op) -> Step {
+    /// Starts an operation, and waits for it.
+    pub(super) fn start(&mut self, op: Op) -> Step {
         Step::Wait(self.scheduler.start(op))
     }
 }
 
+/// What a job needs next.
 pub(crate) enum Step {
+    /// News of this operation, through [`Job::wake`]. An interrupt cancels it.
     Wait(Id),
+    /// A person's or a host's answer, through [`Job::answer`].
     Ask(Question),
+    /// Nothing: the job is dropped.
     Done(Finished),
 }
 
+/// How a call ended, well or not.
 pub(crate) struct Finished {
+    /// What the model is told.
     pub output: ToolOutput,
-    /// Goes into the item's `meta`.
+    /// Goes into the item's `meta`, which is journaled and not sent to the model.
     pub meta: Value,
 }
 
@@ -78,6 +104,8 @@ impl From<ToolOutput> for Finished {
 }
 
 impl Finished {
+    /// A result after which the model knows a file as it was at `stamp`. It comes back to later
+    /// calls in [`Cx::stamps`], in a resumed session too.
     pub(super) fn stamped(output: ToolOutput, path: &str, stamp: &str) -> Finished {
         Finished {
             output,
@@ -95,21 +123,22 @@ impl Step {
         Step::Done(ToolOutput::error(text).into())
     }
 
-    /// For a wake that is not the answer that the job was waiting for.
+    /// For a wake that is not the answer that the job was waiting for. `doing` completes "Cannot".
     pub(super) fn failed(doing: &str, wake: Wake) -> Step {
-        let outcome = if let Wake::Done(outcome) = wake {
-            outcome
-        } else {
-            Ok(crate::io::Returned::Nothing)
+        let outcome = match wake {
+            Wake::Done(outcome) => outcome,
+            _ => Ok(Returned::Nothing),
         };
         Step::error(format!("Cannot {doing}: {}", Failure::of(outcome)))
     }
 }
 
+/// The result of a call that was stopped. The APIs demand a result for every call.
 pub(crate) const INTERRUPTED: &str = "The call was interrupted before it finished.";
 
 /// The steps of one allowed call.
 pub(crate) trait Job: Send {
+    /// Called once, when the call has been allowed and its start is in the journal.
     fn start(&mut self, cx: &mut Cx) -> Step;
 
     /// Takes news of the id that it waits for.
@@ -124,12 +153,13 @@ pub(crate) trait Job: Send {
     fn last_output(&mut self, _bytes: &[u8]) {}
 
     /// Says how things stand after the operation that it waited for was cancelled, and has closed.
+    /// That may have succeeded all the same.
     fn stopped(&mut self, _outcome: Outcome) -> Finished {
         ToolOutput::error(INTERRUPTED).into()
     }
 
     /// What a permission question shows. A call that writes a file is given that file's bytes, if
-    /// it exists.
+    /// it exists. An error says why the call could not work, which may spare the question.
     fn preview(&self, _cwd: &str, _old: Option<&[u8]>) -> Result<Option<Preview>, String> {
         Ok(None)
     }

@@ -1,4 +1,7 @@
 //! A call of an MCP server's tool, and its result as the model sees it.
+//!
+//! The connection is [`crate::mcp`]'s. A server may send anything, so a result is read leniently
+//! and kept to a bounded size.
 
 use super::{Cx, Job, Plan, Step, image};
 use crate::frame::{Part, ToolOutput};
@@ -8,17 +11,29 @@ use crate::prelude::*;
 use crate::scheduler::{InternalOp, Wake};
 use crate::util::text::clip;
 
+/// Past this, a result's text loses its middle.
 const TEXT_BYTES: usize = 64 << 10;
+/// For one result. Each image is sent again with every later request.
 const IMAGE_LIMIT: usize = 4;
 
+/// Whether a name has the form that servers' tools are given: `mcp__server__tool`.
+pub(super) fn is_tool_name(name: &str) -> bool {
+    name.starts_with("mcp__")
+}
+
+/// A hook gets a list of content blocks, as a server would send.
+pub(super) fn hook_response(text: &str) -> Value {
+    json!([{"type": "text", "text": text}])
+}
+
+/// `aliases` are the other names that a rule may know the tool by. Checking the input is left to
+/// the server.
 pub(crate) fn plan(tool: &str, aliases: Vec<String>, input: &Value) -> Result<Plan, String> {
-    Plan::new(
-        Access::External(aliases),
-        Call {
-            tool: tool.into(),
-            input: input.clone(),
-        },
-    )
+    let job = Call {
+        tool: tool.into(),
+        input: input.clone(),
+    };
+    Plan::new(Access::External(aliases), job)
 }
 
 struct Call {
@@ -42,13 +57,15 @@ impl Job for Call {
     }
 }
 
+/// Turns the result of `tools/call` into one text, followed by the images.
 fn output(result: &Value) -> ToolOutput {
-    let (mut texts, mut images) = (Vec::new(), Vec::new());
-    for part in result["content"].as_array().into_iter().flatten().map(part) {
-        match part {
+    let mut texts = Vec::new();
+    let mut images = Vec::new();
+    for block in result["content"].as_array().into_iter().flatten() {
+        match part(block) {
             Part::Text { text } => texts.push(text),
             Part::Image { .. } if images.len() == IMAGE_LIMIT => {
-                texts.push("[One more image is left out.]".into())
+                texts.push("[One more image is left out.]".into());
             }
             image => images.push(image),
         }
@@ -62,14 +79,20 @@ fn output(result: &Value) -> ToolOutput {
     if !structured.is_null() && !texts.iter().any(repeats) {
         texts.push(structured.to_string());
     }
-    let text = (!texts.is_empty()).then(|| Part::text(clip(&texts.join("\n"), TEXT_BYTES)));
+    let mut parts = Vec::new();
+    if !texts.is_empty() {
+        parts.push(Part::text(clip(&texts.join("\n"), TEXT_BYTES)));
+    }
+    parts.extend(images);
     ToolOutput {
-        parts: text.into_iter().chain(images).collect(),
+        parts,
         is_error: result["isError"] == true,
     }
 }
 
+/// One content block. What the model cannot take is named, so that it knows of the gap.
 fn part(block: &Value) -> Part {
+    // An embedded resource has its fields one level down.
     let inner = block.get("resource").unwrap_or(block);
     let field = |name: &str| inner[name].as_str().unwrap_or_default();
     let data = inner["data"].as_str().or(inner["blob"].as_str());

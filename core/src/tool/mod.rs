@@ -1,4 +1,20 @@
-//! The tools. Each turns a model's input into what it would touch and a job of primitive steps.
+//! The tools that the model can call, one file each.
+//!
+//! A tool does no I/O. It turns the model's input into a [`Plan`]: what the call would touch, for
+//! the permission gate, and a [`Job`] that the kernel steps through once the call is allowed.
+//!
+//! # Adding a tool
+//!
+//! 1. Write a file with a `static` [`Tool`]. Its `plan` checks the input, and gives the call's
+//!    [`Access`](crate::permission::Access) and its job. [`glob`] is a short one to copy, and a
+//!    tool that changes a file needs only a [`rewrite::Change`].
+//! 2. Declare the module below, and add a row to [`BUILTINS`].
+//!
+//! The gate judges a new tool by its `Access`, so the rules about paths and commands hold for it
+//! from the start.
+//!
+//! Two kinds of tool have no row, because their schemas are known only at run time: those of
+//! [`mcp`] servers, and the [`structured`] answer.
 
 mod agent;
 mod ask;
@@ -21,20 +37,15 @@ pub(crate) use ask::ASK;
 pub(crate) use job::{Cx, Finished, INTERRUPTED, Job, Plan, Step};
 pub(crate) use rewrite::FILE_LIMIT;
 
-use crate::frame::{ToolOutput, ToolSpec};
+use serde::de::DeserializeOwned;
+
+use crate::frame::{Part, ToolOutput, ToolSpec};
 use crate::permission::Policy;
 use crate::prelude::*;
+use crate::util::path;
+use crate::util::text::{head, one_line, with_whole_numbers};
 
-pub(crate) struct Tool {
-    pub name: &'static str,
-    description: &'static str,
-    /// The input's JSON Schema.
-    schema: fn() -> Value,
-    /// Whether calls of it may run beside each other.
-    pub parallel: bool,
-    pub plan: fn(&Value, &Policy) -> Result<Plan, String>,
-}
-
+/// The built-in tools, in the order in which the model is offered them.
 pub(crate) static BUILTINS: &[&Tool] = &[
     &read::READ,
     &edit::EDIT,
@@ -47,16 +58,30 @@ pub(crate) static BUILTINS: &[&Tool] = &[
     &ASK,
 ];
 
-/// The names of the built-in tools, for the rules' parser.
-pub(crate) fn names() -> Vec<&'static str> {
-    BUILTINS.iter().map(|tool| tool.name).collect()
-}
-
-pub(crate) fn builtin(name: &str) -> Option<&'static Tool> {
-    BUILTINS.iter().copied().find(|tool| tool.name == name)
+/// All that the rest of bingo knows about a built-in tool.
+pub(crate) struct Tool {
+    /// Claude Code's, as are the input's fields, so that its rules and hooks carry over.
+    pub name: &'static str,
+    /// For the model. It is sent with every request, so each word costs tokens.
+    description: &'static str,
+    /// The input's JSON Schema. It guides the model and is not enforced: `plan` does the checking.
+    schema: fn() -> Value,
+    /// Whether calls of it may run beside each other. If not, they keep the model's order.
+    pub parallel: bool,
+    /// The input's field that sums a call up for a person. With `None`, the whole input is shown.
+    summary_field: Option<&'static str>,
+    /// The input's field that hosts and hooks expect to be an absolute path.
+    path_field: Option<&'static str>,
+    /// Gives a result's text the shape of a `PostToolUse` hook's `tool_response`.
+    hook_response: fn(&str) -> Value,
+    /// Checks an input, and plans the call. An error is the call's result, so it should tell the
+    /// model what to change. It may run more than once for a call, since a hook or an approval can
+    /// replace the input.
+    pub plan: fn(&Value, &Policy) -> Result<Plan, String>,
 }
 
 impl Tool {
+    /// The tool as the model is offered it.
     pub(crate) fn spec(&self) -> ToolSpec {
         ToolSpec {
             name: self.name.into(),
@@ -66,64 +91,84 @@ impl Tool {
     }
 }
 
-/// A call on one line, for a person.
+/// The names of the built-in tools, for the rules' parser.
+pub(crate) fn names() -> Vec<&'static str> {
+    BUILTINS.iter().map(|tool| tool.name).collect()
+}
+
+/// Looks a tool up by its exact name. Aliases, such as `Task`, are the caller's to resolve.
+pub(crate) fn builtin(name: &str) -> Option<&'static Tool> {
+    BUILTINS.iter().copied().find(|tool| tool.name == name)
+}
+
+/// A call on one short line, for a person: `Bash(cargo test)`.
 pub(crate) fn summary(name: &str, input: &Value) -> String {
     describe(name, input, 160)
 }
 
+/// A call on one line, with at most `bytes` of its input. The input may be malformed, and what it
+/// holds cannot move a terminal's cursor.
 pub(crate) fn describe(name: &str, input: &Value, bytes: usize) -> String {
-    let main = ["command", "file_path", "pattern", "description", "task_id"]
-        .into_iter()
-        .find_map(|key| input[key].as_str());
-    let main = main
-        .filter(|_| builtin(name).is_some())
-        .map_or_else(|| input.to_string(), String::from);
-    crate::util::text::one_line(&format!(
-        "{name}({})",
-        crate::util::text::head(&main, bytes)
-    ))
+    let field = builtin(name).and_then(|tool| tool.summary_field);
+    let text = match field.and_then(|field| input[field].as_str()) {
+        Some(text) => text.into(),
+        None => input.to_string(),
+    };
+    one_line(&format!("{name}({})", head(&text, bytes)))
 }
 
 /// An input as hosts and hooks expect it, so that they can check where a file is by how its path
-/// starts.
+/// starts. A path that starts with `~` is left as it is.
 pub(crate) fn with_absolute_path(name: &str, input: &Value, cwd: &str) -> Value {
     let mut input = input.clone();
-    if let Some(Value::String(path)) = input
-        .get_mut("file_path")
-        .filter(|_| builtin(name).is_some())
-        && !path.starts_with('~')
+    if let Some(field) = builtin(name).and_then(|tool| tool.path_field)
+        && let Some(Value::String(file)) = input.get_mut(field)
+        && !file.starts_with('~')
     {
-        *path = crate::util::path::join(cwd, path.trim_start_matches("./"));
+        *file = path::join(cwd, file.trim_start_matches("./"));
     }
     input
 }
 
 /// A result in the shape that Claude Code's hooks are given.
 pub(crate) fn response(name: &str, output: &ToolOutput) -> Value {
-    let text = crate::frame::Part::join(&output.parts);
-    match name {
-        "Bash" => json!({"stdout": text, "stderr": "", "interrupted": false}),
-        _ if name.starts_with("mcp__") => json!([{"type": "text", "text": text}]),
-        _ => json!({"content": text}),
+    let text = Part::join(&output.parts);
+    match builtin(name) {
+        Some(tool) => (tool.hook_response)(&text),
+        None if mcp::is_tool_name(name) => mcp::hook_response(&text),
+        None => content_response(&text),
     }
 }
 
-fn input<T: serde::de::DeserializeOwned>(value: &Value) -> Result<T, String> {
-    T::deserialize(crate::util::text::with_whole_numbers(value.clone()))
+/// The usual [`Tool::hook_response`].
+fn content_response(text: &str) -> Value {
+    json!({"content": text})
+}
+
+/// Reads a tool's input. Unknown fields are ignored, since models send some that only Claude Code
+/// has.
+fn input<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
+    T::deserialize(with_whole_numbers(value.clone()))
         .map_err(|error| format!("The input is wrong: {error}."))
 }
 
-fn locate(policy: &Policy, path: &str) -> Result<String, String> {
-    if path.is_empty() || path.len() > 4096 || path.contains('\0') {
+/// Makes a path from the model absolute. Its `..` and symlinks stay, for the runtime to follow.
+fn locate(policy: &Policy, file: &str) -> Result<String, String> {
+    if file.is_empty() || file.len() > 4096 || file.contains('\0') {
         return Err("The path must have 1 to 4096 bytes, and no NUL.".into());
     }
-    Ok(crate::util::path::absolute(
-        &policy.cwd,
-        policy.home.as_deref(),
-        path,
-    ))
+    Ok(path::absolute(&policy.cwd, policy.home.as_deref(), file))
 }
 
+/// Where a search starts: at the path that the model gave, or else in the session's directory.
+fn locate_root(policy: &Policy, root: Option<&str>) -> Result<String, String> {
+    match root {
+        None | Some("") => locate(policy, "."),
+        Some(root) => locate(policy, root),
+    }
+}
+
+/// The JSON Schema of an object.
 fn object(required: &[&str], properties: Value) -> Value {
     json!({"type": "object", "properties": properties, "required": required})
 }

@@ -1,24 +1,36 @@
 //! `Read`: a range of numbered lines, or an image.
+//!
+//! The file is read a chunk at a time, and only the wanted lines are kept, so memory does not grow
+//! with the file.
 
-use super::{Cx, Finished, Job, Plan, Step, Tool, image, input, locate, object};
+use core::ops::Range;
+
+use super::{Cx, Finished, Job, Plan, Step, Tool, content_response, image, input, locate, object};
 use crate::frame::ToolOutput;
 use crate::io::{Chunk, Op, Returned};
-use crate::permission::{Access, Use};
+use crate::permission::{Access, Policy, Use};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::{BOM, head, lossy};
 
+/// How many lines are shown if the model names no limit.
 const DEFAULT_LINES: u64 = 2000;
+/// A longer line is cut, so that one minified file cannot fill the context.
 const LINE_BYTES: usize = 2000;
+/// No line is added to a result that has reached this size.
 const OUTPUT_BYTES: usize = 64 << 10;
+/// The bytes that one read asks for. A shorter answer is the end of the file.
 const CHUNK: u64 = 1 << 20;
 /// How far into one line Read looks for its end.
 const LINE_SEARCH: u64 = 64 << 20;
+/// How much of a file's start is searched for the NUL that marks it as binary.
+const SNIFF_BYTES: usize = 8192;
 
 pub(super) static READ: Tool = Tool {
     name: "Read",
-    description: "Reads a text file as numbered lines, or shows a PNG, JPEG, GIF or WebP image. It gives at most \
-        2000 lines or 64 KiB a call and says where to go on. The number and tab before each line are not in the file.",
+    description: "Reads a text file as numbered lines, or shows a PNG, JPEG, GIF or WebP image. It \
+        gives at most 2000 lines or 64 KiB a call and says where to go on. The number and tab \
+        before each line are not in the file.",
     schema: || {
         object(
             &["file_path"],
@@ -30,25 +42,28 @@ pub(super) static READ: Tool = Tool {
         )
     },
     parallel: true,
-    plan: |value, policy| {
-        let Input {
-            file_path,
-            offset,
-            limit,
-        } = input(value)?;
-        let (path, first) = (locate(policy, &file_path)?, offset.unwrap_or(1).max(1));
-        let end = first.saturating_add(limit.filter(|&lines| lines > 0).unwrap_or(DEFAULT_LINES));
-        Plan::new(
-            Access::Path(path.clone(), Use::Read),
-            Read {
-                path,
-                wanted: first..end,
-                number: 1,
-                ..Read::default()
-            },
-        )
-    },
+    summary_field: Some("file_path"),
+    path_field: Some("file_path"),
+    hook_response: content_response,
+    plan,
 };
+
+fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
+    let input: Input = input(value)?;
+    let path = locate(policy, &input.file_path)?;
+    let first = input.offset.unwrap_or(1).max(1);
+    let lines = match input.limit {
+        None | Some(0) => DEFAULT_LINES,
+        Some(lines) => lines,
+    };
+    let job = Read {
+        path: path.clone(),
+        wanted: first..first.saturating_add(lines),
+        number: 1,
+        ..Read::default()
+    };
+    Plan::new(Access::Path(path, Use::Read), job)
+}
 
 #[derive(Deserialize)]
 struct Input {
@@ -60,13 +75,17 @@ struct Input {
 #[derive(Default)]
 struct Read {
     path: String,
-    wanted: core::ops::Range<u64>,
+    /// Line numbers, from 1.
+    wanted: Range<u64>,
     /// How much of the file has been read.
     offset: u64,
-    /// The line being read: its number, its start, and its length so far.
+    /// The number of the line being read.
     number: u64,
+    /// Its start, if it is wanted.
     line: Vec<u8>,
+    /// Its length so far in bytes, kept or not.
     length: u64,
+    /// The finished lines, numbered, each with a newline.
     shown: String,
 }
 
@@ -80,37 +99,12 @@ impl Job for Read {
         let Wake::Done(Ok(Returned::Chunk(chunk))) = wake else {
             return Step::failed(&format!("read {}", self.path), wake);
         };
-        let is_binary = self.offset == 0
-            && (chunk.bytes.starts_with(b"%PDF-")
-                || chunk.bytes.iter().take(8192).any(|&byte| byte == 0));
-        // Text can start with an image's signature too.
-        if is_binary && chunk.image.is_some() {
-            return match image::part(&chunk) {
-                Ok(None) if chunk.bytes.len() as u64 == CHUNK => self.read(cx, image::BYTES_LIMIT),
-                Ok(None) => Step::error(format!("{} changed while it was read.", self.path)),
-                Ok(Some(part)) => Step::Done(Finished::stamped(
-                    ToolOutput {
-                        parts: vec![part],
-                        is_error: false,
-                    },
-                    &self.path,
-                    &chunk.stamp,
-                )),
-                Err(why) => Step::error(format!("Cannot show {}: {why}.", self.path)),
-            };
-        }
-        if is_binary {
-            return Step::error(format!(
-                "{} is binary or UTF-16 ({} bytes), and Read shows only text and images.",
-                self.path, chunk.size
-            ));
+        // Text can start with an image's signature too, so this is asked first.
+        if self.offset == 0 && is_binary(&chunk.bytes) {
+            return self.handle_binary(cx, &chunk);
         }
         match self.take(&chunk) {
-            Some(text) => Step::Done(Finished::stamped(
-                ToolOutput::ok(text),
-                &self.path,
-                &chunk.stamp,
-            )),
+            Some(text) => self.finish(ToolOutput::ok(text), &chunk),
             None => self.read(cx, CHUNK),
         }
     }
@@ -125,13 +119,39 @@ impl Read {
         })
     }
 
-    /// Gives the result once it is complete.
+    fn finish(&self, output: ToolOutput, chunk: &Chunk) -> Step {
+        Step::Done(Finished::stamped(output, &self.path, &chunk.stamp))
+    }
+
+    /// Takes the start of a file that is not text.
+    fn handle_binary(&self, cx: &mut Cx, chunk: &Chunk) -> Step {
+        if chunk.image.is_none() {
+            return Step::error(format!(
+                "{} is binary or UTF-16 ({} bytes), and Read shows only text and images.",
+                self.path, chunk.size
+            ));
+        }
+        match image::part(chunk) {
+            Ok(Some(part)) => {
+                let output = ToolOutput {
+                    parts: vec![part],
+                    is_error: false,
+                };
+                self.finish(output, chunk)
+            }
+            // An image of more than one chunk is read again, in one piece.
+            Ok(None) if chunk.bytes.len() as u64 == CHUNK => self.read(cx, image::BYTES_LIMIT),
+            Ok(None) => Step::error(format!("{} changed while it was read.", self.path)),
+            Err(why) => Step::error(format!("Cannot show {}: {why}.", self.path)),
+        }
+    }
+
+    /// Takes the next chunk of a text. Gives the result once it is complete.
     fn take(&mut self, chunk: &Chunk) -> Option<String> {
-        let mut rest = chunk
-            .bytes
-            .strip_prefix(BOM)
-            .filter(|_| self.offset == 0)
-            .unwrap_or(&chunk.bytes);
+        let mut rest = chunk.bytes.as_slice();
+        if self.offset == 0 {
+            rest = rest.strip_prefix(BOM).unwrap_or(rest);
+        }
         self.offset += chunk.bytes.len() as u64;
         while !rest.is_empty() {
             if self.number >= self.wanted.end || self.shown.len() >= OUTPUT_BYTES {
@@ -140,37 +160,47 @@ impl Read {
                     self.shown, self.number
                 ));
             }
-            let end = memchr::memchr(b'\n', rest);
-            let piece = &rest[..end.unwrap_or(rest.len())];
-            self.length += piece.len() as u64;
-            if self.wanted.contains(&self.number) {
-                self.line.extend(
-                    piece
-                        .iter()
-                        .take((LINE_BYTES + 4).saturating_sub(self.line.len())),
-                );
-            }
-            rest = &rest[end.map_or(rest.len(), |end| end + 1)..];
-            if end.is_some() {
-                self.end_line();
-            }
+            let Some(newline) = memchr::memchr(b'\n', rest) else {
+                self.extend_line(rest);
+                break;
+            };
+            self.extend_line(&rest[..newline]);
+            self.end_line();
+            rest = &rest[newline + 1..];
         }
-        let is_endless = self.length > LINE_SEARCH && self.wanted.contains(&self.number);
-        if chunk.bytes.len() as u64 == CHUNK && !is_endless {
+        if self.length > LINE_SEARCH && self.wanted.contains(&self.number) {
+            self.end_line();
+            return Some(format!(
+                "{}[That line is over 64 MiB long, so Read stops there.]",
+                self.shown
+            ));
+        }
+        if chunk.bytes.len() as u64 == CHUNK {
             return None;
         }
+        Some(self.end_file())
+    }
+
+    fn extend_line(&mut self, piece: &[u8]) {
+        self.length += piece.len() as u64;
+        if self.wanted.contains(&self.number) {
+            // Four bytes more than are shown keep the last character whole, and prove a cut.
+            let room = (LINE_BYTES + 4).saturating_sub(self.line.len());
+            self.line.extend(piece.iter().take(room));
+        }
+    }
+
+    /// Gives the result. An empty one would look like a failure, so it says why there is no line.
+    fn end_file(&mut self) -> String {
+        // The last line need not end with a newline.
         if self.length > 0 {
             self.end_line();
         }
-        Some(match self.number - 1 {
-            _ if is_endless => format!(
-                "{}[That line is over 64 MiB long, so Read stops there.]",
-                self.shown
-            ),
+        match self.number - 1 {
             0 => "[The file is empty.]".into(),
             lines if self.shown.is_empty() => format!("[The file has only {lines} lines.]"),
             _ => self.shown.trim_end_matches('\n').into(),
-        })
+        }
     }
 
     fn end_line(&mut self) {
@@ -184,6 +214,12 @@ impl Read {
             self.shown += &format!("{}\t{}{note}\n", self.number, head(&text, LINE_BYTES));
         }
         self.line.clear();
-        (self.number, self.length) = (self.number + 1, 0);
+        self.number += 1;
+        self.length = 0;
     }
+}
+
+/// Judges a file by its start. A PDF need have no NUL there, and is still of no use as text.
+fn is_binary(start: &[u8]) -> bool {
+    start.starts_with(b"%PDF-") || start.iter().take(SNIFF_BYTES).any(|&byte| byte == 0)
 }

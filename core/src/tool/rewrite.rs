@@ -1,5 +1,11 @@
 //! The steps that `Edit` and `Write` share: read the file, change its bytes, and replace it if it
 //! is still the same.
+//!
+//! Two checks keep a call from undoing someone else's work. The runtime replaces the file only if
+//! it has the stamp that this job read. And a change that [overwrites](Change::OVERWRITES) is
+//! refused if the file has changed since the model last saw it.
+
+use similar::TextDiff;
 
 use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, locate};
 use crate::frame::{Preview, ToolOutput};
@@ -7,56 +13,72 @@ use crate::io::{Chunk, Expected, FailureKind, Op, Outcome, Returned};
 use crate::permission::{Access, Policy, Use};
 use crate::prelude::*;
 use crate::scheduler::Wake;
+use crate::util::path;
 use crate::util::text::{clip, lossy};
 
+/// The largest file that is changed, in bytes. All of it is held in memory.
 pub(crate) const FILE_LIMIT: u64 = 64 << 20;
+/// Bounds both the part of a file that is compared for a preview, and the diff that is shown.
 const DIFF_BYTES: usize = 256 << 10;
 
+/// What a tool does to a file's bytes. It is pure, so a permission question can preview it.
 pub(super) trait Change: Send {
     /// Whether it replaces what the model has not seen, if the file changed since it was read.
     const OVERWRITES: bool;
 
-    /// The new bytes, and what to tell the model.
-    fn apply(&self, old: Option<&[u8]>) -> Result<(Vec<u8>, String), String>;
+    /// `old` is `None` if there is no such file. An error goes to the model, after the file's path.
+    fn apply(&self, old: Option<&[u8]>) -> Result<Changed, String>;
 }
 
+/// What a [`Change`] made of a file.
+pub(super) struct Changed {
+    /// All of the new file.
+    pub bytes: Vec<u8>,
+    /// What to tell the model once it is written, after the file's path.
+    pub report: String,
+}
+
+/// Plans a call that applies `change` to the file that the model calls `file_path`.
 pub(super) fn plan(
     policy: &Policy,
     file_path: &str,
     change: impl Change + 'static,
 ) -> Result<Plan, String> {
     let path = locate(policy, file_path)?;
-    Plan::new(
-        Access::Path(path.clone(), Use::Write),
-        Rewrite {
-            path,
-            change,
-            stage: Stage::Reading,
-        },
-    )
+    let job = Rewrite {
+        path: path.clone(),
+        change,
+        stage: Stage::Reading,
+    };
+    Plan::new(Access::Path(path, Use::Write), job)
 }
 
 struct Rewrite<C> {
+    /// As the model wrote it until the job starts, and the real path from then on.
     path: String,
     change: C,
     stage: Stage,
 }
 
+/// The operation that the job waits for.
 enum Stage {
     Reading,
-    /// `is_known` holds if the model will have seen all that is in the new file.
     Writing {
+        /// Held back until the write has succeeded.
         report: String,
+        /// Whether the model will have seen all that is in the new file. If not, the new stamp is
+        /// not recorded, so that a later `Write` is still refused.
         is_known: bool,
     },
 }
 
 impl<C: Change> Rewrite<C> {
+    /// Applies the change to what was read, and starts the write.
     fn write(&mut self, cx: &mut Cx, old: Option<Chunk>) -> Step {
-        let is_stale = old
-            .as_ref()
-            .zip(cx.stamps.get(&self.path))
-            .is_some_and(|(old, seen)| old.stamp != *seen);
+        let is_stale = match (&old, cx.stamps.get(&self.path)) {
+            (Some(old), Some(seen)) => old.stamp != *seen,
+            _ => false,
+        };
         if is_stale && C::OVERWRITES {
             return Step::error(format!(
                 "{} has changed since it was read, so it was not overwritten. Read it again first.",
@@ -69,30 +91,33 @@ impl<C: Change> Rewrite<C> {
                 self.path
             ));
         }
-        match self
-            .change
-            .apply(old.as_ref().map(|old| old.bytes.as_slice()))
-        {
-            Err(why) => Step::error(format!("{}: {why}", self.path)),
-            Ok((bytes, report)) => {
-                self.stage = Stage::Writing {
-                    report,
-                    is_known: !is_stale,
-                };
-                let expected = old.map_or(Expected::Absent, |old| Expected::Stamp(old.stamp));
-                cx.start(Op::Replace {
-                    path: self.path.clone(),
-                    bytes,
-                    expected,
-                })
-            }
-        }
+        let changed = match self.apply(old.as_ref().map(|old| old.bytes.as_slice())) {
+            Ok(changed) => changed,
+            Err(message) => return Step::error(message),
+        };
+        self.stage = Stage::Writing {
+            report: changed.report,
+            is_known: !is_stale,
+        };
+        cx.start(Op::Replace {
+            path: self.path.clone(),
+            bytes: changed.bytes,
+            expected: old.map_or(Expected::Absent, |old| Expected::Stamp(old.stamp)),
+        })
     }
 
+    fn apply(&self, old: Option<&[u8]>) -> Result<Changed, String> {
+        self.change
+            .apply(old)
+            .map_err(|why| format!("{}: {why}", self.path))
+    }
+
+    /// The call's result, if this outcome is that of a write that succeeded.
     fn written(&self, outcome: &Outcome) -> Option<Finished> {
-        let (Stage::Writing { report, is_known }, Ok(Returned::Text(stamp))) =
-            (&self.stage, outcome)
-        else {
+        let Stage::Writing { report, is_known } = &self.stage else {
+            return None;
+        };
+        let Ok(Returned::Text(stamp)) = outcome else {
             return None;
         };
         let output = ToolOutput::ok(format!("{}: {report}", self.path));
@@ -115,55 +140,42 @@ impl<C: Change> Job for Rewrite<C> {
     }
 
     fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Step {
+        if let Wake::Done(outcome) = &wake
+            && let Some(finished) = self.written(outcome)
+        {
+            return Step::Done(finished);
+        }
         match (&self.stage, wake) {
             (Stage::Reading, Wake::Done(Ok(Returned::Chunk(old)))) => self.write(cx, Some(old)),
             (Stage::Reading, Wake::Done(Err(failure))) if failure.kind == FailureKind::NotFound => {
                 self.write(cx, None)
             }
-            (_, wake) => {
-                let written = if let Wake::Done(outcome) = &wake {
-                    self.written(outcome)
-                } else {
-                    None
-                };
-                written.map_or_else(
-                    || Step::failed(&format!("change {}", self.path), wake),
-                    Step::Done,
-                )
-            }
+            (_, wake) => Step::failed(&format!("change {}", self.path), wake),
         }
     }
 
+    // The write may have beaten the interrupt, and then the model must hear that the file changed.
     fn stopped(&mut self, outcome: Outcome) -> Finished {
         self.written(&outcome)
             .unwrap_or_else(|| ToolOutput::error(INTERRUPTED).into())
     }
 
     fn preview(&self, cwd: &str, old: Option<&[u8]>) -> Result<Option<Preview>, String> {
-        let (new, _) = self
-            .change
-            .apply(old)
-            .map_err(|why| format!("{}: {why}", self.path))?;
-        let name = crate::util::path::shown(cwd, &self.path);
-        Ok(Some(Preview::Diff {
-            unified: diff(name, old, &new),
-        }))
+        let changed = self.apply(old)?;
+        let unified = diff(path::shown(cwd, &self.path), old, &changed.bytes);
+        Ok(Some(Preview::Diff { unified }))
     }
 }
 
+/// A unified diff, for whoever approves the change.
 fn diff(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
-    let (old_name, old) = old.map_or(("/dev/null", &[][..]), |old| (name, old));
-    let same_start = old
-        .iter()
-        .zip(new)
-        .take_while(|(old, new)| old == new)
-        .count();
-    let same_end = old[same_start..]
-        .iter()
-        .rev()
-        .zip(new[same_start..].iter().rev())
-        .take_while(|(old, new)| old == new)
-        .count();
+    let old_name = if old.is_some() { name } else { "/dev/null" };
+    let old = old.unwrap_or_default();
+    let same_start = common_length(old.iter(), new.iter());
+    let same_end = common_length(
+        old[same_start..].iter().rev(),
+        new[same_start..].iter().rev(),
+    );
     // Comparing takes time by the product of the two sides.
     if old.len().min(new.len()) - same_start - same_end > DIFF_BYTES {
         return format!(
@@ -172,23 +184,32 @@ fn diff(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
             new.len()
         );
     }
-    let (old, new) = (lossy(old), lossy(new));
-    let unified = similar::TextDiff::from_lines(&old, &new)
+    let old = lossy(old);
+    let new = lossy(new);
+    let unified = TextDiff::from_lines(&old, &new)
         .unified_diff()
         .header(old_name, name)
         .to_string();
     clip(&unified, DIFF_BYTES).into()
 }
 
-/// Writes `text`, giving its `n`th bare LF a CR if `wants_cr(n)`.
+/// How many bytes come before the first that differs.
+fn common_length<'a>(
+    old: impl Iterator<Item = &'a u8>,
+    new: impl Iterator<Item = &'a u8>,
+) -> usize {
+    old.zip(new).take_while(|(old, new)| old == new).count()
+}
+
+/// Writes `text`, giving the bare LF of its `n`th line, from 0, a CR if `wants_cr(n)`.
 pub(super) fn push_with_endings(out: &mut Vec<u8>, text: &str, wants_cr: impl Fn(usize) -> bool) {
     for (n, line) in text.split_inclusive('\n').enumerate() {
-        match line
-            .strip_suffix('\n')
-            .filter(|bare| !bare.ends_with('\r') && wants_cr(n))
-        {
-            Some(bare) => out.extend(bare.bytes().chain(*b"\r\n")),
-            None => out.extend_from_slice(line.as_bytes()),
+        match line.strip_suffix('\n') {
+            Some(bare) if !bare.ends_with('\r') && wants_cr(n) => {
+                out.extend_from_slice(bare.as_bytes());
+                out.extend_from_slice(b"\r\n");
+            }
+            _ => out.extend_from_slice(line.as_bytes()),
         }
     }
 }

@@ -1,9 +1,12 @@
-//! `TaskStop`: ends a background command.
+//! `TaskStop`: ends a background command, and gives its output.
+//!
+//! It takes the id of one of this run's [background](super::background) tasks, and never a process
+//! id, so it needs no permission.
 
 use super::bash::OUTPUT_BYTES;
-use super::{Cx, Job, Plan, Step, Tool, input, object};
+use super::{Cx, Job, Plan, Step, Tool, content_response, input, object};
 use crate::io::Id;
-use crate::permission::Access;
+use crate::permission::{Access, Policy};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::{Clipped, clip};
@@ -13,41 +16,49 @@ pub(super) static TASK_STOP: Tool = Tool {
     description: "Stops a background command, and returns its output.",
     schema: || object(&["task_id"], json!({"task_id": {"type": "string"}})),
     parallel: false,
-    plan: |value, _| {
-        let Input { task_id } = input(value)?;
-        Plan::new(
-            Access::Free(None),
-            TaskStop {
-                name: task_id,
-                child: None,
-                output: Clipped::new(0),
-            },
-        )
-    },
+    summary_field: Some("task_id"),
+    path_field: None,
+    hook_response: content_response,
+    plan,
 };
+
+fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {
+    let Input { task_id } = input(value)?;
+    let job = TaskStop {
+        name: task_id,
+        child: None,
+        output: Clipped::new(0),
+    };
+    Plan::new(Access::Free(None), job)
+}
 
 #[derive(Deserialize)]
 struct Input {
+    /// `shell_id` is what the field is called in `KillShell`, the tool's other name.
     #[serde(alias = "shell_id")]
     task_id: String,
 }
 
 struct TaskStop {
+    /// The task's id.
     name: String,
+    /// The task's process, while it is being stopped.
     child: Option<Id>,
+    /// Taken over from the task when the job starts.
     output: Clipped,
 }
 
 impl TaskStop {
+    /// Waits until the process has gone, so that its last output is in the result.
     fn step(&self) -> Step {
-        let report = || {
-            format!(
+        match self.child {
+            Some(child) => Step::Wait(child),
+            None => Step::ok(format!(
                 "Task {} has stopped. Its output:\n{}",
                 self.name,
                 clip(&self.output.text(), OUTPUT_BYTES)
-            )
-        };
-        self.child.map_or_else(|| Step::ok(report()), Step::Wait)
+            )),
+        }
     }
 }
 
@@ -59,8 +70,10 @@ impl Job for TaskStop {
                 self.name
             ));
         };
-        (self.child, self.output) = task;
+        self.child = task.child;
+        self.output = task.output;
         if let Some(child) = self.child {
+            // From here on, its news comes to this call.
             cx.scheduler.hand_over(child, cx.scheduler.owner);
             cx.scheduler.cancel(child);
         }

@@ -1,16 +1,17 @@
-//! `Write`: gives a file its whole contents.
+//! `Write`: gives a file its whole contents. The steps are those of [`rewrite`].
 
 use memchr::{memchr_iter, memmem};
 
-use super::rewrite::{self, Change, push_with_endings};
-use super::{Tool, input, object};
+use super::rewrite::{self, Change, Changed, push_with_endings};
+use super::{Plan, Tool, content_response, input, object};
+use crate::permission::Policy;
 use crate::prelude::*;
 use crate::util::text::BOM;
 
 pub(super) static WRITE: Tool = Tool {
     name: "Write",
-    description: "Creates a file, with its directories, or replaces all of one. Read an existing file first, and \
-        prefer Edit for changing it.",
+    description: "Creates a file, with its directories, or replaces all of one. Read an existing \
+        file first, and prefer Edit for changing it.",
     schema: || {
         object(
             &["file_path", "content"],
@@ -18,11 +19,16 @@ pub(super) static WRITE: Tool = Tool {
         )
     },
     parallel: false,
-    plan: |value, policy| {
-        let write: Write = input(value)?;
-        rewrite::plan(policy, &write.file_path.clone(), write)
-    },
+    summary_field: Some("file_path"),
+    path_field: Some("file_path"),
+    hook_response: content_response,
+    plan,
 };
+
+fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
+    let write: Write = input(value)?;
+    rewrite::plan(policy, &write.file_path.clone(), write)
+}
 
 #[derive(Deserialize)]
 struct Write {
@@ -34,18 +40,17 @@ impl Change for Write {
     const OVERWRITES: bool = true;
 
     // Read hides a byte-order mark and CRs, so the model cannot be expected to write them back.
-    fn apply(&self, old: Option<&[u8]>) -> Result<(Vec<u8>, String), String> {
+    fn apply(&self, old: Option<&[u8]>) -> Result<Changed, String> {
         let file = old.unwrap_or_default();
-        let keeps_mark = file.starts_with(BOM) && !self.content.as_bytes().starts_with(BOM);
-        let is_crlf =
+        let mut bytes = Vec::new();
+        if file.starts_with(BOM) && !self.content.as_bytes().starts_with(BOM) {
+            bytes.extend_from_slice(BOM);
+        }
+        let is_mostly_crlf =
             2 * memmem::find_iter(file, b"\r\n").count() > memchr_iter(b'\n', file).count();
-        let mut new = if keeps_mark { BOM.to_vec() } else { Vec::new() };
-        push_with_endings(&mut new, &self.content, |_| is_crlf);
-        let report = format!(
-            "{}, {} bytes.",
-            if old.is_some() { "replaced" } else { "created" },
-            new.len()
-        );
-        Ok((new, report))
+        push_with_endings(&mut bytes, &self.content, |_| is_mostly_crlf);
+        let verb = if old.is_some() { "replaced" } else { "created" };
+        let report = format!("{verb}, {} bytes.", bytes.len());
+        Ok(Changed { bytes, report })
     }
 }
