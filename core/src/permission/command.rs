@@ -8,8 +8,8 @@
 use super::shell::Word;
 use crate::prelude::*;
 
-/// The short options of `ls` that only choose what is listed, and how. `-L` and `-H` are not among
-/// them: they follow symlinks, to places that the gate has not judged.
+/// The short options of `ls` that only choose what is listed, and how. `-L` is not among them: it
+/// follows symlinks, to places that the gate has not judged.
 const LS_LETTERS: &str = "aAdFhilnprRsStU";
 /// Its long options of that kind.
 const LS_OPTIONS: &str =

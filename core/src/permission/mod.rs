@@ -20,7 +20,7 @@
 //!   `sudo /bin/rm`; an allowed `ls` does not cover `./ls`. Misreading a rule then costs a
 //!   question or a refusal, and does not run what the user forbade.
 //! - **What cannot be checked is asked.** That goes for a path that was not resolved, and for shell
-//!   syntax that the splitter does not follow.
+//!   syntax that the splitter does not follow, unless the line is allowed as a whole.
 //! - **A path is judged by where it leads**, so a symlink is no way out of a directory.
 //!
 //! Rules are not a sandbox. They judge a line's words, and an allowed `make` can do anything that

@@ -11,7 +11,8 @@
 //! 2. Declare the module below, and add a row to [`BUILTINS`].
 //!
 //! The gate judges a new tool by its `Access`, so the rules about paths and commands hold for it
-//! from the start.
+//! from the start: `Edit(./x/**)` covers any tool that writes a path. In a rule that names the new
+//! tool itself, what stands in parentheses is compared with the value of `Access::Free`.
 //!
 //! Two kinds of tool have no row, because their schemas are known only at run time: those of
 //! [`mcp`] servers, and the [`structured`] answer.
