@@ -1,18 +1,18 @@
 //! A session's frames on their way out: folded into its state at once, journaled, and only then
 //! shown.
 
-use super::{Output, Reply, Ticket};
 use crate::frame::{
     Body, CloseReason, Code, Error, Event, Frame, Item, KernelConfig, Level, SessionConfig,
     SessionState, Status,
 };
 use crate::io::{Failure, Id, Op, Outcome, Returned, Time};
 use crate::journal;
+use crate::kernel::message::{Output, Reply, Ticket};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;
 use crate::util::text::push_json_line;
 
-pub(super) struct Log {
+pub(crate) struct Log {
     pub state: SessionState,
     pub now: Time,
     /// The intent that frames are put down to.
@@ -30,7 +30,7 @@ pub(super) struct Log {
     outbox: VecDeque<(u64, Entry)>,
 }
 
-pub(super) enum Medium {
+pub(crate) enum Medium {
     File(String),
     /// For a client that may ask for the frames again.
     Memory(Vec<u8>),
@@ -52,7 +52,7 @@ enum Entry {
     Replay { ticket: Ticket, since: u64 },
 }
 
-pub(super) fn storage_error(path: &str, failure: &Failure) -> Error {
+pub(crate) fn storage_error(path: &str, failure: &Failure) -> Error {
     let advice = "Mend that, set BINGO_HOME to another place, or pass --no-session-persistence";
     Error::new(
         Code::Storage,
@@ -62,7 +62,7 @@ pub(super) fn storage_error(path: &str, failure: &Failure) -> Error {
 
 impl Log {
     /// `opening` is written before the first frame.
-    pub(super) fn new(state: SessionState, medium: Medium, opening: Vec<u8>, now: Time) -> Log {
+    pub(crate) fn new(state: SessionState, medium: Medium, opening: Vec<u8>, now: Time) -> Log {
         let next_seq = match state.seq {
             0 => 1,
             // The closing write may have reached the disk and yet failed, and `abort` said so with
@@ -89,13 +89,13 @@ impl Log {
     }
 
     /// Has the file locked or mended before anything is appended.
-    pub(super) fn prepare(&mut self, scheduler: &mut Scheduler, op: impl FnOnce(String) -> Op) {
+    pub(crate) fn prepare(&mut self, scheduler: &mut Scheduler, op: impl FnOnce(String) -> Op) {
         if let Medium::File(path) = &self.medium {
             self.disk = Disk::Busy(scheduler.start(op(path.clone())), 0);
         }
     }
 
-    pub(super) fn path(&self) -> Option<&str> {
+    pub(crate) fn path(&self) -> Option<&str> {
         if let Medium::File(path) = &self.medium {
             Some(path)
         } else {
@@ -103,12 +103,12 @@ impl Log {
         }
     }
 
-    pub(super) fn id(&self) -> &str {
+    pub(crate) fn id(&self) -> &str {
         &self.state.summary.id
     }
 
     /// The id of the running turn.
-    pub(super) fn turn(&self) -> String {
+    pub(crate) fn turn(&self) -> String {
         self.state
             .turn
             .as_ref()
@@ -118,11 +118,11 @@ impl Log {
 
     /// An id that nothing else in the session has, provided that a frame is emitted before the next
     /// is made.
-    pub(super) fn name(&self, prefix: &str) -> String {
+    pub(crate) fn name(&self, prefix: &str) -> String {
         format!("{prefix}{}", self.next_seq)
     }
 
-    pub(super) fn emit(&mut self, event: Event) -> u64 {
+    pub(crate) fn emit(&mut self, event: Event) -> u64 {
         let frame = Frame {
             seq: self.next_seq,
             ts: self.now,
@@ -143,7 +143,7 @@ impl Log {
         self.next_seq - 1
     }
 
-    pub(super) fn notice(&mut self, level: Level, code: &str, text: impl Into<String>) {
+    pub(crate) fn notice(&mut self, level: Level, code: &str, text: impl Into<String>) {
         self.emit(Event::Notice {
             level,
             code: code.into(),
@@ -151,13 +151,13 @@ impl Log {
         });
     }
 
-    pub(super) fn configure(&mut self, kernel: KernelConfig) {
+    pub(crate) fn configure(&mut self, kernel: KernelConfig) {
         self.emit(Event::ConfigChanged {
             config: Box::new(SessionConfig { kernel }),
         });
     }
 
-    pub(super) fn item(&self, body: Body, status: Status) -> Item {
+    pub(crate) fn item(&self, body: Body, status: Status) -> Item {
         let turn = self.state.turn.as_ref().map(|turn| turn.id.clone());
         Item {
             id: self.name("i"),
@@ -172,7 +172,7 @@ impl Log {
         }
     }
 
-    pub(super) fn complete(&mut self, item: Item, status: Status) {
+    pub(crate) fn complete(&mut self, item: Item, status: Status) {
         self.emit(Event::ItemCompleted {
             item: Box::new(Item {
                 status,
@@ -183,14 +183,14 @@ impl Log {
     }
 
     /// Adds an item that is complete from the start, and gives its id.
-    pub(super) fn add(&mut self, body: Body) -> String {
+    pub(crate) fn add(&mut self, body: Body) -> String {
         let item = self.item(body, Status::Completed);
         let id = item.id.clone();
         self.complete(item, Status::Completed);
         id
     }
 
-    pub(super) fn tell_model(&mut self, code: &str, text: impl Into<String>) {
+    pub(crate) fn tell_model(&mut self, code: &str, text: impl Into<String>) {
         self.add(Body::Notice {
             level: Level::Info,
             code: code.into(),
@@ -199,27 +199,27 @@ impl Log {
     }
 
     /// Puts an output behind the frames so far.
-    pub(super) fn send(&mut self, output: Output) {
+    pub(crate) fn send(&mut self, output: Output) {
         self.outbox
             .push_back((self.last_durable, Entry::Output(output)));
     }
 
     /// Puts an output ahead of the frames so far, yet lets it wait until they are written.
-    pub(super) fn send_first(&mut self, output: Output) {
+    pub(crate) fn send_first(&mut self, output: Output) {
         self.outbox
             .push_front((self.last_durable, Entry::Output(output)));
     }
 
-    pub(super) fn replay(&mut self, ticket: Ticket, since: u64) {
+    pub(crate) fn replay(&mut self, ticket: Ticket, since: u64) {
         self.outbox
             .push_back((self.last_durable, Entry::Replay { ticket, since }));
     }
 
-    pub(super) fn is_written(&self, seq: u64) -> bool {
+    pub(crate) fn is_written(&self, seq: u64) -> bool {
         seq <= self.written
     }
 
-    pub(super) fn failure(&self) -> Option<&str> {
+    pub(crate) fn failure(&self) -> Option<&str> {
         if let Disk::Failed(message) = &self.disk {
             Some(message)
         } else {
@@ -227,15 +227,15 @@ impl Log {
         }
     }
 
-    pub(super) fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         matches!(self.disk, Disk::Closed)
     }
 
-    pub(super) fn waits_for(&self, id: Id) -> bool {
+    pub(crate) fn waits_for(&self, id: Id) -> bool {
         matches!(self.disk, Disk::Busy(op, _) | Disk::Reading(op) | Disk::Unlocking(op) if op == id)
     }
 
-    pub(super) fn done(&mut self, outcome: Outcome, outputs: &mut VecDeque<Output>) {
+    pub(crate) fn done(&mut self, outcome: Outcome, outputs: &mut VecDeque<Output>) {
         self.disk = match (&self.disk, outcome) {
             (Disk::Busy(_, seq), Ok(_)) => {
                 self.written = self.written.max(*seq);
@@ -258,7 +258,7 @@ impl Log {
 
     /// Lets out what may be shown, and starts the next write. Says whether more is now known to be
     /// written.
-    pub(super) fn flush(
+    pub(crate) fn flush(
         &mut self,
         scheduler: &mut Scheduler,
         outputs: &mut VecDeque<Output>,
@@ -318,7 +318,7 @@ impl Log {
     }
 
     /// Closes a session that cannot be journaled. What was not written is never shown.
-    pub(super) fn abort(
+    pub(crate) fn abort(
         &mut self,
         scheduler: &mut Scheduler,
         message: &str,

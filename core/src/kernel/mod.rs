@@ -5,88 +5,27 @@ mod call;
 mod context;
 mod index;
 mod log;
+mod message;
 mod session;
 mod store;
 mod tree;
 mod turn;
 
-pub(crate) use session::{Action, Intent};
-pub(crate) use store::list::{Filter, Listed};
-pub(crate) use store::open::{Open, Selector};
-
-use crate::config::{Environment, Options};
-use crate::frame::{
-    CloseReason, Code, Context, Error, Frame, InterruptReason, Item, SessionState, Summary,
+pub(crate) use message::{
+    Action, Filter, Intent, Listed, Open, Output, Reply, Request, Selector, Ticket,
 };
+
+use crate::config::Environment;
+use crate::frame::{CloseReason, Code, Context, Error, InterruptReason, SessionState};
 use crate::io::Id;
 use crate::permission::{PermissionUpdate, Policy};
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, Owner, Scheduler, Wake};
+use context::KernelCx;
 use store::delete::Removal;
 use store::list::Listing;
 use store::open::{Opened, Opening};
 use tree::SessionTree;
-
-/// Pairs a [`Request`] with its [`Output::Reply`].
-pub(crate) type Ticket = u64;
-
-pub(crate) enum Request {
-    Open(Box<Open>),
-    List(Filter),
-    Delete {
-        session: String,
-    },
-    /// Deletes every stored session that has not changed for this long.
-    Prune {
-        older_than_ms: u64,
-    },
-    Close {
-        session: String,
-        reason: CloseReason,
-        interrupt: InterruptReason,
-    },
-    /// Sends the journaled frames after `since` again.
-    Events {
-        session: String,
-        since: u64,
-    },
-    /// The last `limit` items before one, or before the end.
-    History {
-        session: String,
-        before: Option<String>,
-        limit: usize,
-    },
-    /// Gives an open session other options.
-    Reconfigure {
-        session: String,
-        options: Box<Options>,
-    },
-    /// Reports on the MCP servers once they have settled, after connecting or disconnecting one.
-    Servers {
-        session: String,
-        switch: Option<(String, bool)>,
-    },
-}
-
-pub(crate) enum Reply {
-    Opened(Box<SessionState>),
-    Listed(Vec<Listed>),
-    Removed(Vec<String>),
-    Page {
-        items: Vec<Item>,
-        has_more: bool,
-        generation: u64,
-    },
-    Servers(Value),
-    Done,
-}
-
-pub(crate) enum Output {
-    Frame(Frame),
-    Replayed(Frame),
-    Reply(Ticket, Result<Reply, Error>),
-    Created(Box<Summary>),
-}
 
 /// A request that is waiting for the store.
 enum Job {
@@ -104,14 +43,6 @@ pub(crate) struct Kernel {
     jobs: BTreeMap<Ticket, Job>,
     outputs: VecDeque<Output>,
     last_ticket: Ticket,
-}
-
-/// What a family needs from the kernel.
-pub(crate) struct KernelCx<'a> {
-    scheduler: &'a mut Scheduler,
-    environment: &'a Environment,
-    tree_of: &'a mut BTreeMap<String, Ticket>,
-    outputs: &'a mut VecDeque<Output>,
 }
 
 fn not_open(session: &str) -> Error {

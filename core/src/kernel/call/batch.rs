@@ -3,7 +3,7 @@
 use crate::frame::{Answer, Body, Event, Item, Status, Withdrawal};
 use crate::io::Id;
 use crate::kernel::call::{Call, Tally};
-use crate::kernel::turn::Cx;
+use crate::kernel::context::Cx;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::{head, is_shallow};

@@ -1,25 +1,26 @@
 //! One tool call, from the model's asking to its result: hooks, the gate, a question, the journal,
 //! and the job.
 
-pub(super) mod batch;
+mod approval;
+pub(crate) mod batch;
 
 use crate::frame::{
-    Answer, Body, Event, Interaction, Item, Part, Preview, Question, Status, TYPED_ANSWER,
-    ToolOutput, Withdrawal,
+    Answer, Body, Event, Interaction, Item, Part, Question, Status, TYPED_ANSWER, ToolOutput,
+    Withdrawal,
 };
 use crate::hook::{self, Decision, HookEvent, HookOutcome};
-use crate::io::{Failure, FailureKind, Id, Op, Returned, Time};
+use crate::io::{Failure, FailureKind, Id, Returned, Time};
+use crate::kernel::context::Cx;
 use crate::kernel::log::Log;
-use crate::kernel::turn::Cx;
 use crate::permission::rule::canonical_name;
-use crate::permission::{Access, Gate, Mode, RealPaths, Use, Verdict};
+use crate::permission::{Access, Gate, RealPaths, Use};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::tool::{self, Finished, Job, Plan, Step, structured};
 
 const NOT_RUN: &str = "This call was not run, because the turn ended first.";
 
-pub(super) struct Call {
+pub(crate) struct Call {
     item: Item,
     state: State,
     approval: Approval,
@@ -80,7 +81,7 @@ enum Approval {
 
 /// What the calls of a reply mean for the turn.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     /// From hooks, for the model.
     pub context: Vec<String>,
     pub has_value: bool,
@@ -101,7 +102,7 @@ fn ended(finished: Finished) -> State {
 }
 
 impl Call {
-    pub(super) fn new(item: Item, flaw: Option<String>) -> Call {
+    pub(crate) fn new(item: Item, flaw: Option<String>) -> Call {
         Call {
             item,
             state: flaw.map_or(State::Waiting, failed),
@@ -134,19 +135,19 @@ impl Call {
         }
     }
 
-    pub(super) fn is_parallel(&self) -> bool {
+    pub(crate) fn is_parallel(&self) -> bool {
         tool::builtin(self.name()).is_some_and(|tool| tool.parallel)
     }
 
-    pub(super) fn is_agent(&self) -> bool {
+    pub(crate) fn is_agent(&self) -> bool {
         self.name() == tool::AGENT.name
     }
 
-    pub(super) fn is_finished(&self) -> bool {
+    pub(crate) fn is_finished(&self) -> bool {
         matches!(self.state, State::Finished(..))
     }
 
-    pub(super) fn waits_for(&self) -> Option<Id> {
+    pub(crate) fn waits_for(&self) -> Option<Id> {
         match &self.state {
             State::Hooked(run) | State::Reviewing { run, .. } => Some(run.id),
             State::Resolving { op, .. }
@@ -159,7 +160,7 @@ impl Call {
         }
     }
 
-    pub(super) fn question(&self) -> Option<&str> {
+    pub(crate) fn question(&self) -> Option<&str> {
         if let State::Asking { interaction, .. } = &self.state {
             Some(interaction)
         } else {
@@ -171,7 +172,7 @@ impl Call {
         core::mem::replace(&mut self.state, State::Waiting)
     }
 
-    pub(super) fn advance(&mut self, cx: &mut Cx) {
+    pub(crate) fn advance(&mut self, cx: &mut Cx) {
         self.state = match self.take_state() {
             State::Waiting => match self.plan(cx) {
                 Err(refusal) => *refusal,
@@ -190,7 +191,7 @@ impl Call {
         };
     }
 
-    pub(super) fn wake(&mut self, cx: &mut Cx, wake: Wake, tally: &mut Tally) {
+    pub(crate) fn wake(&mut self, cx: &mut Cx, wake: Wake, tally: &mut Tally) {
         self.state = match (self.take_state(), wake) {
             (State::Hooked(mut run), wake) => cx
                 .hear_hooks(&mut run, wake)
@@ -259,7 +260,7 @@ impl Call {
         };
     }
 
-    pub(super) fn answer(&mut self, cx: &mut Cx, answer: Answer) {
+    pub(crate) fn answer(&mut self, cx: &mut Cx, answer: Answer) {
         self.state = match (self.take_state(), answer) {
             (
                 State::Asking {
@@ -286,7 +287,7 @@ impl Call {
         };
     }
 
-    pub(super) fn stop(&mut self, cx: &mut Cx, reason: Withdrawal) {
+    pub(crate) fn stop(&mut self, cx: &mut Cx, reason: Withdrawal) {
         let waited_for = self.waits_for();
         self.state = match self.take_state() {
             State::Running { op, job } => {
@@ -314,7 +315,7 @@ impl Call {
     }
 
     /// Puts the result of a finished call into the history.
-    pub(super) fn record(mut self, cx: &mut Cx, tally: &mut Tally) {
+    pub(crate) fn record(mut self, cx: &mut Cx, tally: &mut Tally) {
         let State::Finished(
             Finished {
                 output: result,
@@ -428,116 +429,11 @@ impl Call {
         }
     }
 
-    fn resolve(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        let paths = cx.tree.permissions.policy().paths(&plan.access);
-        if paths.is_empty() {
-            self.judge(cx, plan)
-        } else {
-            State::Resolving {
-                op: cx.scheduler.start(Op::Resolve(paths.clone())),
-                paths,
-                plan,
-            }
-        }
-    }
-
     fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
         Gate {
             policy: cx.tree.permissions.policy(),
             real: &self.real,
         }
-    }
-
-    fn judge(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        let (reason, rule) = match (
-            self.gate(cx).decide(self.name(), &plan.access),
-            self.approval,
-        ) {
-            (Verdict::Deny { reason }, _) => {
-                return self.deny(cx, format!("Permission denied: {reason}."));
-            }
-            (Verdict::Allow, Approval::HookAsks) => ("a hook asks first".into(), None),
-            (Verdict::Allow, _)
-            | (_, Approval::Granted)
-            | (Verdict::Ask { rule: Some(_), .. }, Approval::HookAllows) => {
-                self.item.status = Status::Running;
-                return State::Allowed {
-                    seq: cx.log.emit(Event::ItemUpdated {
-                        item: Box::new(self.item.clone()),
-                    }),
-                    job: plan.job,
-                };
-            }
-            (Verdict::Ask { reason, rule }, _) => (reason, rule),
-        };
-        match &plan.access {
-            _ if cx.tree.permissions.policy().mode == Mode::DontAsk => self.deny(
-                cx,
-                format!("Permission denied: {reason}, and the mode is dontAsk."),
-            ),
-            Access::Path(path, Use::Write) => {
-                let path = self.gate(cx).real(path).into();
-                State::Previewing {
-                    op: cx.scheduler.start(Op::Read {
-                        path,
-                        offset: 0,
-                        limit: tool::FILE_LIMIT,
-                    }),
-                    plan,
-                    reason,
-                    rule,
-                }
-            }
-            _ => self.ask_permission(
-                cx,
-                reason,
-                rule,
-                plan.job
-                    .preview(&cx.tree.permissions.policy().cwd, None)
-                    .ok()
-                    .flatten(),
-            ),
-        }
-    }
-
-    fn ask_permission(
-        &self,
-        cx: &mut Cx,
-        reason: String,
-        session_scope: Option<String>,
-        preview: Option<Preview>,
-    ) -> State {
-        let (_, name, input) = self.parts();
-        // With no preview, the summary is all that a person sees of what they approve.
-        let summary = if preview.is_some() {
-            tool::summary(name, input)
-        } else {
-            tool::describe(name, input, 64 << 10)
-        };
-        // The question is about the input as a hook left it.
-        if self.approval != Approval::None
-            || cx
-                .tree
-                .profile
-                .hooks
-                .iter()
-                .any(|hook| hook.applies(HookEvent::PreToolUse, Some(name)))
-        {
-            cx.log.emit(Event::ItemUpdated {
-                item: Box::new(self.item.clone()),
-            });
-        }
-        self.ask(
-            cx,
-            Question::Permission {
-                tool: name.into(),
-                summary,
-                reason,
-                preview,
-                session_scope,
-            },
-            None,
-        )
     }
 
     fn ask(&self, cx: &mut Cx, kind: Question, job: Option<Box<dyn Job>>) -> State {

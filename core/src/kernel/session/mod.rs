@@ -1,64 +1,32 @@
 //! One session: its intents, its queue, and at most one turn.
 
+mod queue;
+pub(crate) mod recovery;
+
 use crate::frame::{
-    Ack, Answer, Answerer, Body, CloseReason, Code, Error, Event, Interaction, InterruptReason,
-    Item, Origin, Part, Question, QueueEntry, Status, ToolSpec, TurnOrigin, TurnStatus, Usage,
+    Ack, Answer, Body, CloseReason, Code, Error, Event, Interaction, InterruptReason, Item, Origin,
+    Part, Question, QueueEntry, Status, TurnOrigin, TurnStatus, Usage,
 };
 use crate::hook::HookEvent;
 use crate::io::{Id, Op};
-use crate::kernel::KernelCx;
+use crate::kernel::context::{Cx, KernelCx, Role, SessionCache};
+use crate::kernel::message::{Action, Intent};
+use queue::set_queue;
+
 use crate::kernel::context::TreeState;
 use crate::kernel::index::Index;
 use crate::kernel::log::Log;
-use crate::kernel::turn::{Cx, SessionCache, Turn};
+use crate::kernel::turn::Turn;
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::tool::AgentDefinition;
 
 use crate::tool::image;
 use crate::util::text::{head, is_shallow, one_line};
 
 const QUEUE_LIMIT: usize = 256;
 
-pub(crate) struct Intent {
-    /// An intent whose id has been seen is acknowledged again, and not carried out again.
-    pub id: String,
-    pub action: Action,
-}
-
-pub(crate) enum Action {
-    Submit {
-        parts: Vec<Part>,
-        origin: Origin,
-    },
-    /// Stops the running turn, or only the named one.
-    Interrupt {
-        turn: Option<String>,
-    },
-    /// With `interrupts` the turn ends there, before another call or request can start.
-    Answer {
-        interaction: String,
-        answer: Answer,
-        by: Answerer,
-        interrupts: bool,
-    },
-    /// Summarises the conversation now, in a turn of its own.
-    Compact,
-}
-
-#[derive(Default)]
-pub(super) struct Role {
-    /// How many sessions are above it.
-    pub depth: u32,
-    pub agent: Option<AgentDefinition>,
-    /// A subagent has at most the tools of its parent.
-    pub parents_tools: Vec<ToolSpec>,
-    /// For a subagent: the errand that waits for it, and the member that sent that.
-    pub internal_op: Option<(Id, u64)>,
-}
-
-pub(super) struct Session {
+pub(crate) struct Session {
     pub log: Log,
     pub cache: SessionCache,
     pub role: Role,
@@ -74,19 +42,8 @@ enum Life {
     Closing(CloseReason),
 }
 
-pub(super) fn set_queue(log: &mut Log, index: &mut Index, mut entries: Vec<QueueEntry>) {
-    (1..)
-        .zip(&mut entries)
-        .for_each(|(position, entry)| entry.position = position);
-    index.queue_revision += 1;
-    log.emit(Event::QueueChanged {
-        revision: index.queue_revision,
-        entries,
-    });
-}
-
 impl Session {
-    pub(super) fn new(log: Log, index: Index, role: Role, runs_queue: bool) -> Session {
+    pub(crate) fn new(log: Log, index: Index, role: Role, runs_queue: bool) -> Session {
         Session {
             log,
             cache: SessionCache::new(index),
@@ -118,11 +75,11 @@ impl Session {
         )
     }
 
-    pub(super) fn add_usage(&mut self, usage: Usage) {
+    pub(crate) fn add_usage(&mut self, usage: Usage) {
         self.turn.iter_mut().for_each(|turn| turn.usage.add(usage));
     }
 
-    pub(super) fn handle_intent(
+    pub(crate) fn handle_intent(
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,
@@ -345,7 +302,7 @@ impl Session {
         });
     }
 
-    pub(super) fn close(
+    pub(crate) fn close(
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,
@@ -358,7 +315,7 @@ impl Session {
         }
     }
 
-    pub(super) fn wake(&mut self, tree: &mut TreeState, kernel: &mut KernelCx, id: Id, wake: Wake) {
+    pub(crate) fn wake(&mut self, tree: &mut TreeState, kernel: &mut KernelCx, id: Id, wake: Wake) {
         match wake {
             Wake::Done(outcome) if self.log.waits_for(id) => self.log.done(outcome, kernel.outputs),
             wake => drop(self.with_turn(tree, kernel, |turn, cx| {
@@ -368,7 +325,7 @@ impl Session {
     }
 
     /// Goes as far as it can, and says whether it has closed.
-    pub(super) fn advance(&mut self, tree: &mut TreeState, kernel: &mut KernelCx) -> bool {
+    pub(crate) fn advance(&mut self, tree: &mut TreeState, kernel: &mut KernelCx) -> bool {
         loop {
             if self
                 .with_turn(tree, kernel, |turn, cx| {

@@ -5,6 +5,7 @@ use crate::frame::{Body, Code, Error, Event, Part, SessionState, Summary};
 use crate::io::{Entry, Failure, Op, Returned};
 use crate::journal::store;
 use crate::journal::{self, Store};
+use crate::kernel::message::{Filter, Listed};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;
@@ -12,27 +13,6 @@ use crate::util::text::{head, one_line};
 
 /// Enough for a journal's first frame, which says whether the rest is wanted.
 const FIRST_BYTES: u64 = 32 << 10;
-
-#[derive(Default, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub(crate) struct Filter {
-    pub cwd: Option<String>,
-    /// Lists the subagents of this session. Without it, subagents are left out.
-    pub parent: Option<String>,
-    pub limit: Option<usize>,
-}
-
-impl Filter {
-    pub(crate) fn takes(&self, summary: &Summary) -> bool {
-        self.cwd.as_ref().is_none_or(|cwd| *cwd == summary.cwd)
-            && self.parent.as_ref() == summary.parent.as_ref().map(|parent| &parent.session)
-    }
-}
-
-pub(crate) struct Listed {
-    pub summary: Summary,
-    pub first_prompt: Option<String>,
-}
 
 pub(crate) struct Listing {
     pub filter: Filter,

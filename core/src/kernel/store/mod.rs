@@ -1,5 +1,5 @@
 //! Requests that work on the stored journals: opening, listing and deleting sessions.
 
-pub(super) mod delete;
-pub(super) mod list;
-pub(super) mod open;
+pub(crate) mod delete;
+pub(crate) mod list;
+pub(crate) mod open;

@@ -6,45 +6,17 @@ use crate::frame::{Code, Error, Event, SessionState};
 use crate::io::{Failure, FailureKind, FileKind, Id, Op, Returned};
 use crate::journal::{self, Tail, id_of};
 use crate::journal::{not_found, store};
-use crate::kernel::Ticket;
+use crate::kernel::message::{Filter, Open, Selector, Ticket};
+
 use crate::kernel::index::Index;
 use crate::kernel::log::{Medium, storage_error};
-use crate::kernel::store::list::{Filter, Listing};
+use crate::kernel::store::list::Listing;
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::permission::Policy;
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
 use crate::settings::{Profile, Workspace};
 use crate::util::text::push_json_line;
-
-pub(crate) struct Open {
-    pub selector: Selector,
-    pub options: Options,
-    pub title: Option<String>,
-    /// Copies the selected session into a new one, which may have a key.
-    pub fork: Option<Option<String>>,
-    /// For a client that stays: the snapshot has its items, a reopened session is in its own
-    /// directory, and its queue runs at once. Otherwise the session is where the run is, and its
-    /// queue waits for the run's first prompt.
-    pub is_served: bool,
-    /// Whether anybody reads a reply as it comes. If not, it is not made into a frame for every
-    /// word.
-    pub wants_deltas: bool,
-}
-
-pub(crate) enum Selector {
-    New {
-        key: Option<String>,
-    },
-    /// An id or a key.
-    Existing(String),
-    /// The session with this key, or else a new one with it.
-    Keyed(String),
-    /// The latest of the directory.
-    Latest {
-        or_new: bool,
-    },
-}
 
 pub(crate) enum Opened {
     Already(String),

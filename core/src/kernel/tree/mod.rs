@@ -1,20 +1,21 @@
 //! A session together with its subagents.
 
+mod subagent;
+
 use crate::config::Options;
 use crate::frame::{
-    CloseReason, Code, Context, Error, Event, FinalAnswer, InterruptReason, KernelConfig, Level,
-    Origin, Parent, Part, SessionState, Summary, TurnStatus,
+    CloseReason, Code, Context, Error, Event, InterruptReason, KernelConfig, Level, SessionState,
+    Summary,
 };
-use crate::io::{Failure, FailureKind, Id, Op, Returned};
-use crate::journal;
-use crate::journal::child_id;
+use crate::io::{Failure, Id, Op};
 use crate::kernel::context::TreeState;
-use crate::kernel::index::{Index, close_lost_turn};
-use crate::kernel::log::{Log, Medium};
-use crate::kernel::session::{Action, Intent, Role, Session};
+use crate::kernel::context::{KernelCx, Role};
+use crate::kernel::log::Log;
+use crate::kernel::message::{Intent, Output, Reply, Ticket};
+use crate::kernel::session::Session;
+use crate::kernel::session::recovery::close_lost_turn;
 use crate::kernel::store::open::OpenedSession;
 use crate::kernel::turn::compaction;
-use crate::kernel::{KernelCx, Output, Reply, Ticket};
 use crate::lookup::Lookup;
 use crate::permission::Permissions;
 use crate::prelude::*;
@@ -23,7 +24,7 @@ use crate::settings::Profile;
 
 const ROOT: u64 = 0;
 
-pub(super) struct SessionTree {
+pub(crate) struct SessionTree {
     /// The id of the first session.
     pub id: String,
     pub state: TreeState,
@@ -42,7 +43,7 @@ pub(super) struct SessionTree {
 }
 
 impl SessionTree {
-    pub(super) fn new(
+    pub(crate) fn new(
         scheduler: &mut Scheduler,
         ticket: Ticket,
         opened: OpenedSession,
@@ -162,11 +163,11 @@ impl SessionTree {
             .map(|(number, _)| *number)
     }
 
-    pub(super) fn state(&self, session: &str) -> Option<&SessionState> {
+    pub(crate) fn state(&self, session: &str) -> Option<&SessionState> {
         Some(&self.sessions.get(&self.number_of(session)?)?.log.state)
     }
 
-    pub(super) fn context(&self) -> Option<Context> {
+    pub(crate) fn context(&self) -> Option<Context> {
         let root = self.sessions.get(&ROOT)?;
         let window = root
             .cache
@@ -207,7 +208,7 @@ impl SessionTree {
             .find(|log| log.id() == session)
     }
 
-    pub(super) fn send_snapshot(&mut self, session: &str, ticket: Ticket) {
+    pub(crate) fn send_snapshot(&mut self, session: &str, ticket: Ticket) {
         if let Some(log) = self.log_of(session) {
             log.send(Output::Reply(
                 ticket,
@@ -216,7 +217,7 @@ impl SessionTree {
         }
     }
 
-    pub(super) fn send_page(
+    pub(crate) fn send_page(
         &mut self,
         session: &str,
         ticket: Ticket,
@@ -246,17 +247,17 @@ impl SessionTree {
         ));
     }
 
-    pub(super) fn replay(&mut self, session: &str, ticket: Ticket, since: u64) {
+    pub(crate) fn replay(&mut self, session: &str, ticket: Ticket, since: u64) {
         self.log_of(session)
             .into_iter()
             .for_each(|log| log.replay(ticket, since));
     }
 
-    pub(super) fn reconfigure(&mut self, ticket: Ticket, options: Box<Options>) {
+    pub(crate) fn reconfigure(&mut self, ticket: Ticket, options: Box<Options>) {
         self.reconfigurations.push_back((ticket, options));
     }
 
-    pub(super) fn ask_after_servers(
+    pub(crate) fn ask_after_servers(
         &mut self,
         kernel: &mut KernelCx,
         ticket: Ticket,
@@ -281,7 +282,7 @@ impl SessionTree {
         Ok(())
     }
 
-    pub(super) fn close(
+    pub(crate) fn close(
         &mut self,
         kernel: &mut KernelCx,
         ticket: Ticket,
@@ -294,7 +295,7 @@ impl SessionTree {
         });
     }
 
-    pub(super) fn handle_intent(
+    pub(crate) fn handle_intent(
         &mut self,
         kernel: &mut KernelCx,
         session: &str,
@@ -313,7 +314,7 @@ impl SessionTree {
         done.ok_or_else(|| Error::new(Code::SessionClosed, "the session has closed"))
     }
 
-    pub(super) fn wake(&mut self, kernel: &mut KernelCx, owner: Owner, id: Id, wake: Wake) {
+    pub(crate) fn wake(&mut self, kernel: &mut KernelCx, owner: Owner, id: Id, wake: Wake) {
         if let Owner::Session {
             session: number, ..
         } = owner
@@ -329,7 +330,7 @@ impl SessionTree {
         }
     }
 
-    pub(super) fn dispatch(
+    pub(crate) fn dispatch(
         &mut self,
         kernel: &mut KernelCx,
         Dispatch {
@@ -405,95 +406,8 @@ impl SessionTree {
         }
     }
 
-    fn start_subagent(
-        &mut self,
-        kernel: &mut KernelCx,
-        role: Role,
-        item: String,
-        title: String,
-        prompt: String,
-    ) {
-        let Some(parent) = role
-            .internal_op
-            .and_then(|(_, parent)| self.sessions.get(&parent))
-        else {
-            return;
-        };
-        let Some(at) = parent.log.state.position(&item) else {
-            return;
-        };
-        let (id, now) = (
-            child_id(parent.log.id(), &parent.log.state.items[at]),
-            kernel.scheduler.now,
-        );
-        let store = parent
-            .log
-            .path()
-            .and(journal::store(kernel.environment).ok());
-        let medium = store.map_or(Medium::Nothing, |store| Medium::File(store.journal(&id)));
-        let parent_link = Some(Parent {
-            session: parent.log.id().into(),
-            item: Some(item),
-        });
-        let Summary {
-            cwd,
-            provider,
-            model,
-            ..
-        } = parent.log.state.summary.clone();
-        let summary = Summary {
-            id,
-            title: Some(title),
-            cwd,
-            parent: parent_link,
-            provider,
-            model,
-            created_at: now,
-            updated_at: now,
-            ..Summary::default()
-        };
-        kernel.tree_of.insert(summary.id.clone(), self.number);
-        let log = Log::new(
-            SessionState {
-                summary: summary.clone(),
-                ..SessionState::default()
-            },
-            medium,
-            journal::header(),
-            now,
-        );
-        self.last_session += 1;
-        self.sessions.insert(
-            self.last_session,
-            Session::new(log, Index::default(), role, false),
-        );
-        self.with(kernel, self.last_session, |child, tree, kernel| {
-            child
-                .log
-                .prepare(kernel.scheduler, |path| Op::Lock { path, create: true });
-            child.log.emit(Event::SessionUpdated {
-                summary: Box::new(summary.clone()),
-            });
-            child.log.send_first(Output::Created(Box::new(summary)));
-            let action = Action::Submit {
-                parts: vec![Part::text(prompt)],
-                origin: Origin {
-                    surface: "agent".into(),
-                },
-            };
-            child.handle_intent(
-                tree,
-                kernel,
-                Intent {
-                    id: "task".into(),
-                    action,
-                },
-            );
-        });
-    }
-
     /// Lets every member go as far as it can, and says whether the family is over.
-    pub(super) fn settle(&mut self, kernel: &mut KernelCx) -> bool {
+    pub(crate) fn settle(&mut self, kernel: &mut KernelCx) -> bool {
         if let Some(message) = self
             .sessions
             .values()
@@ -540,37 +454,6 @@ impl SessionTree {
             }));
         }
         self.sessions.is_empty()
-    }
-
-    /// Drops a closed session. A subagent's answer goes to its call, and its tokens to its parent's
-    /// turn.
-    fn release(&mut self, kernel: &mut KernelCx, number: u64) {
-        let Some(Session {
-            log: Log { state, .. },
-            role,
-            ..
-        }) = self.sessions.remove(&number)
-        else {
-            return;
-        };
-        kernel.tree_of.remove(&state.summary.id);
-        let Some((internal_op, parent)) = role.internal_op else {
-            return;
-        };
-        self.sessions
-            .get_mut(&parent)
-            .into_iter()
-            .for_each(|parent| parent.add_usage(state.summary.usage));
-        let outcome = match state.last_turn.map(|turn| turn.status) {
-            Some(TurnStatus::Completed) => Ok(Returned::Text(
-                FinalAnswer::of_turn(&state.items).into_text(),
-            )),
-            Some(TurnStatus::Failed { error }) => {
-                Err(Failure::new(FailureKind::Other, error.message))
-            }
-            _ => Err(Failure::new(FailureKind::Cancelled, "it was interrupted")),
-        };
-        kernel.scheduler.finish(internal_op, outcome);
     }
 
     fn serve_requests(&mut self, kernel: &mut KernelCx) {

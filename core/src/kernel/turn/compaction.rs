@@ -3,8 +3,8 @@
 
 use crate::frame::{Body, Compacted, Context, Event, Item, KernelConfig, SessionState, Status};
 use crate::io::Time;
+use crate::kernel::context::Cx;
 use crate::kernel::log::Log;
-use crate::kernel::turn::Cx;
 use crate::kernel::turn::prefix::{ENVIRONMENT, INSTRUCTIONS};
 use crate::model::conversation::{self, ReplyBlock, Round, text_of, tokens_in};
 use crate::model::{Api, Request, Thinking};

@@ -1,137 +1,38 @@
 //! The turn: from a prompt, through rounds of model and tools, to exactly one `turnCompleted`.
 
-pub(super) mod compaction;
+pub(crate) mod compaction;
 mod prefix;
+mod reply;
 mod request;
 mod retry;
 mod stream;
 
+use crate::kernel::context::Cx;
 use core::ops::ControlFlow;
 
 use crate::kernel::call::batch::Calls;
-use crate::kernel::index::{Index, open_items};
+use crate::kernel::index::open_items;
 use crate::kernel::log::Log;
 use crate::kernel::turn::compaction::Cause;
 use crate::kernel::turn::retry::{Attempt, Goal};
 
 use crate::frame::{
-    Answer, Body, Code, Error, Event, FinalAnswer, KernelConfig, Level, Part, Status, TurnStatus,
-    Usage, Withdrawal,
+    Answer, Body, Code, Error, Event, FinalAnswer, KernelConfig, Part, Status, TurnStatus, Usage,
+    Withdrawal,
 };
 use crate::hook::{self, Decision, HookEvent, HookOutcome};
 use crate::io::Id;
-use crate::kernel::context::TreeState;
-use crate::kernel::session::Role;
+
 use crate::kernel::turn::stream::Streaming;
 use crate::lookup::Lookup;
-use crate::model::catalog::{DEFAULT_WINDOW, known_window};
-use crate::model::conversation::Encoder;
 use crate::prelude::*;
-use crate::scheduler::{Scheduler, Wake};
-use crate::settings::Profile;
+use crate::scheduler::Wake;
 
 /// How often Stop hooks may send the model back to work in one turn.
 const OBJECTION_LIMIT: u32 = 5;
 const WRONG_VALUE_LIMIT: u32 = 5;
 
-/// What a turn works with.
-pub(super) struct Cx<'a> {
-    pub scheduler: &'a mut Scheduler,
-    pub log: &'a mut Log,
-    pub cache: &'a mut SessionCache,
-    pub role: &'a Role,
-    pub tree: &'a mut TreeState,
-}
-
-/// What a session carries from turn to turn besides its state. None of it is needed to resume.
-pub(super) struct SessionCache {
-    pub index: Index,
-    pub encoder: Encoder,
-    /// A model, and the window that its errors have reported.
-    pub reported_window: Option<(String, u64)>,
-    /// Set once the server has said that the output limit must fit in the window too.
-    pub window_holds_output: bool,
-    /// Set while compacting has not brought the conversation under its trigger.
-    pub compaction_is_futile: bool,
-}
-
-impl SessionCache {
-    pub(super) fn new(index: Index) -> SessionCache {
-        SessionCache {
-            index,
-            encoder: Encoder::default(),
-            reported_window: None,
-            window_holds_output: false,
-            compaction_is_futile: false,
-        }
-    }
-
-    pub(super) fn window(&self, profile: &Profile, model: &str) -> u64 {
-        let reported = self
-            .reported_window
-            .as_ref()
-            .filter(|(of, _)| of == model)
-            .map(|(_, window)| *window);
-        reported
-            .into_iter()
-            .chain(profile.window)
-            .min()
-            .or(known_window(model))
-            .unwrap_or(DEFAULT_WINDOW)
-    }
-}
-
-impl Cx<'_> {
-    /// Starts the hooks at a point, if there are any. `fields` gives the input that is particular
-    /// to it.
-    pub(super) fn hooks(
-        &mut self,
-        event: HookEvent,
-        tool: Option<&str>,
-        fields: impl FnOnce(&Log) -> Value,
-    ) -> Option<Box<hook::Run>> {
-        let (log, profile) = (&*self.log, &self.tree.profile);
-        let policy = self.tree.permissions.policy();
-        hook::Run::start(
-            self.scheduler,
-            &profile.hooks,
-            &profile.child_env,
-            event,
-            tool,
-            || {
-                let mut input = fields(log);
-                input["session_id"] = log.state.summary.key.as_deref().unwrap_or(log.id()).into();
-                input["transcript_path"] = log.path().unwrap_or_default().into();
-                if log.state.summary.parent.is_some() {
-                    input["agent_id"] = log.id().into();
-                }
-                input["cwd"] = policy.cwd.as_str().into();
-                input["permission_mode"] = policy.mode.name().into();
-                input
-            },
-        )
-    }
-
-    pub(super) fn hear_hooks(&mut self, run: &mut hook::Run, wake: Wake) -> Option<HookOutcome> {
-        let mut outcome = run.wake(self.scheduler, &self.tree.profile.child_env, wake)?;
-        outcome
-            .warnings
-            .drain(..)
-            .for_each(|warning| self.log.notice(Level::Warn, "HOOK", warning));
-        Some(outcome)
-    }
-
-    /// The schema of the typed answer that this session owes.
-    pub(super) fn schema(&self) -> Option<&Value> {
-        self.tree
-            .profile
-            .schema
-            .as_ref()
-            .filter(|_| self.role.depth == 0)
-    }
-}
-
-pub(super) struct Turn {
+pub(crate) struct Turn {
     /// The intent that started it.
     pub cause: String,
     pub usage: Usage,
@@ -144,7 +45,7 @@ pub(super) struct Turn {
 
 /// Everything that could otherwise go on for ever.
 #[derive(Default)]
-pub(super) struct Counts {
+pub(crate) struct Counts {
     pub rounds: u32,
     /// These three are since the last reply that made progress.
     pub continuations: u32,
@@ -156,7 +57,7 @@ pub(super) struct Counts {
     objections: u32,
 }
 
-pub(super) enum Phase {
+pub(crate) enum Phase {
     /// Waiting for the MCP servers.
     Connecting,
     /// Reading the project's instructions.
@@ -180,7 +81,7 @@ pub(super) enum Phase {
 }
 
 impl Phase {
-    pub(super) fn failed(code: Code, message: impl core::fmt::Display) -> Phase {
+    pub(crate) fn failed(code: Code, message: impl core::fmt::Display) -> Phase {
         Phase::Over(TurnStatus::Failed {
             error: Error::new(code, message),
         })
@@ -206,12 +107,12 @@ impl Turn {
         }
     }
 
-    pub(super) fn new(cx: &mut Cx, cause: String) -> Turn {
+    pub(crate) fn new(cx: &mut Cx, cause: String) -> Turn {
         cx.tree.connect_servers(cx.scheduler);
         Turn::begin(cx, cause)
     }
 
-    pub(super) fn compacting(cx: &mut Cx, cause: String) -> Turn {
+    pub(crate) fn compacting(cx: &mut Cx, cause: String) -> Turn {
         let mut turn = Turn::begin(cx, cause);
         cx.log.round = 0;
         turn.phase = match compaction::Plan::new(cx, &turn.model(cx), Cause::Asked) {
@@ -225,7 +126,7 @@ impl Turn {
         core::mem::replace(&mut self.phase, Phase::Connecting)
     }
 
-    pub(super) fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
+    pub(crate) fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         if self.deadline == Some(id) {
             let seconds = cx.tree.profile.limits.timeout_ms.unwrap_or(0) as f64 / 1000.0;
             let error = Error::new(
@@ -261,14 +162,14 @@ impl Turn {
         };
     }
 
-    pub(super) fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
+    pub(crate) fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
         if let Phase::Calling(calls) = &mut self.phase {
             calls.answer(cx, interaction, answer);
         }
     }
 
     /// Ends the turn early. The first reason to end it is the one that stands.
-    pub(super) fn stop(&mut self, cx: &mut Cx, status: TurnStatus) {
+    pub(crate) fn stop(&mut self, cx: &mut Cx, status: TurnStatus) {
         self.phase = match self.take_phase() {
             ending @ (Phase::Stopping { .. } | Phase::Over(_)) => ending,
             Phase::Calling(mut calls) => {
@@ -303,7 +204,7 @@ impl Turn {
     }
 
     /// Takes every step that needs no new input, and says whether the turn is over.
-    pub(super) fn advance(&mut self, cx: &mut Cx) -> bool {
+    pub(crate) fn advance(&mut self, cx: &mut Cx) -> bool {
         loop {
             if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut self.phase {
                 calls.advance(cx);
@@ -408,7 +309,7 @@ impl Turn {
     }
 
     /// Asks the model again, if the limits allow it.
-    pub(super) fn next_round(&mut self, cx: &mut Cx) -> Phase {
+    pub(crate) fn next_round(&mut self, cx: &mut Cx) -> Phase {
         let limit = cx
             .role
             .agent
@@ -428,7 +329,7 @@ impl Turn {
         }
     }
 
-    pub(super) fn conclude(&mut self, cx: &mut Cx) -> Phase {
+    pub(crate) fn conclude(&mut self, cx: &mut Cx) -> Phase {
         let input = |log: &Log| {
             let answer = FinalAnswer::of_turn(&log.state.items).into_text();
             json!({

@@ -6,7 +6,7 @@
 
 use crate::frame::{KernelConfig, Level, ToolSpec};
 use crate::io::FileKind;
-use crate::kernel::turn::Cx;
+use crate::kernel::context::Cx;
 use crate::lookup::{Results, Suspend};
 use crate::permission::Policy;
 use crate::permission::rule::{Base, Rule};
@@ -18,8 +18,8 @@ use crate::util::path;
 use crate::util::text::fingerprint;
 
 /// The codes of the notices that bring news.
-pub(super) const ENVIRONMENT: &str = "ENVIRONMENT";
-pub(super) const INSTRUCTIONS: &str = "INSTRUCTIONS";
+pub(crate) const ENVIRONMENT: &str = "ENVIRONMENT";
+pub(crate) const INSTRUCTIONS: &str = "INSTRUCTIONS";
 const INSTRUCTION_BYTES: u64 = 256 << 10;
 /// A subagent at this depth cannot start another.
 const DEPTH_LIMIT: u32 = 2;
@@ -45,12 +45,12 @@ const SUBAGENT: &str = "Another agent gave you this task, and sees only your las
 
 /// The project's instruction files, and what was wrong with any.
 #[derive(Default)]
-pub(super) struct Survey {
+pub(crate) struct Survey {
     instructions: String,
     warnings: Vec<String>,
 }
 
-pub(super) fn survey(
+pub(crate) fn survey(
     results: &Results,
     profile: &Profile,
     policy: &Policy,
@@ -104,7 +104,7 @@ pub(super) fn survey(
 }
 
 /// Records a change of provider or model.
-pub(super) fn follow_model(cx: &mut Cx, model: &str) {
+pub(crate) fn follow_model(cx: &mut Cx, model: &str) {
     let change = model_change(cx, model);
     if change != KernelConfig::default() {
         cx.log.configure(change);
@@ -127,7 +127,7 @@ fn model_change(cx: &Cx, model: &str) -> KernelConfig {
 }
 
 /// Settles what a turn's requests begin with, and tells the model what is new.
-pub(super) fn update(cx: &mut Cx, model: &str, survey: Survey) {
+pub(crate) fn update(cx: &mut Cx, model: &str, survey: Survey) {
     survey
         .warnings
         .into_iter()

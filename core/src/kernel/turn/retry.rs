@@ -2,9 +2,10 @@
 //! or give up.
 
 use crate::frame::{Code, Error, Event, KernelConfig, Level};
+use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
 use crate::kernel::turn::compaction::{Cause, Plan};
-use crate::kernel::turn::{Cx, Phase, Turn};
+use crate::kernel::turn::{Phase, Turn};
 use crate::model::conversation::{self, Round};
 use crate::model::provider::{FIRST_RETRY_MS, Provider};
 use crate::model::{ModelError, Recovery};

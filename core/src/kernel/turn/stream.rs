@@ -4,8 +4,8 @@ use core::ops::ControlFlow;
 
 use crate::frame::{Body, DeltaKind, Event, Item, Status};
 use crate::io::Id;
+use crate::kernel::context::Cx;
 use crate::kernel::log::Log;
-use crate::kernel::turn::Cx;
 use crate::kernel::turn::retry::{Attempt, Goal};
 use crate::model::{Block, Exchange, Kind, ModelError, Reply};
 use crate::prelude::*;
@@ -72,7 +72,7 @@ impl Streaming {
 }
 
 /// A block that is no call, as an item's body and meta.
-pub(super) fn prose(kind: &Kind, text: String, meta: Value) -> (Body, Value) {
+pub(crate) fn prose(kind: &Kind, text: String, meta: Value) -> (Body, Value) {
     let meta = if is_shallow(&meta) { meta } else { Value::Null };
     match kind {
         Kind::Reasoning => (
