@@ -1,6 +1,7 @@
 //! The kernel holds sessions. Surfaces send it requests and intents, and it gives back replies and
 //! frames.
 
+mod budget;
 mod call;
 mod context;
 mod index;

@@ -11,7 +11,7 @@ use crate::tool::{self, Plan};
 
 impl Call {
     pub(super) fn resolve(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        let paths = cx.tree.permissions.policy().paths(&plan.access);
+        let paths = cx.policy().paths(&plan.access);
         if paths.is_empty() {
             self.judge(cx, plan)
         } else {
@@ -46,7 +46,7 @@ impl Call {
             (Verdict::Ask { reason, rule }, _) => (reason, rule),
         };
         match &plan.access {
-            _ if cx.tree.permissions.policy().mode == Mode::DontAsk => self.deny(
+            _ if cx.policy().mode == Mode::DontAsk => self.deny(
                 cx,
                 format!("Permission denied: {reason}, and the mode is dontAsk."),
             ),
@@ -67,10 +67,7 @@ impl Call {
                 cx,
                 reason,
                 rule,
-                plan.job
-                    .preview(&cx.tree.permissions.policy().cwd, None)
-                    .ok()
-                    .flatten(),
+                plan.job.preview(&cx.policy().cwd, None).ok().flatten(),
             ),
         }
     }

@@ -89,7 +89,7 @@ impl Calls {
                 .count()
                 .max(1);
             for call in self.open.iter_mut().take(width) {
-                if cx.tree.halt.is_none() {
+                if cx.tree.abort.status().is_none() {
                     call.advance(cx);
                 }
             }

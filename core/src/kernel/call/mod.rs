@@ -177,7 +177,7 @@ impl Call {
             State::Waiting => match self.plan(cx) {
                 Err(refusal) => *refusal,
                 Ok(plan) => cx
-                    .hooks(HookEvent::PreToolUse, Some(self.name()), |log| {
+                    .start_hooks(HookEvent::PreToolUse, Some(self.name()), |log| {
                         self.hook_input(log)
                     })
                     .map_or_else(|| self.resolve(cx, plan), State::Hooked),
@@ -194,7 +194,7 @@ impl Call {
     pub(crate) fn wake(&mut self, cx: &mut Cx, wake: Wake, tally: &mut Tally) {
         self.state = match (self.take_state(), wake) {
             (State::Hooked(mut run), wake) => cx
-                .hear_hooks(&mut run, wake)
+                .wake_hooks(&mut run, wake)
                 .map_or(State::Hooked(run), |outcome| {
                     self.hooked(cx, outcome, tally)
                 }),
@@ -218,13 +218,13 @@ impl Call {
                 Wake::Done(outcome),
             ) => {
                 let preview = match outcome {
-                    Ok(Returned::Chunk(old)) if old.size <= tool::FILE_LIMIT => plan
-                        .job
-                        .preview(&cx.tree.permissions.policy().cwd, Some(&old.bytes)),
+                    Ok(Returned::Chunk(old)) if old.size <= tool::FILE_LIMIT => {
+                        plan.job.preview(&cx.policy().cwd, Some(&old.bytes))
+                    }
                     Err(Failure {
                         kind: FailureKind::NotFound,
                         ..
-                    }) => plan.job.preview(&cx.tree.permissions.policy().cwd, None),
+                    }) => plan.job.preview(&cx.policy().cwd, None),
                     _ => Ok(None),
                 };
                 // Nobody need approve an edit that cannot work. But why it cannot would tell what
@@ -252,7 +252,7 @@ impl Call {
                 };
                 State::Finished(finished, status)
             }
-            (State::Reviewing { mut run, finished }, wake) => match cx.hear_hooks(&mut run, wake) {
+            (State::Reviewing { mut run, finished }, wake) => match cx.wake_hooks(&mut run, wake) {
                 None => State::Reviewing { run, finished },
                 Some(outcome) => reviewed(cx, finished, outcome, tally),
             },
@@ -351,7 +351,7 @@ impl Call {
     fn plan(&self, cx: &mut Cx) -> Result<Plan, Box<State>> {
         let (_, name, input) = self.parts();
         let (policy, offered) = (
-            cx.tree.permissions.policy(),
+            cx.policy(),
             cx.log
                 .state
                 .config
@@ -431,7 +431,7 @@ impl Call {
 
     fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
         Gate {
-            policy: cx.tree.permissions.policy(),
+            policy: cx.policy(),
             real: &self.real,
         }
     }
@@ -468,7 +468,7 @@ impl Call {
     fn deny(&self, cx: &mut Cx, text: String) -> State {
         if cx.tree.profile.limits.fail_on_denial {
             let call = tool::summary(self.name(), self.parts().2);
-            cx.tree.halt_for_denial(format!(
+            cx.tree.abort.deny(format!(
                 "{call} was denied, and --fail-on-denial is set. {text}"
             ));
         }
@@ -505,7 +505,7 @@ impl Call {
                     input["tool_response"] = tool::response(self.name(), &finished.output);
                     input
                 };
-                match cx.hooks(HookEvent::PostToolUse, Some(self.name()), input) {
+                match cx.start_hooks(HookEvent::PostToolUse, Some(self.name()), input) {
                     Some(run) => State::Reviewing { run, finished },
                     None => ended(finished),
                 }
@@ -516,7 +516,8 @@ impl Call {
 
 fn end_turn_for_hook(cx: &mut Cx, reason: &str) {
     cx.tree
-        .halt_for_denial(format!("a hook ended the turn: {reason}"));
+        .abort
+        .deny(format!("a hook ended the turn: {reason}"));
 }
 
 /// The call has run, so all that a hook can do is tell the model.

@@ -46,7 +46,10 @@ impl Session {
     pub(crate) fn new(log: Log, index: Index, role: Role, runs_queue: bool) -> Session {
         Session {
             log,
-            cache: SessionCache::new(index),
+            cache: SessionCache {
+                index,
+                ..SessionCache::default()
+            },
             role,
             turn: None,
             life: if runs_queue {
@@ -117,7 +120,7 @@ impl Session {
                 return Err(Error::new(Code::SessionClosed, "the session is closing"));
             }
             Action::Submit { .. }
-                if self.role.internal_op.is_some() && matches!(self.life, Life::Open) =>
+                if self.role.caller.is_some() && matches!(self.life, Life::Open) =>
             {
                 return Err(Error::invalid(
                     "a subagent takes its one prompt from its parent",
@@ -191,9 +194,7 @@ impl Session {
                         .map(|turn| turn.answer(cx, &interaction, answer))
                 });
                 if interrupts {
-                    tree.halt = Some(TurnStatus::Interrupted {
-                        reason: InterruptReason::UserCancel,
-                    });
+                    tree.abort.interrupt();
                 }
             }
         }
@@ -260,7 +261,7 @@ impl Session {
             ..log.item(prompt, Status::Pending)
         };
         let inputs = vec![item.id.clone()];
-        if self.role.depth == 0
+        if self.role.is_root()
             && tree
                 .profile
                 .hooks
@@ -334,7 +335,7 @@ impl Session {
                 .is_some()
             {
                 self.log.cause = None;
-                if self.role.internal_op.is_some() {
+                if self.role.caller.is_some() {
                     self.close(tree, kernel, CloseReason::Client, InterruptReason::Shutdown);
                 }
             }

@@ -8,6 +8,7 @@ use crate::frame::{
     Summary,
 };
 use crate::io::{Failure, Id, Op};
+use crate::kernel::context::Caller;
 use crate::kernel::context::TreeState;
 use crate::kernel::context::{KernelCx, Role};
 use crate::kernel::log::Log;
@@ -376,7 +377,10 @@ impl SessionTree {
                         depth,
                         agent,
                         parents_tools,
-                        internal_op: Some((id, number)),
+                        caller: Some(Caller {
+                            op: id,
+                            session: number,
+                        }),
                     },
                     item,
                     title,
@@ -386,12 +390,10 @@ impl SessionTree {
             (Some(_), _) => kernel.scheduler.finish(id, Err(Failure::unsupported())),
             (None, _) => {
                 self.state.servers.withdraw(kernel.scheduler, id);
-                let child = self.sessions.iter().find(|(_, session)| {
-                    session
-                        .role
-                        .internal_op
-                        .is_some_and(|(internal_op, _)| internal_op == id)
-                });
+                let child = self
+                    .sessions
+                    .iter()
+                    .find(|(_, session)| session.role.caller.is_some_and(|caller| caller.op == id));
                 if let Some((&child, _)) = child {
                     self.with(kernel, child, |child, tree, kernel| {
                         child.close(
@@ -419,10 +421,10 @@ impl SessionTree {
                     .log
                     .abort(kernel.scheduler, &message, kernel.outputs);
                 kernel.tree_of.remove(session.log.id());
-                if let Some((internal_op, _)) = session.role.internal_op {
+                if let Some(caller) = session.role.caller {
                     kernel
                         .scheduler
-                        .finish(internal_op, Err(Failure::cancelled()));
+                        .finish(caller.op, Err(Failure::cancelled()));
                 }
             }
         }
@@ -482,7 +484,7 @@ impl SessionTree {
                     .iter()
                     .filter(|notice| !tree.profile.notices.contains(notice));
                 news.for_each(|(code, text)| log.notice(Level::Warn, code, text));
-                tree.replace_profile(profile, policy).map(|()| Reply::Done)
+                tree.reconfigure(profile, policy).map(|()| Reply::Done)
             });
             log.send(Output::Reply(ticket, reply));
         }

@@ -22,8 +22,8 @@ impl SessionTree {
         prompt: String,
     ) {
         let Some(parent) = role
-            .internal_op
-            .and_then(|(_, parent)| self.sessions.get(&parent))
+            .caller
+            .and_then(|caller| self.sessions.get(&caller.session))
         else {
             return;
         };
@@ -112,11 +112,11 @@ impl SessionTree {
             return;
         };
         kernel.tree_of.remove(&state.summary.id);
-        let Some((internal_op, parent)) = role.internal_op else {
+        let Some(caller) = role.caller else {
             return;
         };
         self.sessions
-            .get_mut(&parent)
+            .get_mut(&caller.session)
             .into_iter()
             .for_each(|parent| parent.add_usage(state.summary.usage));
         let outcome = match state.last_turn.map(|turn| turn.status) {
@@ -128,6 +128,6 @@ impl SessionTree {
             }
             _ => Err(Failure::new(FailureKind::Cancelled, "it was interrupted")),
         };
-        kernel.scheduler.finish(internal_op, outcome);
+        kernel.scheduler.finish(caller.op, outcome);
     }
 }

@@ -73,7 +73,7 @@ fn room(window: u64) -> usize {
 impl Plan {
     /// Gives `None` if there is nothing but the latest request, which is never summarised.
     pub(crate) fn new(cx: &Cx, model: &str, cause: Cause) -> Option<Plan> {
-        let (state, window) = (&cx.log.state, cx.cache.window(&cx.tree.profile, model));
+        let (state, window) = (&cx.log.state, cx.window(model));
         let rounds = conversation::rounds(state);
         let first = rounds.first()?.start;
         let prompts = state.items[first..]

@@ -95,7 +95,7 @@ impl Turn {
             .profile
             .limits
             .timeout_ms
-            .filter(|_| cx.role.depth == 0)
+            .filter(|_| cx.role.is_root())
             .map(|millis| cx.scheduler.timer(millis));
         Turn {
             cause,
@@ -143,7 +143,7 @@ impl Turn {
                 Phase::LoadingInstructions(lookup)
             }
             Phase::PromptHooks(mut run) if run.id == id => cx
-                .hear_hooks(&mut run, wake)
+                .wake_hooks(&mut run, wake)
                 .map_or(Phase::PromptHooks(run), |outcome| self.vetted(cx, outcome)),
             Phase::Streaming(streaming) if streaming.id() == id => match streaming.wake(cx, wake) {
                 ControlFlow::Continue(streaming) => Phase::Streaming(streaming),
@@ -151,7 +151,7 @@ impl Turn {
             },
             Phase::Backoff { timer, attempt } if timer == id => self.send(cx, attempt),
             Phase::StopHooks(mut run) if run.id == id => cx
-                .hear_hooks(&mut run, wake)
+                .wake_hooks(&mut run, wake)
                 .map_or(Phase::StopHooks(run), |outcome| self.concluded(cx, outcome)),
             mut phase => {
                 if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut phase {
@@ -210,7 +210,7 @@ impl Turn {
                 calls.advance(cx);
             }
             if let (Some(status), false) = (
-                cx.tree.halt.clone(),
+                cx.tree.abort.status().cloned(),
                 matches!(self.phase, Phase::Stopping { .. } | Phase::Over(_)),
             ) {
                 self.stop(cx, status);
@@ -263,7 +263,7 @@ impl Turn {
         } else {
             String::new()
         };
-        let run = cx.hooks(
+        let run = cx.start_hooks(
             HookEvent::UserPromptSubmit,
             None,
             |_| json!({"prompt": text}),
@@ -337,8 +337,8 @@ impl Turn {
                 "last_assistant_message": answer,
             })
         };
-        let run = if cx.role.depth == 0 {
-            cx.hooks(HookEvent::Stop, None, input)
+        let run = if cx.role.is_root() {
+            cx.start_hooks(HookEvent::Stop, None, input)
         } else {
             None
         };
@@ -400,8 +400,8 @@ impl Turn {
             let usual = self.model(cx);
             prefix::follow_model(cx, &usual);
         }
-        if cx.role.depth == 0 {
-            cx.tree.halt = None;
+        if cx.role.is_root() {
+            cx.tree.abort.clear();
         }
         cx.log.emit(Event::TurnCompleted {
             turn: cx.log.turn(),

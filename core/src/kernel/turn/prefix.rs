@@ -132,7 +132,7 @@ pub(crate) fn update(cx: &mut Cx, model: &str, survey: Survey) {
         .warnings
         .into_iter()
         .for_each(|warning| cx.log.notice(Level::Warn, INSTRUCTIONS, warning));
-    let tools = if cx.role.depth == 0 {
+    let tools = if cx.role.is_root() {
         own_tools(cx)
     } else {
         subagent_tools(cx)
@@ -168,10 +168,12 @@ pub(crate) fn update(cx: &mut Cx, model: &str, survey: Survey) {
             .unwrap_or_else(|| fingerprint("", 16))
             != fingerprint(text, 16)
     };
-    let own = cx.role.agent.as_ref().map(|agent| &agent.prompt).or(profile
-        .system_prompt
+    let own = cx
+        .role
+        .agent
         .as_ref()
-        .filter(|_| cx.role.depth == 0));
+        .map(|agent| &agent.prompt)
+        .or(profile.system_prompt.as_ref().filter(|_| cx.role.is_root()));
     let appended = profile.append_system_prompt.as_deref();
     let flags = (own.is_some() || appended.is_some()).then(|| json!([own, appended]).to_string());
     let is_rewritten =

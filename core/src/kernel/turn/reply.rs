@@ -59,7 +59,7 @@ impl Turn {
                     .complete(Item { body, meta, ..item }, Status::Completed);
             }
         }
-        let context = compaction::context(used, cx.cache.window(&cx.tree.profile, &self.model(cx)));
+        let context = compaction::context(used, cx.window(&self.model(cx)));
         cx.log.emit(Event::TurnUsage {
             turn: cx.log.turn(),
             usage,

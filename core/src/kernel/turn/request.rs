@@ -31,18 +31,8 @@ impl Turn {
     }
 
     pub(crate) fn send(&mut self, cx: &mut Cx, attempt: Attempt) -> Phase {
-        if let Some(limit) = cx
-            .tree
-            .profile
-            .limits
-            .max_total_tokens
-            .filter(|&limit| cx.tree.spent >= limit)
-        {
-            let message = format!(
-                "{} tokens are spent, and the budget is {limit}; raise --max-total-tokens, or resume the session",
-                cx.tree.spent
-            );
-            return Phase::failed(Code::TurnBudgetExhausted, message);
+        if let Err(error) = cx.tree.budget.check(cx.limits()) {
+            return Phase::Over(TurnStatus::Failed { error });
         }
         let model = self.model(cx);
         prefix::follow_model(cx, &model);
@@ -141,7 +131,7 @@ impl Turn {
         } else {
             guess()
         };
-        cx.tree.spent = cx.tree.spent.saturating_add(used);
+        cx.tree.budget.charge(used);
         self.usage.add(reply.usage);
         if reply.stop == Some(Stop::WindowFull) {
             let error = ModelError::new(

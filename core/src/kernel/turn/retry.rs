@@ -100,8 +100,7 @@ impl Turn {
                     .map(|window| (model.clone(), window))
                     .or(cx.cache.reported_window.take());
                 if let Goal::Summary(plan) = goal {
-                    let fits =
-                        plan.shrink(&cx.log.state, cx.cache.window(&cx.tree.profile, &model));
+                    let fits = plan.shrink(&cx.log.state, cx.window(&model));
                     return if fits {
                         self.send(cx, attempt)
                     } else {
