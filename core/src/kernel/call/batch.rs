@@ -11,7 +11,7 @@ use crate::util::text::{head, is_shallow};
 const SIDE_BY_SIDE: usize = 10;
 
 #[derive(Default)]
-pub(crate) struct Calls {
+pub(crate) struct Batch {
     /// Those whose results have not been recorded.
     open: VecDeque<Call>,
     pub tally: Tally,
@@ -34,7 +34,7 @@ fn parse(arguments: &str, is_cut: bool) -> Result<Value, String> {
     }
 }
 
-impl Calls {
+impl Batch {
     pub(crate) fn add(
         &mut self,
         cx: &mut Cx,
@@ -75,7 +75,7 @@ impl Calls {
         self.open.push_back(Call::new(item, flaw));
     }
 
-    pub(crate) fn are_done(&self) -> bool {
+    pub(crate) fn is_done(&self) -> bool {
         self.open.is_empty()
     }
 

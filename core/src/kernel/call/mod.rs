@@ -2,7 +2,9 @@
 //! and the job.
 
 mod approval;
-pub(crate) mod batch;
+mod batch;
+
+pub(super) use batch::Batch;
 
 use crate::frame::{
     Answer, Body, Event, Interaction, Item, Part, Question, Status, TYPED_ANSWER, ToolOutput,

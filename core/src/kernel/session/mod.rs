@@ -79,7 +79,7 @@ impl Session {
     }
 
     pub(crate) fn add_usage(&mut self, usage: Usage) {
-        self.turn.iter_mut().for_each(|turn| turn.usage.add(usage));
+        self.turn.iter_mut().for_each(|turn| turn.add_usage(usage));
     }
 
     pub(crate) fn handle_intent(

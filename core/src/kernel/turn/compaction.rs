@@ -39,11 +39,15 @@ pub(crate) struct Plan {
     started: Time,
 }
 
+pub(crate) fn trigger(window: u64) -> u64 {
+    window / 5 * 4
+}
+
 pub(crate) fn context(used: u64, window: u64) -> Context {
     Context {
         used,
         window,
-        trigger: window / 5 * 4,
+        trigger: trigger(window),
     }
 }
 

@@ -1,412 +1,362 @@
 //! The turn: from a prompt, through rounds of model and tools, to exactly one `turnCompleted`.
+//!
+//! A turn is always in one [`Phase`], which says what it waits for. When the wait is over, a
+//! function in one of the other files decides what comes [`Next`], and [`Turn::enter`] makes that
+//! the new phase. Only this file knows the phases.
+//!
+//! ```text
+//! Connecting ─▶ LoadingInstructions ─▶ PromptHooks
+//!                                           │
+//!      ┌────────────────────────────────────┘
+//!      ▼
+//!  new round ─▶ Streaming ─┬─ calls ──────────▶ Calling ─▶ new round
+//!                 ▲   ▲    ├─ cut or empty ───▶ new round
+//!                 │   │    ├─ an answer ──────▶ StopHooks ─┬─ an objection ─▶ new round
+//!                 │   │    ├─ an error ─▶ Backoff ─┐       └─ none ─────────▶ Over
+//!                 │   │    └─ a summary ─┐         │
+//!                 │   └──────────────────┘         │
+//!                 └────────────────────────────────┘
+//!
+//! any phase ─ a failure, a limit or an interrupt ─▶ Over (from Calling, by way of Stopping)
+//! ```
+//!
+//! | file | decides what follows |
+//! |---|---|
+//! | [`start`] | the servers, the instructions and the prompt's hooks |
+//! | [`request`] | a new round: a request, a summary first, or a limit |
+//! | [`reply`] | a whole reply, and its calls |
+//! | [`retry`] | a request that failed |
+//! | [`finish`] | the Stop hooks; it also writes the turn's last frames |
+//!
+//! [`stream`] shows a reply as it comes, [`prefix`] builds the system prompt and the tool list,
+//! and [`compaction`] plans a summary.
 
-pub(crate) mod compaction;
+pub(super) mod compaction;
+mod finish;
 mod prefix;
 mod reply;
 mod request;
 mod retry;
+mod start;
 mod stream;
 
-use crate::kernel::context::Cx;
 use core::ops::ControlFlow;
 
-use crate::kernel::call::batch::Calls;
-use crate::kernel::index::open_items;
-use crate::kernel::log::Log;
-use crate::kernel::turn::compaction::Cause;
-use crate::kernel::turn::retry::{Attempt, Goal};
-
-use crate::frame::{
-    Answer, Body, Code, Error, Event, FinalAnswer, KernelConfig, Part, Status, TurnStatus, Usage,
-    Withdrawal,
-};
-use crate::hook::{self, Decision, HookEvent, HookOutcome};
+use super::call::Batch;
+use super::context::Cx;
+use crate::frame::{Answer, Code, Error, TurnStatus, Usage, Withdrawal};
+use crate::hook::{self, HookOutcome};
 use crate::io::Id;
-
-use crate::kernel::turn::stream::Streaming;
 use crate::lookup::Lookup;
 use crate::prelude::*;
 use crate::scheduler::Wake;
+use request::Attempt;
+use stream::Streaming;
 
-/// How often Stop hooks may send the model back to work in one turn.
-const OBJECTION_LIMIT: u32 = 5;
-const WRONG_VALUE_LIMIT: u32 = 5;
-
-pub(crate) struct Turn {
-    /// The intent that started it.
+/// One prompt's worth of work in a session.
+pub(super) struct Turn {
+    /// The intent that started it. Its frames name that as their cause.
     pub cause: String,
-    pub usage: Usage,
-    pub counts: Counts,
-    /// The model that took over after overloads.
-    pub fallback: Option<String>,
+    progress: Progress,
+    /// The timer of `--timeout`. A subagent has none, since it ends with its parent.
     deadline: Option<Id>,
     phase: Phase,
 }
 
-/// Everything that could otherwise go on for ever.
-#[derive(Default)]
-pub(crate) struct Counts {
-    pub rounds: u32,
-    /// These three are since the last reply that made progress.
-    pub continuations: u32,
-    pub empty_replies: u32,
-    pub overflows: u32,
-    pub overflowing_rounds: u32,
-    pub reminders: u32,
-    wrong_values: u32,
-    objections: u32,
-}
-
-pub(crate) enum Phase {
-    /// Waiting for the MCP servers.
+/// What a turn waits for.
+enum Phase {
+    /// The MCP servers, whose tools go into the first request.
     Connecting,
-    /// Reading the project's instructions.
+    /// The project's instruction files.
     LoadingInstructions(Lookup),
-    /// UserPromptSubmit hooks.
+    /// UserPromptSubmit hooks, which may refuse the prompt.
     PromptHooks(Box<hook::Run>),
+    /// The model's reply, or its summary of the conversation.
     Streaming(Box<Streaming>),
-    Backoff {
-        timer: Id,
-        attempt: Attempt,
-    },
-    Calling(Calls),
-    /// Stop hooks.
+    /// The time to repeat a request that failed.
+    Backoff { timer: Id, attempt: Attempt },
+    /// The results of a reply's calls.
+    Calling(Batch),
+    /// Stop hooks, which may send the model back to work.
     StopHooks(Box<hook::Run>),
-    /// Waiting for what was running to end.
-    Stopping {
-        calls: Calls,
-        status: TurnStatus,
-    },
+    /// The end of calls that were cancelled. Each still gets a result.
+    Stopping { batch: Batch, status: TurnStatus },
+    /// Nothing: only the last frames are left to write.
     Over(TurnStatus),
 }
 
-impl Phase {
-    pub(crate) fn failed(code: Code, message: impl core::fmt::Display) -> Phase {
-        Phase::Over(TurnStatus::Failed {
-            error: Error::new(code, message),
-        })
-    }
+/// What a turn is to do, once a phase is over.
+enum Next {
+    /// Read the project's instructions.
+    LoadInstructions,
+    /// Let hooks judge the prompt.
+    CheckPrompt,
+    /// Ask the model again, if the limit on rounds allows it.
+    NewRound,
+    /// Make a request.
+    Send(Attempt),
+    /// Make a request after a while.
+    Wait { millis: u64, attempt: Attempt },
+    /// Run a reply's calls.
+    Call(Batch),
+    /// Give each of a reply's calls a result without running it, and fail.
+    Refuse(Batch, Error),
+    /// The model has answered: let hooks judge whether it is done.
+    Conclude,
+    /// End the turn.
+    End(TurnStatus),
+}
+
+/// What a turn remembers from one phase to the next.
+#[derive(Default)]
+struct Progress {
+    /// The tokens of its rounds, summaries and subagents.
+    usage: Usage,
+    counts: Counts,
+    /// The model that took over after overloads.
+    fallback: Option<String>,
+}
+
+/// Everything that could otherwise go on for ever. Each has its limit where it is counted.
+#[derive(Default)]
+struct Counts {
+    /// Replies so far.
+    rounds: u32,
+    /// Replies in a row that the output limit cut.
+    continuations: u32,
+    /// Replies in a row that had neither text nor a call.
+    empty_replies: u32,
+    /// How often this round's request was too long for the window.
+    overflows: u32,
+    /// Rounds in a row that overflowed before they got their reply.
+    overflowing_rounds: u32,
+    /// How often the model was reminded that it owes a typed answer.
+    reminders: u32,
+    /// Typed answers that did not fit the schema.
+    wrong_values: u32,
+    /// How often Stop hooks sent the model back to work.
+    objections: u32,
 }
 
 impl Turn {
+    /// A turn for the prompt that the session has just journaled.
+    pub(super) fn new(cx: &mut Cx, cause: String) -> Turn {
+        cx.tree.connect_servers(cx.scheduler);
+        Turn::begin(cx, cause)
+    }
+
+    /// A turn that only summarises the conversation.
+    pub(super) fn compacting(cx: &mut Cx, cause: String) -> Turn {
+        let mut turn = Turn::begin(cx, cause);
+        let next = start::compaction(cx, &turn.progress);
+        turn.phase = turn.enter(cx, next);
+        turn
+    }
+
     fn begin(cx: &mut Cx, cause: String) -> Turn {
-        let deadline = cx
-            .tree
-            .profile
-            .limits
-            .timeout_ms
-            .filter(|_| cx.role.is_root())
-            .map(|millis| cx.scheduler.timer(millis));
+        let deadline = match cx.limits().timeout_ms {
+            Some(millis) if cx.role.is_root() => Some(cx.scheduler.timer(millis)),
+            _ => None,
+        };
         Turn {
             cause,
-            usage: Usage::default(),
-            counts: Counts::default(),
-            fallback: None,
+            progress: Progress::default(),
             deadline,
             phase: Phase::Connecting,
         }
     }
 
-    pub(crate) fn new(cx: &mut Cx, cause: String) -> Turn {
-        cx.tree.connect_servers(cx.scheduler);
-        Turn::begin(cx, cause)
-    }
-
-    pub(crate) fn compacting(cx: &mut Cx, cause: String) -> Turn {
-        let mut turn = Turn::begin(cx, cause);
-        cx.log.round = 0;
-        turn.phase = match compaction::Plan::new(cx, &turn.model(cx), Cause::Asked) {
-            Some(plan) => turn.send(cx, Attempt::first(Goal::Summary(plan))),
-            None => Phase::failed(Code::InvalidInput, "there is nothing to compact yet"),
-        };
-        turn
-    }
-
-    fn take_phase(&mut self) -> Phase {
-        core::mem::replace(&mut self.phase, Phase::Connecting)
-    }
-
-    pub(crate) fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
-        if self.deadline == Some(id) {
-            let seconds = cx.tree.profile.limits.timeout_ms.unwrap_or(0) as f64 / 1000.0;
-            let error = Error::new(
-                Code::Timeout,
-                format!(
-                    "the turn passed its limit of {seconds} s; raise --timeout, or resume the session"
-                ),
-            );
-            return self.stop(cx, TurnStatus::Failed { error });
-        }
-        self.phase = match self.take_phase() {
-            Phase::LoadingInstructions(mut lookup) => {
-                lookup.record(id, wake);
-                Phase::LoadingInstructions(lookup)
-            }
-            Phase::PromptHooks(mut run) if run.id == id => cx
-                .wake_hooks(&mut run, wake)
-                .map_or(Phase::PromptHooks(run), |outcome| self.vetted(cx, outcome)),
-            Phase::Streaming(streaming) if streaming.id() == id => match streaming.wake(cx, wake) {
-                ControlFlow::Continue(streaming) => Phase::Streaming(streaming),
-                ControlFlow::Break(ended) => self.request_ended(cx, ended),
-            },
-            Phase::Backoff { timer, attempt } if timer == id => self.send(cx, attempt),
-            Phase::StopHooks(mut run) if run.id == id => cx
-                .wake_hooks(&mut run, wake)
-                .map_or(Phase::StopHooks(run), |outcome| self.concluded(cx, outcome)),
-            mut phase => {
-                if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut phase {
-                    calls.wake(cx, id, wake);
-                }
-                phase
-            }
-        };
-    }
-
-    pub(crate) fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
-        if let Phase::Calling(calls) = &mut self.phase {
-            calls.answer(cx, interaction, answer);
-        }
-    }
-
-    /// Ends the turn early. The first reason to end it is the one that stands.
-    pub(crate) fn stop(&mut self, cx: &mut Cx, status: TurnStatus) {
-        self.phase = match self.take_phase() {
-            ending @ (Phase::Stopping { .. } | Phase::Over(_)) => ending,
-            Phase::Calling(mut calls) => {
-                let is_interrupt = matches!(status, TurnStatus::Interrupted { .. });
-                calls.stop(
-                    cx,
-                    if is_interrupt {
-                        Withdrawal::Interrupted
-                    } else {
-                        Withdrawal::TurnEnded
-                    },
-                );
-                Phase::Stopping { calls, status }
-            }
-            phase => {
-                let waited_for = match phase {
-                    Phase::LoadingInstructions(lookup) => lookup.waits_for(),
-                    Phase::PromptHooks(run) | Phase::StopHooks(run) => Some(run.id),
-                    Phase::Streaming(streaming) => {
-                        streaming.show_rest(cx.log);
-                        Some(streaming.id())
-                    }
-                    Phase::Backoff { timer, .. } => Some(timer),
-                    _ => None,
-                };
-                waited_for
-                    .into_iter()
-                    .for_each(|id| cx.scheduler.abandon(id));
-                Phase::Over(status)
-            }
-        };
-    }
-
-    /// Takes every step that needs no new input, and says whether the turn is over.
-    pub(crate) fn advance(&mut self, cx: &mut Cx) -> bool {
+    /// Follows `next` until there is something to wait for. This is where a turn's next phase is
+    /// chosen; only [`Turn::stop`] cuts across it.
+    fn enter(&mut self, cx: &mut Cx, mut next: Next) -> Phase {
+        let progress = &self.progress;
         loop {
-            if let Phase::Calling(calls) | Phase::Stopping { calls, .. } = &mut self.phase {
-                calls.advance(cx);
-            }
-            if let (Some(status), false) = (
-                cx.tree.abort.status().cloned(),
-                matches!(self.phase, Phase::Stopping { .. } | Phase::Over(_)),
-            ) {
-                self.stop(cx, status);
-                continue;
-            }
-            self.phase = match self.take_phase() {
-                Phase::Connecting if cx.tree.servers.are_settled() => {
-                    match cx.tree.servers.failure(None) {
-                        Some(why) => {
-                            cx.log.configure(KernelConfig {
-                                mcp_servers: Some(cx.tree.servers.statuses()),
-                                ..KernelConfig::default()
-                            });
-                            Phase::failed(Code::ToolFailed, format!("{why}, and it is required"))
-                        }
-                        None => Phase::LoadingInstructions(Lookup::default()),
-                    }
+            next = match next {
+                Next::LoadInstructions => return Phase::LoadingInstructions(Lookup::default()),
+                Next::CheckPrompt => match start::prompt_hooks(cx) {
+                    Some(run) => return Phase::PromptHooks(run),
+                    None => start::after_prompt_hooks(cx, HookOutcome::default()),
+                },
+                Next::NewRound => request::new_round(cx, &progress.counts),
+                Next::Send(attempt) => match request::send(cx, progress, attempt) {
+                    Ok(streaming) => return Phase::Streaming(streaming),
+                    Err(instead) => instead,
+                },
+                Next::Wait { millis, attempt } => {
+                    let timer = cx.scheduler.timer(millis);
+                    return Phase::Backoff { timer, attempt };
                 }
-                Phase::LoadingInstructions(mut lookup) if lookup.waits_for().is_none() => {
-                    match lookup.run(cx.scheduler, |results| {
-                        prefix::survey(results, &cx.tree.profile, cx.tree.permissions.policy())
-                    }) {
-                        None => Phase::LoadingInstructions(lookup),
-                        Some(Ok(survey)) => self.surveyed(cx, survey),
-                        Some(Err(error)) => Phase::Over(TurnStatus::Failed { error }),
-                    }
+                Next::Call(batch) => return Phase::Calling(batch),
+                Next::Refuse(batch, error) => {
+                    return stopping(cx, batch, TurnStatus::Failed { error });
                 }
-                Phase::Calling(calls) if calls.are_done() => self.called(cx, calls),
-                Phase::Stopping { calls, status } if calls.are_done() => Phase::Over(status),
-                Phase::Over(status) => {
-                    self.finish(cx, status);
-                    return true;
-                }
-                waiting => {
-                    self.phase = waiting;
-                    return false;
-                }
+                Next::Conclude => match finish::stop_hooks(cx, &progress.counts) {
+                    Some(run) => return Phase::StopHooks(run),
+                    None => Next::End(TurnStatus::Completed),
+                },
+                Next::End(status) => return Phase::Over(status),
             };
         }
     }
 
-    fn surveyed(&mut self, cx: &mut Cx, survey: prefix::Survey) -> Phase {
-        let model = self.model(cx);
-        prefix::update(cx, &model, survey);
-        let Some(prompt) = open_items(&cx.log.state).pop() else {
-            return self.next_round(cx);
-        };
-        let text = if let Body::User { parts, .. } = &prompt.body {
-            Part::join(parts)
-        } else {
-            String::new()
-        };
-        let run = cx.start_hooks(
-            HookEvent::UserPromptSubmit,
-            None,
-            |_| json!({"prompt": text}),
-        );
-        run.map_or_else(
-            || self.vetted(cx, HookOutcome::default()),
-            Phase::PromptHooks,
-        )
-    }
-
-    fn vetted(&mut self, cx: &mut Cx, outcome: HookOutcome) -> Phase {
-        if let Decision::Block(reason) | Decision::EndTurn(reason) = outcome.decision {
-            return Phase::failed(
-                Code::PermissionDenied,
-                format!("a hook refused the prompt: {reason}"),
-            );
+    /// Takes news of something that the turn started.
+    pub(super) fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
+        if self.deadline == Some(id) {
+            let error = finish::timeout_error(cx.limits());
+            return self.stop(cx, TurnStatus::Failed { error });
         }
-        open_items(&cx.log.state)
-            .into_iter()
-            .for_each(|prompt| cx.log.complete(prompt, Status::Completed));
-        outcome
-            .context
-            .into_iter()
-            .for_each(|context| cx.log.tell_model("HOOK", context));
-        self.next_round(cx)
-    }
-
-    fn called(&mut self, cx: &mut Cx, calls: Calls) -> Phase {
-        calls
-            .tally
-            .context
-            .into_iter()
-            .for_each(|context| cx.log.tell_model("HOOK", context));
-        self.counts.wrong_values += u32::from(calls.tally.wrong_value.is_some());
-        match calls.tally.wrong_value {
-            _ if calls.tally.has_value => self.conclude(cx),
-            Some(why) if self.counts.wrong_values >= WRONG_VALUE_LIMIT => Phase::failed(
-                Code::ToolFailed,
-                format!("the model gave no valid typed answer in {WRONG_VALUE_LIMIT} tries. {why}"),
-            ),
-            _ => self.next_round(cx),
-        }
-    }
-
-    /// Asks the model again, if the limits allow it.
-    pub(crate) fn next_round(&mut self, cx: &mut Cx) -> Phase {
-        let limit = cx
-            .role
-            .agent
-            .as_ref()
-            .and_then(|agent| agent.max_turns)
-            .into_iter()
-            .chain(cx.tree.profile.limits.max_turns)
-            .min();
-        match limit.filter(|&limit| self.counts.rounds >= limit) {
-            Some(limit) => Phase::failed(
-                Code::TurnBudgetExhausted,
-                format!(
-                    "the turn needs more than {limit} model rounds; raise --max-turns, or resume the session"
-                ),
-            ),
-            None => self.send(cx, Attempt::first(Goal::Reply)),
-        }
-    }
-
-    pub(crate) fn conclude(&mut self, cx: &mut Cx) -> Phase {
-        let input = |log: &Log| {
-            let answer = FinalAnswer::of_turn(&log.state.items).into_text();
-            json!({
-                "stop_hook_active": self.counts.objections > 0,
-                "last_assistant_message": answer,
-            })
-        };
-        let run = if cx.role.is_root() {
-            cx.start_hooks(HookEvent::Stop, None, input)
-        } else {
-            None
-        };
-        run.map_or(Phase::Over(TurnStatus::Completed), Phase::StopHooks)
-    }
-
-    fn concluded(&mut self, cx: &mut Cx, outcome: HookOutcome) -> Phase {
-        let Decision::Block(reason) = outcome.decision else {
-            return Phase::Over(TurnStatus::Completed);
-        };
-        if self.counts.objections == OBJECTION_LIMIT {
-            return Phase::failed(
-                Code::TurnBudgetExhausted,
-                format!("a Stop hook still objects after {OBJECTION_LIMIT} more tries: {reason}"),
-            );
-        }
-        self.counts.objections += 1;
-        cx.log.tell_model(
-            "HOOK",
-            format!("A Stop hook says that the work is not finished:\n{reason}"),
-        );
-        self.next_round(cx)
-    }
-
-    fn finish(&mut self, cx: &mut Cx, status: TurnStatus) {
-        self.deadline
-            .into_iter()
-            .for_each(|timer| cx.scheduler.cancel(timer));
-        let is_interrupt = matches!(status, TurnStatus::Interrupted { .. });
-        for mut item in open_items(&cx.log.state) {
-            // The user saw the start of an interrupted answer, so the model keeps it. A broken one
-            // is not kept.
-            if let (Body::Assistant { text } | Body::Reasoning { text, .. }, false) =
-                (&mut item.body, is_interrupt)
-            {
-                text.clear();
+        let next = match self.take_phase() {
+            Phase::LoadingInstructions(mut lookup) => {
+                lookup.record(id, wake);
+                return self.stay(Phase::LoadingInstructions(lookup));
             }
-            cx.log.complete(
-                item,
-                if is_interrupt {
-                    Status::Interrupted
-                } else {
-                    Status::Failed
-                },
-            );
+            Phase::PromptHooks(mut run) if run.id == id => match cx.wake_hooks(&mut run, wake) {
+                Some(outcome) => start::after_prompt_hooks(cx, outcome),
+                None => return self.stay(Phase::PromptHooks(run)),
+            },
+            Phase::Streaming(streaming) if streaming.id() == id => match streaming.wake(cx, wake) {
+                ControlFlow::Break((sent, Ok(whole))) => {
+                    reply::after_reply(cx, &mut self.progress, sent, whole)
+                }
+                ControlFlow::Break((sent, Err(error))) => {
+                    retry::decide(cx, &mut self.progress, sent.attempt, error)
+                }
+                ControlFlow::Continue(streaming) => return self.stay(Phase::Streaming(streaming)),
+            },
+            Phase::Backoff { timer, attempt } if timer == id => Next::Send(attempt),
+            Phase::StopHooks(mut run) if run.id == id => match cx.wake_hooks(&mut run, wake) {
+                Some(outcome) => finish::after_stop_hooks(cx, &mut self.progress.counts, outcome),
+                None => return self.stay(Phase::StopHooks(run)),
+            },
+            mut phase => {
+                if let Some(batch) = phase.batch() {
+                    batch.wake(cx, id, wake);
+                }
+                return self.stay(phase);
+            }
+        };
+        self.phase = self.enter(cx, next);
+    }
+
+    /// Takes every step that needs no new input, and says whether the turn is over.
+    pub(super) fn advance(&mut self, cx: &mut Cx) -> bool {
+        loop {
+            if let Some(batch) = self.phase.batch() {
+                batch.advance(cx);
+            }
+            if !self.phase.is_ending()
+                && let Some(status) = cx.tree.abort.status().cloned()
+            {
+                self.stop(cx, status);
+                continue;
+            }
+            let next = match self.take_phase() {
+                Phase::Connecting if cx.tree.servers.are_settled() => start::after_connecting(cx),
+                Phase::LoadingInstructions(mut lookup) => {
+                    let Some(next) = start::load_instructions(cx, &self.progress, &mut lookup)
+                    else {
+                        self.stay(Phase::LoadingInstructions(lookup));
+                        return false;
+                    };
+                    next
+                }
+                Phase::Calling(batch) if batch.is_done() => {
+                    reply::after_calls(cx, &mut self.progress.counts, batch.tally)
+                }
+                Phase::Stopping { batch, status } if batch.is_done() => Next::End(status),
+                Phase::Over(status) => {
+                    if let Some(timer) = self.deadline {
+                        cx.scheduler.cancel(timer);
+                    }
+                    finish::complete(cx, &mut self.progress, status);
+                    return true;
+                }
+                waiting => {
+                    self.stay(waiting);
+                    return false;
+                }
+            };
+            self.phase = self.enter(cx, next);
         }
-        if is_interrupt {
-            let was_calling = cx.log.state.items.last().is_some_and(|item| {
-                item.status == Status::Interrupted && matches!(item.body, Body::ToolCall { .. })
-            });
-            cx.log.add(Body::Interruption {
-                marker: format!(
-                    "[Request interrupted by user{}]",
-                    if was_calling { " for tool use" } else { "" }
-                ),
-            });
+    }
+
+    /// Ends the turn early, from any phase. The first reason to end it is the one that stands.
+    pub(super) fn stop(&mut self, cx: &mut Cx, status: TurnStatus) {
+        let waited_for = match self.take_phase() {
+            ending @ (Phase::Stopping { .. } | Phase::Over(_)) => return self.stay(ending),
+            Phase::Calling(batch) => {
+                self.phase = stopping(cx, batch, status);
+                return;
+            }
+            Phase::Connecting => None,
+            Phase::LoadingInstructions(lookup) => lookup.waits_for(),
+            Phase::PromptHooks(run) | Phase::StopHooks(run) => Some(run.id),
+            Phase::Streaming(streaming) => {
+                streaming.show_rest(cx.log);
+                Some(streaming.id())
+            }
+            Phase::Backoff { timer, .. } => Some(timer),
+        };
+        if let Some(id) = waited_for {
+            cx.scheduler.abandon(id);
         }
-        if self.fallback.take().is_some() {
-            let usual = self.model(cx);
-            prefix::follow_model(cx, &usual);
+        self.phase = Phase::Over(status);
+    }
+
+    /// Passes an answer on to the call that asked.
+    pub(super) fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
+        if let Phase::Calling(batch) = &mut self.phase {
+            batch.answer(cx, interaction, answer);
         }
-        if cx.role.is_root() {
-            cx.tree.abort.clear();
+    }
+
+    /// Counts a subagent's tokens as this turn's too.
+    pub(super) fn add_usage(&mut self, usage: Usage) {
+        self.progress.usage.add(usage);
+    }
+
+    /// Moves the phase out, so that its data can go into the next. The caller puts one back.
+    fn take_phase(&mut self) -> Phase {
+        core::mem::replace(&mut self.phase, Phase::Connecting)
+    }
+
+    /// Puts back a phase that is not over.
+    fn stay(&mut self, phase: Phase) {
+        self.phase = phase;
+    }
+}
+
+/// Cancels the calls that run, and withdraws their questions.
+fn stopping(cx: &mut Cx, mut batch: Batch, status: TurnStatus) -> Phase {
+    let reason = match status {
+        TurnStatus::Interrupted { .. } => Withdrawal::Interrupted,
+        _ => Withdrawal::TurnEnded,
+    };
+    batch.stop(cx, reason);
+    Phase::Stopping { batch, status }
+}
+
+impl Phase {
+    fn batch(&mut self) -> Option<&mut Batch> {
+        match self {
+            Phase::Calling(batch) | Phase::Stopping { batch, .. } => Some(batch),
+            _ => None,
         }
-        cx.log.emit(Event::TurnCompleted {
-            turn: cx.log.turn(),
-            status,
-            usage: self.usage,
-        });
+    }
+
+    fn is_ending(&self) -> bool {
+        matches!(self, Phase::Stopping { .. } | Phase::Over(_))
+    }
+}
+
+impl Next {
+    fn fail(code: Code, message: impl core::fmt::Display) -> Next {
+        Error::new(code, message).into()
+    }
+}
+
+impl From<Error> for Next {
+    fn from(error: Error) -> Next {
+        Next::End(TurnStatus::Failed { error })
     }
 }

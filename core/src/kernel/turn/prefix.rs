@@ -43,66 +43,6 @@ cite code as path:line. If a format was asked for, give exactly that. Say plainl
 
 const SUBAGENT: &str = "Another agent gave you this task, and sees only your last message. Put all that it needs there.";
 
-/// The project's instruction files, and what was wrong with any.
-#[derive(Default)]
-pub(crate) struct Survey {
-    instructions: String,
-    warnings: Vec<String>,
-}
-
-pub(crate) fn survey(
-    results: &Results,
-    profile: &Profile,
-    policy: &Policy,
-) -> Result<Survey, Suspend> {
-    let candidates: Vec<String> = profile
-        .instruction_dirs
-        .iter()
-        .flat_map(|directory| ["AGENTS.md", "CLAUDE.md"].map(|name| path::join(directory, name)))
-        .collect();
-    let found: Vec<_> = candidates
-        .iter()
-        .zip(results.resolve(candidates.clone())?)
-        .collect();
-    let mut survey = Survey::default();
-    for (name, file) in found
-        .chunks(2)
-        .filter_map(|pair| pair.iter().find(|(_, file)| file.kind == FileKind::File))
-    {
-        // A cloned repository could link its instructions to any file of the user's.
-        let real = [((*name).clone(), file.path.clone())].into();
-        let is_in_repository = profile
-            .instruction_dirs
-            .first()
-            .is_some_and(|root| path::below(root, &file.path).is_some());
-        let text = match (Gate {
-            policy,
-            real: &real,
-        })
-        .decide("instructions", &Access::Path((*name).clone(), Use::Read))
-        {
-            Verdict::Deny { reason } => Err(reason),
-            Verdict::Ask { reason, .. } if !is_in_repository => Err(reason),
-            _ => results
-                .text(&file.path, INSTRUCTION_BYTES)?
-                .map_err(|failure| failure.message),
-        };
-        match text.map(|text| text.replace("\r\n", "\n")) {
-            Ok(text) if text.trim().is_empty() => {}
-            Ok(text) => {
-                survey.instructions += &format!(
-                    "\n\n<instructions path=\"{name}\">\n{}\n</instructions>",
-                    text.trim()
-                )
-            }
-            Err(why) => survey
-                .warnings
-                .push(format!("{name} is passed over: {why}")),
-        }
-    }
-    Ok(survey)
-}
-
 /// Records a change of provider or model.
 pub(crate) fn follow_model(cx: &mut Cx, model: &str) {
     let change = model_change(cx, model);
@@ -334,4 +274,64 @@ fn subagent_tools(cx: &Cx) -> Vec<ToolSpec> {
         .filter(is_offered)
         .cloned()
         .collect()
+}
+
+/// The project's instruction files, and what was wrong with any.
+#[derive(Default)]
+pub(crate) struct Survey {
+    instructions: String,
+    warnings: Vec<String>,
+}
+
+pub(crate) fn survey(
+    results: &Results,
+    profile: &Profile,
+    policy: &Policy,
+) -> Result<Survey, Suspend> {
+    let candidates: Vec<String> = profile
+        .instruction_dirs
+        .iter()
+        .flat_map(|directory| ["AGENTS.md", "CLAUDE.md"].map(|name| path::join(directory, name)))
+        .collect();
+    let found: Vec<_> = candidates
+        .iter()
+        .zip(results.resolve(candidates.clone())?)
+        .collect();
+    let mut survey = Survey::default();
+    for (name, file) in found
+        .chunks(2)
+        .filter_map(|pair| pair.iter().find(|(_, file)| file.kind == FileKind::File))
+    {
+        // A cloned repository could link its instructions to any file of the user's.
+        let real = [((*name).clone(), file.path.clone())].into();
+        let is_in_repository = profile
+            .instruction_dirs
+            .first()
+            .is_some_and(|root| path::below(root, &file.path).is_some());
+        let text = match (Gate {
+            policy,
+            real: &real,
+        })
+        .decide("instructions", &Access::Path((*name).clone(), Use::Read))
+        {
+            Verdict::Deny { reason } => Err(reason),
+            Verdict::Ask { reason, .. } if !is_in_repository => Err(reason),
+            _ => results
+                .text(&file.path, INSTRUCTION_BYTES)?
+                .map_err(|failure| failure.message),
+        };
+        match text.map(|text| text.replace("\r\n", "\n")) {
+            Ok(text) if text.trim().is_empty() => {}
+            Ok(text) => {
+                survey.instructions += &format!(
+                    "\n\n<instructions path=\"{name}\">\n{}\n</instructions>",
+                    text.trim()
+                )
+            }
+            Err(why) => survey
+                .warnings
+                .push(format!("{name} is passed over: {why}")),
+        }
+    }
+    Ok(survey)
 }

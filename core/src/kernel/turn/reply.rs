@@ -1,144 +1,220 @@
-//! Takes a reply into the history.
+//! Takes a whole reply into the history, and decides whether the turn goes on.
 
-use crate::frame::{
-    Body, CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, Withdrawal,
-};
-use crate::kernel::call::batch::Calls;
+use super::compaction::{self, Cause, Plan};
+use super::request::{self, Attempt, Goal};
+use super::stream::{Sent, Shown, prose};
+use super::{Counts, Next, Progress, retry};
+use crate::frame::{CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus};
+use crate::kernel::call::{Batch, Tally};
 use crate::kernel::context::Cx;
-use crate::kernel::turn::compaction::{self};
-use crate::kernel::turn::stream::prose;
-use crate::kernel::turn::{Phase, Turn};
-use crate::model::{Block, Kind, Reply, Stop};
+use crate::model::conversation::tokens_in;
+use crate::model::{Block, Kind, ModelError, Recovery, Reply, Stop};
 use crate::prelude::*;
 use crate::tool::structured;
 use crate::util::text::head;
 
+/// How often in a row the model is asked to go on with a reply that was cut.
 const CONTINUATION_LIMIT: u32 = 3;
+/// How often the model is reminded that it owes a typed answer.
 const REMINDER_LIMIT: u32 = 2;
+/// How many typed answers may fail their schema.
+const WRONG_VALUE_LIMIT: u32 = 5;
 
-impl Turn {
-    pub(super) fn record_reply(
-        &mut self,
-        cx: &mut Cx,
-        shown: Vec<(Item, u64)>,
-        Reply {
-            blocks,
-            usage,
-            stop,
-            ..
-        }: Reply,
-        used: u64,
-    ) -> Phase {
-        let said: String = blocks
-            .iter()
-            .filter(|block| block.kind == Kind::Text)
-            .map(|block| head(block.text.trim(), 300))
-            .collect();
-        let (mut calls, mut shown, count) = (Calls::default(), shown.into_iter(), blocks.len());
-        for (index, Block { kind, text, meta }) in blocks
-            .into_iter()
-            .enumerate()
-            .filter(|_| stop != Some(Stop::Refused))
-        {
-            if let Kind::Call { id, name } = kind {
-                calls.add(
-                    cx,
-                    id,
-                    name,
-                    &text,
-                    meta,
-                    stop == Some(Stop::Cut) && index + 1 == count,
-                );
-            } else {
-                let (body, meta) = prose(&kind, text, meta);
-                let item = shown.next().map_or_else(
-                    || cx.log.item(Body::Unknown, Status::Running),
-                    |(item, _)| item,
-                );
-                cx.log
-                    .complete(Item { body, meta, ..item }, Status::Completed);
-            }
+/// Charges a reply to the budget, and hands it to whatever asked for it.
+pub(super) fn after_reply(
+    cx: &mut Cx,
+    progress: &mut Progress,
+    sent: Sent,
+    mut reply: Reply,
+) -> Next {
+    if is_cut_in_silence(&reply, cx.tree.profile.max_tokens) {
+        reply.stop = Some(Stop::Cut);
+    }
+    let used = tokens_used(&reply, sent.tokens);
+    cx.tree.budget.charge(used);
+    progress.usage.add(reply.usage);
+    if reply.stop == Some(Stop::WindowFull) {
+        let recovery = Recovery::Shrink {
+            window: None,
+            counts_output: false,
+        };
+        let message = "the reply ran into the end of the window";
+        let error = ModelError::new(Code::ContextOverflow, message, recovery);
+        return retry::decide(cx, progress, sent.attempt, error);
+    }
+    match sent.attempt.goal {
+        Goal::Summary(plan) => after_summary(cx, plan, &reply),
+        Goal::Reply => record_reply(cx, progress, sent.shown, reply, used),
+    }
+}
+
+/// llama.cpp's Responses API calls a reply completed when the limit has cut it.
+fn is_cut_in_silence(reply: &Reply, max_tokens: Option<u64>) -> bool {
+    let last = reply.blocks.last();
+    max_tokens == Some(reply.usage.output_tokens)
+        && reply.stop == Some(Stop::Finished)
+        && last.is_some_and(|block| block.kind == Kind::Text)
+}
+
+/// The size of the request and its reply together. It is guessed if the server counts no input.
+fn tokens_used(reply: &Reply, guessed_input: u64) -> u64 {
+    if reply.usage.total() > reply.usage.output_tokens {
+        return reply.usage.total();
+    }
+    let output = reply.blocks.iter().map(|block| tokens_in(&block.text));
+    guessed_input.saturating_add(output.sum())
+}
+
+fn texts(reply: &Reply) -> impl Iterator<Item = &str> {
+    let blocks = reply.blocks.iter().filter(|block| block.kind == Kind::Text);
+    blocks.map(|block| block.text.as_str())
+}
+
+fn after_summary(cx: &mut Cx, plan: Plan, reply: &Reply) -> Next {
+    let summary: String = texts(reply).collect();
+    let is_usable = reply.stop != Some(Stop::Refused) && !summary.trim().is_empty();
+    let cause = plan.cause;
+    if is_usable {
+        plan.apply(cx.log, summary);
+    }
+    cx.cache.compaction_is_futile = true;
+    match cause {
+        Cause::Asked if is_usable => Next::End(TurnStatus::Completed),
+        // The conversation was only near its limit, so it may fit as it is.
+        Cause::Near => Next::Send(Attempt::reply()),
+        _ if is_usable => Next::Send(Attempt::reply()),
+        _ => Next::fail(
+            Code::ContextOverflow,
+            "the model gave no summary of the conversation, so it cannot be shortened",
+        ),
+    }
+}
+
+fn record_reply(
+    cx: &mut Cx,
+    progress: &mut Progress,
+    shown: Vec<Shown>,
+    reply: Reply,
+    used: u64,
+) -> Next {
+    let excerpt: String = texts(&reply).map(|text| head(text.trim(), 300)).collect();
+    let is_refused = reply.stop == Some(Stop::Refused);
+    let is_cut = reply.stop == Some(Stop::Cut);
+    // Nothing of a refused reply goes into the history, where it would be refused again.
+    let blocks = if is_refused { Vec::new() } else { reply.blocks };
+    let batch = record_blocks(cx, shown, blocks, is_cut);
+    cx.log.emit(Event::TurnUsage {
+        turn: cx.log.turn(),
+        usage: reply.usage,
+        context: compaction::context(used, cx.window(&request::model(cx, progress))),
+    });
+
+    let counts = &mut progress.counts;
+    // A continuation may have nothing to add to an answer that was whole when it was cut.
+    let has_answer_so_far = || {
+        let answer = FinalAnswer::of_turn(&cx.log.state.items);
+        !answer.text.trim().is_empty()
+    };
+    let has_text = !excerpt.is_empty() || counts.continuations > 0 && has_answer_so_far();
+    let is_empty = !has_text && batch.is_done() && !is_cut;
+    counts.count_round(is_cut, is_empty);
+    if is_refused {
+        let message = format!("the model or a filter refused to answer. {excerpt}");
+        return Next::fail(Code::ModelRefused, message.trim_end());
+    }
+    follow_up(cx, counts, batch)
+}
+
+/// Completes the items of a reply's prose, and starts those of its calls.
+fn record_blocks(cx: &mut Cx, shown: Vec<Shown>, blocks: Vec<Block>, is_cut: bool) -> Batch {
+    let mut batch = Batch::default();
+    let mut shown = shown.into_iter();
+    let count = blocks.len();
+    for (index, Block { kind, text, meta }) in blocks.into_iter().enumerate() {
+        if let Kind::Call { id, name } = kind {
+            let is_last = index + 1 == count;
+            batch.add(cx, id, name, &text, meta, is_cut && is_last);
+            continue;
         }
-        let context = compaction::context(used, cx.window(&self.model(cx)));
-        cx.log.emit(Event::TurnUsage {
-            turn: cx.log.turn(),
-            usage,
-            context,
-        });
-        let counts = &mut self.counts;
-        counts.overflowing_rounds = if counts.overflows > 0 {
-            counts.overflowing_rounds + 1
-        } else {
-            0
+        let (body, meta) = prose(&kind, text, meta);
+        let item = match shown.next() {
+            Some(shown) => Item { body, ..shown.item },
+            None => cx.log.item(body, Status::Running),
         };
-        (counts.rounds, counts.overflows) = (counts.rounds + 1, 0);
-        let is_empty = said.is_empty()
-            && (counts.continuations == 0
-                || FinalAnswer::of_turn(&cx.log.state.items)
-                    .text
-                    .trim()
-                    .is_empty());
-        counts.continuations = if stop == Some(Stop::Cut) {
-            counts.continuations + 1
-        } else {
-            0
-        };
-        counts.empty_replies = if is_empty && calls.are_done() && stop != Some(Stop::Cut) {
-            counts.empty_replies + 1
-        } else {
-            0
-        };
-        let (code, nudge) = match stop {
-            Some(Stop::Refused) => {
-                return Phase::failed(
-                    Code::ModelRefused,
-                    format!("the model or a filter refused to answer. {said}").trim_end(),
-                );
-            }
-            _ if counts.continuations > CONTINUATION_LIMIT => {
-                let error = Error::new(
-                    Code::TurnBudgetExhausted,
-                    format!(
-                        "the reply was cut by the output limit {} times over; raise --max-tokens",
-                        counts.continuations
-                    ),
-                );
-                calls.stop(cx, Withdrawal::TurnEnded);
-                return Phase::Stopping { calls, status: TurnStatus::Failed { error } };
-            }
-            _ if !calls.are_done() => return Phase::Calling(calls),
-            Some(Stop::Cut) => (
-                CONTINUE,
-                "Your reply was cut by the output limit. Go on from exactly where it stopped, and repeat nothing."
-                    .into(),
-            ),
-            _ if counts.empty_replies > 1 => {
-                return Phase::failed(
-                    Code::ServerError,
-                    "the model's reply was empty, twice; try again, or another model",
-                );
-            }
-            _ if is_empty => {
-                ("EMPTY_REPLY", "Your reply was empty. Go on with the task, or give your final answer.".into())
-            }
-            _ if cx.schema().is_none() || FinalAnswer::of_turn(&cx.log.state.items).value.is_some() => {
-                return self.conclude(cx);
-            }
-            _ if counts.reminders == REMINDER_LIMIT => {
-                return Phase::failed(
-                    Code::ToolFailed,
-                    format!("the model never called {}, so there is no typed answer", structured::NAME),
-                );
-            }
-            _ => {
-                counts.reminders += 1;
-                (
-                    "TYPED_ANSWER",
-                    format!("Give your answer by calling the {} tool. Nothing else is read.", structured::NAME),
-                )
-            }
-        };
-        cx.log.tell_model(code, nudge);
-        self.next_round(cx)
+        cx.log.complete(Item { meta, ..item }, Status::Completed);
+    }
+    batch
+}
+
+impl Counts {
+    fn count_round(&mut self, is_cut: bool, is_empty: bool) {
+        let in_a_row = |count: u32, again: bool| if again { count + 1 } else { 0 };
+        self.rounds += 1;
+        self.overflowing_rounds = in_a_row(self.overflowing_rounds, self.overflows > 0);
+        self.overflows = 0;
+        self.continuations = in_a_row(self.continuations, is_cut);
+        self.empty_replies = in_a_row(self.empty_replies, is_empty);
+    }
+}
+
+/// A reply ends the turn only if it is a whole answer, of the kind that is owed.
+fn follow_up(cx: &mut Cx, counts: &mut Counts, batch: Batch) -> Next {
+    if counts.continuations > CONTINUATION_LIMIT {
+        let message = format!(
+            "the reply was cut by the output limit {} times over; raise --max-tokens",
+            counts.continuations
+        );
+        return Next::Refuse(batch, Error::new(Code::TurnBudgetExhausted, message));
+    }
+    if !batch.is_done() {
+        return Next::Call(batch);
+    }
+    if counts.continuations > 0 {
+        let text = "Your reply was cut by the output limit. Go on from exactly where it stopped, \
+            and repeat nothing.";
+        return ask_again(cx, CONTINUE, text);
+    }
+    if counts.empty_replies > 1 {
+        let message = "the model's reply was empty, twice; try again, or another model";
+        return Next::fail(Code::ServerError, message);
+    }
+    if counts.empty_replies > 0 {
+        let text = "Your reply was empty. Go on with the task, or give your final answer.";
+        return ask_again(cx, "EMPTY_REPLY", text);
+    }
+    if cx.schema().is_none() || FinalAnswer::of_turn(&cx.log.state.items).value.is_some() {
+        return Next::Conclude;
+    }
+    let tool = structured::NAME;
+    if counts.reminders == REMINDER_LIMIT {
+        let message = format!("the model never called {tool}, so there is no typed answer");
+        return Next::fail(Code::ToolFailed, message);
+    }
+    counts.reminders += 1;
+    let text = format!("Give your answer by calling the {tool} tool. Nothing else is read.");
+    ask_again(cx, "TYPED_ANSWER", &text)
+}
+
+fn ask_again(cx: &mut Cx, code: &str, text: &str) -> Next {
+    cx.log.tell_model(code, text);
+    Next::NewRound
+}
+
+/// The model gets the results, unless one of them was its typed answer.
+pub(super) fn after_calls(cx: &mut Cx, counts: &mut Counts, tally: Tally) -> Next {
+    for context in tally.context {
+        cx.log.tell_model("HOOK", context);
+    }
+    if tally.wrong_value.is_some() {
+        counts.wrong_values += 1;
+    }
+    match tally.wrong_value {
+        _ if tally.has_value => Next::Conclude,
+        Some(why) if counts.wrong_values >= WRONG_VALUE_LIMIT => {
+            let message =
+                format!("the model gave no valid typed answer in {WRONG_VALUE_LIMIT} tries. {why}");
+            Next::fail(Code::ToolFailed, message)
+        }
+        _ => Next::NewRound,
     }
 }

@@ -1,173 +1,174 @@
-//! One model round: sending the request, and taking the reply into the history.
+//! Builds and sends a request to the model, unless a limit or a full window comes first.
 
-use crate::frame::{Code, TurnStatus};
+use super::compaction::{self, Cause, Plan};
+use super::stream::Streaming;
+use super::{Counts, Next, Progress, prefix};
+use crate::frame::{Code, Error, KernelConfig};
 use crate::kernel::context::Cx;
-use crate::kernel::turn::compaction::{self, Cause, Plan};
-use crate::kernel::turn::prefix;
-use crate::kernel::turn::retry::{Attempt, Goal};
-use crate::kernel::turn::stream::{Progress, Streaming};
-use crate::kernel::turn::{Phase, Turn};
 use crate::model::catalog::DEFAULT_MAX_TOKENS;
-use crate::model::conversation::tokens_in;
 use crate::model::provider::Provider;
-use crate::model::{self, Exchange, Kind, ModelError, Recovery, Reply, Request, Stop};
+use crate::model::{self, Api, Exchange, Request};
 use crate::prelude::*;
+use crate::settings::Profile;
 
-impl Turn {
-    pub(crate) fn model(&self, cx: &Cx) -> String {
+/// One request, over all the tries that it takes.
+pub(super) struct Attempt {
+    pub goal: Goal,
+    /// Tries that failed in a way that may pass. A change of model starts the count afresh.
+    pub failures: u32,
+    /// Those that failed because the model was overloaded.
+    pub overloads: u32,
+}
+
+/// What the model is asked for.
+pub(super) enum Goal {
+    /// Its next step in the conversation.
+    Reply,
+    /// A summary to stand for the conversation's older part.
+    Summary(Plan),
+}
+
+impl Attempt {
+    pub(super) fn reply() -> Attempt {
+        Attempt::first(Goal::Reply)
+    }
+
+    pub(super) fn summary(plan: Plan) -> Attempt {
+        Attempt::first(Goal::Summary(plan))
+    }
+
+    fn first(goal: Goal) -> Attempt {
+        Attempt {
+            goal,
+            failures: 0,
+            overloads: 0,
+        }
+    }
+}
+
+/// The model that this turn's next request goes to.
+pub(super) fn model(cx: &Cx, progress: &Progress) -> String {
+    let model = progress.fallback.as_deref();
+    model.unwrap_or_else(|| usual_model(cx)).into()
+}
+
+/// The model of a named agent, or else the session's.
+fn usual_model<'a>(cx: &'a Cx) -> &'a str {
+    let agent = cx.role.agent.as_ref();
+    match agent.and_then(|agent| agent.model.as_deref()) {
         // An SDK's short names stand for no model of this provider in particular.
-        let of_agent = cx
-            .role
-            .agent
-            .as_ref()
-            .and_then(|agent| agent.model.as_ref());
-        let of_agent = of_agent
-            .filter(|model| !matches!(model.as_str(), "inherit" | "sonnet" | "opus" | "haiku"));
-        self.fallback
-            .as_ref()
-            .or(of_agent)
-            .unwrap_or(&cx.tree.profile.choice.model)
-            .clone()
+        None | Some("inherit" | "sonnet" | "opus" | "haiku") => &cx.tree.profile.choice.model,
+        Some(model) => model,
     }
+}
 
-    pub(crate) fn send(&mut self, cx: &mut Cx, attempt: Attempt) -> Phase {
-        if let Err(error) = cx.tree.budget.check(cx.limits()) {
-            return Phase::Over(TurnStatus::Failed { error });
-        }
-        let model = self.model(cx);
-        prefix::follow_model(cx, &model);
-        let (profile, state) = (&cx.tree.profile, &cx.log.state);
-        let (config, window) = (&state.config.kernel, cx.cache.window(profile, &model));
-        let endpoint = if let Provider::Remote(endpoint) = &profile.choice.provider {
-            Some(endpoint)
-        } else {
-            None
-        };
-        let api = endpoint.map_or(model::ANTHROPIC, |endpoint| endpoint.api);
-        // What is left of the window when the conversation is at its largest.
-        let room = cx
-            .cache
-            .window_holds_output
-            .then(|| window - compaction::context(0, window).trigger);
-        let max_tokens = room
-            .map(|room| room.min(profile.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS)))
-            .or(profile.max_tokens);
-        let request = Request {
-            model: &model,
-            system: config.system.as_deref().unwrap_or_default(),
-            tools: config.tools.as_deref().unwrap_or_default(),
-            max_tokens,
-            effort: profile.effort.as_deref(),
-            thinking: profile.thinking,
-            official: endpoint.is_some_and(|endpoint| endpoint.official),
-        };
-        let (body, tokens) = match &attempt.goal {
-            Goal::Summary(plan) => plan.request(api, request, state, window),
-            Goal::Reply => {
-                let encoded = cx.cache.encoder.encode(api, &request, state);
-                let tokens = state.context.map_or_else(
-                    || compaction::prefix_size(state) + encoded.tokens,
-                    |known| known.used.saturating_add(encoded.newest_tokens),
-                );
-                let is_near = tokens >= compaction::context(tokens, window).trigger;
-                cx.cache.compaction_is_futile &= is_near || state.context.is_none();
-                if let Some(plan) = (is_near && !cx.cache.compaction_is_futile)
-                    .then(|| Plan::new(cx, &model, Cause::Near))
-                    .flatten()
-                {
-                    return self.send(cx, Attempt::first(Goal::Summary(plan)));
-                }
-                cx.log.round = self.counts.rounds + 1;
-                (encoded.body, tokens)
-            }
-        };
-        let sent = match &cx.tree.profile.choice.provider {
-            Provider::Remote(endpoint) => Exchange::send(
-                cx.scheduler,
-                endpoint,
-                &model,
-                body,
-                cx.tree.profile.limits.idle_timeout_ms,
-            ),
-            Provider::Scripted(script) => Exchange::scripted(cx.scheduler, script),
-        };
-        match sent {
-            Ok(exchange) => Phase::Streaming(Streaming::new(exchange, attempt, tokens)),
-            Err(error) => Phase::Over(TurnStatus::Failed { error }),
-        }
-    }
-
-    pub(crate) fn request_ended(
-        &mut self,
-        cx: &mut Cx,
-        (progress, ending): (Progress, Result<Reply, ModelError>),
-    ) -> Phase {
-        let mut reply = match ending {
-            Ok(reply) => reply,
-            Err(error) => return self.mend(cx, progress.attempt, error),
-        };
-        // llama.cpp's Responses API calls a reply completed when the limit has cut it.
-        let is_at_limit = cx.tree.profile.max_tokens == Some(reply.usage.output_tokens);
-        if is_at_limit
-            && reply.stop == Some(Stop::Finished)
-            && reply
-                .blocks
-                .last()
-                .is_some_and(|block| block.kind == Kind::Text)
-        {
-            reply.stop = Some(Stop::Cut);
-        }
-        let guess = || {
-            progress.tokens.saturating_add(
-                reply
-                    .blocks
-                    .iter()
-                    .map(|block| tokens_in(&block.text))
-                    .sum(),
-            )
-        };
-        let used = if reply.usage.total() > reply.usage.output_tokens {
-            reply.usage.total()
-        } else {
-            guess()
-        };
-        cx.tree.budget.charge(used);
-        self.usage.add(reply.usage);
-        if reply.stop == Some(Stop::WindowFull) {
-            let error = ModelError::new(
-                Code::ContextOverflow,
-                "the reply ran into the end of the window",
-                Recovery::Shrink {
-                    window: None,
-                    counts_output: false,
-                },
+/// Asks the model again, unless the turn has had all its rounds.
+pub(super) fn new_round(cx: &Cx, counts: &Counts) -> Next {
+    let of_agent = cx.role.agent.as_ref().and_then(|agent| agent.max_turns);
+    match of_agent.into_iter().chain(cx.limits().max_turns).min() {
+        Some(limit) if counts.rounds >= limit => {
+            let message = format!(
+                "the turn needs more than {limit} model rounds; raise --max-turns, or resume the \
+                session"
             );
-            return self.mend(cx, progress.attempt, error);
+            Next::fail(Code::TurnBudgetExhausted, message)
         }
-        match progress.attempt.goal {
-            Goal::Summary(plan) => self.summarised(cx, plan, &reply),
-            Goal::Reply => self.record_reply(cx, progress.shown, reply, used),
-        }
+        _ => Next::Send(Attempt::reply()),
     }
+}
 
-    fn summarised(&mut self, cx: &mut Cx, plan: Plan, reply: &Reply) -> Phase {
-        let texts = reply
-            .blocks
-            .iter()
-            .filter(|block| block.kind == Kind::Text && reply.stop != Some(Stop::Refused));
-        let summary: String = texts.map(|block| block.text.as_str()).collect();
-        let (cause, is_empty) = (plan.cause, summary.trim().is_empty());
-        if !is_empty {
-            plan.apply(cx.log, summary);
+/// Starts the request, or says what must happen instead: a summary first, or the turn's end.
+pub(super) fn send(
+    cx: &mut Cx,
+    progress: &Progress,
+    attempt: Attempt,
+) -> Result<Box<Streaming>, Next> {
+    cx.tree.budget.check(cx.limits())?;
+    let model = model(cx, progress);
+    prefix::follow_model(cx, &model);
+
+    let window = cx.window(&model);
+    let max_tokens = max_tokens(cx, window);
+    let state = &cx.log.state;
+    let (api, request) = describe(&cx.tree.profile, &state.config.kernel, &model, max_tokens);
+    let (body, tokens) = match &attempt.goal {
+        Goal::Summary(plan) => plan.request(api, request, state, window),
+        Goal::Reply => {
+            let encoded = cx.cache.encoder.encode(api, &request, state);
+            // The server's last count is exact, so only what came after it is guessed.
+            let tokens = match state.context {
+                Some(known) => known.used.saturating_add(encoded.newest_tokens),
+                None => compaction::prefix_size(state) + encoded.tokens,
+            };
+            if let Some(plan) = summary_first(cx, &model, tokens) {
+                return Err(Next::Send(Attempt::summary(plan)));
+            }
+            cx.log.round = progress.counts.rounds + 1;
+            (encoded.body, tokens)
         }
-        cx.cache.compaction_is_futile = true;
-        match (cause, is_empty) {
-            (Cause::Asked, false) => Phase::Over(TurnStatus::Completed),
-            (Cause::Near, _) | (_, false) => self.send(cx, Attempt::first(Goal::Reply)),
-            _ => Phase::failed(
-                Code::ContextOverflow,
-                "the model gave no summary of the conversation, so it cannot be shortened",
-            ),
+    };
+    let exchange = start_exchange(cx, &model, body)?;
+    Ok(Streaming::new(exchange, attempt, tokens))
+}
+
+/// The API to speak, and all of the request but its conversation.
+fn describe<'a>(
+    profile: &'a Profile,
+    config: &'a KernelConfig,
+    model: &'a str,
+    max_tokens: Option<u64>,
+) -> (&'static Api, Request<'a>) {
+    let (api, official) = match &profile.choice.provider {
+        Provider::Remote(endpoint) => (endpoint.api, endpoint.official),
+        // A script reads no request, but the size of one still decides when to compact.
+        Provider::Scripted(_) => (model::ANTHROPIC, false),
+    };
+    let request = Request {
+        model,
+        system: config.system.as_deref().unwrap_or_default(),
+        tools: config.tools.as_deref().unwrap_or_default(),
+        max_tokens,
+        effort: profile.effort.as_deref(),
+        thinking: profile.thinking,
+        official,
+    };
+    (api, request)
+}
+
+/// The output limit, lowered for a server that counts it against the window.
+fn max_tokens(cx: &Cx, window: u64) -> Option<u64> {
+    let configured = cx.tree.profile.max_tokens;
+    if !cx.cache.window_holds_output {
+        return configured;
+    }
+    // What is left of the window when the conversation is at its largest.
+    let room = window - compaction::trigger(window);
+    Some(room.min(configured.unwrap_or(DEFAULT_MAX_TOKENS)))
+}
+
+/// Plans a summary if a request of this many tokens would come near the end of the window.
+fn summary_first(cx: &mut Cx, model: &str, tokens: u64) -> Option<Plan> {
+    if tokens < compaction::trigger(cx.window(model)) {
+        // Only the server's own count proves that the last summary was enough.
+        if cx.log.state.context.is_some() {
+            cx.cache.compaction_is_futile = false;
         }
+        return None;
+    }
+    // If the last summary left the conversation over its trigger, another would too.
+    if cx.cache.compaction_is_futile {
+        return None;
+    }
+    Plan::new(cx, model, Cause::Near)
+}
+
+fn start_exchange(cx: &mut Cx, model: &str, body: Vec<u8>) -> Result<Exchange, Error> {
+    let profile = &cx.tree.profile;
+    match &profile.choice.provider {
+        Provider::Remote(endpoint) => {
+            let idle_ms = profile.limits.idle_timeout_ms;
+            Exchange::send(cx.scheduler, endpoint, model, body, idle_ms)
+        }
+        Provider::Scripted(script) => Exchange::scripted(cx.scheduler, script),
     }
 }

@@ -1,218 +1,209 @@
-//! What a turn does when a request fails: wait and retry, fall back, compact, leave something out,
-//! or give up.
+//! What a turn does when a request fails: wait and retry, fall back to another model, compact,
+//! leave something out, or give up.
 
+use super::compaction::{Cause, Plan};
+use super::request::{self, Attempt, Goal};
+use super::{Counts, Next, Progress};
 use crate::frame::{Code, Error, Event, KernelConfig, Level};
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
-use crate::kernel::turn::compaction::{Cause, Plan};
-use crate::kernel::turn::{Phase, Turn};
 use crate::model::conversation::{self, Round};
 use crate::model::provider::{FIRST_RETRY_MS, Provider};
 use crate::model::{ModelError, Recovery};
 use crate::prelude::*;
 
 const LONGEST_BACKOFF_MS: u64 = 8000;
+/// After this many overloads of one request, the fallback model takes over.
 const OVERLOAD_LIMIT: u32 = 3;
 /// When this many rounds in a row have overflowed, compacting only goes round in a circle.
 const OVERFLOWING_ROUND_LIMIT: u32 = 5;
 
-pub(crate) enum Goal {
-    Reply,
-    Summary(Plan),
+/// A request that has just failed.
+struct Failed {
+    attempt: Attempt,
+    error: Error,
+    model: String,
 }
 
-pub(crate) struct Attempt {
-    pub goal: Goal,
-    failures: u32,
-    overloads: u32,
-}
-
-impl Attempt {
-    pub(crate) fn first(goal: Goal) -> Attempt {
-        Attempt {
-            goal,
-            failures: 0,
-            overloads: 0,
-        }
-    }
-}
-
-impl Turn {
-    /// Tries again in whatever way the trouble calls for, or fails the turn.
-    pub(crate) fn mend(
-        &mut self,
-        cx: &mut Cx,
-        mut attempt: Attempt,
-        ModelError { error, recovery }: ModelError,
-    ) -> Phase {
-        let (max, model) = (cx.tree.profile.limits.max_retries, self.model(cx));
-        let kept_items = cx.log.state.items.len() - open_items(&cx.log.state).len();
-        let history_has =
-            |cx: &Cx, has: fn(&Round) -> bool| conversation::rounds(&cx.log.state).iter().any(has);
-        let mut delay_ms = 0;
-        match (recovery, &mut attempt.goal) {
-            (
-                Recovery::Retry {
-                    after_ms,
-                    overloaded,
-                },
-                _,
-            ) => {
-                (attempt.failures, attempt.overloads) = (
-                    attempt.failures + 1,
-                    attempt.overloads + u32::from(overloaded),
-                );
-                let spare = cx
-                    .tree
-                    .profile
-                    .limits
-                    .fallback_model
-                    .clone()
-                    .filter(|spare| *spare != model);
-                if let Some(spare) = spare.filter(|_| {
-                    overloaded && (attempt.overloads >= OVERLOAD_LIMIT || attempt.failures > max)
-                }) {
-                    cx.log.notice(
-                        Level::Warn,
-                        "MODEL_FALLBACK",
-                        format!("{model} is overloaded, so {spare} takes over for this turn"),
-                    );
-                    (self.fallback, attempt.failures) = (Some(spare), 0);
-                } else if attempt.failures > max {
-                    return give_up(cx, error, &model, attempt.failures);
-                } else {
-                    let backoff = FIRST_RETRY_MS
-                        .saturating_mul(1 << (attempt.failures - 1).min(16))
-                        .min(LONGEST_BACKOFF_MS);
-                    let jitter = cx.scheduler.random.u64(..=backoff / 4);
-                    delay_ms =
-                        after_ms.map_or(backoff - jitter, |asked| asked + jitter.min(asked / 10));
-                }
-            }
-            (
-                Recovery::Shrink {
-                    window,
-                    counts_output,
-                },
-                goal,
-            ) => {
-                cx.cache.reported_window = window
-                    .map(|window| (model.clone(), window))
-                    .or(cx.cache.reported_window.take());
-                if let Goal::Summary(plan) = goal {
-                    let fits = plan.shrink(&cx.log.state, cx.window(&model));
-                    return if fits {
-                        self.send(cx, attempt)
-                    } else {
-                        give_up(cx, error, &model, 1)
-                    };
-                }
-                if kept_items < cx.log.state.items.len() {
-                    announce_retry(cx, &attempt, 0, &error);
-                }
-                if counts_output
-                    && window.is_some()
-                    && !core::mem::replace(&mut cx.cache.window_holds_output, true)
-                {
-                    return self.send(cx, attempt);
-                }
-                self.counts.overflows += 1;
-                if self.counts.overflowing_rounds == OVERFLOWING_ROUND_LIMIT {
-                    return give_up(cx, error, &model, 1);
-                }
-                return match Plan::new(
-                    cx,
-                    &model,
-                    if self.counts.overflows > 1 {
-                        Cause::OverflowAgain
-                    } else {
-                        Cause::Overflow
-                    },
-                ) {
-                    Some(plan) => self.send(cx, Attempt::first(Goal::Summary(plan))),
-                    None => give_up(cx, error, &model, 1),
-                };
-            }
-            (
-                Recovery::Drop {
-                    reasoning: true, ..
-                },
-                Goal::Reply,
-            ) if history_has(cx, |round| round.has_reasoning()) => {
-                cx.log.notice(
-                    Level::Warn,
-                    "THINKING_DROPPED",
-                    "the API refused earlier thinking, so it is left out from here on",
-                );
-                cx.log.configure(KernelConfig {
-                    reasoning_from: Some(kept_items),
-                    ..KernelConfig::default()
-                });
-            }
-            (Recovery::Drop { images: true, .. }, Goal::Reply)
-                if history_has(cx, |round| round.has_images()) =>
-            {
-                cx.log.notice(
-                    Level::Warn,
-                    "IMAGE_DROPPED",
-                    "the API refused an image, so the images so far are left out from here on",
-                );
-                cx.log.configure(KernelConfig {
-                    reasoning_from: Some(kept_items),
-                    images_from: Some(kept_items),
-                    ..KernelConfig::default()
-                });
-            }
-            _ => return give_up(cx, error, &model, 1),
-        }
-        announce_retry(cx, &attempt, delay_ms, &error);
-        Phase::Backoff {
-            timer: cx.scheduler.timer(delay_ms),
-            attempt,
-        }
-    }
-}
-
-fn announce_retry(cx: &mut Cx, attempt: &Attempt, delay_ms: u64, error: &Error) {
-    let dropped = open_items(&cx.log.state)
-        .into_iter()
-        .map(|item| item.id)
-        .collect();
-    let (attempt, max) = (
-        attempt.failures.max(1),
-        cx.tree.profile.limits.max_retries.max(1),
-    );
-    cx.log.emit(Event::TurnRetrying {
-        turn: cx.log.turn(),
+/// Tries again in whatever way the error calls for, or fails the turn.
+pub(super) fn decide(
+    cx: &mut Cx,
+    progress: &mut Progress,
+    attempt: Attempt,
+    ModelError { error, recovery }: ModelError,
+) -> Next {
+    let failed = Failed {
         attempt,
-        max,
-        delay_ms,
-        dropped,
-        reason: error.message.clone(),
-    });
+        error,
+        model: request::model(cx, progress),
+    };
+    match recovery {
+        Recovery::Retry {
+            after_ms,
+            overloaded,
+        } => back_off(cx, progress, failed, after_ms, overloaded),
+        Recovery::Shrink {
+            window,
+            counts_output,
+        } => {
+            if let Some(window) = window {
+                cx.cache.reported_window = Some((failed.model.clone(), window));
+            }
+            let can_lower_output = counts_output && window.is_some();
+            shrink(cx, &mut progress.counts, failed, can_lower_output)
+        }
+        Recovery::Drop { reasoning, images } => leave_out(cx, failed, reasoning, images),
+        Recovery::None => failed.give_up(cx, 1),
+    }
 }
 
-fn give_up(cx: &Cx, Error { code, message }: Error, model: &str, tries: u32) -> Phase {
-    let advice = match (code, &cx.tree.profile.choice.provider) {
+/// For an error that may pass. `after_ms` is the wait that the server asked for.
+fn back_off(
+    cx: &mut Cx,
+    progress: &mut Progress,
+    mut failed: Failed,
+    after_ms: Option<u64>,
+    overloaded: bool,
+) -> Next {
+    failed.attempt.failures += 1;
+    failed.attempt.overloads += u32::from(overloaded);
+    let failures = failed.attempt.failures;
+    let is_spent = failures > cx.limits().max_retries;
+    if overloaded
+        && (is_spent || failed.attempt.overloads >= OVERLOAD_LIMIT)
+        && let Some(spare) = cx.limits().fallback_model.clone()
+        && spare != failed.model
+    {
+        let model = &failed.model;
+        let text = format!("{model} is overloaded, so {spare} takes over for this turn");
+        cx.log.notice(Level::Warn, "MODEL_FALLBACK", text);
+        progress.fallback = Some(spare);
+        failed.attempt.failures = 0;
+        return failed.retry(cx, 0);
+    }
+    if is_spent {
+        return failed.give_up(cx, failures);
+    }
+    let doubled = FIRST_RETRY_MS.saturating_mul(1 << (failures - 1).min(16));
+    let backoff = doubled.min(LONGEST_BACKOFF_MS);
+    // Jitter keeps many runs that failed together from coming back together.
+    let jitter = cx.scheduler.random.u64(..=backoff / 4);
+    let delay_ms = match after_ms {
+        Some(asked) => asked + jitter.min(asked / 10),
+        None => backoff - jitter,
+    };
+    failed.retry(cx, delay_ms)
+}
+
+/// For a request that does not fit the window. A lower output limit is tried before a summary,
+/// since it loses nothing.
+fn shrink(cx: &mut Cx, counts: &mut Counts, mut failed: Failed, can_lower_output: bool) -> Next {
+    if let Goal::Summary(plan) = &mut failed.attempt.goal {
+        if plan.shrink(&cx.log.state, cx.window(&failed.model)) {
+            return Next::Send(failed.attempt);
+        }
+        return failed.give_up(cx, 1);
+    }
+    // Clients must drop whatever they were shown of the reply.
+    if !open_items(&cx.log.state).is_empty() {
+        failed.announce_retry(cx, 0);
+    }
+    if can_lower_output && !cx.cache.window_holds_output {
+        cx.cache.window_holds_output = true;
+        return Next::Send(failed.attempt);
+    }
+    counts.overflows += 1;
+    if counts.overflowing_rounds == OVERFLOWING_ROUND_LIMIT {
+        return failed.give_up(cx, 1);
+    }
+    let cause = match counts.overflows {
+        1 => Cause::Overflow,
+        _ => Cause::OverflowAgain,
+    };
+    match Plan::new(cx, &failed.model, cause) {
+        Some(plan) => Next::Send(Attempt::summary(plan)),
+        None => failed.give_up(cx, 1),
+    }
+}
+
+/// For an error that blames reasoning or an image, if the history has any to leave out.
+fn leave_out(cx: &mut Cx, failed: Failed, reasoning: bool, images: bool) -> Next {
+    if matches!(failed.attempt.goal, Goal::Summary(_)) {
+        return failed.give_up(cx, 1);
+    }
+    let state = &cx.log.state;
+    let rounds = conversation::rounds(state);
+    let so_far = Some(state.items.len() - open_items(state).len());
+    let (code, text, images_from) = if reasoning && rounds.iter().any(Round::has_reasoning) {
+        let text = "the API refused earlier thinking, so it is left out from here on";
+        ("THINKING_DROPPED", text, None)
+    } else if images && rounds.iter().any(Round::has_images) {
+        let text = "the API refused an image, so the images so far are left out from here on";
+        ("IMAGE_DROPPED", text, so_far)
+    } else {
+        return failed.give_up(cx, 1);
+    };
+    cx.log.notice(Level::Warn, code, text);
+    // The API ties a thinking block to everything before it, so none outlives a dropped image.
+    cx.log.configure(KernelConfig {
+        reasoning_from: so_far,
+        images_from,
+        ..KernelConfig::default()
+    });
+    failed.retry(cx, 0)
+}
+
+impl Failed {
+    fn retry(self, cx: &mut Cx, delay_ms: u64) -> Next {
+        self.announce_retry(cx, delay_ms);
+        Next::Wait {
+            millis: delay_ms,
+            attempt: self.attempt,
+        }
+    }
+
+    /// The frame also takes back the items of the broken reply.
+    fn announce_retry(&self, cx: &mut Cx, delay_ms: u64) {
+        let open = open_items(&cx.log.state);
+        cx.log.emit(Event::TurnRetrying {
+            turn: cx.log.turn(),
+            attempt: self.attempt.failures.max(1),
+            max: cx.limits().max_retries.max(1),
+            delay_ms,
+            dropped: open.into_iter().map(|item| item.id).collect(),
+            reason: self.error.message.clone(),
+        });
+    }
+
+    /// Fails the turn with the server's words, and what the user can do about them.
+    fn give_up(self, cx: &Cx, tries: u32) -> Next {
+        let Error { code, message } = self.error;
+        let advice = advice(code, &cx.tree.profile.choice.provider, &self.model);
+        let message = message.trim_end_matches('.');
+        if tries > 1 {
+            Next::fail(code, format!("{message} ({tries} tries). {advice}"))
+        } else {
+            Next::fail(code, format!("{message}. {advice}"))
+        }
+    }
+}
+
+fn advice(code: Code, provider: &Provider, model: &str) -> String {
+    match (code, provider) {
         (Code::AuthRequired, Provider::Remote(endpoint)) => endpoint.key_advice(),
-        (Code::RateLimited, _) => "Check the account's limits and billing, or try again later".into(),
+        (Code::RateLimited, _) => {
+            "Check the account's limits and billing, or try again later".into()
+        }
         (Code::Offline, _) => "Check the network, the proxy and the base URL".into(),
         (Code::Timeout, _) => "Try again later, or raise --idle-timeout".into(),
         (Code::ContextOverflow, _) => {
-            "Compaction cannot mend this: shorten the prompt, or choose a model with a larger window".into()
+            let advice = "shorten the prompt, or choose a model with a larger window";
+            format!("Compaction cannot mend this: {advice}")
         }
         (Code::ProviderUnavailable, Provider::Remote(endpoint)) => {
-            format!("Check the model ({model}) and the provider ({})", endpoint.shown_url())
+            let url = endpoint.shown_url();
+            format!("Check the model ({model}) and the provider ({url})")
         }
         _ => "Try again later".into(),
-    };
-    let tries = if tries > 1 {
-        format!(" ({tries} tries)")
-    } else {
-        String::new()
-    };
-    Phase::failed(
-        code,
-        format!("{}{tries}. {advice}", message.trim_end_matches('.')),
-    )
+    }
 }
