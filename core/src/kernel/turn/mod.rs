@@ -33,12 +33,14 @@
 
 pub(super) mod compaction;
 mod finish;
+mod instructions;
 mod prefix;
 mod reply;
 mod request;
 mod retry;
 mod start;
 mod stream;
+mod toolset;
 
 use core::ops::ControlFlow;
 

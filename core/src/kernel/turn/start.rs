@@ -3,7 +3,7 @@
 
 use super::compaction::{Cause, Plan};
 use super::request::{self, Attempt};
-use super::{Next, Progress, prefix};
+use super::{Next, Progress, instructions, prefix};
 use crate::frame::{Body, Code, KernelConfig, Part, Status};
 use crate::hook::{self, Decision, HookEvent, HookOutcome};
 use crate::kernel::context::Cx;
@@ -40,7 +40,7 @@ pub(super) fn load_instructions(
 ) -> Option<Next> {
     let tree = &*cx.tree;
     let loaded = lookup.run(cx.scheduler, |results| {
-        prefix::survey(results, &tree.profile, tree.permissions.policy())
+        instructions::survey(results, &tree.profile, tree.permissions.policy())
     })?;
     Some(match loaded {
         Ok(instructions) => {
