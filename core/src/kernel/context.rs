@@ -200,6 +200,13 @@ impl Cx<'_> {
         self.cache.window(&self.tree.profile, model)
     }
 
+    /// Every name by which a rule may know a tool.
+    pub(super) fn rule_names(&self, tool: &str) -> Vec<String> {
+        let mut names = self.tree.servers.aliases(tool).unwrap_or_default();
+        names.push(tool.into());
+        names
+    }
+
     /// The schema of the typed answer that this session owes. A subagent answers in prose.
     pub(super) fn schema(&self) -> Option<&Value> {
         if self.role.is_root() {

@@ -174,10 +174,7 @@ impl SessionTree {
             .cache
             .window(&self.state.profile, &self.state.profile.choice.model);
         Some(compaction::context(
-            root.log.state.context.map_or_else(
-                || compaction::guess_size(&root.log.state),
-                |context| context.used,
-            ),
+            compaction::size(&root.log.state),
             window,
         ))
     }

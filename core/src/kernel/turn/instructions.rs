@@ -1,71 +1,92 @@
-//! Reads the project's instruction files.
+//! Reads the project's instruction files: `AGENTS.md`, or else `CLAUDE.md`, in each directory from
+//! the repository's root down to the session's.
 
 use crate::io::FileKind;
 use crate::lookup::{Results, Suspend};
-use crate::permission::Policy;
-use crate::permission::{Access, Gate, Use, Verdict};
+use crate::permission::{Access, Gate, Policy, Use, Verdict};
 use crate::prelude::*;
 use crate::settings::Profile;
 use crate::util::path;
 
-const INSTRUCTION_BYTES: u64 = 256 << 10;
+/// In order of preference.
+const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
+/// A larger file is passed over, with a warning.
+const FILE_BYTES: u64 = 256 << 10;
 
-/// The project's instruction files, and what was wrong with any.
+/// What was found.
 #[derive(Default)]
-pub(crate) struct Survey {
-    pub instructions: String,
+pub(super) struct Instructions {
+    /// Each file in a tag that names it, outermost first.
+    files: String,
+    /// For the user: the files that were passed over, and why.
     pub warnings: Vec<String>,
 }
 
-pub(crate) fn survey(
+impl Instructions {
+    /// As the model is told them. It is empty if there are none.
+    pub(super) fn text(&self) -> String {
+        if self.files.is_empty() {
+            return String::new();
+        }
+        format!(
+            "The project's instructions follow. Obey them; the later of two that differ wins.{}",
+            self.files
+        )
+    }
+
+    fn add(&mut self, name: &str, text: &str) {
+        let text = text.replace("\r\n", "\n");
+        let text = text.trim();
+        if !text.is_empty() {
+            self.files += &format!("\n\n<instructions path=\"{name}\">\n{text}\n</instructions>");
+        }
+    }
+}
+
+pub(super) fn load(
     results: &Results,
     profile: &Profile,
     policy: &Policy,
-) -> Result<Survey, Suspend> {
-    let candidates: Vec<String> = profile
-        .instruction_dirs
-        .iter()
-        .flat_map(|directory| ["AGENTS.md", "CLAUDE.md"].map(|name| path::join(directory, name)))
+) -> Result<Instructions, Suspend> {
+    let directories = profile.instruction_dirs.iter();
+    let names: Vec<String> = directories
+        .flat_map(|directory| NAMES.map(|name| path::join(directory, name)))
         .collect();
-    let found: Vec<_> = candidates
-        .iter()
-        .zip(results.resolve(candidates.clone())?)
-        .collect();
-    let mut survey = Survey::default();
-    for (name, file) in found
-        .chunks(2)
-        .filter_map(|pair| pair.iter().find(|(_, file)| file.kind == FileKind::File))
-    {
-        // A cloned repository could link its instructions to any file of the user's.
-        let real = [((*name).clone(), file.path.clone())].into();
-        let is_in_repository = profile
-            .instruction_dirs
-            .first()
-            .is_some_and(|root| path::below(root, &file.path).is_some());
-        let text = match (Gate {
-            policy,
-            real: &real,
-        })
-        .decide("instructions", &Access::Path((*name).clone(), Use::Read))
-        {
-            Verdict::Deny { reason } => Err(reason),
-            Verdict::Ask { reason, .. } if !is_in_repository => Err(reason),
-            _ => results
-                .text(&file.path, INSTRUCTION_BYTES)?
+    let found: Vec<_> = names.iter().zip(results.resolve(names.clone())?).collect();
+
+    let mut instructions = Instructions::default();
+    for choices in found.chunks(NAMES.len()) {
+        let Some((name, file)) = choices.iter().find(|(_, file)| file.kind == FileKind::File)
+        else {
+            continue;
+        };
+        let text = match refusal(profile, policy, name, &file.path) {
+            Some(reason) => Err(reason),
+            None => results
+                .text(&file.path, FILE_BYTES)?
                 .map_err(|failure| failure.message),
         };
-        match text.map(|text| text.replace("\r\n", "\n")) {
-            Ok(text) if text.trim().is_empty() => {}
-            Ok(text) => {
-                survey.instructions += &format!(
-                    "\n\n<instructions path=\"{name}\">\n{}\n</instructions>",
-                    text.trim()
-                )
+        match text {
+            Ok(text) => instructions.add(name, text),
+            Err(why) => {
+                let warning = format!("{name} is passed over: {why}");
+                instructions.warnings.push(warning);
             }
-            Err(why) => survey
-                .warnings
-                .push(format!("{name} is passed over: {why}")),
         }
     }
-    Ok(survey)
+    Ok(instructions)
+}
+
+/// Why a file may not be read. A cloned repository could link its instructions to any file of the
+/// user's, so one that leads out of it must pass the gate.
+fn refusal(profile: &Profile, policy: &Policy, name: &str, real_path: &str) -> Option<String> {
+    let root = profile.instruction_dirs.first();
+    let is_in_repository = root.is_some_and(|root| path::below(root, real_path).is_some());
+    let real = &[(name.into(), real_path.into())].into();
+    let access = Access::Path(name.into(), Use::Read);
+    match (Gate { policy, real }).decide("instructions", &access) {
+        Verdict::Deny { reason } => Some(reason),
+        Verdict::Ask { reason, .. } if !is_in_repository => Some(reason),
+        Verdict::Ask { .. } | Verdict::Allow => None,
+    }
 }

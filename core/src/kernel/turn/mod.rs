@@ -28,8 +28,8 @@
 //! | [`retry`] | a request that failed |
 //! | [`finish`] | the Stop hooks; it also writes the turn's last frames |
 //!
-//! [`stream`] shows a reply as it comes, [`prefix`] builds the system prompt and the tool list,
-//! and [`compaction`] plans a summary.
+//! [`stream`] shows a reply as it comes, and [`compaction`] plans a summary. [`prefix`] builds
+//! what each request begins with, from the [`instructions`] and the [`toolset`].
 
 pub(super) mod compaction;
 mod finish;

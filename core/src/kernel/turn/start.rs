@@ -40,7 +40,7 @@ pub(super) fn load_instructions(
 ) -> Option<Next> {
     let tree = &*cx.tree;
     let loaded = lookup.run(cx.scheduler, |results| {
-        instructions::survey(results, &tree.profile, tree.permissions.policy())
+        instructions::load(results, &tree.profile, tree.permissions.policy())
     })?;
     Some(match loaded {
         Ok(instructions) => {

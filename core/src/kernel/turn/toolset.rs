@@ -1,107 +1,113 @@
 //! Which tools a session offers to the model.
+//!
+//! The list is part of every request's prefix, so a reopened session keeps the one that it had,
+//! word for word, unless a flag or a server says otherwise.
 
 use crate::frame::ToolSpec;
 use crate::kernel::context::Cx;
 use crate::permission::rule::{Base, Rule};
 use crate::prelude::*;
-use crate::tool::{self, AGENT, structured};
+use crate::tool::{self, AGENT, Tool, structured};
 
 /// A subagent at this depth cannot start another.
 const DEPTH_LIMIT: u32 = 2;
 
-pub(super) fn own_tools(cx: &Cx) -> Vec<ToolSpec> {
-    let (profile, servers) = (&cx.tree.profile, &cx.tree.servers);
-    let earlier = cx.log.state.config.kernel.tools.as_deref();
-    let as_before = |name: &str| earlier?.iter().find(|tool| tool.name == name).cloned();
-    // An allow rule brings back a tool that was denied, but not one that was never chosen.
-    let has_all = cx.log.state.config.kernel.chosen_tools.is_none();
-    let is_allowed_by_flag =
-        |name: &str| has_all && profile.tool_flags.allowed.iter().any(|tool| tool == name);
-    let is_wanted = |name: &str| match (&profile.tool_flags.chosen, earlier) {
-        (Some(chosen), _) => chosen.iter().any(|chosen| chosen == name),
-        (None, Some(_)) => as_before(name).is_some() || is_allowed_by_flag(name),
-        (None, None) => true,
-    };
-    let builtins = tool::BUILTINS
+/// The list for this turn.
+pub(super) fn offered(cx: &Cx) -> Vec<ToolSpec> {
+    if !cx.role.is_root() {
+        let inherited = cx.role.parents_tools.iter();
+        return inherited
+            .filter(|tool| is_for_subagent(cx, &tool.name))
+            .cloned()
+            .collect();
+    }
+    let wanted = tool::BUILTINS
         .iter()
-        .filter(|tool| is_wanted(tool.name))
-        .map(|tool| {
-            if tool.name != AGENT.name || profile.agents.is_empty() {
-                return as_before(tool.name).unwrap_or_else(|| tool.spec());
-            }
-            let mut spec = tool.spec();
-            spec.description.extend(
-                profile.agents.iter().map(|(name, agent)| {
-                    format!("\n- subagent_type {name}: {}", agent.description)
-                }),
-            );
-            spec
-        });
-    // A server that is down for this run keeps its tools in the list, so that the prefix holds.
-    let absent = earlier
-        .into_iter()
-        .flatten()
-        .filter(|tool| tool.name.starts_with("mcp__") && !servers.speaks_for(&tool.name));
-    let mut external: Vec<ToolSpec> = servers.specs().chain(absent).cloned().collect();
-    external.sort_by(|one, other| one.name.cmp(&other.name));
-    external.dedup_by(|one, other| one.name == other.name);
-    let mut tools: Vec<ToolSpec> = builtins.chain(external).collect();
-    // Only a flag takes a tool out of a session's list. The gate refuses one that the settings have
-    // denied since.
-    let stays = |name: &str| !profile.tool_flags.has_denials && as_before(name).is_some();
-    let is_hidden = |name: &str| {
-        cx.tree.permissions.policy().hides(
-            &names_of(cx, name)
-                .iter()
-                .map(String::as_str)
-                .collect::<Vec<_>>(),
-        )
-    };
-    tools.retain(|tool| !is_hidden(&tool.name) || stays(&tool.name));
+        .filter(|tool| is_wanted(cx, tool.name));
+    let mut tools: Vec<ToolSpec> = wanted.map(|tool| builtin_spec(cx, tool)).collect();
+    tools.extend(mcp_tools(cx));
+    tools.retain(|tool| !is_withheld(cx, &tool.name));
     tools.extend(cx.schema().map(structured::spec));
     tools
 }
 
-fn names_of(cx: &Cx, tool: &str) -> Vec<String> {
-    cx.tree
-        .servers
-        .aliases(tool)
-        .into_iter()
-        .flatten()
-        .chain([tool.into()])
-        .collect()
+/// The list of the session's last turn, if it has had one.
+fn earlier<'a>(cx: &'a Cx) -> Option<&'a [ToolSpec]> {
+    cx.log.state.config.kernel.tools.as_deref()
 }
 
-pub(super) fn subagent_tools(cx: &Cx) -> Vec<ToolSpec> {
-    let agent = cx.role.agent.as_ref();
-    let is_listed = |list: &Vec<String>, tool: &str| {
-        let mut rules = list.iter().filter_map(|rule| {
-            Rule::parse(
-                rule,
-                Base {
-                    directory: "/",
-                    home: None,
-                    tools: &crate::tool::names(),
-                },
-            )
-            .ok()
-        });
-        rules.any(|rule| names_of(cx, tool).iter().any(|name| rule.names(&[name])))
+fn earlier_spec<'a>(cx: &'a Cx, name: &str) -> Option<&'a ToolSpec> {
+    earlier(cx)?.iter().find(|tool| tool.name == name)
+}
+
+fn is_wanted(cx: &Cx, builtin: &str) -> bool {
+    let flags = &cx.tree.profile.tool_flags;
+    if let Some(chosen) = &flags.chosen {
+        return chosen.iter().any(|name| name == builtin);
+    }
+    if earlier(cx).is_none() || earlier_spec(cx, builtin).is_some() {
+        return true;
+    }
+    // An allow rule brings back a tool that was denied, but not one that was never chosen.
+    let had_all = cx.log.state.config.kernel.chosen_tools.is_none();
+    had_all && flags.allowed.iter().any(|name| name == builtin)
+}
+
+fn builtin_spec(cx: &Cx, tool: &Tool) -> ToolSpec {
+    let agents = &cx.tree.profile.agents;
+    if tool.name != AGENT.name || agents.is_empty() {
+        let earlier = earlier_spec(cx, tool.name).cloned();
+        return earlier.unwrap_or_else(|| tool.spec());
+    }
+    let mut spec = tool.spec();
+    for (name, agent) in agents {
+        spec.description += &format!("\n- subagent_type {name}: {}", agent.description);
+    }
+    spec
+}
+
+/// By name, so that the order does not depend on which server answered first.
+fn mcp_tools(cx: &Cx) -> Vec<ToolSpec> {
+    let servers = &cx.tree.servers;
+    // A server that is down for this run keeps its tools in the list, so that the prefix holds.
+    let absent = earlier(cx).unwrap_or_default().iter();
+    let absent =
+        absent.filter(|tool| tool.name.starts_with("mcp__") && !servers.speaks_for(&tool.name));
+    let mut tools: Vec<ToolSpec> = servers.specs().chain(absent).cloned().collect();
+    tools.sort_by(|one, other| one.name.cmp(&other.name));
+    tools.dedup_by(|one, other| one.name == other.name);
+    tools
+}
+
+/// A tool that a rule denies outright is not offered. But only a flag takes one out of a session's
+/// list: the gate refuses one that the settings have denied since.
+fn is_withheld(cx: &Cx, tool: &str) -> bool {
+    if !cx.tree.profile.tool_flags.has_denials && earlier_spec(cx, tool).is_some() {
+        return false;
+    }
+    let names = cx.rule_names(tool);
+    let names: Vec<&str> = names.iter().map(String::as_str).collect();
+    cx.policy().hides(&names)
+}
+
+fn is_for_subagent(cx: &Cx, tool: &str) -> bool {
+    if tool == structured::NAME || tool == AGENT.name && cx.role.depth >= DEPTH_LIMIT {
+        return false;
+    }
+    let Some(agent) = &cx.role.agent else {
+        return true;
     };
-    let is_offered = |tool: &&ToolSpec| {
-        tool.name != structured::NAME
-            && (tool.name != AGENT.name || cx.role.depth < DEPTH_LIMIT)
-            && agent
-                .and_then(|agent| agent.tools.as_ref())
-                .is_none_or(|list| is_listed(list, &tool.name))
-            && !agent
-                .and_then(|agent| agent.disallowed_tools.as_ref())
-                .is_some_and(|list| is_listed(list, &tool.name))
+    let names = cx.rule_names(tool);
+    let is_in = |list: &Vec<String>| list.iter().any(|rule| is_about(rule, &names));
+    agent.tools.as_ref().is_none_or(is_in) && !agent.disallowed_tools.as_ref().is_some_and(is_in)
+}
+
+/// Whether an entry in an agent's lists, which is written as a rule, names a tool.
+fn is_about(rule: &str, names: &[String]) -> bool {
+    let base = Base {
+        directory: "/",
+        home: None,
+        tools: &tool::names(),
     };
-    cx.role
-        .parents_tools
-        .iter()
-        .filter(is_offered)
-        .cloned()
-        .collect()
+    Rule::parse(rule, base).is_ok_and(|rule| names.iter().any(|name| rule.names(&[name])))
 }
