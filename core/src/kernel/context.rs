@@ -216,6 +216,11 @@ impl Cx<'_> {
         }
     }
 
+    pub(super) fn has_hooks(&self, event: HookEvent, tool: Option<&str>) -> bool {
+        let mut hooks = self.tree.profile.hooks.iter();
+        hooks.any(|hook| hook.applies(event, tool))
+    }
+
     /// Starts the hooks of an event, if it has any. `fields` gives the input that is particular to
     /// the event, and is called only then.
     pub(super) fn start_hooks(

@@ -1,114 +1,288 @@
-//! Takes a call through the gate.
+//! Takes a call through its hooks and the gate, and asks the user where those do not decide.
+//!
+//! Whenever the input may have changed, by a hook or by an answer, the call is planned and judged
+//! afresh. So what runs is always what the gate saw last, and nothing gets past a deny rule.
 
-use super::{Approval, Call, State};
-use crate::frame::{Event, Preview, Question, Status};
-use crate::hook::HookEvent;
-use crate::io::Op;
+use super::{Call, State, Tally, end_turn_for_hook};
+use crate::frame::{Answer, Body, Event, Preview, Question, Status, ToolOutput};
+use crate::hook::{Decision, HookEvent, HookOutcome};
+use crate::io::{Failure, FailureKind, Op, Outcome, Returned};
 use crate::kernel::context::Cx;
-use crate::permission::{Access, Mode, Use, Verdict};
+use crate::permission::{Access, Gate, Mode, Use, Verdict};
 use crate::prelude::*;
-use crate::tool::{self, Plan};
+use crate::tool::{self, Finished, Plan, structured};
+
+/// How much of an input a question shows when it has no preview.
+const SUMMARY_BYTES: usize = 64 << 10;
+/// How many tools are named to a model that called one that does not exist.
+const LISTED_TOOLS: usize = 40;
+
+/// What has been said about the call besides the rules. None of it beats a deny rule.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Approval {
+    None,
+    /// A hook wants the user asked, even if the rules allow the call.
+    HookAsks,
+    /// A hook answers for the user, except where a rule or plan mode demands a question.
+    HookAllows,
+    /// The user has allowed it.
+    Granted,
+}
+
+/// What a permission question will say.
+pub(super) struct Request {
+    /// Why the rules and the mode did not decide.
+    reason: String,
+    /// The rule that would allow the same call from now on.
+    rule: Option<String>,
+}
+
+/// Why a call has no plan.
+enum Refusal {
+    /// A rule denies its whole tool.
+    Denied,
+    /// The tool or the input is wrong. The text is for the model.
+    Invalid(String),
+}
 
 impl Call {
-    pub(super) fn resolve(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        let paths = cx.policy().paths(&plan.access);
-        if paths.is_empty() {
-            self.judge(cx, plan)
-        } else {
-            State::Resolving {
-                op: cx.scheduler.start(Op::Resolve(paths.clone())),
-                paths,
-                plan,
-            }
+    /// Hooks hear only of a call that could run.
+    pub(super) fn begin(&mut self, cx: &mut Cx) -> State {
+        let plan = match self.plan(cx) {
+            Ok(plan) => plan,
+            Err(refusal) => return self.refuse(cx, refusal),
+        };
+        let input = |log: &_| self.hook_input(log);
+        match cx.start_hooks(HookEvent::PreToolUse, Some(self.name()), input) {
+            Some(run) => State::PreHooks(run),
+            None => self.resolve(cx, plan),
         }
     }
 
-    pub(super) fn judge(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        let (reason, rule) = match (
-            self.gate(cx).decide(self.name(), &plan.access),
-            self.approval,
-        ) {
+    /// Has the tool check the input, and say what it would touch.
+    fn plan(&self, cx: &Cx) -> Result<Plan, Refusal> {
+        let (_, name, input) = self.parts();
+        let names = cx.rule_names(name);
+        let names: Vec<&str> = names.iter().map(String::as_str).collect();
+        if cx.policy().hides(&names) {
+            return Err(Refusal::Denied);
+        }
+        let offered = cx.log.state.config.kernel.tools.iter().flatten();
+        let offered = offered.map(|tool| tool.name.as_str());
+        let plan = if !offered.clone().any(|offered| offered == name) {
+            let list = offered.take(LISTED_TOOLS).collect::<Vec<_>>().join(", ");
+            Err(format!(
+                "There is no tool called {name}. The tools are: {list}."
+            ))
+        } else if let Some(tool) = tool::builtin(name) {
+            (tool.plan)(input, cx.policy())
+        } else if name == structured::NAME
+            && let Some(schema) = cx.schema()
+        {
+            structured::plan(schema, input)
+        } else if let Some(aliases) = cx.tree.servers.aliases(name) {
+            tool::mcp::plan(name, aliases, input)
+        } else {
+            Err(format!(
+                "The MCP server of {name} is not connected in this run."
+            ))
+        };
+        plan.map_err(Refusal::Invalid)
+    }
+
+    fn refuse(&self, cx: &mut Cx, refusal: Refusal) -> State {
+        match refusal {
+            Refusal::Denied => {
+                let text = format!("Permission denied: a rule denies the {} tool.", self.name());
+                self.deny(cx, text)
+            }
+            Refusal::Invalid(why) => State::failed(why),
+        }
+    }
+
+    pub(super) fn after_pre_hooks(
+        &mut self,
+        cx: &mut Cx,
+        outcome: HookOutcome,
+        tally: &mut Tally,
+    ) -> State {
+        tally.context.extend(outcome.context);
+        let approval = match outcome.decision {
+            Decision::None => Approval::None,
+            Decision::Allow => Approval::HookAllows,
+            Decision::Ask => Approval::HookAsks,
+            Decision::Block(reason) => return self.deny(cx, reason),
+            Decision::EndTurn(reason) => {
+                end_turn_for_hook(cx, &reason);
+                return self.deny(cx, reason);
+            }
+        };
+        self.reconsider(cx, approval, outcome.input)
+    }
+
+    pub(super) fn after_permission_answer(&mut self, cx: &mut Cx, answer: Answer) -> State {
+        match answer {
+            Answer::AllowOnce { input } => self.reconsider(cx, Approval::Granted, input),
+            Answer::AllowSession { .. } => self.reconsider(cx, Approval::Granted, None),
+            Answer::Deny {
+                feedback: Some(feedback),
+            } if !feedback.trim().is_empty() => self.deny(cx, feedback),
+            _ => self.deny(cx, "The user denied this call.".into()),
+        }
+    }
+
+    /// Starts over from the plan: the input may be new, and the paths may have moved meanwhile.
+    fn reconsider(&mut self, cx: &mut Cx, approval: Approval, new_input: Option<Value>) -> State {
+        self.approval = approval;
+        if let Some(new_input) = new_input
+            && let Body::ToolCall { input, .. } = &mut self.item.body
+        {
+            *input = new_input;
+        }
+        match self.plan(cx) {
+            Ok(plan) => self.resolve(cx, plan),
+            Err(refusal) => self.refuse(cx, refusal),
+        }
+    }
+
+    /// The gate is a pure function, so the symlinks that it must see through are followed first.
+    fn resolve(&mut self, cx: &mut Cx, plan: Plan) -> State {
+        let paths = cx.policy().paths(&plan.access);
+        if paths.is_empty() {
+            return self.judge(cx, plan);
+        }
+        let op = cx.scheduler.start(Op::Resolve(paths.clone()));
+        State::Resolving { op, paths, plan }
+    }
+
+    pub(super) fn after_resolving(
+        &mut self,
+        cx: &mut Cx,
+        plan: Plan,
+        paths: Vec<String>,
+        outcome: Outcome,
+    ) -> State {
+        match outcome {
+            Ok(Returned::Resolved(resolved)) if resolved.len() == paths.len() => {
+                let real = resolved.into_iter().map(|found| found.path);
+                self.real = paths.into_iter().zip(real).collect();
+                self.judge(cx, plan)
+            }
+            outcome => State::failed(format!("Cannot resolve {}", Failure::of(outcome))),
+        }
+    }
+
+    fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
+        Gate {
+            policy: cx.policy(),
+            real: &self.real,
+        }
+    }
+
+    /// Weighs the gate's verdict against what hooks and the user have said.
+    fn judge(&mut self, cx: &mut Cx, plan: Plan) -> State {
+        let verdict = self.gate(cx).decide(self.name(), &plan.access);
+        let request = match (verdict, self.approval) {
             (Verdict::Deny { reason }, _) => {
                 return self.deny(cx, format!("Permission denied: {reason}."));
             }
-            (Verdict::Allow, Approval::HookAsks) => ("a hook asks first".into(), None),
+            (Verdict::Allow, Approval::HookAsks) => Request {
+                reason: "a hook asks first".into(),
+                rule: None,
+            },
             (Verdict::Allow, _)
-            | (_, Approval::Granted)
+            | (Verdict::Ask { .. }, Approval::Granted)
             | (Verdict::Ask { rule: Some(_), .. }, Approval::HookAllows) => {
                 self.item.status = Status::Running;
-                return State::Allowed {
-                    seq: cx.log.emit(Event::ItemUpdated {
-                        item: Box::new(self.item.clone()),
-                    }),
-                    job: plan.job,
-                };
+                let seq = self.emit_update(cx);
+                return State::Allowed { seq, job: plan.job };
             }
-            (Verdict::Ask { reason, rule }, _) => (reason, rule),
+            (Verdict::Ask { reason, rule }, _) => Request { reason, rule },
         };
-        match &plan.access {
-            _ if cx.policy().mode == Mode::DontAsk => self.deny(
-                cx,
-                format!("Permission denied: {reason}, and the mode is dontAsk."),
-            ),
-            Access::Path(path, Use::Write) => {
-                let path = self.gate(cx).real(path).into();
-                State::Previewing {
-                    op: cx.scheduler.start(Op::Read {
-                        path,
-                        offset: 0,
-                        limit: tool::FILE_LIMIT,
-                    }),
-                    plan,
-                    reason,
-                    rule,
-                }
+        self.prepare_question(cx, plan, request)
+    }
+
+    fn prepare_question(&self, cx: &mut Cx, plan: Plan, request: Request) -> State {
+        if cx.policy().mode == Mode::DontAsk {
+            let reason = request.reason;
+            let text = format!("Permission denied: {reason}, and the mode is dontAsk.");
+            return self.deny(cx, text);
+        }
+        if let Access::Path(path, Use::Write) = &plan.access {
+            let read = Op::Read {
+                path: self.gate(cx).real(path).into(),
+                offset: 0,
+                limit: tool::FILE_LIMIT,
+            };
+            let op = cx.scheduler.start(read);
+            return State::Previewing { op, plan, request };
+        }
+        let preview = plan.job.preview(&cx.policy().cwd, None);
+        self.ask_permission(cx, request, preview.unwrap_or_default())
+    }
+
+    pub(super) fn after_preview(
+        &self,
+        cx: &mut Cx,
+        plan: &Plan,
+        request: Request,
+        file: Outcome,
+    ) -> State {
+        let cwd = &cx.policy().cwd;
+        let preview = match file {
+            Ok(Returned::Chunk(old)) if old.size <= tool::FILE_LIMIT => {
+                plan.job.preview(cwd, Some(&old.bytes))
             }
-            _ => self.ask_permission(
-                cx,
-                reason,
-                rule,
-                plan.job.preview(&cx.policy().cwd, None).ok().flatten(),
-            ),
+            Err(failure) if failure.kind == FailureKind::NotFound => plan.job.preview(cwd, None),
+            _ => Ok(None),
+        };
+        // Nobody need approve an edit that cannot work. But why it cannot would tell what an
+        // unreadable file holds.
+        let is_readable =
+            matches!(&plan.access, Access::Path(path, _) if self.gate(cx).permits(path, Use::Read));
+        match preview {
+            Err(why) if is_readable => State::failed(why),
+            preview => self.ask_permission(cx, request, preview.unwrap_or_default()),
         }
     }
 
-    pub(super) fn ask_permission(
-        &self,
-        cx: &mut Cx,
-        reason: String,
-        session_scope: Option<String>,
-        preview: Option<Preview>,
-    ) -> State {
-        let (_, name, input) = self.parts();
-        // With no preview, the summary is all that a person sees of what they approve.
-        let summary = if preview.is_some() {
-            tool::summary(name, input)
-        } else {
-            tool::describe(name, input, 64 << 10)
+    fn ask_permission(&self, cx: &mut Cx, request: Request, preview: Option<Preview>) -> State {
+        let name = self.name();
+        let summary = match preview {
+            Some(_) => tool::summary(name, self.input()),
+            // The summary is then all that a person sees of what they approve.
+            None => tool::describe(name, self.input(), SUMMARY_BYTES),
         };
         // The question is about the input as a hook left it.
-        if self.approval != Approval::None
-            || cx
-                .tree
-                .profile
-                .hooks
-                .iter()
-                .any(|hook| hook.applies(HookEvent::PreToolUse, Some(name)))
-        {
-            cx.log.emit(Event::ItemUpdated {
-                item: Box::new(self.item.clone()),
-            });
+        if self.approval != Approval::None || cx.has_hooks(HookEvent::PreToolUse, Some(name)) {
+            self.emit_update(cx);
         }
-        self.ask(
-            cx,
-            Question::Permission {
-                tool: name.into(),
-                summary,
-                reason,
-                preview,
-                session_scope,
-            },
-            None,
-        )
+        let question = Question::Permission {
+            tool: name.into(),
+            summary,
+            reason: request.reason,
+            preview,
+            session_scope: request.rule,
+        };
+        self.ask(cx, question, None)
+    }
+
+    /// Gives the frame's `seq`.
+    fn emit_update(&self, cx: &mut Cx) -> u64 {
+        let item = Box::new(self.item.clone());
+        cx.log.emit(Event::ItemUpdated { item })
+    }
+
+    /// `text` is what the model is told.
+    fn deny(&self, cx: &mut Cx, text: String) -> State {
+        if cx.limits().fail_on_denial {
+            let call = tool::summary(self.name(), self.input());
+            let message = format!("{call} was denied, and --fail-on-denial is set. {text}");
+            cx.tree.abort.deny(message);
+        }
+        State::finished(Finished {
+            output: ToolOutput::error(text),
+            meta: json!({"denied": true}),
+        })
     }
 }

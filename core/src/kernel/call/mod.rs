@@ -1,113 +1,126 @@
-//! One tool call, from the model's asking to its result: hooks, the gate, a question, the journal,
-//! and the job.
+//! One tool call, from the model's asking to its result.
+//!
+//! ```text
+//! Waiting ─▶ PreHooks ─▶ Resolving ◀──────── allowed: judge it again ─────┐
+//!                            │                                            │
+//!                        the gate ─┬─ ask ───▶ Previewing ─▶ Asking ──────┘
+//!                                  ├─ allow ─▶ Allowed ─▶ Running ─▶ PostHooks ─▶ Finished
+//!                                  └─ deny ─────────────────────────────────────▶ Finished
+//! ```
+//!
+//! A state with nothing to wait for is passed through. [`approval`] has the way from `Waiting` to
+//! `Allowed`, and [`batch`] runs the calls of one reply together.
 
 mod approval;
 mod batch;
 
 pub(super) use batch::Batch;
 
+use super::context::Cx;
+use super::log::Log;
 use crate::frame::{
     Answer, Body, Event, Interaction, Item, Part, Question, Status, TYPED_ANSWER, ToolOutput,
     Withdrawal,
 };
 use crate::hook::{self, Decision, HookEvent, HookOutcome};
-use crate::io::{Failure, FailureKind, Id, Returned, Time};
-use crate::kernel::context::Cx;
-use crate::kernel::log::Log;
+use crate::io::{Id, Time};
+use crate::permission::RealPaths;
 use crate::permission::rule::canonical_name;
-use crate::permission::{Access, Gate, RealPaths, Use};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::tool::{self, Finished, Job, Plan, Step, structured};
+use approval::{Approval, Request};
 
 const NOT_RUN: &str = "This call was not run, because the turn ended first.";
 
-pub(crate) struct Call {
+struct Call {
+    /// Its entry in the transcript, with the input as hooks and the user have left it.
     item: Item,
     state: State,
     approval: Approval,
+    /// Where its paths led when the gate judged them. The job uses these, and not the model's.
     real: RealPaths,
+    /// When its job began, if it did.
     started: Option<Time>,
 }
 
+/// What a call waits for.
 enum State {
+    /// Its turn among the calls of its reply.
     Waiting,
     /// PreToolUse hooks.
-    Hooked(Box<hook::Run>),
+    PreHooks(Box<hook::Run>),
+    /// Where its paths really lead, which the gate must know.
     Resolving {
         op: Id,
         paths: Vec<String>,
         plan: Plan,
     },
-    /// Reading the file, to show the change in the question.
+    /// The file that it would change, to show the change in the question.
     Previewing {
         op: Id,
         plan: Plan,
-        reason: String,
-        rule: Option<String>,
+        request: Request,
     },
-    /// A permission question, or with a job that job's own question.
+    /// The answer to a permission question, or with a job to that job's own question.
     Asking {
         interaction: String,
         job: Option<Box<dyn Job>>,
     },
-    /// It may run once its start is in the journal.
-    Allowed {
-        seq: u64,
-        job: Box<dyn Job>,
-    },
-    Running {
-        op: Id,
-        job: Box<dyn Job>,
-    },
-    Cancelling {
-        op: Id,
-        job: Box<dyn Job>,
-    },
+    /// The journal. A call runs only once its start is written, so no crash can hide that it ran.
+    Allowed { seq: u64, job: Box<dyn Job> },
+    /// The operation that its job started.
+    Running { op: Id, job: Box<dyn Job> },
+    /// The end of that operation, which has been cancelled.
+    Cancelling { op: Id, job: Box<dyn Job> },
     /// PostToolUse hooks.
-    Reviewing {
+    PostHooks {
         run: Box<hook::Run>,
         finished: Finished,
     },
+    /// Its turn to be recorded.
     Finished(Finished, Status),
 }
 
-/// What has been said about the call besides the rules. None of it beats a deny rule.
-#[derive(Clone, Copy, PartialEq)]
-enum Approval {
-    None,
-    HookAsks,
-    HookAllows,
-    Granted,
-}
-
-/// What the calls of a reply mean for the turn.
+/// What the calls of a reply mean for the turn, besides their results.
 #[derive(Default)]
-pub(crate) struct Tally {
+pub(super) struct Tally {
     /// From hooks, for the model.
     pub context: Vec<String>,
+    /// Whether one of them gave a valid typed answer.
     pub has_value: bool,
+    /// What was wrong with the last typed answer, if it was not valid.
     pub wrong_value: Option<String>,
 }
 
-fn failed(text: impl Into<String>) -> State {
-    State::Finished(ToolOutput::error(text).into(), Status::Failed)
-}
+impl State {
+    fn failed(text: impl Into<String>) -> State {
+        State::finished(ToolOutput::error(text).into())
+    }
 
-fn ended(finished: Finished) -> State {
-    let status = if finished.output.is_error {
-        Status::Failed
-    } else {
-        Status::Completed
-    };
-    State::Finished(finished, status)
+    fn finished(finished: Finished) -> State {
+        if finished.output.is_error {
+            State::Finished(finished, Status::Failed)
+        } else {
+            State::Finished(finished, Status::Completed)
+        }
+    }
+
+    /// A job may have done its work before the cancellation reached it.
+    fn cancelled(finished: Finished) -> State {
+        if finished.output.is_error {
+            State::Finished(finished, Status::Interrupted)
+        } else {
+            State::Finished(finished, Status::Completed)
+        }
+    }
 }
 
 impl Call {
-    pub(crate) fn new(item: Item, flaw: Option<String>) -> Call {
+    fn new(item: Item, state: State) -> Call {
         Call {
             item,
-            state: flaw.map_or(State::Waiting, failed),
+            state,
             approval: Approval::None,
             real: RealPaths::new(),
             started: None,
@@ -131,27 +144,17 @@ impl Call {
         self.parts().1
     }
 
-    fn set_input(&mut self, new: Option<Value>) {
-        if let (Body::ToolCall { input, .. }, Some(new)) = (&mut self.item.body, new) {
-            *input = new;
-        }
+    fn input(&self) -> &Value {
+        self.parts().2
     }
 
-    pub(crate) fn is_parallel(&self) -> bool {
-        tool::builtin(self.name()).is_some_and(|tool| tool.parallel)
-    }
-
-    pub(crate) fn is_agent(&self) -> bool {
-        self.name() == tool::AGENT.name
-    }
-
-    pub(crate) fn is_finished(&self) -> bool {
+    fn is_finished(&self) -> bool {
         matches!(self.state, State::Finished(..))
     }
 
-    pub(crate) fn waits_for(&self) -> Option<Id> {
+    fn waits_for(&self) -> Option<Id> {
         match &self.state {
-            State::Hooked(run) | State::Reviewing { run, .. } => Some(run.id),
+            State::PreHooks(run) | State::PostHooks { run, .. } => Some(run.id),
             State::Resolving { op, .. }
             | State::Previewing { op, .. }
             | State::Running { op, .. }
@@ -162,178 +165,118 @@ impl Call {
         }
     }
 
-    pub(crate) fn question(&self) -> Option<&str> {
-        if let State::Asking { interaction, .. } = &self.state {
-            Some(interaction)
-        } else {
-            None
-        }
+    fn is_asking(&self, question: &str) -> bool {
+        matches!(&self.state, State::Asking { interaction, .. } if interaction == question)
     }
 
+    /// Moves the state out, so that its data can go into the next. The caller puts one back.
     fn take_state(&mut self) -> State {
         core::mem::replace(&mut self.state, State::Waiting)
     }
 
-    pub(crate) fn advance(&mut self, cx: &mut Cx) {
+    /// Takes the step that needs no new input, if there is one.
+    fn advance(&mut self, cx: &mut Cx) {
         self.state = match self.take_state() {
-            State::Waiting => match self.plan(cx) {
-                Err(refusal) => *refusal,
-                Ok(plan) => cx
-                    .start_hooks(HookEvent::PreToolUse, Some(self.name()), |log| {
-                        self.hook_input(log)
-                    })
-                    .map_or_else(|| self.resolve(cx, plan), State::Hooked),
-            },
+            State::Waiting => self.begin(cx),
             State::Allowed { seq, mut job } if cx.log.is_written(seq) => {
                 self.started = Some(cx.scheduler.now);
                 let step = job.start(&mut self.tool_cx(cx));
-                self.stepped(cx, job, step)
+                self.after_step(cx, job, step)
             }
             state => state,
         };
     }
 
-    pub(crate) fn wake(&mut self, cx: &mut Cx, wake: Wake, tally: &mut Tally) {
+    /// Takes news of the id that it waits for.
+    fn wake(&mut self, cx: &mut Cx, wake: Wake, tally: &mut Tally) {
         self.state = match (self.take_state(), wake) {
-            (State::Hooked(mut run), wake) => cx
-                .wake_hooks(&mut run, wake)
-                .map_or(State::Hooked(run), |outcome| {
-                    self.hooked(cx, outcome, tally)
-                }),
-            (
-                State::Resolving { paths, plan, .. },
-                Wake::Done(Ok(Returned::Resolved(resolved))),
-            ) if resolved.len() == paths.len() => {
-                self.real = paths
-                    .into_iter()
-                    .zip(resolved.into_iter().map(|found| found.path))
-                    .collect();
-                self.judge(cx, plan)
+            (State::PreHooks(mut run), wake) => match cx.wake_hooks(&mut run, wake) {
+                Some(outcome) => self.after_pre_hooks(cx, outcome, tally),
+                None => State::PreHooks(run),
+            },
+            (State::Resolving { paths, plan, .. }, Wake::Done(outcome)) => {
+                self.after_resolving(cx, plan, paths, outcome)
             }
-            (State::Resolving { .. }, Wake::Done(outcome)) => {
-                failed(format!("Cannot resolve {}", Failure::of(outcome)))
-            }
-            (
-                State::Previewing {
-                    plan, reason, rule, ..
-                },
-                Wake::Done(outcome),
-            ) => {
-                let preview = match outcome {
-                    Ok(Returned::Chunk(old)) if old.size <= tool::FILE_LIMIT => {
-                        plan.job.preview(&cx.policy().cwd, Some(&old.bytes))
-                    }
-                    Err(Failure {
-                        kind: FailureKind::NotFound,
-                        ..
-                    }) => plan.job.preview(&cx.policy().cwd, None),
-                    _ => Ok(None),
-                };
-                // Nobody need approve an edit that cannot work. But why it cannot would tell what
-                // an unreadable file holds.
-                let is_readable = matches!(&plan.access, Access::Path(path, _) if self.gate(cx).permits(path, Use::Read));
-                match preview {
-                    Err(why) if is_readable => failed(why),
-                    preview => self.ask_permission(cx, reason, rule, preview.ok().flatten()),
-                }
+            (State::Previewing { plan, request, .. }, Wake::Done(outcome)) => {
+                self.after_preview(cx, &plan, request, outcome)
             }
             (State::Running { mut job, .. }, wake) => {
                 let step = job.wake(&mut self.tool_cx(cx), wake);
-                self.stepped(cx, job, step)
+                self.after_step(cx, job, step)
             }
             (State::Cancelling { op, mut job }, Wake::Output(_, bytes)) => {
                 job.last_output(&bytes);
                 State::Cancelling { op, job }
             }
             (State::Cancelling { mut job, .. }, Wake::Done(outcome)) => {
-                let finished = job.stopped(outcome);
-                let status = if finished.output.is_error {
-                    Status::Interrupted
-                } else {
-                    Status::Completed
-                };
-                State::Finished(finished, status)
+                State::cancelled(job.stopped(outcome))
             }
-            (State::Reviewing { mut run, finished }, wake) => match cx.wake_hooks(&mut run, wake) {
-                None => State::Reviewing { run, finished },
-                Some(outcome) => reviewed(cx, finished, outcome, tally),
+            (State::PostHooks { mut run, finished }, wake) => match cx.wake_hooks(&mut run, wake) {
+                Some(outcome) => after_post_hooks(cx, finished, outcome, tally),
+                None => State::PostHooks { run, finished },
             },
             (state, _) => state,
         };
     }
 
-    pub(crate) fn answer(&mut self, cx: &mut Cx, answer: Answer) {
-        self.state = match (self.take_state(), answer) {
-            (
-                State::Asking {
-                    job: Some(mut job), ..
-                },
-                answer,
-            ) => {
+    fn answer(&mut self, cx: &mut Cx, answer: Answer) {
+        self.state = match self.take_state() {
+            State::Asking {
+                job: Some(mut job), ..
+            } => {
                 let step = job.answer(answer);
-                self.stepped(cx, job, step)
+                self.after_step(cx, job, step)
             }
-            // The input may be new, and the paths may have moved while the question was open.
-            (_, Answer::AllowOnce { input }) => {
-                self.set_input(input);
-                self.reconsider(cx, Approval::Granted)
-            }
-            (_, Answer::AllowSession { .. }) => self.reconsider(cx, Approval::Granted),
-            (
-                _,
-                Answer::Deny {
-                    feedback: Some(feedback),
-                },
-            ) if !feedback.trim().is_empty() => self.deny(cx, feedback),
-            _ => self.deny(cx, "The user denied this call.".into()),
+            _ => self.after_permission_answer(cx, answer),
         };
     }
 
-    pub(crate) fn stop(&mut self, cx: &mut Cx, reason: Withdrawal) {
-        let waited_for = self.waits_for();
+    /// Ends the call early. One that has run keeps its result.
+    fn stop(&mut self, cx: &mut Cx, reason: Withdrawal) {
+        let not_run = || State::cancelled(ToolOutput::error(NOT_RUN).into());
         self.state = match self.take_state() {
+            state @ (State::Cancelling { .. } | State::Finished(..)) => state,
             State::Running { op, job } => {
                 cx.scheduler.cancel(op);
                 State::Cancelling { op, job }
             }
-            state @ (State::Cancelling { .. } | State::Finished(..)) => state,
-            state => {
-                waited_for
-                    .into_iter()
-                    .for_each(|id| cx.scheduler.abandon(id));
-                match state {
-                    State::Reviewing { finished, .. } => return self.state = ended(finished),
-                    State::Asking { interaction, .. } => {
-                        _ = cx.log.emit(Event::InteractionCancelled {
-                            id: interaction,
-                            reason,
-                        })
-                    }
-                    _ => {}
-                }
-                State::Finished(ToolOutput::error(NOT_RUN).into(), Status::Interrupted)
+            State::PostHooks { run, finished } => {
+                cx.scheduler.abandon(run.id);
+                State::finished(finished)
             }
+            State::PreHooks(run) => {
+                cx.scheduler.abandon(run.id);
+                not_run()
+            }
+            State::Resolving { op, .. } | State::Previewing { op, .. } => {
+                cx.scheduler.abandon(op);
+                not_run()
+            }
+            State::Asking { interaction, .. } => {
+                cx.log.emit(Event::InteractionCancelled {
+                    id: interaction,
+                    reason,
+                });
+                not_run()
+            }
+            State::Waiting | State::Allowed { .. } => not_run(),
         };
     }
 
     /// Puts the result of a finished call into the history.
-    pub(crate) fn record(mut self, cx: &mut Cx, tally: &mut Tally) {
-        let State::Finished(
-            Finished {
-                output: result,
-                meta,
-            },
-            status,
-        ) = self.take_state()
-        else {
+    fn record(mut self, cx: &mut Cx, tally: &mut Tally) {
+        let State::Finished(finished, status) = self.take_state() else {
             return;
         };
         if self.name() == structured::NAME {
-            tally.has_value |= meta.get(TYPED_ANSWER).is_some();
-            tally.wrong_value = result.is_error.then(|| Part::join(&result.parts));
+            let output = &finished.output;
+            tally.has_value |= finished.meta.get(TYPED_ANSWER).is_some();
+            tally.wrong_value = output.is_error.then(|| Part::join(&output.parts));
         }
-        for (key, value) in meta.as_object().into_iter().flatten() {
-            self.item.meta[key] = value.clone();
+        if let Value::Object(meta) = finished.meta {
+            for (key, value) in meta {
+                self.item.meta[key] = value;
+            }
         }
         if let Body::ToolCall {
             output,
@@ -341,124 +284,28 @@ impl Call {
             ..
         } = &mut self.item.body
         {
-            (*output, *duration_ms) = (
-                Some(result),
-                self.started.map(|started| cx.scheduler.now.since(started)),
-            );
+            *output = Some(finished.output);
+            *duration_ms = self.started.map(|started| cx.scheduler.now.since(started));
         }
         cx.cache.index.observe_call(&self.item);
         cx.log.complete(self.item, status);
     }
 
-    fn plan(&self, cx: &mut Cx) -> Result<Plan, Box<State>> {
-        let (_, name, input) = self.parts();
-        let (policy, offered) = (
-            cx.policy(),
-            cx.log
-                .state
-                .config
-                .kernel
-                .tools
-                .as_deref()
-                .unwrap_or_default(),
-        );
-        let aliases = cx.tree.servers.aliases(name);
-        let known_as: Vec<&str> = aliases
-            .iter()
-            .flatten()
-            .map(String::as_str)
-            .chain([name])
-            .collect();
-        let plan = match (tool::builtin(name), cx.schema()) {
-            _ if policy.hides(&known_as) => {
-                return Err(self
-                    .deny(
-                        cx,
-                        format!("Permission denied: a rule denies the {name} tool."),
-                    )
-                    .into());
-            }
-            _ if !offered.iter().any(|tool| tool.name == name) => {
-                let names: Vec<&str> = offered
-                    .iter()
-                    .map(|tool| tool.name.as_str())
-                    .take(40)
-                    .collect();
-                Err(format!(
-                    "There is no tool called {name}. The tools are: {}.",
-                    names.join(", ")
-                ))
-            }
-            (Some(tool), _) => (tool.plan)(input, policy),
-            (None, Some(schema)) if name == structured::NAME => structured::plan(schema, input),
-            (None, _) => match aliases {
-                Some(aliases) => tool::mcp::plan(name, aliases, input),
-                None => Err(format!(
-                    "The MCP server of {name} is not connected in this run."
-                )),
-            },
-        };
-        plan.map_err(|why| failed(why).into())
-    }
-
-    fn hook_input(&self, log: &Log) -> Value {
-        let (id, name, input) = self.parts();
-        let input = tool::with_absolute_path(name, input, &log.state.summary.cwd);
-        json!({"tool_name": name, "tool_input": input, "tool_use_id": id})
-    }
-
-    fn hooked(&mut self, cx: &mut Cx, outcome: HookOutcome, tally: &mut Tally) -> State {
-        tally.context.extend(outcome.context);
-        let approval = match outcome.decision {
-            Decision::None => Approval::None,
-            Decision::Allow => Approval::HookAllows,
-            Decision::Ask => Approval::HookAsks,
-            Decision::Block(reason) => return self.deny(cx, reason),
-            Decision::EndTurn(reason) => {
-                end_turn_for_hook(cx, &reason);
-                return self.deny(cx, reason);
-            }
-        };
-        self.set_input(outcome.input);
-        self.reconsider(cx, approval)
-    }
-
-    fn reconsider(&mut self, cx: &mut Cx, approval: Approval) -> State {
-        self.approval = approval;
-        match self.plan(cx) {
-            Ok(plan) => self.resolve(cx, plan),
-            Err(refusal) => *refusal,
-        }
-    }
-
-    fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
-        Gate {
-            policy: cx.policy(),
-            real: &self.real,
-        }
-    }
-
+    /// Opens a question. With a job, the answer goes to that job and not to the gate.
     fn ask(&self, cx: &mut Cx, kind: Question, job: Option<Box<dyn Job>>) -> State {
-        let (id, answers) = (
-            cx.log.name("q"),
-            kind.answer_kinds()
-                .iter()
-                .map(|kind| (*kind).into())
-                .collect(),
-        );
-        let (session, turn, item) = (
-            cx.log.id().into(),
-            self.item.turn.clone(),
-            Some(self.item.id.clone()),
-        );
+        let id = cx.log.name("q");
         let interaction = Box::new(Interaction {
             id: id.clone(),
-            session,
-            turn,
-            item,
+            session: cx.log.id().into(),
+            turn: self.item.turn.clone(),
+            item: Some(self.item.id.clone()),
             opened_at: cx.scheduler.now,
+            answers: kind
+                .answer_kinds()
+                .iter()
+                .map(|&kind| kind.into())
+                .collect(),
             kind,
-            answers,
         });
         cx.log.emit(Event::InteractionOpened { interaction });
         State::Asking {
@@ -467,20 +314,31 @@ impl Call {
         }
     }
 
-    fn deny(&self, cx: &mut Cx, text: String) -> State {
-        if cx.tree.profile.limits.fail_on_denial {
-            let call = tool::summary(self.name(), self.parts().2);
-            cx.tree.abort.deny(format!(
-                "{call} was denied, and --fail-on-denial is set. {text}"
-            ));
+    fn after_step(&mut self, cx: &mut Cx, job: Box<dyn Job>, step: Step) -> State {
+        let finished = match step {
+            Step::Wait(op) => return State::Running { op, job },
+            Step::Ask(question) => return self.ask(cx, question, Some(job)),
+            Step::Done(finished) => finished,
+        };
+        // As in Claude Code, PostToolUse hooks hear only of calls that succeeded.
+        if finished.output.is_error {
+            return State::finished(finished);
         }
-        State::Finished(
-            Finished {
-                output: ToolOutput::error(text),
-                meta: json!({"denied": true}),
-            },
-            Status::Failed,
-        )
+        let input = |log: &Log| {
+            let mut input = self.hook_input(log);
+            input["tool_response"] = tool::response(self.name(), &finished.output);
+            input
+        };
+        match cx.start_hooks(HookEvent::PostToolUse, Some(self.name()), input) {
+            Some(run) => State::PostHooks { run, finished },
+            None => State::finished(finished),
+        }
+    }
+
+    fn hook_input(&self, log: &Log) -> Value {
+        let (id, name, input) = self.parts();
+        let input = tool::with_absolute_path(name, input, &log.state.summary.cwd);
+        json!({"tool_name": name, "tool_input": input, "tool_use_id": id})
     }
 
     fn tool_cx<'a>(&'a self, cx: &'a mut Cx) -> tool::Cx<'a> {
@@ -495,47 +353,31 @@ impl Call {
             item: &self.item.id,
         }
     }
-
-    fn stepped(&mut self, cx: &mut Cx, job: Box<dyn Job>, step: Step) -> State {
-        match step {
-            Step::Wait(op) => State::Running { op, job },
-            Step::Ask(question) => self.ask(cx, question, Some(job)),
-            Step::Done(finished) if finished.output.is_error => ended(finished),
-            Step::Done(finished) => {
-                let input = |log: &_| {
-                    let mut input = self.hook_input(log);
-                    input["tool_response"] = tool::response(self.name(), &finished.output);
-                    input
-                };
-                match cx.start_hooks(HookEvent::PostToolUse, Some(self.name()), input) {
-                    Some(run) => State::Reviewing { run, finished },
-                    None => ended(finished),
-                }
-            }
-        }
-    }
 }
 
-fn end_turn_for_hook(cx: &mut Cx, reason: &str) {
-    cx.tree
-        .abort
-        .deny(format!("a hook ended the turn: {reason}"));
-}
-
-/// The call has run, so all that a hook can do is tell the model.
-fn reviewed(cx: &mut Cx, mut finished: Finished, outcome: HookOutcome, tally: &mut Tally) -> State {
+/// The call has run, so all that a hook can do is change what the model is told, or end the turn.
+fn after_post_hooks(
+    cx: &mut Cx,
+    mut finished: Finished,
+    outcome: HookOutcome,
+    tally: &mut Tally,
+) -> State {
     tally.context.extend(outcome.context);
-    outcome
-        .output
-        .into_iter()
-        .for_each(|text| finished.output.parts = vec![Part::text(text)]);
+    if let Some(text) = outcome.output {
+        finished.output.parts = vec![Part::text(text)];
+    }
     match outcome.decision {
-        Decision::Block(reason) => finished
-            .output
-            .parts
-            .push(Part::text(format!("A PostToolUse hook objects: {reason}"))),
+        Decision::Block(reason) => {
+            let objection = format!("A PostToolUse hook objects: {reason}");
+            finished.output.parts.push(Part::text(objection));
+        }
         Decision::EndTurn(reason) => end_turn_for_hook(cx, &reason),
         Decision::None | Decision::Allow | Decision::Ask => {}
     }
-    ended(finished)
+    State::finished(finished)
+}
+
+fn end_turn_for_hook(cx: &mut Cx, reason: &str) {
+    let message = format!("a hook ended the turn: {reason}");
+    cx.tree.abort.deny(message);
 }

@@ -57,7 +57,7 @@ pub(super) fn trigger(window: u64) -> u64 {
     window / 5 * 4
 }
 
-pub(in crate::kernel) fn context(used: u64, window: u64) -> Context {
+pub(crate) fn context(used: u64, window: u64) -> Context {
     Context {
         used,
         window,
@@ -72,7 +72,7 @@ pub(super) fn prefix_size(state: &SessionState) -> u64 {
 }
 
 /// The tokens of a whole request: the server's last count, or else a guess.
-pub(in crate::kernel) fn size(state: &SessionState) -> u64 {
+pub(crate) fn size(state: &SessionState) -> u64 {
     match state.context {
         Some(context) => context.used,
         None => prefix_size(state) + rounds_size(&conversation::rounds(state)),
