@@ -1,5 +1,9 @@
 //! Closes a turn that died with its process.
+//!
+//! A journal is only appended to, so whatever its last writer left open is finished with frames of
+//! its own. After that the session is like any other whose last turn failed.
 
+use super::queue;
 use crate::frame::{
     Body, Code, Error, Event, Item, Status, ToolOutput, TurnOrigin, TurnStatus, Withdrawal,
 };
@@ -7,39 +11,14 @@ use crate::kernel::index::{Index, open_items};
 use crate::kernel::log::Log;
 use crate::prelude::*;
 
-const UNKNOWN: &str = "bingo was stopped while this call ran, so its outcome is unknown. It has not been run again: \
-    check its effects first.";
+const OUTCOME_UNKNOWN: &str = "bingo was stopped while this call ran, so its outcome is unknown. \
+    It has not been run again: check its effects first.";
 const NOT_RUN: &str = "This call was not run: bingo was stopped before it began.";
 
-/// Finishes, with frames, whatever the journal's last writer left open.
+/// Does nothing if the journal ends between two turns.
 pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index) {
-    // A prompt is journaled first, then its leaving the queue, and then the start of its turn.
-    if let Some(Item {
-        id,
-        turn: Some(turn),
-        intent,
-        ..
-    }) = log
-        .state
-        .items
-        .last()
-        .filter(|_| index.owes_a_turn)
-        .cloned()
-    {
-        if log
-            .state
-            .queue
-            .first()
-            .is_some_and(|entry| Some(&entry.intent) == intent.as_ref())
-        {
-            let rest = log.state.queue[1..].to_vec();
-            super::queue::set_queue(log, index, rest);
-        }
-        log.emit(Event::TurnStarted {
-            turn,
-            inputs: vec![id],
-            origin: TurnOrigin::Submit,
-        });
+    if index.owes_a_turn {
+        start_owed_turn(log, index);
     }
     let Some(turn) = log.state.turn.clone() else {
         return;
@@ -52,21 +31,43 @@ pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index) {
     }
     for mut item in open_items(&log.state) {
         if let Body::ToolCall { output, .. } = &mut item.body {
-            *output = Some(ToolOutput::error(if item.status == Status::Running {
-                UNKNOWN
-            } else {
-                NOT_RUN
-            }));
+            // A call's start is journaled before it runs, so its status can be believed.
+            let text = match item.status {
+                Status::Running => OUTCOME_UNKNOWN,
+                _ => NOT_RUN,
+            };
+            *output = Some(ToolOutput::error(text));
         }
         log.complete(item, Status::Interrupted);
     }
-    let error = Error::new(
-        Code::TurnLost,
-        "the process that ran this turn ended before the turn did",
-    );
+    let message = "the process that ran this turn ended before the turn did";
+    let error = Error::new(Code::TurnLost, message);
     log.emit(Event::TurnCompleted {
         turn: turn.id,
         status: TurnStatus::Failed { error },
         usage: turn.usage,
+    });
+}
+
+/// A prompt is journaled first, then its leaving the queue, and then the start of its turn. This
+/// writes whichever of those are missing.
+fn start_owed_turn(log: &mut Log, index: &mut Index) {
+    let Some(Item {
+        id,
+        turn: Some(turn),
+        intent,
+        ..
+    }) = log.state.items.last().cloned()
+    else {
+        return;
+    };
+    let first = log.state.queue.first();
+    if first.is_some_and(|entry| Some(&entry.intent) == intent.as_ref()) {
+        queue::pop(log, index);
+    }
+    log.emit(Event::TurnStarted {
+        turn,
+        inputs: vec![id],
+        origin: TurnOrigin::Submit,
     });
 }

@@ -134,7 +134,10 @@ impl SessionTree {
             .notices
             .iter()
             .for_each(|(code, text)| log.notice(Level::Warn, code, text));
-        let root = Session::new(log, loaded.index, Role::default(), open.is_served);
+        let mut root = Session::new(log, loaded.index, Role::default());
+        if open.is_served {
+            root.run_queue();
+        }
         let tree = TreeState::new(
             Owner::Tree(ticket),
             profile,

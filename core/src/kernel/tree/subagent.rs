@@ -71,10 +71,8 @@ impl SessionTree {
             now,
         );
         self.last_session += 1;
-        self.sessions.insert(
-            self.last_session,
-            Session::new(log, Index::default(), role, false),
-        );
+        self.sessions
+            .insert(self.last_session, Session::new(log, Index::default(), role));
         self.with(kernel, self.last_session, |child, tree, kernel| {
             child
                 .log

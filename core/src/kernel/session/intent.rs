@@ -1,0 +1,207 @@
+//! Carries out a client's intents. Each gets exactly one outcome, however often it is sent.
+
+use super::{Life, Session, queue};
+use crate::frame::{
+    Ack, Answer, Answerer, Body, Code, Error, Event, Interaction, InterruptReason, Origin, Part,
+    Question, TurnOrigin,
+};
+use crate::kernel::context::{KernelCx, TreeState};
+use crate::kernel::message::{Action, Intent};
+use crate::kernel::turn::Turn;
+use crate::permission::PermissionUpdate;
+use crate::prelude::*;
+use crate::tool::image;
+use crate::util::text::is_shallow;
+
+impl Session {
+    pub(crate) fn handle_intent(
+        &mut self,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
+        Intent { id, action }: Intent,
+    ) {
+        let earlier_cause = self.log.cause.replace(id.clone());
+        if let Some(outcome) = self.cache.index.acks.get(&id).cloned() {
+            self.acknowledge(&id, outcome);
+        } else if let Err(error) = self.carry_out(tree, kernel, &id, action) {
+            self.acknowledge(&id, Ack::Rejected { error });
+        }
+        self.log.cause = match &self.turn {
+            Some(turn) => Some(turn.cause.clone()),
+            None => earlier_cause,
+        };
+    }
+
+    fn acknowledge(&mut self, intent: &str, outcome: Ack) {
+        self.cache.index.acks.insert(intent.into(), outcome.clone());
+        self.log.emit(Event::IntentAck {
+            intent: intent.into(),
+            outcome,
+        });
+    }
+
+    /// An action that succeeds acknowledges itself, since it knows where among its frames that
+    /// belongs.
+    fn carry_out(
+        &mut self,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
+        intent: &str,
+        action: Action,
+    ) -> Result<(), Error> {
+        match action {
+            Action::Submit { .. } | Action::Compact if matches!(self.life, Life::Closing(_)) => {
+                return Err(Error::new(Code::SessionClosed, "the session is closing"));
+            }
+            Action::Submit { parts, origin } => self.submit(tree, kernel, intent, parts, origin)?,
+            Action::Compact => self.compact(tree, kernel, intent)?,
+            Action::Interrupt { turn } => {
+                let running = self.log.state.turn.as_ref();
+                let applies = running.is_some_and(|open| turn.is_none_or(|turn| turn == open.id));
+                let result = json!({"interrupted": applies});
+                self.acknowledge(intent, Ack::Applied { result });
+                if applies {
+                    self.stop_turn(tree, kernel, InterruptReason::UserCancel);
+                }
+            }
+            Action::Answer {
+                interaction,
+                answer,
+                by,
+                interrupts,
+            } => {
+                self.close_question(tree, &interaction, &answer, by)?;
+                self.acknowledge(intent, Ack::Applied { result: json!({}) });
+                if let (Some(turn), mut cx) = self.split(tree, kernel) {
+                    turn.answer(&mut cx, &interaction, answer);
+                }
+                if interrupts {
+                    tree.abort.interrupt();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn submit(
+        &mut self,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
+        intent: &str,
+        parts: Vec<Part>,
+        origin: Origin,
+    ) -> Result<(), Error> {
+        if !self.role.is_root() && matches!(self.life, Life::Open) {
+            let why = "a subagent takes its one prompt from its parent";
+            return Err(Error::invalid(why));
+        }
+        let parts = check_prompt(parts)?;
+        self.life = Life::Open;
+        let outcome = if self.turn.is_none() && self.log.state.queue.is_empty() {
+            let prompt = Body::User { parts, origin };
+            let turn = self.start_turn(tree, kernel, intent.into(), prompt, TurnOrigin::Submit);
+            Ack::TurnStarted { turn }
+        } else {
+            let position =
+                queue::push(&mut self.log, &mut self.cache.index, intent, parts, origin)?;
+            Ack::Queued { position }
+        };
+        self.acknowledge(intent, outcome);
+        Ok(())
+    }
+
+    fn compact(
+        &mut self,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
+        intent: &str,
+    ) -> Result<(), Error> {
+        if self.turn.is_some() {
+            return Err(Error::invalid("a turn is running"));
+        }
+        let turn = self.log.name("t");
+        self.log.emit(Event::TurnStarted {
+            turn: turn.clone(),
+            inputs: Vec::new(),
+            origin: TurnOrigin::Submit,
+        });
+        self.acknowledge(intent, Ack::TurnStarted { turn });
+        let (turn, mut cx) = self.split(tree, kernel);
+        *turn = Some(Turn::compacting(&mut cx, intent.into()));
+        Ok(())
+    }
+
+    /// A wrong answer leaves the question open, so that the client can try again.
+    fn close_question(
+        &mut self,
+        tree: &mut TreeState,
+        id: &str,
+        answer: &Answer,
+        by: Answerer,
+    ) -> Result<(), Error> {
+        let mut open = self.log.state.interactions.iter();
+        let Some(interaction) = open.find(|open| open.id == id) else {
+            let why = "that question is not open";
+            return Err(Error::new(Code::InteractionClosed, why));
+        };
+        check_answer(interaction, answer)?;
+        if let Answer::AllowSession { scope } = answer {
+            tree.permissions.apply(vec![PermissionUpdate::Add {
+                list: "allow".into(),
+                entries: vec![scope.clone()],
+            }])?;
+        }
+        self.log.emit(Event::InteractionResolved {
+            id: id.into(),
+            answer: answer.clone(),
+            by,
+        });
+        Ok(())
+    }
+}
+
+/// What an API would refuse must not get into the history, where it would fail every later turn.
+fn check_prompt(parts: Vec<Part>) -> Result<Vec<Part>, Error> {
+    let mut checked = Vec::new();
+    for part in parts {
+        match part {
+            Part::Text { ref text } if text.trim().is_empty() => {}
+            Part::Text { .. } => checked.push(part),
+            Part::Image { media_type, data } => {
+                checked.push(image::from_base64(&media_type, &data).map_err(Error::invalid)?);
+            }
+        }
+    }
+    if checked.is_empty() {
+        return Err(Error::invalid("the prompt is blank"));
+    }
+    Ok(checked)
+}
+
+fn check_answer(interaction: &Interaction, answer: &Answer) -> Result<(), Error> {
+    let kind = answer.kind();
+    if !interaction.answers.iter().any(|taken| taken == kind) {
+        let taken = interaction.answers.join(", ");
+        let why = format!("that question takes {taken}, not {kind}");
+        return Err(Error::invalid(why));
+    }
+    match (&interaction.kind, answer) {
+        (Question::Question { options, multi, .. }, Answer::Choice { ids }) => {
+            let is_offered = |id: &String| options.iter().any(|option| option.id == *id);
+            let is_right_count = ids.len() == 1 || *multi && !ids.is_empty();
+            if !is_right_count || !ids.iter().all(is_offered) {
+                let why =
+                    "a choice needs the id of an option, or of several if the question is multi";
+                return Err(Error::invalid(why));
+            }
+        }
+        (_, Answer::AllowOnce { input: Some(input) })
+            if !input.is_object() || !is_shallow(input) =>
+        {
+            let why = "a tool's input must be an object of at most 64 levels";
+            return Err(Error::invalid(why));
+        }
+        _ => {}
+    }
+    Ok(())
+}
