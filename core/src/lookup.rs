@@ -55,6 +55,12 @@ impl Results {
         }
     }
 
+    /// What is at the end of a path's symlinks.
+    pub(crate) fn kind(&self, path: &str) -> Result<FileKind, Suspend> {
+        let found = self.resolve(vec![path.into()])?.pop();
+        Ok(found.map_or(FileKind::Missing, |found| found.kind))
+    }
+
     /// A text file, or why it cannot be read.
     pub(crate) fn text(&self, path: &str, limit: u64) -> Result<Result<&str, Failure>, Suspend> {
         Ok(

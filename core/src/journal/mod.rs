@@ -6,6 +6,7 @@ mod store;
 pub(crate) use read::{Tail, read};
 pub(crate) use store::{Store, child_id, id_of, not_found, store};
 
+use crate::io::Op;
 use crate::prelude::*;
 use crate::util::text::push_json_line;
 
@@ -28,4 +29,13 @@ pub(crate) fn header() -> Vec<u8> {
         },
     );
     line
+}
+
+/// The operation that reads all of a journal.
+pub(crate) fn read_whole(path: &str) -> Op {
+    Op::Read {
+        path: path.into(),
+        offset: 0,
+        limit: u64::MAX,
+    }
 }

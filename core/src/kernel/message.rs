@@ -1,4 +1,7 @@
 //! What surfaces say to the kernel, and what it says back.
+//!
+//! A [`Request`] asks about sessions, and gets one [`Reply`]. An [`Intent`] acts within a session,
+//! and its outcome is a frame, so that it is journaled and every client sees it.
 
 use crate::config::Options;
 use crate::frame::{
@@ -10,27 +13,25 @@ use crate::prelude::*;
 /// Pairs a [`Request`] with its [`Output::Reply`].
 pub(crate) type Ticket = u64;
 
+/// Each is answered with [`Reply::Done`], unless it says otherwise.
 pub(crate) enum Request {
+    /// Creates or reopens a session: [`Reply::Opened`].
     Open(Box<Open>),
+    /// The open and the stored sessions, newest first: [`Reply::Listed`].
     List(Filter),
-    Delete {
-        session: String,
-    },
-    /// Deletes every stored session that has not changed for this long.
-    Prune {
-        older_than_ms: u64,
-    },
+    /// Closes the session if it is open, and deletes its journal: [`Reply::Removed`].
+    Delete { session: String },
+    /// Deletes every stored session that has not changed for this long: [`Reply::Removed`].
+    Prune { older_than_ms: u64 },
+    /// Answered once the turn has ended, for the reason `interrupt`, and the journal is let go of.
     Close {
         session: String,
         reason: CloseReason,
         interrupt: InterruptReason,
     },
-    /// Sends the journaled frames after `since` again.
-    Events {
-        session: String,
-        since: u64,
-    },
-    /// The last `limit` items before one, or before the end.
+    /// Sends the journaled frames after `since` again, as [`Output::Replayed`].
+    Events { session: String, since: u64 },
+    /// The last `limit` items before one, or before the end: [`Reply::Page`].
     History {
         session: String,
         before: Option<String>,
@@ -41,62 +42,75 @@ pub(crate) enum Request {
         session: String,
         options: Box<Options>,
     },
-    /// Reports on the MCP servers once they have settled, after connecting or disconnecting one.
+    /// Reports on the MCP servers once they have settled: [`Reply::Servers`]. With `switch`, the
+    /// named one is first connected afresh (`true`) or disconnected.
     Servers {
         session: String,
         switch: Option<(String, bool)>,
     },
 }
 
+/// What a [`Request`] gives if it succeeds.
 pub(crate) enum Reply {
+    /// The snapshot that the session's later frames are to be folded into.
     Opened(Box<SessionState>),
     Listed(Vec<Listed>),
+    /// The ids of the sessions that are gone, subagents included.
     Removed(Vec<String>),
     Page {
         items: Vec<Item>,
+        /// Whether there are earlier items.
         has_more: bool,
+        /// How often the session has been compacted.
         generation: u64,
     },
+    /// As a host's `mcp_status` is answered.
     Servers(Value),
     Done,
 }
 
+/// What the kernel tells its surface. Those of one session come in order.
 pub(crate) enum Output {
+    /// Something that has just happened. If it is durable, it is in the journal.
     Frame(Frame),
+    /// An earlier frame, for [`Request::Events`].
     Replayed(Frame),
     Reply(Ticket, Result<Reply, Error>),
+    /// A session or a subagent now exists. This comes before its first frame.
     Created(Box<Summary>),
 }
 
+/// Something that a client wants done in a session.
 pub(crate) struct Intent {
-    /// An intent whose id has been seen is acknowledged again, and not carried out again.
+    /// Made up by the client. An intent whose id has been seen is acknowledged again, and not
+    /// carried out again, so a client that is in doubt can safely repeat one.
     pub id: String,
     pub action: Action,
 }
 
 pub(crate) enum Action {
-    Submit {
-        parts: Vec<Part>,
-        origin: Origin,
-    },
+    /// A prompt. It gets a turn at once, or a place in the queue.
+    Submit { parts: Vec<Part>, origin: Origin },
     /// Stops the running turn, or only the named one.
-    Interrupt {
-        turn: Option<String>,
-    },
-    /// With `interrupts` the turn ends there, before another call or request can start.
+    Interrupt { turn: Option<String> },
+    /// Closes an open question.
     Answer {
         interaction: String,
         answer: Answer,
         by: Answerer,
+        /// Ends the turn there, before another call or request can start.
         interrupts: bool,
     },
     /// Summarises the conversation now, in a turn of its own.
     Compact,
 }
 
+/// Which session to open, and how.
+#[derive(Clone)]
 pub(crate) struct Open {
     pub selector: Selector,
     pub options: Options,
+    /// Replaces the title that a reopened session had.
     pub title: Option<String>,
     /// Copies the selected session into a new one, which may have a key.
     pub fork: Option<Option<String>>,
@@ -104,31 +118,31 @@ pub(crate) struct Open {
     /// directory, and its queue runs at once. Otherwise the session is where the run is, and its
     /// queue waits for the run's first prompt.
     pub is_served: bool,
-    /// Whether anybody reads a reply as it comes. If not, it is not made into a frame for every
-    /// word.
+    /// Whether anybody reads a reply as it comes. If not, no frame is made for each piece of it.
     pub wants_deltas: bool,
 }
 
+#[derive(Clone)]
 pub(crate) enum Selector {
-    New {
-        key: Option<String>,
-    },
-    /// An id or a key.
+    /// A session that does not exist yet. Its key, if it has one, must be free.
+    New { key: Option<String> },
+    /// The one with this id or key, which must exist.
     Existing(String),
     /// The session with this key, or else a new one with it.
     Keyed(String),
-    /// The latest of the directory.
-    Latest {
-        or_new: bool,
-    },
+    /// The latest of the directory. Without `or_new`, there must be one.
+    Latest { or_new: bool },
 }
 
+/// Which sessions to list.
 #[derive(Default, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct Filter {
+    /// Only those that have worked in this directory.
     pub cwd: Option<String>,
     /// Lists the subagents of this session. Without it, subagents are left out.
     pub parent: Option<String>,
+    /// Only this many of the newest.
     pub limit: Option<usize>,
 }
 
@@ -139,7 +153,9 @@ impl Filter {
     }
 }
 
+/// A session in a list.
 pub(crate) struct Listed {
     pub summary: Summary,
+    /// Its start, on one line, to know a session without a title by. An open session has none here.
     pub first_prompt: Option<String>,
 }

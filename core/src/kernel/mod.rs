@@ -1,5 +1,18 @@
 //! The kernel holds sessions. Surfaces send it requests and intents, and it gives back replies and
-//! frames.
+//! frames. It knows no protocol and no output format, so what it can do, every surface can.
+//!
+//! Each level owns the next:
+//!
+//! | level | is |
+//! |---|---|
+//! | [`Kernel`] | every open session, and the requests that wait for the [`store`] |
+//! | [`tree`] | a session with its subagents, which share settings, permissions and a [`budget`] |
+//! | [`session`] | a [`log`] of frames, a queue of prompts, and at most one turn |
+//! | [`turn`] | one prompt's rounds of model and tools |
+//! | [`call`] | one tool call, through hooks and the gate |
+//!
+//! Whatever happens to a tree, it is then let run until all of it waits for something. So a level
+//! has a `wake` for news, and an `advance` for the steps that need none.
 
 mod budget;
 mod call;
@@ -18,134 +31,56 @@ pub(crate) use message::{
 
 use crate::config::Environment;
 use crate::frame::{CloseReason, Code, Context, Error, InterruptReason, SessionState};
-use crate::io::Id;
+use crate::io::{Failure, Id};
 use crate::permission::{PermissionUpdate, Policy};
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, Owner, Scheduler, Wake};
+use crate::settings::Profile;
+use crate::util::text::head;
 use context::KernelCx;
 use store::delete::Removal;
 use store::list::Listing;
 use store::open::{Opened, Opening};
+use store::{Finished, Job};
 use tree::SessionTree;
 
-/// A request that is waiting for the store.
-enum Job {
-    Opening(Box<Opening>),
-    Listing(Listing),
-    Removal(Removal),
-}
-
+/// Every session that is open in this process.
 pub(crate) struct Kernel {
     environment: Environment,
     /// By the ticket that opened them.
     trees: BTreeMap<Ticket, SessionTree>,
-    /// The family of each open session.
+    /// The tree of each open session, by the session's id.
     tree_of: BTreeMap<String, Ticket>,
     jobs: BTreeMap<Ticket, Job>,
     outputs: VecDeque<Output>,
     last_ticket: Ticket,
 }
 
-fn not_open(session: &str) -> Error {
-    Error::new(
-        Code::SessionNotFound,
-        format!(
-            "the session {} is not open",
-            crate::util::text::head(session, 200)
-        ),
-    )
-}
-
 impl Kernel {
     pub(crate) fn new(environment: Environment) -> Kernel {
-        let (trees, tree_of, jobs, outputs) = Default::default();
         Kernel {
             environment,
-            trees,
-            tree_of,
-            jobs,
-            outputs,
+            trees: BTreeMap::new(),
+            tree_of: BTreeMap::new(),
+            jobs: BTreeMap::new(),
+            outputs: VecDeque::new(),
             last_ticket: 0,
         }
     }
 
-    pub(crate) fn environment(&self) -> &Environment {
-        &self.environment
-    }
-
+    /// The next thing to tell the surface.
     pub(crate) fn poll(&mut self) -> Option<Output> {
         self.outputs.pop_front()
     }
 
+    /// Takes a request. Exactly one [`Output::Reply`] with this ticket follows.
     pub(crate) fn request(&mut self, scheduler: &mut Scheduler, request: Request) -> Ticket {
         self.last_ticket += 1;
         let ticket = self.last_ticket;
         if let Err(error) = self.accept(scheduler, ticket, request) {
             self.outputs.push_back(Output::Reply(ticket, Err(error)));
         }
-        self.advance_job(scheduler, ticket);
         ticket
-    }
-
-    fn accept(
-        &mut self,
-        scheduler: &mut Scheduler,
-        ticket: Ticket,
-        request: Request,
-    ) -> Result<(), Error> {
-        let job = match request {
-            Request::Open(open) => Job::Opening(Box::new(Opening::new(*open))),
-            Request::List(filter) => Job::Listing(Listing::new(filter)),
-            Request::Prune { older_than_ms } => Job::Removal(Removal::older_than(older_than_ms)),
-            Request::Delete { session } if !self.tree_of.contains_key(&session) => {
-                Job::Removal(Removal::of(session, false))
-            }
-            Request::Delete { session } => {
-                return self.with_root(scheduler, &session, |tree, kernel| {
-                    tree.close(
-                        kernel,
-                        ticket,
-                        CloseReason::Deleted,
-                        InterruptReason::Shutdown,
-                    )
-                });
-            }
-            Request::Close {
-                session,
-                reason,
-                interrupt,
-            } => {
-                return self.with_root(scheduler, &session, |tree, kernel| {
-                    tree.close(kernel, ticket, reason, interrupt)
-                });
-            }
-            Request::Events { session, since } => {
-                return self.with_tree(scheduler, &session, |tree, _| {
-                    tree.replay(&session, ticket, since)
-                });
-            }
-            Request::History {
-                session,
-                before,
-                limit,
-            } => {
-                return self.with_tree(scheduler, &session, |tree, _| {
-                    tree.send_page(&session, ticket, before.as_deref(), limit)
-                });
-            }
-            Request::Reconfigure { session, options } => {
-                return self.with_root(scheduler, &session, |tree, _| {
-                    tree.reconfigure(ticket, options)
-                });
-            }
-            Request::Servers { session, switch } => {
-                return self.with_root(scheduler, &session, |tree, kernel| {
-                    tree.ask_after_servers(kernel, ticket, switch)
-                })?;
-            }
-        };
-        self.jobs.insert(ticket, job);
-        Ok(())
     }
 
     /// Gives up an opening that has not been answered, which a pipe as a settings file could hold
@@ -153,10 +88,8 @@ impl Kernel {
     pub(crate) fn give_up(&mut self, scheduler: &mut Scheduler, ticket: Ticket) {
         if self.jobs.remove(&ticket).is_some() {
             scheduler.abandon_all(|owner| owner == Owner::Request(ticket));
-            self.outputs.push_back(Output::Reply(
-                ticket,
-                Err(Error::new(Code::SessionClosed, "the run was stopped first")),
-            ));
+            let error = Error::new(Code::SessionClosed, "the run was stopped first");
+            self.outputs.push_back(Output::Reply(ticket, Err(error)));
         }
     }
 
@@ -172,6 +105,7 @@ impl Kernel {
         })?
     }
 
+    /// Applies all of the updates or none, for the session and its subagents.
     pub(crate) fn update_permissions(
         &mut self,
         scheduler: &mut Scheduler,
@@ -183,27 +117,57 @@ impl Kernel {
         })?
     }
 
-    fn tree(&self, session: &str) -> Result<&SessionTree, Error> {
-        self.tree_of
-            .get(session)
-            .and_then(|ticket| self.trees.get(ticket))
-            .ok_or_else(|| not_open(session))
+    /// Takes news of something that a request, a tree or a session started.
+    pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, owner: Owner, id: Id, wake: Wake) {
+        match owner {
+            Owner::Request(ticket) => {
+                if let Some(mut job) = self.jobs.remove(&ticket) {
+                    job.record(id, wake);
+                    self.advance_job(scheduler, ticket, job);
+                }
+            }
+            Owner::Tree(ticket) | Owner::Session { tree: ticket, .. } => {
+                self.work_on(scheduler, ticket, |tree, kernel| {
+                    tree.wake(kernel, owner, id, wake);
+                });
+            }
+            Owner::Nobody | Owner::Console | Owner::Surface => {}
+        }
+    }
+
+    /// Hands an internal operation to the tree that is to perform it.
+    pub(crate) fn dispatch(
+        &mut self,
+        scheduler: &mut Scheduler,
+        ticket: Ticket,
+        dispatch: Dispatch,
+    ) {
+        let op = dispatch.id;
+        let handled = self.work_on(scheduler, ticket, |tree, kernel| {
+            tree.dispatch(kernel, dispatch);
+        });
+        if handled.is_none() {
+            scheduler.finish(op, Err(Failure::cancelled()));
+        }
+    }
+
+    pub(crate) fn environment(&self) -> &Environment {
+        &self.environment
     }
 
     /// A session's state. It may be ahead of the frames that have come out.
     pub(crate) fn state(&self, session: &str) -> Result<&SessionState, Error> {
-        self.tree(session)?
-            .state(session)
-            .ok_or_else(|| not_open(session))
+        let state = self.tree(session)?.state_of(session);
+        state.ok_or_else(|| not_open(session))
     }
 
+    /// How full the model's window is.
     pub(crate) fn context(&self, session: &str) -> Result<Context, Error> {
-        self.tree(session)?
-            .context()
-            .ok_or_else(|| not_open(session))
+        let context = self.tree(session)?.context();
+        context.ok_or_else(|| not_open(session))
     }
 
-    pub(crate) fn profile(&self, session: &str) -> Result<&crate::settings::Profile, Error> {
+    pub(crate) fn profile(&self, session: &str) -> Result<&Profile, Error> {
         Ok(&self.tree(session)?.state.profile)
     }
 
@@ -221,43 +185,71 @@ impl Kernel {
         !self.trees.is_empty()
     }
 
-    pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, owner: Owner, id: Id, wake: Wake) {
-        match owner {
-            Owner::Request(ticket) => {
-                match self.jobs.get_mut(&ticket) {
-                    Some(Job::Opening(job)) => job.record(id, wake),
-                    Some(Job::Listing(job)) => job.lookup.record(id, wake),
-                    Some(Job::Removal(job)) => job.lookup.record(id, wake),
-                    None => {}
-                }
-                self.advance_job(scheduler, ticket);
-            }
-            Owner::Tree(ticket) | Owner::Session { tree: ticket, .. } => {
-                self.work_on(scheduler, ticket, |tree, kernel| {
-                    tree.wake(kernel, owner, id, wake)
-                });
-            }
-            Owner::Nobody | Owner::Console | Owner::Surface => {}
-        }
-    }
-
-    pub(crate) fn dispatch(
+    /// Passes a request to the tree that it is about, or to the store.
+    fn accept(
         &mut self,
         scheduler: &mut Scheduler,
         ticket: Ticket,
-        dispatch: Dispatch,
-    ) {
-        let internal_op = dispatch.id;
-        if self
-            .work_on(scheduler, ticket, |tree, kernel| {
-                tree.dispatch(kernel, dispatch)
-            })
-            .is_none()
-        {
-            scheduler.finish(internal_op, Err(crate::io::Failure::cancelled()));
-        }
+        request: Request,
+    ) -> Result<(), Error> {
+        let job = match request {
+            Request::Open(open) => Job::Opening(Box::new(Opening::new(*open))),
+            Request::List(filter) => Job::Listing(Listing::new(filter)),
+            Request::Prune { older_than_ms } => Job::Removal(Removal::older_than(older_than_ms)),
+            Request::Delete { session } if !self.tree_of.contains_key(&session) => {
+                Job::Removal(Removal::of_stored(session))
+            }
+            Request::Delete { session } => {
+                return self.with_root(scheduler, &session, |tree, kernel| {
+                    let interrupt = InterruptReason::Shutdown;
+                    tree.close(kernel, ticket, CloseReason::Deleted, interrupt);
+                });
+            }
+            Request::Close {
+                session,
+                reason,
+                interrupt,
+            } => {
+                return self.with_root(scheduler, &session, |tree, kernel| {
+                    tree.close(kernel, ticket, reason, interrupt);
+                });
+            }
+            Request::Events { session, since } => {
+                return self.with_tree(scheduler, &session, |tree, _| {
+                    tree.replay(&session, ticket, since);
+                });
+            }
+            Request::History {
+                session,
+                before,
+                limit,
+            } => {
+                return self.with_tree(scheduler, &session, |tree, _| {
+                    tree.send_page(&session, ticket, before.as_deref(), limit);
+                });
+            }
+            Request::Reconfigure { session, options } => {
+                return self.with_root(scheduler, &session, |tree, _| {
+                    tree.reconfigure(ticket, options);
+                });
+            }
+            Request::Servers { session, switch } => {
+                return self.with_root(scheduler, &session, |tree, kernel| {
+                    tree.report_servers(kernel, ticket, switch)
+                })?;
+            }
+        };
+        self.advance_job(scheduler, ticket, job);
+        Ok(())
     }
 
+    fn tree(&self, session: &str) -> Result<&SessionTree, Error> {
+        let ticket = self.tree_of.get(session);
+        let tree = ticket.and_then(|ticket| self.trees.get(ticket));
+        tree.ok_or_else(|| not_open(session))
+    }
+
+    /// For what concerns the whole tree, and so cannot be asked of a subagent.
     fn with_root<T>(
         &mut self,
         scheduler: &mut Scheduler,
@@ -265,9 +257,8 @@ impl Kernel {
         work: impl FnOnce(&mut SessionTree, &mut KernelCx) -> T,
     ) -> Result<T, Error> {
         if self.tree(session)?.id != session {
-            return Err(Error::invalid(
-                "that session is a running subagent: it ends with its parent's call",
-            ));
+            let why = "that session is a running subagent: it ends with its parent's call";
+            return Err(Error::invalid(why));
         }
         self.with_tree(scheduler, session, work)
     }
@@ -278,13 +269,12 @@ impl Kernel {
         session: &str,
         work: impl FnOnce(&mut SessionTree, &mut KernelCx) -> T,
     ) -> Result<T, Error> {
-        let ticket = self.tree_of.get(session).copied();
-        ticket
-            .and_then(|ticket| self.work_on(scheduler, ticket, work))
-            .ok_or_else(|| not_open(session))
+        let ticket = *self.tree_of.get(session).ok_or_else(|| not_open(session))?;
+        let result = self.work_on(scheduler, ticket, work);
+        result.ok_or_else(|| not_open(session))
     }
 
-    /// Does something to a family, then lets it go as far as it can.
+    /// Does something to a tree, then lets it go as far as it can. Gives `None` if it has closed.
     fn work_on<T>(
         &mut self,
         scheduler: &mut Scheduler,
@@ -292,60 +282,62 @@ impl Kernel {
         work: impl FnOnce(&mut SessionTree, &mut KernelCx) -> T,
     ) -> Option<T> {
         let tree = self.trees.get_mut(&ticket)?;
-        let (result, is_over) = scheduler.acting_as(Owner::Tree(ticket), |scheduler| {
+        let result = scheduler.acting_as(Owner::Tree(ticket), |scheduler| {
             let kernel = &mut KernelCx {
                 scheduler,
                 environment: &self.environment,
                 tree_of: &mut self.tree_of,
                 outputs: &mut self.outputs,
             };
-            (work(tree, kernel), tree.settle(kernel))
+            let result = work(tree, kernel);
+            tree.advance(kernel);
+            result
         });
-        if let Some(tree) = is_over.then(|| self.trees.remove(&ticket)).flatten() {
-            for (ticket, reason) in tree.closers {
-                if reason == CloseReason::Deleted {
-                    self.jobs
-                        .insert(ticket, Job::Removal(Removal::of(tree.id.clone(), true)));
-                    self.advance_job(scheduler, ticket);
-                } else {
-                    self.outputs
-                        .push_back(Output::Reply(ticket, Ok(Reply::Done)));
-                }
-            }
+        if tree.is_over()
+            && let Some(tree) = self.trees.remove(&ticket)
+        {
+            self.answer_closers(scheduler, tree);
         }
         Some(result)
     }
 
-    fn advance_job(&mut self, scheduler: &mut Scheduler, ticket: Ticket) {
-        let Some(mut job) = self.jobs.remove(&ticket) else {
-            return;
-        };
-        let reply = scheduler.acting_as(Owner::Request(ticket), |scheduler| match &mut job {
-            Job::Listing(listing) => Some(
-                listing
-                    .advance(scheduler, &self.environment)?
-                    .map(|stored| Some(self.with_open_sessions(listing, stored))),
-            ),
-            Job::Removal(removal) => Some(
-                removal
-                    .advance(scheduler, &self.environment)?
-                    .map(|removed| Some(Reply::Removed(removed))),
-            ),
-            Job::Opening(opening) => {
-                let opened = opening.advance(scheduler, &self.environment, &self.tree_of)?;
-                Some(
-                    opened
-                        .and_then(|opened| self.admit(scheduler, ticket, opened))
-                        .map(|()| None),
-                )
+    /// A journal can be deleted only now that its session has let go of it.
+    fn answer_closers(&mut self, scheduler: &mut Scheduler, tree: SessionTree) {
+        for (ticket, reason) in tree.closers {
+            if reason == CloseReason::Deleted {
+                let job = Job::Removal(Removal::of_closed(tree.id.clone()));
+                self.advance_job(scheduler, ticket, job);
+            } else {
+                let reply = Output::Reply(ticket, Ok(Reply::Done));
+                self.outputs.push_back(reply);
             }
-        });
-        match reply {
-            None => drop(self.jobs.insert(ticket, job)),
-            Some(reply) => self
-                .outputs
-                .extend(reply.transpose().map(|reply| Output::Reply(ticket, reply))),
         }
+    }
+
+    /// Answers the job's request if it has finished, and otherwise keeps it for its next news.
+    fn advance_job(&mut self, scheduler: &mut Scheduler, ticket: Ticket, mut job: Job) {
+        let finished = scheduler.acting_as(Owner::Request(ticket), |scheduler| {
+            job.advance(&mut KernelCx {
+                scheduler,
+                environment: &self.environment,
+                tree_of: &mut self.tree_of,
+                outputs: &mut self.outputs,
+            })
+        });
+        let reply = match finished {
+            None => {
+                self.jobs.insert(ticket, job);
+                return;
+            }
+            Some(Ok(Finished::Opened(opened))) => match self.admit(scheduler, ticket, opened) {
+                Ok(()) => return,
+                Err(error) => Err(error),
+            },
+            Some(Ok(Finished::Listed(stored, filter))) => Ok(self.list(stored, &filter)),
+            Some(Ok(Finished::Removed(ids))) => Ok(Reply::Removed(ids)),
+            Some(Err(error)) => Err(error),
+        };
+        self.outputs.push_back(Output::Reply(ticket, reply));
     }
 
     /// The reply comes through the session's own outbox, so that it keeps its place among the
@@ -358,7 +350,7 @@ impl Kernel {
     ) -> Result<(), Error> {
         match opened {
             Opened::Already(session) => self.with_tree(scheduler, &session, |tree, _| {
-                tree.send_snapshot(&session, ticket)
+                tree.send_snapshot(&session, ticket);
             }),
             Opened::Now(opened) => {
                 let tree = SessionTree::new(scheduler, ticket, *opened);
@@ -371,21 +363,27 @@ impl Kernel {
     }
 
     /// An open session knows better than its journal whether it is busy, and may have no journal.
-    fn with_open_sessions(&self, listing: &Listing, mut listed: Vec<Listed>) -> Reply {
+    fn list(&self, mut listed: Vec<Listed>, filter: &Filter) -> Reply {
         listed.retain(|stored| !self.tree_of.contains_key(&stored.summary.id));
-        let open = self
-            .tree_of
-            .keys()
-            .filter_map(|session| self.state(session).ok())
-            .filter(|state| listing.filter.takes(&state.summary));
-        listed.extend(open.map(|state| Listed {
-            summary: state.summary.clone(),
-            first_prompt: None,
-        }));
-        listed.sort_by_key(|listed| {
-            core::cmp::Reverse((listed.summary.updated_at, listed.summary.created_at))
+        for session in self.tree_of.keys() {
+            if let Ok(state) = self.state(session)
+                && filter.takes(&state.summary)
+            {
+                listed.push(Listed {
+                    summary: state.summary.clone(),
+                    first_prompt: None,
+                });
+            }
+        }
+        listed.sort_by_key(|Listed { summary, .. }| {
+            core::cmp::Reverse((summary.updated_at, summary.created_at))
         });
-        listed.truncate(listing.filter.limit.unwrap_or(usize::MAX));
+        listed.truncate(filter.limit.unwrap_or(usize::MAX));
         Reply::Listed(listed)
     }
+}
+
+fn not_open(session: &str) -> Error {
+    let message = format!("the session {} is not open", head(session, 200));
+    Error::new(Code::SessionNotFound, message)
 }

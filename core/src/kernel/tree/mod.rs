@@ -167,7 +167,7 @@ impl SessionTree {
             .map(|(number, _)| *number)
     }
 
-    pub(crate) fn state(&self, session: &str) -> Option<&SessionState> {
+    pub(crate) fn state_of(&self, session: &str) -> Option<&SessionState> {
         Some(&self.sessions.get(&self.number_of(session)?)?.log.state)
     }
 
@@ -258,7 +258,7 @@ impl SessionTree {
         self.reconfigurations.push_back((ticket, options));
     }
 
-    pub(crate) fn ask_after_servers(
+    pub(crate) fn report_servers(
         &mut self,
         kernel: &mut KernelCx,
         ticket: Ticket,
@@ -409,7 +409,7 @@ impl SessionTree {
     }
 
     /// Lets every member go as far as it can, and says whether the family is over.
-    pub(crate) fn settle(&mut self, kernel: &mut KernelCx) -> bool {
+    pub(crate) fn advance(&mut self, kernel: &mut KernelCx) {
         if let Some(message) = self
             .sessions
             .values()
@@ -455,6 +455,9 @@ impl SessionTree {
                 )
             }));
         }
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
         self.sessions.is_empty()
     }
 

@@ -1,0 +1,123 @@
+//! Locks a journal, and folds it into a session's state.
+
+use crate::frame::{Code, Error, Event, Frame, SessionState};
+use crate::io::{Failure, FailureKind, Op, Returned};
+use crate::journal::{self, Store, Tail};
+use crate::kernel::index::Index;
+use crate::kernel::log::storage_error;
+use crate::lookup::{Results, Suspend};
+use crate::prelude::*;
+use crate::util::text::push_json_line;
+
+/// What a journal says, and what must be done to it before a frame is appended. The default is a
+/// journal that does not exist.
+#[derive(Default)]
+pub(crate) struct LoadedJournal {
+    pub state: SessionState,
+    pub index: Index,
+    /// The length to cut the file back to, if its end is torn.
+    pub good_length: Option<u64>,
+    /// What goes before any new frame: a header, a missing newline, or a whole copy.
+    pub unwritten: Vec<u8>,
+}
+
+impl LoadedJournal {
+    /// Whether it has no frame, so that the session is a new one.
+    pub(crate) fn is_empty(&self) -> bool {
+        self.state.seq == 0
+    }
+
+    fn fold(&mut self, frame: Frame) {
+        self.index.observe(&frame, self.state.turn.is_some());
+        self.state.absorb(frame);
+    }
+}
+
+/// Whether [`lock`] makes a journal that is not there.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum IfAbsent {
+    Create,
+    Skip,
+}
+
+/// Takes the right to append to a journal. Gives `false` if there is none to lock.
+pub(super) fn lock(results: &Results, path: &str, if_absent: IfAbsent) -> Result<bool, Suspend> {
+    let create = if_absent == IfAbsent::Create;
+    let op = Op::Lock {
+        path: path.into(),
+        create,
+    };
+    let Err(failure) = results.ask(op)? else {
+        return Ok(true);
+    };
+    match failure.kind {
+        FailureKind::NotFound if !create => Ok(false),
+        FailureKind::Locked => Err(locked(path).into()),
+        _ => Err(storage_error(path, failure).into()),
+    }
+}
+
+/// The error for a journal that another process holds.
+pub(super) fn locked(path: &str) -> Error {
+    let id = Store::id_at(path).unwrap_or(path);
+    let message = format!(
+        "another run is using the session {id}: wait for it, or take a copy with --fork-session"
+    );
+    Error::new(Code::SessionLocked, message)
+}
+
+/// Reads a locked journal, to go on with it.
+pub(super) fn read(results: &Results, path: &str) -> Result<LoadedJournal, Suspend> {
+    let mut loaded = LoadedJournal::default();
+    let bytes = contents(results, path)?;
+    match journal::read(path, bytes, |frame| loaded.fold(frame))? {
+        _ if bytes.is_empty() => {}
+        // A header with no frame is written again, with the session's first.
+        _ if loaded.is_empty() => loaded.good_length = Some(0),
+        Tail::Torn(length) => loaded.good_length = Some(length as u64),
+        Tail::Unterminated => loaded.unwritten.push(b'\n'),
+        Tail::Whole => {}
+    }
+    Ok(loaded)
+}
+
+/// Reads a journal as the start of another session, with the id `id`. That needs no lock, since a
+/// line that is still being written is only a torn end.
+pub(super) fn copy(results: &Results, path: &str, id: &str) -> Result<LoadedJournal, Suspend> {
+    let mut loaded = LoadedJournal {
+        unwritten: journal::header(),
+        ..LoadedJournal::default()
+    };
+    journal::read(path, contents(results, path)?, |mut frame| {
+        reassign(&mut frame, id);
+        push_json_line(&mut loaded.unwritten, &frame);
+        loaded.fold(frame);
+    })?;
+    Ok(loaded)
+}
+
+/// A key names one session only, and the copy of a subagent is nobody's child.
+fn reassign(frame: &mut Frame, id: &str) {
+    frame.session = id.into();
+    match &mut frame.event {
+        Event::SessionUpdated { summary } if summary.id != id => {
+            summary.id = id.into();
+            summary.key = None;
+            summary.parent = None;
+        }
+        Event::InteractionOpened { interaction } => interaction.session = id.into(),
+        _ => {}
+    }
+}
+
+/// A journal that is absent reads as an empty one.
+fn contents<'a>(results: &'a Results, path: &str) -> Result<&'a [u8], Suspend> {
+    match results.ask(journal::read_whole(path))? {
+        Ok(Returned::Chunk(chunk)) => Ok(&chunk.bytes),
+        Err(failure) if failure.is_absence() => Ok(&[]),
+        outcome => {
+            let message = format!("cannot read {path}: {}", Failure::of(outcome.clone()));
+            Err(Error::new(Code::Storage, message).into())
+        }
+    }
+}
