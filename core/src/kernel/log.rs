@@ -30,10 +30,12 @@ pub(crate) struct Log {
     outbox: VecDeque<(u64, Entry)>,
 }
 
+#[derive(Default)]
 pub(crate) enum Medium {
     File(String),
     /// For a client that may ask for the frames again.
     Memory(Vec<u8>),
+    #[default]
     Nothing,
 }
 

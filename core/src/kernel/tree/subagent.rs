@@ -1,126 +1,97 @@
-//! Starts a subagent, and hands its answer back.
+//! Subagents: sessions of one turn, each started by an `Agent` call and answering it.
 
 use super::SessionTree;
-use crate::frame::{Event, FinalAnswer, Origin, Parent, Part, SessionState, Summary, TurnStatus};
-use crate::io::{Failure, FailureKind, Op, Returned};
-use crate::journal;
-use crate::journal::child_id;
-use crate::kernel::context::{KernelCx, Role};
+use crate::frame::{
+    CloseReason, Event, FinalAnswer, InterruptReason, Origin, Parent, Part, SessionState, Summary,
+    TurnStatus,
+};
+use crate::io::{Failure, FailureKind, Id, Op, Returned};
+use crate::journal::{self, child_id};
+use crate::kernel::context::{Caller, KernelCx, Role};
 use crate::kernel::index::Index;
 use crate::kernel::log::{Log, Medium};
 use crate::kernel::message::{Action, Intent, Output};
 use crate::kernel::session::Session;
 use crate::prelude::*;
 
+/// What an `Agent` call asks for.
+pub(super) struct Task {
+    /// The call's item in the parent's transcript.
+    pub item: String,
+    pub title: String,
+    pub prompt: String,
+    /// The named agent to run as, if not the general one.
+    pub agent: Option<String>,
+}
+
 impl SessionTree {
-    pub(super) fn start_subagent(
-        &mut self,
-        kernel: &mut KernelCx,
-        role: Role,
-        item: String,
-        title: String,
-        prompt: String,
-    ) {
-        let Some(parent) = role
-            .caller
-            .and_then(|caller| self.sessions.get(&caller.session))
-        else {
+    pub(super) fn start_subagent(&mut self, kernel: &mut KernelCx, caller: Caller, task: Task) {
+        let Some(parent) = self.sessions.get(&caller.session) else {
+            let cancelled = Err(Failure::cancelled());
+            return kernel.scheduler.finish(caller.op, cancelled);
+        };
+        let Some(log) = new_log(kernel, &parent.log, task.item, task.title) else {
             return;
         };
-        let Some(at) = parent.log.state.position(&item) else {
-            return;
+        let agents = &self.state.profile.agents;
+        let parents_tools = parent.log.state.config.kernel.tools.clone();
+        let role = Role {
+            depth: parent.role.depth + 1,
+            agent: task.agent.and_then(|name| agents.get(&name).cloned()),
+            parents_tools: parents_tools.unwrap_or_default(),
+            caller: Some(caller),
         };
-        let (id, now) = (
-            child_id(parent.log.id(), &parent.log.state.items[at]),
-            kernel.scheduler.now,
-        );
-        let store = parent
-            .log
-            .path()
-            .and(journal::store(kernel.environment).ok());
-        let medium = store.map_or(Medium::Nothing, |store| Medium::File(store.journal(&id)));
-        let parent_link = Some(Parent {
-            session: parent.log.id().into(),
-            item: Some(item),
-        });
-        let Summary {
-            cwd,
-            provider,
-            model,
-            ..
-        } = parent.log.state.summary.clone();
-        let summary = Summary {
-            id,
-            title: Some(title),
-            cwd,
-            parent: parent_link,
-            provider,
-            model,
-            created_at: now,
-            updated_at: now,
-            ..Summary::default()
-        };
-        kernel.tree_of.insert(summary.id.clone(), self.number);
-        let log = Log::new(
-            SessionState {
-                summary: summary.clone(),
-                ..SessionState::default()
-            },
-            medium,
-            journal::header(),
-            now,
-        );
-        self.last_session += 1;
-        self.sessions
-            .insert(self.last_session, Session::new(log, Index::default(), role));
-        self.with(kernel, self.last_session, |child, tree, kernel| {
-            child
-                .log
-                .prepare(kernel.scheduler, |path| Op::Lock { path, create: true });
-            child.log.emit(Event::SessionUpdated {
-                summary: Box::new(summary.clone()),
-            });
-            child.log.send_first(Output::Created(Box::new(summary)));
-            let action = Action::Submit {
-                parts: vec![Part::text(prompt)],
+        let intent = Intent {
+            id: "task".into(),
+            action: Action::Submit {
+                parts: vec![Part::text(task.prompt)],
                 origin: Origin {
                     surface: "agent".into(),
                 },
-            };
-            child.handle_intent(
-                tree,
-                kernel,
-                Intent {
-                    id: "task".into(),
-                    action,
-                },
-            );
+            },
+        };
+        kernel.tree_of.insert(log.id().into(), self.ticket);
+        self.last_session += 1;
+        let child = Session::new(log, Index::default(), role);
+        self.sessions.insert(self.last_session, child);
+        self.with_session(kernel, self.last_session, |child, tree, kernel| {
+            let log = &mut child.log;
+            let summary = Box::new(log.state.summary.clone());
+            log.prepare(kernel.scheduler, |path| Op::Lock { path, create: true });
+            log.emit(Event::SessionUpdated {
+                summary: summary.clone(),
+            });
+            log.send_first(Output::Created(summary));
+            child.handle_intent(tree, kernel, intent);
         });
     }
 
-    /// Drops a closed session. A subagent's answer goes to its call, and its tokens to its parent's
-    /// turn.
-    pub(super) fn release(&mut self, kernel: &mut KernelCx, number: u64) {
-        let Some(Session {
-            log: Log { state, .. },
-            role,
-            ..
-        }) = self.sessions.remove(&number)
-        else {
-            return;
-        };
-        kernel.tree_of.remove(&state.summary.id);
-        let Some(caller) = role.caller else {
-            return;
-        };
-        self.sessions
-            .get_mut(&caller.session)
-            .into_iter()
-            .for_each(|parent| parent.add_usage(state.summary.usage));
-        let outcome = match state.last_turn.map(|turn| turn.status) {
-            Some(TurnStatus::Completed) => Ok(Returned::Text(
-                FinalAnswer::of_turn(&state.items).into_text(),
-            )),
+    /// Interrupts the subagent that the operation `op` started, if it started one.
+    pub(super) fn stop_subagent(&mut self, kernel: &mut KernelCx, op: Id) {
+        let is_it = |session: &Session| session.role.caller.is_some_and(|caller| caller.op == op);
+        if let Some(number) = self.find(is_it) {
+            self.with_session(kernel, number, |child, tree, kernel| {
+                let interrupt = InterruptReason::UserCancel;
+                child.close(tree, kernel, CloseReason::Client, interrupt);
+            });
+        }
+    }
+
+    /// A closed subagent's answer goes to its call, and its tokens to its parent's turn.
+    pub(super) fn report_to_caller(
+        &mut self,
+        kernel: &mut KernelCx,
+        caller: Caller,
+        child: SessionState,
+    ) {
+        if let Some(parent) = self.sessions.get_mut(&caller.session) {
+            parent.add_usage(child.summary.usage);
+        }
+        let outcome = match child.last_turn.map(|turn| turn.status) {
+            Some(TurnStatus::Completed) => {
+                let answer = FinalAnswer::of_turn(&child.items);
+                Ok(Returned::Text(answer.into_text()))
+            }
             Some(TurnStatus::Failed { error }) => {
                 Err(Failure::new(FailureKind::Other, error.message))
             }
@@ -128,4 +99,35 @@ impl SessionTree {
         };
         kernel.scheduler.finish(caller.op, outcome);
     }
+}
+
+/// The empty log of a subagent. It has a journal if its parent has one.
+fn new_log(kernel: &KernelCx, parent: &Log, item: String, title: String) -> Option<Log> {
+    let call = &parent.state.items[parent.state.position(&item)?];
+    let id = child_id(parent.id(), call);
+    let medium = match journal::store(kernel.environment) {
+        Ok(store) if parent.path().is_some() => Medium::File(store.journal(&id)),
+        _ => Medium::Nothing,
+    };
+    let now = kernel.scheduler.now;
+    let inherited = &parent.state.summary;
+    let summary = Summary {
+        id,
+        title: Some(title),
+        cwd: inherited.cwd.clone(),
+        parent: Some(Parent {
+            session: parent.id().into(),
+            item: Some(item),
+        }),
+        provider: inherited.provider.clone(),
+        model: inherited.model.clone(),
+        created_at: now,
+        updated_at: now,
+        ..Summary::default()
+    };
+    let state = SessionState {
+        summary,
+        ..SessionState::default()
+    };
+    Some(Log::new(state, medium, journal::header(), now))
 }

@@ -1,0 +1,172 @@
+//! Answers what a surface asks about an open session.
+//!
+//! Every reply goes through that session's log, so it keeps its place among the frames and shows
+//! nothing that is not journaled yet.
+
+use super::{ROOT, SessionTree, closed};
+use crate::config::Options;
+use crate::frame::{Code, Error, Level, SessionState};
+use crate::kernel::context::{KernelCx, TreeState};
+use crate::kernel::log::Log;
+use crate::kernel::message::{Output, Reply, Ticket};
+use crate::lookup::Lookup;
+use crate::prelude::*;
+use crate::settings::Profile;
+
+/// The requests that cannot be answered at once.
+pub(super) struct Pending {
+    /// The files that the profile was built from. They are not read again for a reconfiguration,
+    /// so a session cannot edit its own settings.
+    pub lookup: Lookup,
+    /// The provider and the model that the session had when it was reopened.
+    earlier: Option<(String, String)>,
+    /// Carried out one at a time, in order.
+    reconfigurations: VecDeque<(Ticket, Box<Options>)>,
+    /// Those that wait for the MCP servers to settle, each with the server that it needs.
+    server_reports: Vec<(Ticket, Option<String>)>,
+}
+
+impl SessionTree {
+    fn log_of(&mut self, session: &str) -> Option<&mut Log> {
+        let mut logs = self.sessions.values_mut().map(|open| &mut open.log);
+        logs.find(|log| log.id() == session)
+    }
+
+    pub(crate) fn send_snapshot(&mut self, session: &str, ticket: Ticket) {
+        if let Some(log) = self.log_of(session) {
+            let snapshot = Box::new(log.state.clone());
+            log.send(Output::Reply(ticket, Ok(Reply::Opened(snapshot))));
+        }
+    }
+
+    pub(crate) fn send_page(
+        &mut self,
+        session: &str,
+        ticket: Ticket,
+        before: Option<&str>,
+        limit: usize,
+    ) {
+        if let Some(log) = self.log_of(session) {
+            log.send(Output::Reply(ticket, page(&log.state, before, limit)));
+        }
+    }
+
+    pub(crate) fn replay(&mut self, session: &str, ticket: Ticket, since: u64) {
+        if let Some(log) = self.log_of(session) {
+            log.replay(ticket, since);
+        }
+    }
+
+    pub(crate) fn reconfigure(&mut self, ticket: Ticket, options: Box<Options>) {
+        self.pending.reconfigurations.push_back((ticket, options));
+    }
+
+    pub(crate) fn report_servers(
+        &mut self,
+        kernel: &mut KernelCx,
+        ticket: Ticket,
+        switch: Option<(String, bool)>,
+    ) -> Result<(), Error> {
+        let state = &mut self.state;
+        // Servers start at the first turn, and a host may ask before that.
+        if self.closers.is_empty() {
+            state.connect_servers(kernel.scheduler);
+        }
+        if let Some((name, enabled)) = &switch {
+            let env = &state.profile.child_env;
+            let switched = state.servers.switch(kernel.scheduler, env, name, *enabled);
+            switched.map_err(Error::invalid)?;
+        }
+        let needed = switch.map(|(name, _)| name);
+        self.pending.server_reports.push((ticket, needed));
+        Ok(())
+    }
+
+    /// Answers what can be answered by now. What the sessions share has no log of its own, so its
+    /// news goes into the root's.
+    pub(super) fn serve_requests(&mut self, kernel: &mut KernelCx) {
+        let Some(log) = self.sessions.get_mut(&ROOT).map(|root| &mut root.log) else {
+            return;
+        };
+        if log.state.closed {
+            return;
+        }
+        log.now = kernel.scheduler.now;
+        self.pending.reconfigure(kernel, &mut self.state, log);
+        for warning in self.state.servers.warnings.drain(..) {
+            log.notice(Level::Warn, "MCP_SERVER", warning);
+        }
+        self.pending.report_servers(&self.state, log);
+        if let Some(change) = self.state.permissions.take_change() {
+            log.configure(change);
+        }
+    }
+}
+
+impl Pending {
+    pub(super) fn new(lookup: Lookup, earlier: Option<(String, String)>) -> Pending {
+        Pending {
+            lookup,
+            earlier,
+            reconfigurations: VecDeque::new(),
+            server_reports: Vec::new(),
+        }
+    }
+
+    fn reconfigure(&mut self, kernel: &mut KernelCx, tree: &mut TreeState, log: &mut Log) {
+        while let Some(&(ticket, ref options)) = self.reconfigurations.front() {
+            let earlier = self.earlier.as_ref();
+            let build = |results: &_| Profile::build(results, kernel.environment, options, earlier);
+            let Some(built) = self.lookup.run(kernel.scheduler, build) else {
+                return;
+            };
+            self.reconfigurations.pop_front();
+            let result = built.and_then(|(profile, policy)| {
+                for notice @ (code, text) in &profile.notices {
+                    if !tree.profile.notices.contains(notice) {
+                        log.notice(Level::Warn, code, text);
+                    }
+                }
+                tree.reconfigure(profile, policy)
+            });
+            log.send(Output::Reply(ticket, result.map(|()| Reply::Done)));
+        }
+    }
+
+    fn report_servers(&mut self, tree: &TreeState, log: &mut Log) {
+        if self.server_reports.is_empty() || !tree.servers.are_settled() {
+            return;
+        }
+        for (ticket, needed) in self.server_reports.drain(..) {
+            let reply = match needed.and_then(|name| tree.servers.failure(Some(&name))) {
+                Some(why) => Err(Error::new(Code::ToolFailed, why)),
+                None => Ok(Reply::Servers(tree.servers.report())),
+            };
+            log.send(Output::Reply(ticket, reply));
+        }
+    }
+
+    /// Every request gets a reply, even from a tree that has closed.
+    pub(super) fn refuse_all(&mut self, outputs: &mut VecDeque<Output>) {
+        let reconfigurations = self.reconfigurations.drain(..).map(|(ticket, _)| ticket);
+        let reports = self.server_reports.drain(..).map(|(ticket, _)| ticket);
+        for ticket in reconfigurations.chain(reports) {
+            outputs.push_back(Output::Reply(ticket, Err(closed())));
+        }
+    }
+}
+
+fn page(state: &SessionState, before: Option<&str>, limit: usize) -> Result<Reply, Error> {
+    let end = match before {
+        None => state.items.len(),
+        Some(id) => state
+            .position(id)
+            .ok_or_else(|| Error::invalid("the session has no such item"))?,
+    };
+    let start = end.saturating_sub(limit);
+    Ok(Reply::Page {
+        items: state.items[start..end].to_vec(),
+        has_more: start > 0,
+        generation: state.compacted.as_ref().map_or(0, |last| last.generation),
+    })
+}
