@@ -1,56 +1,44 @@
-//! What a journal says about a session, and how a turn that died with its process is closed.
+//! What a session looks up often, kept beside its state so that a round never scans the transcript.
 
 use crate::frame::{Ack, Body, Event, Frame, Item, SessionState};
 use crate::prelude::*;
 
-/// Indexes over a session's frames, so that nothing is looked up by scanning them.
+/// A running session keeps it up as it goes, and a reopened one builds it from its journal.
 #[derive(Default)]
-pub(crate) struct Index {
+pub(super) struct Index {
+    /// The outcome of each intent, to give again if the intent is sent again.
     pub acks: BTreeMap<String, Ack>,
+    /// The ids that calls have had. An API refuses a conversation that has one twice.
     pub call_ids: BTreeSet<String>,
-    /// Each file's stamp when the model last saw it.
+    /// Each file's stamp when the model last saw it, by its path.
     pub stamps: BTreeMap<String, String>,
+    /// That of the last `queueChanged`.
     pub queue_revision: u64,
     /// Whether the journal ends between a prompt and the start of its turn.
     pub owes_a_turn: bool,
 }
 
 impl Index {
-    pub(crate) fn observe_call(&mut self, item: &Item) {
-        if let Body::ToolCall { call_id, .. } = &item.body {
-            self.call_ids.insert(call_id.clone());
-        }
-        if let (Some(path), Some(stamp)) = (
-            item.meta["file"]["path"].as_str(),
-            item.meta["file"]["stamp"].as_str(),
-        ) {
-            self.stamps.insert(path.into(), stamp.into());
-        }
-    }
-
-    /// An intent counts as carried out from its first effect, even if the process died before the
-    /// `intentAck`.
-    pub(crate) fn observe(&mut self, frame: &Frame, is_in_turn: bool) {
+    /// Takes a stored frame. An intent counts as carried out from its first effect, even if the
+    /// process died before the `intentAck`.
+    pub(super) fn observe(&mut self, frame: &Frame, is_in_turn: bool) {
         match &frame.event {
             Event::TurnStarted { .. } => self.owes_a_turn = false,
             Event::IntentAck { intent, outcome } => {
-                drop(self.acks.insert(intent.clone(), outcome.clone()))
+                self.acks.insert(intent.clone(), outcome.clone());
             }
             Event::QueueChanged { revision, entries } => {
                 self.queue_revision = *revision;
                 for entry in entries {
-                    self.acks
-                        .entry(entry.intent.clone())
-                        .or_insert(Ack::Queued {
-                            position: entry.position,
-                        });
+                    let position = entry.position;
+                    self.assume_ack(&entry.intent, Ack::Queued { position });
                 }
             }
             Event::ItemStarted { item } | Event::ItemCompleted { item } => {
-                if let (Some(intent), Some(turn)) = (&item.intent, &item.turn) {
-                    self.acks
-                        .entry(intent.clone())
-                        .or_insert(Ack::TurnStarted { turn: turn.clone() });
+                if let Some(intent) = &item.intent
+                    && let Some(turn) = item.turn.clone()
+                {
+                    self.assume_ack(intent, Ack::TurnStarted { turn });
                     self.owes_a_turn = !is_in_turn;
                 }
                 self.observe_call(item);
@@ -58,22 +46,33 @@ impl Index {
             _ => {}
         }
     }
+
+    /// Notes a call's id, and the file that it read or wrote.
+    pub(super) fn observe_call(&mut self, item: &Item) {
+        if let Body::ToolCall { call_id, .. } = &item.body {
+            self.call_ids.insert(call_id.clone());
+        }
+        let file = &item.meta["file"];
+        if let Some(path) = file["path"].as_str()
+            && let Some(stamp) = file["stamp"].as_str()
+        {
+            self.stamps.insert(path.into(), stamp.into());
+        }
+    }
+
+    fn assume_ack(&mut self, intent: &str, outcome: Ack) {
+        self.acks.entry(intent.into()).or_insert(outcome);
+    }
 }
 
-/// The items of the latest turn that have not been completed.
-pub(crate) fn open_items(state: &SessionState) -> Vec<Item> {
+/// The items that have not been completed. Only the latest round can have any.
+pub(super) fn open_items(state: &SessionState) -> Vec<Item> {
     let Some(last) = state.items.last() else {
         return Vec::new();
     };
-    let round = state
-        .items
-        .iter()
-        .rev()
-        .take_while(|item| item.turn == last.turn && item.round == last.round);
-    let mut open: Vec<Item> = round
-        .filter(|item| item.status.is_open())
-        .cloned()
-        .collect();
-    open.reverse();
-    open
+    let is_earlier = |item: &Item| item.turn != last.turn || item.round != last.round;
+    let start = state.items.iter().rposition(is_earlier);
+    let round = &state.items[start.map_or(0, |at| at + 1)..];
+    let open = round.iter().filter(|item| item.status.is_open());
+    open.cloned().collect()
 }
