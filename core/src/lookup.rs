@@ -1,19 +1,41 @@
 //! Lets a job of a few dependent operations be written as one straight function.
 //!
-//! The function asks for outcomes with `?`. When one is not known yet it halts, the operation is
-//! performed, and the function is run again from its start. So it must be cheap, and must change
-//! nothing by itself.
+//! The core cannot wait, and a state machine for "read this file, then that one" would bury three
+//! lines of logic. So the function asks for outcomes with `?`. When one is not known yet it is
+//! suspended, the operation is performed, and the function is run again from its start. It must
+//! therefore be cheap, and must change nothing by itself.
+//!
+//! ```text
+//! fn first_line(results: &Results, path: &str) -> Result<String, Suspend> {
+//!     let text = results.text(path, 4096)?; // Suspends once, and then goes on.
+//!     ...
+//! }
+//! ```
 
 use crate::frame::Error;
 use crate::io::{Failure, FailureKind, FileKind, Id, Op, Outcome, Resolved, Returned};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
+use crate::util::path;
 
+/// Runs one such function to its end, over as many inputs as that takes.
+#[derive(Default)]
+pub(crate) struct Lookup {
+    results: Results,
+    /// The operation that is under way.
+    asked: Option<(Id, Op)>,
+}
+
+/// The operations that have been performed, with their outcomes. Each is performed once, so every
+/// run of the function sees the same world.
 #[derive(Default)]
 pub(crate) struct Results(Vec<(Op, Outcome)>);
 
+/// Why the function has no result.
 pub(crate) enum Suspend {
+    /// It needs the outcome of this operation first.
     Need(Box<Op>),
+    /// It has failed for good.
     Fail(Error),
 }
 
@@ -23,67 +45,8 @@ impl From<Error> for Suspend {
     }
 }
 
-impl Results {
-    pub(crate) fn ask(&self, op: Op) -> Result<&Outcome, Suspend> {
-        self.0
-            .iter()
-            .find(|(known, _)| *known == op)
-            .map(|(_, outcome)| outcome)
-            .ok_or(Suspend::Need(Box::new(op)))
-    }
-
-    pub(crate) fn resolve(&self, paths: Vec<String>) -> Result<Vec<Resolved>, Suspend> {
-        match self.ask(Op::Resolve(paths.clone()))? {
-            Ok(Returned::Resolved(resolved)) if resolved.len() == paths.len() => {
-                Ok(resolved.clone())
-            }
-            Err(Failure {
-                kind: FailureKind::Unsupported,
-                ..
-            }) => Ok(paths
-                .iter()
-                .map(|path| Resolved {
-                    path: crate::util::path::normalize(path),
-                    kind: FileKind::Missing,
-                })
-                .collect()),
-            outcome => Err(Error::invalid(format!(
-                "cannot resolve {}",
-                Failure::of(outcome.clone())
-            ))
-            .into()),
-        }
-    }
-
-    /// What is at the end of a path's symlinks.
-    pub(crate) fn kind(&self, path: &str) -> Result<FileKind, Suspend> {
-        let found = self.resolve(vec![path.into()])?.pop();
-        Ok(found.map_or(FileKind::Missing, |found| found.kind))
-    }
-
-    /// A text file, or why it cannot be read.
-    pub(crate) fn text(&self, path: &str, limit: u64) -> Result<Result<&str, Failure>, Suspend> {
-        Ok(
-            match self.ask(Op::ReadText {
-                path: path.into(),
-                limit,
-            })? {
-                Ok(Returned::Text(text)) => Ok(text),
-                outcome => Err(Failure::of(outcome.clone())),
-            },
-        )
-    }
-}
-
-/// The facts so far, and the operation that is finding out the next.
-#[derive(Default)]
-pub(crate) struct Lookup {
-    results: Results,
-    asked: Option<(Id, Op)>,
-}
-
 impl Lookup {
-    /// Gives the function's result, or `None` while it waits for a fact.
+    /// Gives the function's result, or `None` while it waits for an operation.
     pub(crate) fn run<T>(
         &mut self,
         scheduler: &mut Scheduler,
@@ -106,11 +69,55 @@ impl Lookup {
         self.asked.as_ref().map(|(id, _)| *id)
     }
 
+    /// Keeps the outcome of the operation that it waits for. Other news is dropped.
     pub(crate) fn record(&mut self, id: Id, wake: Wake) {
-        if let (Wake::Done(outcome), true) = (wake, self.waits_for() == Some(id)) {
-            self.results
-                .0
-                .extend(self.asked.take().map(|(_, op)| (op, outcome)));
+        if let Wake::Done(outcome) = wake
+            && let Some((_, op)) = self.asked.take_if(|(asked, _)| *asked == id)
+        {
+            self.results.0.push((op, outcome));
         }
+    }
+}
+
+impl Results {
+    /// The outcome of an operation, once it has been performed.
+    pub(crate) fn ask(&self, op: Op) -> Result<&Outcome, Suspend> {
+        match self.0.iter().find(|(known, _)| *known == op) {
+            Some((_, outcome)) => Ok(outcome),
+            None => Err(Suspend::Need(Box::new(op))),
+        }
+    }
+
+    /// Where each path leads. To a runtime that has no file system, every one is missing.
+    pub(crate) fn resolve(&self, paths: Vec<String>) -> Result<Vec<Resolved>, Suspend> {
+        let missing = |path: &String| Resolved {
+            path: path::normalize(path),
+            kind: FileKind::Missing,
+        };
+        match self.ask(Op::Resolve(paths.clone()))? {
+            Ok(Returned::Resolved(found)) if found.len() == paths.len() => Ok(found.clone()),
+            Err(failure) if failure.kind == FailureKind::Unsupported => {
+                Ok(paths.iter().map(missing).collect())
+            }
+            outcome => {
+                let failure = Failure::of(outcome.clone());
+                Err(Error::invalid(format!("cannot resolve {failure}")).into())
+            }
+        }
+    }
+
+    /// What is at the end of a path's symlinks.
+    pub(crate) fn kind(&self, path: &str) -> Result<FileKind, Suspend> {
+        let found = self.resolve(vec![path.into()])?.pop();
+        Ok(found.map_or(FileKind::Missing, |found| found.kind))
+    }
+
+    /// A text file of at most `limit` bytes, or why it cannot be read.
+    pub(crate) fn text(&self, path: &str, limit: u64) -> Result<Result<&str, Failure>, Suspend> {
+        let path = path.into();
+        Ok(match self.ask(Op::ReadText { path, limit })? {
+            Ok(Returned::Text(text)) => Ok(text),
+            outcome => Err(Failure::of(outcome.clone())),
+        })
     }
 }
