@@ -1,4 +1,8 @@
-//! The journal's format, and where journals are kept.
+//! The journal: a session as it is stored.
+//!
+//! It is a file of JSON lines. The first names the format and its version, and each other is a
+//! durable [`Frame`](crate::frame::Frame). It is only ever appended to, so a crash can spoil
+//! nothing but its last line. [`read()`] reads one, and [`Store`] says where they are.
 
 mod read;
 mod store;
@@ -11,6 +15,7 @@ use crate::prelude::*;
 use crate::util::text::push_json_line;
 
 const FORMAT: &str = "bingo-journal";
+/// New facts are new events and optional fields, so this stays as it is.
 const VERSION: u64 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -19,15 +24,14 @@ struct Header {
     version: u64,
 }
 
+/// The first line of a new journal.
 pub(crate) fn header() -> Vec<u8> {
+    let header = Header {
+        format: FORMAT.into(),
+        version: VERSION,
+    };
     let mut line = Vec::new();
-    push_json_line(
-        &mut line,
-        &Header {
-            format: FORMAT.into(),
-            version: VERSION,
-        },
-    );
+    push_json_line(&mut line, &header);
     line
 }
 

@@ -1,9 +1,16 @@
 //! Reads a journal, and tells a torn end from damage.
+//!
+//! A crash can cut the last line short, and that line is dropped: nobody was shown its frame.
+//! Anything else that is wrong is damage. It is reported with its line, and never repaired, since a
+//! guess could lose part of a session.
 
 use super::{FORMAT, Header, VERSION};
 use crate::frame::{Body, Code, Error, Event, Frame};
 use crate::prelude::*;
 use crate::util::text::BOM;
+
+/// Above this, the numbers that later frames need could overflow.
+const SEQ_LIMIT: u64 = u64::MAX / 2;
 
 /// What must be done to a journal's end before anything is appended.
 #[derive(Debug, PartialEq)]
@@ -15,113 +22,137 @@ pub(crate) enum Tail {
     Torn(usize),
 }
 
-/// Calls `each` with every frame, in order.
-pub(crate) fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tail, Error> {
-    let (mut start, mut number, mut last_seq) = (0, 0, 0);
-    let mut calls = Calls::default();
-    while start < bytes.len() {
-        let end =
-            memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |length| start + length + 1);
-        let line = &bytes[start..end];
-        number += 1;
-        let damaged = |why: &dyn core::fmt::Display| {
-            let advice =
-                "The file is left as it is: restore it, or remove that line and those after it";
-            Error::new(
-                Code::Storage,
-                format!("{path} is damaged at line {number}: {why}. {advice}"),
-            )
-        };
-        if number == 1 {
-            match serde_json::from_slice::<Header>(line.strip_prefix(BOM).unwrap_or(line)) {
-                Ok(Header {
-                    format,
-                    version: VERSION,
-                }) if format == FORMAT => {}
-                Ok(Header { format, version }) if format == FORMAT => {
-                    return Err(newer(path, version));
-                }
-                _ if !line.ends_with(b"\n") && is_torn(line) => return Ok(Tail::Torn(0)),
-                _ => return Err(damaged(&"this is not a journal's header")),
-            }
-        } else if !line.trim_ascii().is_empty() {
-            match serde_json::from_slice::<Frame>(line) {
-                Ok(frame) if frame.seq > last_seq && frame.seq < u64::MAX / 2 => {
-                    calls.check(&frame.event).map_err(|why| damaged(&why))?;
-                    last_seq = frame.seq;
-                    each(frame);
-                }
-                Ok(_) => return Err(damaged(&"its seq is out of order")),
-                Err(_) if end == bytes.len() && is_torn(line) => return Ok(Tail::Torn(start)),
-                Err(error) => return Err(damaged(&without_position(&error))),
-            }
-        }
-        start = end;
-    }
-    Ok(if bytes.last().is_none_or(|&last| last == b'\n') {
-        Tail::Whole
-    } else {
-        Tail::Unterminated
-    })
+/// Why a line cannot be used.
+enum Fault {
+    /// It is not JSON, as a write that was cut short leaves it.
+    Torn(String),
+    Damaged(String),
+    /// The header has this version.
+    Newer(u64),
 }
 
+/// Calls `each` with every frame, in order. `path` is only for the errors.
+pub(crate) fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tail, Error> {
+    let mut reader = Reader::default();
+    let mut start = 0;
+    for number in 1.. {
+        let rest = &bytes[start..];
+        let line = memchr::memchr(b'\n', rest).map_or(rest, |end| &rest[..=end]);
+        let result = match number {
+            _ if line.is_empty() => break,
+            1 => check_header(line),
+            _ if line.trim_ascii().is_empty() => Ok(()),
+            _ => reader.frame(line).map(&mut each),
+        };
+        match result {
+            Ok(()) => start += line.len(),
+            Err(Fault::Torn(_)) if line.len() == rest.len() => return Ok(Tail::Torn(start)),
+            Err(Fault::Torn(why) | Fault::Damaged(why)) => return Err(damaged(path, number, &why)),
+            Err(Fault::Newer(version)) => return Err(newer(path, version)),
+        }
+    }
+    match bytes.last() {
+        None | Some(b'\n') => Ok(Tail::Whole),
+        Some(_) => Ok(Tail::Unterminated),
+    }
+}
+
+fn check_header(line: &[u8]) -> Result<(), Fault> {
+    let why = "this is not a journal's header";
+    match serde_json::from_slice::<Header>(line.strip_prefix(BOM).unwrap_or(line)) {
+        Ok(header) if header.format == FORMAT && header.version == VERSION => Ok(()),
+        Ok(header) if header.format == FORMAT => Err(Fault::Newer(header.version)),
+        // A whole line of something else is somebody's file, and must not be written over.
+        _ if line.ends_with(b"\n") || is_json(line) => Err(Fault::Damaged(why.into())),
+        _ => Err(Fault::Torn(why.into())),
+    }
+}
+
+/// Checks each frame against those before it.
+#[derive(Default)]
+struct Reader {
+    last_seq: u64,
+    calls: Calls,
+}
+
+impl Reader {
+    fn frame(&mut self, line: &[u8]) -> Result<Frame, Fault> {
+        let frame: Frame = match serde_json::from_slice(line) {
+            Ok(frame) => frame,
+            Err(error) if is_json(line) => return Err(Fault::Damaged(without_position(&error))),
+            Err(error) => return Err(Fault::Torn(without_position(&error))),
+        };
+        if frame.seq <= self.last_seq || frame.seq >= SEQ_LIMIT {
+            return Err(Fault::Damaged("its seq is out of order".into()));
+        }
+        if let Err(why) = self.calls.check(&frame.event) {
+            return Err(Fault::Damaged(why.into()));
+        }
+        self.last_seq = frame.seq;
+        Ok(frame)
+    }
+}
+
+/// bingo writes no call that an API would refuse. One that got in would fail every later turn, far
+/// from its cause, so it is caught here.
 #[derive(Default)]
 struct Calls {
     /// The turn and round of the latest item. An item of an earlier one cannot change, so it would
     /// be added again.
     round: (Option<String>, u32),
+    /// How often that has changed.
     rounds: u64,
-    /// For each call id, the count of rounds and the item.
+    /// For each call id, the count of rounds and the item that had it.
     holders: BTreeMap<String, (u64, String)>,
 }
 
 impl Calls {
-    /// bingo writes no call that an API would refuse. One that got in would fail every later turn,
-    /// far from its cause.
     fn check(&mut self, event: &Event) -> Result<(), &'static str> {
         let Some(item) = event.item() else {
             return Ok(());
         };
-        if (&item.turn, item.round) != (&self.round.0, self.round.1) {
-            (self.round, self.rounds) = ((item.turn.clone(), item.round), self.rounds + 1);
+        if item.turn != self.round.0 || item.round != self.round.1 {
+            self.round = (item.turn.clone(), item.round);
+            self.rounds += 1;
         }
         let Body::ToolCall { call_id, input, .. } = &item.body else {
             return Ok(());
         };
         let holder = (self.rounds, item.id.clone());
-        if call_id.is_empty()
-            || self
-                .holders
-                .insert(call_id.clone(), holder.clone())
-                .is_some_and(|old| old != holder)
-        {
+        let earlier = self.holders.insert(call_id.clone(), holder.clone());
+        if call_id.is_empty() || earlier.is_some_and(|earlier| earlier != holder) {
             return Err("its call has no id of its own");
         }
-        if input.is_object() {
-            Ok(())
-        } else {
-            Err("its call's input is not an object")
+        if !input.is_object() {
+            return Err("its call's input is not an object");
         }
+        Ok(())
     }
 }
 
-/// A write that was cut short leaves something that is not JSON.
-fn is_torn(line: &[u8]) -> bool {
-    serde_json::from_slice::<serde::de::IgnoredAny>(line).is_err()
+fn is_json(line: &[u8]) -> bool {
+    serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok()
 }
 
 /// serde counts lines within the one line that it was given, which would mislead.
 fn without_position(error: &serde_json::Error) -> String {
     let message = error.to_string();
-    message
-        .rsplit_once(" at line ")
-        .map_or(message.as_str(), |(what, _)| what)
-        .into()
+    match message.rsplit_once(" at line ") {
+        Some((what, _)) => what.into(),
+        None => message,
+    }
+}
+
+fn damaged(path: &str, line: usize, why: &str) -> Error {
+    let advice = "The file is left as it is: restore it, or remove that line and those after it";
+    let message = format!("{path} is damaged at line {line}: {why}. {advice}");
+    Error::new(Code::Storage, message)
 }
 
 fn newer(path: &str, version: u64) -> Error {
     let message = format!(
-        "{path} has format version {version} at line 1, and this bingo reads version {VERSION}: use a newer bingo"
+        "{path} has format version {version} at line 1, and this bingo reads version {VERSION}: \
+        use a newer bingo"
     );
     Error::new(Code::Storage, message)
 }

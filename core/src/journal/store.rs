@@ -3,7 +3,8 @@
 use crate::config::Environment;
 use crate::frame::{Code, Error, Item};
 use crate::prelude::*;
-use crate::util::text::{fingerprint, sha256};
+use crate::util::path;
+use crate::util::text::{fingerprint, head, sha256};
 
 /// The id of the session that a name stands for. A key's id is computed from it, so no index can be
 /// missing or stale.
@@ -23,6 +24,7 @@ pub(crate) fn id_of(name: &str) -> String {
 pub(crate) struct Store(pub String);
 
 impl Store {
+    /// The directory of all journals.
     pub(crate) fn journals(&self) -> String {
         format!("{}/sessions", self.0)
     }
@@ -33,7 +35,7 @@ impl Store {
 
     /// The id of the journal at a path, if that is one.
     pub(crate) fn id_at(path: &str) -> Option<&str> {
-        crate::util::path::file_name(path)
+        path::file_name(path)
             .strip_suffix(".jsonl")
             .filter(|id| id_of(id) == *id)
     }
@@ -49,29 +51,26 @@ impl Store {
     }
 }
 
+/// The store of this user, if the environment says where that is.
 pub(crate) fn store(environment: &Environment) -> Result<Store, Error> {
-    let nowhere = || {
-        Error::new(
-            Code::Storage,
-            "there is nowhere to keep sessions: set HOME or BINGO_HOME, or pass --no-session-persistence",
-        )
-    };
-    environment.data_directory().map(Store).ok_or_else(nowhere)
+    let nowhere = "there is nowhere to keep sessions: set HOME or BINGO_HOME, or pass \
+        --no-session-persistence";
+    let directory = environment.data_directory();
+    directory
+        .map(Store)
+        .ok_or_else(|| Error::new(Code::Storage, nowhere))
 }
 
+/// The error for an id or a key that no journal has.
 pub(crate) fn not_found(name: &str) -> Error {
-    Error::new(
-        Code::SessionNotFound,
-        format!(
-            "there is no session {}; `bingo sessions` lists them",
-            crate::util::text::head(name, 200)
-        ),
-    )
+    let name = head(name, 200);
+    let message = format!("there is no session {name}; `bingo sessions` lists them");
+    Error::new(Code::SessionNotFound, message)
 }
 
-/// It follows from the call, so a parent's journal names its subagents' journals. The time is part
-/// of it because a keyed parent that was lost starts its item ids afresh, while its subagents'
-/// journals may have survived.
+/// The id of a subagent's session. It follows from the call, so a parent's journal names its
+/// subagents' journals. The time is part of it because a keyed parent that was lost starts its item
+/// ids afresh, while its subagents' journals may have survived.
 pub(crate) fn child_id(parent: &str, call: &Item) -> String {
     id_of(&format!("{parent}\0{}\0{}", call.id, call.started_at.0))
 }
