@@ -42,7 +42,8 @@
 //!             }
 //!             Effect::Start(id, Op::Http(_)) => {
 //!                 let head = Report::Head { status: 200, headers: Vec::new() };
-//!                 (id, vec![head, Report::Output(Stream::Out, reply.into()), Report::Done(Ok(Returned::Nothing))])
+//!                 let body = Report::Output(Stream::Out, reply.into());
+//!                 (id, vec![head, body, Report::Done(Ok(Returned::Nothing))])
 //!             }
 //!             Effect::Start(id, _) => (id, vec![Report::Done(Err(Failure::unsupported()))]),
 //!             Effect::More(_) | Effect::Cancel(_) | Effect::Kill(_) => continue,
@@ -53,6 +54,13 @@
 //! };
 //! assert_eq!((code, &stdout[..]), (0, &b"pong\n"[..]));
 //! ```
+//!
+//! # Reading the source
+//!
+//! Bytes come in through a `surface`, which turns them into intents for the `kernel`. The kernel
+//! runs sessions and tells of them in [frames](frame), which the surface turns into bytes again.
+//! Start with `machine.rs`, which joins the two, and then `kernel/turn/mod.rs`, where a turn's next
+//! state is chosen. The exit code is decided in `surface/exit.rs`.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -89,4 +97,5 @@ pub use machine::Machine;
 /// The JSON Schema of `bingo serve --stdio` and of frames.
 pub const RPC_SCHEMA: &str = include_str!("../schema/rpc.json");
 
+/// What bingo calls itself to hosts and servers, and on a tape.
 const VERSION: &str = env!("CARGO_PKG_VERSION");

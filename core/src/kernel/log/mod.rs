@@ -338,10 +338,10 @@ impl Log {
             match (entry, &self.medium) {
                 (Entry::Output(output), _) => outputs.push_back(output),
                 (Entry::Replay(replay), Medium::Memory(kept)) => {
-                    replay.answer(Ok(kept), until, outputs)
+                    replay.answer(Ok(kept), until, outputs);
                 }
                 (Entry::Replay(replay), Medium::Nothing) => {
-                    replay.answer(Err(Failure::unsupported()), until, outputs)
+                    replay.answer(Err(Failure::unsupported()), until, outputs);
                 }
                 // A replay holds up all that is behind it until the file has been read.
                 (entry @ Entry::Replay(_), Medium::File(path)) => {
