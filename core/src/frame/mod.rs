@@ -21,7 +21,7 @@ macro_rules! wire {
     ($($item:item)*) => {$(
         #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
         #[cfg_attr(test, derive(schemars::JsonSchema))]
-        #[cfg_attr(test, schemars(transform = super::schema::list_names))]
+        #[cfg_attr(test, schemars(transform = crate::frame::schema::list_names))]
         #[serde(rename_all = "camelCase")]
         #[non_exhaustive]
         $item
