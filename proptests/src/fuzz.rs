@@ -3,7 +3,7 @@
 
 use serde_json::json;
 
-use crate::model::improviser::{BROKEN, marks};
+use crate::model::random::{BROKEN, marks};
 use crate::model::{Api, Step, call, say};
 use crate::{Action, Dice, Disk, JOURNALS, Plan, Run, Surface, Verdict};
 
@@ -15,8 +15,9 @@ fn whole_and_cut(plan: Plan) -> Run {
     };
     let whole = plan.run();
     assert_eq!(
-        whole.sinks(),
-        plan.run_with(Dice::default(), Disk::default(), 1).sinks(),
+        whole.all_output(),
+        plan.run_with(Dice::default(), Disk::default(), 1)
+            .all_output(),
         "the output depends on the cuts"
     );
     whole

@@ -20,23 +20,23 @@ mod world;
 pub use client::{Action, Verdict};
 pub use dice::Dice;
 pub use disk::Disk;
-pub use plan::{Mishap, Plan, Surface};
+pub use plan::{Fault, Plan, Surface};
 pub use run::Run;
 pub use world::JOURNALS;
 
 /// Runs one random case from start to end, with a restart after it, and panics if an invariant
 /// breaks.
-pub fn check_case(rolls: &[u8], is_narrated: bool) {
+pub fn check_case(rolls: &[u8], prints_transcript: bool) {
     let mut dice = Dice::new(rolls);
     let plan = Plan {
-        is_narrated,
+        prints_transcript,
         ..Plan::random(&mut dice)
     };
     let first = plan.run_with(dice.clone(), Disk::default(), 0);
     if plan.keeps_order {
         let other = plan.run_with(dice.clone(), Disk::default(), 1 + rolls.len() as u64);
         assert!(
-            first.sinks() == other.sinks(),
+            first.all_output() == other.all_output(),
             "what was written depends on how the bytes were cut"
         );
     } else if plan.hashes_effects {

@@ -20,7 +20,7 @@ pub enum Surface {
 
 /// Something that goes wrong, after a number of steps.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Mishap {
+pub enum Fault {
     Signal,
     TwoSignals,
     Crash,
@@ -40,7 +40,7 @@ pub struct Plan {
     pub actions: Vec<Action>,
     /// How the client answers questions. Without one, the dice decide.
     pub verdict: Option<Verdict>,
-    pub mishap: Option<(Mishap, usize)>,
+    pub fault: Option<(Fault, usize)>,
     /// What a `raw-server` prints.
     pub server_output: Vec<u8>,
     /// Writes finish at once, so that the order between streams does not depend on how many writes
@@ -49,7 +49,7 @@ pub struct Plan {
     /// The journal on the disk was not written by bingo, so its own frames need not pair up.
     pub has_foreign_journal: bool,
     /// Prints what the run read and wrote.
-    pub is_narrated: bool,
+    pub prints_transcript: bool,
     pub hashes_effects: bool,
 }
 
@@ -74,11 +74,11 @@ impl Plan {
             steps,
             actions,
             verdict: None,
-            mishap: None,
+            fault: None,
             server_output,
             keeps_order: false,
             has_foreign_journal: false,
-            is_narrated: false,
+            prints_transcript: false,
             hashes_effects: false,
         }
     }
@@ -202,19 +202,19 @@ impl Plan {
             .into_iter()
             .chain((0..dice.below(7)).map(|_| dice.pick(&actions)))
             .collect();
-        let mishaps = [
-            Mishap::Signal,
-            Mishap::Crash,
-            Mishap::TwoSignals,
-            Mishap::Crash,
-            Mishap::PowerCut,
-            Mishap::JournalFails,
-            Mishap::StdoutFails,
+        let faults = [
+            Fault::Signal,
+            Fault::Crash,
+            Fault::TwoSignals,
+            Fault::Crash,
+            Fault::PowerCut,
+            Fault::JournalFails,
+            Fault::StdoutFails,
         ];
-        plan.mishap = dice
+        plan.fault = dice
             .one_in(2)
-            .then(|| (dice.pick(&mishaps), dice.below(160)))
-            .filter(|(mishap, _)| !plan.keeps_order || *mishap == Mishap::Signal);
+            .then(|| (dice.pick(&faults), dice.below(160)))
+            .filter(|(fault, _)| !plan.keeps_order || *fault == Fault::Signal);
         plan
     }
 }
@@ -269,7 +269,7 @@ fn options(dice: &mut Dice, surface: Surface) -> Options {
             .mcp_config
             .push(json!({"mcpServers": {"side": dice.pick(&servers)}}).to_string());
     }
-    for point in ["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"] {
+    for event in ["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"] {
         if dice.one_in(7) {
             let command = dice.pick(&[
                 "hook-pass",
@@ -286,7 +286,7 @@ fn options(dice: &mut Dice, surface: Surface) -> Options {
             };
             options
                 .settings
-                .push(json!({"hooks": {point: [{"hooks": [hook]}]}}).to_string());
+                .push(json!({"hooks": {event: [{"hooks": [hook]}]}}).to_string());
         }
     }
     options

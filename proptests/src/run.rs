@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::client::Client;
 use crate::model::Request;
 use crate::world::simulate;
-use crate::{Action, Dice, Disk, JOURNALS, Mishap, Plan, Surface, invariants};
+use crate::{Action, Dice, Disk, Fault, JOURNALS, Plan, Surface, invariants};
 
 /// All that can be seen of a run that has ended.
 #[derive(Default)]
@@ -27,7 +27,7 @@ pub struct Run {
     pub effects_hash: u64,
     pub(crate) client: Client,
     /// The mishap, if the run lasted long enough to meet it.
-    pub(crate) mishap: Option<Mishap>,
+    pub(crate) fault: Option<Fault>,
     /// Whether it exited without waiting for everything to close.
     pub(crate) was_forced: bool,
     pub(crate) dice: Dice,
@@ -41,7 +41,7 @@ pub struct Run {
 
 impl Run {
     /// Reads the journals and stdout, once the run has ended.
-    pub(crate) fn take_stock(&mut self) {
+    pub(crate) fn parse_output(&mut self) {
         for (path, bytes) in self
             .disk
             .files
@@ -80,11 +80,11 @@ impl Run {
 
     /// The JSON lines of stdout.
     pub fn lines(&self) -> &[Value] {
-        &self.client.heard
+        &self.client.received
     }
 
     /// All that was written, anywhere.
-    pub(crate) fn sinks(&self) -> String {
+    pub(crate) fn all_output(&self) -> String {
         let files = self
             .disk
             .files
@@ -117,7 +117,7 @@ impl Run {
             &Plan {
                 api,
                 actions,
-                mishap: None,
+                fault: None,
                 steps: Vec::new(),
                 ..earlier.clone()
             },

@@ -13,11 +13,11 @@ use serde_json::Value;
 use crate::children::Child;
 use crate::client::Client;
 use crate::dice::Cutter;
-use crate::invariants::{self, Witness};
+use crate::invariants::{self, Monitor};
 use crate::mcp::{self, Reaction};
-use crate::model::improviser::improvise;
+use crate::model::random::random_step;
 use crate::model::{Ending, Request, Response};
-use crate::{Dice, Disk, Mishap, Plan, Run, Surface};
+use crate::{Dice, Disk, Fault, Plan, Run, Surface};
 
 pub const JOURNALS: &str = "/home/.local/share/bingo/sessions";
 const STEP_LIMIT: usize = 200_000;
@@ -35,7 +35,7 @@ enum Pending {
 }
 
 #[derive(Clone, Copy)]
-enum Happening {
+enum Event {
     Progress(Id),
     ClientActs,
     StdinEnds(Id),
@@ -48,10 +48,10 @@ struct World<'a> {
     pending: BTreeMap<Id, Pending>,
     steps: VecDeque<crate::model::Step>,
     cutter: Cutter,
-    witness: Witness,
+    monitor: Monitor,
     screen: [Vec<u8>; 2],
     /// Counts down to the mishap.
-    fuse: usize,
+    steps_to_fault: usize,
     serial: usize,
     hasher: DefaultHasher,
     is_over: bool,
@@ -60,17 +60,17 @@ struct World<'a> {
 
 pub(crate) fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: usize) -> Run {
     let start = Time(1_800_000_000_000 + serial as u64 * 1_000_000);
-    let (pending, witness, screen, hasher) = Default::default();
+    let (pending, monitor, screen, hasher) = Default::default();
     let run = Run {
         disk,
         client: Client::new(plan, serial),
         dice,
         ..Run::default()
     };
-    let (machine, steps, fuse) = (
+    let (machine, steps, steps_to_fault) = (
         Machine::new(plan.config(serial as u64)),
         plan.steps.iter().cloned().collect(),
-        plan.mishap.map_or(usize::MAX, |(_, after)| after),
+        plan.fault.map_or(usize::MAX, |(_, after)| after),
     );
     let mut world = World {
         plan,
@@ -79,9 +79,9 @@ pub(crate) fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: u
         pending,
         steps,
         cutter: Cutter::new(cuts),
-        witness,
+        monitor,
         screen,
-        fuse,
+        steps_to_fault,
         serial,
         hasher,
         is_over: false,
@@ -107,12 +107,12 @@ pub(crate) fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: u
         run.stderr.replace_range(start..start + length, "");
     }
     (run.elapsed_ms, run.effects_hash) = (now.0 - start.0, hasher.finish());
-    run.take_stock();
-    if plan.is_narrated {
+    run.parse_output();
+    if plan.prints_transcript {
         println!(
             "{plan:?}\n--- stdin\n{}\n{}",
             String::from_utf8_lossy(&run.client.sent.concat()),
-            run.sinks()
+            run.all_output()
         );
     }
     ending.unwrap_or_else(|panic| resume_unwind(panic));
@@ -136,41 +136,41 @@ impl World<'_> {
         if let Some(id) = self.next_write().filter(|_| self.plan.keeps_order) {
             return self.progress(id);
         }
-        if self.burn() {
+        if self.count_down_to_fault() {
             return;
         }
-        let happenings = self.happenings();
+        let events = self.ready_events();
         match (
-            happenings.is_empty() || self.run.dice.one_in(200),
+            events.is_empty() || self.run.dice.one_in(200),
             self.machine.deadline(),
         ) {
             (true, Some(deadline)) => {
                 self.now = self.now.max(deadline);
-                self.give(Input::Tick);
+                self.deliver(Input::Tick);
             }
             _ => {
                 assert!(
-                    !happenings.is_empty(),
+                    !events.is_empty(),
                     "the machine waits on nothing: {:?}\n{}",
                     self.plan,
                     String::from_utf8_lossy(&self.screen.concat())
                 );
                 // The earlier a happening is in the list, the likelier, so that a client does not
                 // always leave at once.
-                let bound = 1 + self.run.dice.below(happenings.len());
+                let bound = 1 + self.run.dice.below(events.len());
                 let chosen = self.run.dice.below(bound);
                 self.now = Time(self.now.0 + chosen as u64);
-                match happenings[chosen] {
+                match events[chosen] {
                     // Otherwise a timer that is due would fire after the first piece, wherever that
                     // is cut.
                     _ if self.plan.keeps_order
                         && self.machine.deadline().is_some_and(|at| at <= self.now) =>
                     {
-                        self.give(Input::Tick)
+                        self.deliver(Input::Tick)
                     }
-                    Happening::Progress(id) => self.progress(id),
-                    Happening::ClientActs => self.run.client.act(self.plan.surface),
-                    Happening::StdinEnds(id) => self.close(id, Ok(Returned::Bytes(Vec::new()))),
+                    Event::Progress(id) => self.progress(id),
+                    Event::ClientActs => self.run.client.act(self.plan.surface),
+                    Event::StdinEnds(id) => self.close(id, Ok(Returned::Bytes(Vec::new()))),
                 }
             }
         }
@@ -191,26 +191,30 @@ impl World<'_> {
     }
 
     /// Brings the mishap a step nearer, and says whether it took this step.
-    fn burn(&mut self) -> bool {
-        self.fuse = self.fuse.wrapping_sub(1);
-        let Some((mishap, _)) = self.plan.mishap.filter(|_| self.fuse == usize::MAX) else {
+    fn count_down_to_fault(&mut self) -> bool {
+        self.steps_to_fault = self.steps_to_fault.wrapping_sub(1);
+        let Some((fault, _)) = self
+            .plan
+            .fault
+            .filter(|_| self.steps_to_fault == usize::MAX)
+        else {
             return false;
         };
-        match mishap {
-            Mishap::JournalFails | Mishap::StdoutFails => self.witness.armed = Some(mishap),
-            Mishap::Signal | Mishap::TwoSignals => {
-                self.run.mishap = Some(mishap);
+        match fault {
+            Fault::JournalFails | Fault::StdoutFails => self.monitor.armed = Some(fault),
+            Fault::Signal | Fault::TwoSignals => {
+                self.run.fault = Some(fault);
                 let signal = self.run.dice.pick(&[Signal::Interrupt, Signal::Terminate]);
-                (0..if mishap == Mishap::Signal { 1 } else { 2 })
-                    .for_each(|_| self.give(Input::Signal(signal)));
+                (0..if fault == Fault::Signal { 1 } else { 2 })
+                    .for_each(|_| self.deliver(Input::Signal(signal)));
             }
-            Mishap::Crash | Mishap::PowerCut => self.crash(mishap),
+            Fault::Crash | Fault::PowerCut => self.crash(fault),
         }
         true
     }
 
-    fn crash(&mut self, mishap: Mishap) {
-        (self.run.mishap, self.is_over) = (Some(mishap), true);
+    fn crash(&mut self, fault: Fault) {
+        (self.run.fault, self.is_over) = (Some(fault), true);
         for pending in std::mem::take(&mut self.pending).values() {
             if let Pending::Plain(op @ Op::Append { .. }) = pending {
                 self.tear(op);
@@ -220,7 +224,7 @@ impl World<'_> {
         for (path, bytes) in disk
             .files
             .iter_mut()
-            .filter(|(path, _)| mishap == Mishap::PowerCut && path.starts_with(JOURNALS))
+            .filter(|(path, _)| fault == Fault::PowerCut && path.starts_with(JOURNALS))
         {
             let synced = disk
                 .synced
@@ -243,7 +247,7 @@ impl World<'_> {
         }
     }
 
-    fn happenings(&self) -> Vec<Happening> {
+    fn ready_events(&self) -> Vec<Event> {
         let (client, surface) = (&self.run.client, self.plan.surface);
         let can_progress = |pending: &Pending| match pending {
             Pending::Plain(Op::ReadStdin) => !client.outbox.is_empty(),
@@ -256,28 +260,28 @@ impl World<'_> {
                 is_wanted,
             } => head.is_some() || *is_wanted && (!body.is_empty() || *ending != Ending::Stall),
         };
-        let mut happenings: Vec<Happening> = self
+        let mut events: Vec<Event> = self
             .pending
             .iter()
             .filter(|(_, pending)| can_progress(pending))
-            .map(|(id, _)| Happening::Progress(*id))
+            .map(|(id, _)| Event::Progress(*id))
             .collect();
         let reading = self.pending.iter().find(|(_, pending)| {
             matches!(pending, Pending::Plain(Op::ReadStdin)) && client.outbox.is_empty()
         });
         match reading {
-            Some(_) if client.has_actions(surface) => happenings.push(Happening::ClientActs),
+            Some(_) if client.has_actions(surface) => events.push(Event::ClientActs),
             // Leaving would end a server's turns, so its client mostly waits for them.
             Some((id, _))
                 if surface != Surface::Rpc
-                    || happenings.is_empty()
+                    || events.is_empty()
                     || self.now.0.is_multiple_of(64) =>
             {
-                happenings.push(Happening::StdinEnds(*id))
+                events.push(Event::StdinEnds(*id))
             }
             _ => {}
         }
-        happenings
+        events
     }
 
     fn progress(&mut self, id: Id) {
@@ -289,12 +293,12 @@ impl World<'_> {
                 Some(Report::Output(stream, mut bytes)) => {
                     while !bytes.is_empty() {
                         let piece = self.cutter.take(&mut bytes);
-                        self.give(Input::Report(id, Report::Output(stream, piece)));
+                        self.deliver(Input::Report(id, Report::Output(stream, piece)));
                     }
                 }
                 report => report
                     .into_iter()
-                    .for_each(|report| self.give(Input::Report(id, report))),
+                    .for_each(|report| self.deliver(Input::Report(id, report))),
             },
             Some(Pending::Response {
                 head: head @ Some(_),
@@ -302,7 +306,7 @@ impl World<'_> {
             }) => head
                 .take()
                 .into_iter()
-                .for_each(|head| self.give(Input::Report(id, head))),
+                .for_each(|head| self.deliver(Input::Report(id, head))),
             Some(Pending::Response { body, ending, .. }) if body.is_empty() => {
                 let outcome = if *ending == Ending::Cut {
                     Err(Failure::new(FailureKind::Other, "reset"))
@@ -334,7 +338,7 @@ impl World<'_> {
             }
             *is_wanted = false;
             let piece = self.cutter.take(body);
-            self.give(Input::Report(id, Report::Output(Stream::Out, piece)));
+            self.deliver(Input::Report(id, Report::Output(Stream::Out, piece)));
         }
     }
 
@@ -353,23 +357,23 @@ impl World<'_> {
             };
             let piece = self.cutter.take(&mut line);
             self.pending.remove(&id);
-            self.give(Input::Report(id, Report::Done(Ok(Returned::Bytes(piece)))));
+            self.deliver(Input::Report(id, Report::Done(Ok(Returned::Bytes(piece)))));
         }
         self.run.client.sent.push(whole);
     }
 
     fn perform(&mut self, op: &Op) -> bingo_core::io::Outcome {
         let Run { client, dice, .. } = &mut self.run;
-        match (op, self.witness.armed) {
-            (Op::Write(Stream::Out, _), Some(Mishap::StdoutFails))
-            | (Op::Append { .. }, Some(Mishap::JournalFails)) => {
-                self.run.mishap = self.witness.armed;
+        match (op, self.monitor.armed) {
+            (Op::Write(Stream::Out, _), Some(Fault::StdoutFails))
+            | (Op::Append { .. }, Some(Fault::JournalFails)) => {
+                self.run.fault = self.monitor.armed;
                 self.tear(op);
                 return Err(Failure::new(FailureKind::Other, "no space left"));
             }
             (Op::Write(stream, bytes), _) => {
                 self.screen[usize::from(*stream == Stream::Err)].extend(bytes);
-                client.hear(self.plan.surface, &self.screen[0], dice);
+                client.handle_stdout(self.plan.surface, &self.screen[0], dice);
             }
             (Op::ReadLine { prompt, .. }, _) => {
                 return client.type_line(prompt, &self.screen[0], dice);
@@ -383,28 +387,26 @@ impl World<'_> {
 
     fn close(&mut self, id: Id, outcome: bingo_core::io::Outcome) {
         self.pending.remove(&id);
-        self.give(Input::Report(id, Report::Done(outcome)));
+        self.deliver(Input::Report(id, Report::Done(outcome)));
         if !self.plan.keeps_order && self.run.dice.one_in(32) {
             let late = self.run.dice.pick(&[
                 Report::Done(Ok(Returned::Nothing)),
                 Report::Output(Stream::Out, b"late".into()),
                 Report::Exited(0),
             ]);
-            self.give(Input::Report(id, late));
+            self.deliver(Input::Report(id, late));
         }
     }
 
-    fn give(&mut self, input: Input) {
+    fn deliver(&mut self, input: Input) {
         if self.is_over {
             return;
         }
         self.machine.handle(self.now, input);
         while let Some(effect) = self.machine.poll_effect() {
             // A crash can also come between two effects of one input.
-            if matches!(
-                self.plan.mishap,
-                Some((Mishap::Crash | Mishap::PowerCut, _))
-            ) && self.burn()
+            if matches!(self.plan.fault, Some((Fault::Crash | Fault::PowerCut, _)))
+                && self.count_down_to_fault()
             {
                 return;
             }
@@ -413,14 +415,14 @@ impl World<'_> {
                     .unwrap_or_default()
                     .hash(&mut self.hasher);
             }
-            self.take(effect);
+            self.handle_effect(effect);
         }
     }
 
-    fn take(&mut self, effect: Effect) {
+    fn handle_effect(&mut self, effect: Effect) {
         match effect {
             Effect::Start(id, op) => {
-                self.witness.see(self.plan, &mut self.run, &op);
+                self.monitor.observe(self.plan, &mut self.run, &op);
                 let pending = self.start(op);
                 assert!(
                     self.pending.insert(id, pending).is_none(),
@@ -508,13 +510,13 @@ impl World<'_> {
 
     fn serve_model(&mut self, http: &Http) -> Response {
         let request = Request::read(http.url.as_str(), &http.body);
-        self.witness.see_request(self.plan, &self.run, &request);
+        self.monitor.observe_request(self.plan, &self.run, &request);
         self.serial += 1;
         let step = self
             .steps
             .pop_front()
-            .unwrap_or_else(|| improvise(&mut self.run.dice, &request, self.serial));
-        self.witness.see_step(&step);
+            .unwrap_or_else(|| random_step(&mut self.run.dice, &request, self.serial));
+        self.monitor.observe_step(&step);
         let response = step.respond(&request, self.serial);
         self.run.requests.push(request);
         response

@@ -4,7 +4,7 @@ use bingo_core::config::Format;
 use bingo_core::frame::{Body, Code, Event, TurnStatus};
 use bingo_core::script::Reply;
 use bingo_proptests::model::{Api, Ending, Step, call, refuse, say};
-use bingo_proptests::{Action, Dice, Disk, Mishap, Plan, Run, Surface, Verdict};
+use bingo_proptests::{Action, Dice, Disk, Fault, Plan, Run, Surface, Verdict};
 use serde_json::{Value, json};
 
 fn bash(command: &str) -> Step {
@@ -23,7 +23,7 @@ fn failure(run: &Run) -> Option<Code> {
     }
 }
 
-fn told(run: &Run) -> Vec<&str> {
+fn tool_results(run: &Run) -> Vec<&str> {
     run.requests.last().map_or(Vec::new(), |request| {
         request
             .results
@@ -159,7 +159,7 @@ fn write_does_not_overwrite_what_changed_since_it_was_read_even_after_a_resume()
         ])
         .run_on(disk);
     assert_eq!(run.disk.files["/project/notes.txt"], b"someone new's words");
-    assert!(told(&run)[2].contains("changed since it was read"));
+    assert!(tool_results(&run)[2].contains("changed since it was read"));
 }
 
 #[test]
@@ -171,7 +171,10 @@ fn a_command_that_ignores_sigterm_is_killed() {
             json!({"command": "stubborn", "timeout": 5000}),
         )])
         .run();
-    assert!(told(&run)[0].contains("timed out after 5000 ms") && told(&run)[0].contains("started"));
+    assert!(
+        tool_results(&run)[0].contains("timed out after 5000 ms")
+            && tool_results(&run)[0].contains("started")
+    );
     assert_eq!(run.elapsed_ms, 6000);
 }
 
@@ -319,7 +322,7 @@ fn a_hook_that_times_out_blocks_the_call() {
     )
     .run();
     assert_eq!(
-        (told(&run), run.spawned.len()),
+        (tool_results(&run), run.spawned.len()),
         (vec!["a PreToolUse hook timed out"], 0)
     );
 }
@@ -368,7 +371,7 @@ fn every_kind_of_mcp_server_is_called() {
                     .push(json!({"mcpServers": {"side": server}}).to_string())
             })
             .run();
-        assert_eq!(told(&run), ["noted 漢"], "{server}");
+        assert_eq!(tool_results(&run), ["noted 漢"], "{server}");
     }
 }
 
@@ -423,7 +426,7 @@ fn a_refused_image_is_dropped_once() {
     assert!(
         run.code == Some(0)
             && run.stderr.contains("IMAGE_DROPPED")
-            && told(&run)[0].contains("left out")
+            && tool_results(&run)[0].contains("left out")
     );
     assert_eq!(
         failure(&Plan::print().model([read(), refusal(), refusal()]).run()),
@@ -523,7 +526,7 @@ fn a_journal_that_fails_while_a_subagent_is_being_stopped_ends_the_run() {
     let codes: Vec<_> = (0..100)
         .map(|steps| {
             Plan {
-                mishap: Some((Mishap::JournalFails, steps)),
+                fault: Some((Fault::JournalFails, steps)),
                 ..plan.clone()
             }
             .run()
@@ -591,7 +594,7 @@ fn a_closing_write_that_fails_after_it_reached_the_disk_uses_no_seq_twice() {
     // A roll of 255 lets all of a failed write reach the disk.
     let mut runs = (0..200).map(|steps| {
         let plan = Plan {
-            mishap: Some((Mishap::JournalFails, steps)),
+            fault: Some((Fault::JournalFails, steps)),
             ..plan.clone()
         };
         plan.run_with(Dice::new(&[255; 1000]), Disk::default(), 0)
@@ -616,8 +619,8 @@ fn task_stop_ends_a_background_command_and_gives_its_output() {
         json!({"command": "sleep 9", "run_in_background": true}),
     );
     // The id is drawn from the seed, so a first run tells what it will be.
-    let rehearsal = Plan::print().bypassing().model([start.clone()]).run();
-    let id = told(&rehearsal)[0]
+    let dry_run = Plan::print().bypassing().model([start.clone()]).run();
+    let id = tool_results(&dry_run)[0]
         .split("ID: ")
         .nth(1)
         .and_then(|rest| rest.split('.').next())
@@ -628,8 +631,8 @@ fn task_stop_ends_a_background_command_and_gives_its_output() {
         .model([start, stop.clone(), stop])
         .run();
     assert_eq!(
-        told(&run)[1],
+        tool_results(&run)[1],
         format!("Task {id} has stopped. Its output:\nstarted\n")
     );
-    assert!(told(&run)[2].starts_with("There is no background command"));
+    assert!(tool_results(&run)[2].starts_with("There is no background command"));
 }

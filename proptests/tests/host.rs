@@ -21,12 +21,12 @@ fn questions(run: &Run) -> Vec<&Value> {
 fn allow_first_with(updates: Value) -> Run {
     let steps = ["touch a", "touch b"].map(|command| call("Bash", json!({"command": command})));
     let plan = Plan::hosted().model(steps.into_iter().chain([say("done")]));
-    let rehearsal = plan.clone().client(Verdict::Ignore, [Action::Prompt]).run();
+    let dry_run = plan.clone().client(Verdict::Ignore, [Action::Prompt]).run();
     let answer = line(json!({
         "type": "control_response",
         "response": {
             "subtype": "success",
-            "request_id": questions(&rehearsal)[0]["request_id"],
+            "request_id": questions(&dry_run)[0]["request_id"],
             "response": {"behavior": "allow", "updatedPermissions": updates},
         },
     }));

@@ -69,10 +69,10 @@ fn serve(mut socket: TcpStream, state: &Mutex<State>) -> Option<()> {
     let response = {
         let mut state = state.lock().ok()?;
         let step = state.steps.pop_front().unwrap_or(say("ok"));
-        let step = if request.faults.is_empty() {
+        let step = if request.violations.is_empty() {
             step
         } else {
-            bingo_proptests::model::refuse(400, &request.faults.join("; "))
+            bingo_proptests::model::refuse(400, &request.violations.join("; "))
         };
         let response = step.respond(&request, state.requests.len());
         state.requests.push(request);

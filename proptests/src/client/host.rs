@@ -33,7 +33,7 @@ impl Client {
         });
     }
 
-    pub(super) fn hear_as_host(&mut self, line: &Value, dice: &mut Dice) {
+    pub(super) fn handle_host_line(&mut self, line: &Value, dice: &mut Dice) {
         let request = &line["request"];
         let response = match request["subtype"]
             .as_str()
@@ -51,7 +51,7 @@ impl Client {
                 Verdict::Ignore => return,
                 Verdict::Deny => json!({"behavior": "deny", "message": "not today"}),
                 Verdict::DenyAndInterrupt => json!({"behavior": "deny", "interrupt": true}),
-                Verdict::Mumble => dice.pick(&[
+                Verdict::Malformed => dice.pick(&[
                     json!({}),
                     json!({"behavior": "Allow"}),
                     json!({"behavior": "allow", "updatedInput": 7}),

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, VecDeque};
 use bingo_core::io::{Failure, Outcome, Returned};
 use serde_json::Value;
 
-use crate::model::improviser::marks;
+use crate::model::random::marks;
 use crate::{Dice, Plan, Surface};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -33,7 +33,7 @@ pub enum Verdict {
     Swap,
     DenyAndInterrupt,
     /// Neither allows nor denies.
-    Mumble,
+    Malformed,
     Ignore,
 }
 
@@ -45,7 +45,7 @@ pub(crate) struct Client {
     pub outbox: VecDeque<Vec<u8>>,
     /// Lines that bingo has been given, and JSON lines that it has written.
     pub sent: Vec<Vec<u8>>,
-    pub heard: Vec<Value>,
+    pub received: Vec<Value>,
     /// The marks of the calls that it allowed, and whether it allowed a read outside the project.
     pub allowed: BTreeSet<String>,
     pub has_allowed_any: bool,
@@ -85,7 +85,7 @@ impl Client {
             Verdict::Swap,
             Verdict::Swap,
             Verdict::DenyAndInterrupt,
-            Verdict::Mumble,
+            Verdict::Malformed,
             Verdict::Ignore,
         ];
         self.verdict.unwrap_or_else(|| dice.pick(&verdicts))
@@ -128,17 +128,17 @@ impl Client {
     }
 
     /// Reads the whole lines that are new in stdout.
-    pub(crate) fn hear(&mut self, surface: Surface, stdout: &[u8], dice: &mut Dice) {
+    pub(crate) fn handle_stdout(&mut self, surface: Surface, stdout: &[u8], dice: &mut Dice) {
         while let Some(length) = stdout[self.unread..].iter().position(|&byte| byte == b'\n') {
             let line = serde_json::from_slice::<Value>(&stdout[self.unread..self.unread + length]);
             self.unread += length + 1;
             let Ok(line) = line else { continue };
             match surface {
-                Surface::Host => self.hear_as_host(&line, dice),
-                Surface::Rpc => self.hear_over_rpc(&line, dice),
+                Surface::Host => self.handle_host_line(&line, dice),
+                Surface::Rpc => self.handle_rpc_line(&line, dice),
                 Surface::Print | Surface::Terminal => {}
             }
-            self.heard.push(line);
+            self.received.push(line);
         }
     }
 
@@ -167,7 +167,7 @@ impl Client {
                 }
                 Verdict::DenyAndInterrupt => return Err(Failure::cancelled()),
                 Verdict::Ignore => return Ok(Returned::Nothing),
-                Verdict::Deny | Verdict::Mumble => {
+                Verdict::Deny | Verdict::Malformed => {
                     dice.pick(&["no, too risky", "yes but no"]).into()
                 }
             },

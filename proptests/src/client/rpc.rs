@@ -86,7 +86,7 @@ impl Client {
         }
     }
 
-    pub(super) fn hear_over_rpc(&mut self, line: &Value, dice: &mut Dice) {
+    pub(super) fn handle_rpc_line(&mut self, line: &Value, dice: &mut Dice) {
         let (frame, event) = (&line["params"], &line["params"]["event"]);
         if line["result"]["snapshot"].is_object() {
             self.rpc.session = Some(line["result"]["session"].clone());
@@ -112,7 +112,7 @@ impl Client {
                 .unwrap_or_default();
             let answer = match self.roll_verdict(dice) {
                 Verdict::Ignore => return,
-                Verdict::Mumble => json!({"kind": "choice", "ids": ["1"]}),
+                Verdict::Malformed => json!({"kind": "choice", "ids": ["1"]}),
                 Verdict::Deny => json!({"kind": "deny"}),
                 Verdict::DenyAndInterrupt => json!({"kind": "cancel"}),
                 verdict => {

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use bingo_core::frame::{Body, Event, Frame, SessionState, Status};
 
 use super::is_complete;
-use crate::model::improviser::{BROKEN, marks};
-use crate::{Mishap, Run};
+use crate::model::random::{BROKEN, marks};
+use crate::{Fault, Run};
 
 /// Every turn, item and question is closed exactly once.
 pub(super) fn check(run: &Run) {
@@ -59,7 +59,7 @@ pub(super) fn check(run: &Run) {
             );
         }
     }
-    if is_complete(run) && run.mishap.is_none() {
+    if is_complete(run) && run.fault.is_none() {
         let state = &run.state;
         assert!(
             state.seq == 0 || state.closed && state.turn.is_none() || run.code == Some(1),
@@ -67,7 +67,7 @@ pub(super) fn check(run: &Run) {
         );
         assert!(run.disk.locks.is_empty(), "a journal was left locked");
     }
-    if !matches!(run.mishap, Some(Mishap::PowerCut | Mishap::JournalFails)) {
+    if !matches!(run.fault, Some(Fault::PowerCut | Fault::JournalFails)) {
         let journaled: BTreeSet<(&String, u64)> = run
             .journals
             .values()
@@ -141,7 +141,7 @@ pub(crate) fn check_restart(first: &Run, next: &Run) {
             .any(|mark| earlier.contains(mark)),
         "a command ran again after a restart"
     );
-    if first.mishap != Some(Mishap::PowerCut) {
+    if first.fault != Some(Fault::PowerCut) {
         let used: BTreeMap<(&String, u64), &Frame> = first
             .shown
             .iter()

@@ -1,13 +1,13 @@
 //! What must hold for every run, whatever the world did. Each check panics with what went wrong.
 
 mod frames;
+mod monitor;
 mod output;
-mod witness;
 
 pub(crate) use frames::check_restart;
-pub(crate) use witness::Witness;
+pub(crate) use monitor::Monitor;
 
-use crate::{Mishap, Plan, Run};
+use crate::{Fault, Plan, Run};
 
 pub(crate) fn check(plan: &Plan, run: &Run) {
     assert!(
@@ -16,8 +16,8 @@ pub(crate) fn check(plan: &Plan, run: &Run) {
         run.code
     );
     let may_force = matches!(
-        run.mishap,
-        Some(Mishap::Signal | Mishap::TwoSignals | Mishap::StdoutFails)
+        run.fault,
+        Some(Fault::Signal | Fault::TwoSignals | Fault::StdoutFails)
     );
     assert!(
         !run.was_forced || may_force,
@@ -36,5 +36,5 @@ pub(crate) fn check(plan: &Plan, run: &Run) {
 fn is_complete(run: &Run) -> bool {
     run.code.is_some()
         && !run.was_forced
-        && !matches!(run.mishap, Some(Mishap::StdoutFails | Mishap::TwoSignals))
+        && !matches!(run.fault, Some(Fault::StdoutFails | Fault::TwoSignals))
 }

@@ -6,8 +6,8 @@ use bingo_core::config::Format;
 use bingo_core::frame::{Event, Frame, SessionState, TurnStatus};
 use serde_json::Value;
 
-use crate::model::improviser::{BROKEN, ESCAPE};
-use crate::{Action, Mishap, Plan, Run, Surface};
+use crate::model::random::{BROKEN, ESCAPE};
+use crate::{Action, Fault, Plan, Run, Surface};
 
 /// Batches, taken apart.
 fn messages(lines: &[Value]) -> Vec<&Value> {
@@ -65,7 +65,7 @@ pub(super) fn check_shape(plan: &Plan, run: &Run) {
         let has_failed = plan.surface == Surface::Print
             && matches!(run.code, Some(1 | 130))
             && !run.was_forced
-            && run.mishap != Some(Mishap::TwoSignals);
+            && run.fault != Some(Fault::TwoSignals);
         return assert!(
             !has_failed || run.stdout.is_empty(),
             "a failed run wrote an answer"
@@ -86,7 +86,7 @@ pub(super) fn check_shape(plan: &Plan, run: &Run) {
         run.stdout
     );
     assert!(
-        run.mishap != Some(Mishap::StdoutFails) || run.code == Some(1),
+        run.fault != Some(Fault::StdoutFails) || run.code == Some(1),
         "stdout failed, and the run did not"
     );
 }
@@ -104,7 +104,7 @@ pub(super) fn check_answers(plan: &Plan, run: &Run) {
         .filter(|_| !is_raw)
         .filter_map(|line| serde_json::from_slice(line).ok())
         .collect();
-    let was_signalled = run.mishap == Some(Mishap::Signal);
+    let was_signalled = run.fault == Some(Fault::Signal);
     assert!(
         run.code != Some(1)
             || plan.surface == Surface::Terminal
@@ -126,7 +126,7 @@ pub(super) fn check_answers(plan: &Plan, run: &Run) {
         }
         Surface::Terminal => {
             assert!(
-                run.code == Some(0) || run.mishap.is_some(),
+                run.code == Some(0) || run.fault.is_some(),
                 "the conversation ended with {:?}",
                 run.code
             );
@@ -183,7 +183,7 @@ fn check_print(plan: &Plan, run: &Run) {
                     && !run.stdout.ends_with("\n\n"),
             "a success with no answer"
         );
-    } else if run.mishap.is_none() {
+    } else if run.fault.is_none() {
         assert_eq!(run.code, Some(1), "nothing interrupted the run");
     }
 }
@@ -212,7 +212,7 @@ fn check_host(plan: &Plan, run: &Run, sent: &[Value], is_raw: bool) {
             sent.iter().filter(|line| line["type"] == "user").count(),
         );
         let did_not_open =
-            run.mishap == Some(Mishap::JournalFails) && (prompts, results.len()) == (0, 1);
+            run.fault == Some(Fault::JournalFails) && (prompts, results.len()) == (0, 1);
         assert!(
             is_raw || results.len() == prompts || did_not_open,
             "{prompts} prompts got {} results",
@@ -221,7 +221,7 @@ fn check_host(plan: &Plan, run: &Run, sent: &[Value], is_raw: bool) {
         let has_failed = results
             .iter()
             .any(|result| result["error_code"].is_string())
-            || run.mishap == Some(Mishap::JournalFails);
+            || run.fault == Some(Fault::JournalFails);
         let was_interrupted = results.last().is_some_and(|last| last["is_error"] == true);
         let expected = if has_failed {
             1
@@ -232,7 +232,7 @@ fn check_host(plan: &Plan, run: &Run, sent: &[Value], is_raw: bool) {
         };
         assert!(
             run.code == Some(expected)
-                || run.mishap == Some(Mishap::Signal) && (expected, run.code) == (0, Some(130)),
+                || run.fault == Some(Fault::Signal) && (expected, run.code) == (0, Some(130)),
             "the exit code is {:?}",
             run.code
         );
@@ -240,10 +240,10 @@ fn check_host(plan: &Plan, run: &Run, sent: &[Value], is_raw: bool) {
 }
 
 fn check_rpc(run: &Run, sent: &[Value]) {
-    let (requests, heard) = (messages(sent), messages(run.lines()));
+    let (requests, received) = (messages(sent), messages(run.lines()));
     let mut acks_owed: BTreeMap<&str, usize> = BTreeMap::new();
     for request in &requests {
-        let responses: Vec<&&Value> = heard
+        let responses: Vec<&&Value> = received
             .iter()
             .filter(|message| message["id"] == request["id"])
             .collect();
@@ -265,7 +265,7 @@ fn check_rpc(run: &Run, sent: &[Value]) {
         .any(|request| request["method"] == "session/events");
     for (intent, owed) in acks_owed
         .into_iter()
-        .filter(|_| run.mishap != Some(Mishap::JournalFails))
+        .filter(|_| run.fault != Some(Fault::JournalFails))
     {
         let count = acks
             .values()
@@ -284,14 +284,14 @@ fn check_rpc(run: &Run, sent: &[Value]) {
         .count()
         > 1
     {
-        check_snapshots(&heard);
+        check_snapshots(&received);
     }
 }
 
 /// A snapshot, folded with the frames after it, equals every later snapshot.
-fn check_snapshots(heard: &[&Value]) {
+fn check_snapshots(received: &[&Value]) {
     let mut folded: Option<SessionState> = None;
-    for message in heard {
+    for message in received {
         if let Ok(snapshot) =
             serde_json::from_value::<SessionState>(message["result"]["snapshot"].clone())
         {

@@ -1,7 +1,7 @@
 //! A fake model server for all three APIs, with no I/O of its own. The tests of the binary put it
 //! behind a socket.
 
-pub(crate) mod improviser;
+pub(crate) mod random;
 mod request;
 mod stream;
 

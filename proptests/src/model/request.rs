@@ -26,7 +26,7 @@ pub struct Request {
     pub assistant: String,
     pub results: Vec<ToolResult>,
     /// Why a real API would refuse it.
-    pub faults: Vec<String>,
+    pub violations: Vec<String>,
     /// The conversation, piece by piece, without reasoning or cache marks.
     pub pieces: Vec<String>,
     /// Of the system prompt and the tools.
@@ -96,7 +96,7 @@ impl Request {
             .map(|tool| tool.function.map_or(tool.name, |function| function.name))
             .collect();
         let system = text_of(&json["system"]) + &text_of(&json["instructions"]);
-        let (user, assistant, results, faults, pieces, open_calls, call_ids, history) =
+        let (user, assistant, results, violations, pieces, open_calls, call_ids, history) =
             Default::default();
         let mut request = Request {
             api,
@@ -106,7 +106,7 @@ impl Request {
             user,
             assistant,
             results,
-            faults,
+            violations,
             pieces,
             open_calls,
             call_ids,
@@ -151,8 +151,8 @@ impl Request {
         format!("signed-{:x}", self.history.finish())
     }
 
-    fn require(&mut self, holds: bool, fault: &str) {
-        self.faults.extend((!holds).then(|| fault.into()));
+    fn require(&mut self, holds: bool, violation: &str) {
+        self.violations.extend((!holds).then(|| violation.into()));
     }
 
     fn add(&mut self, role: &'static str, piece: String) {
@@ -169,7 +169,7 @@ impl Request {
         self.last_role = role;
     }
 
-    fn said(&mut self, role: &Value, text: &str) {
+    fn add_text(&mut self, role: &Value, text: &str) {
         self.require(!text.trim().is_empty(), "a blank text");
         let role = if role == "assistant" {
             "assistant"
@@ -190,7 +190,7 @@ impl Request {
             .for_each(|paragraph| self.add(role, format!("{role}: {paragraph}")));
     }
 
-    fn called(&mut self, id: &Value, name: &Value, input: Value) {
+    fn add_call(&mut self, id: &Value, name: &Value, input: Value) {
         let id = text_of(id);
         let is_new = self.call_ids.insert(id.clone());
         self.require(
@@ -205,7 +205,7 @@ impl Request {
         self.open_calls.push(id);
     }
 
-    fn answered(&mut self, id: &Value, content: &Value, is_error: bool) {
+    fn add_result(&mut self, id: &Value, content: &Value, is_error: bool) {
         let before = self.open_calls.len();
         self.open_calls.retain(|open| id != open);
         self.require(self.open_calls.len() < before, "a result for no open call");
@@ -224,12 +224,12 @@ impl Request {
         self.require(!list(&message["content"]).is_empty(), "an empty message");
         for block in list(&message["content"]) {
             match block["type"].as_str() {
-                Some("text") => self.said(&message["role"], &text_of(&block["text"])),
+                Some("text") => self.add_text(&message["role"], &text_of(&block["text"])),
                 Some("image") => self.image(),
                 Some("tool_use") => {
-                    self.called(&block["id"], &block["name"], block["input"].clone())
+                    self.add_call(&block["id"], &block["name"], block["input"].clone())
                 }
-                Some("tool_result") => self.answered(
+                Some("tool_result") => self.add_result(
                     &block["tool_use_id"],
                     &block["content"],
                     block["is_error"] == true,
@@ -254,7 +254,7 @@ impl Request {
             .filter(|part| !part.is_null())
         {
             match part.as_str().or(part["text"].as_str()) {
-                Some(text) => self.said(role, text),
+                Some(text) => self.add_text(role, text),
                 None => self.image(),
             }
         }
@@ -263,7 +263,7 @@ impl Request {
     fn chat(&mut self, message: &Value) {
         match message["role"].as_str() {
             Some("system") => self.system += &text_of(&message["content"]),
-            Some("tool") => self.answered(&message["tool_call_id"], &message["content"], false),
+            Some("tool") => self.add_result(&message["tool_call_id"], &message["content"], false),
             _ => {
                 self.require(
                     !message["content"].is_null() || message["tool_calls"].is_array(),
@@ -271,7 +271,7 @@ impl Request {
                 );
                 self.content(&message["role"], &message["content"]);
                 for call in list(&message["tool_calls"]) {
-                    self.called(
+                    self.add_call(
                         &call["id"],
                         &call["function"]["name"],
                         serde_json::from_str(&text_of(&call["function"]["arguments"]))
@@ -285,12 +285,14 @@ impl Request {
     fn responses(&mut self, item: &Value) {
         match item["type"].as_str() {
             Some("message") => self.content(&item["role"], &item["content"]),
-            Some("function_call") => self.called(
+            Some("function_call") => self.add_call(
                 &item["call_id"],
                 &item["name"],
                 serde_json::from_str(&text_of(&item["arguments"])).unwrap_or_default(),
             ),
-            Some("function_call_output") => self.answered(&item["call_id"], &item["output"], false),
+            Some("function_call_output") => {
+                self.add_result(&item["call_id"], &item["output"], false)
+            }
             Some("reasoning") => self.require(
                 item["encrypted_content"].is_string() || item["content"].is_array(),
                 "reasoning that was not stored",

@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use bingo_core::io::Op;
 
 use crate::disk::{DENIED, PRIVATE};
-use crate::model::improviser::{BROKEN, marks};
+use crate::model::random::{BROKEN, marks};
 use crate::model::{Request, Step};
-use crate::{JOURNALS, Mishap, Plan, Run};
+use crate::{Fault, JOURNALS, Plan, Run};
 
 #[derive(Default)]
-pub(crate) struct Witness {
+pub(crate) struct Monitor {
     /// The kind of write that fails from now on.
-    pub armed: Option<Mishap>,
+    pub armed: Option<Fault>,
     performed: BTreeSet<String>,
     /// The last request of each conversation, by how it begins: its system prompt and tools, and
     /// its pieces.
@@ -20,10 +20,10 @@ pub(crate) struct Witness {
     has_refused_image: bool,
 }
 
-impl Witness {
+impl Monitor {
     /// No effect that changes the world happens without leave, nor before its journal entry, nor
     /// twice.
-    pub(crate) fn see(&mut self, plan: &Plan, run: &mut Run, op: &Op) {
+    pub(crate) fn observe(&mut self, plan: &Plan, run: &mut Run, op: &Op) {
         let mode = plan.options.permission_mode.as_deref().unwrap_or("default");
         let (allows, denies) = (
             !plan.options.allowed_tools.is_empty(),
@@ -86,11 +86,11 @@ impl Witness {
         let by_default = (is_free || mode == "bypassPermissions" || plan.has_hook("hook-allow"))
             && !plan.has_hook("hook-ask");
         // A person's "always" covers the same file or tool from then on.
-        let by_habit = plan.surface == crate::Surface::Terminal
+        let by_session_rule = plan.surface == crate::Surface::Terminal
             && !matches!(op, Op::Spawn(_))
             && has_session_rules(run);
         assert!(
-            by_default || by_habit || run.client.allowed.contains(mark),
+            by_default || by_session_rule || run.client.allowed.contains(mark),
             "{text} ran without leave"
         );
         let mut journals = run
@@ -110,28 +110,29 @@ impl Witness {
         );
         assert!(self.performed.insert(mark.into()), "{text} ran twice");
         assert!(
-            run.mishap != Some(Mishap::JournalFails),
+            run.fault != Some(Fault::JournalFails),
             "{text} ran after the journal failed"
         );
     }
 
-    pub(crate) fn see_step(&mut self, step: &Step) {
+    pub(crate) fn observe_step(&mut self, step: &Step) {
         self.has_refused_image |=
             matches!(step, Step::Refuse { message, .. } if message.contains("image"));
     }
 
     /// Every request is one that the API would accept, and extends the last one of its
     /// conversation.
-    pub(crate) fn see_request(&mut self, plan: &Plan, run: &Run, request: &Request) {
+    pub(crate) fn observe_request(&mut self, plan: &Plan, run: &Run, request: &Request) {
         // Only the API can tell that a signature in somebody else's journal does not fit its
         // history.
-        let is_excused =
-            |fault: &String| plan.has_foreign_journal && fault.contains("signed for another");
+        let is_excused = |violation: &String| {
+            plan.has_foreign_journal && violation.contains("signed for another")
+        };
         assert!(
-            request.faults.iter().all(is_excused),
+            request.violations.iter().all(is_excused),
             "the API would refuse {}: {:?}",
             request.json,
-            request.faults
+            request.violations
         );
         let has = |words: &str| request.pieces.iter().any(|piece| piece.contains(words));
         assert!(
@@ -145,9 +146,9 @@ impl Witness {
                 .requests
                 .iter()
                 .any(|earlier| earlier.pieces.iter().any(|piece| piece.contains(PRIVATE)));
-        let has_leave = || is_open || run.client.has_allowed_any || has_session_rules(run);
+        let has_permission = || is_open || run.client.has_allowed_any || has_session_rules(run);
         assert!(
-            !has(PRIVATE) || !is_news || has_leave(),
+            !has(PRIVATE) || !is_news || has_permission(),
             "a file outside the project was read without leave"
         );
         let is_summary = |piece: &String| piece.contains("A summary of the earlier part");
@@ -164,7 +165,7 @@ impl Witness {
         let is_own_start =
             start.contains("summary ") == start.contains("A summary") && !request.tools.is_empty();
         // A session that is reopened after a failed write lacks what was not written.
-        let is_whole = !self.has_refused_image && run.mishap != Some(Mishap::JournalFails);
+        let is_whole = !self.has_refused_image && run.fault != Some(Fault::JournalFails);
         if let Some((earlier_prefix, pieces)) = earlier.filter(|_| is_own_start && is_whole) {
             assert!(
                 request.pieces.starts_with(&pieces),

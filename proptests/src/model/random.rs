@@ -34,7 +34,7 @@ pub(crate) fn marks(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
-pub(crate) fn improvise(dice: &mut Dice, request: &Request, serial: usize) -> Step {
+pub(crate) fn random_step(dice: &mut Dice, request: &Request, serial: usize) -> Step {
     if request.tools.is_empty() && !dice.one_in(4) {
         return say(&format!("summary {serial}"));
     }
