@@ -1,0 +1,64 @@
+//! A conversation that outgrows the model's window is replaced by a summary.
+
+use bingo_core::frame::{Code, Event, TurnStatus};
+use bingo_core::script::Reply;
+use bingo_proptests::model::{Ending, Step, call, refuse, say};
+use bingo_proptests::{Action, Plan, Surface, Verdict};
+use serde_json::json;
+
+use crate::support::failure;
+
+#[test]
+fn a_full_window_is_compacted_before_the_next_request() {
+    let large = Step::Reply(
+        Reply::default().call("Read", json!({"file_path": "notes.txt"})),
+        Ending::Large(900_000),
+    );
+    let run = Plan::print()
+        .model([large, say("so far"), say("done")])
+        .run();
+    assert_eq!(
+        (run.requests[1].tools.len(), run.stdout.as_str()),
+        (0, "done\n")
+    );
+    assert!(run.requests[2].user.ends_with("so far\ngo\n"));
+}
+
+#[test]
+fn a_prompt_too_long_for_the_window_does_not_spoil_its_session() {
+    let too_long = || refuse(400, "prompt is too long");
+    let first = Plan::print().model([too_long()]).run();
+    assert_eq!(failure(&first), Some(Code::ContextOverflow));
+    assert_eq!(
+        Plan::print()
+            .model([too_long(), say("a summary"), say("fine")])
+            .run_on(first.disk)
+            .stdout,
+        "fine\n"
+    );
+}
+
+#[test]
+fn a_round_that_overflows_every_time_does_not_loop() {
+    let circle = |n| {
+        [
+            call("Read", json!({"file_path": "notes.txt"})),
+            refuse(400, "prompt is too long"),
+            say(&format!("summary {n}")),
+        ]
+    };
+    let run = Plan::print().model((0..100).flat_map(circle)).run();
+    assert!(run.stderr.contains("code=CONTEXT_OVERFLOW") && run.requests.len() < 20);
+}
+
+#[test]
+fn a_turn_that_only_compacts_is_not_taken_for_a_lost_one() {
+    let compact = || Action::Bytes("/compact".into());
+    let plan = Plan::new(Surface::Terminal)
+        .client(Verdict::Ignore, [Action::Prompt, compact(), compact()]);
+    let next = plan.run().resume(&plan);
+    assert!(!next.frames().iter().any(|frame| matches!(
+        &frame.event,
+        Event::TurnCompleted { status: TurnStatus::Failed { error }, .. } if error.code == Code::TurnLost
+    )));
+}

@@ -1,0 +1,18 @@
+//! Single behaviours of the core, a file for each topic.
+//!
+//! Each test scripts the model and the client in a [`Plan`](bingo_proptests::Plan), runs it in the
+//! simulator, and looks at what the run left. Every invariant of the simulator is checked as well.
+
+mod compaction;
+mod hooks;
+mod host;
+mod limits;
+mod mcp;
+mod permissions;
+mod provider_quirks;
+mod replies;
+mod retries;
+mod storage;
+mod subagents;
+mod support;
+mod tools;

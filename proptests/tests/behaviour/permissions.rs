@@ -1,0 +1,139 @@
+//! Questions to a host, its answers, and the rules that they cannot get round.
+
+use bingo_core::frame::Body;
+use bingo_proptests::model::{call, say};
+use bingo_proptests::{Action, Plan, Run, Verdict};
+use serde_json::{Value, json};
+
+use crate::support::{bash, control, line, lines};
+
+fn questions(run: &Run) -> Vec<&Value> {
+    run.lines()
+        .iter()
+        .filter(|line| line["request"]["subtype"] == "can_use_tool")
+        .collect()
+}
+
+/// The model runs two commands. The host allows the first, with these updates, and then hangs up.
+fn allow_first_with(updates: Value) -> Run {
+    let steps = ["touch a", "touch b"].map(|command| call("Bash", json!({"command": command})));
+    let plan = Plan::hosted().model(steps.into_iter().chain([say("done")]));
+    let dry_run = plan.clone().client(Verdict::Ignore, [Action::Prompt]).run();
+    let answer = line(json!({
+        "type": "control_response",
+        "response": {
+            "subtype": "success",
+            "request_id": questions(&dry_run)[0]["request_id"],
+            "response": {"behavior": "allow", "updatedPermissions": updates},
+        },
+    }));
+    plan.client(Verdict::Ignore, [Action::Prompt, answer]).run()
+}
+
+fn allow_touch() -> Value {
+    json!({"type": "addRules", "behavior": "allow", "rules": [{"toolName": "Bash", "ruleContent": "touch:*"}]})
+}
+
+#[test]
+fn an_interrupt_withdraws_the_open_question() {
+    let run = Plan::hosted()
+        .model([bash("touch x")])
+        .client(Verdict::Ignore, [Action::Prompt, Action::Interrupt])
+        .run();
+    assert_eq!(
+        lines(&run, "control_cancel_request")[0]["request_id"],
+        lines(&run, "control_request")[0]["request_id"]
+    );
+    assert_eq!((run.code, run.spawned), (Some(130), vec![]));
+}
+
+#[test]
+fn a_hosts_new_input_is_checked_against_the_deny_rules_and_journaled() {
+    let plan = Plan::hosted()
+        .model([bash("touch x")])
+        .client(Verdict::Swap, [Action::Prompt]);
+    let run = plan.run();
+    assert_eq!(run.spawned, ["rm x"]);
+    assert!(run.state.items.iter().any(
+        |item| matches!(&item.body, Body::ToolCall { input, .. } if input["command"] == "rm x")
+    ));
+    assert_eq!(
+        plan.with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()])
+            .run()
+            .spawned,
+        [""; 0]
+    );
+}
+
+#[test]
+fn a_denial_with_interrupt_ends_the_turn_before_another_request() {
+    let run = Plan::hosted()
+        .model([bash("touch x")])
+        .client(Verdict::DenyAndInterrupt, [Action::Prompt])
+        .run();
+    assert_eq!((run.code, run.requests.len()), (Some(130), 1));
+}
+
+#[test]
+fn bypass_needs_leave_from_the_start() {
+    let plan = Plan::hosted().client(
+        Verdict::Ignore,
+        [control(
+            json!({"subtype": "set_permission_mode", "mode": "bypassPermissions"}),
+        )],
+    );
+    assert_eq!(plan.run().lines()[0]["response"]["subtype"], "error");
+    assert_eq!(
+        plan.with(|options| options.allow_bypass = true)
+            .run()
+            .lines()[0]["response"]["subtype"],
+        "success"
+    );
+}
+
+#[test]
+fn updated_permissions_hold_for_the_next_call_and_are_journaled() {
+    let run = allow_first_with(json!([allow_touch()]));
+    assert_eq!(run.spawned, ["touch a", "touch b"]);
+    assert_eq!(questions(&run).len(), 1);
+    let rules = run
+        .state
+        .config
+        .kernel
+        .session_rules
+        .expect("the session's rules");
+    assert_eq!(rules.allow, ["Bash(touch:*)"]);
+}
+
+#[test]
+fn updated_permissions_apply_all_or_not_at_all() {
+    for bad in [
+        json!({"type": "setMode", "mode": "bypassPermissions"}),
+        json!({"type": "makeCoffee"}),
+    ] {
+        let run = allow_first_with(json!([allow_touch(), bad]));
+        assert_eq!(run.spawned, ["touch a"]);
+        assert!(
+            run.stderr.contains("updatedPermissions are passed over"),
+            "{}",
+            run.stderr
+        );
+    }
+}
+
+#[test]
+fn settings_do_not_change_the_tools_of_a_resumed_session() {
+    let first = Plan::print()
+        .with(|options| options.tools = Some("Read,Write".into()))
+        .run();
+    let settings = json!({"permissions": {"allow": ["Bash"], "deny": ["Write"]}}).to_string();
+    let next = Plan::print()
+        .bypassing()
+        .model([call("Write", json!({"file_path": "a", "content": ""}))]);
+    let next = next
+        .with(|options| options.settings.push(settings))
+        .run_on(first.disk);
+    assert!(
+        next.requests[0].prefix_hash == first.requests[0].prefix_hash && next.written.is_empty()
+    );
+}

@@ -1,0 +1,92 @@
+//! Requests that fail: when they are sent again, and what is changed first.
+
+use bingo_core::frame::Code;
+use bingo_proptests::Plan;
+use bingo_proptests::model::{Ending, call, refuse, say};
+use serde_json::json;
+
+use crate::support::{ending, failure, tool_results};
+
+#[test]
+fn retries_back_off_and_end() {
+    let run = Plan::print().model(vec![refuse(500, "down"); 9]).run();
+    assert_eq!(
+        (run.requests.len(), failure(&run)),
+        (7, Some(Code::ServerError))
+    );
+    assert!(
+        (17_625..=23_500).contains(&run.elapsed_ms),
+        "{} ms",
+        run.elapsed_ms
+    );
+}
+
+#[test]
+fn silence_is_given_up_after_five_minutes() {
+    let run = Plan::print()
+        .model([ending("and", Ending::Stall)])
+        .with(|options| options.max_retries = Some(0))
+        .run();
+    assert_eq!(
+        (run.elapsed_ms, failure(&run)),
+        (300_000, Some(Code::Timeout))
+    );
+}
+
+#[test]
+fn the_fallback_model_serves_one_turn() {
+    let run = Plan::print()
+        .model(vec![refuse(529, "Overloaded"); 3])
+        .with(|options| options.fallback_model = Some("spare".into()))
+        .run();
+    assert_eq!(
+        run.requests
+            .iter()
+            .map(|request| request.json["model"] == "spare")
+            .collect::<Vec<_>>(),
+        [false, false, false, true]
+    );
+    assert_eq!(run.state.summary.model.as_deref(), Some("claude-opus-5-5"));
+}
+
+#[test]
+fn a_refused_image_is_dropped_once() {
+    let refusal = || refuse(400, "could not process image");
+    let read = || call("Read", json!({"file_path": "picture.png"}));
+    let run = Plan::print().model([read(), refusal(), say("fine")]).run();
+    assert!(
+        run.code == Some(0)
+            && run.stderr.contains("IMAGE_DROPPED")
+            && tool_results(&run)[0].contains("left out")
+    );
+    assert_eq!(
+        failure(&Plan::print().model([read(), refusal(), refusal()]).run()),
+        Some(Code::ProviderUnavailable)
+    );
+}
+
+#[test]
+fn an_image_is_dropped_though_the_error_speaks_of_thinking_too() {
+    let refusal = refuse(400, "k2-thinking does not support image input");
+    let run = Plan::print()
+        .model([
+            call("Read", json!({"file_path": "picture.png"})),
+            refusal,
+            say("fine"),
+        ])
+        .run();
+    assert_eq!(run.stdout, "fine\n");
+}
+
+#[test]
+fn an_output_limit_that_does_not_fit_the_window_is_lowered() {
+    let refusal = refuse(
+        400,
+        "maximum context length is 32768 tokens (1500 in the messages, 32000 in the completion)",
+    );
+    let run = Plan::print().model([refusal, say("fine")]).run();
+    assert_eq!(
+        (run.stdout.as_str(), &run.requests[1].json["max_tokens"]),
+        ("fine\n", &json!(6556))
+    );
+}

@@ -1,0 +1,94 @@
+//! The file tools and commands, in the foreground and the background.
+
+use bingo_proptests::model::call;
+use bingo_proptests::{Dice, Disk, Plan};
+use serde_json::json;
+
+use crate::support::tool_results;
+
+#[test]
+fn write_does_not_overwrite_what_changed_since_it_was_read_even_after_a_resume() {
+    let mut disk = Plan::print()
+        .model([call("Read", json!({"file_path": "notes.txt"}))])
+        .run()
+        .disk;
+    disk.files
+        .insert("/project/notes.txt".into(), "someone else's words".into());
+    let edit = call(
+        "Edit",
+        json!({"file_path": "notes.txt", "old_string": "else's", "new_string": "new's"}),
+    );
+    let run = Plan::print()
+        .bypassing()
+        .model([
+            edit,
+            call(
+                "Write",
+                json!({"file_path": "notes.txt", "content": "mine"}),
+            ),
+        ])
+        .run_on(disk);
+    assert_eq!(run.disk.files["/project/notes.txt"], b"someone new's words");
+    assert!(tool_results(&run)[2].contains("changed since it was read"));
+}
+
+#[test]
+fn a_command_that_ignores_sigterm_is_killed() {
+    let run = Plan::print()
+        .bypassing()
+        .model([call(
+            "Bash",
+            json!({"command": "stubborn", "timeout": 5000}),
+        )])
+        .run();
+    assert!(
+        tool_results(&run)[0].contains("timed out after 5000 ms")
+            && tool_results(&run)[0].contains("started")
+    );
+    assert_eq!(run.elapsed_ms, 6000);
+}
+
+#[test]
+fn a_background_commands_file_does_not_depend_on_how_its_output_was_cut() {
+    let plan = Plan::print().bypassing().model([call(
+        "Bash",
+        json!({"command": "sleep", "run_in_background": true}),
+    )]);
+    let file = |cuts| {
+        let run = Plan {
+            keeps_order: true,
+            ..plan.clone()
+        }
+        .run_with(Dice::default(), Disk::default(), cuts);
+        run.disk
+            .files
+            .into_iter()
+            .find(|(path, _)| path.starts_with("/scratch"))
+    };
+    assert!(file(0).is_some() && (1..20).all(|cuts| file(cuts) == file(0)));
+}
+
+#[test]
+fn task_stop_ends_a_background_command_and_gives_its_output() {
+    let start = call(
+        "Bash",
+        json!({"command": "sleep 9", "run_in_background": true}),
+    );
+    // The id is drawn from the seed, so a first run tells what it will be.
+    let dry_run = Plan::print().bypassing().model([start.clone()]).run();
+    let id = tool_results(&dry_run)[0]
+        .split("ID: ")
+        .nth(1)
+        .and_then(|rest| rest.split('.').next())
+        .expect("an id");
+    let stop = call("TaskStop", json!({"task_id": id}));
+    let run = Plan::print()
+        .bypassing()
+        .model([start, stop.clone(), stop])
+        .run();
+    assert_eq!(
+        tool_results(&run)[1],
+        format!("Task {id} has stopped. Its output:\nstarted\n")
+    );
+    assert!(tool_results(&run)[2].starts_with("There is no background command"));
+}
