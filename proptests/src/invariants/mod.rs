@@ -1,11 +1,13 @@
 //! What must hold for every run, whatever the world did. Each check panics with what went wrong.
 
+mod answers;
 mod frames;
 mod monitor;
 mod output;
+mod restart;
 
-pub(crate) use frames::check_restart;
 pub(crate) use monitor::Monitor;
+pub(crate) use restart::check_restart;
 
 use crate::{Fault, Plan, Run};
 
@@ -28,7 +30,7 @@ pub(crate) fn check(plan: &Plan, run: &Run) {
     }
     output::check_shape(plan, run);
     if is_complete(run) {
-        output::check_answers(plan, run);
+        answers::check_answers(plan, run);
     }
 }
 
