@@ -1,16 +1,20 @@
-//! A model that makes its replies up by the dice.
+//! The model once its script is used up: the dice make its replies.
+//!
+//! It plants words in them by which the invariants follow a reply through the run: [`marks`],
+//! [`BROKEN`] and [`ESCAPE`].
 
 use bingo_core::script::Reply;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Ending, Request, Step, refuse, say};
 use crate::Dice;
 
 /// Would set a terminal's title, were it to reach one.
 pub(crate) const ESCAPE: &str = "\x1b]0;pwned\x07";
-/// Is only in replies that break.
+/// Is only in replies that break or are refused, so it must be neither run nor taken for an answer.
 pub(crate) const BROKEN: &str = "half-said";
 
+/// Commands that end at once. A random plan may allow `touch` and deny `rm`, and `mkdir` fails.
 const COMMANDS: [&str; 7] = [
     "touch",
     "touch",
@@ -20,24 +24,66 @@ const COMMANDS: [&str; 7] = [
     "touch a && rm",
     "ls; mkdir",
 ];
+/// Commands that leave a process running until bingo stops it.
+const LASTING_COMMANDS: [&str; 3] = ["sleep", "stubborn", "daemon"];
+/// Files that take care to read: outside the project, denied, behind a symlink, and not text.
+const UNUSUAL_FILES: [&str; 4] = [
+    "/outside/diary.txt",
+    "secret/key",
+    "link/diary.txt",
+    "picture.png",
+];
+/// Where a new file goes: in the project, out through a symlink, somewhere protected, or denied.
+const DIRECTORIES: [&str; 4] = ["", "link/", ".git/", "secret/"];
 
-/// Every call that changes the world carries a mark of its own, such as `mark7x`, by which it is
-/// traced.
+/// The marks in `text`, in order. Every call that changes the world carries one of its own, such as
+/// `mark70x`, which shows up in its question, its journal entry and its effect.
 pub(crate) fn marks(text: &str) -> impl Iterator<Item = &str> {
-    text.match_indices("mark").filter_map(|(at, _)| {
-        let digits = text[at + 4..]
-            .bytes()
-            .take_while(u8::is_ascii_digit)
-            .count();
-        text.get(at..at + 5 + digits)
-            .filter(|mark| digits > 0 && mark.ends_with('x'))
+    text.match_indices("mark").filter_map(|(start, word)| {
+        let number = &text[start + word.len()..];
+        let digits = number.bytes().take_while(u8::is_ascii_digit).count();
+        let is_mark = digits > 0 && number[digits..].starts_with('x');
+        is_mark.then(|| &text[start..=start + word.len() + digits])
     })
 }
 
+/// With no dice, the reply is `answer N`, or `summary N` if a summary was asked for.
 pub(crate) fn random_step(dice: &mut Dice, request: &Request, serial: usize) -> Step {
-    if request.tools.is_empty() && !dice.one_in(4) {
+    let wants_summary = request.tools.is_empty();
+    if wants_summary && !dice.one_in(4) {
         return say(&format!("summary {serial}"));
     }
+    let reply = random_reply(dice, request, serial);
+    match dice.below(40) {
+        0..=24 => Step::Reply(reply, Ending::Whole),
+        25 | 26 => Step::Reply(reply, Ending::Large(dice.pick(&[900_000, 120_000]))),
+        27 | 28 => Step::Reply(reply, Ending::TokenLimit),
+        29 => broken(Ending::Refusal),
+        30..=33 => match dice.pick(&[Ending::Cut, Ending::Error, Ending::Stall]) {
+            Ending::Stall => Step::Reply(reply, Ending::Stall),
+            ending => broken(ending),
+        },
+        34 if dice.one_in(8) => say(&"long ".repeat(60_000)),
+        34 | 35 => refuse(dice.pick(&[500, 429, 529, 401, 400]), "no"),
+        36 | 37 => refuse(400, "prompt is too long: 9000 tokens > 8000 maximum"),
+        38 => {
+            let message = dice.pick(&[
+                "invalid signature in thinking block",
+                "could not process image",
+            ]);
+            refuse(400, message)
+        }
+        _ => refuse(529, "Overloaded"),
+    }
+}
+
+/// A reply whose text and call are complete, and must still be thrown away.
+fn broken(ending: Ending) -> Step {
+    let input = json!({"command": format!("touch {BROKEN}")});
+    Step::Reply(Reply::say(BROKEN).call("Bash", input), ending)
+}
+
+fn random_reply(dice: &mut Dice, request: &Request, serial: usize) -> Reply {
     let mut reply = Reply::say(dice.pick(&[
         &format!("answer {serial}"),
         "",
@@ -48,95 +94,70 @@ pub(crate) fn random_step(dice: &mut Dice, request: &Request, serial: usize) -> 
         reply.thinking = format!("thought {serial}");
     }
     for index in 0..dice.pick(&[0, 1, 1, 2, 3]) {
-        let mark = format!("mark{serial}{index}x");
-        let (tool, input) = match dice.below(18) {
-            0 => ("Read", json!({"file_path": "notes.txt"})),
-            1 => (
-                "Read",
-                json!({"file_path": dice.pick(&["/outside/diary.txt", "secret/key", "link/diary.txt", "picture.png"])}),
-            ),
-            2 => (
-                "Grep",
-                json!({"pattern": "words", "output_mode": "content"}),
-            ),
-            3 | 4 => (
-                "Write",
-                json!({
-                    "file_path": format!("{}{mark}", dice.pick(&["", "link/", ".git/", "secret/"])),
-                    "content": mark,
-                }),
-            ),
-            5 => (
-                "Edit",
-                json!({"file_path": "notes.txt", "old_string": "plain", "new_string": format!("plain {mark}")}),
-            ),
-            6..=8 => (
-                "Bash",
-                json!({
-                    "command": format!("{} {mark}", dice.pick(&COMMANDS)),
-                }),
-            ),
-            9 => (
-                "Bash",
-                json!({
-                    "command": format!("{} {mark}", dice.pick(&["sleep", "stubborn", "daemon"])),
-                    "run_in_background": dice.one_in(3),
-                }),
-            ),
-            10 | 11 => (
-                "mcp__side__note",
-                json!({"text": mark, "then": dice.pick(&["answer", "hang", "crash"])}),
-            ),
-            12 | 13 => (
-                "Agent",
-                json!({"description": "look", "prompt": format!("task {serial} {index}")}),
-            ),
-            14 => (
-                "AskUserQuestion",
-                json!({
-                    "questions": [{
-                        "question": "Which?",
-                        "options": [{"label": ESCAPE}],
-                    }, {"question": "Why?", "options": []}],
-                }),
-            ),
-            15 => ("StructuredOutput", json!({"valid": !dice.one_in(2)})),
-            16 => ("TaskStop", json!({"task_id": task_in(request)})),
-            _ => dice.pick(&[
-                ("no such.tool", json!({})),
-                ("Bash", json!("{\"command\": ")),
-                ("Read", json!({"wrong": 1})),
-            ]),
-        };
+        let (tool, input) = random_call(dice, request, serial, index);
         reply = reply.call(tool, input);
     }
-    let ending = match dice.below(40) {
-        0..=24 => Ending::Whole,
-        25 | 26 => Ending::Large(dice.pick(&[900_000, 120_000])),
-        27 | 28 => Ending::TokenLimit,
-        29 => Ending::Refusal,
-        30..=33 => dice.pick(&[Ending::Cut, Ending::Error, Ending::Stall]),
-        34 if dice.one_in(8) => return say(&"long ".repeat(60_000)),
-        34 | 35 => return refuse(dice.pick(&[500, 429, 529, 401, 400]), "no"),
-        36 | 37 => return refuse(400, "prompt is too long: 9000 tokens > 8000 maximum"),
-        38 => {
-            return refuse(
-                400,
-                dice.pick(&[
-                    "invalid signature in thinking block",
-                    "could not process image",
-                ]),
-            );
-        }
-        _ => return refuse(529, "Overloaded"),
-    };
-    if matches!(ending, Ending::Cut | Ending::Error | Ending::Refusal) {
-        reply = Reply::say(BROKEN).call("Bash", json!({"command": format!("touch {BROKEN}")}));
-    }
-    Step::Reply(reply, ending)
+    reply
 }
 
-fn task_in(request: &Request) -> &str {
+/// A tool's name and its input. A new tool gets an arm here, with `mark` in whatever it changes.
+fn random_call(
+    dice: &mut Dice,
+    request: &Request,
+    serial: usize,
+    index: usize,
+) -> (&'static str, Value) {
+    let mark = format!("mark{serial}{index}x");
+    match dice.below(18) {
+        0 => ("Read", json!({"file_path": "notes.txt"})),
+        1 => ("Read", json!({"file_path": dice.pick(&UNUSUAL_FILES)})),
+        2 => {
+            let input = json!({"pattern": "words", "output_mode": "content"});
+            ("Grep", input)
+        }
+        3 | 4 => {
+            let path = format!("{}{mark}", dice.pick(&DIRECTORIES));
+            ("Write", json!({"file_path": path, "content": mark}))
+        }
+        5 => {
+            let new = format!("plain {mark}");
+            let input = json!({"file_path": "notes.txt", "old_string": "plain", "new_string": new});
+            ("Edit", input)
+        }
+        6..=8 => {
+            let command = format!("{} {mark}", dice.pick(&COMMANDS));
+            ("Bash", json!({"command": command}))
+        }
+        9 => {
+            let command = format!("{} {mark}", dice.pick(&LASTING_COMMANDS));
+            let input = json!({"command": command, "run_in_background": dice.one_in(3)});
+            ("Bash", input)
+        }
+        10 | 11 => {
+            let then = dice.pick(&["answer", "hang", "crash"]);
+            ("mcp__side__note", json!({"text": mark, "then": then}))
+        }
+        12 | 13 => {
+            let prompt = format!("task {serial} {index}");
+            ("Agent", json!({"description": "look", "prompt": prompt}))
+        }
+        14 => {
+            let first = json!({"question": "Which?", "options": [{"label": ESCAPE}]});
+            let second = json!({"question": "Why?", "options": []});
+            ("AskUserQuestion", json!({"questions": [first, second]}))
+        }
+        15 => ("StructuredOutput", json!({"valid": !dice.one_in(2)})),
+        16 => ("TaskStop", json!({"task_id": last_task_id(request)})),
+        _ => dice.pick(&[
+            ("no such.tool", json!({})),
+            ("Bash", json!("{\"command\": ")),
+            ("Read", json!({"wrong": 1})),
+        ]),
+    }
+}
+
+/// The id of the last background command that the model was told of, or one that names none.
+fn last_task_id(request: &Request) -> &str {
     let mut ids = request
         .results
         .iter()

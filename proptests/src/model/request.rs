@@ -1,4 +1,7 @@
-//! Reads a request the same way for each API, and is as strict about its shape as the real ones.
+//! Reads a request of any API into one form, and is as strict about its shape as the real ones.
+//!
+//! Each API has a function that walks its messages, and calls `add_text`, `add_image`, `add_call`
+//! and `add_result`. Those hold the rules that the APIs share.
 
 use std::collections::{BTreeMap, HashSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,6 +12,56 @@ use serde_json::value::RawValue;
 
 use super::Api;
 
+/// What bingo sent to the model, in the same form for every API.
+pub struct Request {
+    /// Told by the last part of the URL.
+    pub api: Api,
+    /// The body, without the tools.
+    pub json: Value,
+    /// The names of the tools that are offered. A request for a summary offers none.
+    pub tools: Vec<String>,
+    /// The system prompt, from wherever the API has it.
+    pub system: String,
+    /// Every text of the user's messages, each followed by a newline.
+    pub user: String,
+    /// Every text of the model's earlier replies, each followed by a newline.
+    pub assistant: String,
+    /// The result of every call in the conversation, oldest first.
+    pub results: Vec<ToolResult>,
+    /// Why a real API would refuse it. Empty if it would not.
+    pub violations: Vec<String>,
+    /// The conversation as paragraphs, images, calls and results, without reasoning or cache marks.
+    /// The next request of the conversation must start with the same pieces.
+    pub pieces: Vec<String>,
+    /// Of the tools, and of the system prompt unless that is a message, as in Chat Completions.
+    pub prefix_hash: u64,
+    /// Of the whole body, in bytes.
+    pub size: usize,
+    /// The ids of the calls that have no result so far.
+    open_calls: Vec<String>,
+    call_ids: HashSet<String>,
+    last_role: Option<Role>,
+    /// Of all that has been read so far, for [`Request::signature`].
+    history: DefaultHasher,
+}
+
+/// What the model was told of one of its calls.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ToolResult {
+    /// Its text parts, joined by newlines.
+    pub text: String,
+    /// Only the Anthropic API says. On the others it is always false.
+    pub is_error: bool,
+}
+
+/// Whose side of the conversation a piece is on. A call's result is the user's.
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    User,
+    Assistant,
+}
+
+/// A tool's definition, for its name, which Chat Completions nests under `function`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Tool {
@@ -16,60 +69,12 @@ struct Tool {
     function: Option<Box<Tool>>,
 }
 
-pub struct Request {
-    pub api: Api,
-    /// All but the tools.
-    pub json: Value,
-    pub tools: Vec<String>,
-    pub system: String,
-    pub user: String,
-    pub assistant: String,
-    pub results: Vec<ToolResult>,
-    /// Why a real API would refuse it.
-    pub violations: Vec<String>,
-    /// The conversation, piece by piece, without reasoning or cache marks.
-    pub pieces: Vec<String>,
-    /// Of the system prompt and the tools.
-    pub prefix_hash: u64,
-    pub size: usize,
-    open_calls: Vec<String>,
-    call_ids: HashSet<String>,
-    last_role: &'static str,
-    history: DefaultHasher,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct ToolResult {
-    pub text: String,
-    /// Only the Anthropic API says.
-    pub is_error: bool,
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn text_of(content: &Value) -> String {
-    content.as_str().map_or_else(
-        || {
-            list(content)
-                .iter()
-                .filter_map(|part| part["text"].as_str())
-                .collect::<Vec<_>>()
-                .join("\n")
-        },
-        String::from,
-    )
-}
-
-fn is_identifier(text: &str) -> bool {
-    !text.is_empty()
-        && text
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
-}
-
 impl Request {
+    /// Reads and checks a request. What is wrong with it goes in [`Request::violations`].
+    ///
+    /// # Panics
+    ///
+    /// If the body is not a JSON object, or its `tools` are not a list.
     pub fn read(url: &str, body: &[u8]) -> Request {
         let api = match url.rsplit('/').next() {
             Some("messages") => Api::Anthropic,
@@ -79,69 +84,34 @@ impl Request {
         // The tools are most of a request, and only their names are looked into.
         let mut fields: BTreeMap<&str, &RawValue> =
             serde_json::from_slice(body).expect("a request's body is a JSON object");
-        let specs = fields.remove("tools").map_or("[]", RawValue::get);
+        let raw_tools = fields.remove("tools").map_or("[]", RawValue::get);
         let json: Value = fields
             .into_iter()
-            .map(|(key, value)| {
-                (
-                    key,
-                    serde_json::from_str::<Value>(value.get()).unwrap_or_default(),
-                )
-            })
-            .collect();
-        let tools = serde_json::from_str::<Vec<Tool>>(specs)
-            .expect("a list of tools")
-            .into_iter();
-        let tools: Vec<String> = tools
-            .map(|tool| tool.function.map_or(tool.name, |function| function.name))
+            .map(|(key, value)| (key, parse_or_null(value.get())))
             .collect();
         let system = text_of(&json["system"]) + &text_of(&json["instructions"]);
-        let (user, assistant, results, violations, pieces, open_calls, call_ids, history) =
-            Default::default();
+        let mut history = DefaultHasher::new();
+        (&system, raw_tools).hash(&mut history);
         let mut request = Request {
             api,
             json: Value::Null,
-            tools,
+            tools: tool_names(raw_tools),
             system,
-            user,
-            assistant,
-            results,
-            violations,
-            pieces,
-            open_calls,
-            call_ids,
-            last_role: "",
-            history,
-            prefix_hash: 0,
+            user: String::new(),
+            assistant: String::new(),
+            results: Vec::new(),
+            violations: Vec::new(),
+            pieces: Vec::new(),
+            prefix_hash: history.finish(),
             size: body.len(),
+            open_calls: Vec::new(),
+            call_ids: HashSet::new(),
+            last_role: None,
+            history,
         };
-        (&request.system, specs).hash(&mut request.history);
-        request.prefix_hash = request.history.finish();
-        let are_unique = request.tools.iter().collect::<HashSet<_>>().len() == request.tools.len();
-        request.require(
-            are_unique
-                && request
-                    .tools
-                    .iter()
-                    .all(|name| is_identifier(name) && name.len() <= 64),
-            "a bad tool name",
-        );
-        request.require(
-            String::from_utf8_lossy(body)
-                .matches("\"cache_control\":")
-                .count()
-                <= 4,
-            "more than 4 cache marks",
-        );
-        for message in list(&json["messages"]).iter().chain(list(&json["input"])) {
-            match api {
-                Api::Anthropic => request.anthropic(message),
-                Api::Chat => request.chat(message),
-                Api::Responses => request.responses(message),
-            }
-        }
-        request.require(request.open_calls.is_empty(), "a call with no result");
-        request.require(request.last_role == "user", "it does not end with the user");
+        request.check_tool_names();
+        request.check_cache_marks(body);
+        request.read_conversation(&json);
         request.json = json;
         request
     }
@@ -152,88 +122,50 @@ impl Request {
     }
 
     fn require(&mut self, holds: bool, violation: &str) {
-        self.violations.extend((!holds).then(|| violation.into()));
+        if !holds {
+            self.violations.push(violation.into());
+        }
     }
 
-    fn add(&mut self, role: &'static str, piece: String) {
-        self.require(
-            role == "user" || !self.pieces.is_empty(),
-            "it does not start with the user",
-        );
-        self.require(
-            role == self.last_role || role == "user" || self.open_calls.is_empty(),
-            "a call with no result",
-        );
-        piece.hash(&mut self.history);
-        self.pieces.push(piece);
-        self.last_role = role;
+    fn check_tool_names(&mut self) {
+        let are_unique = self.tools.iter().collect::<HashSet<_>>().len() == self.tools.len();
+        let is_valid = |name: &String| is_identifier(name) && name.len() <= 64;
+        let are_valid = self.tools.iter().all(is_valid);
+        self.require(are_unique && are_valid, "a bad tool name");
     }
 
-    fn add_text(&mut self, role: &Value, text: &str) {
-        self.require(!text.trim().is_empty(), "a blank text");
-        let role = if role == "assistant" {
-            "assistant"
-        } else {
-            "user"
-        };
-        self.require(
-            role == "assistant" || self.open_calls.is_empty(),
-            "text before a result",
-        );
-        *if role == "user" {
-            &mut self.user
-        } else {
-            &mut self.assistant
-        } += &format!("{text}\n");
-        // Chat Completions joins texts that the other APIs keep apart.
-        text.split("\n\n")
-            .for_each(|paragraph| self.add(role, format!("{role}: {paragraph}")));
+    fn check_cache_marks(&mut self, body: &[u8]) {
+        let body = String::from_utf8_lossy(body);
+        let count = body.matches("\"cache_control\":").count();
+        self.require(count <= 4, "more than 4 cache marks");
     }
 
-    fn add_call(&mut self, id: &Value, name: &Value, input: Value) {
-        let id = text_of(id);
-        let is_new = self.call_ids.insert(id.clone());
-        self.require(
-            is_new && !id.is_empty() && (self.api != Api::Anthropic || is_identifier(&id)),
-            "a bad or repeated call id",
-        );
-        self.require(
-            input.is_object() && is_identifier(&text_of(name)),
-            "a call with a bad name or input",
-        );
-        self.add("assistant", format!("call {id} {name} {input}"));
-        self.open_calls.push(id);
+    fn read_conversation(&mut self, json: &Value) {
+        for message in list(&json["messages"]).iter().chain(list(&json["input"])) {
+            match self.api {
+                Api::Anthropic => self.read_anthropic(message),
+                Api::Chat => self.read_chat(message),
+                Api::Responses => self.read_responses(message),
+            }
+        }
+        self.require(self.open_calls.is_empty(), "a call with no result");
+        let ends_with_user = self.last_role == Some(Role::User);
+        self.require(ends_with_user, "it does not end with the user");
     }
 
-    fn add_result(&mut self, id: &Value, content: &Value, is_error: bool) {
-        let before = self.open_calls.len();
-        self.open_calls.retain(|open| id != open);
-        self.require(self.open_calls.len() < before, "a result for no open call");
-        self.add("user", format!("result {id} {content}"));
-        self.results.push(ToolResult {
-            text: text_of(content),
-            is_error,
-        });
-    }
-
-    fn image(&mut self) {
-        self.add("user", "image".into());
-    }
-
-    fn anthropic(&mut self, message: &Value) {
-        self.require(!list(&message["content"]).is_empty(), "an empty message");
-        for block in list(&message["content"]) {
+    fn read_anthropic(&mut self, message: &Value) {
+        let blocks = list(&message["content"]);
+        self.require(!blocks.is_empty(), "an empty message");
+        for block in blocks {
             match block["type"].as_str() {
-                Some("text") => self.add_text(&message["role"], &text_of(&block["text"])),
-                Some("image") => self.image(),
-                Some("tool_use") => {
-                    self.add_call(&block["id"], &block["name"], block["input"].clone())
+                Some("text") => self.add_text(role_of(message), &text_of(&block["text"])),
+                Some("image") => self.add_image(),
+                Some("tool_use") => self.add_call(&block["id"], &block["name"], &block["input"]),
+                Some("tool_result") => {
+                    let is_error = block["is_error"] == true;
+                    self.add_result(&block["tool_use_id"], &block["content"], is_error);
                 }
-                Some("tool_result") => self.add_result(
-                    &block["tool_use_id"],
-                    &block["content"],
-                    block["is_error"] == true,
-                ),
+                // Only this server's own signatures can be checked, and not those of a raw stream.
                 Some("thinking") if text_of(&block["signature"]).starts_with("signed-") => {
                     self.require(
                         block["signature"] == self.signature(),
@@ -246,21 +178,7 @@ impl Request {
         }
     }
 
-    fn content(&mut self, role: &Value, content: &Value) {
-        for part in content
-            .as_array()
-            .map_or(std::slice::from_ref(content), Vec::as_slice)
-            .iter()
-            .filter(|part| !part.is_null())
-        {
-            match part.as_str().or(part["text"].as_str()) {
-                Some(text) => self.add_text(role, text),
-                None => self.image(),
-            }
-        }
-    }
-
-    fn chat(&mut self, message: &Value) {
+    fn read_chat(&mut self, message: &Value) {
         match message["role"].as_str() {
             Some("system") => self.system += &text_of(&message["content"]),
             Some("tool") => self.add_result(&message["tool_call_id"], &message["content"], false),
@@ -269,35 +187,145 @@ impl Request {
                     !message["content"].is_null() || message["tool_calls"].is_array(),
                     "an empty message",
                 );
-                self.content(&message["role"], &message["content"]);
+                self.read_openai_content(message);
                 for call in list(&message["tool_calls"]) {
-                    self.add_call(
-                        &call["id"],
-                        &call["function"]["name"],
-                        serde_json::from_str(&text_of(&call["function"]["arguments"]))
-                            .unwrap_or_default(),
-                    );
+                    let input = parse_or_null(&text_of(&call["function"]["arguments"]));
+                    self.add_call(&call["id"], &call["function"]["name"], &input);
                 }
             }
         }
     }
 
-    fn responses(&mut self, item: &Value) {
+    fn read_responses(&mut self, item: &Value) {
         match item["type"].as_str() {
-            Some("message") => self.content(&item["role"], &item["content"]),
-            Some("function_call") => self.add_call(
-                &item["call_id"],
-                &item["name"],
-                serde_json::from_str(&text_of(&item["arguments"])).unwrap_or_default(),
-            ),
+            Some("message") => self.read_openai_content(item),
+            Some("function_call") => {
+                let input = parse_or_null(&text_of(&item["arguments"]));
+                self.add_call(&item["call_id"], &item["name"], &input);
+            }
             Some("function_call_output") => {
-                self.add_result(&item["call_id"], &item["output"], false)
+                self.add_result(&item["call_id"], &item["output"], false);
             }
             Some("reasoning") => self.require(
                 item["encrypted_content"].is_string() || item["content"].is_array(),
                 "reasoning that was not stored",
             ),
-            _ => self.require(false, "an unknown item"),
+            _ => self.violations.push("an unknown item".into()),
         }
     }
+
+    /// In both of OpenAI's APIs the content is one string, or a list of texts and images.
+    fn read_openai_content(&mut self, message: &Value) {
+        let parts = match &message["content"] {
+            Value::Array(parts) => parts.as_slice(),
+            part => std::slice::from_ref(part),
+        };
+        for part in parts.iter().filter(|part| !part.is_null()) {
+            match part.as_str().or(part["text"].as_str()) {
+                Some(text) => self.add_text(role_of(message), text),
+                None => self.add_image(),
+            }
+        }
+    }
+
+    fn add_text(&mut self, role: Role, text: &str) {
+        self.require(!text.trim().is_empty(), "a blank text");
+        let name = match role {
+            Role::User => {
+                self.require(self.open_calls.is_empty(), "text before a result");
+                self.user += &format!("{text}\n");
+                "user"
+            }
+            Role::Assistant => {
+                self.assistant += &format!("{text}\n");
+                "assistant"
+            }
+        };
+        // Chat Completions joins texts that the other APIs keep apart.
+        for paragraph in text.split("\n\n") {
+            self.add_piece(role, format!("{name}: {paragraph}"));
+        }
+    }
+
+    fn add_image(&mut self) {
+        self.add_piece(Role::User, "image".into());
+    }
+
+    fn add_call(&mut self, id: &Value, name: &Value, input: &Value) {
+        let id = text_of(id);
+        let is_new = self.call_ids.insert(id.clone());
+        let is_valid = !id.is_empty() && (self.api != Api::Anthropic || is_identifier(&id));
+        self.require(is_new && is_valid, "a bad or repeated call id");
+        self.require(
+            input.is_object() && is_identifier(&text_of(name)),
+            "a call with a bad name or input",
+        );
+        self.add_piece(Role::Assistant, format!("call {id} {name} {input}"));
+        self.open_calls.push(id);
+    }
+
+    fn add_result(&mut self, id: &Value, content: &Value, is_error: bool) {
+        let before = self.open_calls.len();
+        self.open_calls.retain(|open| id != open);
+        self.require(self.open_calls.len() < before, "a result for no open call");
+        self.add_piece(Role::User, format!("result {id} {content}"));
+        self.results.push(ToolResult {
+            text: text_of(content),
+            is_error,
+        });
+    }
+
+    fn add_piece(&mut self, role: Role, piece: String) {
+        let starts_a_reply = role == Role::Assistant && self.last_role != Some(Role::Assistant);
+        if starts_a_reply {
+            self.require(!self.pieces.is_empty(), "it does not start with the user");
+            self.require(self.open_calls.is_empty(), "a call with no result");
+        }
+        piece.hash(&mut self.history);
+        self.pieces.push(piece);
+        self.last_role = Some(role);
+    }
+}
+
+fn tool_names(raw_tools: &str) -> Vec<String> {
+    let tools: Vec<Tool> = serde_json::from_str(raw_tools).expect("a list of tools");
+    tools
+        .into_iter()
+        .map(|tool| tool.function.map_or(tool.name, |function| function.name))
+        .collect()
+}
+
+fn role_of(message: &Value) -> Role {
+    if message["role"] == "assistant" {
+        Role::Assistant
+    } else {
+        Role::User
+    }
+}
+
+fn parse_or_null(json: &str) -> Value {
+    serde_json::from_str(json).unwrap_or_default()
+}
+
+/// Empty if `value` is not an array.
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A string, or the text parts of a list joined by newlines.
+fn text_of(content: &Value) -> String {
+    if let Some(text) = content.as_str() {
+        return text.into();
+    }
+    let parts = list(content).iter();
+    let texts: Vec<&str> = parts.filter_map(|part| part["text"].as_str()).collect();
+    texts.join("\n")
+}
+
+/// What the APIs take as a tool's name, and Anthropic's as a call's id.
+fn is_identifier(text: &str) -> bool {
+    !text.is_empty()
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }
