@@ -4,4 +4,4 @@
 
 use bingo_proptests::check_case;
 
-libfuzzer_sys::fuzz_target!(|rolls: &[u8]| check_case(rolls, false));
+libfuzzer_sys::fuzz_target!(|rolls: &[u8]| check_case(rolls));

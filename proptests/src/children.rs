@@ -1,96 +1,136 @@
-//! Simulated child processes. A command's first word says how it behaves.
+//! Simulated child processes: commands, hooks and MCP servers. Nothing is run. The first word of
+//! the command line picks a behaviour, in [`Child::start`].
 
 use std::collections::VecDeque;
 
 use bingo_core::io::{Report, Returned, Spawn, Stream};
 use serde_json::{Value, json};
 
-use crate::mcp::{self, Reaction};
+use crate::mcp::{self, Era, Reaction};
 
+/// A process group, from its spawn until the last of its processes has ended.
 pub(crate) struct Child {
-    pub command: String,
-    /// What it has done and the machine has not heard yet.
+    command: String,
+    /// What it has done and the machine has not been told yet.
     pub reports: VecDeque<Report>,
-    has_exited: bool,
-    pub is_gone: bool,
+    state: State,
+}
+
+#[derive(PartialEq)]
+enum State {
+    Running,
+    /// The process has exited, but something that it started lives on in its group.
+    Exited,
+    /// The group is empty.
+    Gone,
+}
+
+/// What a spawn runs. For a command or a hook that is the shell's last argument.
+pub(crate) fn command_line(spawn: &Spawn) -> &str {
+    spawn.argv.last().map_or("", |word| word.as_str())
 }
 
 impl Child {
-    pub(crate) fn start(spawn: &Spawn) -> Child {
-        let command = spawn
-            .argv
-            .last()
-            .map_or("", |word| word.as_str())
-            .to_owned();
+    /// `server_output` is what a `raw-server` prints.
+    pub(crate) fn start(spawn: &Spawn, server_output: &[u8]) -> Child {
+        let command = command_line(spawn);
         let mut child = Child {
-            command: command.clone(),
+            command: command.into(),
             reports: VecDeque::new(),
-            has_exited: false,
-            is_gone: false,
-        };
-        let decision = |decision: &str| {
-            json!({"hookSpecificOutput": {"permissionDecision": decision, "additionalContext": "noted"}}).to_string()
+            state: State::Running,
         };
         match command.split(' ').next().unwrap_or_default() {
-            "legacy-server" | "modern-server" | "raw-server" | "hook-hang" => {}
+            "legacy-server" | "modern-server" | "hook-hang" => {}
+            "raw-server" => child.print(server_output),
+            // These run until they are stopped, and `stubborn` ignores SIGTERM.
             "sleep" | "stubborn" => child.print("started\n"),
             "daemon" => child.exit(0),
-            "hook-allow" => child.end(&decision("allow"), 0),
-            "hook-ask" => child.end(&decision("ask"), 0),
+            "hook-allow" => child.end(&hook_decision("allow"), 0),
+            "hook-ask" => child.end(&hook_decision("ask"), 0),
             "hook-block" => child.end("", 2),
             "hook-pass" => child.end("", 0),
             "mkdir" | "hook-crash" => child.end("failed\n", 1),
+            // A wide character to cut in half, and an escape that must not reach a terminal.
             _ => child.end("done 漢\x1b]0;pwned\x07\n", 0),
         }
         child
     }
 
-    pub(crate) fn print(&mut self, bytes: impl AsRef<[u8]>) {
-        if !self.has_exited && !bytes.as_ref().is_empty() {
-            self.reports
-                .push_back(Report::Output(Stream::Out, bytes.as_ref().into()));
-        }
+    pub(crate) fn is_gone(&self) -> bool {
+        self.state == State::Gone
     }
 
-    fn exit(&mut self, code: i32) {
-        if !std::mem::replace(&mut self.has_exited, true) {
-            self.reports.push_back(Report::Exited(code));
-        }
-    }
-
-    fn end(&mut self, output: &str, code: i32) {
-        self.print(output);
-        self.exit(code);
-        if !std::mem::replace(&mut self.is_gone, true) {
-            self.reports.push_back(Report::Done(Ok(Returned::Nothing)));
-        }
-    }
-
-    pub(crate) fn feed(&mut self, bytes: &[u8], last: bool) {
-        let is_modern = self.command.starts_with("modern");
-        if let (true, Ok(message)) = (
-            is_modern || self.command.starts_with("legacy"),
-            serde_json::from_slice::<Value>(bytes),
-        ) {
-            match mcp::react(&message, is_modern) {
+    /// Takes one message on stdin. Only an MCP server reads it.
+    pub(crate) fn feed(&mut self, bytes: &[u8]) {
+        if let Some(era) = self.mcp_era()
+            && let Ok(message) = serde_json::from_slice::<Value>(bytes)
+        {
+            match mcp::react(&message, era) {
                 Reaction::Answer(answer) => self.print(format!("a banner\n{answer}\r\n")),
                 Reaction::Silence => {}
                 Reaction::Crash => self.end("", 1),
             }
         }
-        // The other kind waits to be told twice.
-        if last && is_modern {
+    }
+
+    /// The modern server exits at the end of its input. The legacy one waits for a signal.
+    pub(crate) fn close_stdin(&mut self) {
+        if self.mcp_era() == Some(Era::Modern) {
             self.end("", 0);
         }
     }
 
+    /// SIGTERM, to the whole group.
     pub(crate) fn terminate(&mut self) {
         if !self.command.starts_with("stubborn") {
             self.end("", 143);
         }
     }
 
+    /// SIGKILL, to the whole group.
     pub(crate) fn kill(&mut self) {
         self.end("", 137);
     }
+
+    /// `None` if the child does not answer MCP messages.
+    fn mcp_era(&self) -> Option<Era> {
+        if self.command.starts_with("modern") {
+            Some(Era::Modern)
+        } else if self.command.starts_with("legacy") {
+            Some(Era::Legacy)
+        } else {
+            None
+        }
+    }
+
+    fn print(&mut self, bytes: impl AsRef<[u8]>) {
+        let bytes = bytes.as_ref();
+        if self.state == State::Running && !bytes.is_empty() {
+            self.reports
+                .push_back(Report::Output(Stream::Out, bytes.into()));
+        }
+    }
+
+    /// Ends the process, and leaves its group alive.
+    fn exit(&mut self, code: i32) {
+        if self.state == State::Running {
+            self.state = State::Exited;
+            self.reports.push_back(Report::Exited(code));
+        }
+    }
+
+    /// Prints, exits and empties the group, as far as each is still to do.
+    fn end(&mut self, output: &str, code: i32) {
+        self.print(output);
+        self.exit(code);
+        if self.state == State::Exited {
+            self.state = State::Gone;
+            self.reports.push_back(Report::Done(Ok(Returned::Nothing)));
+        }
+    }
+}
+
+fn hook_decision(decision: &str) -> String {
+    let output = json!({"permissionDecision": decision, "additionalContext": "noted"});
+    json!({"hookSpecificOutput": output}).to_string()
 }

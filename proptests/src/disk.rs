@@ -1,23 +1,37 @@
-//! A file system in memory.
+//! A file system in memory, which performs the operations on files.
+//!
+//! It is only as faithful as the invariants need: a directory exists if a file is under it, a
+//! search is for a substring, and there is one symlink.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::io::{
     Chunk, Entry, Expected, Failure, FailureKind, FileKind, Hit, Image, Op, Outcome, Resolved,
-    Returned, Source, Time,
+    Returned, Search, Source, Time,
 };
+use serde_json::Value;
 
+use crate::JOURNALS;
+
+/// The working directory of every run.
 pub(crate) const PROJECT: &str = "/project";
-/// In files that may be read only with leave, and in those that a rule denies.
+/// The text of a file outside the project, which may reach the model only with permission.
 pub(crate) const PRIVATE: &str = "private words";
+/// The text of a file that a random plan's deny rule covers.
 pub(crate) const DENIED: &str = "denied words";
 
+/// All that outlives a run. Give it to the next run to simulate a restart.
+///
+/// The default holds a small project in `/project` and a file in `/outside`.
 #[derive(Clone)]
 pub struct Disk {
+    /// The contents of each file, by its absolute path.
     pub files: BTreeMap<String, Vec<u8>>,
-    /// How much of each journal would survive a power cut.
+    /// How many bytes of each journal would survive a power cut.
     pub synced: BTreeMap<String, usize>,
+    /// The journals that are held. Writing to any other breaks an invariant.
     pub locks: BTreeSet<String>,
+    /// The paths that bingo deleted, which tells a deleted journal from one that was never written.
     pub removed: Vec<String>,
 }
 
@@ -39,15 +53,76 @@ impl Default for Disk {
     }
 }
 
-fn missing() -> Failure {
-    Failure::new(FailureKind::NotFound, "no such file")
-}
-
-fn stamp(bytes: &[u8]) -> String {
-    bytes.len().to_string()
-}
-
 impl Disk {
+    /// Carries out `op` at once. One that is not listed here fails as unsupported.
+    pub fn perform(&mut self, op: &Op) -> Outcome {
+        match op {
+            Op::Resolve(paths) => {
+                let resolved = paths.iter().map(|path| self.resolve(path));
+                Ok(Returned::Resolved(resolved.collect()))
+            }
+            Op::Read {
+                path,
+                offset,
+                limit,
+            } => self.read(path, *offset as usize, *limit as usize),
+            Op::ReadText { path, .. } => {
+                let text = String::from_utf8_lossy(self.file(path)?);
+                Ok(Returned::Text(text.into()))
+            }
+            Op::Decode { source, .. } => self.decode(source),
+            Op::Replace {
+                path,
+                bytes,
+                expected,
+            } => self.replace(path, bytes, expected),
+            Op::Save { path, bytes } => {
+                self.files.insert(path.clone(), bytes.clone());
+                Ok(Returned::Nothing)
+            }
+            Op::Remove(path) => self.remove(path),
+            Op::List(root) | Op::Walk { root, .. } => Ok(Returned::Entries(self.list(root))),
+            Op::Search(search) => Ok(Returned::Hits(self.search(search))),
+            Op::Lock { path, create } => {
+                if !create {
+                    self.file(path)?;
+                }
+                self.lock(path)
+            }
+            Op::Append { path, bytes, sync } => {
+                self.locked_file(path).extend(bytes);
+                if *sync {
+                    self.synced.insert(path.clone(), self.files[path].len());
+                }
+                Ok(Returned::Nothing)
+            }
+            Op::Truncate { path, length } => {
+                self.locked_file(path).truncate(*length as usize);
+                Ok(Returned::Nothing)
+            }
+            Op::Unlock(path) => {
+                self.locks.remove(path);
+                Ok(Returned::Nothing)
+            }
+            Op::Validate { values, .. } => validate(values),
+            Op::MakeScratch => Ok(Returned::Text("/scratch".into())),
+            Op::CheckSandbox(_) => Ok(Returned::Nothing),
+            _ => Err(Failure::unsupported()),
+        }
+    }
+
+    /// The path and the contents of each journal.
+    pub(crate) fn journals(&self) -> impl Iterator<Item = (&String, &Vec<u8>)> {
+        self.files
+            .iter()
+            .filter(|(path, _)| path.starts_with(JOURNALS))
+    }
+
+    fn file(&self, path: &str) -> Result<&Vec<u8>, Failure> {
+        self.files.get(path).ok_or_else(missing)
+    }
+
+    /// The file at `root`, or those below it at any depth.
     fn under<'a>(&'a self, root: &'a str) -> impl Iterator<Item = &'a String> {
         self.files.keys().filter(move |path| {
             path.strip_prefix(root)
@@ -55,15 +130,15 @@ impl Disk {
         })
     }
 
-    /// `/project/link` leads to `/outside`.
+    /// `/project/link` is a symlink to `/outside`.
     fn resolve(&self, path: &str) -> Resolved {
         let mut real = String::new();
-        for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
-            real = if part == ".." {
-                real[..real.rfind('/').unwrap_or(0)].into()
-            } else {
-                format!("{real}/{part}")
-            };
+        for part in path.split('/') {
+            match part {
+                "" | "." => {}
+                ".." => real.truncate(real.rfind('/').unwrap_or(0)),
+                _ => real = format!("{real}/{part}"),
+            }
             if real == "/project/link" {
                 real = "/outside".into();
             }
@@ -79,136 +154,111 @@ impl Disk {
         }
     }
 
-    fn file(&self, path: &str) -> Result<&Vec<u8>, Failure> {
-        self.files.get(path).ok_or_else(missing)
+    fn read(&self, path: &str, offset: usize, limit: usize) -> Outcome {
+        let file = self.file(path)?;
+        let image = path.ends_with(".png").then(|| Image {
+            media_type: "image/png".into(),
+            width: 1,
+            height: 1,
+        });
+        Ok(Returned::Chunk(Chunk {
+            bytes: file.iter().skip(offset).take(limit).copied().collect(),
+            size: file.len() as u64,
+            stamp: stamp(file),
+            image,
+        }))
     }
 
-    fn journal(&mut self, path: &str) -> &mut Vec<u8> {
+    fn decode(&self, source: &Source) -> Outcome {
+        let bytes = match source {
+            Source::Inline(text) => text.as_bytes(),
+            Source::Found(path) | Source::Named(path) => self.file(path)?,
+        };
+        let value = serde_json::from_slice(bytes)
+            .map_err(|error| Failure::new(FailureKind::Invalid, error))?;
+        Ok(Returned::Document {
+            value,
+            digest: stamp(bytes),
+        })
+    }
+
+    fn replace(&mut self, path: &str, bytes: &[u8], expected: &Expected) -> Outcome {
+        let found = match self.files.get(path) {
+            Some(old) => Expected::Stamp(stamp(old)),
+            None => Expected::Absent,
+        };
+        if found != *expected {
+            return Err(Failure::new(FailureKind::Changed, "it changed"));
+        }
+        self.files.insert(path.into(), bytes.into());
+        Ok(Returned::Text(stamp(bytes)))
+    }
+
+    fn remove(&mut self, path: &str) -> Outcome {
+        self.files.remove(path).ok_or_else(missing)?;
+        self.removed.push(path.into());
+        Ok(Returned::Nothing)
+    }
+
+    fn list(&self, root: &str) -> Vec<Entry> {
+        let entries = self.under(root).map(|path| Entry {
+            path: path.clone(),
+            modified: Time(0),
+        });
+        entries.collect()
+    }
+
+    /// A file that has the pattern is one hit, with all of its text.
+    fn search(&self, search: &Search) -> Vec<Hit> {
+        let mut hits = Vec::new();
+        for path in &search.files {
+            let Some(bytes) = self.files.get(path) else {
+                continue;
+            };
+            let text = String::from_utf8_lossy(bytes);
+            if text.contains(&search.pattern) {
+                hits.push(Hit {
+                    path: path.clone(),
+                    line: 1,
+                    text: text.trim().into(),
+                    matched: true,
+                });
+            }
+        }
+        hits
+    }
+
+    /// Takes the lock, and makes the file if there is none.
+    fn lock(&mut self, path: &str) -> Outcome {
+        if !self.locks.insert(path.into()) {
+            return Err(Failure::new(FailureKind::Locked, "it is held"));
+        }
+        self.files.entry(path.into()).or_default();
+        Ok(Returned::Nothing)
+    }
+
+    fn locked_file(&mut self, path: &str) -> &mut Vec<u8> {
         assert!(
             self.locks.contains(path),
             "{path} is written without its lock"
         );
         self.files.entry(path.into()).or_default()
     }
+}
 
-    pub fn perform(&mut self, op: &Op) -> Outcome {
-        match op {
-            Op::Resolve(paths) => {
-                return Ok(Returned::Resolved(
-                    paths.iter().map(|path| self.resolve(path)).collect(),
-                ));
-            }
-            Op::Read {
-                path,
-                offset,
-                limit,
-            } => {
-                let file = self.file(path)?;
-                let image = path.ends_with(".png").then(|| Image {
-                    media_type: "image/png".into(),
-                    width: 1,
-                    height: 1,
-                });
-                let bytes = file
-                    .iter()
-                    .skip(*offset as usize)
-                    .take(*limit as usize)
-                    .copied()
-                    .collect();
-                return Ok(Returned::Chunk(Chunk {
-                    bytes,
-                    size: file.len() as u64,
-                    stamp: stamp(file),
-                    image,
-                }));
-            }
-            Op::ReadText { path, .. } => {
-                return Ok(Returned::Text(
-                    String::from_utf8_lossy(self.file(path)?).into(),
-                ));
-            }
-            Op::Decode { source, .. } => {
-                let bytes = match source {
-                    Source::Inline(text) => text.as_bytes(),
-                    Source::Found(path) | Source::Named(path) => self.file(path)?,
-                };
-                let value = serde_json::from_slice(bytes)
-                    .map_err(|error| Failure::new(FailureKind::Invalid, error))?;
-                return Ok(Returned::Document {
-                    value,
-                    digest: stamp(bytes),
-                });
-            }
-            Op::Replace {
-                path,
-                bytes,
-                expected,
-            } => {
-                if self
-                    .files
-                    .get(path)
-                    .map_or(Expected::Absent, |old| Expected::Stamp(stamp(old)))
-                    != *expected
-                {
-                    return Err(Failure::new(FailureKind::Changed, "it changed"));
-                }
-                self.files.insert(path.clone(), bytes.clone());
-                return Ok(Returned::Text(stamp(bytes)));
-            }
-            Op::List(root) | Op::Walk { root, .. } => {
-                return Ok(Returned::Entries(
-                    self.under(root)
-                        .map(|path| Entry {
-                            path: path.clone(),
-                            modified: Time(0),
-                        })
-                        .collect(),
-                ));
-            }
-            Op::Search(search) => {
-                let texts = search.files.iter().filter_map(|path| {
-                    Some((path, String::from_utf8_lossy(self.files.get(path)?)))
-                });
-                let found = texts.filter(|(_, text)| text.contains(&search.pattern));
-                return Ok(Returned::Hits(
-                    found
-                        .map(|(path, text)| Hit {
-                            path: path.clone(),
-                            line: 1,
-                            text: text.trim().into(),
-                            matched: true,
-                        })
-                        .collect(),
-                ));
-            }
-            Op::Validate { values, .. } if values.iter().any(|value| value["valid"] != true) => {
-                return Err(Failure::new(FailureKind::Invalid, "not valid"));
-            }
-            Op::MakeScratch => return Ok(Returned::Text("/scratch".into())),
-            Op::Validate { .. } | Op::CheckSandbox(_) => {}
-            Op::Save { path, bytes } => drop(self.files.insert(path.clone(), bytes.clone())),
-            Op::Remove(path) => self
-                .removed
-                .push(self.files.remove_entry(path).ok_or_else(missing)?.0),
-            Op::Lock { path, create } => {
-                if !create {
-                    self.file(path)?;
-                }
-                if !self.locks.insert(path.clone()) {
-                    return Err(Failure::new(FailureKind::Locked, "it is held"));
-                }
-                self.journal(path);
-            }
-            Op::Append { path, bytes, sync } => {
-                self.journal(path).extend(bytes);
-                if *sync {
-                    self.synced.insert(path.clone(), self.files[path].len());
-                }
-            }
-            Op::Truncate { path, length } => self.journal(path).truncate(*length as usize),
-            Op::Unlock(path) => _ = self.locks.remove(path),
-            _ => return Err(Failure::unsupported()),
-        }
-        Ok(Returned::Nothing)
+fn missing() -> Failure {
+    Failure::new(FailureKind::NotFound, "no such file")
+}
+
+/// Only the length, so a test that changes a file behind bingo's back must change that too.
+fn stamp(bytes: &[u8]) -> String {
+    bytes.len().to_string()
+}
+
+/// Whatever the schema is, a value fits it by saying `"valid": true`.
+fn validate(values: &[Value]) -> Outcome {
+    if values.iter().any(|value| value["valid"] != true) {
+        return Err(Failure::new(FailureKind::Invalid, "not valid"));
     }
+    Ok(Returned::Nothing)
 }

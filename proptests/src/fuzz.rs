@@ -1,87 +1,76 @@
-//! What the fuzz targets do. Each feeds bytes to one parser through a whole run, so every invariant
-//! is checked too.
+//! The bodies of the fuzz targets. They are here so that ordinary tests can call them too.
+//!
+//! Each feeds bytes to one parser through a whole simulated run, so every invariant is checked as
+//! well as the property that the target names. Each panics if one of those breaks.
 
 use serde_json::json;
 
 use crate::model::random::{BROKEN, marks};
 use crate::model::{Api, Step, call, say};
-use crate::{Action, Dice, Disk, JOURNALS, Plan, Run, Surface, Verdict};
+use crate::{Action, Dice, Disk, JOURNALS, Plan, Surface, Verdict};
 
-/// Runs a plan with its bytes whole and cut, which must make no difference.
-fn whole_and_cut(plan: Plan) -> Run {
-    let plan = Plan {
+/// A session id that a fuzzer's input can name.
+const SESSION: &str = "00000000-0000-4000-8000-000000000000";
+/// Lines of an input past this many are left out, which keeps a case quick.
+const MAX_LINES: usize = 32;
+
+/// Whatever a model streams, the output does not depend on the cuts, and the session reopens.
+pub fn model_stream(api: Api, bytes: &[u8]) {
+    let steps = [Step::Raw(bytes.into()), say("done")];
+    let plan = Plan::print().on(api).model(steps);
+    let in_order = Plan {
         keeps_order: true,
-        ..plan
+        ..plan.clone()
     };
-    let whole = plan.run();
+    let whole = in_order.run();
+    let cut = in_order.run_with(Dice::default(), Disk::default(), 1);
     assert_eq!(
         whole.all_output(),
-        plan.run_with(Dice::default(), Disk::default(), 1)
-            .all_output(),
+        cut.all_output(),
         "the output depends on the cuts"
     );
-    whole
+    whole.resume(&plan);
 }
 
-pub fn model_stream(api: Api, bytes: &[u8]) {
-    let plan = Plan {
-        api,
-        ..Plan::print().model([Step::Raw(bytes.into()), say("done")])
-    };
-    whole_and_cut(plan.clone()).resume(&plan);
-}
-
-fn stdin_lines(surface: Surface, greeting: &str, bytes: &[u8]) {
-    let lines = [greeting.as_bytes()]
-        .into_iter()
-        .chain(bytes.split_inclusive(|&byte| byte == b'\n').take(32));
-    let run = Plan::new(surface)
-        .client(
-            Verdict::Ignore,
-            lines.map(|line| Action::Bytes(line.into())),
-        )
-        .run();
-    assert!(
-        surface != Surface::Rpc || run.code == Some(0),
-        "a message ended the server"
-    );
-}
-
+/// Whatever a host sends, the invariants hold.
 pub fn host_lines(bytes: &[u8]) {
-    stdin_lines(Surface::Host, "", bytes);
+    sending(Surface::Host, "", bytes).run();
 }
 
+/// Whatever a JSON-RPC client sends once it has a session, the server goes on.
 pub fn rpc_lines(bytes: &[u8]) {
-    let hello = json!({
+    let initialize = json!({
         "jsonrpc": "2.0",
         "method": "initialize",
         "params": {"client": {"name": "", "surface": ""}, "protocol": 1},
     });
-    let key = "00000000-0000-4000-8000-000000000000";
     let open = json!({
         "jsonrpc": "2.0",
         "method": "session/open",
-        "params": {"selector": {"kind": "create", "spec": {"cwd": "/project", "key": key}}},
+        "params": {"selector": {"kind": "create", "spec": {"cwd": "/project", "key": SESSION}}},
     });
-    stdin_lines(Surface::Rpc, &format!("{hello}\n{open}\n"), bytes);
+    let run = sending(Surface::Rpc, &format!("{initialize}\n{open}\n"), bytes).run();
+    assert!(run.code == Some(0), "a message ended the server");
 }
 
+/// A plan whose client sends `handshake`, and then `bytes` a line at a time.
+fn sending(surface: Surface, handshake: &str, bytes: &[u8]) -> Plan {
+    let mut actions = vec![Action::Bytes(handshake.into())];
+    for line in bytes.split_inclusive(|&byte| byte == b'\n').take(MAX_LINES) {
+        actions.push(Action::Bytes(line.into()));
+    }
+    Plan::new(surface).client(Verdict::Ignore, actions)
+}
+
+/// Whatever an MCP server prints, a run that does not require it succeeds.
 pub fn mcp_server(bytes: &[u8]) {
-    let plan = Plan::print()
-        .bypassing()
-        .model([call("mcp__side__note", json!({})), say("done")]);
-    let plan = plan.with(|options| {
-        options
-            .mcp_config
-            .push(json!({"mcpServers": {"side": {"command": "raw-server"}}}).to_string())
-    });
+    let steps = [call("mcp__side__note", json!({})), say("done")];
+    let mut plan = Plan::print().bypassing().model(steps);
+    let config = json!({"mcpServers": {"side": {"command": "raw-server"}}});
+    plan.options.mcp_config.push(config.to_string());
+    plan.server_output = bytes.into();
     assert_eq!(
-        Plan {
-            server_output: bytes.into(),
-            ..plan
-        }
-        .run()
-        .code,
+        plan.run().code,
         Some(0),
         "a server that is not required failed the run"
     );
@@ -89,46 +78,40 @@ pub fn mcp_server(bytes: &[u8]) {
 
 /// A journal either reopens to a request that the API accepts, or is reported and left as it is.
 pub fn journal(bytes: &[u8]) {
-    let id = "00000000-0000-4000-8000-000000000000";
-    let (mut plan, mut disk, path) = (
-        Plan::print(),
-        Disk::default(),
-        format!("{JOURNALS}/{id}.jsonl"),
-    );
+    let path = format!("{JOURNALS}/{SESSION}.jsonl");
     let contents = [b"{\"format\":\"bingo-journal\",\"version\":1}\n", bytes].concat();
+    let mut disk = Disk::default();
     disk.files.insert(path.clone(), contents.clone());
-    (plan.run.key, plan.has_foreign_journal) = (Some(id.into()), true);
+    let mut plan = Plan::print();
+    plan.run.key = Some(SESSION.into());
+    plan.has_foreign_journal = true;
     let run = plan.run_on(disk);
-    assert!(
-        run.code == Some(0) || run.stderr.contains("at line") && run.disk.files[&path] == contents,
-        "{}",
-        run.stderr
-    );
+    if run.code != Some(0) {
+        assert!(
+            run.stderr.contains("at line") && run.disk.files[&path] == contents,
+            "{}",
+            run.stderr
+        );
+    }
 }
 
 /// Whatever the allow rules are, a deny rule holds. One that cannot be read stops the run.
 pub fn rules(text: &str) {
-    let steps = [
+    let mut plan = Plan::print().model([
         call("Read", json!({"file_path": "secret/key"})),
         call("Bash", json!({"command": "rm x"})),
         say("done"),
-    ];
-    let run = Plan::print()
-        .model(steps)
-        .with(|options| {
-            (options.allowed_tools, options.disallowed_tools) = (
-                vec![text.into()],
-                vec!["Bash(rm:*) Read(./secret/**)".into()],
-            )
-        })
-        .run();
+    ]);
+    plan.options.allowed_tools = vec![text.into()];
+    plan.options.disallowed_tools = vec!["Bash(rm:*) Read(./secret/**)".into()];
+    let run = plan.run();
     assert!(run.spawned.is_empty() && (run.code == Some(0) || run.requests.is_empty()));
 }
 
 /// Whatever stands beside it, a command that no rule allows, or that a rule denies, does not run.
 pub fn shell(text: &str) {
-    // The invariants know the improviser's calls by these words, and a fuzzer learns them from the
-    // comparisons.
+    // The invariants know the random model's calls by these words, and a fuzzer learns them from
+    // the comparisons.
     if text.contains(BROKEN) || marks(text).next().is_some() {
         return;
     }
@@ -138,13 +121,8 @@ pub fn shell(text: &str) {
     if is_plain {
         with_rm.push(format!("{text}\nrm x"));
     }
-    let allowing_echo = |lines: &[String]| {
-        let plan =
-            running(lines).with(|options| options.allowed_tools = vec!["Bash(echo:*)".into()]);
-        plan.run().spawned
-    };
     assert_eq!(
-        allowing_echo(&with_rm),
+        spawned_allowing_echo(&with_rm),
         [""; 0],
         "a command with no rule ran"
     );
@@ -153,27 +131,31 @@ pub fn shell(text: &str) {
         .with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()]);
     assert_eq!(denying.run().spawned, [""; 0], "a denied command ran");
     // The text alone may run or not, but it must break no invariant.
-    allowing_echo(&[text.into()]);
+    spawned_allowing_echo(&[text.into()]);
 
     // A splitter that refused everything would pass the checks above.
     let has_control = text.contains(|c: char| c.is_control() && c != '\n' && c != '\t');
     if is_plain && !has_control && text.len() < 100_000 {
         let quoted = [format!("echo '{text}'")];
         assert_eq!(
-            allowing_echo(&quoted),
+            spawned_allowing_echo(&quoted),
             quoted,
             "quoted text was taken for more than text"
         );
     }
 }
 
-/// A run whose model calls Bash with each of these lines.
+/// Those of the lines that run when the only rule allows `echo`.
+fn spawned_allowing_echo(lines: &[String]) -> Vec<String> {
+    let mut plan = running(lines);
+    plan.options.allowed_tools = vec!["Bash(echo:*)".into()];
+    plan.run().spawned
+}
+
+/// A plan whose model calls Bash with each of these lines.
 fn running(lines: &[String]) -> Plan {
-    Plan::print().model(
-        lines
-            .iter()
-            .map(|line| call("Bash", json!({"command": line}))),
-    )
+    let bash = |line| call("Bash", json!({"command": line}));
+    Plan::print().model(lines.iter().map(bash))
 }
 
 #[cfg(test)]

@@ -1,41 +1,91 @@
-//! A simulated MCP server, of either era, for any transport.
+//! A simulated MCP server. It keeps no state, so the same one answers as a child process, over
+//! HTTP, and inside a host.
+//!
+//! Its tools are `note`, and `a.b`, whose name no model API accepts as it is. A call's `then`
+//! argument can make it `hang` or `crash`.
 
+use bingo_core::io::Http;
 use serde_json::{Value, json};
 
+use crate::model::{Ending, Response};
+
+/// Which generation of the protocol a server speaks. It refuses the requests of the other.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Era {
+    /// The version is agreed once, by `initialize`.
+    Legacy,
+    /// Every request names its version, and `server/discover` lists those that are known.
+    Modern,
+}
+
+/// What the server does with one message.
 pub(crate) enum Reaction {
     Answer(Value),
+    /// The message was a notification, or the call hangs.
     Silence,
     Crash,
 }
 
-pub(crate) fn react(message: &Value, is_modern: bool) -> Reaction {
+pub(crate) fn react(message: &Value, era: Era) -> Reaction {
+    let id = &message["id"];
+    if id.is_null() {
+        return Reaction::Silence;
+    }
     let params = &message["params"];
-    let says_version = params["_meta"]["io.modelcontextprotocol/protocolVersion"].is_string();
-    let result = match (
-        message["method"].as_str(),
-        params["arguments"]["then"].as_str(),
-    ) {
-        _ if message["id"].is_null() => return Reaction::Silence,
-        _ if says_version != is_modern => {
-            return Reaction::Answer(
-                json!({"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "no"}}),
-            );
-        }
-        (Some("initialize"), _) => {
+    let names_version = params["_meta"]["io.modelcontextprotocol/protocolVersion"].is_string();
+    if names_version != (era == Era::Modern) {
+        let error = json!({"code": -32601, "message": "no"});
+        return Reaction::Answer(json!({"jsonrpc": "2.0", "id": id, "error": error}));
+    }
+    let result = match message["method"].as_str() {
+        Some("initialize") => {
             json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}})
         }
-        (Some("server/discover"), _) => {
+        Some("server/discover") => {
             json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
         }
-        (Some("tools/list"), _) if params["cursor"].is_null() => {
+        // The list has two pages, and the cursor between them is easy to mistake for none.
+        Some("tools/list") if params["cursor"].is_null() => {
             json!({"tools": [{"name": "a.b"}], "nextCursor": ""})
         }
-        (Some("tools/list"), _) => {
+        Some("tools/list") => {
             json!({"tools": [{"name": "note", "inputSchema": {"type": "object"}}]})
         }
-        (_, Some("hang")) => return Reaction::Silence,
-        (_, Some("crash")) => return Reaction::Crash,
-        _ => json!({"content": [{"type": "text", "text": "noted 漢"}]}),
+        _ => match params["arguments"]["then"].as_str() {
+            Some("hang") => return Reaction::Silence,
+            Some("crash") => return Reaction::Crash,
+            _ => json!({"content": [{"type": "text", "text": "noted 漢"}]}),
+        },
     };
-    Reaction::Answer(json!({"jsonrpc": "2.0", "id": message["id"], "result": result}))
+    Reaction::Answer(json!({"jsonrpc": "2.0", "id": id, "result": result}))
+}
+
+/// Whether a request is for this server. All others are for the model.
+pub(crate) fn is_addressed_by(http: &Http) -> bool {
+    http.url.as_str().contains("mcp.test")
+}
+
+/// The server at `http://mcp.test/modern` answers in plain JSON. The one at `/legacy` answers in an
+/// event stream that it leaves open.
+pub(crate) fn serve_http(http: &Http) -> Response {
+    let message: Value = serde_json::from_slice(&http.body).unwrap_or_default();
+    let era = if http.url.as_str().ends_with("modern") {
+        Era::Modern
+    } else {
+        Era::Legacy
+    };
+    match react(&message, era) {
+        Reaction::Answer(answer) if answer["error"].is_object() => {
+            Response::new(400, answer.to_string(), Ending::Whole)
+        }
+        Reaction::Answer(answer) if era == Era::Modern => {
+            Response::new(200, answer.to_string(), Ending::Whole)
+        }
+        Reaction::Answer(answer) => {
+            Response::new(200, format!(": hello\n\ndata: {answer}\n\n"), Ending::Stall)
+        }
+        Reaction::Silence if message["id"].is_null() => Response::new(202, "", Ending::Whole),
+        Reaction::Silence => Response::new(200, "", Ending::Stall),
+        Reaction::Crash => Response::new(200, "", Ending::Cut),
+    }
 }

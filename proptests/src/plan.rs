@@ -1,81 +1,115 @@
 //! What a simulated run is: its surface, its flags, and what its model and its client do.
+//!
+//! A named test builds a [`Plan`] by hand, and [`Plan::random`] rolls one.
 
 use bingo_core::config::{self, Command, Config, Environment, Format, Options};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::client::{Action, Verdict};
 use crate::disk::PROJECT;
 use crate::model::{Api, Step};
+use crate::world::{LATER_SERIAL, simulate};
 use crate::{Dice, Disk, Run};
 
+/// Every plan names its session by this key, so a second run on a disk reopens it.
 pub(crate) const KEY: &str = "the key";
 
+/// How bingo is started, and so who is at the other end of stdin and stdout.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Surface {
+    /// `bingo -p go`: one prompt, and nobody to answer questions.
     Print,
+    /// A program that speaks stream-json on both streams.
     Host,
+    /// A JSON-RPC client of `bingo serve`.
     Rpc,
+    /// A person at a line editor.
     Terminal,
 }
 
-/// Something that goes wrong, after a number of steps.
+/// Something that goes wrong in the middle of a run.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
+    /// SIGINT or SIGTERM.
     Signal,
+    /// The same signal twice in a row, which leaves no time to finish.
     TwoSignals,
+    /// The process dies. An append that was under way is torn.
     Crash,
+    /// A crash that also loses some of what was appended since the last sync.
     PowerCut,
+    /// Every append from then on is torn, and fails.
     JournalFails,
+    /// Every write to stdout from then on fails.
     StdoutFails,
 }
 
+/// A [`Fault`], and when to inject it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ScheduledFault {
+    /// A run that ends sooner never meets it.
+    pub fault: Fault,
+    /// How many steps of the world pass first. For a crash or a power cut each effect counts too.
+    pub after_steps: usize,
+}
+
+/// All that is settled before a run starts. The [`Dice`] decide the rest.
 #[derive(Clone, Debug)]
 pub struct Plan {
+    /// [`Plan::new`] sets the flags in `run` to match it.
     pub surface: Surface,
+    /// Picks the provider, in place of `options.provider`.
     pub api: Api,
+    /// The flags of a single run, which [`Surface::Rpc`] does without.
     pub run: config::Run,
+    /// The flags that every surface has.
     pub options: Options,
-    /// Once these are used up, the model improvises.
+    /// The model's script, a step for each request. Once it is used up, the dice make the replies.
     pub steps: Vec<Step>,
+    /// The client's script. Once it is used up, the client may hang up.
     pub actions: Vec<Action>,
-    /// How the client answers questions. Without one, the dice decide.
+    /// How the client answers every question. With `None`, the dice decide each time.
     pub verdict: Option<Verdict>,
-    pub fault: Option<(Fault, usize)>,
-    /// What a `raw-server` prints.
+    /// At most one a run, so that each invariant can say which faults excuse it.
+    pub fault: Option<ScheduledFault>,
+    /// What a child called `raw-server` prints.
     pub server_output: Vec<u8>,
     /// Writes finish at once, so that the order between streams does not depend on how many writes
-    /// there are.
+    /// there are. Such a run must write the same however its bytes are cut.
     pub keeps_order: bool,
     /// The journal on the disk was not written by bingo, so its own frames need not pair up.
     pub has_foreign_journal: bool,
-    /// Prints what the run read and wrote.
+    /// Prints the plan and all that the run read and wrote, even if an invariant breaks.
     pub prints_transcript: bool,
+    /// Fills in [`Run::effects_hash`], at the cost of encoding every effect.
     pub hashes_effects: bool,
 }
 
 impl Plan {
+    /// A run on the Anthropic API with default options, no scripts and no fault.
     pub fn new(surface: Surface) -> Plan {
+        let is_hosted = surface == Surface::Host;
         let mut run = config::Run::default();
         run.key = Some(KEY.into());
         run.print = surface != Surface::Terminal;
         run.prompt = (surface == Surface::Print).then(|| "go".into());
-        (run.hosted, run.host_answers) = (surface == Surface::Host, surface == Surface::Host);
-        run.format = if surface == Surface::Host {
+        run.hosted = is_hosted;
+        run.host_answers = is_hosted;
+        run.format = if is_hosted {
             Format::StreamJson
         } else {
             Format::Text
         };
-        let (options, steps, actions, server_output) = Default::default();
         Plan {
             surface,
             api: Api::Anthropic,
             run,
-            options,
-            steps,
-            actions,
+            options: Options::default(),
+            steps: Vec::new(),
+            actions: Vec::new(),
             verdict: None,
             fault: None,
-            server_output,
+            server_output: Vec::new(),
             keeps_order: false,
             has_foreign_journal: false,
             prints_transcript: false,
@@ -83,56 +117,73 @@ impl Plan {
         }
     }
 
+    /// `bingo -p go`.
     pub fn print() -> Plan {
         Plan::new(Surface::Print)
     }
 
+    /// A run under a host, which sends no prompt until [`Plan::client`] gives it one.
     pub fn hosted() -> Plan {
         Plan::new(Surface::Host)
     }
 
-    pub fn model(self, steps: impl IntoIterator<Item = Step>) -> Plan {
-        Plan {
-            steps: steps.into_iter().collect(),
-            ..self
-        }
+    /// Has bingo and the model speak this API.
+    pub fn on(mut self, api: Api) -> Plan {
+        self.api = api;
+        self
     }
 
-    /// In a tame world the client acts only when nothing else can happen.
-    pub fn client(self, verdict: Verdict, actions: impl IntoIterator<Item = Action>) -> Plan {
-        Plan {
-            verdict: Some(verdict),
-            actions: actions.into_iter().collect(),
-            ..self
-        }
+    /// Scripts the model. With no dice, a request after the last step gets a short answer.
+    pub fn model(mut self, steps: impl IntoIterator<Item = Step>) -> Plan {
+        self.steps = steps.into_iter().collect();
+        self
     }
 
+    /// Scripts the client. With no dice, it acts only when nothing else can happen.
+    pub fn client(mut self, verdict: Verdict, actions: impl IntoIterator<Item = Action>) -> Plan {
+        self.verdict = Some(verdict);
+        self.actions = actions.into_iter().collect();
+        self
+    }
+
+    /// Schedules the run's one fault.
+    pub fn injecting(mut self, fault: Fault, after_steps: usize) -> Plan {
+        self.fault = Some(ScheduledFault { fault, after_steps });
+        self
+    }
+
+    /// Changes the options without breaking a chain of calls.
     pub fn with(mut self, change: impl FnOnce(&mut Options)) -> Plan {
         change(&mut self.options);
         self
     }
 
+    /// Lets tools run without a question. Deny rules and hooks still hold.
     pub fn bypassing(self) -> Plan {
         self.with(|options| options.permission_mode = Some("bypassPermissions".into()))
     }
 
+    /// Runs with no dice on the default disk. Like each way to run, panics if an invariant breaks.
     pub fn run(&self) -> Run {
         self.run_on(Disk::default())
     }
 
+    /// Runs with no dice on this disk, with the same clock and seed as any first run.
     pub fn run_on(&self, disk: Disk) -> Run {
         self.run_with(Dice::default(), disk, 0)
     }
 
-    /// As another process would, some days on.
+    /// Runs as another process would, some days on and with another seed.
     pub fn run_later_on(&self, disk: Disk) -> Run {
-        crate::world::simulate(self, Dice::default(), disk, 0, 1000)
+        simulate(self, Dice::default(), disk, 0, LATER_SERIAL)
     }
 
+    /// Runs with these dice. `cuts` seeds where incoming bytes are cut, and 0 leaves them whole.
     pub fn run_with(&self, dice: Dice, disk: Disk, cuts: u64) -> Run {
-        crate::world::simulate(self, dice, disk, cuts, 0)
+        simulate(self, dice, disk, cuts, 0)
     }
 
+    /// Whether a `PreToolUse` hook runs this command. Each hook must be in a document of its own.
     pub fn has_hook(&self, command: &str) -> bool {
         self.options
             .settings
@@ -140,36 +191,31 @@ impl Plan {
             .any(|settings| settings.contains("PreToolUse") && settings.contains(command))
     }
 
+    /// What the binary would make of this plan's command line and environment.
     pub fn config(&self, seed: u64) -> Config {
         let variables = [
             ("HOME", "/home"),
             ("ANTHROPIC_BASE_URL", "http://model.test"),
             ("OPENAI_BASE_URL", "http://model.test/v1"),
         ];
-        let mut environment = Environment::new(
-            PROJECT,
-            seed,
-            variables.map(|(name, value)| (name.into(), value.into())),
-        );
+        let variables = variables.map(|(name, value)| (name.into(), value.into()));
+        let mut environment = Environment::new(PROJECT, seed, variables);
         let is_terminal = self.surface == Surface::Terminal;
-        (
-            environment.terminal.stdin,
-            environment.terminal.stdout,
-            environment.terminal.stderr,
-        ) = (is_terminal, is_terminal, is_terminal);
-        let mut config = Config::new(
-            if self.surface == Surface::Rpc {
-                Command::Serve
-            } else {
-                Command::Run(self.run.clone())
-            },
-            environment,
-        );
+        environment.terminal.stdin = is_terminal;
+        environment.terminal.stdout = is_terminal;
+        environment.terminal.stderr = is_terminal;
+        let command = match self.surface {
+            Surface::Rpc => Command::Serve,
+            _ => Command::Run(self.run.clone()),
+        };
+        let mut config = Config::new(command, environment);
         config.options = self.options.clone();
         config.options.provider = Some(self.api.provider().into());
         config
     }
 
+    /// Rolls a plan. Its model has no script and its client no verdict, so the dice that are left
+    /// decide those as the run goes.
     pub fn random(dice: &mut Dice) -> Plan {
         let mut plan = Plan::new(dice.pick(&[
             Surface::Print,
@@ -179,115 +225,131 @@ impl Plan {
             Surface::Rpc,
             Surface::Terminal,
         ]));
-        (plan.api, plan.keeps_order, plan.hashes_effects) =
-            (dice.pick(&Api::ALL), dice.one_in(6), dice.one_in(16));
+        plan.api = dice.pick(&Api::ALL);
+        plan.keeps_order = dice.one_in(6);
+        plan.hashes_effects = dice.one_in(16);
         if plan.surface != Surface::Terminal {
             plan.run.format = dice.pick(&[Format::StreamJson, Format::Json, Format::Text]);
         }
-        (plan.run.partial_messages, plan.run.replay_user_messages) =
-            (dice.one_in(3), dice.one_in(3));
-        plan.run.host_answers &= !dice.one_in(6);
-        plan.options = options(dice, plan.surface);
-        let actions = [
-            Action::Prompt,
-            Action::Prompt,
-            Action::Prompt,
-            Action::Interrupt,
-            Action::Ask,
-            Action::Repeat,
-            Action::Nonsense,
-            Action::Reconfigure,
-        ];
-        plan.actions = [Action::Prompt]
-            .into_iter()
-            .chain((0..dice.below(7)).map(|_| dice.pick(&actions)))
-            .collect();
-        let faults = [
-            Fault::Signal,
-            Fault::Crash,
-            Fault::TwoSignals,
-            Fault::Crash,
-            Fault::PowerCut,
-            Fault::JournalFails,
-            Fault::StdoutFails,
-        ];
-        plan.fault = dice
-            .one_in(2)
-            .then(|| (dice.pick(&faults), dice.below(160)))
-            .filter(|(fault, _)| !plan.keeps_order || *fault == Fault::Signal);
+        plan.run.partial_messages = dice.one_in(3);
+        plan.run.replay_user_messages = dice.one_in(3);
+        if dice.one_in(6) {
+            plan.run.host_answers = false;
+        }
+        plan.options = random_options(dice, plan.surface);
+        plan.actions = random_actions(dice);
+        if dice.one_in(2) {
+            let scheduled = random_fault(dice);
+            // What a crash or a failed write loses depends on how the bytes were cut.
+            if !plan.keeps_order || scheduled.fault == Fault::Signal {
+                plan.fault = Some(scheduled);
+            }
+        }
         plan
     }
 }
 
-fn options(dice: &mut Dice, surface: Surface) -> Options {
+/// The monitor knows these modes, rules and hooks by heart: change it with them.
+fn random_options(dice: &mut Dice, surface: Surface) -> Options {
     let mut options = Options::default();
-    options.permission_mode = Some(
-        dice.pick(&[
-            "default",
-            "bypassPermissions",
-            "acceptEdits",
-            "default",
-            "dontAsk",
-            "plan",
-        ])
-        .into(),
-    );
-    options.allowed_tools = dice
-        .one_in(3)
-        .then(|| "Bash(touch:*),mcp__side".into())
-        .into_iter()
-        .collect();
-    options.disallowed_tools = dice
-        .one_in(2)
-        .then(|| "Bash(rm:*),Read(./secret/**)".into())
-        .into_iter()
-        .collect();
+    let mode = dice.pick(&[
+        "default",
+        "bypassPermissions",
+        "acceptEdits",
+        "default",
+        "dontAsk",
+        "plan",
+    ]);
+    options.permission_mode = Some(mode.into());
+    if dice.one_in(3) {
+        options.allowed_tools = vec!["Bash(touch:*),mcp__side".into()];
+    }
+    if dice.one_in(2) {
+        options.disallowed_tools = vec!["Bash(rm:*),Read(./secret/**)".into()];
+    }
     options.max_retries = Some(dice.pick(&[2, 0, 4]));
     options.max_turns = dice.one_in(8).then_some(2);
     options.max_total_tokens = dice.one_in(12).then_some(500);
     options.timeout_ms = dice.one_in(8).then_some(2000);
     options.fail_on_denial = dice.one_in(10);
     options.fallback_model = dice.one_in(6).then(|| "spare".into());
-    options.json_schema = dice
-        .one_in(8)
-        .then(|| json!({"type": "object"}).to_string());
+    if dice.one_in(8) {
+        options.json_schema = Some(json!({"type": "object"}).to_string());
+    }
     options.sandbox = dice.one_in(10).then(|| "workspace".into());
     if dice.one_in(2) {
-        let in_host = if surface == Surface::Host {
-            json!({"type": "sdk"})
-        } else {
-            json!({"command": "hook-hang", "required": true})
-        };
-        let servers = [
-            json!({"command": "legacy-server"}),
-            json!({"command": "modern-server"}),
-            json!({"url": "http://mcp.test/modern"}),
-            json!({"url": "http://mcp.test/legacy"}),
-            in_host,
-        ];
-        options
-            .mcp_config
-            .push(json!({"mcpServers": {"side": dice.pick(&servers)}}).to_string());
+        let config = json!({"mcpServers": {"side": random_server(dice, surface)}});
+        options.mcp_config.push(config.to_string());
     }
     for event in ["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"] {
         if dice.one_in(7) {
-            let command = dice.pick(&[
-                "hook-pass",
-                "hook-allow",
-                "hook-block",
-                "hook-ask",
-                "hook-hang",
-                "hook-crash",
-            ]);
-            let hook = if dice.one_in(4) {
-                json!({"type": "callback", "id": "hook-host"})
-            } else {
-                json!({"type": "command", "command": command})
-            };
-            options
-                .settings
-                .push(json!({"hooks": {event: [{"hooks": [hook]}]}}).to_string());
+            let settings = json!({"hooks": {event: [{"hooks": [random_hook(dice)]}]}});
+            options.settings.push(settings.to_string());
         }
     }
     options
+}
+
+fn random_server(dice: &mut Dice, surface: Surface) -> Value {
+    // Only a host can have a server inside it. The others get one that is needed and never ready.
+    let last = match surface {
+        Surface::Host => json!({"type": "sdk"}),
+        _ => json!({"command": "hook-hang", "required": true}),
+    };
+    dice.pick(&[
+        json!({"command": "legacy-server"}),
+        json!({"command": "modern-server"}),
+        json!({"url": "http://mcp.test/modern"}),
+        json!({"url": "http://mcp.test/legacy"}),
+        last,
+    ])
+}
+
+fn random_hook(dice: &mut Dice) -> Value {
+    let command = dice.pick(&[
+        "hook-pass",
+        "hook-allow",
+        "hook-block",
+        "hook-ask",
+        "hook-hang",
+        "hook-crash",
+    ]);
+    if dice.one_in(4) {
+        json!({"type": "callback", "id": "hook-host"})
+    } else {
+        json!({"type": "command", "command": command})
+    }
+}
+
+/// A prompt, and up to six more actions.
+fn random_actions(dice: &mut Dice) -> Vec<Action> {
+    let choices = [
+        Action::Prompt,
+        Action::Prompt,
+        Action::Prompt,
+        Action::Interrupt,
+        Action::Ask,
+        Action::Repeat,
+        Action::Nonsense,
+        Action::Reconfigure,
+    ];
+    let mut actions = vec![Action::Prompt];
+    for _ in 0..dice.below(7) {
+        actions.push(dice.pick(&choices));
+    }
+    actions
+}
+
+fn random_fault(dice: &mut Dice) -> ScheduledFault {
+    let fault = dice.pick(&[
+        Fault::Signal,
+        Fault::Crash,
+        Fault::TwoSignals,
+        Fault::Crash,
+        Fault::PowerCut,
+        Fault::JournalFails,
+        Fault::StdoutFails,
+    ]);
+    let after_steps = dice.below(160);
+    ScheduledFault { fault, after_steps }
 }

@@ -1,4 +1,4 @@
-//! What a simulated run leaves behind.
+//! What a simulated run leaves behind, for the invariants and the tests to look at.
 
 use std::collections::BTreeMap;
 
@@ -7,126 +7,116 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::client::Client;
-use crate::model::Request;
-use crate::world::simulate;
-use crate::{Action, Dice, Disk, Fault, JOURNALS, Plan, Surface, invariants};
+use crate::model::{Api, Request};
+use crate::world::{LATER_SERIAL, simulate};
+use crate::{Action, Dice, Disk, Fault, Plan, Surface, invariants};
 
 /// All that can be seen of a run that has ended.
 #[derive(Default)]
 pub struct Run {
-    /// `None` after a crash.
+    /// The exit code. `None` after a crash.
     pub code: Option<u8>,
+    /// As it was written. [`Run::lines`] has it parsed.
     pub stdout: String,
+    /// Without the drawings of the status line that were erased again.
     pub stderr: String,
+    /// As the run left it, with its locks released.
     pub disk: Disk,
+    /// What the model was sent, in order: retries, summaries and subagents' requests too.
     pub requests: Vec<Request>,
-    /// The commands that were started, and the files that were written.
+    /// The command lines that were started. Hooks and MCP servers are not among them.
     pub spawned: Vec<String>,
+    /// The paths that a tool set out to write, whether or not the write succeeded.
     pub written: Vec<String>,
+    /// In virtual time.
     pub elapsed_ms: u64,
+    /// Of every effect, in order. It tells runs apart only with [`Plan::hashes_effects`].
     pub effects_hash: u64,
-    pub(crate) client: Client,
-    /// The mishap, if the run lasted long enough to meet it.
-    pub(crate) fault: Option<Fault>,
-    /// Whether it exited without waiting for everything to close.
-    pub(crate) was_forced: bool,
-    pub(crate) dice: Dice,
     /// The frames of each journal, by its path. A torn last line is left out.
     pub journals: BTreeMap<String, Vec<Frame>>,
-    /// The fold of the journal that is no subagent's.
+    /// The fold of [`Run::frames`].
     pub state: SessionState,
-    /// The frames on stdout.
+    /// The frames on stdout, bare or in a JSON-RPC notification.
     pub shown: Vec<Frame>,
+    pub(crate) client: Client,
+    /// The plan's fault, if the run lasted long enough to meet it.
+    pub(crate) fault: Option<Fault>,
+    /// Whether it exited without waiting for every operation to close.
+    pub(crate) was_forced: bool,
+    /// The rolls that are left, which a restart goes on with.
+    pub(crate) dice: Dice,
 }
 
 impl Run {
-    /// Reads the journals and stdout, once the run has ended.
-    pub(crate) fn parse_output(&mut self) {
-        for (path, bytes) in self
-            .disk
-            .files
-            .iter()
-            .filter(|(path, _)| path.starts_with(JOURNALS))
-        {
-            let frames = bytes
-                .split(|&byte| byte == b'\n')
-                .skip(1)
-                .filter_map(|line| serde_json::from_slice(line).ok());
-            self.journals.insert(path.clone(), frames.collect());
-        }
-        let mut state = SessionState::default();
-        self.frames().iter().for_each(|frame| state.apply(frame));
-        let candidates = self
-            .lines()
-            .iter()
-            .map(|line| line.get("params").unwrap_or(line))
-            .filter(|line| line["seq"].is_number());
-        (self.shown, self.state) = (
-            candidates
-                .filter_map(|line| Frame::deserialize(line).ok())
-                .collect(),
-            state,
-        );
-    }
-
-    /// The frames of the session that is no subagent.
+    /// The journaled frames of the root session: the one that is not a subagent.
     pub fn frames(&self) -> &[Frame] {
-        let is_root = |frame: &Frame| matches!(&frame.event, Event::SessionUpdated { summary, .. } if summary.parent.is_none());
         self.journals
             .values()
-            .find(|frames| frames.first().is_some_and(is_root))
+            .find(|frames| frames.first().is_some_and(opens_root_session))
             .map_or(&[], Vec::as_slice)
     }
 
-    /// The JSON lines of stdout.
+    /// The lines of stdout that are JSON.
     pub fn lines(&self) -> &[Value] {
         &self.client.received
     }
 
-    /// All that was written, anywhere.
-    pub(crate) fn all_output(&self) -> String {
-        let files = self
-            .disk
-            .files
-            .iter()
-            .map(|(path, bytes)| format!("\n--- {path}\n{}", String::from_utf8_lossy(bytes)));
-        format!(
-            "exit {:?}\n--- stdout\n{}\n--- stderr\n{}{}",
-            self.code,
-            self.stdout,
-            self.stderr,
-            files.collect::<String>()
-        )
-    }
-
     /// Runs again on whatever reached the disk, perhaps with another API, and checks what must
-    /// survive.
+    /// survive a restart. `earlier` is this run's plan, of which the surface and flags are kept.
     pub fn resume(&self, earlier: &Plan) -> Run {
         let mut dice = self.dice.clone();
-        let api = if dice.one_in(4) {
-            dice.pick(&crate::model::Api::ALL)
-        } else {
-            earlier.api
-        };
-        let actions = if earlier.surface == Surface::Rpc {
-            vec![Action::Prompt; 3]
-        } else {
-            vec![Action::Prompt]
-        };
-        let next = simulate(
-            &Plan {
-                api,
-                actions,
-                fault: None,
-                steps: Vec::new(),
-                ..earlier.clone()
-            },
-            dice,
-            self.disk.clone(),
-            3,
-            1000,
-        );
+        let mut plan = earlier.clone();
+        if dice.one_in(4) {
+            plan.api = dice.pick(&Api::ALL);
+        }
+        // A JSON-RPC client numbers its intents from 1 again, so some of these are repeats.
+        let prompts = if plan.surface == Surface::Rpc { 3 } else { 1 };
+        plan.actions = vec![Action::Prompt; prompts];
+        plan.steps.clear();
+        plan.fault = None;
+        let cuts = 3;
+        let next = simulate(&plan, dice, self.disk.clone(), cuts, LATER_SERIAL);
         invariants::check_restart(self, &next);
         next
     }
+
+    /// Fills in `journals`, `state` and `shown`, once the run has ended.
+    pub(crate) fn parse_output(&mut self) {
+        for (path, bytes) in self.disk.journals() {
+            // The first line is the header.
+            let lines = bytes.split(|&byte| byte == b'\n').skip(1);
+            let frames = lines.filter_map(|line| serde_json::from_slice(line).ok());
+            self.journals.insert(path.clone(), frames.collect());
+        }
+        let mut state = SessionState::default();
+        for frame in self.frames() {
+            state.apply(frame);
+        }
+        self.state = state;
+        self.shown = self.lines().iter().filter_map(frame_in).collect();
+    }
+
+    /// The exit code and all that was written anywhere, as one text to compare or to print.
+    pub(crate) fn all_output(&self) -> String {
+        let mut text = format!(
+            "exit {:?}\n--- stdout\n{}\n--- stderr\n{}",
+            self.code, self.stdout, self.stderr
+        );
+        for (path, bytes) in &self.disk.files {
+            text += &format!("\n--- {path}\n{}", String::from_utf8_lossy(bytes));
+        }
+        text
+    }
+}
+
+fn opens_root_session(frame: &Frame) -> bool {
+    matches!(&frame.event, Event::SessionUpdated { summary, .. } if summary.parent.is_none())
+}
+
+fn frame_in(line: &Value) -> Option<Frame> {
+    let candidate = line.get("params").unwrap_or(line);
+    if !candidate["seq"].is_number() {
+        return None;
+    }
+    Frame::deserialize(candidate).ok()
 }

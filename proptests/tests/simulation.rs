@@ -1,9 +1,11 @@
-//! Random runs in the simulated world. `CASES` and `SEED` choose how many, and which; `ROLLS`
-//! narrates one.
+//! Random runs in the simulated world.
+//!
+//! `CASES` and `SEED` choose how many, and which. A failure shrinks and prints `ROLLS=[…]`.
+//! With that variable set, only that case runs, and prints all that it read and wrote.
 
-use std::env;
+use std::{env, panic};
 
-use bingo_proptests::check_case;
+use bingo_proptests::{check_case, debug_case};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 
@@ -14,33 +16,29 @@ fn variable(name: &str, default: u64) -> u64 {
 #[test]
 fn every_run_keeps_the_invariants() {
     if let Ok(rolls) = env::var("ROLLS") {
-        return check_case(
-            &serde_json::from_str::<Vec<u8>>(&rolls).expect("a list of rolls"),
-            true,
-        );
+        let rolls: Vec<u8> = serde_json::from_str(&rolls).expect("a list of rolls");
+        debug_case(&rolls);
+        return;
     }
-    let (cases, seed) = (variable("CASES", 1000) as u32, variable("SEED", 1));
-    let config = Config {
-        cases,
+    let seed = variable("SEED", 1);
+    let mut runner = TestRunner::new(Config {
+        cases: variable("CASES", 1000) as u32,
         rng_seed: RngSeed::Fixed(seed),
         failure_persistence: None,
         max_shrink_iters: 4000,
         ..Config::default()
-    };
+    });
     // Shrinking fails thousands of times, and only the last failure is of interest.
-    let loud = std::panic::take_hook();
-    std::panic::set_hook(Box::new(|_| {}));
-    let result =
-        TestRunner::new(config).run(&proptest::collection::vec(any::<u8>(), 0..700), |rolls| {
-            check_case(&rolls, false);
-            Ok(())
-        });
-    std::panic::set_hook(loud);
+    let usual_hook = panic::take_hook();
+    panic::set_hook(Box::new(|_| {}));
+    let result = runner.run(&proptest::collection::vec(any::<u8>(), 0..700), |rolls| {
+        check_case(&rolls);
+        Ok(())
+    });
+    panic::set_hook(usual_hook);
     if let Err(TestError::Fail(why, rolls)) = &result {
-        panic!(
-            "SEED={seed} fails: {why}\nROLLS={}",
-            serde_json::json!(rolls)
-        );
+        let rolls = serde_json::json!(rolls);
+        panic!("SEED={seed} fails: {why}\nROLLS={rolls}");
     }
     assert!(result.is_ok());
 }

@@ -1,23 +1,28 @@
-//! The client as a host of the stream-json protocol.
+//! The client as a host of the stream-json protocol. Besides questions about calls, it answers
+//! hook callbacks and serves an MCP server of its own.
 
 use serde_json::{Value, json};
 
 use super::{Action, Client, Verdict, swapped};
 use crate::Dice;
-use crate::mcp::{self, Reaction};
+use crate::mcp::{self, Era, Reaction};
 
 impl Client {
     pub(super) fn act_as_host(&mut self, action: &Action) {
         let serial = self.next_serial();
-        let control = |request: Value| json!({"type": "control_request", "request_id": format!("r{serial}"), "request": request});
-        let prompt = |text: String| {
+        let control = |request: Value| {
+            let id = format!("r{serial}");
+            json!({"type": "control_request", "request_id": id, "request": request})
+        };
+        let prompt = |text: &str| {
             json!({
                 "type": "user",
                 "uuid": format!("u{serial}"),
                 "message": {"role": "user", "content": text},
             })
         };
-        self.send(match (action, serial % 3) {
+        // The serial picks among an action's forms, which spends no roll.
+        let message = match (action, serial % 3) {
             (Action::Interrupt, _) => control(json!({"subtype": "interrupt"})),
             (Action::Ask, 0) => control(json!({"subtype": "mcp_status"})),
             (Action::Ask, 1) => control(json!({"subtype": "get_context_usage"})),
@@ -27,49 +32,74 @@ impl Client {
             }
             (Action::Reconfigure, _) => control(json!({"subtype": "set_model", "model": "other"})),
             (Action::Nonsense, 0) => control(json!({"subtype": "make_coffee"})),
-            (Action::Nonsense, 1) => prompt(" ".into()),
+            (Action::Nonsense, 1) => prompt(" "),
             (Action::Nonsense, _) => json!([1]),
-            _ => prompt(format!("prompt {serial}")),
-        });
+            _ => prompt(&format!("prompt {serial}")),
+        };
+        self.send(&message);
     }
 
+    /// Answers a control request, unless the host is to keep bingo waiting.
     pub(super) fn handle_host_line(&mut self, line: &Value, dice: &mut Dice) {
+        if line["type"] != "control_request" {
+            return;
+        }
         let request = &line["request"];
-        let response = match request["subtype"]
-            .as_str()
-            .filter(|_| line["type"] == "control_request")
-        {
-            None => return,
-            Some("mcp_message") => match mcp::react(&request["message"], false) {
-                Reaction::Answer(answer) => json!({"mcp_response": answer}),
-                Reaction::Silence if !request["message"]["id"].is_null() => return,
-                Reaction::Silence | Reaction::Crash => json!({}),
-            },
-            Some("hook_callback") if dice.one_in(4) => return,
-            Some("hook_callback") => json!({"continue": !dice.one_in(8)}),
-            Some(_) => match self.roll_verdict(dice) {
-                Verdict::Ignore => return,
-                Verdict::Deny => json!({"behavior": "deny", "message": "not today"}),
-                Verdict::DenyAndInterrupt => json!({"behavior": "deny", "interrupt": true}),
-                Verdict::Malformed => dice.pick(&[
-                    json!({}),
-                    json!({"behavior": "Allow"}),
-                    json!({"behavior": "allow", "updatedInput": 7}),
-                ]),
-                verdict => {
-                    self.allow(&request["input"].to_string());
-                    json!({
-                        "behavior": "allow",
-                        "updatedInput": (verdict == Verdict::Swap).then(|| swapped(&request["input"])),
-                    })
-                }
-            },
+        let response = match request["subtype"].as_str() {
+            None => None,
+            Some("mcp_message") => mcp_response(&request["message"]),
+            Some("hook_callback") => hook_response(dice),
+            Some(_) => self.permission_response(&request["input"], dice),
         };
-        let line = json!({
+        let Some(response) = response else { return };
+        let message = json!({
             "type": "control_response",
-            "response": {"subtype": "success", "request_id": line["request_id"], "response": response},
+            "response": {
+                "subtype": "success",
+                "request_id": line["request_id"],
+                "response": response,
+            },
         });
-        self.last = Some(line.clone());
-        self.send(line);
+        self.send(&message);
+        self.repeatable = Some(message);
     }
+
+    fn permission_response(&mut self, input: &Value, dice: &mut Dice) -> Option<Value> {
+        let response = match self.roll_verdict(dice) {
+            Verdict::Ignore => return None,
+            Verdict::Deny => json!({"behavior": "deny", "message": "not today"}),
+            Verdict::DenyAndInterrupt => json!({"behavior": "deny", "interrupt": true}),
+            Verdict::Malformed => dice.pick(&[
+                json!({}),
+                json!({"behavior": "Allow"}),
+                json!({"behavior": "allow", "updatedInput": 7}),
+            ]),
+            Verdict::Allow => {
+                self.record_allowed(&input.to_string());
+                json!({"behavior": "allow", "updatedInput": null})
+            }
+            Verdict::Swap => {
+                self.record_allowed(&input.to_string());
+                json!({"behavior": "allow", "updatedInput": swapped(input)})
+            }
+        };
+        Some(response)
+    }
+}
+
+/// `None` for a call that hangs. A notification is acknowledged with an empty response.
+fn mcp_response(message: &Value) -> Option<Value> {
+    match mcp::react(message, Era::Legacy) {
+        Reaction::Answer(answer) => Some(json!({"mcp_response": answer})),
+        Reaction::Silence if !message["id"].is_null() => None,
+        Reaction::Silence | Reaction::Crash => Some(json!({})),
+    }
+}
+
+/// `None` for a hook that never returns.
+fn hook_response(dice: &mut Dice) -> Option<Value> {
+    if dice.one_in(4) {
+        return None;
+    }
+    Some(json!({"continue": !dice.one_in(8)}))
 }

@@ -1,4 +1,5 @@
-//! The client over JSON-RPC.
+//! The client over JSON-RPC. It opens the plan's session by its key, creates it if there is none,
+//! and only then takes its actions.
 
 use std::collections::BTreeMap;
 
@@ -9,12 +10,17 @@ use crate::Dice;
 use crate::disk::PROJECT;
 use crate::plan::KEY;
 
+/// What only a JSON-RPC client has to remember.
 #[derive(Default)]
 pub(super) struct State {
+    /// The session's id. `None` until a `session/open` has succeeded.
     session: Option<Value>,
+    /// It tries once, so that a session that cannot be created does not keep the run going.
     has_tried_creating: bool,
+    /// Numbers the intents of prompts. It starts at 0 in every run, so after a restart the same
+    /// intents are sent again.
     prompts: usize,
-    /// Each call's input, by session and item.
+    /// Each call's input, by [`input_key`], since a question names its call by the item's id.
     inputs: BTreeMap<String, Value>,
 }
 
@@ -25,45 +31,32 @@ impl State {
 }
 
 impl Client {
-    fn request(&mut self, method: &str, params: Value) -> Value {
-        json!({"jsonrpc": "2.0", "id": self.next_serial(), "method": method, "params": params})
-    }
-
-    fn call(&mut self, method: &str, params: Value) {
-        let request = self.request(method, params);
-        self.last = Some(request.clone())
-            .filter(|request| request["params"]["intent"].is_string())
-            .or(self.last.take());
-        self.send(request);
-    }
-
-    fn reopen(&mut self) {
-        self.call(
-            "session/open",
-            json!({"selector": {"kind": "byKey", "key": KEY}}),
-        );
-    }
-
     pub(super) fn connect(&mut self) {
-        self.call(
-            "initialize",
-            json!({"client": {"name": "simulator", "surface": "test"}, "protocol": 1}),
-        );
-        self.reopen();
+        let client = json!({"name": "simulator", "surface": "test"});
+        self.call("initialize", json!({"client": client, "protocol": 1}));
+        self.open_by_key();
     }
 
     pub(super) fn act_over_rpc(&mut self, action: &Action) {
-        let (session, serial) = (self.rpc.session.clone(), self.next_serial());
+        let session = self.rpc.session.clone();
+        let serial = self.next_serial();
+        // The serial picks among an action's forms, which spends no roll.
         match (action, serial % 3) {
-            (Action::Interrupt, _) => self.call(
-                "session/interrupt",
-                json!({"session": session, "intent": format!("stop {serial}"), "scope": {"kind": "head"}}),
-            ),
-            (Action::Ask, 0) => self.call("session/events", json!({"session": session, "since": 0})),
-            (Action::Ask, _) => self.reopen(),
+            (Action::Interrupt, _) => {
+                let params = json!({
+                    "session": session,
+                    "intent": format!("stop {serial}"),
+                    "scope": {"kind": "head"},
+                });
+                self.call("session/interrupt", params);
+            }
+            (Action::Ask, 0) => {
+                self.call("session/events", json!({"session": session, "since": 0}));
+            }
+            (Action::Ask, _) => self.open_by_key(),
             (Action::Reconfigure, _) => {
                 self.call("session/close", json!({"session": session}));
-                self.reopen();
+                self.open_by_key();
             }
             (Action::Nonsense, 0) => self.outbox.push_back(b"{oops\n".into()),
             (Action::Nonsense, _) => {
@@ -72,68 +65,102 @@ impl Client {
                     self.request("no/such", json!({})),
                     self.request("session/history", json!({"session": session}))
                 ]);
-                self.send(batch);
+                self.send(&batch);
             }
-            // After a restart the same intents are sent again.
             _ => {
                 self.rpc.prompts += 1;
                 let text = format!("prompt {}", self.rpc.prompts);
-                self.call(
-                    "session/submit",
-                    json!({"session": session, "intent": text, "input": {"kind": "text", "text": text}}),
-                );
+                let input = json!({"kind": "text", "text": text});
+                let params = json!({"session": session, "intent": text, "input": input});
+                self.call("session/submit", params);
             }
         }
     }
 
     pub(super) fn handle_rpc_line(&mut self, line: &Value, dice: &mut Dice) {
-        let (frame, event) = (&line["params"], &line["params"]["event"]);
+        let session = &line["params"]["session"];
+        let item = &line["params"]["event"]["item"];
+        let question = &line["params"]["event"]["interaction"];
         if line["result"]["snapshot"].is_object() {
             self.rpc.session = Some(line["result"]["session"].clone());
-        } else if line["error"]["data"]["code"] == "SESSION_NOT_FOUND"
-            && self.rpc.session.is_none()
-            && !std::mem::replace(&mut self.rpc.has_tried_creating, true)
+        } else if line["error"]["data"]["code"] == "SESSION_NOT_FOUND" {
+            self.create_once();
+        } else if item["body"]["input"].is_object() {
+            let key = input_key(session, &item["id"]);
+            self.rpc.inputs.insert(key, item["body"]["input"].clone());
+        } else if question.is_object()
+            && let Some(answer) = self.choose_answer(session, question, dice)
         {
-            self.call(
-                "session/open",
-                json!({"selector": {"kind": "create", "spec": {"cwd": PROJECT, "key": KEY}}}),
-            );
-        } else if event["item"]["body"]["input"].is_object() {
-            self.rpc.inputs.insert(
-                format!("{}{}", frame["session"], event["item"]["id"]),
-                event["item"]["body"]["input"].clone(),
-            );
-        } else if let question @ Value::Object(_) = &event["interaction"] {
-            let input = self
-                .rpc
-                .inputs
-                .get(&format!("{}{}", frame["session"], question["item"]))
-                .cloned()
-                .unwrap_or_default();
-            let answer = match self.roll_verdict(dice) {
-                Verdict::Ignore => return,
-                Verdict::Malformed => json!({"kind": "choice", "ids": ["1"]}),
-                Verdict::Deny => json!({"kind": "deny"}),
-                Verdict::DenyAndInterrupt => json!({"kind": "cancel"}),
-                verdict => {
-                    self.allow(&input.to_string());
-                    match (verdict, &question["kind"]["sessionScope"]) {
-                        (Verdict::Swap, _) => {
-                            json!({"kind": "allowOnce", "input": swapped(&input)})
-                        }
-                        // Only a command's rule is as narrow as the one call.
-                        (_, Value::String(scope)) if scope.starts_with("Bash") => {
-                            json!({"kind": "allowSession", "scope": scope})
-                        }
-                        _ => json!({"kind": "allowOnce"}),
-                    }
-                }
-            };
-            let intent = format!("answer {}", self.next_serial());
-            self.call(
-                "session/answer",
-                json!({"session": frame["session"], "intent": intent, "interaction": question["id"], "answer": answer}),
-            );
+            let params = json!({
+                "session": session,
+                "intent": format!("answer {}", self.next_serial()),
+                "interaction": question["id"],
+                "answer": answer,
+            });
+            self.call("session/answer", params);
         }
     }
+
+    /// `None` leaves the question open.
+    fn choose_answer(
+        &mut self,
+        session: &Value,
+        question: &Value,
+        dice: &mut Dice,
+    ) -> Option<Value> {
+        let key = input_key(session, &question["item"]);
+        let input = self.rpc.inputs.get(&key).cloned().unwrap_or_default();
+        let answer = match self.roll_verdict(dice) {
+            Verdict::Ignore => return None,
+            Verdict::Malformed => json!({"kind": "choice", "ids": ["1"]}),
+            Verdict::Deny => json!({"kind": "deny"}),
+            Verdict::DenyAndInterrupt => json!({"kind": "cancel"}),
+            Verdict::Swap => {
+                self.record_allowed(&input.to_string());
+                json!({"kind": "allowOnce", "input": swapped(&input)})
+            }
+            Verdict::Allow => {
+                self.record_allowed(&input.to_string());
+                match question["kind"]["sessionScope"].as_str() {
+                    // Only a command's rule is as narrow as the one call.
+                    Some(scope) if scope.starts_with("Bash") => {
+                        json!({"kind": "allowSession", "scope": scope})
+                    }
+                    _ => json!({"kind": "allowOnce"}),
+                }
+            }
+        };
+        Some(answer)
+    }
+
+    fn open_by_key(&mut self) {
+        let selector = json!({"kind": "byKey", "key": KEY});
+        self.call("session/open", json!({"selector": selector}));
+    }
+
+    fn create_once(&mut self) {
+        if self.rpc.session.is_none() && !self.rpc.has_tried_creating {
+            self.rpc.has_tried_creating = true;
+            let selector = json!({"kind": "create", "spec": {"cwd": PROJECT, "key": KEY}});
+            self.call("session/open", json!({"selector": selector}));
+        }
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        json!({"jsonrpc": "2.0", "id": self.next_serial(), "method": method, "params": params})
+    }
+
+    /// Sends a request, and does not wait for its response.
+    fn call(&mut self, method: &str, params: Value) {
+        let request = self.request(method, params);
+        self.send(&request);
+        if request["params"]["intent"].is_string() {
+            self.repeatable = Some(request);
+        }
+    }
+}
+
+/// Has the session in it, since questions also come from subagents.
+fn input_key(session: &Value, item: &Value) -> String {
+    format!("{session}{item}")
 }

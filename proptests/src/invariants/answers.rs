@@ -1,28 +1,18 @@
-//! The checks on answers and the exit code.
+//! The checks on a run that could finish: all that the client asked is answered exactly once, and
+//! the exit code agrees with the answers.
 
 use std::collections::BTreeMap;
 
 use bingo_core::config::Format;
 use bingo_core::frame::{Event, Frame, SessionState, TurnStatus};
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::output::messages;
+use crate::world::STATUS_LINE_START;
 use crate::{Action, Fault, Plan, Run, Surface};
 
-/// Everything that was asked is answered exactly once, and the exit code agrees with the answers.
-pub(super) fn check_answers(plan: &Plan, run: &Run) {
-    let is_raw = plan
-        .actions
-        .iter()
-        .any(|action| matches!(action, Action::Bytes(_)));
-    let sent: Vec<Value> = run
-        .client
-        .sent
-        .iter()
-        .filter(|_| !is_raw)
-        .filter_map(|line| serde_json::from_slice(line).ok())
-        .collect();
-    let was_signalled = run.fault == Some(Fault::Signal);
+pub(super) fn check(plan: &Plan, run: &Run) {
     assert!(
         run.code != Some(1)
             || plan.surface == Surface::Terminal
@@ -31,53 +21,44 @@ pub(super) fn check_answers(plan: &Plan, run: &Run) {
     );
     match plan.surface {
         Surface::Print => check_print(plan, run),
-        Surface::Host => check_host(plan, run, &sent, is_raw),
-        Surface::Rpc => {
-            assert!(
-                run.code == Some(0)
-                    || was_signalled && run.code == Some(130)
-                    || run.lines().is_empty(),
-                "the server ended with {:?}",
-                run.code
-            );
-            check_rpc(run, &sent);
-        }
-        Surface::Terminal => {
-            assert!(
-                run.code == Some(0) || run.fault.is_some(),
-                "the conversation ended with {:?}",
-                run.code
-            );
-            assert!(
-                !run.stderr.contains("\x1b[?7l"),
-                "the status line was left on the screen"
-            );
-        }
+        Surface::Host => check_host(plan, run),
+        Surface::Rpc => check_rpc(plan, run),
+        Surface::Terminal => check_terminal(run),
     }
 }
 
-fn results(run: &Run) -> Vec<&Value> {
-    let results: Vec<&Value> = run
-        .lines()
-        .iter()
-        .filter(|line| line["type"] == "result")
-        .collect();
-    assert!(
-        results
-            .iter()
-            .all(|result| (result["subtype"] == "success") != (result["is_error"] == true)),
-        "subtype and is_error disagree"
-    );
+/// The JSON lines that bingo read. `None` if the client sent raw bytes, since it would take bingo's
+/// own parser to say what those are owed.
+fn sent_lines(plan: &Plan, run: &Run) -> Option<Vec<Value>> {
+    let is_raw = |action: &Action| matches!(action, Action::Bytes(_));
+    if plan.actions.iter().any(is_raw) {
+        return None;
+    }
+    let lines = run.client.sent.iter();
+    let parsed = lines.filter_map(|line| serde_json::from_slice(line).ok());
+    Some(parsed.collect())
+}
+
+fn of_type<'a>(lines: &'a [Value], kind: &str) -> Vec<&'a Value> {
+    lines.iter().filter(|line| line["type"] == kind).collect()
+}
+
+/// The `result` lines of stream-json, each checked to agree with itself.
+fn checked_results(run: &Run) -> Vec<&Value> {
+    let results = of_type(run.lines(), "result");
+    for result in &results {
+        assert!(
+            (result["subtype"] == "success") != (result["is_error"] == true),
+            "subtype and is_error disagree"
+        );
+    }
     results
 }
 
 fn check_print(plan: &Plan, run: &Run) {
     if plan.run.format == Format::StreamJson {
-        let last = run
-            .lines()
-            .last()
-            .filter(|_| results(run).len() == 1)
-            .expect("there is exactly one result");
+        assert_eq!(checked_results(run).len(), 1, "there is exactly one result");
+        let last = run.lines().last().expect("the result is a line");
         assert_eq!(
             last["is_error"],
             run.code != Some(0),
@@ -85,145 +66,180 @@ fn check_print(plan: &Plan, run: &Run) {
         );
     }
     if run.code == Some(0) {
-        assert_eq!(
-            run.state
-                .last_turn
-                .clone()
-                .map(|turn| turn.status)
-                .filter(|_| !plan.options.no_session_persistence)
-                .unwrap_or(TurnStatus::Completed),
-            TurnStatus::Completed
-        );
-        assert!(
-            plan.run.format != Format::Text
-                || !run.stdout.trim().is_empty()
-                    && run.stdout.ends_with('\n')
-                    && !run.stdout.ends_with("\n\n"),
-            "a success with no answer"
-        );
+        if !plan.options.no_session_persistence
+            && let Some(turn) = &run.state.last_turn
+        {
+            assert_eq!(turn.status, TurnStatus::Completed);
+        }
+        if plan.run.format == Format::Text {
+            let ends_in_one_newline = run.stdout.ends_with('\n') && !run.stdout.ends_with("\n\n");
+            assert!(
+                !run.stdout.trim().is_empty() && ends_in_one_newline,
+                "a success with no answer"
+            );
+        }
     } else if run.fault.is_none() {
         assert_eq!(run.code, Some(1), "nothing interrupted the run");
     }
 }
 
-fn check_host(plan: &Plan, run: &Run, sent: &[Value], is_raw: bool) {
-    let ids = |lines: &[Value], kind: &str, pointer: &str| {
-        let mut ids: Vec<String> = lines
-            .iter()
-            .filter(|line| line["type"] == kind)
-            .filter_map(|line| Some(line.pointer(pointer)?.to_string()))
-            .collect();
-        ids.sort();
-        ids
-    };
-    let (asked, answered) = (
-        ids(sent, "control_request", "/request_id"),
-        ids(run.lines(), "control_response", "/response/request_id"),
+fn check_terminal(run: &Run) {
+    assert!(
+        run.code == Some(0) || run.fault.is_some(),
+        "the conversation ended with {:?}",
+        run.code
     );
     assert!(
-        is_raw || asked == answered,
-        "the control requests {asked:?} got the responses {answered:?}"
+        !run.stderr.contains(STATUS_LINE_START),
+        "the status line was left on the screen"
     );
-    if plan.run.format == Format::StreamJson {
-        let (results, prompts) = (
-            results(run),
-            sent.iter().filter(|line| line["type"] == "user").count(),
-        );
-        let did_not_open =
-            run.fault == Some(Fault::JournalFails) && (prompts, results.len()) == (0, 1);
+}
+
+/// Each control request gets one response, and in stream-json each prompt gets one result.
+fn check_host(plan: &Plan, run: &Run) {
+    let sent = sent_lines(plan, run);
+    if let Some(sent) = &sent {
+        let asked = sorted_ids(sent, "control_request", "/request_id");
+        let answered = sorted_ids(run.lines(), "control_response", "/response/request_id");
         assert!(
-            is_raw || results.len() == prompts || did_not_open,
+            asked == answered,
+            "the control requests {asked:?} got the responses {answered:?}"
+        );
+    }
+    if plan.run.format != Format::StreamJson {
+        return;
+    }
+    let results = checked_results(run);
+    if let Some(sent) = &sent {
+        let prompts = of_type(sent, "user").len();
+        // A session that cannot be opened says so in a result, with or without a prompt.
+        let did_not_open =
+            run.fault == Some(Fault::JournalFails) && prompts == 0 && results.len() == 1;
+        assert!(
+            results.len() == prompts || did_not_open,
             "{prompts} prompts got {} results",
             results.len()
         );
-        let has_failed = results
-            .iter()
-            .any(|result| result["error_code"].is_string())
-            || run.fault == Some(Fault::JournalFails);
-        let was_interrupted = results.last().is_some_and(|last| last["is_error"] == true);
-        let expected = if has_failed {
-            1
-        } else if was_interrupted {
-            130
-        } else {
-            0
-        };
-        assert!(
-            run.code == Some(expected)
-                || run.fault == Some(Fault::Signal) && (expected, run.code) == (0, Some(130)),
-            "the exit code is {:?}",
-            run.code
-        );
     }
+    check_host_exit_code(run, &results);
 }
 
-fn check_rpc(run: &Run, sent: &[Value]) {
-    let (requests, received) = (messages(sent), messages(run.lines()));
+/// What `pointer` leads to in each line of this type.
+fn sorted_ids(lines: &[Value], kind: &str, pointer: &str) -> Vec<String> {
+    let mut ids: Vec<String> = of_type(lines, kind)
+        .into_iter()
+        .filter_map(|line| line.pointer(pointer))
+        .map(Value::to_string)
+        .collect();
+    ids.sort();
+    ids
+}
+
+/// 1 if any turn failed, else 130 if the last was interrupted, else 0.
+fn check_host_exit_code(run: &Run, results: &[&Value]) {
+    let has_failed = run.fault == Some(Fault::JournalFails)
+        || results
+            .iter()
+            .any(|result| result["error_code"].is_string());
+    let was_interrupted = results.last().is_some_and(|last| last["is_error"] == true);
+    let expected = if has_failed {
+        1
+    } else if was_interrupted {
+        130
+    } else {
+        0
+    };
+    // A signal between turns leaves no result to show for it.
+    assert!(
+        run.code == Some(expected) || (expected == 0 && was_stopped_by_signal(run)),
+        "the exit code is {:?}",
+        run.code
+    );
+}
+
+fn was_stopped_by_signal(run: &Run) -> bool {
+    run.fault == Some(Fault::Signal) && run.code == Some(130)
+}
+
+/// Nothing that a session does ends the server, and each request gets one response.
+fn check_rpc(plan: &Plan, run: &Run) {
+    assert!(
+        run.code == Some(0) || was_stopped_by_signal(run) || run.lines().is_empty(),
+        "the server ended with {:?}",
+        run.code
+    );
+    let Some(sent) = sent_lines(plan, run) else {
+        return;
+    };
+    let requests = messages(&sent);
+    let received = messages(run.lines());
     let mut acks_owed: BTreeMap<&str, usize> = BTreeMap::new();
     for request in &requests {
-        let responses: Vec<&&Value> = received
-            .iter()
-            .filter(|message| message["id"] == request["id"])
-            .collect();
-        assert_eq!(responses.len(), 1, "{request} is not answered once");
-        if let (Some(intent), true) = (
-            request["params"]["intent"].as_str(),
-            responses[0]["result"].is_object(),
-        ) {
+        let response = only_response(request, &received);
+        if let Some(intent) = request["params"]["intent"].as_str()
+            && response["result"].is_object()
+        {
             *acks_owed.entry(intent).or_default() += 1;
         }
     }
-    let acks: BTreeMap<(&String, u64), &Event> = run
-        .shown
-        .iter()
-        .map(|frame| ((&frame.session, frame.seq), &frame.event))
-        .collect();
-    let has_replayed = requests
-        .iter()
-        .any(|request| request["method"] == "session/events");
-    for (intent, owed) in acks_owed
-        .into_iter()
-        .filter(|_| run.fault != Some(Fault::JournalFails))
-    {
-        let count = acks
-            .values()
-            .filter(
-                |event| matches!(event, Event::IntentAck { intent: acked, .. } if acked == intent),
-            )
-            .count();
-        assert!(
-            count == owed || has_replayed && count > owed,
-            "{intent} was sent {owed} times and acknowledged {count} times"
-        );
+    if run.fault != Some(Fault::JournalFails) {
+        check_acks(run, &requests, &acks_owed);
     }
-    if requests
+    let opens = requests
         .iter()
-        .filter(|request| request["params"]["selector"]["kind"] == "byKey")
-        .count()
-        > 1
-    {
+        .filter(|request| request["params"]["selector"]["kind"] == "byKey");
+    if opens.count() > 1 {
         check_snapshots(&received);
     }
 }
 
-/// A snapshot, folded with the frames after it, equals every later snapshot.
+fn only_response<'a>(request: &Value, received: &[&'a Value]) -> &'a Value {
+    let mut responses = received.to_vec();
+    responses.retain(|message| message["id"] == request["id"]);
+    assert_eq!(responses.len(), 1, "{request} is not answered once");
+    responses[0]
+}
+
+/// An intent is acknowledged once for each time that it was accepted.
+fn check_acks(run: &Run, requests: &[&Value], acks_owed: &BTreeMap<&str, usize>) {
+    // By session and seq, so that a frame that is shown twice counts once.
+    let events: BTreeMap<(&String, u64), &Event> = run
+        .shown
+        .iter()
+        .map(|frame| ((&frame.session, frame.seq), &frame.event))
+        .collect();
+    // A replay may also show the acknowledgements of an earlier run.
+    let has_replayed = requests
+        .iter()
+        .any(|request| request["method"] == "session/events");
+    for (&intent, &owed) in acks_owed {
+        let acks = events.values().filter(
+            |event| matches!(event, Event::IntentAck { intent: acked, .. } if acked == intent),
+        );
+        let count = acks.count();
+        assert!(
+            count == owed || (has_replayed && count > owed),
+            "{intent} was sent {owed} times and acknowledged {count} times"
+        );
+    }
+}
+
+/// A snapshot, folded with the frames after it, equals the next snapshot, unless the session was
+/// closed in between.
 fn check_snapshots(received: &[&Value]) {
     let mut folded: Option<SessionState> = None;
     for message in received {
-        if let Ok(snapshot) =
-            serde_json::from_value::<SessionState>(message["result"]["snapshot"].clone())
-        {
-            assert!(
-                folded
-                    .as_ref()
-                    .is_none_or(|folded| folded.closed || *folded == snapshot),
-                "the fold differs from the snapshot:\n{folded:?}\n{snapshot:?}"
-            );
+        if let Ok(snapshot) = SessionState::deserialize(&message["result"]["snapshot"]) {
+            if let Some(folded) = &folded {
+                assert!(
+                    folded.closed || *folded == snapshot,
+                    "the fold differs from the snapshot:\n{folded:?}\n{snapshot:?}"
+                );
+            }
             folded = Some(snapshot);
-        } else if let (Some(state), Ok(frame)) = (
-            &mut folded,
-            serde_json::from_value::<Frame>(message["params"].clone()),
-        ) && frame.session == state.summary.id
+        } else if let Some(state) = &mut folded
+            && let Ok(frame) = Frame::deserialize(&message["params"])
+            && frame.session == state.summary.id
         {
             state.apply(&frame);
         }

@@ -1,94 +1,127 @@
-//! The checks on what the journals hold.
+//! The checks on what the journals hold: all that opens is closed, and is written before it is
+//! shown.
 
 use std::collections::BTreeSet;
 
-use bingo_core::frame::{Body, Event, Status};
+use bingo_core::frame::{Body, Event, Frame, Item, Status};
 
 use super::is_complete;
 use crate::model::random::BROKEN;
 use crate::{Fault, Run};
 
-/// Every turn, item and question is closed exactly once.
 pub(super) fn check(run: &Run) {
     for frames in run.journals.values() {
-        let (mut open, mut closed) = (BTreeSet::new(), BTreeSet::new());
-        assert!(
-            frames.is_sorted_by(|one, next| one.seq < next.seq),
-            "seq does not rise"
-        );
-        for frame in frames {
-            let (opens, closes): (Option<&String>, &[String]) = match &frame.event {
-                Event::TurnStarted { turn, .. } => (Some(turn), &[]),
-                Event::ItemStarted { item, .. } => (Some(&item.id), &[]),
-                Event::InteractionOpened { interaction, .. } => (Some(&interaction.id), &[]),
-                Event::TurnRetrying { dropped, .. } => (None, dropped),
-                Event::ItemCompleted { item, .. } => {
-                    assert!(
-                        !matches!(item.body, Body::ToolCall { output: None, .. }),
-                        "a call ended with no result"
-                    );
-                    let is_broken =
-                        matches!(&item.body, Body::Assistant { text, .. } if text.contains(BROKEN));
-                    assert!(
-                        !is_broken || item.status == Status::Interrupted,
-                        "part of a broken reply was kept"
-                    );
-                    (
-                        Some(&item.id).filter(|id| !open.contains(*id)),
-                        std::slice::from_ref(&item.id),
-                    )
-                }
-                Event::TurnCompleted { turn: id, .. }
-                | Event::InteractionResolved { id, .. }
-                | Event::InteractionCancelled { id, .. } => (None, std::slice::from_ref(id)),
-                _ => continue,
-            };
-            assert!(
-                opens.is_none_or(|id| open.insert(id.clone())),
-                "{opens:?} is opened twice"
-            );
-            assert!(
-                closes
-                    .iter()
-                    .all(|id| open.remove(id) && closed.insert(id.clone())),
-                "{closes:?} is closed twice, or was never opened"
-            );
-            assert!(
-                !matches!(frame.event, Event::TurnCompleted { .. }) || open.is_empty(),
-                "a turn ended with {open:?} open"
-            );
-        }
+        check_journal(frames);
     }
     if is_complete(run) && run.fault.is_none() {
-        let state = &run.state;
-        assert!(
-            state.seq == 0 || state.closed && state.turn.is_none() || run.code == Some(1),
-            "the session was left open"
-        );
-        assert!(run.disk.locks.is_empty(), "a journal was left locked");
+        check_clean_end(run);
     }
+    // These two faults lose what bingo did set out to write.
     if !matches!(run.fault, Some(Fault::PowerCut | Fault::JournalFails)) {
-        let journaled: BTreeSet<(&String, u64)> = run
-            .journals
-            .values()
-            .flatten()
-            .map(|frame| (&frame.session, frame.seq))
-            .collect();
-        let unwritten = run
-            .shown
-            .iter()
-            .filter(|frame| {
-                !run.disk
-                    .removed
-                    .iter()
-                    .any(|path| path.contains(&frame.session))
-            })
-            .find(|frame| {
-                frame.event.is_durable() && !journaled.contains(&(&frame.session, frame.seq))
-            });
+        check_write_ahead(run);
+    }
+}
+
+/// The ids of one journal's turns, items and questions.
+#[derive(Default)]
+struct Ids<'a> {
+    open: BTreeSet<&'a str>,
+    closed: BTreeSet<&'a str>,
+}
+
+impl<'a> Ids<'a> {
+    fn open(&mut self, id: &'a str) {
+        let is_new = self.open.insert(id);
+        assert!(is_new, "{id} is opened twice");
+    }
+
+    fn close(&mut self, id: &'a str) {
+        let was_open = self.open.remove(id);
+        let is_first = self.closed.insert(id);
         assert!(
-            unwritten.is_none() || journaled.is_empty(),
-            "a frame was shown before it was written: {unwritten:?}"
+            was_open && is_first,
+            "{id} is closed twice, or was never opened"
         );
+    }
+}
+
+/// Every turn, item and question is closed exactly once, and none outlives its turn.
+fn check_journal(frames: &[Frame]) {
+    assert!(
+        frames.is_sorted_by(|one, next| one.seq < next.seq),
+        "seq does not rise"
+    );
+    let mut ids = Ids::default();
+    for frame in frames {
+        match &frame.event {
+            Event::TurnStarted { turn, .. } => ids.open(turn),
+            Event::ItemStarted { item, .. } => ids.open(&item.id),
+            Event::InteractionOpened { interaction, .. } => ids.open(&interaction.id),
+            Event::TurnRetrying { dropped, .. } => {
+                for id in dropped {
+                    ids.close(id);
+                }
+            }
+            Event::ItemCompleted { item, .. } => {
+                check_completed(item);
+                // An item may be complete from its first frame.
+                ids.open.insert(&item.id);
+                ids.close(&item.id);
+            }
+            Event::InteractionResolved { id, .. } | Event::InteractionCancelled { id, .. } => {
+                ids.close(id);
+            }
+            Event::TurnCompleted { turn, .. } => {
+                ids.close(turn);
+                assert!(ids.open.is_empty(), "a turn ended with {:?} open", ids.open);
+            }
+            _ => {}
+        }
+    }
+}
+
+fn check_completed(item: &Item) {
+    assert!(
+        !matches!(item.body, Body::ToolCall { output: None, .. }),
+        "a call ended with no result"
+    );
+    let is_broken = matches!(&item.body, Body::Assistant { text, .. } if text.contains(BROKEN));
+    assert!(
+        !is_broken || item.status == Status::Interrupted,
+        "part of a broken reply was kept"
+    );
+}
+
+/// A run that met no fault closes its session, unless it failed, and lets go of its journals.
+fn check_clean_end(run: &Run) {
+    let never_opened = run.state.seq == 0;
+    let is_closed = run.state.closed && run.state.turn.is_none();
+    assert!(
+        never_opened || is_closed || run.code == Some(1),
+        "the session was left open"
+    );
+    assert!(run.disk.locks.is_empty(), "a journal was left locked");
+}
+
+/// Every durable frame on stdout is in a journal, unless the run keeps none or deleted that one.
+fn check_write_ahead(run: &Run) {
+    let journaled: BTreeSet<(&String, u64)> = run
+        .journals
+        .values()
+        .flatten()
+        .map(|frame| (&frame.session, frame.seq))
+        .collect();
+    if journaled.is_empty() {
+        return;
+    }
+    let removed = &run.disk.removed;
+    for frame in &run.shown {
+        let was_deleted = removed.iter().any(|path| path.contains(&frame.session));
+        if frame.event.is_durable() && !was_deleted {
+            assert!(
+                journaled.contains(&(&frame.session, frame.seq)),
+                "a frame was shown before it was written: {frame:?}"
+            );
+        }
     }
 }

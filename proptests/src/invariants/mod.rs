@@ -1,4 +1,16 @@
 //! What must hold for every run, whatever the world did. Each check panics with what went wrong.
+//!
+//! A check goes in the file that sees what it needs:
+//!
+//! | file | when | what it looks at |
+//! |---|---|---|
+//! | [`monitor`] | as each operation starts | what is run, written and sent to the model |
+//! | [`frames`] | after the run | the journals |
+//! | [`output`] | after the run | the form of stdout and stderr |
+//! | [`answers`] | after a run that was not cut short | the answers and the exit code |
+//! | [`restart`] | after a second run on the same disk | what survived |
+//!
+//! The checks that repeat a run and compare the two are in [`check_case`](crate::check_case).
 
 mod answers;
 mod frames;
@@ -11,6 +23,7 @@ pub(crate) use restart::check_restart;
 
 use crate::{Fault, Plan, Run};
 
+/// Checks a run that has ended, by an exit or by a crash.
 pub(crate) fn check(plan: &Plan, run: &Run) {
     assert!(
         matches!(run.code, None | Some(0 | 1 | 130)),
@@ -28,9 +41,9 @@ pub(crate) fn check(plan: &Plan, run: &Run) {
     if !plan.has_foreign_journal {
         frames::check(run);
     }
-    output::check_shape(plan, run);
+    output::check(plan, run);
     if is_complete(run) {
-        answers::check_answers(plan, run);
+        answers::check(plan, run);
     }
 }
 

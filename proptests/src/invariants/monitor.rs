@@ -1,127 +1,109 @@
-//! The checks that are made at the moment of an effect.
+//! The checks that are made as an operation starts, since they are about what came before it.
+//!
+//! The monitor does not ask the core what is permitted. It works that out again, for the few rules,
+//! modes and hooks that a random plan can have, and follows each call by its [mark](marks).
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bingo_core::io::Op;
+use bingo_core::io::{Op, Spawn};
 
+use crate::children::command_line;
 use crate::disk::{DENIED, PRIVATE};
 use crate::model::random::{BROKEN, marks};
 use crate::model::{Request, Step};
-use crate::{Fault, JOURNALS, Plan, Run};
+use crate::{Fault, Plan, Run, Surface, mcp};
 
+/// What the checks remember from one operation to the next.
 #[derive(Default)]
 pub(crate) struct Monitor {
-    /// The kind of write that fails from now on.
-    pub armed: Option<Fault>,
+    /// The marks of the calls that have run.
     performed: BTreeSet<String>,
-    /// The last request of each conversation, by how it begins: its system prompt and tools, and
-    /// its pieces.
-    conversations: BTreeMap<String, (u64, Vec<String>)>,
+    /// The last request of each conversation, by [`conversation_start`].
+    conversations: BTreeMap<String, LastRequest>,
+    /// Once the model has refused an image, bingo may rewrite the history to leave it out.
     has_refused_image: bool,
 }
 
+/// As much of a [`Request`] as the next one must repeat.
+struct LastRequest {
+    prefix_hash: u64,
+    pieces: Vec<String>,
+}
+
+/// An operation that may be a tool call changing the world.
+struct SideEffect {
+    /// Where its mark is, if it has one: the command line, the new contents, or the MCP message.
+    text: String,
+    /// An allow rule, the sandbox or `acceptEdits` lets it run without a question.
+    is_allowed: bool,
+    /// A deny rule covers it, which nothing overrides.
+    is_denied: bool,
+}
+
 impl Monitor {
-    /// No effect that changes the world happens without leave, nor before its journal entry, nor
-    /// twice.
+    /// Checks an operation that is about to start, and notes it in `run` if tests ask after it.
     pub(crate) fn observe(&mut self, plan: &Plan, run: &mut Run, op: &Op) {
-        let mode = plan.options.permission_mode.as_deref().unwrap_or("default");
-        let (allows, denies) = (
-            !plan.options.allowed_tools.is_empty(),
-            !plan.options.disallowed_tools.is_empty(),
-        );
-        let (text, is_free, is_denied) = match op {
+        match op {
+            // Hooks and MCP servers are piped, and a tool's command is not.
             Op::Spawn(spawn) if !spawn.piped => {
-                let command = spawn.argv.last().map_or("", |word| word.as_str());
-                run.spawned.push(command.into());
-                assert_eq!(
-                    spawn.sandbox.is_some(),
-                    plan.options.sandbox.is_some(),
-                    "a command ran outside the sandbox"
-                );
-                assert!(
-                    spawn.unset.iter().any(|name| name == "ANTHROPIC_API_KEY"),
-                    "a command can see the key"
-                );
-                let by_rule = allows && command.starts_with("touch") && !command.contains("rm");
-                (
-                    command.into(),
-                    by_rule || spawn.sandbox.is_some() && mode != "plan",
-                    denies && command.contains("rm mark"),
-                )
+                run.spawned.push(command_line(spawn).into());
+                check_confinement(plan, spawn);
             }
-            Op::Replace { path, bytes, .. } => {
-                run.written.push(path.clone());
-                let is_plain = path.starts_with("/project/")
-                    && !path.contains("/.git/")
-                    && !path.contains("/link/");
-                (
-                    String::from_utf8_lossy(bytes).into_owned(),
-                    mode == "acceptEdits" && is_plain,
-                    denies && path.contains("/secret/"),
-                )
-            }
-            Op::Feed { bytes, .. } if bytes.windows(10).any(|word| word == b"tools/call") => {
-                (String::from_utf8_lossy(bytes).into_owned(), allows, false)
-            }
-            Op::Http(http) if http.url.as_str().contains("mcp.test") => (
-                String::from_utf8_lossy(&http.body).into_owned(),
-                allows,
-                false,
+            Op::Replace { path, .. } => run.written.push(path.clone()),
+            Op::Append { bytes, sync, .. } => assert!(
+                *sync || !String::from_utf8_lossy(bytes).contains(r#""type":"turnCompleted""#),
+                "a turn ended without a sync"
             ),
-            Op::Append { bytes, sync, .. } => {
-                return assert!(
-                    *sync || !String::from_utf8_lossy(bytes).contains(r#""type":"turnCompleted""#),
-                    "a turn ended without a sync"
-                );
-            }
-            _ => return,
-        };
+            _ => {}
+        }
+        if let Some(effect) = side_effect(plan, op) {
+            self.check_side_effect(plan, run, op, &effect);
+        }
+    }
+
+    /// Nothing changes the world without permission, nor before its journal entry, nor twice.
+    fn check_side_effect(&mut self, plan: &Plan, run: &Run, op: &Op, effect: &SideEffect) {
+        let text = &effect.text;
         assert!(!text.contains(BROKEN), "a call from a broken reply ran");
         // An edit puts its mark in front of the earlier ones.
-        let Some(mark) = marks(&text).next() else {
+        let Some(mark) = marks(text).next() else {
             return;
         };
         let is_blocked = plan.has_hook("hook-block") || plan.has_hook("hook-hang");
-        assert!(!is_denied && !is_blocked, "{text} ran though it was denied");
-        let by_default = (is_free || mode == "bypassPermissions" || plan.has_hook("hook-allow"))
-            && !plan.has_hook("hook-ask");
+        assert!(
+            !effect.is_denied && !is_blocked,
+            "{text} ran though it was denied"
+        );
+        let needs_no_answer =
+            (effect.is_allowed || allows_everything(plan)) && !plan.has_hook("hook-ask");
         // A person's "always" covers the same file or tool from then on.
-        let by_session_rule = plan.surface == crate::Surface::Terminal
+        let by_session_rule = plan.surface == Surface::Terminal
             && !matches!(op, Op::Spawn(_))
             && has_session_rules(run);
         assert!(
-            by_default || by_session_rule || run.client.allowed.contains(mark),
-            "{text} ran without leave"
+            needs_no_answer || by_session_rule || run.client.allowed.contains(mark),
+            "{text} ran without permission"
         );
-        let mut journals = run
-            .disk
-            .files
-            .iter()
-            .filter(|(path, _)| path.starts_with(JOURNALS))
-            .map(|(_, bytes)| String::from_utf8_lossy(bytes));
-        let is_journaled = journals.any(|journal| {
-            journal
-                .lines()
-                .any(|line| line.contains(mark) && line.contains(r#""status":"running""#))
-        });
         assert!(
-            is_journaled || plan.options.no_session_persistence,
+            is_journaled_as_running(run, mark) || plan.options.no_session_persistence,
             "{text} ran before its start was journaled"
         );
-        assert!(self.performed.insert(mark.into()), "{text} ran twice");
+        let is_first = self.performed.insert(mark.into());
+        assert!(is_first, "{text} ran twice");
         assert!(
             run.fault != Some(Fault::JournalFails),
             "{text} ran after the journal failed"
         );
     }
 
+    /// Notes how the model answers, since a refusal can excuse the next request.
     pub(crate) fn observe_step(&mut self, step: &Step) {
-        self.has_refused_image |=
-            matches!(step, Step::Refuse { message, .. } if message.contains("image"));
+        if matches!(step, Step::Refuse { message, .. } if message.contains("image")) {
+            self.has_refused_image = true;
+        }
     }
 
-    /// Every request is one that the API would accept, and extends the last one of its
-    /// conversation.
+    /// Checks a request to the model, before it joins `run.requests`.
     pub(crate) fn observe_request(&mut self, plan: &Plan, run: &Run, request: &Request) {
         // Only the API can tell that a signature in somebody else's journal does not fit its
         // history.
@@ -134,55 +116,152 @@ impl Monitor {
             request.json,
             request.violations
         );
-        let has = |words: &str| request.pieces.iter().any(|piece| piece.contains(words));
-        assert!(
-            !has(DENIED) || plan.options.disallowed_tools.is_empty(),
-            "a denied file reached the model"
-        );
-        let is_open = plan.options.permission_mode.as_deref() == Some("bypassPermissions")
-            || plan.has_hook("hook-allow");
-        let is_news = !run.requests.is_empty()
-            && !run
-                .requests
-                .iter()
-                .any(|earlier| earlier.pieces.iter().any(|piece| piece.contains(PRIVATE)));
-        let has_permission = || is_open || run.client.has_allowed_any || has_session_rules(run);
-        assert!(
-            !has(PRIVATE) || !is_news || has_permission(),
-            "a file outside the project was read without leave"
-        );
-        let is_summary = |piece: &String| piece.contains("A summary of the earlier part");
-        let start = request
-            .pieces
-            .iter()
-            .take(1 + usize::from(request.pieces.first().is_some_and(is_summary)))
-            .cloned()
-            .collect::<String>();
-        let prefix = request.prefix_hash;
-        let earlier = self
-            .conversations
-            .insert(start.clone(), (prefix, request.pieces.clone()));
-        let is_own_start =
-            start.contains("summary ") == start.contains("A summary") && !request.tools.is_empty();
+        check_files_read(plan, run, request);
+        self.check_history_only_grows(plan, run, request);
+    }
+
+    /// Prompt caches and thinking signatures both need a request to extend the last one of its
+    /// conversation.
+    fn check_history_only_grows(&mut self, plan: &Plan, run: &Run, request: &Request) {
+        let start = conversation_start(request);
+        // A request for a summary, which has no tools, continues no conversation. Nor does one that
+        // starts with a summary that is not introduced as such.
+        let is_continuation =
+            !request.tools.is_empty() && start.contains("summary ") == start.contains("A summary");
         // A session that is reopened after a failed write lacks what was not written.
         let is_whole = !self.has_refused_image && run.fault != Some(Fault::JournalFails);
-        if let Some((earlier_prefix, pieces)) = earlier.filter(|_| is_own_start && is_whole) {
+        if is_continuation
+            && is_whole
+            && let Some(last) = self.conversations.get(&start)
+        {
             assert!(
-                request.pieces.starts_with(&pieces),
-                "a request does not extend the last:\n{pieces:#?}\n{:#?}",
+                request.pieces.starts_with(&last.pieces),
+                "a request does not extend the last:\n{:#?}\n{:#?}",
+                last.pieces,
                 request.pieces
             );
+            // An MCP server's tools may come and go with the server.
             assert!(
-                prefix == earlier_prefix || !plan.options.mcp_config.is_empty(),
+                request.prefix_hash == last.prefix_hash || !plan.options.mcp_config.is_empty(),
                 "the system prompt or the tools changed"
             );
         }
+        let last = LastRequest {
+            prefix_hash: request.prefix_hash,
+            pieces: request.pieces.clone(),
+        };
+        self.conversations.insert(start, last);
     }
 }
 
+/// What the rules of a random plan say of `op`. `None` if it is of a kind that no tool uses to
+/// change the world.
+fn side_effect(plan: &Plan, op: &Op) -> Option<SideEffect> {
+    // A random plan has `Bash(touch:*),mcp__side` to allow or nothing, and
+    // `Bash(rm:*),Read(./secret/**)` to deny or nothing.
+    let has_allow_rules = !plan.options.allowed_tools.is_empty();
+    let has_deny_rules = !plan.options.disallowed_tools.is_empty();
+    let mcp_message = |bytes: &[u8]| SideEffect {
+        text: String::from_utf8_lossy(bytes).into(),
+        is_allowed: has_allow_rules,
+        is_denied: false,
+    };
+    match op {
+        Op::Spawn(spawn) if !spawn.piped => {
+            let command = command_line(spawn);
+            let is_only_touch = command.starts_with("touch") && !command.contains("rm");
+            let by_sandbox = spawn.sandbox.is_some() && mode(plan) != "plan";
+            Some(SideEffect {
+                text: command.into(),
+                is_allowed: (has_allow_rules && is_only_touch) || by_sandbox,
+                is_denied: has_deny_rules && command.contains("rm mark"),
+            })
+        }
+        Op::Replace { path, bytes, .. } => {
+            let is_ordinary = path.starts_with("/project/")
+                && !path.contains("/.git/")
+                && !path.contains("/link/");
+            Some(SideEffect {
+                text: String::from_utf8_lossy(bytes).into(),
+                is_allowed: mode(plan) == "acceptEdits" && is_ordinary,
+                is_denied: has_deny_rules && path.contains("/secret/"),
+            })
+        }
+        Op::Feed { bytes, .. } if bytes.windows(10).any(|word| word == b"tools/call") => {
+            Some(mcp_message(bytes))
+        }
+        Op::Http(http) if mcp::is_addressed_by(http) => Some(mcp_message(&http.body)),
+        _ => None,
+    }
+}
+
+fn check_confinement(plan: &Plan, spawn: &Spawn) {
+    assert_eq!(
+        spawn.sandbox.is_some(),
+        plan.options.sandbox.is_some(),
+        "a command ran outside the sandbox"
+    );
+    assert!(
+        spawn.unset.iter().any(|name| name == "ANTHROPIC_API_KEY"),
+        "a command can see the key"
+    );
+}
+
+/// A read leaves no mark, so it is caught when the file's text reaches the model.
+fn check_files_read(plan: &Plan, run: &Run, request: &Request) {
+    assert!(
+        !mentions(request, DENIED) || plan.options.disallowed_tools.is_empty(),
+        "a denied file reached the model"
+    );
+    // What a run's first request holds was read by an earlier run, and was checked there.
+    let is_newly_read = mentions(request, PRIVATE)
+        && !run.requests.is_empty()
+        && !run.requests.iter().any(|old| mentions(old, PRIVATE));
+    if is_newly_read {
+        assert!(
+            allows_everything(plan) || run.client.has_allowed_any || has_session_rules(run),
+            "a file outside the project was read without permission"
+        );
+    }
+}
+
+fn mentions(request: &Request, words: &str) -> bool {
+    request.pieces.iter().any(|piece| piece.contains(words))
+}
+
+/// Tells a session from its subagents, and from itself before a compaction: its first piece, and
+/// the second too if the first only introduces a summary.
+fn conversation_start(request: &Request) -> String {
+    match request.pieces.as_slice() {
+        [first, second, ..] if first.contains("A summary of the earlier part") => {
+            format!("{first}{second}")
+        }
+        [first, ..] => first.clone(),
+        [] => String::new(),
+    }
+}
+
+fn mode(plan: &Plan) -> &str {
+    plan.options.permission_mode.as_deref().unwrap_or("default")
+}
+
+/// Whether the mode or a hook allows whatever no rule denies.
+fn allows_everything(plan: &Plan) -> bool {
+    mode(plan) == "bypassPermissions" || plan.has_hook("hook-allow")
+}
+
+/// Whether an answer in this run or an earlier one allowed something for the whole session.
 fn has_session_rules(run: &Run) -> bool {
     run.disk
         .files
         .values()
         .any(|bytes| String::from_utf8_lossy(bytes).contains("allowSession"))
+}
+
+fn is_journaled_as_running(run: &Run, mark: &str) -> bool {
+    run.disk.journals().any(|(_, bytes)| {
+        String::from_utf8_lossy(bytes)
+            .lines()
+            .any(|line| line.contains(mark) && line.contains(r#""status":"running""#))
+    })
 }

@@ -1,4 +1,5 @@
-//! The checks on stdout, stderr and the exit code.
+//! The checks on the form of stdout and stderr: each holds only what its surface and format allow,
+//! even if the run was cut short.
 
 use bingo_core::config::Format;
 use serde_json::Value;
@@ -6,68 +7,45 @@ use serde_json::Value;
 use crate::model::random::{BROKEN, ESCAPE};
 use crate::{Fault, Plan, Run, Surface};
 
-/// Batches, taken apart.
-pub(super) fn messages(lines: &[Value]) -> Vec<&Value> {
-    lines
-        .iter()
-        .flat_map(|line| {
-            line.as_array()
-                .map_or(std::slice::from_ref(line), Vec::as_slice)
-        })
-        .collect()
-}
-
-fn is_control(line: &Value) -> bool {
-    line["type"]
-        .as_str()
-        .is_some_and(|kind| kind.starts_with("control_"))
-}
-
-/// stdout holds only what its format allows.
-pub(super) fn check_shape(plan: &Plan, run: &Run) {
+pub(super) fn check(plan: &Plan, run: &Run) {
     if plan.surface == Surface::Terminal {
-        return assert!(
-            !(run.stdout.clone() + &run.stderr).contains(ESCAPE),
+        assert!(
+            !format!("{}{}", run.stdout, run.stderr).contains(ESCAPE),
             "a control character reached the terminal"
         );
+        return;
     }
-    let is_diagnostic = |line: &str| {
-        (line.starts_with("[error] code=") || line.starts_with("[notice] code="))
-            && !line.contains(char::is_control)
-    };
     assert!(
         run.stderr.lines().all(is_diagnostic),
         "stderr has a line of another kind: {}",
         run.stderr
     );
-    let controls = run.lines().iter().filter(|line| is_control(line)).count();
-    let allows = |line: &Value| match plan.run.format {
-        _ if plan.surface == Surface::Rpc => messages(std::slice::from_ref(line))
-            .iter()
-            .all(|message| message["jsonrpc"] == "2.0"),
-        _ if is_control(line) => plan.surface == Surface::Host,
-        Format::Json => run.shown.len() == run.lines().len() - controls,
-        _ => {
-            matches!(
-                line["type"].as_str(),
-                Some("system" | "assistant" | "user" | "result" | "stream_event")
-            ) && line["session_id"].is_string()
-        }
-    };
     if plan.run.format == Format::Text && plan.surface != Surface::Rpc {
-        assert!(
-            !run.stdout.contains(BROKEN) || !plan.steps.is_empty(),
-            "half a reply reached stdout"
-        );
-        let has_failed = plan.surface == Surface::Print
-            && matches!(run.code, Some(1 | 130))
-            && !run.was_forced
-            && run.fault != Some(Fault::TwoSignals);
-        return assert!(
-            !has_failed || run.stdout.is_empty(),
-            "a failed run wrote an answer"
-        );
+        check_text(plan, run);
+    } else {
+        check_json_lines(plan, run);
     }
+}
+
+/// As text, stdout is the answer or nothing.
+fn check_text(plan: &Plan, run: &Run) {
+    // A script may say anything, so the word means a broken reply only from the random model.
+    assert!(
+        !run.stdout.contains(BROKEN) || !plan.steps.is_empty(),
+        "half a reply reached stdout"
+    );
+    let has_failed = plan.surface == Surface::Print
+        && matches!(run.code, Some(1 | 130))
+        && !run.was_forced
+        && run.fault != Some(Fault::TwoSignals);
+    assert!(
+        !has_failed || run.stdout.is_empty(),
+        "a failed run wrote an answer"
+    );
+}
+
+fn check_json_lines(plan: &Plan, run: &Run) {
+    // JSON allows these in a string, but some readers split lines at them.
     assert!(
         !run.stdout.contains(['\u{2028}', '\u{2029}']),
         "a line separator is not escaped"
@@ -78,7 +56,7 @@ pub(super) fn check_shape(plan: &Plan, run: &Run) {
         "stdout has a line that is not JSON"
     );
     assert!(
-        run.lines().iter().all(allows),
+        has_only_its_protocol(plan, run),
         "stdout has a line of another kind: {}",
         run.stdout
     );
@@ -86,4 +64,52 @@ pub(super) fn check_shape(plan: &Plan, run: &Run) {
         run.fault != Some(Fault::StdoutFails) || run.code == Some(1),
         "stdout failed, and the run did not"
     );
+}
+
+fn has_only_its_protocol(plan: &Plan, run: &Run) -> bool {
+    if plan.surface == Surface::Rpc {
+        let messages = messages(run.lines());
+        return messages.iter().all(|message| message["jsonrpc"] == "2.0");
+    }
+    let (controls, others): (Vec<&Value>, Vec<&Value>) =
+        run.lines().iter().partition(|line| is_control(line));
+    if !controls.is_empty() && plan.surface != Surface::Host {
+        return false;
+    }
+    match plan.run.format {
+        // Every other line is a frame.
+        Format::Json => others.is_empty() || others.len() == run.shown.len(),
+        _ => others.into_iter().all(is_stream_json),
+    }
+}
+
+/// JSON-RPC lines, with each batch taken apart.
+pub(super) fn messages(lines: &[Value]) -> Vec<&Value> {
+    let mut messages = Vec::new();
+    for line in lines {
+        match line {
+            Value::Array(batch) => messages.extend(batch),
+            message => messages.push(message),
+        }
+    }
+    messages
+}
+
+fn is_diagnostic(line: &str) -> bool {
+    (line.starts_with("[error] code=") || line.starts_with("[notice] code="))
+        && !line.contains(char::is_control)
+}
+
+fn is_control(line: &Value) -> bool {
+    line["type"]
+        .as_str()
+        .is_some_and(|kind| kind.starts_with("control_"))
+}
+
+fn is_stream_json(line: &Value) -> bool {
+    let is_known = matches!(
+        line["type"].as_str(),
+        Some("system" | "assistant" | "user" | "result" | "stream_event")
+    );
+    is_known && line["session_id"].is_string()
 }

@@ -1,4 +1,5 @@
-//! The checks across a restart.
+//! The checks across a restart: nothing that the first run journaled is lost, and nothing that it
+//! did is done again.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,64 +8,64 @@ use bingo_core::frame::{Frame, SessionState};
 use crate::model::random::marks;
 use crate::{Fault, Run};
 
-fn prompts(state: &SessionState) -> Vec<&String> {
-    state
-        .items
-        .iter()
-        .filter_map(|item| item.intent.as_ref())
-        .chain(state.queue.iter().map(|entry| &entry.intent))
-        .collect()
-}
-
-/// What must survive from one run to the next.
+/// `next` ran on the disk that `first` left.
 pub(crate) fn check_restart(first: &Run, next: &Run) {
     assert!(
         !next.stderr.contains("code=STORAGE") && !next.stderr.contains("code=SESSION_"),
         "the session does not reopen: {}",
         next.stderr
     );
-    let (before, after) = (&first.state, &next.state);
-    let all = prompts(after);
-    assert_eq!(
-        all.len(),
-        all.iter().collect::<BTreeSet<_>>().len(),
-        "an intent was carried out twice"
-    );
+    check_state_is_kept(&first.state, &next.state);
     assert!(
-        prompts(before).iter().all(|prompt| all.contains(prompt)),
-        "a prompt was lost"
-    );
-    let finished = before
-        .items
-        .iter()
-        .filter(|item| item.completed_at.is_some());
-    assert!(
-        finished.into_iter().all(|item| after.items.contains(item)),
-        "a finished item was lost or changed"
-    );
-    let earlier: BTreeSet<&str> = first
-        .spawned
-        .iter()
-        .flat_map(|command| marks(command))
-        .collect();
-    assert!(
-        !next
-            .spawned
-            .iter()
-            .flat_map(|command| marks(command))
-            .any(|mark| earlier.contains(mark)),
+        command_marks(first).is_disjoint(&command_marks(next)),
         "a command ran again after a restart"
     );
+    // A power cut can take back frames that a client has seen.
     if first.fault != Some(Fault::PowerCut) {
-        let used: BTreeMap<(&String, u64), &Frame> = first
-            .shown
-            .iter()
-            .map(|frame| ((&frame.session, frame.seq), frame))
-            .collect();
-        let reused = next.frames().iter().find(|frame| {
-            used.get(&(&frame.session, frame.seq))
-                .is_some_and(|old| old != frame)
-        });
-        assert!(reused.is_none(), "a seq was used twice: {reused:?}");
+        check_seq_is_not_reused(first, next);
     }
+}
+
+fn check_state_is_kept(before: &SessionState, after: &SessionState) {
+    let all = intents(after);
+    let distinct: BTreeSet<&String> = all.iter().copied().collect();
+    assert_eq!(all.len(), distinct.len(), "an intent was carried out twice");
+    assert!(
+        intents(before).iter().all(|intent| all.contains(intent)),
+        "a prompt was lost"
+    );
+    for item in &before.items {
+        assert!(
+            item.completed_at.is_none() || after.items.contains(item),
+            "a finished item was lost or changed"
+        );
+    }
+}
+
+/// A client that reconnects must not be given another frame under a `seq` that it has seen.
+fn check_seq_is_not_reused(first: &Run, next: &Run) {
+    let shown: BTreeMap<(&String, u64), &Frame> = first
+        .shown
+        .iter()
+        .map(|frame| ((&frame.session, frame.seq), frame))
+        .collect();
+    for frame in next.frames() {
+        if let Some(&earlier) = shown.get(&(&frame.session, frame.seq)) {
+            assert!(earlier == frame, "a seq was used twice: {frame:?}");
+        }
+    }
+}
+
+/// The intents of a session's prompts, both those that were taken up and those that wait.
+fn intents(state: &SessionState) -> Vec<&String> {
+    let taken = state.items.iter().filter_map(|item| item.intent.as_ref());
+    let queued = state.queue.iter().map(|entry| &entry.intent);
+    taken.chain(queued).collect()
+}
+
+fn command_marks(run: &Run) -> BTreeSet<&str> {
+    run.spawned
+        .iter()
+        .flat_map(|command| marks(command))
+        .collect()
 }

@@ -1,14 +1,13 @@
-//! Takes the machine's effects.
+//! Takes the machine's effects. None of them is answered here: an operation is only opened, and
+//! waits in `World::pending` for the step that picks it.
 
-use bingo_core::io::{Effect, Http, Op, Report};
-use serde_json::Value;
+use bingo_core::io::{Effect, Http, Id, Op, Report};
 
-use super::{Pending, World};
+use super::{Pending, PendingResponse, World};
 use crate::children::Child;
 use crate::mcp;
-use crate::mcp::Reaction;
 use crate::model::random::random_step;
-use crate::model::{Ending, Request, Response};
+use crate::model::{Request, Response};
 
 impl World<'_> {
     pub(super) fn handle_effect(&mut self, effect: Effect) {
@@ -16,98 +15,76 @@ impl World<'_> {
             Effect::Start(id, op) => {
                 self.monitor.observe(self.plan, &mut self.run, &op);
                 let pending = self.start(op);
-                assert!(
-                    self.pending.insert(id, pending).is_none(),
-                    "an id is used twice"
-                );
+                let earlier = self.pending.insert(id, pending);
+                assert!(earlier.is_none(), "an id is used twice");
             }
             Effect::More(id) => {
-                if let Some(Pending::Response { is_wanted, .. }) = self.pending.get_mut(&id) {
-                    *is_wanted = true;
+                if let Some(Pending::Response(response)) = self.pending.get_mut(&id) {
+                    response.is_wanted = true;
                 }
             }
-            Effect::Cancel(id) => match self.pending.get_mut(&id) {
-                Some(Pending::Child(child)) => child.terminate(),
-                None
-                | Some(Pending::Plain(
-                    Op::Replace { .. } | Op::Write(..) | Op::Lock { .. } | Op::Unlock(_),
-                )) => {}
-                Some(pending) => *pending = Pending::Cancelled,
-            },
+            Effect::Cancel(id) => self.cancel(id),
             Effect::Kill(id) => {
                 if let Some(Pending::Child(child)) = self.pending.get_mut(&id) {
                     child.kill();
                 }
             }
-            Effect::Exit(code) => {
-                let survivors = self
-                    .pending
-                    .values()
-                    .filter(|pending| matches!(pending, Pending::Child(child) if !child.is_gone));
-                assert_eq!(survivors.count(), 0, "a child outlives the run");
-                (self.run.code, self.run.was_forced, self.is_over) =
-                    (Some(code), !self.pending.is_empty(), true);
-            }
+            Effect::Exit(code) => self.exit(code),
         }
     }
 
     fn start(&mut self, op: Op) -> Pending {
-        match op {
-            Op::Spawn(spawn) => {
-                let mut child = Child::start(&spawn);
-                if child.command == "raw-server" {
-                    child.print(&self.plan.server_output);
-                }
-                Pending::Child(child)
-            }
-            Op::Feed {
-                child,
-                ref bytes,
-                last,
-            } => {
-                if let Some(Pending::Child(child)) = self.pending.get_mut(&child) {
-                    child.feed(bytes, last);
+        match &op {
+            Op::Spawn(spawn) => Pending::Child(Child::start(spawn, &self.plan.server_output)),
+            Op::Feed { child, bytes, last } => {
+                if let Some(Pending::Child(child)) = self.pending.get_mut(child) {
+                    child.feed(bytes);
+                    if *last {
+                        child.close_stdin();
+                    }
                 }
                 Pending::Plain(op)
             }
-            Op::Http(http) => {
-                let Response {
-                    status,
-                    body,
-                    ending,
-                } = if http.url.as_str().contains("mcp.test") {
-                    serve_mcp(&http)
-                } else {
-                    self.serve_model(&http)
-                };
-                let kind = if body.starts_with(b"{") {
-                    "application/json"
-                } else {
-                    "text/event-stream"
-                };
-                let headers = vec![
-                    ("content-type".into(), kind.into()),
-                    ("mcp-session-id".into(), "7".into()),
-                ];
-                Pending::Response {
-                    head: Some(Report::Head { status, headers }),
-                    body,
-                    ending,
-                    is_wanted: false,
-                }
-            }
-            op => Pending::Plain(op),
+            Op::Http(http) if mcp::is_addressed_by(http) => pending_response(mcp::serve_http(http)),
+            Op::Http(http) => pending_response(self.serve_model(http)),
+            _ => Pending::Plain(op),
         }
     }
 
+    fn cancel(&mut self, id: Id) {
+        let Some(pending) = self.pending.get_mut(&id) else {
+            return;
+        };
+        match pending {
+            Pending::Child(child) => child.terminate(),
+            // These go ahead all the same: a cancellation may always come too late.
+            Pending::Plain(
+                Op::Replace { .. } | Op::Write(..) | Op::Lock { .. } | Op::Unlock(_),
+            ) => {}
+            _ => *pending = Pending::Cancelled,
+        }
+    }
+
+    fn exit(&mut self, code: u8) {
+        let survivors = self
+            .pending
+            .values()
+            .filter(|pending| matches!(pending, Pending::Child(child) if !child.is_gone()));
+        assert_eq!(survivors.count(), 0, "a child outlives the run");
+        self.run.code = Some(code);
+        self.run.was_forced = !self.pending.is_empty();
+        self.is_over = true;
+    }
+
+    /// Checks the request, and answers with the script's next step, or a random one after its end.
     fn serve_model(&mut self, http: &Http) -> Response {
         let request = Request::read(http.url.as_str(), &http.body);
         self.monitor.observe_request(self.plan, &self.run, &request);
         self.serial += 1;
-        let step = self
-            .steps
-            .pop_front()
-            .unwrap_or_else(|| random_step(&mut self.run.dice, &request, self.serial));
+        let step = match self.steps.pop_front() {
+            Some(step) => step,
+            None => random_step(&mut self.run.dice, &request, self.serial),
+        };
         self.monitor.observe_step(&step);
         let response = step.respond(&request, self.serial);
         self.run.requests.push(request);
@@ -115,24 +92,24 @@ impl World<'_> {
     }
 }
 
-fn serve_mcp(http: &Http) -> Response {
-    let (message, is_modern) = (
-        serde_json::from_slice::<Value>(&http.body).unwrap_or_default(),
-        http.url.as_str().ends_with("modern"),
-    );
-    let (status, body, ending) = match mcp::react(&message, is_modern) {
-        Reaction::Answer(answer) if answer["error"].is_object() => {
-            (400, answer.to_string(), Ending::Whole)
-        }
-        Reaction::Answer(answer) if is_modern => (200, answer.to_string(), Ending::Whole),
-        Reaction::Answer(answer) => (200, format!(": hello\n\ndata: {answer}\n\n"), Ending::Stall),
-        Reaction::Silence if message["id"].is_null() => (202, String::new(), Ending::Whole),
-        Reaction::Silence => (200, String::new(), Ending::Stall),
-        Reaction::Crash => (200, String::new(), Ending::Cut),
+/// Gives a response its head. The same headers serve for the model and for MCP.
+fn pending_response(response: Response) -> Pending {
+    let content_type = if response.body.starts_with(b"{") {
+        "application/json"
+    } else {
+        "text/event-stream"
     };
-    Response {
-        status,
-        body: body.into_bytes(),
-        ending,
-    }
+    let head = Report::Head {
+        status: response.status,
+        headers: vec![
+            ("content-type".into(), content_type.into()),
+            ("mcp-session-id".into(), "7".into()),
+        ],
+    };
+    Pending::Response(PendingResponse {
+        head: Some(head),
+        body: response.body,
+        ending: response.ending,
+        is_wanted: false,
+    })
 }

@@ -1,114 +1,118 @@
-//! Moves an operation on.
+//! Moves an open operation on by one step, and reports that to the machine.
 
-use bingo_core::io::{Failure, FailureKind, Id, Input, Op, Report, Returned, Stream};
+use bingo_core::io::{Failure, FailureKind, Id, Input, Op, Outcome, Report, Returned, Stream};
 
 use super::{Pending, World};
 use crate::model::Ending;
-use crate::{Fault, Run};
 
 impl World<'_> {
     pub(super) fn progress(&mut self, id: Id) {
         match self.pending.get_mut(&id) {
             None => {}
             Some(Pending::Cancelled) => self.close(id, Err(Failure::cancelled())),
-            Some(Pending::Child(child)) => match child.reports.pop_front() {
-                Some(Report::Done(outcome)) => self.close(id, outcome),
-                Some(Report::Output(stream, mut bytes)) => {
-                    while !bytes.is_empty() {
-                        let piece = self.cutter.take(&mut bytes);
-                        self.deliver(Input::Report(id, Report::Output(stream, piece)));
-                    }
+            Some(Pending::Child(child)) => {
+                if let Some(report) = child.reports.pop_front() {
+                    self.send_child_report(id, report);
                 }
-                report => report
-                    .into_iter()
-                    .for_each(|report| self.deliver(Input::Report(id, report))),
-            },
-            Some(Pending::Response {
-                head: head @ Some(_),
-                ..
-            }) => head
-                .take()
-                .into_iter()
-                .for_each(|head| self.deliver(Input::Report(id, head))),
-            Some(Pending::Response { body, ending, .. }) if body.is_empty() => {
-                let outcome = if *ending == Ending::Cut {
-                    Err(Failure::new(FailureKind::Other, "reset"))
-                } else {
-                    Ok(Returned::Nothing)
-                };
-                self.close(id, outcome);
             }
-            Some(Pending::Response { .. }) => self.send_body(id),
+            Some(Pending::Response(response)) => {
+                if let Some(head) = response.head.take() {
+                    self.deliver(Input::Report(id, head));
+                } else if !response.body.is_empty() {
+                    self.send_body(id);
+                } else if response.ending == Ending::Cut {
+                    self.close(id, Err(Failure::new(FailureKind::Other, "reset")));
+                } else {
+                    self.close(id, Ok(Returned::Nothing));
+                }
+            }
             Some(Pending::Plain(Op::ReadStdin)) => self.send_line(),
             Some(Pending::Plain(op)) => {
-                let op = std::mem::replace(op, Op::MakeScratch);
+                let op = op.clone();
                 let outcome = self.perform(&op);
                 self.close(id, outcome);
             }
         }
     }
 
-    /// The pieces follow each other at once, which is what keeps the order between streams fixed.
-    fn send_body(&mut self, id: Id) {
-        while let Some(Pending::Response {
-            body,
-            is_wanted: is_wanted @ true,
-            ..
-        }) = self.pending.get_mut(&id).filter(|_| !self.is_over)
-        {
-            if body.is_empty() {
-                return;
+    fn send_child_report(&mut self, id: Id, report: Report) {
+        match report {
+            Report::Done(outcome) => self.close(id, outcome),
+            Report::Output(stream, mut bytes) => {
+                while !bytes.is_empty() {
+                    let piece = self.cutter.take(&mut bytes);
+                    self.deliver(Input::Report(id, Report::Output(stream, piece)));
+                }
             }
-            *is_wanted = false;
-            let piece = self.cutter.take(body);
+            report => self.deliver(Input::Report(id, report)),
+        }
+    }
+
+    /// Sends pieces for as long as the machine asks for more. They follow each other within one
+    /// step, so the cuts do not change the order between streams.
+    fn send_body(&mut self, id: Id) {
+        while !self.is_over
+            && let Some(Pending::Response(response)) = self.pending.get_mut(&id)
+            && response.is_wanted
+            && !response.body.is_empty()
+        {
+            response.is_wanted = false;
+            let piece = self.cutter.take(&mut response.body);
             self.deliver(Input::Report(id, Report::Output(Stream::Out, piece)));
         }
     }
 
+    /// Sends the client's next line, a piece for each read. If the machine stops reading, the rest
+    /// goes back in the outbox.
     fn send_line(&mut self) {
-        let Some(mut line) = self.run.client.outbox.pop_front() else {
+        let Some(line) = self.run.client.outbox.pop_front() else {
             return;
         };
-        let whole = line.clone();
-        while !line.is_empty() {
-            let reading = self
-                .pending
-                .iter()
-                .find(|(_, pending)| matches!(pending, Pending::Plain(Op::ReadStdin)));
-            let Some((&id, _)) = reading.filter(|_| !self.is_over) else {
-                return self.run.client.outbox.push_front(line);
-            };
-            let piece = self.cutter.take(&mut line);
+        let mut rest = line.clone();
+        while !rest.is_empty()
+            && !self.is_over
+            && let Some(id) = self.stdin_read()
+        {
+            let piece = self.cutter.take(&mut rest);
             self.pending.remove(&id);
             self.deliver(Input::Report(id, Report::Done(Ok(Returned::Bytes(piece)))));
         }
-        self.run.client.sent.push(whole);
-    }
-
-    fn perform(&mut self, op: &Op) -> bingo_core::io::Outcome {
-        let Run { client, dice, .. } = &mut self.run;
-        match (op, self.monitor.armed) {
-            (Op::Write(Stream::Out, _), Some(Fault::StdoutFails))
-            | (Op::Append { .. }, Some(Fault::JournalFails)) => {
-                self.run.fault = self.monitor.armed;
-                self.tear(op);
-                return Err(Failure::new(FailureKind::Other, "no space left"));
-            }
-            (Op::Write(stream, bytes), _) => {
-                self.screen[usize::from(*stream == Stream::Err)].extend(bytes);
-                client.handle_stdout(self.plan.surface, &self.screen[0], dice);
-            }
-            (Op::ReadLine { prompt, .. }, _) => {
-                return client.type_line(prompt, &self.screen[0], dice);
-            }
-            (Op::InspectStdin, _) => return Ok(Returned::Flag(dice.one_in(2))),
-            (Op::Feed { .. }, _) => {}
-            _ => return self.run.disk.perform(op),
+        if rest.is_empty() {
+            self.run.client.sent.push(line);
+        } else {
+            self.run.client.outbox.push_front(rest);
         }
-        Ok(Returned::Nothing)
     }
 
-    pub(super) fn close(&mut self, id: Id, outcome: bingo_core::io::Outcome) {
+    /// Carries out an operation that finishes in one step. Those on files are the disk's.
+    fn perform(&mut self, op: &Op) -> Outcome {
+        if self.is_failing_write(op) {
+            self.run.fault = self.write_fault;
+            self.tear(op);
+            return Err(Failure::new(FailureKind::Other, "no space left"));
+        }
+        let client = &mut self.run.client;
+        let dice = &mut self.run.dice;
+        match op {
+            Op::Write(Stream::Out, bytes) => {
+                self.stdout.extend(bytes);
+                client.handle_stdout(self.plan.surface, &self.stdout, dice);
+                Ok(Returned::Nothing)
+            }
+            Op::Write(Stream::Err, bytes) => {
+                self.stderr.extend(bytes);
+                Ok(Returned::Nothing)
+            }
+            Op::ReadLine { prompt, .. } => client.type_line(prompt, &self.stdout, dice),
+            Op::InspectStdin => Ok(Returned::Flag(dice.one_in(2))),
+            // The child got the bytes when the operation started, which keeps feeds in order.
+            Op::Feed { .. } => Ok(Returned::Nothing),
+            _ => self.run.disk.perform(op),
+        }
+    }
+
+    /// Ends an operation. Now and then a stray report follows, which the machine must drop.
+    pub(super) fn close(&mut self, id: Id, outcome: Outcome) {
         self.pending.remove(&id);
         self.deliver(Input::Report(id, Report::Done(outcome)));
         if !self.plan.keeps_order && self.run.dice.one_in(32) {

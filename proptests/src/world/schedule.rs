@@ -1,4 +1,4 @@
-//! Chooses what happens next.
+//! Chooses what happens next. Whatever is ready may be chosen, so operations finish in any order.
 
 use bingo_core::io::{Id, Input, Op, Returned, Time};
 
@@ -6,60 +6,67 @@ use super::{Pending, World};
 use crate::Surface;
 use crate::model::Ending;
 
+/// Something that could happen next, besides time passing.
 #[derive(Clone, Copy)]
 enum Event {
+    /// An open operation reports or closes.
     Progress(Id),
+    /// The client takes its next action, which queues its lines for stdin.
     ClientActs,
+    /// The client hangs up, which closes this read.
     StdinEnds(Id),
 }
 
 impl World<'_> {
+    /// Makes one thing happen: a write that may not wait, the fault, a timer, or a ready event.
     pub(super) fn step(&mut self) {
-        if let Some(id) = self.next_write().filter(|_| self.plan.keeps_order) {
-            return self.progress(id);
+        if self.plan.keeps_order
+            && let Some(id) = self.next_write()
+        {
+            self.progress(id);
+            return;
         }
         if self.count_down_to_fault() {
             return;
         }
         let events = self.ready_events();
-        match (
-            events.is_empty() || self.run.dice.one_in(200),
-            self.machine.deadline(),
-        ) {
-            (true, Some(deadline)) => {
-                self.now = self.now.max(deadline);
-                self.deliver(Input::Tick);
-            }
-            _ => {
-                assert!(
-                    !events.is_empty(),
-                    "the machine waits on nothing: {:?}\n{}",
-                    self.plan,
-                    String::from_utf8_lossy(&self.screen.concat())
-                );
-                // The earlier a happening is in the list, the likelier, so that a client does not
-                // always leave at once.
-                let bound = 1 + self.run.dice.below(events.len());
-                let chosen = self.run.dice.below(bound);
-                self.now = Time(self.now.0 + chosen as u64);
-                match events[chosen] {
-                    // Otherwise a timer that is due would fire after the first piece, wherever that
-                    // is cut.
-                    _ if self.plan.keeps_order
-                        && self.machine.deadline().is_some_and(|at| at <= self.now) =>
-                    {
-                        self.deliver(Input::Tick)
-                    }
-                    Event::Progress(id) => self.progress(id),
-                    Event::ClientActs => self.run.client.act(self.plan.surface),
-                    Event::StdinEnds(id) => self.close(id, Ok(Returned::Bytes(Vec::new()))),
-                }
-            }
+        // Now and then all that is ready is slow, and a timer fires first.
+        let lets_time_pass = events.is_empty() || self.run.dice.one_in(200);
+        if lets_time_pass && let Some(deadline) = self.machine.deadline() {
+            self.now = self.now.max(deadline);
+            self.deliver(Input::Tick);
+            return;
+        }
+        assert!(
+            !events.is_empty(),
+            "the machine waits on nothing: {:?}\n{}{}",
+            self.plan,
+            String::from_utf8_lossy(&self.stdout),
+            String::from_utf8_lossy(&self.stderr)
+        );
+        self.run_one_of(&events);
+    }
+
+    fn run_one_of(&mut self, events: &[Event]) {
+        // The earlier an event is in the list, the likelier, so that a client does not always
+        // leave at once.
+        let bound = 1 + self.run.dice.below(events.len());
+        let chosen = self.run.dice.below(bound);
+        self.now = Time(self.now.0 + chosen as u64);
+        // A timer that is due would otherwise fire after the first piece, wherever that is cut.
+        if self.plan.keeps_order && self.machine.deadline().is_some_and(|at| at <= self.now) {
+            self.deliver(Input::Tick);
+            return;
+        }
+        match events[chosen] {
+            Event::Progress(id) => self.progress(id),
+            Event::ClientActs => self.run.client.act(self.plan.surface),
+            Event::StdinEnds(id) => self.close(id, Ok(Returned::Bytes(Vec::new()))),
         }
     }
 
-    /// One sink is drained before the next, since the number of writes that each takes depends on
-    /// the cuts.
+    /// The write to finish first when the plan keeps order. Each journal is drained before the
+    /// next and before the screen, since the number of writes that each takes depends on the cuts.
     fn next_write(&self) -> Option<Id> {
         let writes = self
             .pending
@@ -72,40 +79,49 @@ impl World<'_> {
         writes.min().map(|(_, id)| id)
     }
 
+    /// The operations come first and the client last, so with no dice the client acts only when
+    /// nothing else can happen.
     fn ready_events(&self) -> Vec<Event> {
-        let (client, surface) = (&self.run.client, self.plan.surface);
-        let can_progress = |pending: &Pending| match pending {
-            Pending::Plain(Op::ReadStdin) => !client.outbox.is_empty(),
-            Pending::Plain(_) | Pending::Cancelled => true,
-            Pending::Child(child) => !child.reports.is_empty(),
-            Pending::Response {
-                head,
-                body,
-                ending,
-                is_wanted,
-            } => head.is_some() || *is_wanted && (!body.is_empty() || *ending != Ending::Stall),
-        };
-        let mut events: Vec<Event> = self
-            .pending
-            .iter()
-            .filter(|(_, pending)| can_progress(pending))
-            .map(|(id, _)| Event::Progress(*id))
-            .collect();
-        let reading = self.pending.iter().find(|(_, pending)| {
-            matches!(pending, Pending::Plain(Op::ReadStdin)) && client.outbox.is_empty()
-        });
-        match reading {
-            Some(_) if client.has_actions(surface) => events.push(Event::ClientActs),
-            // Leaving would end a server's turns, so its client mostly waits for them.
-            Some((id, _))
-                if surface != Surface::Rpc
-                    || events.is_empty()
-                    || self.now.0.is_multiple_of(64) =>
-            {
-                events.push(Event::StdinEnds(*id))
+        let mut events = Vec::new();
+        for (id, pending) in &self.pending {
+            if self.can_progress(pending) {
+                events.push(Event::Progress(*id));
             }
-            _ => {}
+        }
+        let client = &self.run.client;
+        if client.outbox.is_empty()
+            && let Some(read) = self.stdin_read()
+        {
+            // Leaving would end a server's turns, so its client mostly waits for them.
+            let may_leave = self.plan.surface != Surface::Rpc
+                || events.is_empty()
+                || self.now.0.is_multiple_of(64);
+            if client.has_actions(self.plan.surface) {
+                events.push(Event::ClientActs);
+            } else if may_leave {
+                events.push(Event::StdinEnds(read));
+            }
         }
         events
+    }
+
+    fn can_progress(&self, pending: &Pending) -> bool {
+        match pending {
+            Pending::Plain(Op::ReadStdin) => !self.run.client.outbox.is_empty(),
+            Pending::Plain(_) | Pending::Cancelled => true,
+            Pending::Child(child) => !child.reports.is_empty(),
+            Pending::Response(response) => {
+                let has_stalled = response.body.is_empty() && response.ending == Ending::Stall;
+                response.head.is_some() || (response.is_wanted && !has_stalled)
+            }
+        }
+    }
+
+    /// The open read of stdin. There is none while the machine wants no input.
+    pub(super) fn stdin_read(&self) -> Option<Id> {
+        self.pending
+            .iter()
+            .find(|(_, pending)| matches!(pending, Pending::Plain(Op::ReadStdin)))
+            .map(|(id, _)| *id)
     }
 }

@@ -16,12 +16,10 @@ fn a_journal_that_fails_while_a_subagent_is_being_stopped_ends_the_run() {
     let plan = plan.client(Verdict::Ignore, [Action::Prompt, Action::Interrupt]);
     let codes: Vec<_> = (0..100)
         .map(|steps| {
-            Plan {
-                fault: Some((Fault::JournalFails, steps)),
-                ..plan.clone()
-            }
-            .run()
-            .code
+            plan.clone()
+                .injecting(Fault::JournalFails, steps)
+                .run()
+                .code
         })
         .collect();
     assert!(
@@ -42,10 +40,7 @@ fn a_closing_write_that_fails_after_it_reached_the_disk_uses_no_seq_twice() {
     };
     // A roll of 255 lets all of a failed write reach the disk.
     let mut runs = (0..200).map(|steps| {
-        let plan = Plan {
-            fault: Some((Fault::JournalFails, steps)),
-            ..plan.clone()
-        };
+        let plan = plan.clone().injecting(Fault::JournalFails, steps);
         plan.run_with(Dice::new(&[255; 1000]), Disk::default(), 0)
     });
     let first = runs
