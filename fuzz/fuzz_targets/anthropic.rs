@@ -1,4 +1,4 @@
-//! A stream of the Messages API.
+//! A stream of the Messages API. The bytes are the body of the model's first response.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! A host's stdin.
+//! A host's stdin: any lines in place of stream-json, which must break no invariant.
 
 #![no_main]
 

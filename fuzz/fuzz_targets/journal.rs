@@ -1,4 +1,4 @@
-//! A journal's frames.
+//! A journal's lines after its header. It must reopen, or be reported and left as it is.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! An MCP server's stdout.
+//! An MCP server's stdout, which must not fail a run that can do without the server.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! A JSON-RPC client's stdin.
+//! A JSON-RPC client's stdin, once it has a session. No line may end the server.
 
 #![no_main]
 

@@ -1,4 +1,4 @@
-//! The value of --allowed-tools.
+//! The value of `--allowed-tools`, which must never override a deny rule.
 
 #![no_main]
 

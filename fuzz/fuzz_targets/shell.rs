@@ -1,4 +1,4 @@
-//! A line for the shell splitter.
+//! A line for the shell splitter, which must not hide a command from the rules.
 
 #![no_main]
 
