@@ -2,11 +2,11 @@
 
 use bingo_core::frame::{Code, Event, TurnStatus};
 use bingo_core::script::Reply;
-use bingo_proptests::model::{Ending, Step, call, refuse, say};
+use bingo_proptests::model::{Ending, Step, refuse, say};
 use bingo_proptests::{Action, Plan, Surface, Verdict};
 use serde_json::json;
 
-use crate::support::failure;
+use crate::support::{failure, read};
 
 #[test]
 fn a_full_window_is_compacted_before_the_next_request() {
@@ -29,25 +29,22 @@ fn a_prompt_too_long_for_the_window_does_not_spoil_its_session() {
     let too_long = || refuse(400, "prompt is too long");
     let first = Plan::print().model([too_long()]).run();
     assert_eq!(failure(&first), Some(Code::ContextOverflow));
-    assert_eq!(
-        Plan::print()
-            .model([too_long(), say("a summary"), say("fine")])
-            .run_on(first.disk)
-            .stdout,
-        "fine\n"
-    );
+    let next = Plan::print()
+        .model([too_long(), say("a summary"), say("fine")])
+        .run_on(first.disk);
+    assert_eq!(next.stdout, "fine\n");
 }
 
 #[test]
 fn a_round_that_overflows_every_time_does_not_loop() {
-    let circle = |n| {
+    let cycle = |n| {
         [
-            call("Read", json!({"file_path": "notes.txt"})),
+            read("notes.txt"),
             refuse(400, "prompt is too long"),
             say(&format!("summary {n}")),
         ]
     };
-    let run = Plan::print().model((0..100).flat_map(circle)).run();
+    let run = Plan::print().model((0..100).flat_map(cycle)).run();
     assert!(run.stderr.contains("code=CONTEXT_OVERFLOW") && run.requests.len() < 20);
 }
 
@@ -57,8 +54,11 @@ fn a_turn_that_only_compacts_is_not_taken_for_a_lost_one() {
     let plan = Plan::new(Surface::Terminal)
         .client(Verdict::Ignore, [Action::Prompt, compact(), compact()]);
     let next = plan.run().resume(&plan);
-    assert!(!next.frames().iter().any(|frame| matches!(
-        &frame.event,
-        Event::TurnCompleted { status: TurnStatus::Failed { error }, .. } if error.code == Code::TurnLost
-    )));
+    for frame in next.frames() {
+        if let Event::TurnCompleted { status, .. } = &frame.event
+            && let TurnStatus::Failed { error } = status
+        {
+            assert_ne!(error.code, Code::TurnLost);
+        }
+    }
 }

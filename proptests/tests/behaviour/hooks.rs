@@ -4,35 +4,31 @@ use bingo_core::frame::Code;
 use bingo_proptests::{Action, Plan, Verdict};
 use serde_json::json;
 
-use crate::support::{bash, control, failure, lines, tool_results, with_hook};
+use crate::support::{bash, control, failure, lines, tool_results};
+
+/// The simulator's `children.rs` says what each command, such as `hook-block`, answers.
+fn with_hook(mut plan: Plan, event: &str, command: &str) -> Plan {
+    let hook = json!({"type": "command", "command": command});
+    let settings = json!({"hooks": {event: [{"hooks": [hook]}]}});
+    plan.options.settings.push(settings.to_string());
+    plan
+}
 
 #[test]
 fn a_hook_may_allow_but_never_beats_a_deny_rule() {
-    let plan = with_hook(
-        Plan::print().model([bash("rm a"), bash("touch a")]),
-        "PreToolUse",
-        "hook-allow",
-    );
-    assert_eq!(
-        plan.with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()])
-            .run()
-            .spawned,
-        ["touch a"]
-    );
+    let plan = Plan::print()
+        .model([bash("rm a"), bash("touch a")])
+        .with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()]);
+    let run = with_hook(plan, "PreToolUse", "hook-allow").run();
+    assert_eq!(run.spawned, ["touch a"]);
 }
 
 #[test]
 fn a_hook_that_times_out_blocks_the_call() {
-    let run = with_hook(
-        Plan::print().bypassing().model([bash("touch a")]),
-        "PreToolUse",
-        "hook-hang",
-    )
-    .run();
-    assert_eq!(
-        (tool_results(&run), run.spawned.len()),
-        (vec!["a PreToolUse hook timed out"], 0)
-    );
+    let plan = Plan::print().bypassing().model([bash("touch a")]);
+    let run = with_hook(plan, "PreToolUse", "hook-hang").run();
+    assert_eq!(tool_results(&run), ["a PreToolUse hook timed out"]);
+    assert!(run.spawned.is_empty());
 }
 
 #[test]
@@ -49,13 +45,8 @@ fn a_prompt_that_a_hook_refused_never_reaches_the_model() {
     let refused = with_hook(Plan::print(), "UserPromptSubmit", "hook-block").run();
     let mut next = Plan::print();
     next.run.prompt = Some("other".into());
-    assert_eq!(
-        (
-            refused.code,
-            next.run_on(refused.disk).requests[0].user.as_str()
-        ),
-        (Some(1), "other\n")
-    );
+    assert_eq!(refused.code, Some(1));
+    assert_eq!(next.run_on(refused.disk).requests[0].user, "other\n");
 }
 
 #[test]

@@ -1,56 +1,52 @@
 //! The host protocol's own rules: how long a line may be, and how a session is ended.
 
 use bingo_core::frame::{InterruptReason, TurnStatus};
-use bingo_core::script::Reply;
-use bingo_proptests::model::{Ending, Step, call};
+use bingo_proptests::model::Ending;
 use bingo_proptests::{Action, Disk, Plan, Verdict};
 use serde_json::json;
 
-use crate::support::line;
+use crate::support::{ending, line, read};
 
 #[test]
 fn a_line_over_the_limit_is_refused_and_the_next_is_read() {
-    let huge = line(
-        json!({"request": {"subtype": "x".repeat(33 << 20)}, "request_id": "big", "type": "control_request"}),
-    );
+    let huge = line(json!({
+        "request": {"subtype": "x".repeat(33 << 20)},
+        "request_id": "big",
+        "type": "control_request",
+    }));
     let run = Plan::hosted()
         .client(Verdict::Ignore, [huge, Action::Prompt])
         .run();
-    assert_eq!(
-        (
-            &run.lines()[0]["response"]["request_id"],
-            &run.lines()[0]["response"]["subtype"]
-        ),
-        (&json!("big"), &json!("error"))
-    );
+    let response = &run.lines()[0]["response"];
+    assert_eq!(response["request_id"], "big");
+    assert_eq!(response["subtype"], "error");
     assert_eq!((run.code, run.requests.len()), (Some(0), 1));
 }
 
 #[test]
 fn no_line_to_a_host_passes_a_mebibyte() {
-    let mut plan = Plan::hosted().model([call("Read", json!({"file_path": "picture.png"}))]);
+    let prompt = line(json!({"type": "user", "message": {"content": "\u{1}".repeat(1 << 20)}}));
+    let mut plan = Plan::hosted()
+        .model([read("picture.png")])
+        .client(Verdict::Ignore, [prompt]);
     plan.run.replay_user_messages = true;
     let mut disk = Disk::default();
     disk.files
         .insert("/project/picture.png".into(), b"\0IEND".repeat(1 << 19));
-    let run = plan
-        .client(
-            Verdict::Ignore,
-            [line(
-                json!({"type": "user", "message": {"content": "\u{1}".repeat(1 << 20)}}),
-            )],
-        )
-        .run_on(disk);
-    assert!(run.code == Some(0) && run.stdout.lines().all(|line| line.len() < 1 << 20));
+    let run = plan.run_on(disk);
+    assert_eq!(run.code, Some(0));
+    assert!(run.stdout.lines().all(|line| line.len() < 1 << 20));
 }
 
 #[test]
 fn end_session_stops_the_turn_and_reads_no_more() {
-    let end = line(
-        json!({"type": "control_request", "request_id": "bye", "request": {"subtype": "end_session"}}),
-    );
+    let end = line(json!({
+        "type": "control_request",
+        "request_id": "bye",
+        "request": {"subtype": "end_session"},
+    }));
     let run = Plan::hosted()
-        .model([Step::Reply(Reply::say("and"), Ending::Stall)])
+        .model([ending("and", Ending::Stall)])
         .client(Verdict::Ignore, [Action::Prompt, end, Action::Prompt])
         .run();
     let response = run

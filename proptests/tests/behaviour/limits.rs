@@ -12,21 +12,12 @@ fn the_last_round_of_max_turns_still_runs_its_calls() {
         .model([bash("touch a"), bash("touch b"), bash("touch c")])
         .with(|options| options.max_turns = Some(2))
         .run();
-    assert_eq!(
-        (failure(&run), run.spawned),
-        (
-            Some(Code::TurnBudgetExhausted),
-            vec!["touch a".to_owned(), "touch b".into()]
-        )
-    );
+    assert_eq!(failure(&run), Some(Code::TurnBudgetExhausted));
+    assert_eq!(run.spawned, ["touch a", "touch b"]);
 }
 
 #[test]
 fn the_first_request_is_small() {
-    let run = Plan::print().run();
-    assert!(
-        run.requests[0].size < 10_000,
-        "{} bytes",
-        run.requests[0].size
-    );
+    let size = Plan::print().run().requests[0].size;
+    assert!(size < 10_000, "{size} bytes");
 }

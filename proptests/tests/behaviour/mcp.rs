@@ -21,24 +21,15 @@ fn every_kind_of_mcp_server_is_called() {
             .bypassing()
             .model([call("mcp__side__note", json!({}))])
             .client(Verdict::Ignore, [Action::Prompt]);
-        let run = plan
-            .with(|options| {
-                options
-                    .mcp_config
-                    .push(json!({"mcpServers": {"side": server}}).to_string())
-            })
-            .run();
+        let run = with_server(plan, &server).run();
         assert_eq!(tool_results(&run), ["noted 漢"], "{server}");
     }
 }
 
 #[test]
 fn a_required_server_that_is_down_fails_the_turn() {
-    let server =
-        json!({"mcpServers": {"side": {"command": "hook-hang", "timeout": 700, "required": true}}});
-    let run = Plan::print()
-        .with(|options| options.mcp_config.push(server.to_string()))
-        .run();
+    let server = json!({"command": "hook-hang", "timeout": 700, "required": true});
+    let run = with_server(Plan::print(), &server).run();
     assert_eq!(
         (failure(&run), run.requests.len()),
         (Some(Code::ToolFailed), 0)
@@ -47,17 +38,14 @@ fn a_required_server_that_is_down_fails_the_turn() {
 
 #[test]
 fn a_tool_that_its_servers_entry_denies_is_a_denial() {
-    let server = json!({"command": "modern-server", "tools": [{"name": "note", "permission_policy": "always_deny"}]});
-    let plan = with_server(
-        Plan::print()
-            .bypassing()
-            .model([call("mcp__side__note", json!({}))]),
-        server,
-    );
-    assert!(
-        plan.with(|options| options.fail_on_denial = true)
-            .run()
-            .stderr
-            .contains("[error] code=PERMISSION_DENIED")
-    );
+    let server = json!({
+        "command": "modern-server",
+        "tools": [{"name": "note", "permission_policy": "always_deny"}],
+    });
+    let plan = Plan::print()
+        .bypassing()
+        .model([call("mcp__side__note", json!({}))])
+        .with(|options| options.fail_on_denial = true);
+    let run = with_server(plan, &server).run();
+    assert!(run.stderr.contains("[error] code=PERMISSION_DENIED"));
 }

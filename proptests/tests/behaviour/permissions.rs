@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use crate::support::{bash, control, line, lines};
 
+/// The questions about calls that the host was asked.
 fn questions(run: &Run) -> Vec<&Value> {
     run.lines()
         .iter()
@@ -18,6 +19,7 @@ fn questions(run: &Run) -> Vec<&Value> {
 fn allow_first_with(updates: Value) -> Run {
     let steps = ["touch a", "touch b"].map(|command| call("Bash", json!({"command": command})));
     let plan = Plan::hosted().model(steps.into_iter().chain([say("done")]));
+    // The answer needs the id of the question, so a first run tells what it will be.
     let dry_run = plan.clone().client(Verdict::Ignore, [Action::Prompt]).run();
     let answer = line(json!({
         "type": "control_response",
@@ -30,8 +32,10 @@ fn allow_first_with(updates: Value) -> Run {
     plan.client(Verdict::Ignore, [Action::Prompt, answer]).run()
 }
 
+/// An entry of `updatedPermissions`.
 fn allow_touch() -> Value {
-    json!({"type": "addRules", "behavior": "allow", "rules": [{"toolName": "Bash", "ruleContent": "touch:*"}]})
+    let rule = json!({"toolName": "Bash", "ruleContent": "touch:*"});
+    json!({"type": "addRules", "behavior": "allow", "rules": [rule]})
 }
 
 #[test]
@@ -57,12 +61,8 @@ fn a_hosts_new_input_is_checked_against_the_deny_rules_and_journaled() {
     assert!(run.state.items.iter().any(
         |item| matches!(&item.body, Body::ToolCall { input, .. } if input["command"] == "rm x")
     ));
-    assert_eq!(
-        plan.with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()])
-            .run()
-            .spawned,
-        [""; 0]
-    );
+    let denying = plan.with(|options| options.disallowed_tools = vec!["Bash(rm:*)".into()]);
+    assert_eq!(denying.run().spawned, [""; 0]);
 }
 
 #[test]
@@ -76,19 +76,11 @@ fn a_denial_with_interrupt_ends_the_turn_before_another_request() {
 
 #[test]
 fn bypass_needs_leave_from_the_start() {
-    let plan = Plan::hosted().client(
-        Verdict::Ignore,
-        [control(
-            json!({"subtype": "set_permission_mode", "mode": "bypassPermissions"}),
-        )],
-    );
+    let request = control(json!({"subtype": "set_permission_mode", "mode": "bypassPermissions"}));
+    let mut plan = Plan::hosted().client(Verdict::Ignore, [request]);
     assert_eq!(plan.run().lines()[0]["response"]["subtype"], "error");
-    assert_eq!(
-        plan.with(|options| options.allow_bypass = true)
-            .run()
-            .lines()[0]["response"]["subtype"],
-        "success"
-    );
+    plan.options.allow_bypass = true;
+    assert_eq!(plan.run().lines()[0]["response"]["subtype"], "success");
 }
 
 #[test]
@@ -129,11 +121,9 @@ fn settings_do_not_change_the_tools_of_a_resumed_session() {
     let settings = json!({"permissions": {"allow": ["Bash"], "deny": ["Write"]}}).to_string();
     let next = Plan::print()
         .bypassing()
-        .model([call("Write", json!({"file_path": "a", "content": ""}))]);
-    let next = next
+        .model([call("Write", json!({"file_path": "a", "content": ""}))])
         .with(|options| options.settings.push(settings))
         .run_on(first.disk);
-    assert!(
-        next.requests[0].prefix_hash == first.requests[0].prefix_hash && next.written.is_empty()
-    );
+    assert_eq!(next.requests[0].prefix_hash, first.requests[0].prefix_hash);
+    assert!(next.written.is_empty());
 }

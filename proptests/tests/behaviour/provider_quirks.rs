@@ -4,6 +4,7 @@ use bingo_proptests::model::{Api, Step, say};
 use bingo_proptests::{Plan, Run, fuzz};
 use serde_json::{Value, json};
 
+/// A body of server-sent events, with no `event:` lines.
 fn stream(events: impl IntoIterator<Item = Value>) -> Vec<u8> {
     events
         .into_iter()
@@ -11,45 +12,35 @@ fn stream(events: impl IntoIterator<Item = Value>) -> Vec<u8> {
         .collect()
 }
 
+/// Runs with this body as the first response, after the fuzz target has had it whole and cut.
 fn run(api: Api, body: Vec<u8>) -> Run {
     fuzz::model_stream(api, &body);
-    Plan {
-        api,
-        ..Plan::print()
-            .bypassing()
-            .model([Step::Raw(body), say("done")])
-    }
-    .run()
+    let steps = [Step::Raw(body), say("done")];
+    Plan::print().on(api).bypassing().model(steps).run()
 }
 
+/// Runs with a Chat Completions stream of these deltas, which has `null` wherever it may.
 fn chat(deltas: &[Value]) -> Run {
+    let events = deltas
+        .iter()
+        .map(|delta| json!({"choices": [{"delta": delta, "finish_reason": null}]}));
     let last = json!({"choices": [{"delta": null, "finish_reason": "stop"}], "usage": null});
-    run(
-        Api::Chat,
-        stream(
-            deltas
-                .iter()
-                .map(|delta| json!({"choices": [{"delta": delta, "finish_reason": null}]}))
-                .chain([last]),
-        ),
-    )
+    run(Api::Chat, stream(events.chain([last])))
 }
 
+/// A delta with one piece of a tool call.
 fn piece(index: Value, id: Value, name: Value, arguments: Value) -> Value {
-    json!({
-        "content": null,
-        "tool_calls": [{"index": index, "id": id, "function": {"name": name, "arguments": arguments}}],
-    })
+    let function = json!({"name": name, "arguments": arguments});
+    json!({"content": null, "tool_calls": [{"index": index, "id": id, "function": function}]})
 }
 
 #[test]
 fn calls_are_told_apart_however_they_are_numbered() {
-    let (a, b, null) = (
-        || json!(r#"{"command": "a"}"#),
-        || json!(r#"{"command": "b"}"#),
-        || Value::Null,
-    );
-    let (start, bash) = (|| json!(r#"{"command": "#), || json!("Bash"));
+    let a = || json!(r#"{"command": "a"}"#);
+    let b = || json!(r#"{"command": "b"}"#);
+    let start = || json!(r#"{"command": "#);
+    let bash = || json!("Bash");
+    let null = || Value::Null;
     let streams = [
         vec![
             piece(null(), null(), bash(), a()),
@@ -103,12 +94,10 @@ fn reasoning_state_goes_back_in_the_field_that_it_came_in() {
         json!({"reasoning_content": "a"}),
         json!({"reasoning_content": "b"}),
     ]);
+    assert_eq!(message["reasoning_content"], "ab");
     assert_eq!(
-        (
-            &message["reasoning_content"],
-            &message["tool_calls"][0]["extra_content"]
-        ),
-        (&json!("ab"), &call["tool_calls"][0]["extra_content"])
+        message["tool_calls"][0]["extra_content"],
+        call["tool_calls"][0]["extra_content"]
     );
     let detail = |text: &str, signature: Value| {
         json!({
@@ -125,10 +114,21 @@ fn reasoning_state_goes_back_in_the_field_that_it_came_in() {
 
 #[test]
 fn responses_need_no_index_and_no_item_id() {
-    let item = |arguments: &str| json!({"type": "function_call", "call_id": "c", "name": "Bash", "arguments": arguments});
+    let item = |text: &str| {
+        json!({
+            "type": "function_call",
+            "call_id": "c",
+            "name": "Bash",
+            "arguments": text,
+        })
+    };
     let events = [
         json!({"type": "response.output_item.added", "item": item("")}),
-        json!({"type": "response.function_call_arguments.delta", "item_id": "c", "delta": "{\"command\":"}),
+        json!({
+            "type": "response.function_call_arguments.delta",
+            "item_id": "c",
+            "delta": "{\"command\":",
+        }),
         json!({"type": "response.output_item.done", "item": item(r#"{"command": "a"}"#)}),
         json!({"type": "response.completed", "response": {}}),
     ];
@@ -137,36 +137,22 @@ fn responses_need_no_index_and_no_item_id() {
 
 #[test]
 fn a_block_of_an_unknown_kind_goes_back_as_it_came() {
-    let (redacted, call) = (
-        json!({"type": "redacted_thinking", "data": "d"}),
-        json!({"type": "tool_use", "id": "a.b", "name": "Bash", "input": {"command": "a"}}),
-    );
-    let starts = (0..)
-        .zip([&redacted, &call])
-        .map(|(index, block)| json!({"type": "content_block_start", "index": index, "content_block": block}));
-    let run = run(
-        Api::Anthropic,
-        stream(
-            starts.chain([json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}})]),
-        ),
-    );
-    assert_eq!(
-        (
-            &run.requests[1].json["messages"][1]["content"][0],
-            run.spawned
-        ),
-        (&redacted, vec!["a".to_owned()])
-    );
+    let redacted = json!({"type": "redacted_thinking", "data": "d"});
+    let call = json!({"type": "tool_use", "id": "a.b", "name": "Bash", "input": {"command": "a"}});
+    let events = [
+        json!({"type": "content_block_start", "index": 0, "content_block": redacted}),
+        json!({"type": "content_block_start", "index": 1, "content_block": call}),
+        json!({"type": "message_delta", "delta": {"stop_reason": "tool_use"}}),
+    ];
+    let run = run(Api::Anthropic, stream(events));
+    assert_eq!(run.requests[1].json["messages"][1]["content"][0], redacted);
+    assert_eq!(run.spawned, ["a"]);
 }
 
 #[test]
 fn an_error_in_place_of_a_stream_is_understood() {
-    let run = run(
-        Api::Chat,
-        json!({"error": {"code": 401, "message": "who are you"}})
-            .to_string()
-            .into(),
-    );
+    let body = json!({"error": {"code": 401, "message": "who are you"}});
+    let run = run(Api::Chat, body.to_string().into());
     assert!(
         run.stderr.starts_with("[error] code=AUTH_REQUIRED") && run.stderr.contains("who are you"),
         "{}",

@@ -10,16 +10,10 @@ use crate::support::{ending, failure};
 #[test]
 fn a_cut_answer_is_joined_on_every_api_but_not_for_ever() {
     for api in Api::ALL {
-        let cut = |count| {
-            Plan {
-                api,
-                ..Plan::print().model(
-                    vec![ending("ab ", Ending::TokenLimit); count]
-                        .into_iter()
-                        .chain([say("c")]),
-                )
-            }
-            .run()
+        let cut = |times| {
+            let mut steps = vec![ending("ab ", Ending::TokenLimit); times];
+            steps.push(say("c"));
+            Plan::print().on(api).model(steps).run()
         };
         assert_eq!(cut(3).stdout, "ab ab ab c\n");
         assert_eq!(failure(&cut(4)), Some(Code::TurnBudgetExhausted));
@@ -37,26 +31,10 @@ fn an_answer_that_fills_the_output_limit_is_continued_whatever_the_server_calls_
 #[test]
 fn a_refusal_or_an_empty_reply_is_no_success() {
     for api in Api::ALL {
-        assert_eq!(
-            failure(
-                &Plan {
-                    api,
-                    ..Plan::print().model([ending("no", Ending::Refusal)])
-                }
-                .run()
-            ),
-            Some(Code::ModelRefused)
-        );
-        assert_eq!(
-            failure(
-                &Plan {
-                    api,
-                    ..Plan::print().model([say(""), say("\n")])
-                }
-                .run()
-            ),
-            Some(Code::ServerError)
-        );
+        let refusing = Plan::print().on(api).model([ending("no", Ending::Refusal)]);
+        assert_eq!(failure(&refusing.run()), Some(Code::ModelRefused));
+        let empty = Plan::print().on(api).model([say(""), say("\n")]);
+        assert_eq!(failure(&empty.run()), Some(Code::ServerError));
     }
 }
 
@@ -74,11 +52,9 @@ fn the_start_of_an_interrupted_answer_is_kept() {
 
 #[test]
 fn a_typed_answer_keeps_a_field_called_value() {
-    let plan = Plan::print().model([call("StructuredOutput", json!({"valid": true, "value": 3}))]);
-    assert_eq!(
-        plan.with(|options| options.json_schema = Some("{}".into()))
-            .run()
-            .stdout,
-        "{\"valid\":true,\"value\":3}\n"
-    );
+    let run = Plan::print()
+        .model([call("StructuredOutput", json!({"valid": true, "value": 3}))])
+        .with(|options| options.json_schema = Some("{}".into()))
+        .run();
+    assert_eq!(run.stdout, "{\"valid\":true,\"value\":3}\n");
 }

@@ -2,10 +2,10 @@
 
 use bingo_core::frame::Code;
 use bingo_proptests::Plan;
-use bingo_proptests::model::{Ending, call, refuse, say};
+use bingo_proptests::model::{Ending, refuse, say};
 use serde_json::json;
 
-use crate::support::{ending, failure, tool_results};
+use crate::support::{ending, failure, read, tool_results};
 
 #[test]
 fn retries_back_off_and_end() {
@@ -39,41 +39,31 @@ fn the_fallback_model_serves_one_turn() {
         .model(vec![refuse(529, "Overloaded"); 3])
         .with(|options| options.fallback_model = Some("spare".into()))
         .run();
-    assert_eq!(
-        run.requests
-            .iter()
-            .map(|request| request.json["model"] == "spare")
-            .collect::<Vec<_>>(),
-        [false, false, false, true]
-    );
+    let requests = run.requests.iter();
+    let is_spare: Vec<bool> = requests.map(|it| it.json["model"] == "spare").collect();
+    assert_eq!(is_spare, [false, false, false, true]);
     assert_eq!(run.state.summary.model.as_deref(), Some("claude-opus-5-5"));
 }
 
 #[test]
 fn a_refused_image_is_dropped_once() {
     let refusal = || refuse(400, "could not process image");
-    let read = || call("Read", json!({"file_path": "picture.png"}));
-    let run = Plan::print().model([read(), refusal(), say("fine")]).run();
-    assert!(
-        run.code == Some(0)
-            && run.stderr.contains("IMAGE_DROPPED")
-            && tool_results(&run)[0].contains("left out")
-    );
-    assert_eq!(
-        failure(&Plan::print().model([read(), refusal(), refusal()]).run()),
-        Some(Code::ProviderUnavailable)
-    );
+    let once = [read("picture.png"), refusal(), say("fine")];
+    let run = Plan::print().model(once).run();
+    assert_eq!(run.code, Some(0));
+    assert!(run.stderr.contains("IMAGE_DROPPED"));
+    assert!(tool_results(&run)[0].contains("left out"));
+
+    let twice = [read("picture.png"), refusal(), refusal()];
+    let run = Plan::print().model(twice).run();
+    assert_eq!(failure(&run), Some(Code::ProviderUnavailable));
 }
 
 #[test]
 fn an_image_is_dropped_though_the_error_speaks_of_thinking_too() {
     let refusal = refuse(400, "k2-thinking does not support image input");
     let run = Plan::print()
-        .model([
-            call("Read", json!({"file_path": "picture.png"})),
-            refusal,
-            say("fine"),
-        ])
+        .model([read("picture.png"), refusal, say("fine")])
         .run();
     assert_eq!(run.stdout, "fine\n");
 }

@@ -1,30 +1,23 @@
 //! A write to the journal that fails, tried at each step of a run.
 
 use bingo_core::frame::Event;
-use bingo_proptests::model::{Ending, call, say};
+use bingo_proptests::model::{Ending, say};
 use bingo_proptests::{Action, Dice, Disk, Fault, Plan, Run, Surface, Verdict};
-use serde_json::json;
 
-use crate::support::ending;
+use crate::support::{agent, ending};
 
 #[test]
 fn a_journal_that_fails_while_a_subagent_is_being_stopped_ends_the_run() {
-    let plan = Plan::hosted().model([
-        call("Agent", json!({"description": "d", "prompt": "p"})),
-        ending("hm", Ending::Stall),
-    ]);
-    let plan = plan.client(Verdict::Ignore, [Action::Prompt, Action::Interrupt]);
-    let codes: Vec<_> = (0..100)
-        .map(|steps| {
-            plan.clone()
-                .injecting(Fault::JournalFails, steps)
-                .run()
-                .code
-        })
+    let plan = Plan::hosted()
+        .model([agent("p"), ending("hm", Ending::Stall)])
+        .client(Verdict::Ignore, [Action::Prompt, Action::Interrupt]);
+    let codes: Vec<Option<u8>> = (0..100)
+        .map(|steps| plan.clone().injecting(Fault::JournalFails, steps))
+        .map(|plan| plan.run().code)
         .collect();
-    assert!(
-        codes.iter().all(|code| matches!(code, Some(1 | 130))) && codes.last() == Some(&Some(130))
-    );
+    assert!(codes.iter().all(|code| matches!(code, Some(1 | 130))));
+    // The last fault comes too late, so every step of the run was tried.
+    assert_eq!(codes.last(), Some(&Some(130)));
 }
 
 #[test]
@@ -47,11 +40,6 @@ fn a_closing_write_that_fails_after_it_reached_the_disk_uses_no_seq_twice() {
         .find(|run| run.stderr.contains("code=STORAGE") && ends_closed(run))
         .expect("such a run");
     let report = first.shown.last().expect("a report of the failure");
-    assert!(
-        first
-            .resume(&plan)
-            .frames()
-            .iter()
-            .all(|frame| frame.seq != report.seq)
-    );
+    let next = first.resume(&plan);
+    assert!(next.frames().iter().all(|frame| frame.seq != report.seq));
 }

@@ -6,43 +6,27 @@ use bingo_proptests::Plan;
 use bingo_proptests::model::{call, say};
 use serde_json::json;
 
-use crate::support::{bash, failure, lines, with_server};
+use crate::support::{agent, bash, failure, lines, with_server};
 
 #[test]
 fn subagents_stop_at_a_fixed_depth_and_their_tokens_count() {
-    let agent = || call("Agent", json!({"description": "d", "prompt": "deeper"}));
-    let mut plan = Plan::print().model([
-        agent(),
-        call("Agent", json!({"description": "d", "prompt": "deepest"})),
-    ]);
+    let mut plan = Plan::print().model([agent("deeper"), agent("deepest")]);
     plan.run.format = Format::StreamJson;
     let run = plan.run();
-    assert_eq!(
-        run.requests
-            .iter()
-            .map(|request| request.tools.contains(&"Agent".into()))
-            .collect::<Vec<_>>(),
-        [true, true, false, true, true]
-    );
+    let offers_agent: Vec<bool> = run
+        .requests
+        .iter()
+        .map(|request| request.tools.contains(&"Agent".into()))
+        .collect();
+    assert_eq!(offers_agent, [true, true, false, true, true]);
     assert_eq!(lines(&run, "result")[0]["usage"]["input_tokens"], 500);
 }
 
 #[test]
 fn a_subagent_spends_its_parents_budget_and_its_denial_fails_the_run() {
-    let plan = Plan::print().model([
-        call("Agent", json!({"description": "d", "prompt": "p"})),
-        bash("touch a"),
-        say("over"),
-    ]);
-    assert_eq!(
-        failure(
-            &plan
-                .clone()
-                .with(|options| options.fail_on_denial = true)
-                .run()
-        ),
-        Some(Code::PermissionDenied)
-    );
+    let plan = Plan::print().model([agent("p"), bash("touch a"), say("over")]);
+    let strict = plan.clone().with(|options| options.fail_on_denial = true);
+    assert_eq!(failure(&strict.run()), Some(Code::PermissionDenied));
     let run = plan
         .with(|options| options.max_total_tokens = Some(200))
         .run();
@@ -54,30 +38,22 @@ fn a_subagent_spends_its_parents_budget_and_its_denial_fails_the_run() {
 
 #[test]
 fn a_named_subagents_limits_hold_or_are_refused() {
-    let run = |limits: serde_json::Value| {
-        let plan =
-            Plan::print().model([call("Agent", json!({"prompt": "p", "subagent_type": "a"}))]);
-        let agents = json!({"a": {"prompt": "", "disallowedTools": limits}}).to_string();
-        with_server(plan, json!({"command": "modern-server"}))
-            .with(|options| options.agents = Some(agents))
-            .run()
+    let run_without = |tool: &str| {
+        let agents = json!({"a": {"prompt": "", "disallowedTools": [tool]}});
+        let plan = Plan::print()
+            .model([call("Agent", json!({"prompt": "p", "subagent_type": "a"}))])
+            .with(|options| options.agents = Some(agents.to_string()));
+        with_server(plan, &json!({"command": "modern-server"})).run()
     };
-    assert!(
-        !run(json!(["mcp__side__*"])).requests[1]
-            .tools
-            .iter()
-            .any(|tool| tool.starts_with("mcp__"))
-    );
-    assert!(
-        run(json!(["Bash(rm:*)"]))
-            .stderr
-            .contains("cannot have Bash(rm:*)")
-    );
+    let offered = &run_without("mcp__side__*").requests[1].tools;
+    assert!(!offered.iter().any(|tool| tool.starts_with("mcp__")));
+    let refused = run_without("Bash(rm:*)");
+    assert!(refused.stderr.contains("cannot have Bash(rm:*)"));
 }
 
 #[test]
 fn a_subagent_of_a_lost_session_gets_a_journal_of_its_own() {
-    let plan = Plan::print().model([call("Agent", json!({"description": "d", "prompt": "p"}))]);
+    let plan = Plan::print().model([agent("p")]);
     let mut first = plan.run();
     let root = first.state.summary.id.clone();
     first.disk.files.retain(|path, _| !path.contains(&root));

@@ -1,4 +1,5 @@
-//! What the tests of several topics share.
+//! What the tests of several topics share: steps for the model, actions for the client, changes to
+//! a plan, and ways to read a run.
 
 use bingo_core::frame::{Code, TurnStatus};
 use bingo_core::script::Reply;
@@ -6,60 +7,64 @@ use bingo_proptests::model::{Ending, Step, call};
 use bingo_proptests::{Action, Plan, Run};
 use serde_json::{Value, json};
 
+/// The model runs a command. The simulator's `children.rs` says how each first word behaves.
 pub(crate) fn bash(command: &str) -> Step {
     call("Bash", json!({"command": command}))
 }
 
+/// The model reads a file of the default disk, such as `notes.txt` or `picture.png`.
+pub(crate) fn read(path: &str) -> Step {
+    call("Read", json!({"file_path": path}))
+}
+
+/// The model starts a subagent, whose requests take the next steps of the same script.
+pub(crate) fn agent(prompt: &str) -> Step {
+    call("Agent", json!({"description": "d", "prompt": prompt}))
+}
+
+/// The model says `text`, and its stream then ends in this way.
 pub(crate) fn ending(text: &str, ending: Ending) -> Step {
     Step::Reply(Reply::say(text), ending)
 }
 
+/// The client sends exactly this message.
+pub(crate) fn line(message: Value) -> Action {
+    Action::Bytes(format!("{message}\n").into())
+}
+
+/// The host sends a control request.
+pub(crate) fn control(request: Value) -> Action {
+    line(json!({"type": "control_request", "request_id": "r", "request": request}))
+}
+
+/// Adds an MCP server called `side`, so that its tool is `mcp__side__note`.
+pub(crate) fn with_server(mut plan: Plan, server: &Value) -> Plan {
+    let config = json!({"mcpServers": {"side": server}});
+    plan.options.mcp_config.push(config.to_string());
+    plan
+}
+
+/// Why the last turn failed. `None` if it did not, or if there was no turn.
 pub(crate) fn failure(run: &Run) -> Option<Code> {
-    if let TurnStatus::Failed { error } = &run.state.last_turn.as_ref()?.status {
-        Some(error.code)
-    } else {
-        None
+    match &run.state.last_turn.as_ref()?.status {
+        TurnStatus::Failed { error } => Some(error.code),
+        _ => None,
     }
 }
 
+/// What the last request told the model of each of its calls, oldest first.
 pub(crate) fn tool_results(run: &Run) -> Vec<&str> {
-    run.requests.last().map_or(Vec::new(), |request| {
-        request
-            .results
-            .iter()
-            .map(|result| result.text.as_str())
-            .collect()
-    })
+    let Some(request) = run.requests.last() else {
+        return Vec::new();
+    };
+    let texts = request.results.iter().map(|result| result.text.as_str());
+    texts.collect()
 }
 
+/// The lines of stdout whose `type` is `kind`.
 pub(crate) fn lines<'a>(run: &'a Run, kind: &str) -> Vec<&'a Value> {
     run.lines()
         .iter()
         .filter(|line| line["type"] == kind)
         .collect()
-}
-
-pub(crate) fn line(message: Value) -> Action {
-    Action::Bytes(format!("{message}\n").into())
-}
-
-pub(crate) fn control(request: Value) -> Action {
-    line(json!({"type": "control_request", "request_id": "r", "request": request}))
-}
-
-pub(crate) fn with_hook(plan: Plan, point: &str, command: &str) -> Plan {
-    plan.with(|options| {
-        options.settings.push(
-            json!({"hooks": {point: [{"hooks": [{"type": "command", "command": command}]}]}})
-                .to_string(),
-        )
-    })
-}
-
-pub(crate) fn with_server(plan: Plan, server: serde_json::Value) -> Plan {
-    plan.with(|options| {
-        options
-            .mcp_config
-            .push(json!({"mcpServers": {"side": server}}).to_string())
-    })
 }

@@ -4,29 +4,18 @@ use bingo_proptests::model::call;
 use bingo_proptests::{Dice, Disk, Plan};
 use serde_json::json;
 
-use crate::support::tool_results;
+use crate::support::{read, tool_results};
 
 #[test]
 fn write_does_not_overwrite_what_changed_since_it_was_read_even_after_a_resume() {
-    let mut disk = Plan::print()
-        .model([call("Read", json!({"file_path": "notes.txt"}))])
-        .run()
-        .disk;
+    let mut disk = Plan::print().model([read("notes.txt")]).run().disk;
     disk.files
         .insert("/project/notes.txt".into(), "someone else's words".into());
-    let edit = call(
-        "Edit",
-        json!({"file_path": "notes.txt", "old_string": "else's", "new_string": "new's"}),
-    );
+    let edit = json!({"file_path": "notes.txt", "old_string": "else's", "new_string": "new's"});
+    let write = json!({"file_path": "notes.txt", "content": "mine"});
     let run = Plan::print()
         .bypassing()
-        .model([
-            edit,
-            call(
-                "Write",
-                json!({"file_path": "notes.txt", "content": "mine"}),
-            ),
-        ])
+        .model([call("Edit", edit), call("Write", write)])
         .run_on(disk);
     assert_eq!(run.disk.files["/project/notes.txt"], b"someone new's words");
     assert!(tool_results(&run)[2].contains("changed since it was read"));
@@ -34,38 +23,28 @@ fn write_does_not_overwrite_what_changed_since_it_was_read_even_after_a_resume()
 
 #[test]
 fn a_command_that_ignores_sigterm_is_killed() {
-    let run = Plan::print()
-        .bypassing()
-        .model([call(
-            "Bash",
-            json!({"command": "stubborn", "timeout": 5000}),
-        )])
-        .run();
-    assert!(
-        tool_results(&run)[0].contains("timed out after 5000 ms")
-            && tool_results(&run)[0].contains("started")
-    );
+    let stubborn = call("Bash", json!({"command": "stubborn", "timeout": 5000}));
+    let run = Plan::print().bypassing().model([stubborn]).run();
+    let result = tool_results(&run)[0];
+    assert!(result.contains("timed out after 5000 ms") && result.contains("started"));
     assert_eq!(run.elapsed_ms, 6000);
 }
 
 #[test]
 fn a_background_commands_file_does_not_depend_on_how_its_output_was_cut() {
-    let plan = Plan::print().bypassing().model([call(
-        "Bash",
-        json!({"command": "sleep", "run_in_background": true}),
-    )]);
+    let input = json!({"command": "sleep", "run_in_background": true});
+    let mut plan = Plan::print().bypassing().model([call("Bash", input)]);
+    plan.keeps_order = true;
     let file = |cuts| {
-        let run = Plan {
-            keeps_order: true,
-            ..plan.clone()
-        }
-        .run_with(Dice::default(), Disk::default(), cuts);
-        run.disk
-            .files
-            .into_iter()
-            .find(|(path, _)| path.starts_with("/scratch"))
+        let run = plan.run_with(Dice::default(), Disk::default(), cuts);
+        let mut files = run.disk.files.into_iter();
+        files.find(|(path, _)| path.starts_with("/scratch"))
     };
-    assert!(file(0).is_some() && (1..20).all(|cuts| file(cuts) == file(0)));
+    let whole = file(0);
+    assert!(whole.is_some());
+    for cuts in 1..20 {
+        assert_eq!(file(cuts), whole);
+    }
 }
 
 #[test]
