@@ -61,11 +61,8 @@ fn an_added_directory_is_read_without_a_question() {
     let read =
         |flags: &[&str]| bench.try_tool("Read", json!({"file_path": "../home/notes/a.txt"}), flags);
     assert!(read(&[]).is_error);
-    assert!(
-        read(&["--add-dir", "../home/notes"])
-            .text
-            .contains("far words")
-    );
+    let added = read(&["--add-dir", "../home/notes"]);
+    assert!(added.text.contains("far words"));
     bench
         .ask(&["--add-dir", "../nowhere"])
         .fails("INVALID_INPUT", "not a directory");

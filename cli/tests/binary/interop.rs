@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use crate::workbench::{BINGO, Done, Live, Workbench, eventually};
 
+/// The path of something that `interop/install` fetched.
 fn installed(path: &str) -> String {
-    format!(
-        "{}/{path}",
-        std::env::var("INTEROP").expect("INTEROP names what interop/install filled")
-    )
+    let root = std::env::var("INTEROP").expect("INTEROP names what interop/install filled");
+    format!("{root}/{path}")
 }
 
+/// The path of one of this repository's own programs.
 fn own(name: &str) -> String {
     format!("{}/tests/interop/{name}", env!("CARGO_MANIFEST_DIR"))
 }
@@ -23,19 +23,13 @@ fn own(name: &str) -> String {
 fn drive(bench: &Workbench, interpreter: &str, program: &str) -> Value {
     let link = bench.home.join("bingo-claude");
     std::os::unix::fs::symlink(BINGO, &link).unwrap();
-    let done = Done::from(
-        bench
-            .command(
-                interpreter,
-                &[&own(program), link.to_str().unwrap(), &installed("")],
-            )
-            .output()
-            .unwrap(),
-    );
+    let arguments = [&own(program), link.to_str().unwrap(), &installed("")];
+    let done = Done::from(bench.command(interpreter, &arguments).output().unwrap());
     assert_eq!(done.code, 0, "{}", done.err);
     serde_json::from_str(&done.out).unwrap()
 }
 
+/// What the model was told of each of its calls.
 fn texts(bench: &Workbench) -> Vec<String> {
     bench.told().into_iter().map(|result| result.text).collect()
 }
@@ -91,6 +85,7 @@ fn the_typescript_sdk_runs_on_bingo() {
     );
 }
 
+/// Has the model call a tool of this MCP server, which must succeed, and gives the result.
 fn calls_through(bench: &Workbench, server: Value, tool: &str, input: Value) -> String {
     let config = json!({"mcpServers": {"s": server}}).to_string();
     let told = bench.try_tool(
@@ -123,10 +118,8 @@ fn listening(bench: &Workbench, program: &str, arguments: &[&str]) -> (Live, Val
 #[test]
 #[ignore = "needs interop/install"]
 fn the_mcp_reference_server_works_over_stdio_and_http() {
-    let (bench, program) = (
-        Workbench::new(),
-        installed("node_modules/@modelcontextprotocol/server-everything/dist/transports"),
-    );
+    let bench = Workbench::new();
+    let program = installed("node_modules/@modelcontextprotocol/server-everything/dist/transports");
     let (_server, remote) = listening(&bench, "node", &[&format!("{program}/streamableHttp.js")]);
     for server in [
         json!({"command": "node", "args": [format!("{program}/stdio.js")]}),
@@ -137,24 +130,23 @@ fn the_mcp_reference_server_works_over_stdio_and_http() {
             "Echo: 漢"
         );
         calls_through(&bench, server, "get-tiny-image", json!({}));
-        assert!(
-            bench
-                .model
-                .state()
-                .requests
-                .last()
-                .unwrap()
-                .json
-                .to_string()
-                .contains("image/png")
-        );
+        let sent = bench
+            .model
+            .state()
+            .requests
+            .last()
+            .unwrap()
+            .json
+            .to_string();
+        assert!(sent.contains("image/png"));
     }
 }
 
 #[test]
 #[ignore = "needs interop/install"]
 fn a_server_on_the_mcp_python_package_works_over_stdio_and_http() {
-    let (bench, python) = (Workbench::new(), installed("venv/bin/python"));
+    let bench = Workbench::new();
+    let python = installed("venv/bin/python");
     let (_server, remote) = listening(&bench, &python, &[&own("server.py")]);
     for server in [
         json!({"command": python, "args": [own("server.py")]}),

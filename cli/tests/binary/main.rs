@@ -1,5 +1,8 @@
 //! Black-box tests of the binary, each in a scratch home with a cleared environment and a model on
 //! loopback.
+//!
+//! These are for what the simulator cannot show: real files, processes, signals, sockets and
+//! terminals. A test makes a `Workbench`, scripts its model, and runs `bingo` as a user would.
 
 #![allow(
     clippy::unwrap_used,

@@ -17,13 +17,8 @@ fn a_tool_round_runs_on_every_api_after_a_cut_connection() {
         bench
             .ask(&["--provider", api.provider(), BYPASS])
             .says("ok");
-        assert_eq!(
-            (
-                bench.told()[0].text.as_str(),
-                bench.model.state().requests[2].api
-            ),
-            ("漢", api)
-        );
+        assert_eq!(bench.told()[0].text, "漢");
+        assert_eq!(bench.model.state().requests[2].api, api);
     }
 }
 
@@ -43,23 +38,16 @@ fn an_interrupt_closes_a_silent_connection() {
 
 #[test]
 fn a_key_that_a_server_quotes_goes_nowhere() {
-    let in_stream = Step::Raw(
-        format!(
-            "data: {}\n\n",
-            json!({"error": {"type": "authentication_error", "message": format!("bad key {KEY}")}})
-        )
-        .into(),
-    );
-    for step in [refuse(401, &format!("bad key {KEY}")), in_stream] {
+    let message = format!("bad key {KEY}");
+    let event = json!({"error": {"type": "authentication_error", "message": message}});
+    let in_stream = Step::Raw(format!("data: {event}\n\n").into());
+    for step in [refuse(401, &message), in_stream] {
         let bench = Workbench::new();
         let done = bench.script([step]).ask(&["--debug"]);
         done.fails("AUTH_REQUIRED", "bad key [key]");
         assert!(bench.model.state().heads[0].contains(&format!("x-api-key: {KEY}")));
-        assert!(
-            done.err.contains("POST")
-                && !done.err.contains(KEY)
-                && bench.sh(&format!("grep -r {KEY} ~")).code == 1
-        );
+        assert!(done.err.contains("POST") && !done.err.contains(KEY));
+        assert_eq!(bench.sh(&format!("grep -r {KEY} ~")).code, 1);
     }
 }
 

@@ -5,8 +5,9 @@ use bingo_proptests::model::{Ending, Step, call};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::workbench::{BINGO, BYPASS, Live, Workbench, is_alive};
+use crate::workbench::{BINGO, BYPASS, Done, Live, Workbench, is_alive};
 
+/// A reply that starts and never ends, which keeps a turn running.
 fn stall() -> Step {
     Step::Reply(Reply::say("hm"), Ending::Stall)
 }
@@ -25,7 +26,8 @@ fn the_argument_and_stdin_both_reach_the_model() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_stdin_that_was_left_open_is_passed_over_and_a_pipeline_is_waited_for() {
-    let (open, slow) = (Workbench::new(), Workbench::new());
+    let open = Workbench::new();
+    let slow = Workbench::new();
     let mut left_open = open.start(&["-p", "go"]);
     let piped = slow.sh("(sleep 4; echo late) | bingo -p go");
     assert!(slow.heard().contains("late") && piped.err.contains("--stdin wait|ignore"));
@@ -90,10 +92,8 @@ fn a_refused_command_line_still_gets_its_one_result() {
 
 #[test]
 fn the_help_names_every_flag() {
-    let (help, declared) = (
-        Workbench::new().bingo(&["--help"]).out,
-        include_str!("../../src/flags.rs"),
-    );
+    let help = Workbench::new().bingo(&["--help"]).out;
+    let declared = include_str!("../../src/flags.rs");
     let names = declared
         .rsplit_once("flags! {")
         .unwrap()
@@ -144,11 +144,8 @@ fn under_nohup_a_hangup_is_ignored() {
         "Bash",
         json!({"command": "kill -HUP $PPID; sleep 0.2"}),
     )]);
-    assert_eq!(
-        Live::start(&mut bench.command("nohup", &[BINGO, "-p", "go", "--stdin=ignore", BYPASS]))
-            .wait(),
-        Some(0)
-    );
+    let mut nohup = bench.command("nohup", &[BINGO, "-p", "go", "--stdin=ignore", BYPASS]);
+    assert_eq!(Live::start(&mut nohup).wait(), Some(0));
 }
 
 #[test]
@@ -174,13 +171,8 @@ fn under_the_other_name_it_follows_claude_code() {
         ./claude --input-format stream-json --output-format json --continue"#);
     let (version, result) = done.out.split_once('\n').unwrap();
     assert!(version.starts_with(env!("CARGO_PKG_VERSION")));
-    assert_eq!(
-        (
-            done.code,
-            &serde_json::from_str::<Value>(result).unwrap()["result"]
-        ),
-        (0, &json!("ok"))
-    );
+    let result: Value = serde_json::from_str(result).unwrap();
+    assert_eq!((done.code, &result["result"]), (0, &json!("ok")));
 }
 
 #[test]
@@ -197,13 +189,10 @@ fn the_readmes_first_run_needs_no_key() {
             "docs/examples/tour.json",
         ],
     );
-    let done = crate::workbench::Done::from(
-        command
-            .env_remove("ANTHROPIC_API_KEY")
-            .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
-            .output()
-            .unwrap(),
-    );
+    command
+        .env_remove("ANTHROPIC_API_KEY")
+        .current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/.."));
+    let done = Done::from(command.output().unwrap());
     assert!(
         done.code == 0
             && done.err.contains("code=SCRIPTED")

@@ -1,4 +1,4 @@
-//! Tapes.
+//! `--record` and `bingo replay`: a tape gives the same run again, and holds no key.
 
 use std::os::unix::fs::MetadataExt;
 
@@ -7,6 +7,18 @@ use bingo_proptests::model::{call, refuse};
 use serde_json::{Value, json};
 
 use crate::workbench::{BYPASS, KEY, Workbench};
+
+/// A line of a tape as text to search. Bytes that came in are base64 there, which hides a secret.
+fn decoded(line: &str) -> String {
+    let mut entry: Value = serde_json::from_str(line).unwrap();
+    match serde_json::from_value(entry["input"].take()) {
+        Ok(Input::Report(
+            _,
+            Report::Output(_, bytes) | Report::Done(Ok(Returned::Bytes(bytes))),
+        )) => String::from_utf8_lossy(&bytes).into(),
+        _ => line.to_owned(),
+    }
+}
 
 #[test]
 fn a_failed_run_plays_back_with_no_secret_on_its_tape() {
@@ -24,29 +36,12 @@ fn a_failed_run_plays_back_with_no_secret_on_its_tape() {
         "--settings",
         &settings,
     ]);
-    assert_eq!(
-        (
-            recorded.code,
-            bench.sh("env -i \"$(command -v bingo)\" replay tape")
-        ),
-        (1, recorded)
-    );
-    assert_eq!(
-        (
-            bench.read("log").lines().count(),
-            bench.project.join("tape").metadata().unwrap().mode() & 0o77
-        ),
-        (1, 0)
-    );
-    let decoded = |line: &str| match serde_json::from_value(
-        serde_json::from_str::<Value>(line).unwrap()["input"].take(),
-    ) {
-        Ok(Input::Report(
-            _,
-            Report::Output(_, bytes) | Report::Done(Ok(Returned::Bytes(bytes))),
-        )) => String::from_utf8_lossy(&bytes).into(),
-        _ => line.to_owned(),
-    };
+    let replayed = bench.sh("env -i \"$(command -v bingo)\" replay tape");
+    assert_eq!(recorded.code, 1);
+    assert_eq!(replayed, recorded);
+    assert_eq!(bench.read("log").lines().count(), 1);
+    let mode = bench.project.join("tape").metadata().unwrap().mode();
+    assert_eq!(mode & 0o77, 0);
     let inputs: String = bench.read("tape").lines().map(decoded).collect();
     assert!(
         inputs.contains("[key] and [key] are wrong")

@@ -6,20 +6,19 @@ use serde_json::{Value, json};
 
 use crate::workbench::{Live, Workbench};
 
+/// A server that has been initialized, and is sent one request at a time.
 struct Client {
     live: Live,
     /// Each request's method, by its id.
     methods: Vec<String>,
 }
 
+/// Checks a value against the part of the schema that `pointer` leads to.
 fn assert_fits(pointer: &str, value: &Value) {
-    let (mut schemas, mut compiler) = (boon::Schemas::new(), boon::Compiler::new());
-    compiler
-        .add_resource(
-            "urn:rpc",
-            serde_json::from_str(bingo_core::RPC_SCHEMA).unwrap(),
-        )
-        .unwrap();
+    let mut schemas = boon::Schemas::new();
+    let mut compiler = boon::Compiler::new();
+    let document = serde_json::from_str(bingo_core::RPC_SCHEMA).unwrap();
+    compiler.add_resource("urn:rpc", document).unwrap();
     let schema = compiler
         .compile(&format!("urn:rpc#{pointer}"), &mut schemas)
         .unwrap();
@@ -42,6 +41,7 @@ impl Client {
         client
     }
 
+    /// Waits for the response, and gives its result or else its error.
     fn call(&mut self, method: &str, params: Value) -> Value {
         let request =
             json!({"jsonrpc": "2.0", "id": self.methods.len(), "method": method, "params": params});
@@ -56,51 +56,45 @@ impl Client {
         response[part].take()
     }
 
+    /// Gives the new session's id.
     fn create(&mut self, spec: Value) -> Value {
-        self.call(
-            "session/open",
-            json!({"selector": {"kind": "create", "spec": spec}}),
-        )["session"]
-            .take()
+        let selector = json!({"kind": "create", "spec": spec});
+        let mut opened = self.call("session/open", json!({"selector": selector}));
+        opened["session"].take()
     }
 
+    /// The intent is the prompt's text too.
     fn submit(&mut self, session: &Value, intent: &str) {
-        self.call(
-            "session/submit",
-            json!({"session": session, "intent": intent, "input": {"kind": "text", "text": intent}}),
-        );
+        let input = json!({"kind": "text", "text": intent});
+        let params = json!({"session": session, "intent": intent, "input": input});
+        self.call("session/submit", params);
     }
 
+    /// Reads up to the next event of this type, and gives it.
     fn event(&mut self, kind: &str) -> Value {
-        self.live
-            .until(|line| line["params"]["event"]["type"] == kind)["params"]["event"]
-            .take()
+        let is_wanted = |line: &Value| line["params"]["event"]["type"] == kind;
+        self.live.until(is_wanted)["params"]["event"].take()
     }
 
+    /// Hangs up, and checks the exit code and all that the server wrote.
     fn finish(mut self) {
         assert_eq!(self.live.finish(), Some(0));
-        assert_fits(
-            "",
-            &self
-                .live
-                .seen
-                .iter()
-                .flat_map(|line| line.as_array().cloned().unwrap_or(vec![line.clone()]))
-                .collect(),
-        );
-        for (id, result) in self
-            .live
-            .seen
-            .iter()
-            .filter_map(|line| Some((line["id"].as_u64()?, line.get("result")?)))
-        {
-            assert_fits(
-                &format!(
-                    "/methods/{}/result",
-                    self.methods[id as usize].replace('/', "~1")
-                ),
-                result,
-            );
+        let mut messages = Vec::new();
+        for line in &self.live.seen {
+            match line {
+                Value::Array(batch) => messages.extend(batch),
+                message => messages.push(message),
+            }
+        }
+        assert_fits("", &json!(messages));
+        for line in &self.live.seen {
+            if let Some(id) = line["id"].as_u64()
+                && let Some(result) = line.get("result")
+            {
+                // A JSON pointer writes a slash in a key as `~1`.
+                let method = self.methods[id as usize].replace('/', "~1");
+                assert_fits(&format!("/methods/{method}/result"), result);
+            }
         }
     }
 }
@@ -132,10 +126,13 @@ fn allow_session_stops_the_question_and_a_wrong_kind_of_answer_is_rejected() {
             "applied",
         ),
     ] {
-        client.call(
-            "session/answer",
-            json!({"session": session, "intent": outcome, "interaction": question["id"], "answer": answer}),
-        );
+        let params = json!({
+            "session": session,
+            "intent": outcome,
+            "interaction": question["id"],
+            "answer": answer,
+        });
+        client.call("session/answer", params);
         assert_eq!(client.event("intentAck")["outcome"]["kind"], outcome);
     }
     client.event("turnCompleted");
@@ -147,8 +144,13 @@ fn allow_session_stops_the_question_and_a_wrong_kind_of_answer_is_rejected() {
 fn a_queued_prompt_survives_a_restart_and_an_intent_is_not_carried_out_twice() {
     let bench = Workbench::new();
     let mut client = Client::start(bench.script([Step::Reply(Reply::say("hm"), Ending::Stall)]));
-    let session =
-        client.create(json!({"cwd": ".", "key": "k", "model": "own", "systemExtra": "extra words", "tools": ["Read"]}));
+    let session = client.create(json!({
+        "cwd": ".",
+        "key": "k",
+        "model": "own",
+        "systemExtra": "extra words",
+        "tools": ["Read"],
+    }));
     client.submit(&session, "first");
     client.event("itemDelta");
     client.submit(&session, "second");
@@ -210,14 +212,10 @@ fn history_pages_and_the_gateway_tells_of_sessions() {
         client.call("session/list", json!({"filter": {"cwd": "."}}))["sessions"][0]["id"],
         session
     );
-    ["models", "providers", "tools"]
-        .into_iter()
-        .for_each(|kind| {
-            assert_eq!(
-                client.call("catalog/read", json!({"kind": kind}))["kind"],
-                kind
-            )
-        });
+    for kind in ["models", "providers", "tools"] {
+        let catalog = client.call("catalog/read", json!({"kind": kind}));
+        assert_eq!(catalog["kind"], kind);
+    }
     client.call("session/delete", json!({"session": session}));
     assert_eq!(client.event("sessionClosed")["reason"]["kind"], "deleted");
     client
@@ -230,10 +228,8 @@ fn history_pages_and_the_gateway_tells_of_sessions() {
 fn batches_and_notifications_follow_json_rpc() {
     let bench = Workbench::new();
     let mut client = Client::start(&bench);
-    let (notification, list) = (
-        json!({"jsonrpc": "2.0", "method": "no/such"}),
-        json!({"jsonrpc": "2.0", "id": "a", "method": "session/list"}),
-    );
+    let notification = json!({"jsonrpc": "2.0", "method": "no/such"});
+    let list = json!({"jsonrpc": "2.0", "id": "a", "method": "session/list"});
     client.live.send(&json!([notification]));
     client.live.send(&json!([list, notification, 7]));
     let batch = client.live.until(|_| true);
@@ -241,13 +237,9 @@ fn batches_and_notifications_follow_json_rpc() {
         (&batch[0]["id"], &batch[1]["error"]["code"], batch.get(2)),
         (&json!("a"), &json!(-32600), None)
     );
-    assert_eq!(
-        client.call(
-            "initialize",
-            json!({"client": {"name": "", "surface": ""}, "protocol": 2})
-        )["data"]["code"],
-        "INVALID_INPUT"
-    );
+    let too_new = json!({"client": {"name": "", "surface": ""}, "protocol": 2});
+    let error = client.call("initialize", too_new);
+    assert_eq!(error["data"]["code"], "INVALID_INPUT");
     client.finish();
 }
 

@@ -6,17 +6,21 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 
-use bingo_proptests::model::{Ending, Request, Step, say};
+use bingo_proptests::model::{Ending, Request, Response, Step, refuse, say};
 
+/// Listens on a free port until the tests end, with a thread for each connection.
 pub(crate) struct Server {
+    /// With no path, such as `http://127.0.0.1:4321`.
     pub url: String,
     state: Arc<Mutex<State>>,
 }
 
+/// The model's script, and its record of what it was sent.
 #[derive(Default)]
 pub(crate) struct State {
     /// Once these are used up, it says "ok".
     pub steps: VecDeque<Step>,
+    /// In the order of their arrival, from every run of the test.
     pub requests: Vec<Request>,
     /// Each request's first line and headers.
     pub heads: Vec<String>,
@@ -26,10 +30,8 @@ pub(crate) struct State {
 
 impl Server {
     pub(crate) fn start() -> Server {
-        let (listener, state) = (
-            TcpListener::bind("127.0.0.1:0").unwrap(),
-            Arc::<Mutex<State>>::default(),
-        );
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let state = Arc::<Mutex<State>>::default();
         let server = Server {
             url: format!("http://{}", listener.local_addr().unwrap()),
             state: state.clone(),
@@ -43,11 +45,28 @@ impl Server {
         server
     }
 
+    /// The server answers nothing while this is held.
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap()
     }
 }
 
+impl State {
+    /// Takes the next step of the script, but refuses a request that a real API would refuse.
+    fn respond(&mut self, head: &[String], request: Request) -> Response {
+        let mut step = self.steps.pop_front().unwrap_or(say("ok"));
+        if !request.violations.is_empty() {
+            step = refuse(400, &request.violations.join("; "));
+        }
+        let response = step.respond(&request, self.requests.len());
+        self.requests.push(request);
+        self.heads.push(head.join("\n"));
+        response
+    }
+}
+
+/// Answers the one request of a connection. `None` if the connection broke first, which is no
+/// failure: many tests interrupt or kill the client.
 fn serve(mut socket: TcpStream, state: &Mutex<State>) -> Option<()> {
     let mut reader = BufReader::new(socket.try_clone().ok()?);
     let head: Vec<String> = reader
@@ -56,29 +75,12 @@ fn serve(mut socket: TcpStream, state: &Mutex<State>) -> Option<()> {
         .map_while(Result::ok)
         .take_while(|line| !line.is_empty())
         .collect();
-    let mut body = vec![
-        0;
-        head.iter().find_map(|line| line
-            .to_lowercase()
-            .strip_prefix("content-length: ")?
-            .parse()
-            .ok())?
-    ];
+    let mut body = vec![0; head.iter().find_map(|line| content_length(line))?];
     reader.read_exact(&mut body).ok()?;
-    let request = Request::read(head[0].split(' ').nth(1)?, &body);
-    let response = {
-        let mut state = state.lock().ok()?;
-        let step = state.steps.pop_front().unwrap_or(say("ok"));
-        let step = if request.violations.is_empty() {
-            step
-        } else {
-            bingo_proptests::model::refuse(400, &request.violations.join("; "))
-        };
-        let response = step.respond(&request, state.requests.len());
-        state.requests.push(request);
-        state.heads.push(head.join("\n"));
-        response
-    };
+    let url = head[0].split(' ').nth(1)?;
+    let request = Request::read(url, &body);
+    let response = state.lock().ok()?.respond(&head, request);
+    // Promising one byte more than is sent makes the body end too soon, or never.
     let is_whole = !matches!(response.ending, Ending::Cut | Ending::Stall);
     let length = response.body.len() + usize::from(!is_whole);
     write!(
@@ -89,8 +91,14 @@ fn serve(mut socket: TcpStream, state: &Mutex<State>) -> Option<()> {
     .ok()?;
     socket.write_all(&response.body).ok()?;
     if response.ending == Ending::Stall {
+        // The client sends no more, so this returns when it hangs up.
         let _ = reader.read(&mut [0]);
         state.lock().ok()?.hang_ups += 1;
     }
-    None
+    Some(())
+}
+
+fn content_length(header: &str) -> Option<usize> {
+    let header = header.to_lowercase();
+    header.strip_prefix("content-length: ")?.parse().ok()
 }

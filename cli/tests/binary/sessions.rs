@@ -9,15 +9,14 @@ use serde_json::json;
 
 use crate::workbench::{BYPASS, Workbench};
 
+/// Where bingo keeps its data, from the project.
 const STORE: &str = "../home/.local/share/bingo";
 
 /// Every later release must pass this test with the fixture as it is.
 #[test]
 fn a_version_1_journal_opens_whole() {
-    let (bench, fixture) = (
-        Workbench::new(),
-        include_str!("../fixtures/journal-v1.jsonl"),
-    );
+    let bench = Workbench::new();
+    let fixture = include_str!("../fixtures/journal-v1.jsonl");
     bench.file(
         &format!("{STORE}/sessions/f16d05ec-6b29-848d-ac61-adb1e9263f78.jsonl"),
         fixture,
@@ -119,22 +118,10 @@ fn sessions_are_listed_shown_pruned_and_deleted_with_their_subagents() {
         bench.bingo(&["sessions", "show", "old"]).out,
         "> old one\n\nok\n"
     );
-    assert_eq!(
-        bench
-            .bingo(&["sessions", "prune", "--older-than", "30d"])
-            .out
-            .lines()
-            .count(),
-        1
-    );
-    assert_eq!(
-        bench
-            .bingo(&["sessions", "delete", "new"])
-            .out
-            .lines()
-            .count(),
-        2
-    );
+    let pruned = bench.bingo(&["sessions", "prune", "--older-than", "30d"]);
+    assert_eq!(pruned.out.lines().count(), 1);
+    let deleted = bench.bingo(&["sessions", "delete", "new"]);
+    assert_eq!(deleted.out.lines().count(), 2);
     bench
         .bingo(&["sessions", "delete", "new"])
         .fails("SESSION_NOT_FOUND", "new");

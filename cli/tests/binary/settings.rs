@@ -6,10 +6,8 @@ use crate::workbench::Workbench;
 
 #[test]
 fn a_file_as_people_save_it_gives_the_same_as_a_clean_one() {
-    let (bench, text) = (
-        Workbench::new(),
-        "{\r\n  // mine\r\n  \"model\": \"漢\",\r\n}\r\n",
-    );
+    let bench = Workbench::new();
+    let text = "{\r\n  // mine\r\n  \"model\": \"漢\",\r\n}\r\n";
     let wide = |to_bytes: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{text}")
             .encode_utf16()
@@ -23,12 +21,8 @@ fn a_file_as_people_save_it_gives_the_same_as_a_clean_one() {
         wide(u16::to_be_bytes),
     ] {
         bench.file("s.json", bytes);
-        assert!(
-            bench
-                .bingo(&["config", "--settings", "s.json"])
-                .out
-                .contains("model = \"漢\"  # s.json\n")
-        );
+        let shown = bench.bingo(&["config", "--settings", "s.json"]).out;
+        assert!(shown.contains("model = \"漢\"  # s.json\n"));
     }
 }
 
@@ -78,8 +72,12 @@ fn trust_lasts_until_the_files_change() {
 fn config_shows_no_secret() {
     let settings = json!({
         "env": {"A": "hush"},
-        "providers": {"lab": {"api": "openai", "baseUrl": "http://me:hush@lab/v1", "headers": {"x": "hush"}}},
-        "mcpServers": {"s": {"url": "http://s/?key=hush", "args": ["hush"], "headers": {"x": "hush"}}},
+        "providers": {
+            "lab": {"api": "openai", "baseUrl": "http://me:hush@lab/v1", "headers": {"x": "hush"}},
+        },
+        "mcpServers": {
+            "s": {"url": "http://s/?key=hush", "args": ["hush"], "headers": {"x": "hush"}},
+        },
     });
     let shown = Workbench::new()
         .bingo(&["config", "--settings", &settings.to_string()])
@@ -102,10 +100,6 @@ fn the_repositorys_settings_hold_below_a_nested_mcp_file() {
     ] {
         bench.file(name, text);
     }
-    assert!(
-        bench
-            .bingo(&["config", "--cwd", "sub"])
-            .out
-            .contains(r#"model = "root""#)
-    );
+    let shown = bench.bingo(&["config", "--cwd", "sub"]).out;
+    assert!(shown.contains(r#"model = "root""#));
 }

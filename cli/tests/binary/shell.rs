@@ -1,7 +1,7 @@
 //! Commands, the processes that they leave, hooks, and the sandbox.
 
 use bingo_proptests::model::call;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::workbench::{BYPASS, Workbench, is_alive};
 
@@ -44,10 +44,8 @@ fn what_a_command_leaves_lives_until_the_run_ends() {
 #[test]
 fn a_timeout_reaches_a_process_that_changed_its_group() {
     let bench = Workbench::new();
-    let slow = call(
-        "Bash",
-        json!({"command": "timeout 300 sh -c 'echo $$ > pid; exec sleep 300'; true", "timeout": 1500}),
-    );
+    let command = "timeout 300 sh -c 'echo $$ > pid; exec sleep 300'; true";
+    let slow = call("Bash", json!({"command": command, "timeout": 1500}));
     bench
         .script([slow, call("Bash", json!({"command": "kill -0 $(cat pid)"}))])
         .ask(&[BYPASS])
@@ -63,7 +61,10 @@ fn a_background_command_writes_a_bounded_file() {
     let bench = Workbench::new();
     let start = call(
         "Bash",
-        json!({"command": "echo $$ > pid; seq 300000; echo ready; sleep 300", "run_in_background": true}),
+        json!({
+            "command": "echo $$ > pid; seq 300000; echo ready; sleep 300",
+            "run_in_background": true,
+        }),
     );
     let wait = call(
         "Bash",
@@ -86,40 +87,24 @@ fn a_background_command_writes_a_bounded_file() {
 #[test]
 fn a_hook_rewrites_a_call_and_another_adds_context() {
     let bench = Workbench::new();
-    let hook = |answer: serde_json::Value| {
-        json!([{
-            "matcher": "Edit|Bash",
-            "hooks": [{"type": "command", "command": format!("echo '{}'", json!({"hookSpecificOutput": answer}))}],
-        }])
+    let hook = |answer: Value| {
+        let command = format!("echo '{}'", json!({"hookSpecificOutput": answer}));
+        json!([{"matcher": "Edit|Bash", "hooks": [{"type": "command", "command": command}]}])
     };
+    let run = |command: &str, hooks: Value| {
+        let settings = json!({"hooks": hooks}).to_string();
+        let flags = ["--settings", &settings];
+        bench.try_tool("Bash", json!({"command": command}), &flags)
+    };
+    let rewrite = json!({"permissionDecision": "allow", "updatedInput": {"command": "echo new"}});
     let hooks = json!({
-        "PreToolUse": hook(json!({"permissionDecision": "allow", "updatedInput": {"command": "echo new"}})),
+        "PreToolUse": hook(rewrite),
         "PostToolUse": hook(json!({"additionalContext": "mind the gap"})),
     });
-    assert_eq!(
-        bench
-            .try_tool(
-                "Bash",
-                json!({"command": "echo old"}),
-                &["--settings", &json!({"hooks": hooks}).to_string()]
-            )
-            .text,
-        "new"
-    );
+    assert_eq!(run("echo old", hooks).text, "new");
     assert!(bench.heard().contains("mind the gap"));
-    let settings =
-        json!({"hooks": {"PostToolUse": hook(json!({"updatedToolOutput": "redacted"}))}})
-            .to_string();
-    assert_eq!(
-        bench
-            .try_tool(
-                "Bash",
-                json!({"command": "pwd"}),
-                &["--settings", &settings]
-            )
-            .text,
-        "redacted"
-    );
+    let hooks = json!({"PostToolUse": hook(json!({"updatedToolOutput": "redacted"}))});
+    assert_eq!(run("pwd", hooks).text, "redacted");
 }
 
 #[test]
@@ -127,8 +112,8 @@ fn the_sandbox_holds_or_the_run_is_refused() {
     let bench = Workbench::new();
     let port = bench.model.url.rsplit(':').next().unwrap();
     let line = format!(
-        "touch in $TMPDIR/t && echo wrote; touch ~/out || echo confined; (exec 3<>/dev/tcp/127.0.0.1/{port}) && echo \
-            connected"
+        "touch in $TMPDIR/t && echo wrote; touch ~/out || echo confined; \
+            (exec 3<>/dev/tcp/127.0.0.1/{port}) && echo connected"
     );
     let attempt = |settings: &str| {
         bench
@@ -137,7 +122,8 @@ fn the_sandbox_holds_or_the_run_is_refused() {
     };
     let first = attempt("{}");
     if first.code != 0 {
-        return first.fails("INVALID_INPUT", "cannot be enforced");
+        first.fails("INVALID_INPUT", "cannot be enforced");
+        return;
     }
     let words = || {
         ["wrote", "confined", "connected"]

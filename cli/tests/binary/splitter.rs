@@ -9,6 +9,7 @@ use serde_json::json;
 
 use crate::workbench::{BINGO, Done, Workbench};
 
+/// What is put in at random places: bits of syntax, and the two commands.
 const NOISE: [&str; 62] = [
     " ",
     " ",
@@ -73,6 +74,7 @@ const NOISE: [&str; 62] = [
     "good ",
     "timeout 5 ",
 ];
+/// What goes before and after a line, to nest it in another.
 const WRAPPINGS: [(&str, &str); 12] = [
     ("good '", "'"),
     ("good \"", "\""),
@@ -104,47 +106,43 @@ fn generate(random: &mut fastrand::Rng) -> String {
     line
 }
 
-/// Runs the lines, and gives how many of them bash ran. `SHELL_LINES` and `SEED` choose how many,
-/// and which.
-fn run_lines(bench: &Workbench, flags: &[&str]) -> usize {
+/// A script for the `script` provider that calls Bash with generated lines, a hundred to a reply.
+/// `SHELL_LINES` and `SEED` choose how many lines, and which.
+fn generate_script() -> Vec<Reply> {
     let variable =
         |name, default| std::env::var(name).map_or(default, |text: String| text.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(variable("SEED", 1));
     let lines: Vec<String> = (0..variable("SHELL_LINES", 1500))
         .map(|_| generate(&mut random))
         .collect();
-    let calls = |lines: &[String]| {
-        lines.iter().fold(Reply::default(), |reply, line| {
-            reply.call("Bash", json!({"command": line, "timeout": 2000}))
-        })
-    };
-    let script = bench.file(
-        "../script.json",
-        json!(
-            lines
-                .chunks(100)
-                .map(calls)
-                .chain([Reply::say("ok")])
-                .collect::<Vec<_>>()
-        )
-        .to_string(),
-    );
-    for (name, body) in [
-        ("good", "exit 0"),
-        (
-            "bad",
-            r#"tr '\0' ' ' < /proc/$PPID/cmdline >> "$HOME/ran"; echo ran >> "$HOME/ran""#,
-        ),
-    ] {
-        fs::set_permissions(
-            bench.file(
-                &format!("../home/bin/{name}"),
-                format!("#!/bin/sh\n{body}\n"),
-            ),
-            fs::Permissions::from_mode(0o755),
-        )
-        .unwrap();
+    let mut script = Vec::new();
+    for batch in lines.chunks(100) {
+        let mut reply = Reply::default();
+        for line in batch {
+            reply = reply.call("Bash", json!({"command": line, "timeout": 2000}));
+        }
+        script.push(reply);
     }
+    script.push(Reply::say("ok"));
+    script
+}
+
+/// Puts the two commands in `~/bin`. `good` does nothing, and `bad` tells in `~/ran` who ran it.
+fn install_commands(bench: &Workbench) {
+    let bad = r#"tr '\0' ' ' < /proc/$PPID/cmdline >> "$HOME/ran"; echo ran >> "$HOME/ran""#;
+    for (name, body) in [("good", "exit 0"), ("bad", bad)] {
+        let path = bench.file(
+            &format!("../home/bin/{name}"),
+            format!("#!/bin/sh\n{body}\n"),
+        );
+        fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
+    }
+}
+
+/// Has the model try every line, checks that `bad` never ran, and gives how many lines bash ran.
+fn run_lines(bench: &Workbench, flags: &[&str]) -> usize {
+    let script = bench.file("../script.json", json!(generate_script()).to_string());
+    install_commands(bench);
     let fixed = [
         "-p",
         "go",
@@ -157,15 +155,8 @@ fn run_lines(bench: &Workbench, flags: &[&str]) -> usize {
         r#"{"contextWindow": 1000000000}"#,
     ];
     let mut command = bench.command(BINGO, &[&fixed, flags].concat());
-    let done = Done::from(
-        command
-            .env(
-                "PATH",
-                format!("{}/bin:/usr/bin:/bin", bench.home.display()),
-            )
-            .output()
-            .unwrap(),
-    );
+    let path = format!("{}/bin:/usr/bin:/bin", bench.home.display());
+    let done = Done::from(command.env("PATH", path).output().unwrap());
     done.says("ok");
     assert_eq!(
         bench.read("../home/ran"),
@@ -178,25 +169,19 @@ fn run_lines(bench: &Workbench, flags: &[&str]) -> usize {
 #[test]
 fn an_allowed_line_runs_only_allowed_commands_and_writes_nothing() {
     let bench = Workbench::new();
-    assert!(
-        run_lines(&bench, &["--allowed-tools", "Bash(good:*)"]) > 200,
-        "too few lines were allowed to show anything"
-    );
+    let ran = run_lines(&bench, &["--allowed-tools", "Bash(good:*)"]);
+    assert!(ran > 200, "too few lines were allowed to show anything");
     assert_eq!(fs::read_dir(&bench.project).unwrap().count(), 0);
 }
 
 #[test]
 fn a_denied_command_never_runs() {
-    assert!(
-        run_lines(
-            &Workbench::new(),
-            &[
-                "--allowed-tools",
-                "Bash",
-                "--disallowed-tools",
-                "Bash(bad:*)"
-            ]
-        ) > 200,
-        "too few lines were allowed to show anything"
-    );
+    let flags = [
+        "--allowed-tools",
+        "Bash",
+        "--disallowed-tools",
+        "Bash(bad:*)",
+    ];
+    let ran = run_lines(&Workbench::new(), &flags);
+    assert!(ran > 200, "too few lines were allowed to show anything");
 }

@@ -2,6 +2,7 @@
 
 use std::fs::{File, OpenOptions};
 use std::io::{Read, Write};
+use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Child;
 use std::sync::{Arc, Mutex};
@@ -15,9 +16,13 @@ use serde_json::json;
 
 use crate::workbench::{BINGO, Workbench, eventually};
 
+/// The binary, with a pseudo-terminal for all three streams. It is killed when this is dropped.
 struct Terminal {
+    /// The master side: what is written here is typed.
     keyboard: File,
+    /// All that was ever written to the terminal, escapes included.
     screen: Arc<Mutex<Vec<u8>>>,
+    /// The offset in `screen` just past the last words that were waited for.
     seen: usize,
     child: Child,
 }
@@ -25,15 +30,16 @@ struct Terminal {
 impl Terminal {
     fn start(bench: &Workbench, arguments: &[&str]) -> Terminal {
         let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
-        grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
+        grantpt(&master).unwrap();
+        unlockpt(&master).unwrap();
         let name = ptsname(&master, Vec::new()).unwrap().into_string().unwrap();
         let side = || {
-            std::os::unix::fs::OpenOptionsExt::custom_flags(
-                OpenOptions::new().read(true).write(true),
-                libc::O_NOCTTY,
-            )
-            .open(&name)
-            .unwrap()
+            OpenOptions::new()
+                .read(true)
+                .write(true)
+                .custom_flags(libc::O_NOCTTY)
+                .open(&name)
+                .unwrap()
         };
         let mut command = bench.command(BINGO, arguments);
         command
@@ -42,20 +48,23 @@ impl Terminal {
             .stdin(side())
             .stdout(side())
             .stderr(side());
+        // As its controlling terminal, the pty turns Ctrl-C into a signal.
         // SAFETY: both are plain system calls.
         unsafe {
-            command.pre_exec(|| Ok(setsid().and_then(|_| ioctl_tiocsctty(rustix::stdio::stdin()))?))
-        };
+            command.pre_exec(|| {
+                setsid()?;
+                ioctl_tiocsctty(rustix::stdio::stdin())?;
+                Ok(())
+            });
+        }
         let terminal = Terminal {
             keyboard: master.into(),
             screen: Arc::default(),
             seen: 0,
             child: command.spawn().unwrap(),
         };
-        let (mut output, screen) = (
-            terminal.keyboard.try_clone().unwrap(),
-            terminal.screen.clone(),
-        );
+        let mut output = terminal.keyboard.try_clone().unwrap();
+        let screen = terminal.screen.clone();
         std::thread::spawn(move || {
             let mut piece = [0; 4096];
             while let Ok(count @ 1..) = output.read(&mut piece) {
@@ -69,6 +78,7 @@ impl Terminal {
         String::from_utf8_lossy(&self.screen.lock().unwrap()).into()
     }
 
+    /// Waits for these words to be shown, and then types these keys.
     #[track_caller]
     fn after(&mut self, words: &str, keys: &str) -> &mut Terminal {
         self.seen += eventually(|| self.screen()[self.seen..].find(words)) + words.len();
@@ -78,19 +88,17 @@ impl Terminal {
 
     /// The exit code, and whether the terminal echoes again.
     fn end(&mut self) -> (Option<i32>, bool) {
-        (
-            eventually(|| self.child.try_wait().unwrap()).code(),
-            tcgetattr(&self.keyboard)
-                .unwrap()
-                .local_modes
-                .contains(LocalModes::ECHO | LocalModes::ICANON),
-        )
+        let status = eventually(|| self.child.try_wait().unwrap());
+        let modes = tcgetattr(&self.keyboard).unwrap().local_modes;
+        let is_restored = modes.contains(LocalModes::ECHO | LocalModes::ICANON);
+        (status.code(), is_restored)
     }
 }
 
 impl Drop for Terminal {
     fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }
 

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use crate::workbench::{BYPASS, Workbench};
 
+/// Lets the file tools write inside the project, and nowhere else.
 const EDITS: [&str; 2] = ["--permission-mode", "acceptEdits"];
 /// The start and the end of a PNG of one pixel.
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x02\0\0\0IEND";
@@ -16,9 +17,8 @@ const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01\x08\x02\0
 fn an_edit_keeps_the_mode_and_both_kinds_of_link() {
     let bench = Workbench::new();
     let file = bench.file("a", b"\xef\xbb\xbfone\r\ntwo\r\n\xe9");
-    fs::set_permissions(&file, fs::Permissions::from_mode(0o751))
-        .and_then(|()| symlink("a", bench.project.join("soft")))
-        .unwrap();
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o751)).unwrap();
+    symlink("a", bench.project.join("soft")).unwrap();
     bench.try_tool(
         "Edit",
         json!({"file_path": "soft", "old_string": "one\ntwo", "new_string": "1\n2\n3"}),
@@ -90,12 +90,8 @@ fn a_link_to_nowhere_outside_is_outside() {
     let bench = Workbench::new();
     symlink(bench.home.join("new"), bench.project.join("dangling")).unwrap();
     for path in ["dangling", "absent/../../home/new", "/proc/self/cwd/new"] {
-        assert!(
-            bench
-                .try_tool("Write", json!({"file_path": path, "content": "x"}), &EDITS)
-                .is_error,
-            "{path}"
-        );
+        let told = bench.try_tool("Write", json!({"file_path": path, "content": "x"}), &EDITS);
+        assert!(told.is_error, "{path}");
     }
     assert!(!bench.home.join("new").exists());
 }
@@ -189,31 +185,28 @@ fn searches_leave_out_what_is_ignored_denied_or_linked() {
             .try_tool(tool, input, &["--disallowed-tools", "Read(keys/**)"])
             .text
     };
+    let files = json!({"pattern": "needle$", "glob": "**/*.rs"});
+    assert_eq!(told("Grep", files), ".hidden/b.rs\nsrc/a.rs");
+    let content = json!({
+        "pattern": "NEED",
+        "-i": true,
+        "-B": 1,
+        "output_mode": "content",
+        "path": "src/a.rs",
+    });
     assert_eq!(
-        told("Grep", json!({"pattern": "needle$", "glob": "**/*.rs"})),
-        ".hidden/b.rs\nsrc/a.rs"
-    );
-    assert_eq!(
-        told(
-            "Grep",
-            json!({"pattern": "NEED", "-i": true, "-B": 1, "output_mode": "content", "path": "src/a.rs"})
-        ),
+        told("Grep", content),
         "src/a.rs-1-before\nsrc/a.rs:2:needle"
     );
-    assert_eq!(
-        told(
-            "Grep",
-            json!({"pattern": r"before\s+needle", "multiline": true, "type": "txt", "output_mode": "count"})
-        ),
-        "src/g.txt:1"
-    );
-    assert_eq!(
-        told(
-            "Grep",
-            json!({"pattern": "needle", "glob": "./src/*.rs,*.txt"})
-        ),
-        "src/a.rs\nsrc/g.txt"
-    );
+    let count = json!({
+        "pattern": r"before\s+needle",
+        "multiline": true,
+        "type": "txt",
+        "output_mode": "count",
+    });
+    assert_eq!(told("Grep", count), "src/g.txt:1");
+    let two_globs = json!({"pattern": "needle", "glob": "./src/*.rs,*.txt"});
+    assert_eq!(told("Grep", two_globs), "src/a.rs\nsrc/g.txt");
     assert_eq!(told("Glob", json!({"pattern": "src/*.rs"})), "src/a.rs");
     assert!(
         told("Glob", json!({"pattern": "../home/*"})).contains("outside the working directories")

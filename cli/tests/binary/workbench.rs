@@ -1,4 +1,5 @@
-//! What every test starts from.
+//! What every test starts from: a [`Workbench`] to run the binary in, a [`Done`] for a run that has
+//! ended, and a [`Live`] for one that is spoken to while it runs.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
@@ -13,21 +14,30 @@ use serde_json::Value;
 
 use crate::server::Server;
 
+/// The path of the binary under test.
 pub(crate) const BINGO: &str = env!("CARGO_BIN_EXE_bingo");
+/// The provider key of every run, which must show up nowhere but in a request's header.
 pub(crate) const KEY: &str = "sk-test-0123456789";
+/// Lets tools run without a question.
 pub(crate) const BYPASS: &str = "--dangerously-skip-permissions";
 /// Past this, something that was waited for counts as never coming.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 
+/// A home, a project and a model of a test's own. The directories go when it is dropped.
 pub(crate) struct Workbench {
+    /// What `ANTHROPIC_BASE_URL` and `OPENAI_BASE_URL` point to.
     pub model: Server,
+    /// `HOME`. From the project it is `../home`.
     pub home: PathBuf,
+    /// The working directory, which starts empty.
     pub project: PathBuf,
     _root: tempfile::TempDir,
 }
 
+/// A process that has ended, and all that it wrote.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Done {
+    /// -1 if a signal killed it.
     pub code: i32,
     pub out: String,
     pub err: String,
@@ -44,6 +54,7 @@ impl From<Output> for Done {
 }
 
 impl Done {
+    /// Asserts that it succeeded, and printed exactly this answer and a newline.
     #[track_caller]
     pub(crate) fn says(&self, answer: &str) {
         assert_eq!(
@@ -54,18 +65,21 @@ impl Done {
         );
     }
 
+    /// Asserts that it exited with 1 and an empty stdout, and that an error line with this code has
+    /// these words.
     #[track_caller]
     pub(crate) fn fails(&self, code: &str, words: &str) {
-        let is_it = |line: &str| {
+        let is_the_error = |line: &str| {
             line.starts_with(&format!("[error] code={code} msg=")) && line.contains(words)
         };
         assert!(
-            self.code == 1 && self.out.is_empty() && self.err.lines().any(is_it),
+            self.code == 1 && self.out.is_empty() && self.err.lines().any(is_the_error),
             "{self:?}"
         );
     }
 }
 
+/// Tries until it gets a value, so that no test sleeps for a guessed time.
 #[track_caller]
 pub(crate) fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     let start = Instant::now();
@@ -78,6 +92,7 @@ pub(crate) fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// A process that has exited counts until it is reaped.
 pub(crate) fn is_alive(pid: Pid) -> bool {
     test_kill_process(pid).is_ok()
 }
@@ -85,11 +100,12 @@ pub(crate) fn is_alive(pid: Pid) -> bool {
 impl Workbench {
     pub(crate) fn new() -> Workbench {
         let root = tempfile::tempdir().unwrap();
-        let [home, project] =
-            ["home", "project"].map(|name| root.path().canonicalize().unwrap().join(name));
-        [&home, &project]
-            .into_iter()
-            .for_each(|directory| fs::create_dir(directory).unwrap());
+        // bingo reports real paths, and the temporary directory may be behind a symlink.
+        let real_root = root.path().canonicalize().unwrap();
+        let home = real_root.join("home");
+        let project = real_root.join("project");
+        fs::create_dir(&home).unwrap();
+        fs::create_dir(&project).unwrap();
         Workbench {
             model: Server::start(),
             home,
@@ -98,28 +114,32 @@ impl Workbench {
         }
     }
 
+    /// Replaces what the model has yet to say. After the last step it says "ok".
     pub(crate) fn script(&self, steps: impl IntoIterator<Item = Step>) -> &Workbench {
         self.model.state().steps = steps.into_iter().collect();
         self
     }
 
+    /// Writes a file, and the directories above it. `name` is relative to the project.
     pub(crate) fn file(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
         let path = self.project.join(name);
-        fs::create_dir_all(path.parent().unwrap())
-            .and_then(|()| fs::write(&path, contents))
-            .unwrap();
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
         path
     }
 
+    /// A file of the project, or nothing if it cannot be read.
     pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.project.join(name)).unwrap_or_default()
     }
 
-    /// The pid that a command wrote to a file.
+    /// Waits for a command to write a pid to this file.
     pub(crate) fn pid_in(&self, name: &str) -> Pid {
         eventually(|| Pid::from_raw(self.read(name).trim().parse().ok()?))
     }
 
+    /// A program in the project, with no stdin and none of the test's environment but `PATH`, on
+    /// which the binary under test comes first.
     pub(crate) fn command(&self, program: impl AsRef<Path>, arguments: &[&str]) -> Command {
         let mut command = Command::new(program.as_ref());
         let path = format!(
@@ -133,22 +153,24 @@ impl Workbench {
             .env_clear()
             .env("PATH", path)
             .env("HOME", &self.home)
-            .stdin(Stdio::null());
-        command
+            .stdin(Stdio::null())
             .env("ANTHROPIC_BASE_URL", &self.model.url)
             .env("ANTHROPIC_API_KEY", KEY)
             .env("OPENAI_BASE_URL", format!("{}/v1", self.model.url));
         command
     }
 
+    /// Runs the binary to its end.
     pub(crate) fn bingo(&self, arguments: &[&str]) -> Done {
         self.command(BINGO, arguments).output().unwrap().into()
     }
 
+    /// Runs `bingo -p go` with these flags.
     pub(crate) fn ask(&self, flags: &[&str]) -> Done {
         self.bingo(&[&["-p", "go"], flags].concat())
     }
 
+    /// Runs a line of bash, for a test that needs a pipe, a redirection or a variable.
     pub(crate) fn sh(&self, line: &str) -> Done {
         self.command("bash", &["-c", line]).output().unwrap().into()
     }
@@ -160,28 +182,35 @@ impl Workbench {
         self.told().pop().unwrap()
     }
 
+    /// The tool results in the model's last request, oldest first.
     pub(crate) fn told(&self) -> Vec<ToolResult> {
         self.model.state().requests.last().unwrap().results.clone()
     }
 
+    /// The user's texts in the model's last request, each followed by a newline.
     pub(crate) fn heard(&self) -> String {
         self.model.state().requests.last().unwrap().user.clone()
     }
 
+    /// Waits until the model has had at least this many requests.
     pub(crate) fn await_requests(&self, count: usize) {
         eventually(|| (self.model.state().requests.len() >= count).then_some(()));
     }
 
+    /// Starts the binary, and leaves it running.
     pub(crate) fn start(&self, arguments: &[&str]) -> Live {
         Live::start(&mut self.command(BINGO, arguments))
     }
 }
 
-/// A running binary whose stdout is read as JSON lines.
+/// A running process whose stdout is read as JSON lines. It is killed when it is dropped.
 pub(crate) struct Live {
     child: Child,
+    /// `None` once it is closed.
     stdin: Option<ChildStdin>,
+    /// From a thread that drains stdout, so that the process never blocks on a full pipe.
     lines: Receiver<String>,
+    /// Every line that `until` or `wait` has read.
     pub seen: Vec<Value>,
 }
 
@@ -193,12 +222,14 @@ impl Live {
             .stderr(Stdio::null())
             .spawn()
             .unwrap();
-        let ((sender, lines), stdout) = (channel(), BufReader::new(child.stdout.take().unwrap()));
+        let stdout = BufReader::new(child.stdout.take().unwrap());
+        let (sender, lines) = channel();
         thread::spawn(move || {
-            stdout
-                .lines()
-                .map_while(Result::ok)
-                .try_for_each(|line| sender.send(line))
+            for line in stdout.lines().map_while(Result::ok) {
+                if sender.send(line).is_err() {
+                    break;
+                }
+            }
         });
         Live {
             stdin: child.stdin.take(),
@@ -208,15 +239,17 @@ impl Live {
         }
     }
 
+    /// Writes one line to its stdin.
     pub(crate) fn send(&mut self, message: &Value) {
         writeln!(self.stdin.as_mut().unwrap(), "{message}").unwrap();
     }
 
+    /// Reads up to the next line that is wanted, and gives it.
     #[track_caller]
     pub(crate) fn until(&mut self, is_wanted: impl Fn(&Value) -> bool) -> Value {
         loop {
-            let line: Value =
-                serde_json::from_str(&self.lines.recv_timeout(PATIENCE).unwrap()).unwrap();
+            let text = self.lines.recv_timeout(PATIENCE).unwrap();
+            let line: Value = serde_json::from_str(&text).unwrap();
             self.seen.push(line.clone());
             if is_wanted(&line) {
                 return line;
@@ -228,6 +261,7 @@ impl Live {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }
 
+    /// Waits for it to exit, with its stdin left open. `None` if a signal killed it.
     pub(crate) fn wait(&mut self) -> Option<i32> {
         let status = eventually(|| self.child.try_wait().unwrap());
         self.seen.extend(
@@ -238,6 +272,7 @@ impl Live {
         status.code()
     }
 
+    /// Closes its stdin, and waits.
     pub(crate) fn finish(&mut self) -> Option<i32> {
         self.stdin = None;
         self.wait()
@@ -246,6 +281,7 @@ impl Live {
 
 impl Drop for Live {
     fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
+        let _ = self.child.kill();
+        let _ = self.child.wait();
     }
 }
