@@ -11,9 +11,9 @@ use crate::trace::Trace;
 
 /// After a signal, how long the last lines may take. A reader that has stopped reading must not
 /// hold the exit.
-const LAST_WORDS_MS: u64 = 3000;
+const FLUSH_LIMIT_MS: u64 = 3000;
 /// After a signal, how long a server has to hear that its call is cancelled and leave by itself.
-const HURRY_MS: u64 = 25;
+const SERVER_EXIT_MS: u64 = 25;
 
 /// A whole run of bingo. See the [crate's documentation](crate) for how to drive it.
 pub struct Machine {
@@ -22,11 +22,11 @@ pub struct Machine {
     console: Console,
     surface: Box<dyn Surface>,
     trace: Option<Trace>,
-    life: Life,
+    state: State,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Life {
+enum State {
     /// It has not been told the time yet.
     New,
     Running,
@@ -51,7 +51,7 @@ impl Machine {
             surface: surface::choose(config.command, config.options, &config.environment),
             kernel: Kernel::new(config.environment),
             console,
-            life: Life::New,
+            state: State::New,
         }
     }
 
@@ -63,15 +63,15 @@ impl Machine {
     /// When to call [`handle`](Machine::handle) with [`Input::Tick`], if nothing has happened by
     /// then.
     pub fn deadline(&self) -> Option<Time> {
-        match self.life {
-            Life::New => Some(Time(0)),
-            Life::Running => self.scheduler.deadline(),
-            Life::Stopping { until, .. } => Some(
+        match self.state {
+            State::New => Some(Time(0)),
+            State::Running => self.scheduler.deadline(),
+            State::Stopping { until, .. } => Some(
                 self.scheduler
                     .deadline()
                     .map_or(until, |next| next.min(until)),
             ),
-            Life::Exited => None,
+            State::Exited => None,
         }
     }
 
@@ -79,13 +79,13 @@ impl Machine {
     pub fn handle(&mut self, now: Time, input: Input) {
         self.scheduler.now = self.scheduler.now.max(now);
         let known_effects = self.scheduler.effects.len();
-        match self.life {
-            Life::Exited => return,
-            Life::New => {
-                self.life = Life::Running;
+        match self.state {
+            State::Exited => return,
+            State::New => {
+                self.state = State::Running;
                 self.with_surface(|surface, cx| surface.start(cx));
             }
-            Life::Running | Life::Stopping { .. } => {}
+            State::Running | State::Stopping { .. } => {}
         }
         match input {
             Input::Report(id, report) => {
@@ -99,8 +99,8 @@ impl Machine {
             }
             Input::Signal(_)
                 if matches!(
-                    self.life,
-                    Life::Stopping {
+                    self.state,
+                    State::Stopping {
                         signalled: true,
                         ..
                     }
@@ -121,9 +121,9 @@ impl Machine {
         }
         self.console.flush(&mut self.scheduler);
         self.scheduler.set_congested(self.console.is_behind());
-        match (self.surface.exit_code(), self.life) {
+        match (self.surface.exit_code(), self.state) {
             (Some(code), _) if self.scheduler.is_idle() => self.exit(code),
-            (_, Life::Stopping { until, .. }) if until <= self.scheduler.now => self.exit_now(),
+            (_, State::Stopping { until, .. }) if until <= self.scheduler.now => self.exit_now(),
             _ => {}
         }
     }
@@ -150,7 +150,7 @@ impl Machine {
             Owner::Surface => self.with_surface(|surface, cx| surface.wake(cx, id, wake)),
             Owner::Console => {
                 if let Some(failure) = self.console.written(id, wake) {
-                    if !self.surface.expects_reader_to_leave(&failure) {
+                    if !self.surface.is_normal_disconnect(&failure) {
                         self.console.error(&Error::new(
                             Code::Storage,
                             format!("cannot write to stdout: {failure}"),
@@ -170,16 +170,16 @@ impl Machine {
             || self.with_surface(|surface, cx| surface.stop(cx, signalled.then_some(signal)));
         if is_ending {
             self.console.retire_status();
-            self.life = match self.life {
-                Life::Stopping {
+            self.state = match self.state {
+                State::Stopping {
                     until,
                     signalled: before,
-                } => Life::Stopping {
+                } => State::Stopping {
                     until,
                     signalled: signalled || before,
                 },
-                _ => Life::Stopping {
-                    until: self.scheduler.now.plus(LAST_WORDS_MS),
+                _ => State::Stopping {
+                    until: self.scheduler.now.plus(FLUSH_LIMIT_MS),
                     signalled,
                 },
             };
@@ -190,7 +190,7 @@ impl Machine {
     fn settle(&mut self) {
         loop {
             if let Some(output) = self.kernel.poll() {
-                self.with_surface(|surface, cx| surface.output(cx, output));
+                self.with_surface(|surface, cx| surface.handle_output(cx, output));
             } else if let Some(dispatch) = self.scheduler.dispatches.pop_front() {
                 match dispatch {
                     Dispatch {
@@ -210,10 +210,10 @@ impl Machine {
                 self.wake(owner, id, wake);
             } else if self.surface.exit_code().is_some() {
                 self.console.release();
-                self.scheduler.wind_down(if self.life == Life::Running {
+                self.scheduler.wind_down(if self.state == State::Running {
                     u64::MAX
                 } else {
-                    HURRY_MS
+                    SERVER_EXIT_MS
                 });
                 if self.scheduler.dispatches.is_empty() {
                     return;
@@ -239,10 +239,10 @@ impl Machine {
         let has_failed = self
             .console
             .failure()
-            .is_some_and(|failure| !self.surface.expects_reader_to_leave(failure));
+            .is_some_and(|failure| !self.surface.is_normal_disconnect(failure));
         self.scheduler
             .effects
             .push_back(Effect::Exit(if has_failed { FAILED } else { code }));
-        self.life = Life::Exited;
+        self.state = State::Exited;
     }
 }

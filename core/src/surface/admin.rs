@@ -21,7 +21,7 @@ pub(super) struct Admin {
 }
 
 #[derive(Default)]
-struct Findings {
+struct Printout {
     text: String,
     frames: Vec<Frame>,
     notices: Vec<(&'static str, String)>,
@@ -37,11 +37,11 @@ impl Admin {
         }
     }
 
-    fn end(&mut self, cx: &mut Cx, outcome: Result<Findings, Error>) {
+    fn end(&mut self, cx: &mut Cx, outcome: Result<Printout, Error>) {
         self.exit_code = Some(if outcome.is_ok() { SUCCEEDED } else { FAILED });
         match outcome {
             Err(error) => cx.console.error(&error),
-            Ok(Findings {
+            Ok(Printout {
                 text,
                 frames,
                 notices,
@@ -56,10 +56,10 @@ impl Admin {
     }
 }
 
-fn text(text: String) -> Findings {
-    Findings {
+fn text(text: String) -> Printout {
+    Printout {
         text,
-        ..Findings::default()
+        ..Printout::default()
     }
 }
 
@@ -85,7 +85,7 @@ impl Surface for Admin {
         self.lookup.record(id, wake);
     }
 
-    fn output(&mut self, cx: &mut Cx, output: Output) {
+    fn handle_output(&mut self, cx: &mut Cx, output: Output) {
         let Output::Reply(_, reply) = output else {
             return;
         };
@@ -160,7 +160,7 @@ fn show_session(
     environment: &Environment,
     name: &str,
     json: bool,
-) -> Result<Findings, Suspend> {
+) -> Result<Printout, Suspend> {
     let path = journal::store(environment)?.journal(&id_of(name));
     let bytes = match results.ask(Op::Read {
         path: path.clone(),
@@ -205,7 +205,7 @@ fn show_session(
         Body::Interruption { marker } => Some(marker.clone()),
         _ => None,
     });
-    Ok(Findings {
+    Ok(Printout {
         text: entries
             .map(|entry| entry + "\n")
             .collect::<Vec<_>>()
@@ -219,7 +219,7 @@ fn show_settings(
     results: &Results,
     environment: &Environment,
     options: &Options,
-) -> Result<Findings, Suspend> {
+) -> Result<Printout, Suspend> {
     let layers = Layers::gather(
         results,
         environment,
@@ -236,7 +236,7 @@ fn show_settings(
             code: Code::AuthRequired,
             message,
         })) => notices.push(("AUTH_REQUIRED", message)),
-        Err(halt) => return Err(halt),
+        Err(suspend) => return Err(suspend),
         Ok((
             Profile {
                 choice,
@@ -278,7 +278,7 @@ fn show_settings(
             printed += &line(&key, &setting.shown(), &setting.source);
         }
     }
-    Ok(Findings {
+    Ok(Printout {
         text: printed,
         notices,
         frames: Vec::new(),
@@ -290,7 +290,7 @@ fn trust(
     environment: &Environment,
     options: &Options,
     revoke: bool,
-) -> Result<Findings, Suspend> {
+) -> Result<Printout, Suspend> {
     let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
     let (path, project) = (
         journal::store(environment)?.trust(&workspace.project),

@@ -38,7 +38,7 @@ pub(crate) trait Surface: Send {
     /// Takes news of one of its own ids.
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake);
 
-    fn output(&mut self, cx: &mut Cx, output: Output);
+    fn handle_output(&mut self, cx: &mut Cx, output: Output);
 
     /// Takes one step of its own when nothing else is left to do, and says whether there was one.
     fn step(&mut self, cx: &mut Cx) -> bool;
@@ -61,7 +61,7 @@ pub(crate) trait Surface: Send {
     }
 
     /// Whether this failure of stdout is just a way of saying goodbye.
-    fn expects_reader_to_leave(&self, _failure: &Failure) -> bool {
+    fn is_normal_disconnect(&self, _failure: &Failure) -> bool {
         false
     }
 }

@@ -24,8 +24,8 @@ enum Stage {
     Unstarted {
         refusal: Option<Error>,
     },
-    PromptReader(Box<PromptReader>),
-    Seated {
+    ReadingPrompt(Box<PromptReader>),
+    InSession {
         client: Box<SessionClient>,
         progress: Progress,
     },
@@ -73,28 +73,28 @@ impl Surface for Print {
             Stage::Unstarted {
                 refusal: Some(error),
             } => self.refuse(cx, &error.clone()),
-            _ => self.stage = Stage::PromptReader(Box::new(PromptReader::new(cx, &self.run))),
+            _ => self.stage = Stage::ReadingPrompt(Box::new(PromptReader::new(cx, &self.run))),
         }
     }
 
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         match (&mut self.stage, &mut self.interactive) {
-            (Stage::PromptReader(gathering), _) => gathering.wake(cx, id, wake),
-            (Stage::Seated { client, .. }, Some(interactive)) => {
+            (Stage::ReadingPrompt(reader), _) => reader.wake(cx, id, wake),
+            (Stage::InSession { client, .. }, Some(interactive)) => {
                 interactive.wake(cx, client, id, wake)
             }
             _ => {}
         }
     }
 
-    fn output(&mut self, cx: &mut Cx, output: Output) {
-        let Stage::Seated { client, progress } = &mut self.stage else {
+    fn handle_output(&mut self, cx: &mut Cx, output: Output) {
+        let Stage::InSession { client, progress } = &mut self.stage else {
             return;
         };
         self.interactive
             .iter_mut()
             .for_each(|interactive| interactive.observe(cx, client, &output));
-        let code = match (client.hear(cx, output), &*progress) {
+        let code = match (client.handle_output(cx, output), &*progress) {
             (ClientEvent::Question(question), _) if self.interactive.is_none() => {
                 return client.answer(cx, &question, unattended(&question.kind));
             }
@@ -118,11 +118,11 @@ impl Surface for Print {
 
     fn step(&mut self, cx: &mut Cx) -> bool {
         match &mut self.stage {
-            Stage::PromptReader(gathering) => match gathering.take(cx) {
+            Stage::ReadingPrompt(reader) => match reader.take(cx) {
                 None => return false,
                 Some(Err(error)) => self.refuse(cx, &error),
                 Some(Ok(parts)) => {
-                    self.stage = Stage::Seated {
+                    self.stage = Stage::InSession {
                         client: Box::new(SessionClient::open(
                             cx,
                             "print",
@@ -133,15 +133,15 @@ impl Surface for Print {
                     };
                 }
             },
-            Stage::Seated {
+            Stage::InSession {
                 client,
                 progress: Progress::Answered(code),
             } if client.is_gone() => self.stage = Stage::Over(*code),
-            Stage::Seated { client, .. } if client.is_gone() => {
+            Stage::InSession { client, .. } if client.is_gone() => {
                 client.view.abandon(cx);
                 self.stage = Stage::Over(INTERRUPTED);
             }
-            Stage::Seated {
+            Stage::InSession {
                 client,
                 progress: progress @ Progress::Unsent(_),
             } if client.is_open() => {
@@ -149,7 +149,7 @@ impl Surface for Print {
                     client.submit(cx, parts);
                 }
             }
-            Stage::Seated { .. } => {
+            Stage::InSession { .. } => {
                 return self
                     .interactive
                     .as_mut()
@@ -161,7 +161,7 @@ impl Surface for Print {
     }
 
     fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
-        if let Stage::Seated { client, .. } = &mut self.stage {
+        if let Stage::InSession { client, .. } = &mut self.stage {
             client.close(cx, interrupt_reason(signal));
         } else {
             View::new(cx, &self.run, &self.options).abandon(cx);

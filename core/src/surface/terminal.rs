@@ -31,7 +31,7 @@ pub(super) struct Terminal {
 
 enum State {
     /// The prompt argument.
-    PromptReader(Box<PromptReader>),
+    ReadingPrompt(Box<PromptReader>),
     Ready,
     Reading(Id),
     Working {
@@ -46,7 +46,7 @@ enum State {
 impl Terminal {
     pub(super) fn new(run: Run, options: Options) -> Terminal {
         let state = if run.prompt.is_some() || !run.images.is_empty() {
-            State::PromptReader(Box::new(PromptReader::without_stdin(&run)))
+            State::ReadingPrompt(Box::new(PromptReader::without_stdin(&run)))
         } else {
             State::Ready
         };
@@ -59,7 +59,7 @@ impl Terminal {
         }
     }
 
-    fn leave(&mut self, cx: &mut Cx, code: Option<u8>, interrupt: InterruptReason) {
+    fn close_session(&mut self, cx: &mut Cx, code: Option<u8>, interrupt: InterruptReason) {
         if let State::Reading(read) = core::mem::replace(&mut self.state, State::Closing(code)) {
             cx.scheduler.abandon(read);
             cx.console.release();
@@ -87,7 +87,7 @@ impl Terminal {
         client.close(cx, interrupt);
     }
 
-    fn obey(&mut self, cx: &mut Cx, line: &str) -> Result<(), Error> {
+    fn handle_line(&mut self, cx: &mut Cx, line: &str) -> Result<(), Error> {
         let Some(client) = &mut self.client else {
             return Ok(());
         };
@@ -130,8 +130,10 @@ impl Terminal {
                     cx.kernel.policy(&client.session)?.mode.name()
                 ));
             }
-            ("/clear", _) => self.leave(cx, None, InterruptReason::Shutdown),
-            ("/exit" | "/quit", _) => self.leave(cx, Some(SUCCEEDED), InterruptReason::Shutdown),
+            ("/clear", _) => self.close_session(cx, None, InterruptReason::Shutdown),
+            ("/exit" | "/quit", _) => {
+                self.close_session(cx, Some(SUCCEEDED), InterruptReason::Shutdown)
+            }
             ("/compact", _) => {
                 client.handle_intent(cx, None, Action::Compact);
                 self.state = State::Working {
@@ -174,24 +176,24 @@ impl Surface for Terminal {
 
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         match (&mut self.state, wake) {
-            (State::PromptReader(gathering), wake) => gathering.wake(cx, id, wake),
+            (State::ReadingPrompt(reader), wake) => reader.wake(cx, id, wake),
             (State::Reading(read), Wake::Done(outcome)) if *read == id => {
                 cx.console.release();
                 self.state = State::Ready;
                 match outcome {
                     Ok(Returned::Text(line)) => self
-                        .obey(cx, &line)
+                        .handle_line(cx, &line)
                         .unwrap_or_else(|error| cx.console.error(&error)),
                     Err(Failure {
                         kind: FailureKind::Cancelled,
                         ..
                     }) => {}
-                    Ok(_) => self.leave(cx, Some(SUCCEEDED), InterruptReason::Shutdown),
+                    Ok(_) => self.close_session(cx, Some(SUCCEEDED), InterruptReason::Shutdown),
                     Err(failure) => {
                         cx.console.error(&Error::invalid(format!(
                             "cannot read the terminal: {failure}"
                         )));
-                        self.leave(cx, Some(FAILED), InterruptReason::Shutdown);
+                        self.close_session(cx, Some(FAILED), InterruptReason::Shutdown);
                     }
                 }
             }
@@ -203,13 +205,13 @@ impl Surface for Terminal {
         }
     }
 
-    fn output(&mut self, cx: &mut Cx, output: Output) {
+    fn handle_output(&mut self, cx: &mut Cx, output: Output) {
         let Some(client) = &mut self.client else {
             return;
         };
         self.interactive.observe(cx, client, &output);
         let was_opening = client.is_opening();
-        match (client.hear(cx, output), &self.state) {
+        match (client.handle_output(cx, output), &self.state) {
             (ClientEvent::Nothing, _) if was_opening && client.is_open() => {
                 let model = model_line(cx, &client.session).unwrap_or_default();
                 cx.console.activity(
@@ -250,7 +252,7 @@ impl Surface for Terminal {
             return false;
         };
         if let State::Ready = self.state {
-            self.interactive.excuse_stale_editor(cx);
+            self.interactive.explain_stale_editor(cx);
         }
         self.state = match &mut self.state {
             State::Closing(Some(code)) if client.is_gone() => State::Over(*code),
@@ -258,7 +260,7 @@ impl Surface for Terminal {
                 *client = SessionClient::open(cx, "terminal", &Run::default(), &self.options);
                 State::Ready
             }
-            State::PromptReader(gathering) if client.is_open() => match gathering.take(cx) {
+            State::ReadingPrompt(reader) if client.is_open() => match reader.take(cx) {
                 None => return false,
                 Some(Ok(parts)) => {
                     client.submit(cx, parts);
@@ -306,7 +308,7 @@ impl Surface for Terminal {
             // It was meant for a turn that has just ended.
             (State::Ready | State::Reading(_), Some(client)) if is_ctrl_c && client.is_open() => {}
             _ => {
-                self.leave(cx, Some(INTERRUPTED), interrupt_reason(signal));
+                self.close_session(cx, Some(INTERRUPTED), interrupt_reason(signal));
                 return true;
             }
         }

@@ -235,7 +235,7 @@ impl SessionClient {
         }
     }
 
-    pub(crate) fn hear(&mut self, cx: &mut Cx, output: Output) -> ClientEvent {
+    pub(crate) fn handle_output(&mut self, cx: &mut Cx, output: Output) -> ClientEvent {
         match (output, self.state) {
             (Output::Reply(ticket, reply), State::Opening(awaited, closing))
                 if ticket == awaited =>

@@ -10,7 +10,7 @@ use crate::util::text::{one_line, printable, push_json_line};
 /// Past this, no more of a model's reply is asked for.
 const BEHIND_BYTES: usize = 256 << 10;
 /// Past this, no more of stdin is taken either.
-const SWAMPED_BYTES: usize = 4 << 20;
+const FAR_BEHIND_BYTES: usize = 4 << 20;
 const ERASE_LINE: &str = "\r\x1b[K";
 
 #[derive(Clone, Copy)]
@@ -261,7 +261,7 @@ impl Console {
         self.backlog() > BEHIND_BYTES
     }
 
-    pub(crate) fn is_swamped(&self) -> bool {
-        self.backlog() > SWAMPED_BYTES
+    pub(crate) fn is_far_behind(&self) -> bool {
+        self.backlog() > FAR_BEHIND_BYTES
     }
 }

@@ -101,7 +101,7 @@ impl Interactive {
     }
 
     /// To be called before another line is asked for.
-    pub(crate) fn excuse_stale_editor(&mut self, cx: &mut Cx) {
+    pub(crate) fn explain_stale_editor(&mut self, cx: &mut Cx) {
         if core::mem::take(&mut self.has_stale_editor) {
             cx.console.notice(
                 "WITHDRAWN",
@@ -134,7 +134,7 @@ impl Interactive {
                 cx.console.end_line();
                 cx.console
                     .write(Stream::Out, &describe(cx.console, &question.kind));
-                self.excuse_stale_editor(cx);
+                self.explain_stale_editor(cx);
                 self.asking = Asking::Shown;
             }
             Asking::Shown if cx.console.is_idle() => {
@@ -167,7 +167,7 @@ impl Interactive {
                     })
                 );
                 let answer = match (outcome, &question.kind) {
-                    (Ok(Returned::Text(line)), kind) => understand(kind, line.trim()),
+                    (Ok(Returned::Text(line)), kind) => parse_answer(kind, line.trim()),
                     (_, Question::Permission { .. }) => Some(Answer::Deny { feedback: None }),
                     (_, Question::Question { .. }) => Some(Answer::Cancel),
                 };
@@ -249,7 +249,7 @@ fn prompt(question: &Question) -> &'static str {
 }
 
 /// Gives `None` if the question must be put again.
-fn understand(question: &Question, line: &str) -> Option<Answer> {
+fn parse_answer(question: &Question, line: &str) -> Option<Answer> {
     let (first, rest) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
     match (question, line.to_lowercase().as_str()) {
         (_, "") => None,

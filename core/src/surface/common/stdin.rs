@@ -32,7 +32,7 @@ impl StdinLines {
     }
 
     pub(crate) fn next(&mut self, cx: &mut Cx) -> Option<Line> {
-        if cx.console.is_swamped() {
+        if cx.console.is_far_behind() {
             return None;
         }
         if self.lines.is_empty() && self.state == State::Idle {

@@ -27,7 +27,7 @@ pub(super) struct Controls {
     /// The flags, with the changes that `set_*` requests have made.
     options: Options,
     /// The fields of every `initialize` so far, the later over the earlier.
-    hello: serde_json::Map<String, Value>,
+    fields: serde_json::Map<String, Value>,
     /// A host whose hooks or settings were refused must not get turns without them.
     refusal: Option<String>,
     pending: BTreeMap<Ticket, (Value, Pending)>,
@@ -44,7 +44,7 @@ impl Controls {
     pub(super) fn new(options: Options) -> Controls {
         Controls {
             options,
-            hello: serde_json::Map::new(),
+            fields: serde_json::Map::new(),
             refusal: None,
             pending: BTreeMap::new(),
         }
@@ -100,15 +100,15 @@ impl Controls {
                 .map(String::from)
                 .ok_or_else(|| Error::invalid(format!("the request needs {key}, a string")))
         };
-        let reconfigure = |options: &Options, hello| {
+        let reconfigure = |options: &Options, fields| {
             Ok::<_, Error>(Request::Reconfigure {
                 session: session.into(),
-                options: Box::new(greeted(options, hello)?),
+                options: Box::new(apply(options, fields)?),
             })
         };
         let set = |options: Options| {
             Ok(Plan::Ask(
-                reconfigure(&options, &self.hello)?,
+                reconfigure(&options, &self.fields)?,
                 Pending::Set(Box::new(options)),
             ))
         };
@@ -123,8 +123,8 @@ impl Controls {
         };
         match text("subtype")?.as_str() {
             "initialize" => {
-                let mut hello = self.hello.clone();
-                hello.extend(
+                let mut fields = self.fields.clone();
+                fields.extend(
                     request
                         .as_object()
                         .into_iter()
@@ -133,8 +133,8 @@ impl Controls {
                         .map(|(key, value)| (key.clone(), value.clone())),
                 );
                 Ok(Plan::Ask(
-                    reconfigure(&self.options, &hello)?,
-                    Pending::Initialize(hello),
+                    reconfigure(&self.options, &fields)?,
+                    Pending::Initialize(fields),
                 ))
             }
             "set_model" => {
@@ -204,7 +204,7 @@ impl Controls {
         }
     }
 
-    pub(super) fn replied(
+    pub(super) fn handle_reply(
         &mut self,
         cx: &mut Cx,
         client: &SessionClient,
@@ -218,9 +218,9 @@ impl Controls {
             self.refusal = reply.as_ref().err().map(|error| error.message.clone());
         }
         let response = reply.and_then(|reply| match (pending, reply) {
-            (Pending::Initialize(hello), _) => {
-                self.hello = hello;
-                welcome(cx, &client.session)
+            (Pending::Initialize(fields), _) => {
+                self.fields = fields;
+                describe_session(cx, &client.session)
             }
             (Pending::Set(options), _) => {
                 self.options = *options;
@@ -238,7 +238,7 @@ enum Plan {
     Ask(Request, Pending),
 }
 
-fn welcome(cx: &Cx, session: &str) -> Result<Value, Error> {
+fn describe_session(cx: &Cx, session: &str) -> Result<Value, Error> {
     let profile = cx.kernel.profile(session)?;
     let models = MODELS
         .iter()
@@ -268,9 +268,9 @@ fn welcome(cx: &Cx, session: &str) -> Result<Value, Error> {
 
 /// Turns the fields of `initialize` into the flags that say the same, so that both are checked by
 /// the same code.
-fn greeted(options: &Options, hello: &serde_json::Map<String, Value>) -> Result<Options, Error> {
+fn apply(options: &Options, fields: &serde_json::Map<String, Value>) -> Result<Options, Error> {
     let mut options = options.clone();
-    for (field, value) in hello {
+    for (field, value) in fields {
         let wrong = |wanted: &str| Error::invalid(format!("initialize.{field} must be {wanted}"));
         let document = || {
             value
@@ -299,7 +299,7 @@ fn greeted(options: &Options, hello: &serde_json::Map<String, Value>) -> Result<
             "sdkMcpServers" => {
                 let names = Vec::<String>::deserialize(value).map_err(|_| wrong("a list of names"))?;
                 let server = |name: String| {
-                    let config = hello.get("sdkMcpServerConfigs").map_or(&Value::Null, |configs| &configs[&name]);
+                    let config = fields.get("sdkMcpServerConfigs").map_or(&Value::Null, |configs| &configs[&name]);
                     (name, json!({"type": "sdk", "timeout": config["timeout"], "tools": config["tools"]}))
                 };
                 let servers: Value = names.into_iter().map(server).collect();
@@ -347,10 +347,10 @@ fn callbacks(hooks: &Value) -> Result<Value, serde_json::Error> {
             .map(|id| json!({"type": "callback", "id": id, "timeout": timeout}));
         json!({"matcher": matcher, "hooks": hooks.collect::<Value>()})
     };
-    let points = BTreeMap::<String, Vec<Group>>::deserialize(hooks)?
+    let events = BTreeMap::<String, Vec<Group>>::deserialize(hooks)?
         .into_iter()
         .filter(|(_, groups)| !groups.is_empty());
-    Ok(points
-        .map(|(point, groups)| (point, groups.into_iter().map(group).collect::<Value>()))
+    Ok(events
+        .map(|(event, groups)| (event, groups.into_iter().map(group).collect::<Value>()))
         .collect())
 }

@@ -31,7 +31,7 @@ pub(super) fn read(line: Line) -> Message {
     let (bytes, why, is_complete) = match line {
         Line::TooLong(sample) => (sample, "it is over the limit of 32 MiB".into(), true),
         Line::Whole(bytes) => match serde_json::from_slice(&bytes) {
-            Ok(message) => return understand(message),
+            Ok(message) => return classify(message),
             Err(error) => {
                 // Such as one that is nested too deeply, or has half a surrogate pair.
                 let is_complete = serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
@@ -75,7 +75,7 @@ fn values_of<'a>(bytes: &'a [u8], key: &str) -> impl Iterator<Item = Value> + 'a
     })
 }
 
-fn understand(mut message: Value) -> Message {
+fn classify(mut message: Value) -> Message {
     let id = message
         .get("request_id")
         .filter(|id| !id.is_null())

@@ -98,10 +98,10 @@ impl Surface for Host {
         }
     }
 
-    fn output(&mut self, cx: &mut Cx, output: Output) {
+    fn handle_output(&mut self, cx: &mut Cx, output: Output) {
         let Some(live) = &mut self.live else { return };
         live.questions.observe(&output);
-        match live.client.hear(cx, output) {
+        match live.client.handle_output(cx, output) {
             ClientEvent::Nothing => {}
             ClientEvent::Ended { intent, code } => {
                 live.prompts.pop_front_if(|prompt| prompt.is(&intent));
@@ -118,7 +118,7 @@ impl Surface for Host {
             }
             ClientEvent::Lost(error) => live.lose(cx, error),
             ClientEvent::Question(question) if self.run.host_answers => {
-                live.questions.put(cx, &mut live.client, *question)
+                live.questions.ask(cx, &mut live.client, *question)
             }
             ClientEvent::Question(question) => {
                 live.client
@@ -129,7 +129,7 @@ impl Surface for Host {
                 interaction,
             } => live.questions.withdraw(cx, &session, &interaction),
             ClientEvent::Reply(ticket, reply) => {
-                live.controls.replied(cx, &live.client, ticket, reply)
+                live.controls.handle_reply(cx, &live.client, ticket, reply)
             }
         }
     }
@@ -263,7 +263,8 @@ impl Live {
             Message::Nothing => {}
             Message::Prompt { uuid, parts } => self.add_prompt(cx, uuid, parts),
             Message::Response { id, response } => {
-                self.questions.answered(cx, &mut self.client, &id, response)
+                self.questions
+                    .handle_response(cx, &mut self.client, &id, response)
             }
             Message::Unreadable { id, why } => {
                 cx.console.error(&Error::invalid(format!(

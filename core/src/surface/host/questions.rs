@@ -103,7 +103,7 @@ impl Questions {
         }
     }
 
-    pub(super) fn put(&mut self, cx: &mut Cx, client: &mut SessionClient, question: Interaction) {
+    pub(super) fn ask(&mut self, cx: &mut Cx, client: &mut SessionClient, question: Interaction) {
         if let (Some(call), Ok(state)) = (
             self.calls.get_mut(&key(&question)),
             cx.kernel.state(&question.session),
@@ -160,7 +160,7 @@ impl Questions {
         !core::mem::replace(&mut self.has_hung_up, true)
     }
 
-    pub(super) fn answered(
+    pub(super) fn handle_response(
         &mut self,
         cx: &mut Cx,
         client: &mut SessionClient,
@@ -220,9 +220,9 @@ impl Questions {
         if let (Answer::AllowOnce { .. }, Some(updates)) =
             (&answer, verdict["updatedPermissions"].as_array())
         {
-            let amendments: Option<Vec<Vec<PermissionUpdate>>> =
-                updates.iter().map(amendments).collect();
-            let applied = amendments.ok_or_else(|| {
+            let permission_updates: Option<Vec<Vec<PermissionUpdate>>> =
+                updates.iter().map(permission_updates).collect();
+            let applied = permission_updates.ok_or_else(|| {
                 crate::frame::Error::invalid("one of them is not an update that bingo knows")
             });
             if let Err(error) = applied.and_then(|all| {
@@ -272,7 +272,7 @@ fn suggestion(rule: &str) -> Value {
 }
 
 /// Whatever its destination, an update changes only the session.
-fn amendments(update: &Value) -> Option<Vec<PermissionUpdate>> {
+fn permission_updates(update: &Value) -> Option<Vec<PermissionUpdate>> {
     let rule = |rule: &Value| {
         let tool = rule["toolName"].as_str()?;
         Some(

@@ -22,7 +22,7 @@ pub(super) struct Methods {
 
 /// What a call comes to.
 pub(super) enum Served {
-    Now(Answered),
+    Now(MethodResult),
     /// The kernel's reply is the result. The frames of the session that it closes must wait for
     /// that.
     Later {
@@ -34,7 +34,7 @@ pub(super) enum Served {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-pub(super) enum Answered {
+pub(super) enum MethodResult {
     Empty(Empty),
     Welcome(Welcome),
     Opened(Opened),
@@ -43,23 +43,23 @@ pub(super) enum Answered {
     Catalog(Catalog),
 }
 
-pub(super) const EMPTY: Answered = Answered::Empty(Empty {});
+pub(super) const EMPTY: MethodResult = MethodResult::Empty(Empty {});
 
-impl From<Reply> for Answered {
-    fn from(reply: Reply) -> Answered {
+impl From<Reply> for MethodResult {
+    fn from(reply: Reply) -> MethodResult {
         match reply {
-            Reply::Opened(snapshot) => Answered::Opened(Opened {
+            Reply::Opened(snapshot) => MethodResult::Opened(Opened {
                 session: snapshot.summary.id.clone(),
                 snapshot,
             }),
-            Reply::Listed(listed) => Answered::Sessions(Sessions {
+            Reply::Listed(listed) => MethodResult::Sessions(Sessions {
                 sessions: listed.into_iter().map(|listed| listed.summary).collect(),
             }),
             Reply::Page {
                 items,
                 has_more,
                 generation,
-            } => Answered::History(History {
+            } => MethodResult::History(History {
                 next: items
                     .first()
                     .filter(|_| has_more)
@@ -109,7 +109,7 @@ impl Methods {
                     methods: METHODS,
                     notifications: &NOTIFICATIONS,
                 };
-                Ok(Served::Now(Answered::Welcome(Welcome {
+                Ok(Served::Now(MethodResult::Welcome(Welcome {
                     protocol: PROTOCOL,
                     name: "bingo",
                     version: crate::VERSION,
@@ -204,10 +204,12 @@ impl Methods {
                     interrupts: false,
                 },
             ),
-            Call::Catalog(CatalogParams { kind }) => Ok(Served::Now(Answered::Catalog(Catalog {
-                kind,
-                entries: self.catalog(kind),
-            }))),
+            Call::Catalog(CatalogParams { kind }) => {
+                Ok(Served::Now(MethodResult::Catalog(Catalog {
+                    kind,
+                    entries: self.catalog(kind),
+                })))
+            }
             Call::Subscribe(Empty {}) => {
                 self.is_subscribed = true;
                 Ok(Served::Now(EMPTY))

@@ -17,13 +17,13 @@ use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::settings::{Layers, Profile, Workspace};
 use crate::util::lines::Line;
-use methods::{Answered, EMPTY, Methods, Served};
+use methods::{EMPTY, MethodResult, Methods, Served};
 use protocol::{Call, GatewayEvent, RpcError};
 
 pub(super) struct Server {
     methods: Methods,
     input: StdinLines,
-    life: Life,
+    state: State,
     /// The line that is being served.
     line: Option<Serving>,
     /// Lines that close a session. That may wait for a stubborn child, so other sessions do not
@@ -33,7 +33,7 @@ pub(super) struct Server {
     floors: BTreeMap<String, u64>,
 }
 
-enum Life {
+enum State {
     /// Checking the flags, so that a mistake in them does not wait for the first session.
     Checking(Lookup),
     Serving,
@@ -63,7 +63,7 @@ struct Response {
     jsonrpc: &'static str,
     id: Value,
     #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<Answered>,
+    result: Option<MethodResult>,
     #[serde(skip_serializing_if = "Option::is_none")]
     error: Option<RpcError>,
 }
@@ -95,9 +95,9 @@ impl Serving {
         let mut serving = Serving::default();
         let parsed = match line {
             Line::Whole(bytes) => serde_json::from_slice(&bytes)
-                .map_err(|error| RpcError::new(RpcError::UNPARSABLE, error)),
+                .map_err(|error| RpcError::new(RpcError::PARSE_ERROR, error)),
             Line::TooLong(_) => Err(RpcError::new(
-                RpcError::NOT_A_REQUEST,
+                RpcError::INVALID_REQUEST,
                 "the line is over the limit of 32 MiB",
             )),
         };
@@ -111,7 +111,7 @@ impl Serving {
         serving
     }
 
-    fn respond(&mut self, id: Option<Value>, outcome: Result<Answered, RpcError>) {
+    fn respond(&mut self, id: Option<Value>, outcome: Result<MethodResult, RpcError>) {
         let (result, error) =
             outcome.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
         self.responses.extend(id.map(|id| Response {
@@ -138,7 +138,7 @@ impl Serving {
 }
 
 /// A request's id, and its method and parameters.
-fn dissect(mut request: Value) -> (Option<Value>, Result<(String, Value), RpcError>) {
+fn parse_request(mut request: Value) -> (Option<Value>, Result<(String, Value), RpcError>) {
     let id = request.get("id").cloned();
     let has_good_id = id
         .as_ref()
@@ -155,7 +155,7 @@ fn dissect(mut request: Value) -> (Option<Value>, Result<(String, Value), RpcErr
         _ => (
             Some(id.filter(|_| has_good_id).unwrap_or_default()),
             Err(RpcError::new(
-                RpcError::NOT_A_REQUEST,
+                RpcError::INVALID_REQUEST,
                 "this is not a JSON-RPC 2.0 request",
             )),
         ),
@@ -169,7 +169,7 @@ impl Server {
         Server {
             methods,
             input: StdinLines::default(),
-            life: Life::Checking(Lookup::default()),
+            state: State::Checking(Lookup::default()),
             line: None,
             closing: Vec::new(),
             floors: BTreeMap::new(),
@@ -177,23 +177,23 @@ impl Server {
     }
 
     fn serve(&mut self, cx: &mut Cx, line: &mut Serving, request: Value) {
-        let (id, call) = dissect(request);
+        let (id, call) = parse_request(request);
         let served = call.and_then(|(method, params)| {
             self.methods.check_initialized(&method)?;
             let is_named = params.is_object();
             let call = Call::parse(&method, params).ok_or_else(|| {
                 RpcError::new(
-                    RpcError::NO_SUCH_METHOD,
+                    RpcError::METHOD_NOT_FOUND,
                     format!("there is no method {method}"),
                 )
             })?;
-            match (call, &self.life) {
+            match (call, &self.state) {
                 _ if !is_named => Err(RpcError::new(
-                    RpcError::WRONG_PARAMS,
+                    RpcError::INVALID_PARAMS,
                     "parameters go by name",
                 )),
-                (Err(error), _) => Err(RpcError::new(RpcError::WRONG_PARAMS, error)),
-                (Ok(call), Life::Serving) => Ok(self.methods.serve(cx, call)?),
+                (Err(error), _) => Err(RpcError::new(RpcError::INVALID_PARAMS, error)),
+                (Ok(call), State::Serving) => Ok(self.methods.serve(cx, call)?),
                 (Ok(_), _) => {
                     Err(Error::new(Code::SessionClosed, "the server is shutting down").into())
                 }
@@ -267,7 +267,7 @@ impl Server {
                 .all(is_about_another)
     }
 
-    fn replied(&mut self, cx: &mut Cx, ticket: Ticket, reply: Result<Reply, Error>) {
+    fn handle_reply(&mut self, cx: &mut Cx, ticket: Ticket, reply: Result<Reply, Error>) {
         let closing = self
             .closing
             .extract_if(.., |line| line.waits_for(ticket))
@@ -286,9 +286,9 @@ impl Server {
             _ => {}
         }
         let id = line.waiting.take().and_then(|waiting| waiting.id);
-        line.respond(id, reply.map(Answered::from).map_err(RpcError::from));
+        line.respond(id, reply.map(MethodResult::from).map_err(RpcError::from));
         self.put_back(cx, line);
-        if matches!(self.life, Life::Ending(_)) {
+        if matches!(self.state, State::Ending(_)) {
             close_all(cx);
         }
         removed.into_iter().for_each(|session| {
@@ -300,15 +300,15 @@ impl Server {
     }
 
     fn end(&mut self, cx: &mut Cx, code: u8) {
-        if !matches!(self.life, Life::Ending(_)) {
-            self.life = Life::Ending(code);
+        if !matches!(self.state, State::Ending(_)) {
+            self.state = State::Ending(code);
             self.input.close(cx);
             close_all(cx);
         }
     }
 
     fn check(&mut self, cx: &mut Cx) -> bool {
-        let (Life::Checking(lookup), options) = (&mut self.life, &self.methods.options) else {
+        let (State::Checking(lookup), options) = (&mut self.state, &self.methods.options) else {
             return false;
         };
         let environment = cx.kernel.environment();
@@ -326,15 +326,17 @@ impl Server {
                     &Workspace::find(results, environment, options.cwd.as_deref())?,
                 )?
                 .providers()),
-                Err(halt) => Err(halt),
+                Err(suspend) => Err(suspend),
             }
         });
         match checked {
             None => return false,
-            Some(Ok(providers)) => (self.methods.providers, self.life) = (providers, Life::Serving),
+            Some(Ok(providers)) => {
+                (self.methods.providers, self.state) = (providers, State::Serving)
+            }
             Some(Err(error)) => {
                 cx.console.error(&error);
-                self.life = Life::Over(FAILED);
+                self.state = State::Over(FAILED);
             }
         }
         true
@@ -358,7 +360,7 @@ impl Surface for Server {
     fn start(&mut self, _cx: &mut Cx) {}
 
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
-        if let Life::Checking(lookup) = &mut self.life {
+        if let State::Checking(lookup) = &mut self.state {
             lookup.record(id, wake);
         } else if let Some(failure) = self.input.wake(id, wake) {
             cx.console.notice(
@@ -368,7 +370,7 @@ impl Surface for Server {
         }
     }
 
-    fn output(&mut self, cx: &mut Cx, output: Output) {
+    fn handle_output(&mut self, cx: &mut Cx, output: Output) {
         match output {
             Output::Frame(frame)
                 if self
@@ -393,19 +395,19 @@ impl Surface for Server {
                 cx,
                 Notification::Gateway(GatewayEvent::SessionCreated { summary }),
             ),
-            Output::Reply(ticket, reply) => self.replied(cx, ticket, reply),
+            Output::Reply(ticket, reply) => self.handle_reply(cx, ticket, reply),
         }
     }
 
     fn step(&mut self, cx: &mut Cx) -> bool {
-        if matches!(self.life, Life::Checking(_)) {
+        if matches!(self.state, State::Checking(_)) {
             return self.check(cx);
         }
         match (
             self.line
                 .take()
                 .or_else(|| self.input.next(cx).map(Serving::new)),
-            &self.life,
+            &self.state,
         ) {
             (Some(line), _) if self.must_wait(&line) => {
                 self.line = Some(line);
@@ -419,9 +421,9 @@ impl Surface for Server {
                     .for_each(|request| self.serve(cx, &mut line, request));
                 self.put_back(cx, line);
             }
-            (None, Life::Serving) if self.input.is_spent() => self.end(cx, SUCCEEDED),
-            (None, Life::Ending(code)) if self.input.is_spent() && !cx.kernel.has_sessions() => {
-                self.life = Life::Over(*code)
+            (None, State::Serving) if self.input.is_spent() => self.end(cx, SUCCEEDED),
+            (None, State::Ending(code)) if self.input.is_spent() && !cx.kernel.has_sessions() => {
+                self.state = State::Over(*code)
             }
             (None, _) => return false,
         }
@@ -441,14 +443,14 @@ impl Surface for Server {
     }
 
     fn exit_code(&self) -> Option<u8> {
-        if let Life::Over(code) = self.life {
+        if let State::Over(code) = self.state {
             Some(code)
         } else {
             None
         }
     }
 
-    fn expects_reader_to_leave(&self, failure: &Failure) -> bool {
+    fn is_normal_disconnect(&self, failure: &Failure) -> bool {
         failure.kind == FailureKind::Closed
     }
 }

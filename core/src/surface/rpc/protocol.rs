@@ -234,10 +234,10 @@ messages! { Serialize:
 }
 
 impl RpcError {
-    pub(super) const UNPARSABLE: i32 = -32700;
-    pub(super) const NOT_A_REQUEST: i32 = -32600;
-    pub(super) const NO_SUCH_METHOD: i32 = -32601;
-    pub(super) const WRONG_PARAMS: i32 = -32602;
+    pub(super) const PARSE_ERROR: i32 = -32700;
+    pub(super) const INVALID_REQUEST: i32 = -32600;
+    pub(super) const METHOD_NOT_FOUND: i32 = -32601;
+    pub(super) const INVALID_PARAMS: i32 = -32602;
 
     pub(super) fn new(code: i32, message: impl core::fmt::Display) -> RpcError {
         RpcError {

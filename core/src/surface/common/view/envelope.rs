@@ -26,7 +26,7 @@ pub(super) struct Envelope {
     /// The id of each running `Agent` call, by its session and item.
     agent_calls: BTreeMap<(String, String), String>,
     /// Whether the turn has had its `system/init`.
-    is_introduced: bool,
+    has_sent_init: bool,
     /// The prompt, until there is an `init` for its echo to follow.
     prompt: Option<Item>,
     result_only: bool,
@@ -56,7 +56,7 @@ impl Envelope {
             config: KernelConfig::default(),
             speakers: BTreeMap::new(),
             agent_calls: BTreeMap::new(),
-            is_introduced: false,
+            has_sent_init: false,
             prompt: None,
             result_only: run.format != Format::StreamJson,
             partial_messages: run.partial_messages,
@@ -95,7 +95,7 @@ impl Envelope {
     }
 
     pub(super) fn result(&mut self, console: &mut Console, line: Value) {
-        self.is_introduced = false;
+        self.has_sent_init = false;
         self.write(console, line);
     }
 
@@ -135,16 +135,16 @@ impl Envelope {
                 }
             }
             Event::ItemStarted { item } | Event::ItemCompleted { item }
-                if is_root && !self.is_introduced && matches!(item.body, Body::User { .. }) =>
+                if is_root && !self.has_sent_init && matches!(item.body, Body::User { .. }) =>
             {
                 self.prompt = Some((**item).clone());
             }
             _ => {}
         }
-        if is_in_turn && is_root && is_ready && !core::mem::replace(&mut self.is_introduced, true) {
-            self.introduce(console, &speaker.model);
+        if is_in_turn && is_root && is_ready && !core::mem::replace(&mut self.has_sent_init, true) {
+            self.send_init(console, &speaker.model);
         }
-        if is_in_turn && self.is_introduced {
+        if is_in_turn && self.has_sent_init {
             speaker
                 .lines(frame, self.partial_messages)
                 .into_iter()
@@ -153,7 +153,7 @@ impl Envelope {
         self.speakers.insert(session, speaker);
     }
 
-    fn introduce(&mut self, console: &mut Console, model: &str) {
+    fn send_init(&mut self, console: &mut Console, model: &str) {
         let mut init = json!({
             "type": "system",
             "subtype": "init",
