@@ -3,7 +3,9 @@
 pub(super) mod claude_compat;
 pub(super) mod client;
 pub(super) mod console;
+mod dialog;
 pub(super) mod interactive;
+pub(super) mod jsonrpc;
 pub(super) mod prompt;
 pub(super) mod stdin;
 pub(super) mod view;

@@ -2,8 +2,10 @@
 //! `result`, in order.
 
 mod control;
+mod initialize;
 mod message;
 mod questions;
+mod verdict;
 
 use super::common::claude_compat;
 use super::common::client::{ClientEvent, SessionClient, interrupt_reason, unattended};

@@ -6,6 +6,7 @@ mod protocol;
 #[cfg(test)]
 mod schema;
 
+use super::common::jsonrpc::{RpcError, parse_request};
 use super::common::stdin::StdinLines;
 use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
 use crate::config::Options;
@@ -18,7 +19,7 @@ use crate::scheduler::Wake;
 use crate::settings::{Layers, Profile, Workspace};
 use crate::util::lines::Line;
 use methods::{EMPTY, MethodResult, Methods, Served};
-use protocol::{Call, GatewayEvent, RpcError};
+use protocol::{Call, GatewayEvent};
 
 pub(super) struct Server {
     methods: Methods,
@@ -134,31 +135,6 @@ impl Serving {
 
     fn is_done(&self) -> bool {
         self.requests.is_empty() && self.waiting.is_none()
-    }
-}
-
-/// A request's id, and its method and parameters.
-fn parse_request(mut request: Value) -> (Option<Value>, Result<(String, Value), RpcError>) {
-    let id = request.get("id").cloned();
-    let has_good_id = id
-        .as_ref()
-        .is_none_or(|id| id.is_string() || id.is_number() || id.is_null());
-    let params = match request.get_mut("params").map(Value::take) {
-        None | Some(Value::Null) => Some(json!({})),
-        Some(Value::Array(list)) if list.is_empty() => Some(json!({})),
-        structured => structured.filter(|params| params.is_object() || params.is_array()),
-    };
-    match (request["method"].as_str(), params) {
-        (Some(method), Some(params)) if has_good_id && request["jsonrpc"] == "2.0" => {
-            (id, Ok((method.into(), params)))
-        }
-        _ => (
-            Some(id.filter(|_| has_good_id).unwrap_or_default()),
-            Err(RpcError::new(
-                RpcError::INVALID_REQUEST,
-                "this is not a JSON-RPC 2.0 request",
-            )),
-        ),
     }
 }
 

@@ -220,39 +220,4 @@ messages! { Serialize:
         SessionCreated { summary: Box<Summary> },
         SessionRemoved { session: String },
     }
-
-    pub(super) struct RpcError {
-        pub code: i32,
-        pub message: String,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        pub data: Option<ErrorData>,
-    }
-
-    pub(super) struct ErrorData {
-        pub code: crate::frame::Code,
-    }
-}
-
-impl RpcError {
-    pub(super) const PARSE_ERROR: i32 = -32700;
-    pub(super) const INVALID_REQUEST: i32 = -32600;
-    pub(super) const METHOD_NOT_FOUND: i32 = -32601;
-    pub(super) const INVALID_PARAMS: i32 = -32602;
-
-    pub(super) fn new(code: i32, message: impl core::fmt::Display) -> RpcError {
-        RpcError {
-            code,
-            message: crate::util::text::head(&message.to_string(), 2000).into(),
-            data: None,
-        }
-    }
-}
-
-impl From<crate::frame::Error> for RpcError {
-    fn from(error: crate::frame::Error) -> RpcError {
-        RpcError {
-            data: Some(ErrorData { code: error.code }),
-            ..RpcError::new(-32000, error.message)
-        }
-    }
 }

@@ -2,9 +2,10 @@
 
 use schemars::generate::SchemaSettings;
 
-use super::protocol::{self, GatewayEvent, RpcError};
+use super::protocol::{self, GatewayEvent};
 use crate::frame::Frame;
 use crate::prelude::*;
+use crate::surface::common::jsonrpc::RpcError;
 
 fn generate() -> String {
     let mut generator = SchemaSettings::draft2020_12().into_generator();

@@ -4,6 +4,7 @@ mod activity;
 mod envelope;
 mod partial;
 mod result;
+mod speaker;
 
 use super::claude_compat;
 use crate::config::{Format, Options, Run};
