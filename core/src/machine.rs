@@ -6,7 +6,8 @@ use crate::io::{Effect, Id, Input, Signal, Time};
 use crate::kernel::Kernel;
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, InternalOp, Owner, Scheduler, Wake};
-use crate::surface::{self, Console, Cx, FAILED, INTERRUPTED, Surface};
+use crate::surface::exit::{self, Delivery};
+use crate::surface::{self, Console, Cx, Surface};
 use crate::trace::Trace;
 
 /// After a signal, how long the last lines may take. A reader that has stopped reading must not
@@ -121,8 +122,8 @@ impl Machine {
         }
         self.console.flush(&mut self.scheduler);
         self.scheduler.set_congested(self.console.is_behind());
-        match (self.surface.exit_code(), self.state) {
-            (Some(code), _) if self.scheduler.is_idle() => self.exit(code),
+        match (self.surface.ending(), self.state) {
+            (Some(_), _) if self.scheduler.is_idle() => self.exit(),
             (_, State::Stopping { until, .. }) if until <= self.scheduler.now => self.exit_now(),
             _ => {}
         }
@@ -166,7 +167,7 @@ impl Machine {
     }
 
     fn stop(&mut self, signal: Signal, signalled: bool) {
-        let is_ending = self.surface.exit_code().is_some()
+        let is_ending = self.surface.ending().is_some()
             || self.with_surface(|surface, cx| surface.stop(cx, signalled.then_some(signal)));
         if is_ending {
             self.console.retire_status();
@@ -208,7 +209,7 @@ impl Machine {
                 }
             } else if let Some((owner, id, wake)) = self.scheduler.next_wake() {
                 self.wake(owner, id, wake);
-            } else if self.surface.exit_code().is_some() {
+            } else if self.surface.ending().is_some() {
                 self.console.release();
                 self.scheduler.wind_down(if self.state == State::Running {
                     u64::MAX
@@ -226,23 +227,17 @@ impl Machine {
 
     fn exit_now(&mut self) {
         self.scheduler.kill_children();
-        // The surface's code stands only if its reader got everything.
-        self.exit(
-            self.surface
-                .exit_code()
-                .filter(|_| self.console.is_idle())
-                .unwrap_or(INTERRUPTED),
-        );
+        self.exit();
     }
 
-    fn exit(&mut self, code: u8) {
-        let has_failed = self
-            .console
-            .failure()
-            .is_some_and(|failure| !self.surface.is_normal_disconnect(failure));
-        self.scheduler
-            .effects
-            .push_back(Effect::Exit(if has_failed { FAILED } else { code }));
+    fn exit(&mut self) {
+        let stdout = match self.console.failure() {
+            Some(failure) if !self.surface.is_normal_disconnect(failure) => Delivery::Failed,
+            _ if self.console.is_idle() => Delivery::Complete,
+            _ => Delivery::Incomplete,
+        };
+        let code = exit::code(self.surface.ending(), stdout);
+        self.scheduler.effects.push_back(Effect::Exit(code));
         self.state = State::Exited;
     }
 }

@@ -1,6 +1,7 @@
 //! The commands that run no turn: `sessions`, `config` and `trust`.
 
-use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
+use super::exit::Ending;
+use super::{Cx, Surface};
 use crate::config::{Command, Environment, Options};
 use crate::frame::{Body, Code, Error, Frame, Part, SessionState};
 use crate::io::{Failure, Id, Op, Returned, Signal};
@@ -17,7 +18,7 @@ pub(super) struct Admin {
     command: Command,
     options: Options,
     lookup: Lookup,
-    exit_code: Option<u8>,
+    ending: Option<Ending>,
 }
 
 #[derive(Default)]
@@ -33,12 +34,16 @@ impl Admin {
             command,
             options,
             lookup: Lookup::default(),
-            exit_code: None,
+            ending: None,
         }
     }
 
     fn end(&mut self, cx: &mut Cx, outcome: Result<Printout, Error>) {
-        self.exit_code = Some(if outcome.is_ok() { SUCCEEDED } else { FAILED });
+        self.ending = Some(if outcome.is_ok() {
+            Ending::Succeeded
+        } else {
+            Ending::Failed
+        });
         match outcome {
             Err(error) => cx.console.error(&error),
             Ok(Printout {
@@ -125,12 +130,12 @@ impl Surface for Admin {
     }
 
     fn stop(&mut self, _cx: &mut Cx, _signal: Option<Signal>) -> bool {
-        self.exit_code = Some(INTERRUPTED);
+        self.ending = Some(Ending::Interrupted);
         true
     }
 
-    fn exit_code(&self) -> Option<u8> {
-        self.exit_code
+    fn ending(&self) -> Option<Ending> {
+        self.ending
     }
 }
 

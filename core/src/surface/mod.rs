@@ -1,10 +1,12 @@
-//! Surfaces turn bytes into intents and frames into bytes, and say what the exit code is.
+//! Surfaces turn bytes into intents and frames into bytes, and say how the run ended. [`exit`]
+//! makes that the exit code.
 //!
 //! The surfaces are `print`, `host`, `rpc`, `terminal` and `admin`. They share the other modules
 //! here, and never use each other.
 
 mod admin;
 mod common;
+pub(crate) mod exit;
 mod host;
 mod print;
 mod rpc;
@@ -13,6 +15,7 @@ mod terminal;
 pub(crate) use common::console::Console;
 
 use common::claude_compat;
+use exit::Ending;
 
 use crate::config::{Command, Environment, Format, Options, Run};
 use crate::frame::Error;
@@ -20,10 +23,6 @@ use crate::io::{Failure, Id, Signal};
 use crate::kernel::{Kernel, Output};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
-
-pub(crate) const SUCCEEDED: u8 = 0;
-pub(crate) const FAILED: u8 = 1;
-pub(crate) const INTERRUPTED: u8 = 130;
 
 /// What a surface works with.
 pub(crate) struct Cx<'a> {
@@ -47,7 +46,7 @@ pub(crate) trait Surface: Send {
     fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool;
 
     /// Set once it has said its last.
-    fn exit_code(&self) -> Option<u8>;
+    fn ending(&self) -> Option<Ending>;
 
     /// Sends a control request to the host program, or with `None` withdraws one.
     fn ask_host(&mut self, cx: &mut Cx, internal_op: Id, _request: Option<Value>) {

@@ -4,7 +4,8 @@ use super::common::client::{ClientEvent, SessionClient, interrupt_reason, unatte
 use super::common::interactive::Interactive;
 use super::common::prompt::PromptReader;
 use super::common::view::View;
-use super::{Cx, FAILED, INTERRUPTED, Surface};
+use super::exit::Ending;
+use super::{Cx, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
 use crate::io::{Id, Signal};
@@ -29,14 +30,14 @@ enum Stage {
         client: Box<SessionClient>,
         progress: Progress,
     },
-    Over(u8),
+    Over(Ending),
 }
 
 enum Progress {
     Unsent(Vec<Part>),
     Sent,
     /// The result has been written.
-    Answered(u8),
+    Answered(Ending),
 }
 
 impl Print {
@@ -60,7 +61,7 @@ impl Print {
 
     fn refuse(&mut self, cx: &mut Cx, error: &Error) {
         View::new(cx, &self.run, &self.options).refuse(cx, error);
-        self.stage = Stage::Over(FAILED);
+        self.stage = Stage::Over(Ending::Failed);
     }
 }
 
@@ -94,7 +95,7 @@ impl Surface for Print {
         self.interactive
             .iter_mut()
             .for_each(|interactive| interactive.observe(cx, client, &output));
-        let code = match (client.handle_output(cx, output), &*progress) {
+        let ending = match (client.handle_output(cx, output), &*progress) {
             (ClientEvent::Question(question), _) if self.interactive.is_none() => {
                 return client.answer(cx, &question, unattended(&question.kind));
             }
@@ -102,17 +103,17 @@ impl Surface for Print {
             (ClientEvent::Lost(error), Progress::Answered(_)) => {
                 return cx.console.notice(&error.code.to_string(), &error.message);
             }
-            (ClientEvent::Ended { code, .. }, _) => code,
+            (ClientEvent::Ended { ending, .. }, _) => ending,
             (
                 ClientEvent::Lost(error) | ClientEvent::Rejected { error, .. },
                 Progress::Unsent(_) | Progress::Sent,
             ) => {
                 client.view.refuse(cx, &error);
-                FAILED
+                Ending::Failed
             }
             _ => return,
         };
-        *progress = Progress::Answered(code);
+        *progress = Progress::Answered(ending);
         client.close(cx, InterruptReason::Shutdown);
     }
 
@@ -135,11 +136,11 @@ impl Surface for Print {
             },
             Stage::InSession {
                 client,
-                progress: Progress::Answered(code),
-            } if client.is_gone() => self.stage = Stage::Over(*code),
+                progress: Progress::Answered(ending),
+            } if client.is_gone() => self.stage = Stage::Over(*ending),
             Stage::InSession { client, .. } if client.is_gone() => {
                 client.view.abandon(cx);
-                self.stage = Stage::Over(INTERRUPTED);
+                self.stage = Stage::Over(Ending::Interrupted);
             }
             Stage::InSession {
                 client,
@@ -165,14 +166,14 @@ impl Surface for Print {
             client.close(cx, interrupt_reason(signal));
         } else {
             View::new(cx, &self.run, &self.options).abandon(cx);
-            self.stage = Stage::Over(INTERRUPTED);
+            self.stage = Stage::Over(Ending::Interrupted);
         }
         true
     }
 
-    fn exit_code(&self) -> Option<u8> {
-        if let Stage::Over(code) = self.stage {
-            Some(code)
+    fn ending(&self) -> Option<Ending> {
+        if let Stage::Over(ending) = self.stage {
+            Some(ending)
         } else {
             None
         }

@@ -3,7 +3,8 @@
 use super::common::client::{ClientEvent, SessionClient, interrupt_reason};
 use super::common::interactive::Interactive;
 use super::common::prompt::PromptReader;
-use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
+use super::exit::Ending;
+use super::{Cx, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
 use crate::io::{Failure, FailureKind, Id, Op, Returned, Signal};
@@ -38,9 +39,9 @@ enum State {
         is_interrupted: bool,
     },
     Reconfiguring(Ticket, Box<Options>),
-    /// The session is closing. With no exit code, a new one follows.
-    Closing(Option<u8>),
-    Over(u8),
+    /// The session is closing. With no ending, a new one follows.
+    Closing(Option<Ending>),
+    Over(Ending),
 }
 
 impl Terminal {
@@ -59,8 +60,8 @@ impl Terminal {
         }
     }
 
-    fn close_session(&mut self, cx: &mut Cx, code: Option<u8>, interrupt: InterruptReason) {
-        if let State::Reading(read) = core::mem::replace(&mut self.state, State::Closing(code)) {
+    fn close_session(&mut self, cx: &mut Cx, ending: Option<Ending>, interrupt: InterruptReason) {
+        if let State::Reading(read) = core::mem::replace(&mut self.state, State::Closing(ending)) {
             cx.scheduler.abandon(read);
             cx.console.release();
         }
@@ -132,7 +133,7 @@ impl Terminal {
             }
             ("/clear", _) => self.close_session(cx, None, InterruptReason::Shutdown),
             ("/exit" | "/quit", _) => {
-                self.close_session(cx, Some(SUCCEEDED), InterruptReason::Shutdown)
+                self.close_session(cx, Some(Ending::Succeeded), InterruptReason::Shutdown)
             }
             ("/compact", _) => {
                 client.handle_intent(cx, None, Action::Compact);
@@ -188,12 +189,14 @@ impl Surface for Terminal {
                         kind: FailureKind::Cancelled,
                         ..
                     }) => {}
-                    Ok(_) => self.close_session(cx, Some(SUCCEEDED), InterruptReason::Shutdown),
+                    Ok(_) => {
+                        self.close_session(cx, Some(Ending::Succeeded), InterruptReason::Shutdown)
+                    }
                     Err(failure) => {
                         cx.console.error(&Error::invalid(format!(
                             "cannot read the terminal: {failure}"
                         )));
-                        self.close_session(cx, Some(FAILED), InterruptReason::Shutdown);
+                        self.close_session(cx, Some(Ending::Failed), InterruptReason::Shutdown);
                     }
                 }
             }
@@ -224,7 +227,7 @@ impl Surface for Terminal {
             }
             (ClientEvent::Lost(error), _) => {
                 client.view.refuse(cx, &error);
-                self.state = State::Over(FAILED);
+                self.state = State::Over(Ending::Failed);
             }
             (ClientEvent::Ended { .. }, State::Working { .. }) => self.state = State::Ready,
             (ClientEvent::Rejected { error, .. }, State::Working { .. }) => {
@@ -255,7 +258,7 @@ impl Surface for Terminal {
             self.interactive.explain_stale_editor(cx);
         }
         self.state = match &mut self.state {
-            State::Closing(Some(code)) if client.is_gone() => State::Over(*code),
+            State::Closing(Some(ending)) if client.is_gone() => State::Over(*ending),
             State::Closing(None) if client.is_gone() => {
                 *client = SessionClient::open(cx, "terminal", &Run::default(), &self.options);
                 State::Ready
@@ -308,16 +311,16 @@ impl Surface for Terminal {
             // It was meant for a turn that has just ended.
             (State::Ready | State::Reading(_), Some(client)) if is_ctrl_c && client.is_open() => {}
             _ => {
-                self.close_session(cx, Some(INTERRUPTED), interrupt_reason(signal));
+                self.close_session(cx, Some(Ending::Interrupted), interrupt_reason(signal));
                 return true;
             }
         }
         false
     }
 
-    fn exit_code(&self) -> Option<u8> {
-        if let State::Over(code) = self.state {
-            Some(code)
+    fn ending(&self) -> Option<Ending> {
+        if let State::Over(ending) = self.state {
+            Some(ending)
         } else {
             None
         }

@@ -1,7 +1,6 @@
 //! Everything that the core does differently when bingo is started as `claude` or `bingo-claude`.
 
 use crate::config::{Format, Run};
-use crate::surface::{FAILED, SUCCEEDED};
 
 /// The SDKs never pass `--print`.
 pub(crate) fn adjust(run: &mut Run) {
@@ -19,7 +18,6 @@ pub(crate) fn continues_afresh(run: &Run) -> bool {
 }
 
 /// A hosted run's exit code follows its last result, not all of them.
-pub(crate) fn hosted_exit_code(run: &Run, last: u8) -> Option<u8> {
+pub(crate) fn ends_as_last_result(run: &Run) -> bool {
     run.as_claude
-        .then_some(if last == SUCCEEDED { SUCCEEDED } else { FAILED })
 }

@@ -6,12 +6,13 @@ use super::view::View;
 use crate::config::{Options, Run};
 use crate::frame::{
     Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason,
-    Origin, Part, Question, TurnStatus,
+    Origin, Part, Question,
 };
 use crate::io::Signal;
 use crate::kernel::{Action, Intent, Open, Output, Reply, Request, Selector, Ticket};
 use crate::prelude::*;
-use crate::surface::{Cx, FAILED, INTERRUPTED, SUCCEEDED};
+use crate::surface::Cx;
+use crate::surface::exit::Ending;
 
 pub(crate) struct SessionClient {
     pub session: String,
@@ -35,10 +36,10 @@ enum State {
 /// What a kernel output means for the surface.
 pub(crate) enum ClientEvent {
     Nothing,
-    /// One of this run's prompts has had its turn, which deserves this exit code.
+    /// One of this run's prompts has had its turn.
     Ended {
         intent: String,
-        code: u8,
+        ending: Ending,
     },
     Rejected {
         intent: String,
@@ -281,14 +282,10 @@ impl SessionClient {
                     .is_some_and(|cause| cause.starts_with(&self.prefix)),
         );
         match (frame.event, ended) {
-            (Event::TurnCompleted { status, .. }, Some(intent)) => {
-                let code = match status {
-                    TurnStatus::Completed => SUCCEEDED,
-                    TurnStatus::Failed { .. } => FAILED,
-                    TurnStatus::Interrupted { .. } => INTERRUPTED,
-                };
-                ClientEvent::Ended { intent, code }
-            }
+            (Event::TurnCompleted { status, .. }, Some(intent)) => ClientEvent::Ended {
+                intent,
+                ending: Ending::from(&status),
+            },
             (
                 Event::IntentAck {
                     intent,

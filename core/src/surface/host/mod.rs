@@ -7,11 +7,11 @@ mod message;
 mod questions;
 mod verdict;
 
-use super::common::claude_compat;
 use super::common::client::{ClientEvent, SessionClient, interrupt_reason, unattended};
 use super::common::prompt::PromptReader;
 use super::common::stdin::StdinLines;
-use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
+use super::exit::{Ending, HostedEndings};
+use super::{Cx, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Code, Error, InterruptReason, Part};
 use crate::io::{Id, Signal};
@@ -42,12 +42,10 @@ struct Live {
     prompts: VecDeque<Prompt>,
     controls: Controls,
     questions: Questions,
-    has_failed: bool,
-    last_code: u8,
-    was_signalled: bool,
+    endings: HostedEndings,
     /// Why the session has gone, if that was not the run's own doing.
     loss: Option<Error>,
-    exit_code: Option<u8>,
+    ending: Option<Ending>,
 }
 
 struct Prompt {
@@ -81,11 +79,9 @@ impl Surface for Host {
             prompts: VecDeque::new(),
             controls: Controls::new(self.options.clone()),
             questions: Questions::default(),
-            has_failed: false,
-            last_code: SUCCEEDED,
-            was_signalled: false,
+            endings: HostedEndings::default(),
             loss: None,
-            exit_code: None,
+            ending: None,
         }));
     }
 
@@ -96,7 +92,7 @@ impl Surface for Host {
         } else if let Some(failure) = live.input.wake(id, wake) {
             cx.console
                 .error(&Error::invalid(format!("cannot read stdin: {failure}")));
-            live.record(FAILED);
+            live.endings.record(Ending::Failed);
         }
     }
 
@@ -105,9 +101,9 @@ impl Surface for Host {
         live.questions.observe(&output);
         match live.client.handle_output(cx, output) {
             ClientEvent::Nothing => {}
-            ClientEvent::Ended { intent, code } => {
+            ClientEvent::Ended { intent, ending } => {
                 live.prompts.pop_front_if(|prompt| prompt.is(&intent));
-                live.record(code);
+                live.endings.record(ending);
                 live.answer_refused(cx);
             }
             ClientEvent::Rejected { intent, error } => {
@@ -144,15 +140,15 @@ impl Surface for Host {
 
     fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
         if let Some(live) = &mut self.live {
-            live.was_signalled = true;
+            live.endings.record_stop();
             live.input.close(cx);
             live.client.close(cx, interrupt_reason(signal));
         }
         true
     }
 
-    fn exit_code(&self) -> Option<u8> {
-        self.live.as_ref()?.exit_code
+    fn ending(&self) -> Option<Ending> {
+        self.live.as_ref()?.ending
     }
 
     fn ask_host(&mut self, cx: &mut Cx, internal_op: Id, request: Option<Value>) {
@@ -169,10 +165,6 @@ impl Prompt {
 }
 
 impl Live {
-    fn record(&mut self, code: u8) {
-        (self.has_failed, self.last_code) = (self.has_failed || code == FAILED, code);
-    }
-
     fn add_prompt(&mut self, cx: &mut Cx, uuid: Option<String>, parts: Result<Vec<Part>, Error>) {
         let parts = self.controls.refusal().map_or(parts, Err);
         self.prompts.push_back(Prompt {
@@ -192,7 +184,7 @@ impl Live {
             .pop_front_if(|prompt| matches!(prompt.state, PromptState::Refused(_)))
         {
             self.client.view.refuse(cx, &error);
-            self.record(FAILED);
+            self.endings.record(Ending::Failed);
         }
     }
 
@@ -203,7 +195,7 @@ impl Live {
         } else {
             cx.console.error(&error);
         }
-        self.record(FAILED);
+        self.endings.record(Ending::Failed);
         (self.first, self.loss) = (None, Some(error));
     }
 
@@ -325,23 +317,12 @@ impl Live {
                 Some(error) => self.client.view.refuse(cx, error),
                 None => self.client.view.abandon(cx),
             }
-            self.record(if refusal.is_some() {
-                FAILED
+            self.endings.record(if refusal.is_some() {
+                Ending::Failed
             } else {
-                INTERRUPTED
+                Ending::Interrupted
             });
         }
-        let own = if self.has_failed {
-            FAILED
-        } else if self.was_signalled {
-            INTERRUPTED
-        } else {
-            self.last_code
-        };
-        self.exit_code = Some(
-            claude_compat::hosted_exit_code(run, self.last_code)
-                .filter(|_| !self.was_signalled)
-                .unwrap_or(own),
-        );
+        self.ending = Some(self.endings.total(run));
     }
 }

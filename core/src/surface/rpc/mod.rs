@@ -8,7 +8,8 @@ mod schema;
 
 use super::common::jsonrpc::{RpcError, parse_request};
 use super::common::stdin::StdinLines;
-use super::{Cx, FAILED, INTERRUPTED, SUCCEEDED, Surface};
+use super::exit::Ending;
+use super::{Cx, Surface};
 use crate::config::Options;
 use crate::frame::{CloseReason, Code, Error, Event, Frame, InterruptReason};
 use crate::io::{Failure, FailureKind, Id, Signal};
@@ -38,8 +39,8 @@ enum State {
     /// Checking the flags, so that a mistake in them does not wait for the first session.
     Checking(Lookup),
     Serving,
-    Ending(u8),
-    Over(u8),
+    Ending(Ending),
+    Over(Ending),
 }
 
 #[derive(Default)]
@@ -186,7 +187,7 @@ impl Server {
             Ok(Served::Now(result)) => line.respond(id, Ok(result)),
             Ok(Served::Shutdown) => {
                 line.respond(id, Ok(EMPTY));
-                self.end(cx, SUCCEEDED);
+                self.end(cx, Ending::Succeeded);
             }
             Err(error) => line.respond(id, Err(error)),
         }
@@ -275,9 +276,9 @@ impl Server {
         });
     }
 
-    fn end(&mut self, cx: &mut Cx, code: u8) {
+    fn end(&mut self, cx: &mut Cx, ending: Ending) {
         if !matches!(self.state, State::Ending(_)) {
-            self.state = State::Ending(code);
+            self.state = State::Ending(ending);
             self.input.close(cx);
             close_all(cx);
         }
@@ -312,7 +313,7 @@ impl Server {
             }
             Some(Err(error)) => {
                 cx.console.error(&error);
-                self.state = State::Over(FAILED);
+                self.state = State::Over(Ending::Failed);
             }
         }
         true
@@ -397,9 +398,9 @@ impl Surface for Server {
                     .for_each(|request| self.serve(cx, &mut line, request));
                 self.put_back(cx, line);
             }
-            (None, State::Serving) if self.input.is_spent() => self.end(cx, SUCCEEDED),
-            (None, State::Ending(code)) if self.input.is_spent() && !cx.kernel.has_sessions() => {
-                self.state = State::Over(*code)
+            (None, State::Serving) if self.input.is_spent() => self.end(cx, Ending::Succeeded),
+            (None, State::Ending(ending)) if self.input.is_spent() && !cx.kernel.has_sessions() => {
+                self.state = State::Over(*ending)
             }
             (None, _) => return false,
         }
@@ -410,17 +411,17 @@ impl Surface for Server {
         self.end(
             cx,
             if signal.is_some() {
-                INTERRUPTED
+                Ending::Interrupted
             } else {
-                SUCCEEDED
+                Ending::Succeeded
             },
         );
         true
     }
 
-    fn exit_code(&self) -> Option<u8> {
-        if let State::Over(code) = self.state {
-            Some(code)
+    fn ending(&self) -> Option<Ending> {
+        if let State::Over(ending) = self.state {
+            Some(ending)
         } else {
             None
         }
