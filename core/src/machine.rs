@@ -150,7 +150,7 @@ impl Machine {
             Owner::Nobody => {}
             Owner::Surface => self.with_surface(|surface, cx| surface.wake(cx, id, wake)),
             Owner::Console => {
-                if let Some(failure) = self.console.written(id, wake) {
+                if let Some(failure) = self.console.wake(id, wake) {
                     if !self.surface.is_normal_disconnect(&failure) {
                         self.console.error(&Error::new(
                             Code::Storage,

@@ -1,18 +1,27 @@
 //! stdout and stderr: what is waiting to be written, and how a notice or an error looks.
+//!
+//! Surfaces only add to buffers here. After each input the machine calls [`Console::flush`], which
+//! starts the writes. The size of what is still unwritten is the run's back-pressure.
+//!
+//! Text from a model or a tool could drive a terminal, so it is made printable on its way to one.
 
 use crate::config::{Environment, Terminal};
 use crate::frame::Error;
 use crate::io::{Failure, Id, Op, Stream};
 use crate::prelude::*;
 use crate::scheduler::{Owner, Scheduler, Wake};
-use crate::util::text::{one_line, printable, push_json_line};
+use crate::util::text::{is_printable, lossy, one_line, printable, push_json_line, to_json};
 
-/// Past this, no more of a model's reply is asked for.
+/// Past this backlog, no more of a model's reply is asked for.
 const BEHIND_BYTES: usize = 256 << 10;
-/// Past this, no more of stdin is taken either.
+/// Past this backlog, no more of stdin is taken either.
 const FAR_BEHIND_BYTES: usize = 4 << 20;
-const ERASE_LINE: &str = "\r\x1b[K";
 
+const ERASE_LINE: &str = "\r\x1b[K";
+const WRAP_OFF: &str = "\x1b[?7l";
+const WRAP_ON: &str = "\x1b[?7h";
+
+/// How text looks on a terminal. Each value is its ANSI SGR parameter.
 #[derive(Clone, Copy)]
 pub(crate) enum Style {
     Bold = 1,
@@ -23,43 +32,57 @@ pub(crate) enum Style {
     Cyan = 36,
 }
 
+/// The run's output, and what it has left on the screen.
 pub(crate) struct Console {
+    /// Which streams a person is at.
     pub terminal: Terminal,
     has_colour: bool,
+    /// Whether a status line could be taken back. If not, none is shown.
     can_erase: bool,
     /// One for each stream, so that neither holds up the other. On a shared screen only the first
     /// is used, to keep order.
     lanes: [Lane; 2],
+    /// Why a write to stdout failed. After that, whatever is meant for it is dropped.
     failure: Option<Failure>,
     /// While a person types, output waits.
     is_held: bool,
+    /// The line that should stand below the output. [`Cursor::OnStatus`] says whether it does.
     status: Option<String>,
     cursor: Cursor,
 }
 
+/// Output that keeps its order, by having one write open at a time.
 #[derive(Default)]
 struct Lane {
+    /// Neighbours for the same stream are joined, so each entry is one write.
     waiting: VecDeque<(Stream, Vec<u8>)>,
-    writing: Option<(Id, Stream, usize)>,
+    writing: Option<Write>,
 }
 
+/// A write that the runtime has not finished.
+struct Write {
+    id: Id,
+    stream: Stream,
+    /// In bytes, which still count as backlog.
+    length: usize,
+}
+
+/// Where the screen's cursor will be once all that is buffered has been written.
 #[derive(Clone, Copy, PartialEq)]
 enum Cursor {
     LineStart,
+    /// After prose with no newline yet.
     MidLine,
+    /// After the status line, which must be erased before anything else is written.
     OnStatus,
 }
 
 impl Console {
     pub(crate) fn new(environment: &Environment) -> Console {
         let can_erase = environment.value("TERM") != Some("dumb");
-        let (terminal, has_colour) = (
-            environment.terminal,
-            can_erase && !environment.is_set("NO_COLOR"),
-        );
         Console {
-            terminal,
-            has_colour,
+            terminal: environment.terminal,
+            has_colour: can_erase && !environment.is_set("NO_COLOR"),
             can_erase,
             lanes: Default::default(),
             failure: None,
@@ -69,9 +92,11 @@ impl Console {
         }
     }
 
+    /// Where the next bytes for a stream go.
     fn buffer(&mut self, stream: Stream) -> &mut Vec<u8> {
         let is_shared = self.terminal.stdout && self.terminal.stderr;
-        let waiting = &mut self.lanes[usize::from(stream == Stream::Err && !is_shared)].waiting;
+        let lane = usize::from(stream == Stream::Err && !is_shared);
+        let waiting = &mut self.lanes[lane].waiting;
         if waiting.back().is_none_or(|(last, _)| *last != stream) {
             waiting.push_back((stream, Vec::new()));
         }
@@ -81,13 +106,11 @@ impl Console {
 
     /// Writes text as it is. For a terminal, the caller has made it printable.
     pub(crate) fn write(&mut self, stream: Stream, text: &str) {
-        if !text.is_empty()
-            && if stream == Stream::Out {
-                self.terminal.stdout
-            } else {
-                self.terminal.stderr
-            }
-        {
+        let is_terminal = match stream {
+            Stream::Out => self.terminal.stdout,
+            Stream::Err => self.terminal.stderr,
+        };
+        if is_terminal && !text.is_empty() {
             self.erase_status();
             self.cursor = if text.ends_with('\n') {
                 Cursor::LineStart
@@ -98,32 +121,35 @@ impl Console {
         self.buffer(stream).extend_from_slice(text.as_bytes());
     }
 
-    /// Writes text from outside to stdout.
+    /// Writes text from outside to stdout. A pipe gets it unchanged.
     pub(crate) fn print(&mut self, text: &str) {
         if self.terminal.stdout {
-            self.write(Stream::Out, &printable(&text.replace("\r\n", "\n")))
+            self.write(Stream::Out, &printable(&text.replace("\r\n", "\n")));
         } else {
-            self.write(Stream::Out, text)
+            self.write(Stream::Out, text);
         }
     }
 
+    /// Writes a value to stdout as one line.
     pub(crate) fn json(&mut self, value: &impl Serialize) {
         if !self.terminal.stdout {
-            return push_json_line(self.buffer(Stream::Out), value);
+            push_json_line(self.buffer(Stream::Out), value);
+            return;
         }
         // JSON may leave the upper control characters as they are, and a terminal must not get
         // them.
         let mut line = String::new();
-        for c in crate::util::text::lossy(&crate::util::text::to_json(value)).chars() {
-            if crate::util::text::is_printable(c) {
-                line.push(c)
+        for c in lossy(&to_json(value)).chars() {
+            if is_printable(c) {
+                line.push(c);
             } else {
-                line += &format!("\\u{:04x}", u32::from(c))
+                line += &format!("\\u{:04x}", u32::from(c));
             }
         }
         self.write(Stream::Out, &(line + "\n"));
     }
 
+    /// The text in a style, unless colour is turned off. It is only for a terminal.
     pub(crate) fn paint(&self, style: Style, text: &str) -> String {
         if self.has_colour {
             format!("\x1b[{}m{text}\x1b[0m", style as u8)
@@ -139,34 +165,39 @@ impl Console {
         }
     }
 
-    fn diagnostic(&mut self, prose: (Style, &str), plain: impl FnOnce() -> String) {
-        let line = if self.terminal.stderr {
-            self.paint(prose.0, &one_line(prose.1))
-        } else {
-            plain()
-        };
-        if self.terminal.stderr {
-            self.end_line();
-        }
-        self.write(Stream::Err, &(line + "\n"));
-    }
-
+    /// A line on stderr about ordinary progress. Only a terminal shows it otherwise than a notice.
     pub(crate) fn activity(&mut self, code: &str, text: &str) {
-        self.diagnostic((Style::Dim, text), || {
-            format!("[notice] code={code} msg={}", one_line(text))
-        });
+        self.styled_notice(Style::Dim, code, text);
     }
 
+    /// A line on stderr about something that the user should know. `code` is for programs to match.
     pub(crate) fn notice(&mut self, code: &str, text: &str) {
-        self.diagnostic((Style::Yellow, text), || {
-            format!("[notice] code={code} msg={}", one_line(text))
-        });
+        self.styled_notice(Style::Yellow, code, text);
     }
 
+    /// A line on stderr about a failure. It has no bearing on the exit code.
     pub(crate) fn error(&mut self, error: &Error) {
-        self.diagnostic((Style::Red, &format!("error: {}", error.message)), || {
-            error.to_string()
-        });
+        if self.terminal.stderr {
+            self.tell_person(Style::Red, &format!("error: {}", error.message));
+        } else {
+            self.write(Stream::Err, &format!("{error}\n"));
+        }
+    }
+
+    fn styled_notice(&mut self, style: Style, code: &str, text: &str) {
+        if self.terminal.stderr {
+            self.tell_person(style, text);
+        } else {
+            let line = format!("[notice] code={code} msg={}\n", one_line(text));
+            self.write(Stream::Err, &line);
+        }
+    }
+
+    /// Writes to a stderr that is a terminal, on a line of its own.
+    fn tell_person(&mut self, style: Style, text: &str) {
+        let line = self.paint(style, &one_line(text)) + "\n";
+        self.end_line();
+        self.write(Stream::Err, &line);
     }
 
     /// A line that stands below the output until it is changed, and leaves no trace.
@@ -177,10 +208,21 @@ impl Console {
         }
     }
 
-    /// For a run that may now end at any moment.
+    /// Shows no status line any more, for a run that may end before it could erase one.
     pub(crate) fn retire_status(&mut self) {
         self.set_status(None);
         self.can_erase = false;
+    }
+
+    fn draw_status(&mut self) {
+        if let Some(status) = &self.status
+            && self.cursor == Cursor::LineStart
+        {
+            // With wrapping off it stays one line on any screen, so that it can be erased.
+            let line = format!("{WRAP_OFF}{}{WRAP_ON}", self.paint(Style::Dim, status));
+            self.buffer(Stream::Err).extend(line.bytes());
+            self.cursor = Cursor::OnStatus;
+        }
     }
 
     fn erase_status(&mut self) {
@@ -190,6 +232,7 @@ impl Console {
         }
     }
 
+    /// Starts no write until [`release`](Console::release), so that none lands in the line editor.
     pub(crate) fn hold(&mut self) {
         self.is_held = true;
     }
@@ -198,61 +241,57 @@ impl Console {
         self.is_held = false;
     }
 
+    /// Starts the next write of each lane that has none open.
     pub(crate) fn flush(&mut self, scheduler: &mut Scheduler) {
         if self.is_held {
             return;
         }
-        if let (Some(status), Cursor::LineStart) = (&self.status, self.cursor) {
-            // With wrapping off it stays one line on any screen, so that it can be erased.
-            let line = format!("\x1b[?7l{}\x1b[?7h", self.paint(Style::Dim, status));
-            self.buffer(Stream::Err).extend(line.bytes());
-            self.cursor = Cursor::OnStatus;
-        }
+        self.draw_status();
         for lane in &mut self.lanes {
             lane.waiting.retain(|(stream, bytes)| {
                 !bytes.is_empty() && (*stream == Stream::Err || self.failure.is_none())
             });
-            if let Some((stream, bytes)) = lane.waiting.pop_front_if(|_| lane.writing.is_none()) {
+            if lane.writing.is_none()
+                && let Some((stream, bytes)) = lane.waiting.pop_front()
+            {
                 let length = bytes.len();
-                lane.writing = Some((
-                    scheduler.acting_as(Owner::Console, |scheduler| {
-                        scheduler.start(Op::Write(stream, bytes))
-                    }),
-                    stream,
-                    length,
-                ));
+                let write = Op::Write(stream, bytes);
+                let id = scheduler.acting_as(Owner::Console, |scheduler| scheduler.start(write));
+                lane.writing = Some(Write { id, stream, length });
             }
         }
     }
 
     /// Takes the end of a write, and gives the failure if it was stdout's. Nothing can be done
     /// about stderr's.
-    pub(crate) fn written(&mut self, id: Id, wake: Wake) -> Option<Failure> {
+    pub(crate) fn wake(&mut self, id: Id, wake: Wake) -> Option<Failure> {
         let Wake::Done(outcome) = wake else {
             return None;
         };
-        let (_, stream, _) = self
+        let write = self
             .lanes
             .iter_mut()
-            .find_map(|lane| lane.writing.take_if(|(op, ..)| *op == id))?;
-        let failure = outcome.err().filter(|_| stream == Stream::Out)?;
-        Some(self.failure.insert(failure).clone())
+            .find_map(|lane| lane.writing.take_if(|write| write.id == id))?;
+        match outcome {
+            Err(failure) if write.stream == Stream::Out => {
+                self.failure = Some(failure.clone());
+                Some(failure)
+            }
+            _ => None,
+        }
     }
 
+    /// Why stdout could not be written, if a write to it has failed.
     pub(crate) fn failure(&self) -> Option<&Failure> {
         self.failure.as_ref()
     }
 
+    /// The bytes of both streams that are not known to be written.
     fn backlog(&self) -> usize {
-        let sizes = self.lanes.iter().flat_map(|lane| {
-            lane.waiting
-                .iter()
-                .map(|(_, bytes)| bytes.len())
-                .chain(lane.writing.map(|(.., length)| length))
-        });
-        sizes.sum()
+        self.lanes.iter().map(Lane::backlog).sum()
     }
 
+    /// Whether everything so far has been written.
     pub(crate) fn is_idle(&self) -> bool {
         self.backlog() == 0
     }
@@ -263,5 +302,12 @@ impl Console {
 
     pub(crate) fn is_far_behind(&self) -> bool {
         self.backlog() > FAR_BEHIND_BYTES
+    }
+}
+
+impl Lane {
+    fn backlog(&self) -> usize {
+        let waiting: usize = self.waiting.iter().map(|(_, bytes)| bytes.len()).sum();
+        waiting + self.writing.as_ref().map_or(0, |write| write.length)
     }
 }

@@ -1,4 +1,9 @@
-//! What the surfaces share. They use these modules, and never each other.
+//! The parts that surfaces are built from. They use these modules, and never each other.
+//!
+//! - Input: [`prompt`] reads one prompt, and [`stdin`] the lines of a protocol.
+//! - Output: [`console`] buffers stdout and stderr, and [`view`] shows frames in each format.
+//! - [`client`] drives one session, and [`interactive`] keeps a person informed while it works.
+//! - [`jsonrpc`] frames JSON-RPC, and [`claude_compat`] lists what differs under the name `claude`.
 
 pub(super) mod claude_compat;
 pub(super) mod client;

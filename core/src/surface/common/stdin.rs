@@ -1,4 +1,9 @@
 //! stdin as the lines of a protocol, read no faster than they are used.
+//!
+//! A read starts only when the surface asks for a line and none is left, so a client that floods
+//! stdin fills its own pipe and not bingo's memory.
+
+use encoding_rs::{Decoder, UTF_8};
 
 use crate::io::{Failure, Id, Op, Returned};
 use crate::prelude::*;
@@ -6,31 +11,37 @@ use crate::scheduler::Wake;
 use crate::surface::Cx;
 use crate::util::lines::{Line, Lines};
 
+/// The lines that have been read, and the read that is getting more.
 #[derive(Default)]
 pub(crate) struct StdinLines {
     lines: Lines,
     state: State,
     /// Without one, the bytes are taken as they are.
-    decoder: Option<encoding_rs::Decoder>,
+    decoder: Option<Decoder>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
+    /// There may be more, but nobody has asked for it.
     #[default]
     Idle,
     Reading(Id),
+    /// stdin ended or failed, or the surface closed it.
     Ended,
 }
 
 impl StdinLines {
-    /// For lines that people may have saved in a file, in whatever their editor chose.
+    /// For lines that people may have saved in a file, in whatever their editor chose: UTF-8, or
+    /// UTF-16 with a byte-order mark.
     pub(crate) fn lenient() -> StdinLines {
         StdinLines {
-            decoder: Some(encoding_rs::UTF_8.new_decoder()),
+            decoder: Some(UTF_8.new_decoder()),
             ..StdinLines::default()
         }
     }
 
+    /// The next line, if one is here. A client that is far behind with its reading gets none
+    /// served, since each would add to the backlog.
     pub(crate) fn next(&mut self, cx: &mut Cx) -> Option<Line> {
         if cx.console.is_far_behind() {
             return None;
@@ -41,45 +52,51 @@ impl StdinLines {
         self.lines.pop()
     }
 
-    /// Gives the failure, if stdin could not be read. That ends it too.
+    /// Takes the end of a read. Gives the failure if stdin could not be read, which ends it too.
     pub(crate) fn wake(&mut self, id: Id, wake: Wake) -> Option<Failure> {
-        let (Wake::Done(outcome), true) = (wake, self.state == State::Reading(id)) else {
+        if self.state != State::Reading(id) {
             return None;
-        };
-        let (bytes, failure) = match outcome {
-            Ok(Returned::Bytes(bytes)) => (bytes, None),
-            outcome => (Vec::new(), Some(Failure::of(outcome))),
-        };
-        match &mut self.decoder {
-            None => self.lines.push(&bytes),
-            Some(decoder) => {
-                let mut text = String::with_capacity(
-                    decoder
-                        .max_utf8_buffer_length(bytes.len())
-                        .unwrap_or_default(),
-                );
-                let _ = decoder.decode_to_string(&bytes, &mut text, bytes.is_empty());
-                self.lines.push(text.as_bytes());
+        }
+        match wake {
+            Wake::Done(Ok(Returned::Bytes(bytes))) => self.push(&bytes),
+            Wake::Done(outcome) => {
+                self.push(&[]);
+                return Some(Failure::of(outcome));
             }
+            _ => {}
         }
-        self.state = if bytes.is_empty() {
-            State::Ended
+        None
+    }
+
+    /// Takes what a read gave. No bytes are the end of stdin.
+    fn push(&mut self, bytes: &[u8]) {
+        let is_end = bytes.is_empty();
+        if let Some(decoder) = &mut self.decoder {
+            let room = decoder.max_utf8_buffer_length(bytes.len());
+            let mut text = String::with_capacity(room.unwrap_or_default());
+            // With room for the worst case, it takes all the bytes.
+            let _ = decoder.decode_to_string(bytes, &mut text, is_end);
+            self.lines.push(text.as_bytes());
         } else {
-            State::Idle
-        };
-        if bytes.is_empty() {
-            self.lines.end_line();
+            self.lines.push(bytes);
         }
-        failure
+        if is_end {
+            self.lines.end_line();
+            self.state = State::Ended;
+        } else {
+            self.state = State::Idle;
+        }
     }
 
     /// Reads no more. The lines that are already here are still given.
     pub(crate) fn close(&mut self, cx: &mut Cx) {
-        if let State::Reading(id) = core::mem::replace(&mut self.state, State::Ended) {
-            cx.scheduler.abandon(id);
+        if let State::Reading(read) = self.state {
+            cx.scheduler.abandon(read);
         }
+        self.state = State::Ended;
     }
 
+    /// Whether the last line has been given.
     pub(crate) fn is_spent(&self) -> bool {
         self.state == State::Ended && self.lines.is_empty()
     }
