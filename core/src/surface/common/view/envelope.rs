@@ -1,6 +1,10 @@
 //! Claude Code's stream-json lines, as a lossy projection of frames.
+//!
+//! A turn is one `system/init`, the lines of its [`Speaker`]s, and one `result`. This file opens
+//! and closes the turn, and puts the ids on every line.
 
 use super::speaker::{Speaker, content};
+use crate::VERSION;
 use crate::config::{Format, Run};
 use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState};
 use crate::permission::rule::canonical_name;
@@ -8,24 +12,32 @@ use crate::prelude::*;
 use crate::surface::Console;
 use crate::tool;
 
+/// Writes the lines of one session and its subagents.
 pub(super) struct Envelope {
     /// The id that the host gave each prompt, by its intent.
     pub prompt_ids: BTreeMap<String, String>,
-    /// The session's key, or else its id.
+    /// Every line's `session_id`: the session's key, or else its id.
     name: String,
+    /// The session's id. Frames with another are a subagent's.
     root: String,
     cwd: String,
+    /// The session's configuration so far, which `init` reports.
     config: KernelConfig,
+    /// By session.
     speakers: BTreeMap<String, Speaker>,
-    /// The id of each running `Agent` call, by its session and item.
+    /// The id of each running `Agent` call, by its session and item, until its subagent appears.
     agent_calls: BTreeMap<(String, String), String>,
-    /// Whether the turn has had its `system/init`.
+    /// Whether the turn has had its `system/init`. No speaker's line comes before that.
     has_sent_init: bool,
     /// The prompt, until there is an `init` for its echo to follow.
     prompt: Option<Item>,
+    /// Whether all lines but the `result` are dropped, as in Claude Code's `json` format.
     result_only: bool,
+    /// `--include-partial-messages`.
     pub partial_messages: bool,
+    /// `--replay-user-messages`.
     replays_prompts: bool,
+    /// Makes each line's `uuid`.
     random: fastrand::Rng,
 }
 
@@ -33,6 +45,7 @@ impl Envelope {
     pub(super) fn new(run: &Run, random: fastrand::Rng) -> Envelope {
         Envelope {
             prompt_ids: BTreeMap::new(),
+            // A run whose session never opens still writes a `result`.
             name: run.key.clone().or(run.resume.clone()).unwrap_or_default(),
             root: String::new(),
             cwd: String::new(),
@@ -48,35 +61,32 @@ impl Envelope {
         }
     }
 
-    pub(super) fn opened(
-        &mut self,
-        SessionState {
-            summary, config, ..
-        }: SessionState,
-    ) {
-        (self.name, self.root, self.cwd, self.config) = (
-            summary.key.unwrap_or(summary.id.clone()),
-            summary.id,
-            summary.cwd,
-            config.kernel,
-        );
+    /// Takes the state in which the session opened.
+    pub(super) fn opened(&mut self, snapshot: SessionState) {
+        let summary = snapshot.summary;
+        self.name = summary.key.unwrap_or(summary.id.clone());
+        self.root = summary.id;
+        self.cwd = summary.cwd;
+        self.config = snapshot.config.kernel;
+        // Those were the servers of an earlier run.
         self.config.mcp_servers = None;
     }
 
+    /// Writes a line with the session's id, and with a `uuid` unless it has one.
     fn write(&mut self, console: &mut Console, mut line: Value) {
         if self.result_only && line["type"] != "result" {
             return;
         }
         if line["uuid"].is_null() {
-            line["uuid"] = uuid::Builder::from_random_bytes(self.random.u128(..).to_le_bytes())
-                .into_uuid()
-                .to_string()
-                .into();
+            let bytes = self.random.u128(..).to_le_bytes();
+            let uuid = uuid::Builder::from_random_bytes(bytes).into_uuid();
+            line["uuid"] = uuid.to_string().into();
         }
         line["session_id"] = self.name.as_str().into();
         console.json(&line);
     }
 
+    /// Ends the turn with its `result` line.
     pub(super) fn result(&mut self, console: &mut Console, line: Value) {
         self.has_sent_init = false;
         self.write(console, line);
@@ -84,27 +94,46 @@ impl Envelope {
 
     /// Follows every frame, and writes lines for those that are part of this run's turn.
     pub(super) fn show(&mut self, console: &mut Console, frame: &Frame, is_in_turn: bool) {
-        let is_root = frame.session == self.root;
+        // The speaker is out of the map while it is used, and a closed session's stays out.
         let (session, mut speaker) = self
             .speakers
             .remove_entry(&frame.session)
             .unwrap_or_else(|| (frame.session.clone(), Speaker::default()));
-        let mut is_ready = matches!(frame.event, Event::TurnCompleted { .. });
+        if matches!(frame.event, Event::SessionClosed { .. }) {
+            return;
+        }
+        let is_root = session == self.root;
+        self.observe(frame, &mut speaker, is_root);
+        if is_in_turn && is_root && !self.has_sent_init && is_time_for_init(&frame.event) {
+            self.has_sent_init = true;
+            self.send_init(console, &speaker.model);
+            self.echo_prompt(console);
+        }
+        if is_in_turn && self.has_sent_init {
+            for line in speaker.lines(frame, self.partial_messages) {
+                self.write(console, line);
+            }
+        }
+        self.speakers.insert(session, speaker);
+    }
+
+    /// Keeps what later lines will need from a frame.
+    fn observe(&mut self, frame: &Frame, speaker: &mut Speaker, is_root: bool) {
         match &frame.event {
             Event::SessionUpdated { summary } => {
-                let call = summary
-                    .parent
-                    .clone()
-                    .and_then(|parent| Some((parent.session, parent.item?)));
-                (speaker.parent_call, speaker.model) = (
-                    call.and_then(|call| self.agent_calls.remove(&call)),
-                    summary.model.clone().unwrap_or_default(),
-                );
+                speaker.parent_call = None;
+                if let Some(parent) = &summary.parent
+                    && let Some(item) = &parent.item
+                {
+                    let call = (parent.session.clone(), item.clone());
+                    speaker.parent_call = self.agent_calls.remove(&call);
+                }
+                speaker.model = summary.model.clone().unwrap_or_default();
             }
-            Event::SessionClosed { .. } => return,
             Event::ConfigChanged { config } => {
-                speaker.model = config.kernel.model.clone().unwrap_or(speaker.model);
-                is_ready = config.kernel.mcp_servers.is_some();
+                if let Some(model) = &config.kernel.model {
+                    speaker.model = model.clone();
+                }
                 if is_root {
                     self.config.merge(config.kernel.clone());
                 }
@@ -113,8 +142,8 @@ impl Envelope {
                 if let Body::ToolCall { call_id, name, .. } = &item.body
                     && canonical_name(name) == tool::AGENT.name
                 {
-                    self.agent_calls
-                        .insert((session.clone(), item.id.clone()), call_id.clone());
+                    let call = (frame.session.clone(), item.id.clone());
+                    self.agent_calls.insert(call, call_id.clone());
                 }
             }
             Event::ItemStarted { item } | Event::ItemCompleted { item }
@@ -124,16 +153,6 @@ impl Envelope {
             }
             _ => {}
         }
-        if is_in_turn && is_root && is_ready && !core::mem::replace(&mut self.has_sent_init, true) {
-            self.send_init(console, &speaker.model);
-        }
-        if is_in_turn && self.has_sent_init {
-            speaker
-                .lines(frame, self.partial_messages)
-                .into_iter()
-                .for_each(|line| self.write(console, line));
-        }
-        self.speakers.insert(session, speaker);
     }
 
     fn send_init(&mut self, console: &mut Console, model: &str) {
@@ -143,43 +162,52 @@ impl Envelope {
             "cwd": self.cwd,
             "model": model,
             "slash_commands": [],
-            "claude_code_version": crate::VERSION,
+            "claude_code_version": VERSION,
         });
-        let config = &self.config;
-        config.tools.iter().for_each(|tools| {
-            init["tools"] = tools.iter().map(|tool| tool.name.as_str()).collect()
-        });
-        config.mcp_servers.iter().for_each(|servers| {
+        if let Some(tools) = &self.config.tools {
+            init["tools"] = tools.iter().map(|tool| tool.name.as_str()).collect();
+        }
+        if let Some(servers) = &self.config.mcp_servers {
             init["mcp_servers"] = servers
                 .iter()
                 .map(|(name, status)| json!({"name": name, "status": status}))
-                .collect()
-        });
-        config
-            .permission_mode
-            .iter()
-            .for_each(|mode| init["permissionMode"] = mode.as_str().into());
-        self.write(console, init);
-        if let Some(Item {
-            body: Body::User { parts, .. },
-            intent,
-            ..
-        }) = self.prompt.take()
-        {
-            let uuid = intent.and_then(|intent| self.prompt_ids.remove(&intent));
-            if self.replays_prompts {
-                let message = json!({"role": "user", "content": content(&parts)});
-                self.write(
-                    console,
-                    json!({
-                        "type": "user",
-                        "message": message,
-                        "parent_tool_use_id": null,
-                        "isReplay": true,
-                        "uuid": uuid,
-                    }),
-                );
-            }
+                .collect();
         }
+        if let Some(mode) = &self.config.permission_mode {
+            init["permissionMode"] = mode.as_str().into();
+        }
+        self.write(console, init);
+    }
+
+    /// Forgets the turn's prompt, after sending it back if the host asked for that.
+    fn echo_prompt(&mut self, console: &mut Console) {
+        let Some(prompt) = self.prompt.take() else {
+            return;
+        };
+        let uuid = prompt
+            .intent
+            .and_then(|intent| self.prompt_ids.remove(&intent));
+        if self.replays_prompts
+            && let Body::User { parts, .. } = &prompt.body
+        {
+            let echo = json!({
+                "type": "user",
+                "message": {"role": "user", "content": content(parts)},
+                "parent_tool_use_id": null,
+                "isReplay": true,
+                "uuid": uuid,
+            });
+            self.write(console, echo);
+        }
+    }
+}
+
+/// `init` lists the tools and the MCP servers, so it waits for the frame that gives the servers'
+/// statuses. A turn that ends before that still gets one.
+fn is_time_for_init(event: &Event) -> bool {
+    match event {
+        Event::ConfigChanged { config } => config.kernel.mcp_servers.is_some(),
+        Event::TurnCompleted { .. } => true,
+        _ => false,
     }
 }

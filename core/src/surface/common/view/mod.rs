@@ -1,4 +1,12 @@
 //! Frames as a reader of stdout and stderr sees them, in each output format.
+//!
+//! | format | stdout |
+//! |---|---|
+//! | `text` | the final answer, or on a terminal the prose as it comes |
+//! | `json` | every frame as it is |
+//! | `stream-json` | Claude Code's lines, made by [`envelope`] |
+//!
+//! In every format, [`activity`] writes to stderr and [`result`] adds up the turn.
 
 mod activity;
 mod envelope;
@@ -7,62 +15,78 @@ mod result;
 mod speaker;
 
 use super::claude_compat;
+use super::console::Console;
 use crate::config::{Format, Options, Run};
 use crate::frame::{
     Body, DeltaKind, Error, Event, Frame, InterruptReason, SessionState, TurnStatus,
 };
 use crate::prelude::*;
 use crate::surface::Cx;
+use activity::Detail;
 use envelope::Envelope;
 use result::Tally;
 
+/// Shows one session and its subagents. Each prompt is concluded once: by the end of its turn, by
+/// [`refuse`](View::refuse) or by [`abandon`](View::abandon).
 pub(crate) struct View {
     shape: Shape,
+    /// The session's id. Frames with another are a subagent's.
     root: String,
-    is_verbose: bool,
+    /// How much stderr is told.
+    detail: Detail,
+    /// `--max-turns`, to tell that limit from the others in a result.
     max_turns: Option<u32>,
     /// The running turn, if this run asked for it. A prompt that an earlier run left in the queue
     /// is not shown.
     turn: Option<Tally>,
 }
 
+/// What goes to stdout.
 enum Shape {
-    /// Prose streams only to a terminal, where a retry can be explained.
-    Text {
-        streams: bool,
-    },
+    /// The final answer, once the turn has completed.
+    Answer,
+    /// Prose as it comes. It is only for a terminal, where a retry can be explained.
+    Prose,
     Frames,
     Envelope(Box<Envelope>),
 }
 
 impl View {
     pub(crate) fn new(cx: &mut Cx, run: &Run, options: &Options) -> View {
+        let streams = cx.console.terminal.stdout && options.json_schema.is_none();
         let shape = match run.format {
-            Format::Text => Shape::Text {
-                streams: cx.console.terminal.stdout && options.json_schema.is_none(),
-            },
+            Format::Text if streams => Shape::Prose,
+            Format::Text => Shape::Answer,
             Format::Json if !claude_compat::json_is_the_result(run) => Shape::Frames,
             Format::Json | Format::StreamJson => {
                 Shape::Envelope(Box::new(Envelope::new(run, cx.scheduler.random.fork())))
             }
         };
+        let detail = match run.format {
+            Format::Text if options.verbose => Detail::Results,
+            Format::Text => Detail::Calls,
+            // stdout has the calls already.
+            Format::Json | Format::StreamJson => Detail::Notices,
+        };
         View {
             shape,
             root: String::new(),
-            is_verbose: options.verbose,
+            detail,
             max_turns: options.max_turns,
             turn: None,
         }
     }
 
+    /// Whether a reply is shown as it comes. If not, the kernel need not make a frame of each word.
     pub(crate) fn wants_deltas(&self) -> bool {
         match &self.shape {
-            Shape::Text { streams } => *streams,
-            Shape::Frames => true,
+            Shape::Answer => false,
+            Shape::Prose | Shape::Frames => true,
             Shape::Envelope(envelope) => envelope.partial_messages,
         }
     }
 
+    /// Takes the state in which the session opened.
     pub(crate) fn opened(&mut self, snapshot: SessionState) {
         self.root = snapshot.summary.id.clone();
         if let Shape::Envelope(envelope) = &mut self.shape {
@@ -84,49 +108,33 @@ impl View {
         if is_own && matches!(frame.event, Event::TurnStarted { .. }) {
             self.turn = Some(Tally::new(frame));
         }
-        self.turn
-            .iter_mut()
-            .for_each(|turn| turn.observe(frame, is_root));
-        match (&mut self.shape, &frame.event) {
-            (Shape::Frames, _) => cx.console.json(frame),
-            (Shape::Envelope(envelope), _) => envelope.show(cx.console, frame, self.turn.is_some()),
-            (
-                Shape::Text { streams: true },
-                Event::ItemDelta {
-                    kind: DeltaKind::Text,
-                    data,
-                    ..
-                },
-            ) if is_root && self.turn.is_some() => cx.console.print(data),
-            (Shape::Text { streams: true }, Event::ItemStarted { item })
-                if matches!(item.body, Body::ToolCall { .. }) =>
-            {
-                cx.console.end_line()
-            }
-            (Shape::Text { .. }, _) => {}
+        if let Some(turn) = &mut self.turn {
+            turn.observe(frame, is_root);
         }
-        let is_text = matches!(self.shape, Shape::Text { .. });
-        activity::show(
-            cx.console,
-            frame,
-            activity::Detail {
-                calls: is_text,
-                results: is_text && self.is_verbose,
-                is_root,
-            },
-        );
+
+        let is_in_turn = self.turn.is_some();
+        match &mut self.shape {
+            Shape::Answer => {}
+            Shape::Prose => show_prose(cx.console, &frame.event, is_root && is_in_turn),
+            Shape::Frames => cx.console.json(frame),
+            Shape::Envelope(envelope) => envelope.show(cx.console, frame, is_in_turn),
+        }
+        activity::show(cx.console, &frame.event, self.detail, is_root);
+
         let Event::TurnCompleted { status, usage, .. } = &frame.event else {
             return None;
         };
-        let Some(mut turn) = self.turn.take_if(|_| is_root) else {
-            if let (TurnStatus::Failed { error }, true) = (status, is_root) {
-                cx.console.notice(
-                    &error.code.to_string(),
-                    &format!("a turn of an earlier run failed: {}", error.message),
-                );
+        if !is_root {
+            return None;
+        }
+        let Some(mut turn) = self.turn.take() else {
+            if let TurnStatus::Failed { error } = status {
+                let text = format!("a turn of an earlier run failed: {}", error.message);
+                cx.console.notice(&error.code.to_string(), &text);
             }
             return None;
         };
+        // The kernel's total includes summaries and subagents.
         turn.usage = *usage;
         let intent = turn.intent.clone();
         self.conclude(cx, turn, status);
@@ -136,46 +144,52 @@ impl View {
     /// Ends a prompt with an error, whether or not its turn had begun.
     pub(crate) fn refuse(&mut self, cx: &mut Cx, error: &Error) {
         let turn = self.turn.take().unwrap_or_default();
-        self.conclude(
-            cx,
-            turn,
-            &TurnStatus::Failed {
-                error: error.clone(),
-            },
-        );
+        let error = error.clone();
+        self.conclude(cx, turn, &TurnStatus::Failed { error });
     }
 
     /// Ends a prompt whose turn the run will not see.
     pub(crate) fn abandon(&mut self, cx: &mut Cx) {
-        self.conclude(
-            cx,
-            Tally::default(),
-            &TurnStatus::Interrupted {
-                reason: InterruptReason::Shutdown,
-            },
-        );
+        let reason = InterruptReason::Shutdown;
+        self.conclude(cx, Tally::default(), &TurnStatus::Interrupted { reason });
     }
 
+    /// Writes a prompt's result to stdout, and to stderr why it did not complete.
     fn conclude(&mut self, cx: &mut Cx, turn: Tally, status: &TurnStatus) {
         cx.console.set_status(None);
-        match (&mut self.shape, status) {
-            (Shape::Envelope(envelope), _) => {
-                envelope.result(cx.console, turn.into_result(status, self.max_turns))
-            }
-            (Shape::Text { streams: true }, _) => cx.console.end_line(),
-            (Shape::Text { .. }, TurnStatus::Completed) => {
-                cx.console
-                    .print(turn.answer.into_text().trim_end_matches(['\r', '\n']));
+        match &mut self.shape {
+            Shape::Answer if *status == TurnStatus::Completed => {
+                let answer = turn.answer.into_text();
+                cx.console.print(answer.trim_end_matches(['\r', '\n']));
                 cx.console.print("\n");
             }
-            (Shape::Text { .. } | Shape::Frames, _) => {}
+            Shape::Answer | Shape::Frames => {}
+            Shape::Prose => cx.console.end_line(),
+            Shape::Envelope(envelope) => {
+                envelope.result(cx.console, turn.into_result(status, self.max_turns));
+            }
         }
         match status {
             TurnStatus::Completed => {}
             TurnStatus::Failed { error } => cx.console.error(error),
             TurnStatus::Interrupted { .. } => {
-                cx.console.notice("INTERRUPTED", "the turn was interrupted")
+                cx.console.notice("INTERRUPTED", "the turn was interrupted");
             }
         }
+    }
+}
+
+/// Prints the text of this run's own turn, and ends its line before any tool call.
+fn show_prose(console: &mut Console, event: &Event, is_own_turn: bool) {
+    match event {
+        Event::ItemDelta {
+            kind: DeltaKind::Text,
+            data,
+            ..
+        } if is_own_turn => console.print(data),
+        Event::ItemStarted { item } if matches!(item.body, Body::ToolCall { .. }) => {
+            console.end_line();
+        }
+        _ => {}
     }
 }

@@ -1,6 +1,6 @@
 //! What a turn's frames add up to, and that as Claude Code's `result` line.
 
-use crate::frame::{Body, Code, Event, FinalAnswer, Frame, TurnStatus, Usage};
+use crate::frame::{Body, Code, Error, Event, FinalAnswer, Frame, Item, TurnStatus, Usage};
 use crate::io::Time;
 use crate::prelude::*;
 use crate::tool::structured;
@@ -8,26 +8,39 @@ use crate::util::text::{clip, to_json};
 
 /// Room for the denials in a line that must stay under 1 MiB.
 const DENIAL_BYTES: usize = 512 << 10;
-const VALUE_TEXT_BYTES: usize = 128 << 10;
+/// How much of each string is kept, in the input of a denied call that does not fit.
 const DENIED_TEXT_BYTES: usize = 2048;
+/// How much of a typed answer is repeated as text. A large value is not given twice.
+const VALUE_TEXT_BYTES: usize = 128 << 10;
 
+/// The totals of one turn. The default is that of a prompt whose turn never began.
 #[derive(Default)]
 pub(super) struct Tally {
+    /// The intent that started the turn.
     pub intent: String,
     pub answer: FinalAnswer,
+    /// The sum of the rounds so far, until the turn's own total replaces it.
     pub usage: Usage,
+    /// The replies of the root session's model. Claude Code calls them turns.
     rounds: u32,
     started: Time,
+    /// The time of the last frame.
     latest: Time,
-    /// When the model was last asked, and the time spent waiting for it.
+    /// When the model was last asked, as near as frames show it.
     asked: Time,
+    /// The time spent waiting for the model.
     model_ms: u64,
+    /// The denied calls, those of subagents too, as the line lists them.
     denials: Vec<Value>,
+    /// Their size as JSON.
     denial_bytes: usize,
+    /// Whether the model called the tool that gives a typed answer.
     tried_typed_answer: bool,
+    /// Whether an interruption came during tool calls, and not during a reply.
     was_calling: bool,
 }
 
+/// Token counts under the Messages API's names.
 pub(super) fn claude_usage(usage: &Usage) -> Value {
     json!({
         "input_tokens": usage.input_tokens,
@@ -38,6 +51,7 @@ pub(super) fn claude_usage(usage: &Usage) -> Value {
 }
 
 impl Tally {
+    /// Starts from a `turnStarted` frame.
     pub(super) fn new(started: &Frame) -> Tally {
         Tally {
             intent: started.cause.clone().unwrap_or_default(),
@@ -47,67 +61,71 @@ impl Tally {
         }
     }
 
+    /// Counts a frame of the root session or of a subagent.
     pub(super) fn observe(&mut self, frame: &Frame, is_root: bool) {
         self.latest = frame.ts;
         match &frame.event {
+            // The servers' statuses are given just before a turn's first request.
             Event::ConfigChanged { config } if is_root && config.kernel.mcp_servers.is_some() => {
-                self.asked = frame.ts
+                self.asked = frame.ts;
             }
             Event::TurnUsage { usage, .. } if is_root => {
-                (self.rounds, self.model_ms, self.asked) = (
-                    self.rounds + 1,
-                    self.model_ms + frame.ts.since(self.asked),
-                    frame.ts,
-                );
+                self.rounds += 1;
+                self.model_ms += frame.ts.since(self.asked);
+                self.asked = frame.ts;
                 self.usage.add(*usage);
             }
             Event::ItemCompleted { item } => {
                 if is_root {
                     self.answer.observe(item);
                 }
-                match &item.body {
-                    Body::ToolCall {
-                        call_id,
-                        name,
-                        input,
-                        ..
-                    } => {
-                        self.asked = frame.ts;
-                        self.tried_typed_answer |= name == structured::NAME;
-                        if item.meta["denied"] == true {
-                            self.add_denial(call_id, name, input.clone());
-                        }
-                    }
-                    Body::Interruption { marker } => self.was_calling = marker.contains("tool use"),
-                    _ => {}
-                }
+                self.observe_item(item, frame.ts);
             }
             _ => {}
         }
     }
 
+    fn observe_item(&mut self, item: &Item, completed: Time) {
+        match &item.body {
+            Body::ToolCall {
+                call_id,
+                name,
+                input,
+                ..
+            } => {
+                self.asked = completed;
+                self.tried_typed_answer |= name == structured::NAME;
+                if item.meta["denied"] == true {
+                    self.add_denial(call_id, name, input.clone());
+                }
+            }
+            Body::Interruption { marker } => self.was_calling = marker.contains("tool use"),
+            _ => {}
+        }
+    }
+
+    /// Every denial is listed. When room runs out its input is clipped, and then left empty.
     fn add_denial(&mut self, id: &str, name: &str, mut input: Value) {
-        let is_too_much = |input: &Value| self.denial_bytes + to_json(input).len() > DENIAL_BYTES;
-        if is_too_much(&input) {
-            for text in input
-                .as_object_mut()
-                .into_iter()
-                .flat_map(|fields| fields.values_mut())
-            {
-                *text = text
-                    .as_str()
-                    .map_or(Value::Null, |text| clip(text, DENIED_TEXT_BYTES).into());
+        let fits = |input: &Value| self.denial_bytes + to_json(input).len() <= DENIAL_BYTES;
+        if !fits(&input)
+            && let Some(fields) = input.as_object_mut()
+        {
+            for field in fields.values_mut() {
+                *field = match field.as_str() {
+                    Some(text) => clip(text, DENIED_TEXT_BYTES).into(),
+                    None => Value::Null,
+                };
             }
         }
-        let denial = json!({
-            "tool_name": name,
-            "tool_use_id": id,
-            "tool_input": if is_too_much(&input) { json!({}) } else { input },
-        });
+        if !fits(&input) {
+            input = json!({});
+        }
+        let denial = json!({"tool_name": name, "tool_use_id": id, "tool_input": input});
         self.denial_bytes += to_json(&denial).len();
         self.denials.push(denial);
     }
 
+    /// The `result` line, without its ids.
     pub(super) fn into_result(self, status: &TurnStatus, max_turns: Option<u32>) -> Value {
         let mut line = json!({
             "type": "result",
@@ -119,58 +137,52 @@ impl Tally {
             "usage": claude_usage(&self.usage),
             "permission_denials": self.denials,
         });
-        let (subtype, reason) = match status {
-            TurnStatus::Completed => {
-                self.answer
-                    .value
-                    .iter()
-                    .for_each(|value| line["structured_output"] = value.clone());
-                line["stop_reason"] = if self.answer.value.is_some() {
-                    "tool_use"
-                } else {
-                    "end_turn"
-                }
-                .into();
-                // A large value is not given twice.
-                let room = if self.answer.value.is_some() {
-                    VALUE_TEXT_BYTES
-                } else {
-                    usize::MAX
-                };
-                line["result"] = clip(&self.answer.into_text(), room).into();
-                ("success", Some("completed"))
-            }
-            TurnStatus::Interrupted { .. } => {
-                line["errors"] = json!(["the turn was interrupted"]);
-                (
-                    "error_during_execution",
-                    Some(if self.was_calling {
-                        "aborted_tools"
-                    } else {
-                        "aborted_streaming"
-                    }),
-                )
-            }
-            TurnStatus::Failed { error } => {
-                (line["errors"], line["error_code"]) = (json!([error.message]), json!(error.code));
-                match error.code {
-                    Code::TurnBudgetExhausted
-                        if max_turns.is_some_and(|limit| self.rounds >= limit) =>
-                    {
-                        ("error_max_turns", Some("max_turns"))
-                    }
-                    Code::ToolFailed if self.tried_typed_answer => (
-                        "error_max_structured_output_retries",
-                        Some("structured_output_retry_exhausted"),
-                    ),
-                    _ => ("error_during_execution", None),
-                }
-            }
-        };
-        line["subtype"] = subtype.into();
-        reason
-            .into_iter()
-            .for_each(|reason| line["terminal_reason"] = reason.into());
+        match status {
+            TurnStatus::Completed => add_answer(&mut line, self.answer),
+            TurnStatus::Interrupted { .. } => self.add_interruption(&mut line),
+            TurnStatus::Failed { error } => self.add_failure(&mut line, error, max_turns),
+        }
         line
     }
+
+    fn add_interruption(&self, line: &mut Value) {
+        let reason = if self.was_calling {
+            "aborted_tools"
+        } else {
+            "aborted_streaming"
+        };
+        line["errors"] = json!(["the turn was interrupted"]);
+        line["subtype"] = "error_during_execution".into();
+        line["terminal_reason"] = reason.into();
+    }
+
+    fn add_failure(&self, line: &mut Value, error: &Error, max_turns: Option<u32>) {
+        line["errors"] = json!([error.message]);
+        line["error_code"] = json!(error.code);
+        let is_out_of_rounds = max_turns.is_some_and(|limit| self.rounds >= limit);
+        match error.code {
+            Code::TurnBudgetExhausted if is_out_of_rounds => {
+                line["subtype"] = "error_max_turns".into();
+                line["terminal_reason"] = "max_turns".into();
+            }
+            Code::ToolFailed if self.tried_typed_answer => {
+                line["subtype"] = "error_max_structured_output_retries".into();
+                line["terminal_reason"] = "structured_output_retry_exhausted".into();
+            }
+            _ => line["subtype"] = "error_during_execution".into(),
+        }
+    }
+}
+
+fn add_answer(line: &mut Value, answer: FinalAnswer) {
+    if let Some(value) = &answer.value {
+        line["structured_output"] = value.clone();
+        line["stop_reason"] = "tool_use".into();
+        line["result"] = clip(&answer.into_text(), VALUE_TEXT_BYTES).into();
+    } else {
+        line["stop_reason"] = "end_turn".into();
+        line["result"] = answer.into_text().into();
+    }
+    line["subtype"] = "success".into();
+    line["terminal_reason"] = "completed".into();
 }

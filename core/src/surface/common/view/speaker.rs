@@ -1,6 +1,9 @@
-//! The stream-json lines of one session.
+//! The stream-json lines of one session: its replies, its tool results and its retries.
+//!
+//! Claude Code gives each block of a reply an `assistant` line that carries the reply's usage.
+//! That is known only at the end, so the blocks are kept until then.
 
-use super::partial::Partial;
+use super::partial::{Finish, Partial};
 use super::result::claude_usage;
 use crate::frame::{Body, Event, Frame, Item, Part, Status, Usage};
 use crate::prelude::*;
@@ -8,13 +11,18 @@ use crate::util::text::clip;
 
 /// The Python SDK gives up on a line of 1 MiB. A byte of text may take six as JSON.
 const TEXT_BYTES: usize = 96 << 10;
+/// What the images of one line share, as base64.
 const IMAGE_BYTES: usize = 384 << 10;
+/// Content with more parts is given as one text, since each block adds to the line.
+const MAX_BLOCKS: usize = 64;
 
 /// The session, or one of its subagents.
 #[derive(Default)]
 pub(super) struct Speaker {
+    /// The id of the `Agent` call that started a subagent. `None` for the session itself.
     pub parent_call: Option<String>,
     pub model: String,
+    /// What all the lines of the open reply share. `None` between replies.
     message_id: Option<String>,
     /// The reply's blocks wait for its usage.
     blocks: Vec<Value>,
@@ -22,50 +30,30 @@ pub(super) struct Speaker {
 }
 
 impl Speaker {
+    /// The lines that a frame of this session comes to. With `partial_messages`, they include the
+    /// stream events.
     pub(super) fn lines(&mut self, frame: &Frame, partial_messages: bool) -> Vec<Value> {
-        let mut lines = Vec::new();
         match &frame.event {
             Event::ItemDelta {
                 item, kind, data, ..
-            } if partial_messages => lines.extend(
-                self.partial
-                    .add(item, *kind, data)
-                    .map(|event| self.stream(event)),
-            ),
-            Event::ItemStarted { item } | Event::ItemCompleted { item } => {
-                let (is_start, is_call) = (
-                    matches!(frame.event, Event::ItemStarted { .. }),
-                    matches!(item.body, Body::ToolCall { .. }),
-                );
-                if let Some(block) = block(item).filter(|_| is_start || !is_call) {
-                    self.message_id.get_or_insert_with(|| {
-                        format!(
-                            "msg_{}_{}",
-                            frame.session.get(..8).unwrap_or_default(),
-                            frame.seq
-                        )
-                    });
-                    if partial_messages && !self.partial.knows(item) {
-                        let head = self.message(&[], None);
-                        lines.extend(
-                            self.partial
-                                .start(item, || head)
-                                .into_iter()
-                                .map(|event| self.stream(event)),
-                        );
-                    }
-                    let is_kept = item.status == Status::Completed
-                        || item.status == Status::Interrupted && block["type"] == "text";
-                    if is_call || is_kept && block["text"] != "" {
-                        self.blocks.push(block);
-                    }
-                } else if !is_start {
-                    lines = self.end_reply(None);
-                    lines.extend(self.item_lines(item));
+            } if partial_messages => self.stream_lines(self.partial.add(item, *kind, data)),
+            Event::ItemStarted { item } => match block(item) {
+                Some(block) => self.add_block(frame, item, block, partial_messages),
+                None => Vec::new(),
+            },
+            Event::ItemCompleted { item } => {
+                // A call is part of the reply when it starts. What completes is its result.
+                if !is_call(item)
+                    && let Some(block) = block(item)
+                {
+                    return self.add_block(frame, item, block, partial_messages);
                 }
+                let mut lines = self.end_reply(None);
+                lines.extend(self.item_lines(item));
+                lines
             }
-            Event::TurnUsage { usage, .. } => lines = self.end_reply(Some(usage)),
-            Event::TurnCompleted { .. } => lines = self.end_reply(None),
+            Event::TurnUsage { usage, .. } => self.end_reply(Some(usage)),
+            Event::TurnCompleted { .. } => self.end_reply(None),
             Event::TurnRetrying {
                 attempt,
                 max,
@@ -73,7 +61,7 @@ impl Speaker {
                 reason,
                 ..
             } => {
-                lines = self.end_reply(None);
+                let mut lines = self.end_reply(None);
                 lines.push(json!({
                     "type": "system",
                     "subtype": "api_retry",
@@ -82,60 +70,64 @@ impl Speaker {
                     "retry_delay_ms": delay_ms,
                     "error": reason,
                 }));
+                lines
             }
-            _ => {}
+            _ => Vec::new(),
         }
-        lines
     }
 
-    fn message(&self, content: &[Value], usage: Option<&Usage>) -> Value {
-        let mut message = json!({
-            "id": self.message_id,
-            "type": "message",
-            "role": "assistant",
-            "model": self.model,
-            "content": content,
-        });
-        (message["stop_reason"], message["stop_sequence"]) = (Value::Null, Value::Null);
-        usage
-            .into_iter()
-            .for_each(|usage| message["usage"] = claude_usage(usage));
-        message
+    /// Takes an item of the reply at its start or its end, and gives its stream events.
+    fn add_block(
+        &mut self,
+        frame: &Frame,
+        item: &Item,
+        block: Value,
+        partial_messages: bool,
+    ) -> Vec<Value> {
+        if self.message_id.is_none() {
+            let session = frame.session.get(..8).unwrap_or_default();
+            self.message_id = Some(format!("msg_{session}_{}", frame.seq));
+        }
+        let is_final = match item.status {
+            Status::Completed => true,
+            Status::Interrupted => block["type"] == "text",
+            _ => false,
+        };
+        if is_call(item) || (is_final && block["text"] != "") {
+            self.blocks.push(block);
+        }
+        if !partial_messages || self.partial.knows(item) {
+            return Vec::new();
+        }
+        let events = self.partial.start(item, self.message(&[], None));
+        self.stream_lines(events)
     }
 
-    fn stream(&self, event: Value) -> Value {
-        json!({"type": "stream_event", "event": event, "parent_tool_use_id": self.parent_call})
-    }
-
-    fn user(&self, content: Value) -> Value {
-        json!({"type": "user", "message": {"role": "user", "content": content}, "parent_tool_use_id": self.parent_call})
-    }
-
+    /// Gives the lines of the open reply, if there is one. It has no usage if it was cut short.
     fn end_reply(&mut self, usage: Option<&Usage>) -> Vec<Value> {
         let blocks = core::mem::take(&mut self.blocks);
-        let reason = if blocks.iter().any(|block| block["type"] == "tool_use") {
-            "tool_use"
-        } else {
-            "end_turn"
-        };
-        let ending = core::mem::take(&mut self.partial)
-            .end(usage.map(|usage| (reason, claude_usage(usage))));
-        let lines = blocks.into_iter().map(|block| {
-            json!({
+        let has_calls = blocks.iter().any(|block| block["type"] == "tool_use");
+        let mut lines = Vec::new();
+        for block in blocks {
+            lines.push(json!({
                 "type": "assistant",
                 "message": self.message(&[block], usage),
                 "parent_tool_use_id": self.parent_call,
-            })
+            }));
+        }
+        let finish = usage.map(|usage| Finish {
+            stop_reason: if has_calls { "tool_use" } else { "end_turn" },
+            usage: claude_usage(usage),
         });
-        let lines = lines
-            .chain(ending.into_iter().map(|event| self.stream(event)))
-            .collect();
+        let events = core::mem::take(&mut self.partial).end(finish);
+        lines.extend(self.stream_lines(events));
         self.message_id = None;
         lines
     }
 
     /// The lines for a completed item that is no part of a reply.
     fn item_lines(&self, item: &Item) -> Vec<Value> {
+        let mut lines = Vec::new();
         match &item.body {
             Body::ToolCall {
                 call_id,
@@ -143,83 +135,122 @@ impl Speaker {
                 output: Some(output),
                 ..
             } => {
-                let result = json!([{
-                    "type": "tool_result",
-                    "tool_use_id": call_id,
-                    "content": content(&output.parts),
-                    "is_error": output.is_error,
-                }]);
-                let denial = (item.meta["denied"] == true).then(|| {
-                    let message = clip(&Part::join(&output.parts), TEXT_BYTES).into_owned();
-                    json!({
+                if item.meta["denied"] == true {
+                    lines.push(json!({
                         "type": "system",
                         "subtype": "permission_denied",
                         "tool_name": name,
                         "tool_use_id": call_id,
-                        "message": message,
-                    })
-                });
-                denial.into_iter().chain([self.user(result)]).collect()
+                        "message": clip(&Part::join(&output.parts), TEXT_BYTES),
+                    }));
+                }
+                lines.push(self.user_line(json!([{
+                    "type": "tool_result",
+                    "tool_use_id": call_id,
+                    "content": content(&output.parts),
+                    "is_error": output.is_error,
+                }])));
             }
+            // A subagent's prompt is news to the host, which its own is not.
             Body::User { parts, .. } if self.parent_call.is_some() => {
-                vec![self.user(content(parts))]
+                lines.push(self.user_line(content(parts)));
             }
             Body::Interruption { marker } => {
-                vec![self.user(json!([{"type": "text", "text": marker}]))]
+                lines.push(self.user_line(json!([{"type": "text", "text": marker}])));
             }
             Body::Compaction { before, .. } if self.parent_call.is_none() => {
-                vec![json!({
+                lines.push(json!({
                     "type": "system",
                     "subtype": "compact_boundary",
                     "compact_metadata": {"trigger": "auto", "pre_tokens": before},
-                })]
+                }));
             }
-            _ => Vec::new(),
+            _ => {}
         }
+        lines
+    }
+
+    /// The open reply as a message of the Messages API, with this content.
+    fn message(&self, content: &[Value], usage: Option<&Usage>) -> Value {
+        let mut message = json!({
+            "id": self.message_id,
+            "type": "message",
+            "role": "assistant",
+            "model": self.model,
+            "content": content,
+            "stop_reason": null,
+            "stop_sequence": null,
+        });
+        if let Some(usage) = usage {
+            message["usage"] = claude_usage(usage);
+        }
+        message
+    }
+
+    fn stream_lines(&self, events: impl IntoIterator<Item = Value>) -> Vec<Value> {
+        let mut lines = Vec::new();
+        for event in events {
+            lines.push(json!({
+                "type": "stream_event",
+                "event": event,
+                "parent_tool_use_id": self.parent_call,
+            }));
+        }
+        lines
+    }
+
+    fn user_line(&self, content: Value) -> Value {
+        json!({
+            "type": "user",
+            "message": {"role": "user", "content": content},
+            "parent_tool_use_id": self.parent_call,
+        })
     }
 }
 
+fn is_call(item: &Item) -> bool {
+    matches!(item.body, Body::ToolCall { .. })
+}
+
+/// An item as a content block. `None` if it is not something that a model says.
 fn block(item: &Item) -> Option<Value> {
-    Some(match &item.body {
-        Body::Assistant { text } => json!({"type": "text", "text": text}),
+    match &item.body {
+        Body::Assistant { text } => Some(json!({"type": "text", "text": text})),
         Body::Reasoning {
             text,
             provider_metadata,
-        } => {
-            json!({
-                "type": "thinking",
-                "thinking": text,
-                "signature": provider_metadata["signature"].as_str().unwrap_or_default(),
-            })
-        }
+        } => Some(json!({
+            "type": "thinking",
+            "thinking": text,
+            "signature": provider_metadata["signature"].as_str().unwrap_or_default(),
+        })),
         Body::ToolCall {
             call_id,
             name,
             input,
             ..
-        } => {
-            json!({"type": "tool_use", "id": call_id, "name": name, "input": input})
-        }
-        _ => return None,
-    })
+        } => Some(json!({"type": "tool_use", "id": call_id, "name": name, "input": input})),
+        _ => None,
+    }
 }
 
-/// A prompt or a result, clipped to fit a line.
+/// A prompt or a result, clipped to fit a line. It is a plain string unless it has an image.
 pub(super) fn content(parts: &[Part]) -> Value {
-    let (texts, images): (Vec<&Part>, Vec<&Part>) = parts
-        .iter()
-        .partition(|part| matches!(part, Part::Text { .. }));
-    if images.is_empty() || parts.len() > 64 {
+    let is_text = |part: &&Part| matches!(part, Part::Text { .. });
+    let texts = parts.iter().filter(is_text).count();
+    let images = parts.len() - texts;
+    if images == 0 || parts.len() > MAX_BLOCKS {
         return clip(&Part::join(parts), TEXT_BYTES).into();
     }
     let blocks = parts.iter().map(|part| match part {
-        Part::Text { text } => json!({"type": "text", "text": clip(text, TEXT_BYTES / texts.len())}),
-        Part::Image { data, .. } if data.len() > IMAGE_BYTES / images.len() => {
+        Part::Text { text } => json!({"type": "text", "text": clip(text, TEXT_BYTES / texts)}),
+        Part::Image { data, .. } if data.len() > IMAGE_BYTES / images => {
             json!({"type": "text", "text": "[An image too large for this line]"})
         }
-        Part::Image { media_type, data } => {
-            json!({"type": "image", "source": {"type": "base64", "media_type": media_type, "data": data}})
-        }
+        Part::Image { media_type, data } => json!({
+            "type": "image",
+            "source": {"type": "base64", "media_type": media_type, "data": data},
+        }),
     });
     blocks.collect()
 }
