@@ -1,10 +1,10 @@
 //! The commands that run no turn: `sessions`, `config` and `trust`.
 
 use super::exit::Ending;
-use super::{Cx, Surface};
+use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Command, Environment, Options};
 use crate::frame::{Body, Code, Error, Frame, Part, SessionState};
-use crate::io::{Failure, Id, Op, Returned, Signal};
+use crate::io::{Failure, Id, Op, Returned};
 use crate::journal::{self, id_of};
 use crate::kernel::{Filter, Listed, Output, Reply, Request};
 use crate::lookup::{Lookup, Results, Suspend};
@@ -129,9 +129,9 @@ impl Surface for Admin {
         outcome.map(|outcome| self.end(cx, outcome)).is_some()
     }
 
-    fn stop(&mut self, _cx: &mut Cx, _signal: Option<Signal>) -> bool {
+    fn stop(&mut self, _cx: &mut Cx, _stop: Stop) -> AfterStop {
         self.ending = Some(Ending::Interrupted);
-        true
+        AfterStop::Exit
     }
 
     fn ending(&self) -> Option<Ending> {

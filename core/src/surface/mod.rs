@@ -1,8 +1,20 @@
-//! Surfaces turn bytes into intents and frames into bytes, and say how the run ended. [`exit`]
-//! makes that the exit code.
+//! Surfaces: the ways in which a person or a program talks to bingo.
 //!
-//! The surfaces are `print`, `host`, `rpc`, `terminal` and `admin`. They share the other modules
-//! here, and never use each other.
+//! A surface turns bytes into the kernel's requests and intents, and its frames into bytes. Each
+//! run has one, which [`choose`] picks from the command line.
+//!
+//! | surface | serves |
+//! |---|---|
+//! | [`print`](mod@print) | one prompt and one turn, for pipes and CI |
+//! | [`host`] | a program that speaks Claude Code's host protocol |
+//! | [`rpc`] | a JSON-RPC client with many sessions |
+//! | [`terminal`] | a person's conversation |
+//! | [`admin`] | the commands that run no turn |
+//!
+//! **The exit code is decided in [`exit`].** A surface only reports an [`Ending`].
+//!
+//! Surfaces share what is in [`common`], and never use each other. A new one is a module that
+//! implements [`Surface`], and an arm in [`choose`].
 
 mod admin;
 mod common;
@@ -14,75 +26,99 @@ mod terminal;
 
 pub(crate) use common::console::Console;
 
-use common::claude_compat;
-use exit::Ending;
-
 use crate::config::{Command, Environment, Format, Options, Run};
-use crate::frame::Error;
-use crate::io::{Failure, Id, Signal};
+use crate::frame::{Error, InterruptReason};
+use crate::io::{Failure, FailureKind, Id, Signal};
 use crate::kernel::{Kernel, Output};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
+use common::claude_compat;
+use exit::Ending;
 
-/// What a surface works with.
+/// The other parts of the machine, lent to the surface for one call.
 pub(crate) struct Cx<'a> {
+    /// What is started here comes back through [`Surface::wake`].
     pub scheduler: &'a mut Scheduler,
+    /// What is asked here is answered through [`Surface::handle_output`].
     pub kernel: &'a mut Kernel,
+    /// The only way to stdout and stderr.
     pub console: &'a mut Console,
 }
 
+/// What the machine asks of a surface.
 pub(crate) trait Surface: Send {
+    /// Called once, before any input is handled.
     fn start(&mut self, cx: &mut Cx);
 
-    /// Takes news of one of its own ids.
+    /// Takes news of an operation or a timer that the surface started.
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake);
 
+    /// Takes a frame or a reply from the kernel.
     fn handle_output(&mut self, cx: &mut Cx, output: Output);
 
     /// Takes one step of its own when nothing else is left to do, and says whether there was one.
+    /// What the step caused is delivered before the next call.
     fn step(&mut self, cx: &mut Cx) -> bool;
 
-    /// Takes a signal, or with `None` the failure of stdout, and says whether the run is ending.
-    fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool;
+    /// Takes a reason to end the run early. It is not called once there is an ending.
+    fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop;
 
-    /// Set once it has said its last.
+    /// How the run ended. `None` until the surface has given the console all its output.
     fn ending(&self) -> Option<Ending>;
 
-    /// Sends a control request to the host program, or with `None` withdraws one.
+    /// Sends a control request to the host program, or with `None` withdraws one. Either way the
+    /// surface must finish `internal_op`.
     fn ask_host(&mut self, cx: &mut Cx, internal_op: Id, _request: Option<Value>) {
-        cx.scheduler.finish(
-            internal_op,
-            Err(Failure::new(
-                crate::io::FailureKind::Unsupported,
-                "there is no host program to ask",
-            )),
-        );
+        let failure = Failure::new(FailureKind::Unsupported, "there is no host program to ask");
+        cx.scheduler.finish(internal_op, Err(failure));
     }
 
-    /// Whether this failure of stdout is just a way of saying goodbye.
+    /// Whether this failure of stdout is how a client ordinarily disconnects, and so no error.
     fn is_normal_disconnect(&self, _failure: &Failure) -> bool {
         false
     }
 }
 
+/// Why a run is asked to end early.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Stop {
+    Signal(Signal),
+    /// Nothing more can reach the reader.
+    StdoutFailed,
+}
+
+impl Stop {
+    /// What Ctrl-C sends.
+    const CTRL_C: Stop = Stop::Signal(Signal::Interrupt);
+
+    /// The reason that the journal gives for a turn which this interrupts.
+    fn interrupt_reason(self) -> InterruptReason {
+        if self == Stop::CTRL_C {
+            InterruptReason::UserCancel
+        } else {
+            InterruptReason::Shutdown
+        }
+    }
+}
+
+/// What a surface made of a [`Stop`].
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum AfterStop {
+    /// The run is ending, and the machine limits how long that may take.
+    Exit,
+    /// The run goes on, as a conversation does after Ctrl-C.
+    Continue,
+}
+
+/// The surface for a command. A refused command line gets one too, so that its error comes in the
+/// output format that was asked for.
 pub(crate) fn choose(
     command: Command,
     options: Options,
     environment: &Environment,
 ) -> Box<dyn Surface> {
-    let is_attended = environment.terminal.stdin && environment.terminal.stdout;
     match command {
-        Command::Run(mut run) => {
-            claude_compat::adjust(&mut run);
-            match check(&run) {
-                Err(error) => Box::new(print::Print::refusing(run, error)),
-                Ok(()) if run.hosted => Box::new(host::Host::new(run, options)),
-                Ok(()) if is_attended && !run.print && run.format == Format::Text => {
-                    Box::new(terminal::Terminal::new(run, options))
-                }
-                Ok(()) => Box::new(print::Print::new(run, options)),
-            }
-        }
+        Command::Run(run) => choose_for_run(run, options, environment),
         Command::Refuse { message, run } => {
             Box::new(print::Print::refusing(run, Error::invalid(message)))
         }
@@ -91,45 +127,39 @@ pub(crate) fn choose(
     }
 }
 
-fn check(run: &Run) -> Result<(), Error> {
+fn choose_for_run(mut run: Run, options: Options, environment: &Environment) -> Box<dyn Surface> {
+    claude_compat::adjust(&mut run);
+    let is_attended = environment.terminal.stdin && environment.terminal.stdout;
+    if let Some(mistake) = flag_mistake(&run) {
+        Box::new(print::Print::refusing(run, Error::invalid(mistake)))
+    } else if run.hosted {
+        Box::new(host::Host::new(run, options))
+    } else if is_attended && !run.print && run.format == Format::Text {
+        Box::new(terminal::Terminal::new(run, options))
+    } else {
+        Box::new(print::Print::new(run, options))
+    }
+}
+
+/// What is wrong with the flags that choose a surface and a session, if anything.
+fn flag_mistake(run: &Run) -> Option<&'static str> {
     let reopens = run.resume.is_some() || run.latest;
-    Err(Error::invalid(match run {
-        Run {
-            hosted: true,
-            print: false,
-            ..
-        } => "--input-format stream-json is a headless protocol: it needs --print",
-        Run {
-            host_answers: true,
-            hosted: false,
-            ..
-        } => {
-            "--permission-prompt-tool needs --input-format stream-json: there is no other way for an answer to arrive"
-        }
-        Run {
-            resume: Some(_),
-            latest: true,
-            ..
-        } => "--resume and --continue each choose a session: give one",
-        Run {
-            key: Some(_),
-            fork: false,
-            ..
-        } if reopens => {
-            "--session-id goes with --resume or --continue only to name the copy that --fork-session makes"
-        }
-        Run {
-            key: None,
-            fork: true,
-            ..
-        } if !reopens => "--fork-session needs a session to copy: add --resume or --continue",
-        _ if [&run.key, &run.resume]
-            .into_iter()
-            .flatten()
-            .any(String::is_empty) =>
-        {
-            "a session's id or key cannot be empty"
-        }
-        _ => return Ok(()),
-    }))
+    let mistake = if run.hosted && !run.print {
+        "--input-format stream-json is a headless protocol: it needs --print"
+    } else if run.host_answers && !run.hosted {
+        "--permission-prompt-tool needs --input-format stream-json: there is no other way for an \
+        answer to arrive"
+    } else if run.resume.is_some() && run.latest {
+        "--resume and --continue each choose a session: give one"
+    } else if run.key.is_some() && reopens && !run.fork {
+        "--session-id goes with --resume or --continue only to name the copy that --fork-session \
+        makes"
+    } else if run.fork && run.key.is_none() && !reopens {
+        "--fork-session needs a session to copy: add --resume or --continue"
+    } else if run.key.as_deref() == Some("") || run.resume.as_deref() == Some("") {
+        "a session's id or key cannot be empty"
+    } else {
+        return None;
+    };
+    Some(mistake)
 }

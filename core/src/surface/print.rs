@@ -1,14 +1,14 @@
 //! `bingo --print`: one prompt, one turn, one exit code.
 
-use super::common::client::{ClientEvent, SessionClient, interrupt_reason, unattended};
+use super::common::client::{ClientEvent, SessionClient, unattended};
 use super::common::interactive::Interactive;
 use super::common::prompt::PromptReader;
 use super::common::view::View;
 use super::exit::Ending;
-use super::{Cx, Surface};
+use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
-use crate::io::{Id, Signal};
+use crate::io::Id;
 use crate::kernel::Output;
 use crate::prelude::*;
 use crate::scheduler::Wake;
@@ -161,14 +161,14 @@ impl Surface for Print {
         true
     }
 
-    fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
+    fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
         if let Stage::InSession { client, .. } = &mut self.stage {
-            client.close(cx, interrupt_reason(signal));
+            client.close(cx, stop.interrupt_reason());
         } else {
             View::new(cx, &self.run, &self.options).abandon(cx);
             self.stage = Stage::Over(Ending::Interrupted);
         }
-        true
+        AfterStop::Exit
     }
 
     fn ending(&self) -> Option<Ending> {

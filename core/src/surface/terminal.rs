@@ -1,13 +1,13 @@
 //! A conversation at a terminal, a line at a time.
 
-use super::common::client::{ClientEvent, SessionClient, interrupt_reason};
+use super::common::client::{ClientEvent, SessionClient};
 use super::common::interactive::Interactive;
 use super::common::prompt::PromptReader;
 use super::exit::Ending;
-use super::{Cx, Surface};
+use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
-use crate::io::{Failure, FailureKind, Id, Op, Returned, Signal};
+use crate::io::{Failure, FailureKind, Id, Op, Returned};
 use crate::kernel::{Action, Output, Request, Ticket};
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
@@ -295,8 +295,8 @@ impl Surface for Terminal {
         true
     }
 
-    fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
-        let is_ctrl_c = signal == Some(Signal::Interrupt);
+    fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
+        let is_ctrl_c = stop == Stop::CTRL_C;
         match (&mut self.state, &mut self.client) {
             (
                 State::Working {
@@ -311,11 +311,11 @@ impl Surface for Terminal {
             // It was meant for a turn that has just ended.
             (State::Ready | State::Reading(_), Some(client)) if is_ctrl_c && client.is_open() => {}
             _ => {
-                self.close_session(cx, Some(Ending::Interrupted), interrupt_reason(signal));
-                return true;
+                self.close_session(cx, Some(Ending::Interrupted), stop.interrupt_reason());
+                return AfterStop::Exit;
             }
         }
-        false
+        AfterStop::Continue
     }
 
     fn ending(&self) -> Option<Ending> {

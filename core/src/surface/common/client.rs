@@ -8,7 +8,7 @@ use crate::frame::{
     Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason,
     Origin, Part, Question,
 };
-use crate::io::Signal;
+
 use crate::kernel::{Action, Intent, Open, Output, Reply, Request, Selector, Ticket};
 use crate::prelude::*;
 use crate::surface::Cx;
@@ -53,14 +53,6 @@ pub(crate) enum ClientEvent {
         interaction: String,
     },
     Reply(Ticket, Result<Reply, Error>),
-}
-
-pub(crate) fn interrupt_reason(signal: Option<Signal>) -> InterruptReason {
-    if signal == Some(Signal::Interrupt) {
-        InterruptReason::UserCancel
-    } else {
-        InterruptReason::Shutdown
-    }
 }
 
 /// The answer to a question that nobody can answer.

@@ -7,14 +7,14 @@ mod message;
 mod questions;
 mod verdict;
 
-use super::common::client::{ClientEvent, SessionClient, interrupt_reason, unattended};
+use super::common::client::{ClientEvent, SessionClient, unattended};
 use super::common::prompt::PromptReader;
 use super::common::stdin::StdinLines;
 use super::exit::{Ending, HostedEndings};
-use super::{Cx, Surface};
+use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Code, Error, InterruptReason, Part};
-use crate::io::{Id, Signal};
+use crate::io::Id;
 use crate::kernel::Output;
 use crate::prelude::*;
 use crate::scheduler::Wake;
@@ -138,13 +138,13 @@ impl Surface for Host {
             .is_some_and(|live| live.step(cx, &self.run))
     }
 
-    fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
+    fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
         if let Some(live) = &mut self.live {
             live.endings.record_stop();
             live.input.close(cx);
-            live.client.close(cx, interrupt_reason(signal));
+            live.client.close(cx, stop.interrupt_reason());
         }
-        true
+        AfterStop::Exit
     }
 
     fn ending(&self) -> Option<Ending> {

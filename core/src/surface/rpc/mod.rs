@@ -9,10 +9,10 @@ mod schema;
 use super::common::jsonrpc::{RpcError, parse_request};
 use super::common::stdin::StdinLines;
 use super::exit::Ending;
-use super::{Cx, Surface};
+use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::Options;
 use crate::frame::{CloseReason, Code, Error, Event, Frame, InterruptReason};
-use crate::io::{Failure, FailureKind, Id, Signal};
+use crate::io::{Failure, FailureKind, Id};
 use crate::kernel::{Output, Reply, Request, Ticket};
 use crate::lookup::{Lookup, Suspend};
 use crate::prelude::*;
@@ -407,16 +407,16 @@ impl Surface for Server {
         true
     }
 
-    fn stop(&mut self, cx: &mut Cx, signal: Option<Signal>) -> bool {
+    fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
         self.end(
             cx,
-            if signal.is_some() {
+            if matches!(stop, Stop::Signal(_)) {
                 Ending::Interrupted
             } else {
                 Ending::Succeeded
             },
         );
-        true
+        AfterStop::Exit
     }
 
     fn ending(&self) -> Option<Ending> {
