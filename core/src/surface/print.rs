@@ -1,4 +1,8 @@
-//! `bingo --print`: one prompt, one turn, one exit code.
+//! `bingo --print`: one prompt, one turn, one result.
+//!
+//! The simplest surface, and the one to read first. It reads the prompt, opens a session, submits
+//! the prompt, and closes the session when that turn ends. However the run ends, its [`View`]
+//! concludes exactly once.
 
 use super::common::client::{ClientEvent, SessionClient, unattended};
 use super::common::interactive::Interactive;
@@ -13,19 +17,24 @@ use crate::kernel::Output;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 
+/// The surface of a headless run, and of a command line that was refused.
 pub(super) struct Print {
     run: Run,
     options: Options,
     stage: Stage,
-    /// Only when nothing is redirected.
+    /// Only when no stream is redirected. Without it, every question is declined.
     interactive: Option<Interactive>,
 }
 
+/// In the order that a run goes through them.
 enum Stage {
     Unstarted {
+        /// What is wrong with the command line. The run only reports it.
         refusal: Option<Error>,
     },
+    /// No session is opened until the prompt is known to be good.
     ReadingPrompt(Box<PromptReader>),
+    /// From the request to open the session until it has closed.
     InSession {
         client: Box<SessionClient>,
         progress: Progress,
@@ -33,10 +42,12 @@ enum Stage {
     Over(Ending),
 }
 
+/// How far the prompt has come.
 enum Progress {
+    /// It waits for the session to open.
     Unsent(Vec<Part>),
     Sent,
-    /// The result has been written.
+    /// The result has been written, and the session is closing.
     Answered(Ending),
 }
 
@@ -50,6 +61,7 @@ impl Print {
         }
     }
 
+    /// A run that only reports `error`, in the output format of `run`.
     pub(super) fn refusing(run: Run, error: Error) -> Print {
         Print {
             stage: Stage::Unstarted {
@@ -59,32 +71,45 @@ impl Print {
         }
     }
 
+    /// Fails before there is a session.
     fn refuse(&mut self, cx: &mut Cx, error: &Error) {
         View::new(cx, &self.run, &self.options).refuse(cx, error);
         self.stage = Stage::Over(Ending::Failed);
+    }
+
+    fn open_session(&mut self, cx: &mut Cx, prompt: Vec<Part>) {
+        let client = SessionClient::open(cx, "print", &self.run, &self.options);
+        self.stage = Stage::InSession {
+            client: Box::new(client),
+            progress: Progress::Unsent(prompt),
+        };
     }
 }
 
 impl Surface for Print {
     fn start(&mut self, cx: &mut Cx) {
         let terminal = cx.console.terminal;
-        self.interactive =
-            (terminal.stdin && terminal.stdout && terminal.stderr).then(Interactive::default);
-        match &self.stage {
-            Stage::Unstarted {
-                refusal: Some(error),
-            } => self.refuse(cx, &error.clone()),
-            _ => self.stage = Stage::ReadingPrompt(Box::new(PromptReader::new(cx, &self.run))),
+        if terminal.stdin && terminal.stdout && terminal.stderr {
+            self.interactive = Some(Interactive::default());
+        }
+        if let Stage::Unstarted { refusal } = &mut self.stage
+            && let Some(error) = refusal.take()
+        {
+            self.refuse(cx, &error);
+        } else {
+            self.stage = Stage::ReadingPrompt(Box::new(PromptReader::new(cx, &self.run)));
         }
     }
 
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
-        match (&mut self.stage, &mut self.interactive) {
-            (Stage::ReadingPrompt(reader), _) => reader.wake(cx, id, wake),
-            (Stage::InSession { client, .. }, Some(interactive)) => {
-                interactive.wake(cx, client, id, wake)
+        match &mut self.stage {
+            Stage::ReadingPrompt(reader) => reader.wake(cx, id, wake),
+            Stage::InSession { client, .. } => {
+                if let Some(interactive) = &mut self.interactive {
+                    interactive.wake(cx, client, id, wake);
+                }
             }
-            _ => {}
+            Stage::Unstarted { .. } | Stage::Over(_) => {}
         }
     }
 
@@ -92,24 +117,24 @@ impl Surface for Print {
         let Stage::InSession { client, progress } = &mut self.stage else {
             return;
         };
-        self.interactive
-            .iter_mut()
-            .for_each(|interactive| interactive.observe(cx, client, &output));
-        let ending = match (client.handle_output(cx, output), &*progress) {
-            (ClientEvent::Question(question), _) if self.interactive.is_none() => {
-                return client.answer(cx, &question, unattended(&question.kind));
-            }
-            // The turn is on the disk by now, so only the closing frame is missing.
-            (ClientEvent::Lost(error), Progress::Answered(_)) => {
-                return cx.console.notice(&error.code.to_string(), &error.message);
-            }
-            (ClientEvent::Ended { ending, .. }, _) => ending,
-            (
-                ClientEvent::Lost(error) | ClientEvent::Rejected { error, .. },
-                Progress::Unsent(_) | Progress::Sent,
-            ) => {
+        if let Some(interactive) = &mut self.interactive {
+            interactive.observe(cx, client, &output);
+        }
+        let is_answered = matches!(progress, Progress::Answered(_));
+        let ending = match client.handle_output(cx, output) {
+            ClientEvent::Ended { ending, .. } => ending,
+            ClientEvent::Lost(error) | ClientEvent::Rejected { error, .. } if !is_answered => {
                 client.view.refuse(cx, &error);
                 Ending::Failed
+            }
+            // The turn is on the disk already, so only the closing frame is missing.
+            ClientEvent::Lost(error) => {
+                cx.console.notice(&error.code.to_string(), &error.message);
+                return;
+            }
+            ClientEvent::Question(question) if self.interactive.is_none() => {
+                client.answer(cx, &question, unattended(&question.kind));
+                return;
             }
             _ => return,
         };
@@ -120,42 +145,28 @@ impl Surface for Print {
     fn step(&mut self, cx: &mut Cx) -> bool {
         match &mut self.stage {
             Stage::ReadingPrompt(reader) => match reader.take(cx) {
-                None => return false,
+                Some(Ok(prompt)) => self.open_session(cx, prompt),
                 Some(Err(error)) => self.refuse(cx, &error),
-                Some(Ok(parts)) => {
-                    self.stage = Stage::InSession {
-                        client: Box::new(SessionClient::open(
-                            cx,
-                            "print",
-                            &self.run,
-                            &self.options,
-                        )),
-                        progress: Progress::Unsent(parts),
-                    };
-                }
+                None => return false,
             },
-            Stage::InSession {
-                client,
-                progress: Progress::Answered(ending),
-            } if client.is_gone() => self.stage = Stage::Over(*ending),
-            Stage::InSession { client, .. } if client.is_gone() => {
-                client.view.abandon(cx);
-                self.stage = Stage::Over(Ending::Interrupted);
-            }
-            Stage::InSession {
-                client,
-                progress: progress @ Progress::Unsent(_),
-            } if client.is_open() => {
-                if let Progress::Unsent(parts) = core::mem::replace(progress, Progress::Sent) {
-                    client.submit(cx, parts);
+            Stage::InSession { client, progress } => match progress {
+                Progress::Answered(ending) if client.is_gone() => {
+                    self.stage = Stage::Over(*ending);
                 }
-            }
-            Stage::InSession { .. } => {
-                return self
-                    .interactive
-                    .as_mut()
-                    .is_some_and(|interactive| interactive.step(cx));
-            }
+                // The run was stopped before its turn began.
+                _ if client.is_gone() => {
+                    client.view.abandon(cx);
+                    self.stage = Stage::Over(Ending::Interrupted);
+                }
+                Progress::Unsent(prompt) if client.is_open() => {
+                    client.submit(cx, core::mem::take(prompt));
+                    *progress = Progress::Sent;
+                }
+                _ => match &mut self.interactive {
+                    Some(interactive) => return interactive.step(cx),
+                    None => return false,
+                },
+            },
             Stage::Unstarted { .. } | Stage::Over(_) => return false,
         }
         true
@@ -172,10 +183,9 @@ impl Surface for Print {
     }
 
     fn ending(&self) -> Option<Ending> {
-        if let Stage::Over(ending) = self.stage {
-            Some(ending)
-        } else {
-            None
+        match self.stage {
+            Stage::Over(ending) => Some(ending),
+            _ => None,
         }
     }
 }

@@ -1,18 +1,24 @@
 //! A conversation at a terminal, a line at a time.
+//!
+//! The runtime's line editor reads each line, which is a slash command or a prompt. While a turn
+//! runs, [`Interactive`] has the screen. A failed turn does not fail the run: the person has seen
+//! the error, and goes on.
 
 use super::common::client::{ClientEvent, SessionClient};
 use super::common::interactive::Interactive;
 use super::common::prompt::PromptReader;
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
+use crate::VERSION;
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
-use crate::io::{Failure, FailureKind, Id, Op, Returned};
-use crate::kernel::{Action, Output, Request, Ticket};
+use crate::io::{FailureKind, Id, Op, Outcome, Returned};
+use crate::kernel::{Output, Request, Ticket};
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 
+/// What `/help` prints. The commands themselves are in [`Terminal::handle_line`].
 const HELP: &str = "\
 /model [ID]   show or change the model
 /mode [NAME]  show or change the permission mode: default, acceptEdits, plan, dontAsk
@@ -22,34 +28,48 @@ const HELP: &str = "\
 Ctrl-C interrupts a turn. Ctrl-D leaves.
 ";
 
+/// The surface of a run without `--print` whose stdin and stdout are a terminal.
 pub(super) struct Terminal {
     run: Run,
+    /// The flags, with the model that `/model` has chosen. `/clear` opens its session with them.
     options: Options,
+    /// `None` only before the run starts.
     client: Option<SessionClient>,
     interactive: Interactive,
     state: State,
 }
 
 enum State {
-    /// The prompt argument.
+    /// The prompt argument and its images, which make the first turn.
     ReadingPrompt(Box<PromptReader>),
+    /// The next line is asked for once the session is open and all output is on the screen.
     Ready,
+    /// The line editor has the screen.
     Reading(Id),
+    /// A turn runs.
     Working {
+        /// Whether Ctrl-C has been pressed. A second one kills the children.
         is_interrupted: bool,
     },
+    /// `/model` waits for the kernel. The options are kept only if it accepts them.
     Reconfiguring(Ticket, Box<Options>),
     /// The session is closing. With no ending, a new one follows.
     Closing(Option<Ending>),
     Over(Ending),
 }
 
+impl State {
+    /// The state in which every turn begins.
+    const WORKING: State = State::Working {
+        is_interrupted: false,
+    };
+}
+
 impl Terminal {
     pub(super) fn new(run: Run, options: Options) -> Terminal {
-        let state = if run.prompt.is_some() || !run.images.is_empty() {
-            State::ReadingPrompt(Box::new(PromptReader::without_stdin(&run)))
-        } else {
-            State::Ready
+        let state = match PromptReader::of_arguments(&run) {
+            Some(reader) => State::ReadingPrompt(Box::new(reader)),
+            None => State::Ready,
         };
         Terminal {
             run,
@@ -60,145 +80,97 @@ impl Terminal {
         }
     }
 
-    fn close_session(&mut self, cx: &mut Cx, ending: Option<Ending>, interrupt: InterruptReason) {
-        if let State::Reading(read) = core::mem::replace(&mut self.state, State::Closing(ending)) {
-            cx.scheduler.abandon(read);
-            cx.console.release();
-        }
-        let Some(client) = &mut self.client else {
-            return;
-        };
-        match cx
-            .kernel
-            .state(&client.session)
-            .map(|state| state.items.is_empty())
-        {
-            Ok(true) => client.discard(cx),
-            Ok(false) if !self.options.no_session_persistence => {
-                cx.console.activity(
-                    "RESUME",
-                    &format!(
-                        "To go on with this session: bingo --resume {}",
-                        client.session
-                    ),
-                );
+    /// Takes what the line editor gave.
+    fn handle_read(&mut self, cx: &mut Cx, outcome: Outcome) {
+        cx.console.release();
+        self.state = State::Ready;
+        match outcome {
+            Ok(Returned::Text(line)) => {
+                if let Err(error) = self.handle_line(cx, &line) {
+                    cx.console.error(&error);
+                }
             }
-            _ => {}
+            // Ctrl-D.
+            Ok(_) => self.quit(cx, Ending::Succeeded),
+            // Ctrl-C only discards the line.
+            Err(failure) if failure.kind == FailureKind::Cancelled => {}
+            Err(failure) => {
+                let message = format!("cannot read the terminal: {failure}");
+                cx.console.error(&Error::invalid(message));
+                self.quit(cx, Ending::Failed);
+            }
         }
-        client.close(cx, interrupt);
     }
 
+    /// Runs a slash command, or submits the line as a prompt.
     fn handle_line(&mut self, cx: &mut Cx, line: &str) -> Result<(), Error> {
         let Some(client) = &mut self.client else {
             return Ok(());
         };
-        let (word, argument) = line
-            .trim()
-            .split_once(char::is_whitespace)
-            .map_or((line.trim(), ""), |(word, rest)| (word, rest.trim()));
-        let is_command = word
-            .strip_prefix('/')
-            .is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic()));
-        match (word, argument) {
-            ("", _) => {}
-            ("/help", _) => cx.console.print(HELP),
-            ("/model", "") => cx.console.print(&model_line(cx, &client.session)?),
-            ("/model", model) => {
-                let options = Box::new(Options {
-                    model: Some(model.into()),
-                    ..self.options.clone()
-                });
-                let ticket = cx.kernel.request(
-                    cx.scheduler,
-                    Request::Reconfigure {
-                        session: client.session.clone(),
-                        options: options.clone(),
-                    },
-                );
-                self.state = State::Reconfiguring(ticket, options);
+        let (word, argument) = first_word(line);
+        match word {
+            "" => {}
+            "/help" => cx.console.print(HELP),
+            "/model" if argument.is_empty() => cx.console.print(&model_line(cx, &client.session)?),
+            "/model" => self.state = set_model(cx, &client.session, &self.options, argument),
+            "/mode" => set_mode(cx, &client.session, argument)?,
+            "/clear" => self.close_session(cx, None, InterruptReason::Shutdown),
+            "/exit" | "/quit" => self.quit(cx, Ending::Succeeded),
+            "/compact" => {
+                client.compact(cx);
+                self.state = State::WORKING;
             }
-            ("/mode", mode) => {
-                cx.kernel.update_permissions(
-                    cx.scheduler,
-                    &client.session,
-                    (!mode.is_empty())
-                        .then(|| PermissionUpdate::Mode(mode.into()))
-                        .into_iter()
-                        .collect(),
-                )?;
-                cx.console.print(&format!(
-                    "The permission mode is {}.\n",
-                    cx.kernel.policy(&client.session)?.mode.name()
-                ));
-            }
-            ("/clear", _) => self.close_session(cx, None, InterruptReason::Shutdown),
-            ("/exit" | "/quit", _) => {
-                self.close_session(cx, Some(Ending::Succeeded), InterruptReason::Shutdown)
-            }
-            ("/compact", _) => {
-                client.handle_intent(cx, None, Action::Compact);
-                self.state = State::Working {
-                    is_interrupted: false,
-                };
-            }
-            _ if is_command => {
-                return Err(Error::invalid(format!(
-                    "there is no command {word}; /help lists them"
-                )));
+            _ if looks_like_command(word) => {
+                let message = format!("there is no command {word}; /help lists them");
+                return Err(Error::invalid(message));
             }
             _ => {
                 client.submit(cx, vec![Part::text(line)]);
-                self.state = State::Working {
-                    is_interrupted: false,
-                };
+                self.state = State::WORKING;
             }
         }
         Ok(())
     }
-}
 
-fn model_line(cx: &Cx, session: &str) -> Result<String, Error> {
-    let choice = &cx.kernel.profile(session)?.choice;
-    Ok(format!(
-        "The model is {} ({}).\n",
-        choice.model, choice.name
-    ))
+    fn quit(&mut self, cx: &mut Cx, ending: Ending) {
+        self.close_session(cx, Some(ending), InterruptReason::Shutdown);
+    }
+
+    /// Closes the session and says how to resume it, or deletes it if it is empty. With no
+    /// `ending`, a new session follows.
+    fn close_session(&mut self, cx: &mut Cx, ending: Option<Ending>, interrupt: InterruptReason) {
+        if let State::Reading(read) = self.state {
+            cx.scheduler.abandon(read);
+            cx.console.release();
+        }
+        self.state = State::Closing(ending);
+        let Some(client) = &mut self.client else {
+            return;
+        };
+        if let Ok(session) = cx.kernel.state(&client.session) {
+            if session.items.is_empty() {
+                client.discard(cx);
+            } else if !self.options.no_session_persistence {
+                let id = &client.session;
+                let hint = format!("To go on with this session: bingo --resume {id}");
+                cx.console.activity("RESUME", &hint);
+            }
+        }
+        client.close(cx, interrupt);
+    }
 }
 
 impl Surface for Terminal {
     fn start(&mut self, cx: &mut Cx) {
-        self.client = Some(SessionClient::open(
-            cx,
-            "terminal",
-            &self.run,
-            &self.options,
-        ));
+        let client = SessionClient::open(cx, "terminal", &self.run, &self.options);
+        self.client = Some(client);
     }
 
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         match (&mut self.state, wake) {
             (State::ReadingPrompt(reader), wake) => reader.wake(cx, id, wake),
             (State::Reading(read), Wake::Done(outcome)) if *read == id => {
-                cx.console.release();
-                self.state = State::Ready;
-                match outcome {
-                    Ok(Returned::Text(line)) => self
-                        .handle_line(cx, &line)
-                        .unwrap_or_else(|error| cx.console.error(&error)),
-                    Err(Failure {
-                        kind: FailureKind::Cancelled,
-                        ..
-                    }) => {}
-                    Ok(_) => {
-                        self.close_session(cx, Some(Ending::Succeeded), InterruptReason::Shutdown)
-                    }
-                    Err(failure) => {
-                        cx.console.error(&Error::invalid(format!(
-                            "cannot read the terminal: {failure}"
-                        )));
-                        self.close_session(cx, Some(Ending::Failed), InterruptReason::Shutdown);
-                    }
-                }
+                self.handle_read(cx, outcome);
             }
             (_, wake) => {
                 if let Some(client) = &mut self.client {
@@ -217,13 +189,8 @@ impl Surface for Terminal {
         match (client.handle_output(cx, output), &self.state) {
             (ClientEvent::Nothing, _) if was_opening && client.is_open() => {
                 let model = model_line(cx, &client.session).unwrap_or_default();
-                cx.console.activity(
-                    "WELCOME",
-                    &format!(
-                        "bingo {}. {model} /help lists the commands.",
-                        crate::VERSION
-                    ),
-                );
+                let banner = format!("bingo {VERSION}. {model} /help lists the commands.");
+                cx.console.activity("WELCOME", &banner);
             }
             (ClientEvent::Lost(error), _) => {
                 client.view.refuse(cx, &error);
@@ -260,35 +227,23 @@ impl Surface for Terminal {
         self.state = match &mut self.state {
             State::Closing(Some(ending)) if client.is_gone() => State::Over(*ending),
             State::Closing(None) if client.is_gone() => {
+                // The flags that chose the first session must not choose it again.
                 *client = SessionClient::open(cx, "terminal", &Run::default(), &self.options);
                 State::Ready
             }
             State::ReadingPrompt(reader) if client.is_open() => match reader.take(cx) {
-                None => return false,
                 Some(Ok(parts)) => {
                     client.submit(cx, parts);
-                    State::Working {
-                        is_interrupted: false,
-                    }
+                    State::WORKING
                 }
                 Some(Err(error)) => {
                     cx.console.error(&error);
                     State::Ready
                 }
+                None => return false,
             },
             State::Ready if client.is_open() && cx.console.is_idle() => {
-                cx.console.hold();
-                let store = cx
-                    .kernel
-                    .environment()
-                    .data_directory()
-                    .filter(|_| !self.options.no_session_persistence);
-                let history = store.map(|directory| directory + "/history");
-                State::Reading(cx.scheduler.start(Op::ReadLine {
-                    prompt: "> ".into(),
-                    remember: true,
-                    history,
-                }))
+                State::Reading(read_line(cx, &self.options))
             }
             _ => return self.interactive.step(cx),
         };
@@ -296,33 +251,96 @@ impl Surface for Terminal {
     }
 
     fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
-        let is_ctrl_c = stop == Stop::CTRL_C;
-        match (&mut self.state, &mut self.client) {
-            (
-                State::Working {
-                    is_interrupted: true,
-                },
-                _,
-            ) if is_ctrl_c => cx.scheduler.kill_children(),
-            (State::Working { is_interrupted }, Some(client)) if is_ctrl_c => {
-                *is_interrupted = true;
-                client.interrupt(cx);
-            }
-            // It was meant for a turn that has just ended.
-            (State::Ready | State::Reading(_), Some(client)) if is_ctrl_c && client.is_open() => {}
-            _ => {
-                self.close_session(cx, Some(Ending::Interrupted), stop.interrupt_reason());
-                return AfterStop::Exit;
+        if stop == Stop::CTRL_C
+            && let Some(client) = &mut self.client
+        {
+            match &mut self.state {
+                State::Working { is_interrupted } => {
+                    if *is_interrupted {
+                        cx.scheduler.kill_children();
+                    } else {
+                        *is_interrupted = true;
+                        client.interrupt(cx);
+                    }
+                    return AfterStop::Continue;
+                }
+                // It was meant for a turn that has just ended.
+                State::Ready | State::Reading(_) if client.is_open() => return AfterStop::Continue,
+                _ => {}
             }
         }
-        AfterStop::Continue
+        self.close_session(cx, Some(Ending::Interrupted), stop.interrupt_reason());
+        AfterStop::Exit
     }
 
     fn ending(&self) -> Option<Ending> {
-        if let State::Over(ending) = self.state {
-            Some(ending)
-        } else {
-            None
+        match self.state {
+            State::Over(ending) => Some(ending),
+            _ => None,
         }
     }
+}
+
+/// Gives the screen to the line editor. A run that stores no session stores no history either.
+fn read_line(cx: &mut Cx, options: &Options) -> Id {
+    cx.console.hold();
+    let history = match cx.kernel.environment().data_directory() {
+        Some(directory) if !options.no_session_persistence => Some(directory + "/history"),
+        _ => None,
+    };
+    cx.scheduler.start(Op::ReadLine {
+        prompt: "> ".into(),
+        remember: true,
+        history,
+    })
+}
+
+/// Splits a line into its first word and the rest, both trimmed.
+fn first_word(line: &str) -> (&str, &str) {
+    let line = line.trim();
+    match line.split_once(char::is_whitespace) {
+        Some((word, rest)) => (word, rest.trim()),
+        None => (line, ""),
+    }
+}
+
+/// Tells a mistyped command from a prompt that starts with a path, such as `/etc/hosts`.
+fn looks_like_command(word: &str) -> bool {
+    word.strip_prefix('/')
+        .is_some_and(|name| name.chars().all(|c| c.is_ascii_alphabetic()))
+}
+
+fn model_line(cx: &Cx, session: &str) -> Result<String, Error> {
+    let choice = &cx.kernel.profile(session)?.choice;
+    Ok(format!(
+        "The model is {} ({}).\n",
+        choice.model, choice.name
+    ))
+}
+
+/// `/model ID`. Gives the state that waits for the kernel's reply.
+fn set_model(cx: &mut Cx, session: &str, options: &Options, model: &str) -> State {
+    let options = Box::new(Options {
+        model: Some(model.into()),
+        ..options.clone()
+    });
+    let request = Request::Reconfigure {
+        session: session.into(),
+        options: options.clone(),
+    };
+    State::Reconfiguring(cx.kernel.request(cx.scheduler, request), options)
+}
+
+/// `/mode [NAME]`. With no name it only shows the mode.
+fn set_mode(cx: &mut Cx, session: &str, name: &str) -> Result<(), Error> {
+    let mut updates = Vec::new();
+    if !name.is_empty() {
+        updates.push(PermissionUpdate::Mode(name.into()));
+    }
+    cx.kernel
+        .update_permissions(cx.scheduler, session, updates)?;
+    let mode = cx.kernel.policy(session)?.mode.name();
+    cx.console
+        .print(&format!("The permission mode is {mode}.\n"));
+    Ok(())
 }

@@ -1,57 +1,67 @@
 //! A surface's hold on its one session: opening it, sending it intents, showing its frames, and
 //! closing it.
+//!
+//! `print`, `host` and `terminal` give every output of the kernel to a [`SessionClient`]. It shows
+//! the frames through its [`View`], and gives back the few [`ClientEvent`]s that a surface acts on.
 
 use super::claude_compat;
 use super::view::View;
 use crate::config::{Options, Run};
 use crate::frame::{
     Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason,
-    Origin, Part, Question,
+    Origin, Part, Question, SessionState,
 };
-
 use crate::kernel::{Action, Intent, Open, Output, Reply, Request, Selector, Ticket};
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::exit::Ending;
 
+/// One session, from the request to open it until it has closed.
 pub(crate) struct SessionClient {
+    /// Its id, which is empty until it has opened.
     pub session: String,
     pub view: View,
     state: State,
+    /// The name under which the journal records this run's prompts and answers.
     surface: &'static str,
     /// Starts the id of each of this run's intents, which tells them from an earlier run's.
     prefix: String,
+    /// How many have been sent. It numbers the next.
     intents: u64,
 }
 
+/// Each ticket is that of the request whose reply ends the state.
 #[derive(Clone, Copy, PartialEq)]
 enum State {
-    /// With a reason, it is closed as soon as it has opened.
-    Opening(Ticket, Option<InterruptReason>),
+    Opening {
+        ticket: Ticket,
+        /// With a reason, it is closed as soon as it has opened.
+        then_close: Option<InterruptReason>,
+    },
     Open,
     Closing(Ticket),
+    /// It has closed, or could not be opened.
     Gone,
 }
 
 /// What a kernel output means for the surface.
 pub(crate) enum ClientEvent {
+    /// At most it had to be shown, and that is done.
     Nothing,
-    /// One of this run's prompts has had its turn.
-    Ended {
-        intent: String,
-        ending: Ending,
-    },
-    Rejected {
-        intent: String,
-        error: Error,
-    },
+    /// One of this run's prompts has had its turn, and its result has been shown.
+    Ended { intent: String, ending: Ending },
+    /// The kernel did not carry out an intent. The error has not been reported.
+    Rejected { intent: String, error: Error },
     /// The session could not be opened, or closed under the run. The error has not been reported.
     Lost(Error),
+    /// The session or one of its subagents waits for an answer.
     Question(Box<Interaction>),
+    /// A question needs no answer any more.
     Withdrawn {
         session: String,
         interaction: String,
     },
+    /// The reply to a request that the surface made itself.
     Reply(Ticket, Result<Reply, Error>),
 }
 
@@ -65,43 +75,63 @@ pub(crate) fn unattended(question: &Question) -> Answer {
     }
 }
 
+/// Whether a question still waits. Frames lag behind the kernel, so it may have closed already.
+pub(crate) fn awaits_answer(cx: &Cx, question: &Interaction) -> bool {
+    cx.kernel
+        .state(&question.session)
+        .is_ok_and(|state| state.interactions.iter().any(|open| open.id == question.id))
+}
+
+/// The session that `--resume`, `--continue` and `--session-id` choose.
+fn selector(run: &Run) -> Selector {
+    if let Some(name) = &run.resume {
+        return Selector::Existing(name.clone());
+    }
+    if run.latest {
+        let or_new = claude_compat::continues_afresh(run);
+        return Selector::Latest { or_new };
+    }
+    match run.key.clone() {
+        Some(key) if run.fork => Selector::Existing(key),
+        Some(key) => Selector::Keyed(key),
+        None => Selector::New { key: None },
+    }
+}
+
+/// The key of a fork. `--session-id` names the copy only if another flag chooses the original.
+fn fork_key(run: &Run) -> Option<String> {
+    if run.resume.is_some() || run.latest {
+        run.key.clone()
+    } else {
+        None
+    }
+}
+
 impl SessionClient {
+    /// Asks the kernel for the session that the flags choose.
     pub(crate) fn open(
         cx: &mut Cx,
         surface: &'static str,
         run: &Run,
         options: &Options,
     ) -> SessionClient {
-        let (selector, fork_key) = match (run.resume.clone(), run.latest, run.key.clone()) {
-            (Some(name), _, key) => (Selector::Existing(name), key),
-            (None, true, key) => (
-                Selector::Latest {
-                    or_new: claude_compat::continues_afresh(run),
-                },
-                key,
-            ),
-            (None, false, Some(key)) if run.fork => (Selector::Existing(key), None),
-            (None, false, Some(key)) => (Selector::Keyed(key), None),
-            (None, false, None) => (Selector::New { key: None }, None),
-        };
-        let (view, fork) = (View::new(cx, run, options), run.fork.then_some(fork_key));
-        let open = Open {
-            selector,
+        let view = View::new(cx, run, options);
+        let request = Request::Open(Box::new(Open {
+            selector: selector(run),
             options: options.clone(),
             title: None,
-            fork,
+            fork: run.fork.then(|| fork_key(run)),
             is_served: false,
             wants_deltas: view.wants_deltas(),
-        };
-        let state = State::Opening(
-            cx.kernel
-                .request(cx.scheduler, Request::Open(Box::new(open))),
-            None,
-        );
+        }));
+        let ticket = cx.kernel.request(cx.scheduler, request);
         SessionClient {
             session: String::new(),
             view,
-            state,
+            state: State::Opening {
+                ticket,
+                then_close: None,
+            },
             surface,
             prefix: String::new(),
             intents: 0,
@@ -109,7 +139,7 @@ impl SessionClient {
     }
 
     pub(crate) fn is_opening(&self) -> bool {
-        matches!(self.state, State::Opening(..))
+        matches!(self.state, State::Opening { .. })
     }
 
     pub(crate) fn is_open(&self) -> bool {
@@ -120,45 +150,39 @@ impl SessionClient {
         self.state == State::Gone
     }
 
-    /// Gives the intent's id. If the session has gone, the surface hears of that instead of an
-    /// outcome.
-    pub(crate) fn handle_intent(
-        &mut self,
-        cx: &mut Cx,
-        session: Option<&str>,
-        action: Action,
-    ) -> String {
+    /// Sends an intent to the session, or to the subagent that `target` names, and gives its id.
+    fn send(&mut self, cx: &mut Cx, target: Option<&str>, action: Action) -> String {
         self.intents += 1;
         let id = format!("{}{}", self.prefix, self.intents);
-        let _ = cx.kernel.handle_intent(
-            cx.scheduler,
-            session.unwrap_or(&self.session),
-            Intent {
-                id: id.clone(),
-                action,
-            },
-        );
+        let intent = Intent {
+            id: id.clone(),
+            action,
+        };
+        let session = target.unwrap_or(&self.session);
+        // If the session has gone, the surface learns of that instead of an outcome.
+        let _ = cx.kernel.handle_intent(cx.scheduler, session, intent);
         id
     }
 
+    /// Sends a prompt. Gives the intent by which [`ClientEvent`] names it.
     pub(crate) fn submit(&mut self, cx: &mut Cx, parts: Vec<Part>) -> String {
-        self.handle_intent(
-            cx,
-            None,
-            Action::Submit {
-                parts,
-                origin: Origin {
-                    surface: self.surface.into(),
-                },
-            },
-        )
+        let origin = Origin {
+            surface: self.surface.into(),
+        };
+        self.send(cx, None, Action::Submit { parts, origin })
     }
 
+    /// Asks for a summary of the conversation. That is a turn, and ends as a prompt's does.
+    pub(crate) fn compact(&mut self, cx: &mut Cx) {
+        self.send(cx, None, Action::Compact);
+    }
+
+    /// Answers a question, if it still waits, and lets the turn go on.
     pub(crate) fn answer(&mut self, cx: &mut Cx, question: &Interaction, answer: Answer) {
         self.answer_then(cx, question, answer, false);
     }
 
-    /// Frames lag behind the kernel, so the question may have closed already.
+    /// Answers a question, if it still waits. With `interrupts`, the turn ends there.
     pub(crate) fn answer_then(
         &mut self,
         cx: &mut Cx,
@@ -166,43 +190,36 @@ impl SessionClient {
         answer: Answer,
         interrupts: bool,
     ) {
-        if cx
-            .kernel
-            .state(&question.session)
-            .is_ok_and(|state| state.interactions.iter().any(|open| open.id == question.id))
-        {
-            let by = Answerer::Client {
+        if !awaits_answer(cx, question) {
+            return;
+        }
+        let action = Action::Answer {
+            interaction: question.id.clone(),
+            answer,
+            by: Answerer::Client {
                 name: "bingo".into(),
                 surface: self.surface.into(),
-            };
-            self.handle_intent(
-                cx,
-                Some(&question.session),
-                Action::Answer {
-                    interaction: question.id.clone(),
-                    answer,
-                    by,
-                    interrupts,
-                },
-            );
-        }
+            },
+            interrupts,
+        };
+        self.send(cx, Some(&question.session), action);
     }
 
+    /// Stops the running turn, if there is one.
     pub(crate) fn interrupt(&mut self, cx: &mut Cx) {
-        if cx
-            .kernel
-            .state(&self.session)
-            .is_ok_and(|state| state.turn.is_some())
+        if let Ok(state) = cx.kernel.state(&self.session)
+            && state.turn.is_some()
         {
-            self.handle_intent(cx, None, Action::Interrupt { turn: None });
+            self.send(cx, None, Action::Interrupt { turn: None });
         }
     }
 
+    /// Starts to close the session, in whatever state. A running turn ends with `interrupt`.
     pub(crate) fn close(&mut self, cx: &mut Cx, interrupt: InterruptReason) {
-        match self.state {
-            State::Opening(ticket, _) => {
-                self.state = State::Opening(ticket, Some(interrupt));
-                cx.kernel.give_up(cx.scheduler, ticket);
+        match &mut self.state {
+            State::Opening { ticket, then_close } => {
+                *then_close = Some(interrupt);
+                cx.kernel.give_up(cx.scheduler, *ticket);
             }
             State::Open => {
                 let close = Request::Close {
@@ -219,83 +236,82 @@ impl SessionClient {
     /// Closes a session in which nothing was said, and leaves no journal of it.
     pub(crate) fn discard(&mut self, cx: &mut Cx) {
         if self.is_open() {
-            self.state = State::Closing(cx.kernel.request(
-                cx.scheduler,
-                Request::Delete {
-                    session: self.session.clone(),
-                },
-            ));
+            let session = self.session.clone();
+            let ticket = cx.kernel.request(cx.scheduler, Request::Delete { session });
+            self.state = State::Closing(ticket);
         }
     }
 
+    /// Shows an output of the kernel, and says what it means for the surface.
     pub(crate) fn handle_output(&mut self, cx: &mut Cx, output: Output) -> ClientEvent {
-        match (output, self.state) {
-            (Output::Reply(ticket, reply), State::Opening(awaited, closing))
-                if ticket == awaited =>
-            {
+        match output {
+            Output::Frame(frame) => self.handle_frame(cx, frame),
+            Output::Reply(ticket, reply) => self.handle_reply(cx, ticket, reply),
+            Output::Replayed(_) | Output::Created(_) => ClientEvent::Nothing,
+        }
+    }
+
+    fn handle_reply(
+        &mut self,
+        cx: &mut Cx,
+        replied: Ticket,
+        reply: Result<Reply, Error>,
+    ) -> ClientEvent {
+        match self.state {
+            State::Opening { ticket, then_close } if ticket == replied => {
                 self.state = State::Gone;
-                match (reply, closing) {
-                    (Ok(Reply::Opened(snapshot)), _) => {
-                        (self.session, self.state) = (snapshot.summary.id.clone(), State::Open);
-                        // No other run has opened the session at this `seq`.
-                        self.prefix = format!(
-                            "bingo-{}-",
-                            cx.kernel.state(&self.session).map_or(0, |state| state.seq)
-                        );
-                        self.view.opened(*snapshot);
-                        closing
-                            .into_iter()
-                            .for_each(|interrupt| self.close(cx, interrupt));
-                        ClientEvent::Nothing
+                match reply {
+                    Ok(Reply::Opened(snapshot)) => {
+                        self.handle_opened(cx, *snapshot);
+                        if let Some(interrupt) = then_close {
+                            self.close(cx, interrupt);
+                        }
                     }
-                    (Err(error), None) => ClientEvent::Lost(error),
-                    _ => ClientEvent::Nothing,
+                    // An opening that the surface gave up is no loss.
+                    Err(error) if then_close.is_none() => return ClientEvent::Lost(error),
+                    _ => {}
                 }
             }
-            (Output::Reply(ticket, _), State::Closing(awaited)) if ticket == awaited => {
-                self.state = State::Gone;
-                ClientEvent::Nothing
-            }
-            (Output::Reply(ticket, reply), _) => ClientEvent::Reply(ticket, reply),
-            (Output::Frame(frame), _) => self.observe(cx, frame),
-            (Output::Replayed(_) | Output::Created(_), _) => ClientEvent::Nothing,
+            State::Closing(ticket) if ticket == replied => self.state = State::Gone,
+            _ => return ClientEvent::Reply(replied, reply),
         }
+        ClientEvent::Nothing
     }
 
-    fn observe(&mut self, cx: &mut Cx, frame: Frame) -> ClientEvent {
+    fn handle_opened(&mut self, cx: &Cx, snapshot: SessionState) {
+        self.session = snapshot.summary.id.clone();
+        self.state = State::Open;
+        // No other run has opened the session at this `seq`.
+        let seq = cx.kernel.state(&self.session).map_or(0, |state| state.seq);
+        self.prefix = format!("bingo-{seq}-");
+        self.view.opened(snapshot);
+    }
+
+    fn handle_frame(&mut self, cx: &mut Cx, frame: Frame) -> ClientEvent {
         let is_root = frame.session == self.session;
-        let ended = self.view.show(
-            cx,
-            &frame,
-            is_root
-                && frame
-                    .cause
-                    .as_ref()
-                    .is_some_and(|cause| cause.starts_with(&self.prefix)),
-        );
-        match (frame.event, ended) {
-            (Event::TurnCompleted { status, .. }, Some(intent)) => ClientEvent::Ended {
-                intent,
-                ending: Ending::from(&status),
-            },
-            (
-                Event::IntentAck {
+        let cause = frame.cause.as_deref();
+        let is_own = is_root && cause.is_some_and(|intent| intent.starts_with(&self.prefix));
+        let ended = self.view.show(cx, &frame, is_own);
+        match frame.event {
+            Event::TurnCompleted { status, .. } => match ended {
+                Some(intent) => ClientEvent::Ended {
                     intent,
-                    outcome: Ack::Rejected { error },
+                    ending: Ending::from(&status),
                 },
-                _,
-            ) => ClientEvent::Rejected { intent, error },
-            (Event::InteractionOpened { interaction }, _) => ClientEvent::Question(interaction),
-            (Event::InteractionCancelled { id, .. }, _) => ClientEvent::Withdrawn {
+                None => ClientEvent::Nothing,
+            },
+            Event::IntentAck {
+                intent,
+                outcome: Ack::Rejected { error },
+            } => ClientEvent::Rejected { intent, error },
+            Event::InteractionOpened { interaction } => ClientEvent::Question(interaction),
+            Event::InteractionCancelled { id, .. } => ClientEvent::Withdrawn {
                 session: frame.session,
                 interaction: id,
             },
-            (
-                Event::SessionClosed {
-                    reason: CloseReason::Error { message },
-                },
-                _,
-            ) if is_root => {
+            Event::SessionClosed {
+                reason: CloseReason::Error { message },
+            } if is_root => {
                 self.state = State::Gone;
                 ClientEvent::Lost(Error::new(Code::Storage, message))
             }

@@ -1,10 +1,14 @@
-//! A question as a person sees and answers it.
+//! A question as a person at a terminal sees it, and what their reply means.
+//!
+//! These are pure functions of the question. `interactive` decides when it is asked.
 
 use super::console::{Console, Style};
 use crate::frame::{Answer, Preview, Question};
 use crate::prelude::*;
 use crate::util::text::{one_line, printable};
 
+/// The question, above the line editor.
+///
 /// Each line of what is to be approved stands behind a margin, so that it cannot pass for the
 /// question itself.
 pub(super) fn describe(console: &Console, question: &Question) -> String {
@@ -17,42 +21,46 @@ pub(super) fn describe(console: &Console, question: &Question) -> String {
             preview,
             ..
         } => {
-            lines.push(console.paint(Style::Bold, &one_line(&format!("Allow {tool}? ({reason})"))));
+            let title = one_line(&format!("Allow {tool}? ({reason})"));
+            lines.push(console.paint(Style::Bold, &title));
             let shown = match preview {
-                Some(
-                    Preview::Diff { unified: shown } | Preview::Command { command: shown, .. },
-                ) => shown,
+                Some(Preview::Diff { unified }) => unified,
+                Some(Preview::Command { command, .. }) => command,
                 None => summary,
             };
-            lines.extend(printable(shown).lines().map(|line| {
-                let style = match (preview, line.chars().next()) {
-                    (Some(Preview::Diff { .. }), Some('+')) => Style::Green,
-                    (Some(Preview::Diff { .. }), Some('-')) => Style::Red,
-                    (Some(Preview::Diff { .. }), _) => Style::Dim,
+            for line in printable(shown).lines() {
+                let style = match preview {
+                    Some(Preview::Diff { .. }) => diff_style(line),
                     _ => Style::Cyan,
                 };
-                format!("│ {}", console.paint(style, line))
-            }));
+                lines.push(format!("│ {}", console.paint(style, line)));
+            }
         }
         Question::Question {
             question, options, ..
         } => {
             lines.push(console.paint(Style::Bold, &one_line(question)));
-            let described = options.iter().map(|option| {
-                [Some(&option.label), option.description.as_ref()]
-                    .into_iter()
-                    .flatten()
-                    .cloned()
-                    .collect::<Vec<_>>()
-            });
-            lines.extend(options.iter().zip(described).map(|(option, words)| {
-                format!("│ {}. {}", option.id, one_line(&words.join(": ")))
-            }));
+            for option in options {
+                let text = match &option.description {
+                    Some(description) => format!("{}: {description}", option.label),
+                    None => option.label.clone(),
+                };
+                lines.push(format!("│ {}. {}", option.id, one_line(&text)));
+            }
         }
     }
     lines.join("\n") + "\n"
 }
 
+fn diff_style(line: &str) -> Style {
+    match line.chars().next() {
+        Some('+') => Style::Green,
+        Some('-') => Style::Red,
+        _ => Style::Dim,
+    }
+}
+
+/// The line editor's prompt, which says what [`parse_answer`] takes.
 pub(super) fn prompt(question: &Question) -> &'static str {
     match question {
         Question::Permission {
@@ -65,41 +73,55 @@ pub(super) fn prompt(question: &Question) -> &'static str {
     }
 }
 
-/// Gives `None` if the question must be put again.
+/// What a trimmed line answers. Gives `None` if the person must be asked again.
 pub(super) fn parse_answer(question: &Question, line: &str) -> Option<Answer> {
-    let (first, rest) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
-    match (question, line.to_lowercase().as_str()) {
-        (_, "") => None,
-        (Question::Permission { .. }, "y" | "yes") => Some(Answer::AllowOnce { input: None }),
-        (Question::Permission { session_scope, .. }, "a" | "always") => session_scope
-            .clone()
-            .map(|scope| Answer::AllowSession { scope }),
-        (Question::Permission { .. }, _) => {
-            let reason = if matches!(first.to_lowercase().as_str(), "n" | "no") {
-                rest.trim()
+    if line.is_empty() {
+        return None;
+    }
+    match question {
+        Question::Permission { session_scope, .. } => match line.to_lowercase().as_str() {
+            "y" | "yes" => Some(Answer::AllowOnce { input: None }),
+            "a" | "always" => session_scope
+                .clone()
+                .map(|scope| Answer::AllowSession { scope }),
+            _ => Some(denial(line)),
+        },
+        Question::Question { options, multi, .. } => {
+            let words = line.split([' ', ',']).filter(|word| !word.is_empty());
+            let ids: Vec<String> = words.map(String::from).collect();
+            let is_option = |id: &String| options.iter().any(|option| option.id == *id);
+            let is_right_count = if *multi {
+                !ids.is_empty()
             } else {
-                line
+                ids.len() == 1
             };
-            Some(Answer::Deny {
-                feedback: (!reason.is_empty())
-                    .then(|| format!("The user denied this call: {reason}")),
-            })
-        }
-        (Question::Question { options, multi, .. }, _) => {
-            let ids: Vec<String> = line
-                .split([' ', ','])
-                .filter(|id| !id.is_empty())
-                .map(String::from)
-                .collect();
-            let is_choice = (ids.len() == 1 || *multi && !ids.is_empty())
-                && ids
-                    .iter()
-                    .all(|id| options.iter().any(|option| option.id == *id));
-            Some(if is_choice {
-                Answer::Choice { ids }
+            if is_right_count && ids.iter().all(is_option) {
+                Some(Answer::Choice { ids })
             } else {
-                Answer::Text { text: line.into() }
-            })
+                Some(Answer::Text { text: line.into() })
+            }
         }
+    }
+}
+
+/// Anything but a plain yes denies the call, and all but a leading "no" goes to the model.
+fn denial(line: &str) -> Answer {
+    let (first, rest) = line.split_once([' ', ',', ':']).unwrap_or((line, ""));
+    let reason = match first.to_lowercase().as_str() {
+        "n" | "no" => rest.trim(),
+        _ => line,
+    };
+    if reason.is_empty() {
+        Answer::Deny { feedback: None }
+    } else {
+        Answer::deny(format!("The user denied this call: {reason}"))
+    }
+}
+
+/// The answer when the line editor gave no line.
+pub(super) fn declined(question: &Question) -> Answer {
+    match question {
+        Question::Permission { .. } => Answer::Deny { feedback: None },
+        Question::Question { .. } => Answer::Cancel,
     }
 }

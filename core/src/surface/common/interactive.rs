@@ -1,9 +1,12 @@
 //! A person at a terminal while a turn runs: the status line, and the questions.
+//!
+//! `terminal` always has an [`Interactive`], and `print` has one when no stream is redirected. It
+//! decides when a question is asked. The wording is in [`dialog`].
 
 use super::client::SessionClient;
-use super::dialog::{describe, parse_answer, prompt};
-use crate::frame::{Answer, Body, Event, Interaction, Question, Status};
-use crate::io::{Failure, FailureKind, Id, Op, Returned, Stream, Time};
+use super::dialog;
+use crate::frame::{Body, Event, Interaction, Item, Status};
+use crate::io::{FailureKind, Id, Op, Outcome, Returned, Stream, Time};
 use crate::kernel::Output;
 use crate::prelude::*;
 use crate::scheduler::Wake;
@@ -11,8 +14,12 @@ use crate::surface::Cx;
 use crate::tool;
 use crate::util::text::head;
 
+/// How often the status line is drawn again, so that its seconds count up.
 const TICK_MS: u64 = 1000;
+/// What the status line says when nothing more exact is known.
+const WAITING: &str = "waiting for the model";
 
+/// Follows a session's frames for the person who is watching.
 #[derive(Default)]
 pub(crate) struct Interactive {
     turn: Option<Running>,
@@ -24,63 +31,63 @@ pub(crate) struct Interactive {
     has_stale_editor: bool,
 }
 
+/// What the status line says of the running turn.
 struct Running {
     started: Time,
+    /// Those of its subagents too.
     tokens: u64,
     doing: String,
+    /// The timer for the next redraw.
     tick: Id,
 }
 
+/// How far the first question has come.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Asking {
+    /// There is none, or it has not been shown.
     #[default]
     Nothing,
     /// The question is on its way to the screen.
     Shown,
+    /// The line editor waits for the answer.
     Reading(Id),
 }
 
 impl Interactive {
+    /// Follows an output of the kernel. Call it before the client takes that.
     pub(crate) fn observe(&mut self, cx: &mut Cx, client: &SessionClient, output: &Output) {
         let Output::Frame(frame) = output else { return };
         match (&frame.event, &mut self.turn) {
+            // By far the most frequent, and it changes nothing here.
             (Event::ItemDelta { .. }, _) => return,
             (Event::TurnStarted { .. }, None) => {
                 self.turn = Some(Running {
                     started: frame.ts,
                     tokens: 0,
-                    doing: "waiting for the model".into(),
+                    doing: WAITING.into(),
                     tick: cx.scheduler.timer(TICK_MS),
-                })
+                });
             }
             (Event::TurnCompleted { .. } | Event::SessionClosed { .. }, Some(turn))
                 if frame.session == client.session =>
             {
                 cx.scheduler.cancel(turn.tick);
                 self.turn = None;
-                self.forget(cx, |_| true);
+                self.withdraw(cx, |_| true);
             }
             (Event::TurnUsage { usage, .. }, Some(turn)) => {
-                turn.tokens = turn.tokens.saturating_add(usage.total())
+                turn.tokens = turn.tokens.saturating_add(usage.total());
             }
             (
                 Event::ItemStarted { item }
                 | Event::ItemUpdated { item }
                 | Event::ItemCompleted { item },
                 Some(turn),
-            ) => {
-                turn.doing = match &item.body {
-                    Body::ToolCall { name, input, .. } if item.status == Status::Running => {
-                        head(&tool::summary(name, input), 60).into()
-                    }
-                    Body::Reasoning { .. } if item.status == Status::Running => "thinking".into(),
-                    _ => "waiting for the model".into(),
-                };
-            }
+            ) => turn.doing = doing(item),
             (Event::InteractionOpened { interaction }, _) => {
-                self.questions.push_back((**interaction).clone())
+                self.questions.push_back((**interaction).clone());
             }
-            (Event::InteractionCancelled { id, .. }, _) => self.forget(cx, |question| {
+            (Event::InteractionCancelled { id, .. }, _) => self.withdraw(cx, |question| {
                 question.session == frame.session && question.id == *id
             }),
             _ => {}
@@ -88,43 +95,45 @@ impl Interactive {
         self.draw(cx);
     }
 
-    fn forget(&mut self, cx: &mut Cx, is_closed: impl Fn(&Interaction) -> bool) {
+    /// Drops the questions that have closed, even one that is on the screen.
+    fn withdraw(&mut self, cx: &mut Cx, is_closed: impl Fn(&Interaction) -> bool) {
         if self.questions.front().is_some_and(&is_closed) {
-            if let Asking::Reading(read) = core::mem::take(&mut self.asking) {
+            if let Asking::Reading(read) = self.asking {
                 cx.scheduler.abandon(read);
                 self.has_stale_editor = true;
                 cx.console.write(Stream::Out, "\r\n");
             }
+            self.asking = Asking::Nothing;
             cx.console.release();
         }
         self.questions.retain(|question| !is_closed(question));
     }
 
-    /// To be called before another line is asked for.
+    /// Says why the next line will be dropped, if it will. Call it before another is asked for.
     pub(crate) fn explain_stale_editor(&mut self, cx: &mut Cx) {
-        if core::mem::take(&mut self.has_stale_editor) {
-            cx.console.notice(
-                "WITHDRAWN",
-                "An earlier question was withdrawn. Press Enter to go on.",
-            );
+        if self.has_stale_editor {
+            self.has_stale_editor = false;
+            let text = "An earlier question was withdrawn. Press Enter to go on.";
+            cx.console.notice("WITHDRAWN", text);
         }
     }
 
+    /// Brings the status line up to date. It gives way to a question.
     fn draw(&self, cx: &mut Cx) {
-        let turn = self
-            .turn
-            .as_ref()
-            .filter(|_| self.questions.is_empty() && cx.console.terminal.stderr);
-        cx.console.set_status(turn.map(|turn| {
-            format!(
-                "{} s · {} tokens · {}",
-                cx.scheduler.now.since(turn.started) / 1000,
-                turn.tokens,
-                turn.doing
-            )
-        }));
+        let status = match &self.turn {
+            Some(turn) if self.questions.is_empty() && cx.console.terminal.stderr => {
+                let seconds = cx.scheduler.now.since(turn.started) / 1000;
+                Some(format!(
+                    "{seconds} s · {} tokens · {}",
+                    turn.tokens, turn.doing
+                ))
+            }
+            _ => None,
+        };
+        cx.console.set_status(status);
     }
 
+    /// Shows the first question, or starts to read its answer. Says whether it did either.
     pub(crate) fn step(&mut self, cx: &mut Cx) -> bool {
         let Some(question) = self.questions.front() else {
             return false;
@@ -132,15 +141,15 @@ impl Interactive {
         match self.asking {
             Asking::Nothing => {
                 cx.console.end_line();
-                cx.console
-                    .write(Stream::Out, &describe(cx.console, &question.kind));
+                let text = dialog::describe(cx.console, &question.kind);
+                cx.console.write(Stream::Out, &text);
                 self.explain_stale_editor(cx);
                 self.asking = Asking::Shown;
             }
             Asking::Shown if cx.console.is_idle() => {
                 cx.console.hold();
                 self.asking = Asking::Reading(cx.scheduler.start(Op::ReadLine {
-                    prompt: prompt(&question.kind).into(),
+                    prompt: dialog::prompt(&question.kind).into(),
                     remember: false,
                     history: None,
                 }));
@@ -150,40 +159,53 @@ impl Interactive {
         true
     }
 
+    /// Takes the status line's tick, or what the person typed.
     pub(crate) fn wake(&mut self, cx: &mut Cx, client: &mut SessionClient, id: Id, wake: Wake) {
-        match (wake, self.questions.front()) {
-            (Wake::Alarm, _) => self
-                .turn
-                .iter_mut()
-                .filter(|turn| turn.tick == id)
-                .for_each(|turn| turn.tick = cx.scheduler.timer(TICK_MS)),
-            (Wake::Done(outcome), Some(question)) if self.asking == Asking::Reading(id) => {
-                cx.console.release();
-                let interrupts = matches!(
-                    outcome,
-                    Err(Failure {
-                        kind: FailureKind::Cancelled,
-                        ..
-                    })
-                );
-                let answer = match (outcome, &question.kind) {
-                    (Ok(Returned::Text(line)), kind) => parse_answer(kind, line.trim()),
-                    (_, Question::Permission { .. }) => Some(Answer::Deny { feedback: None }),
-                    (_, Question::Question { .. }) => Some(Answer::Cancel),
-                };
-                self.asking = if answer.is_some() {
-                    Asking::Nothing
-                } else {
-                    Asking::Shown
-                };
-                if let Some((answer, question)) =
-                    answer.and_then(|answer| Some((answer, self.questions.pop_front()?)))
+        match wake {
+            Wake::Alarm => {
+                if let Some(turn) = &mut self.turn
+                    && turn.tick == id
                 {
-                    client.answer_then(cx, &question, answer, interrupts);
+                    turn.tick = cx.scheduler.timer(TICK_MS);
                 }
+            }
+            Wake::Done(outcome) if self.asking == Asking::Reading(id) => {
+                self.handle_read(cx, client, outcome);
             }
             _ => {}
         }
         self.draw(cx);
+    }
+
+    /// Answers the first question. Ctrl-D declines it, and Ctrl-C ends the turn as well.
+    fn handle_read(&mut self, cx: &mut Cx, client: &mut SessionClient, outcome: Outcome) {
+        let Some(question) = self.questions.front() else {
+            return;
+        };
+        cx.console.release();
+        let answer = match &outcome {
+            Ok(Returned::Text(line)) => dialog::parse_answer(&question.kind, line.trim()),
+            _ => Some(dialog::declined(&question.kind)),
+        };
+        let Some(answer) = answer else {
+            self.asking = Asking::Shown;
+            return;
+        };
+        let interrupts = outcome.is_err_and(|failure| failure.kind == FailureKind::Cancelled);
+        client.answer_then(cx, question, answer, interrupts);
+        self.questions.pop_front();
+        self.asking = Asking::Nothing;
+    }
+}
+
+/// What the turn is busy with, going by the item that changed last.
+fn doing(item: &Item) -> String {
+    let is_running = item.status == Status::Running;
+    match &item.body {
+        Body::ToolCall { name, input, .. } if is_running => {
+            head(&tool::summary(name, input), 60).into()
+        }
+        Body::Reasoning { .. } if is_running => "thinking".into(),
+        _ => WAITING.into(),
     }
 }

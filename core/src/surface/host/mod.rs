@@ -74,8 +74,7 @@ impl Surface for Host {
         self.live = Some(Box::new(Live {
             client: SessionClient::open(cx, "host", &self.run, &self.options),
             input: StdinLines::lenient(),
-            first: (self.run.prompt.is_some() || !self.run.images.is_empty())
-                .then(|| PromptReader::without_stdin(&self.run)),
+            first: PromptReader::of_arguments(&self.run),
             prompts: VecDeque::new(),
             controls: Controls::new(self.options.clone()),
             questions: Questions::default(),
