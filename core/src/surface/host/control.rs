@@ -1,40 +1,59 @@
 //! The host's control requests. Each gets exactly one response, and never a false success.
+//!
+//! [`Controls::plan`] has a line for each kind. One that the kernel must work on is kept as
+//! [`Pending`], and gets its response from [`Controls::handle_reply`].
 
-use super::initialize::{apply, describe_session};
+use super::initialize::{self, Fields};
 use crate::config::Options;
 use crate::frame::Error;
 use crate::kernel::{Reply, Request, Ticket};
-
 use crate::model::provider::Provider;
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::surface::Cx;
-use crate::surface::common::client::SessionClient;
 use crate::util::text::head;
 
+/// An error may quote the request, and the line must stay short.
+const ERROR_BYTES: usize = 4000;
+
+/// Writes the response to a control request.
 pub(super) fn respond(cx: &mut Cx, id: &Value, outcome: Result<Value, String>) {
     let response = match outcome {
         Ok(response) => json!({"subtype": "success", "request_id": id, "response": response}),
-        Err(why) => json!({"subtype": "error", "request_id": id, "error": head(&why, 4000)}),
+        Err(why) => json!({"subtype": "error", "request_id": id, "error": head(&why, ERROR_BYTES)}),
     };
-    cx.console
-        .json(&json!({"type": "control_response", "response": response}));
+    let line = json!({"type": "control_response", "response": response});
+    cx.console.json(&line);
 }
 
+/// What the host has configured, and the requests that wait for the kernel.
 pub(super) struct Controls {
     /// The flags, with the changes that `set_*` requests have made.
     options: Options,
-    /// The fields of every `initialize` so far, the later over the earlier.
-    fields: serde_json::Map<String, Value>,
-    /// A host whose hooks or settings were refused must not get turns without them.
+    /// What `initialize` adds to them. It is kept apart, so that a second one can replace a field.
+    fields: Fields,
+    /// Why the last `initialize` failed, if it did.
     refusal: Option<String>,
+    /// Each with the host's id for it, by the kernel's ticket.
     pending: BTreeMap<Ticket, (Value, Pending)>,
 }
 
+/// How a control request is served.
+enum Plan {
+    /// At once, with this response.
+    Answer(Value),
+    /// By a request to the kernel.
+    Ask(Request, Pending),
+}
+
+/// What to do with the kernel's reply. A change is kept only if the kernel has accepted it.
 enum Pending {
-    Initialize(serde_json::Map<String, Value>),
+    Initialize(Fields),
+    /// `set_model` or `set_max_thinking_tokens`.
     Set(Box<Options>),
+    /// `mcp_status`.
     Status,
+    /// `mcp_reconnect` or `mcp_toggle`.
     Switch,
 }
 
@@ -42,46 +61,42 @@ impl Controls {
     pub(super) fn new(options: Options) -> Controls {
         Controls {
             options,
-            fields: serde_json::Map::new(),
+            fields: Fields::default(),
             refusal: None,
             pending: BTreeMap::new(),
         }
     }
 
+    /// Whether every request has had its response.
     pub(super) fn is_idle(&self) -> bool {
         self.pending.is_empty()
     }
 
-    /// Later lines must see the change, so they wait for it.
+    /// Later lines must see a change, so they wait for it. That makes it the last request.
     pub(super) fn is_reconfiguring(&self) -> bool {
-        self.pending
-            .last_key_value()
-            .is_some_and(|(_, (_, pending))| {
-                matches!(pending, Pending::Initialize(_) | Pending::Set(_))
-            })
+        let last = self.pending.values().next_back();
+        matches!(last, Some((_, Pending::Initialize(_) | Pending::Set(_))))
     }
 
-    pub(super) fn refusal(&self) -> Option<Error> {
-        self.refusal.as_ref().map(|why| {
-            Error::invalid(format!(
+    /// A host whose hooks or settings were refused must not get turns without them. One that sent
+    /// no `initialize` at all passes.
+    pub(super) fn check_initialized(&self) -> Result<(), Error> {
+        match &self.refusal {
+            Some(why) => Err(Error::invalid(format!(
                 "the prompt is refused, because initialize failed: {why}"
-            ))
-        })
+            ))),
+            None => Ok(()),
+        }
     }
 
-    pub(super) fn serve(
-        &mut self,
-        cx: &mut Cx,
-        client: &SessionClient,
-        id: Value,
-        request: &Value,
-    ) {
-        match self.plan(cx, &client.session, request) {
-            Ok(Plan::Ask(ask, pending)) => drop(
-                self.pending
-                    .insert(cx.kernel.request(cx.scheduler, ask), (id, pending)),
-            ),
+    /// Responds to a request, or asks the kernel for what the response needs.
+    pub(super) fn serve(&mut self, cx: &mut Cx, session: &str, id: Value, request: &Value) {
+        match self.plan(cx, session, request) {
             Ok(Plan::Answer(response)) => respond(cx, &id, Ok(response)),
+            Ok(Plan::Ask(ask, pending)) => {
+                let ticket = cx.kernel.request(cx.scheduler, ask);
+                self.pending.insert(ticket, (id, pending));
+            }
             Err(error) => {
                 if request["subtype"] == "initialize" {
                     self.refusal = Some(error.message.clone());
@@ -92,120 +107,73 @@ impl Controls {
     }
 
     fn plan(&self, cx: &mut Cx, session: &str, request: &Value) -> Result<Plan, Error> {
-        let text = |key: &str| {
-            request[key]
-                .as_str()
-                .map(String::from)
-                .ok_or_else(|| Error::invalid(format!("the request needs {key}, a string")))
-        };
-        let reconfigure = |options: &Options, fields| {
-            Ok::<_, Error>(Request::Reconfigure {
-                session: session.into(),
-                options: Box::new(apply(options, fields)?),
-            })
-        };
-        let set = |options: Options| {
-            Ok(Plan::Ask(
-                reconfigure(&options, &self.fields)?,
-                Pending::Set(Box::new(options)),
-            ))
-        };
-        let servers = |switch: Option<(String, bool)>, pending| {
-            Ok(Plan::Ask(
-                Request::Servers {
-                    session: session.into(),
-                    switch,
-                },
-                pending,
-            ))
-        };
-        match text("subtype")?.as_str() {
-            "initialize" => {
-                let mut fields = self.fields.clone();
-                fields.extend(
-                    request
-                        .as_object()
-                        .into_iter()
-                        .flatten()
-                        .filter(|(_, value)| !value.is_null())
-                        .map(|(key, value)| (key.clone(), value.clone())),
-                );
-                Ok(Plan::Ask(
-                    reconfigure(&self.options, &fields)?,
-                    Pending::Initialize(fields),
-                ))
-            }
-            "set_model" => {
-                let model = if request["model"].is_null() {
-                    None
-                } else {
-                    Some(text("model")?).filter(|model| !matches!(model.trim(), "" | "default"))
-                };
-                set(Options {
-                    model,
-                    ..self.options.clone()
-                })
-            }
-            "set_max_thinking_tokens" => {
-                let budget = Option::<u64>::deserialize(&request["max_thinking_tokens"])
-                    .map_err(Error::invalid)?;
-                let has_budgets = matches!(
-                    &cx.kernel.profile(session)?.choice.provider,
-                    Provider::Remote(endpoint) if endpoint.api.name == "anthropic"
-                );
-                if budget.is_some() && !has_budgets {
-                    return Err(Error::invalid(
-                        "only the Anthropic API takes a thinking budget; use --effort",
-                    ));
-                }
-                set(Options {
-                    max_thinking_tokens: budget,
-                    thinking: None,
-                    ..self.options.clone()
-                })
-            }
-            "set_permission_mode" => {
-                cx.kernel.update_permissions(
-                    cx.scheduler,
-                    session,
-                    vec![PermissionUpdate::Mode(text("mode")?)],
-                )?;
-                Ok(Plan::Answer(
-                    json!({"mode": cx.kernel.policy(session)?.mode.name()}),
-                ))
-            }
-            "get_context_usage" => {
-                let (context, model) = (
-                    cx.kernel.context(session)?,
-                    &cx.kernel.profile(session)?.choice.model,
-                );
-                Ok(Plan::Answer(json!({
-                    "totalTokens": context.used,
-                    "maxTokens": context.window,
-                    "percentage": context.used.saturating_mul(100) / context.window.max(1),
-                    "autoCompactThreshold": context.trigger,
-                    "categories": [{"name": "Conversation", "tokens": context.used}],
-                    "model": model,
-                })))
-            }
-            "mcp_status" => servers(None, Pending::Status),
-            "mcp_reconnect" => servers(Some((text("serverName")?, true)), Pending::Switch),
-            "mcp_toggle" => {
-                let enabled = request["enabled"]
-                    .as_bool()
-                    .ok_or_else(|| Error::invalid("the request needs enabled, true or false"))?;
-                servers(Some((text("serverName")?, enabled)), Pending::Switch)
-            }
+        match string(request, "subtype")? {
+            "initialize" => self.initialize(session, request),
+            "set_model" => self.set_model(session, request),
+            "set_max_thinking_tokens" => self.set_max_thinking_tokens(cx, session, request),
+            "set_permission_mode" => set_permission_mode(cx, session, request),
+            "get_context_usage" => get_context_usage(cx, session),
+            "mcp_status" => Ok(mcp_status(session)),
+            "mcp_reconnect" => switch_server(session, request, true),
+            "mcp_toggle" => switch_server(session, request, boolean(request, "enabled")?),
             other => Err(Error::invalid(format!(
                 "bingo does not support the control request {other}"
             ))),
         }
     }
 
+    fn initialize(&self, session: &str, request: &Value) -> Result<Plan, Error> {
+        let fields = self.fields.merged_with(request);
+        let ask = reconfigure(session, &self.options, &fields)?;
+        Ok(Plan::Ask(ask, Pending::Initialize(fields)))
+    }
+
+    /// No model, a blank one and `default` all drop the choice that a flag or a request had made.
+    fn set_model(&self, session: &str, request: &Value) -> Result<Plan, Error> {
+        let mut options = self.options.clone();
+        options.model = None;
+        if !request["model"].is_null() {
+            let model = string(request, "model")?;
+            if !matches!(model.trim(), "" | "default") {
+                options.model = Some(model.into());
+            }
+        }
+        self.set(session, options)
+    }
+
+    fn set_max_thinking_tokens(
+        &self,
+        cx: &Cx,
+        session: &str,
+        request: &Value,
+    ) -> Result<Plan, Error> {
+        let budget =
+            Option::<u64>::deserialize(&request["max_thinking_tokens"]).map_err(Error::invalid)?;
+        let has_budgets = matches!(
+            &cx.kernel.profile(session)?.choice.provider,
+            Provider::Remote(endpoint) if endpoint.api.name == "anthropic"
+        );
+        if budget.is_some() && !has_budgets {
+            return Err(Error::invalid(
+                "only the Anthropic API takes a thinking budget; use --effort",
+            ));
+        }
+        let mut options = self.options.clone();
+        options.max_thinking_tokens = budget;
+        options.thinking = None;
+        self.set(session, options)
+    }
+
+    fn set(&self, session: &str, options: Options) -> Result<Plan, Error> {
+        let ask = reconfigure(session, &options, &self.fields)?;
+        Ok(Plan::Ask(ask, Pending::Set(Box::new(options))))
+    }
+
+    /// Responds to the request that waited for this reply.
     pub(super) fn handle_reply(
         &mut self,
         cx: &mut Cx,
-        client: &SessionClient,
+        session: &str,
         ticket: Ticket,
         reply: Result<Reply, Error>,
     ) {
@@ -215,23 +183,90 @@ impl Controls {
         if matches!(pending, Pending::Initialize(_)) {
             self.refusal = reply.as_ref().err().map(|error| error.message.clone());
         }
-        let response = reply.and_then(|reply| match (pending, reply) {
+        let response = match reply {
+            Ok(reply) => self.commit(cx, session, pending, reply),
+            Err(error) => Err(error),
+        };
+        respond(cx, &id, response.map_err(|error| error.message));
+    }
+
+    /// Keeps the change that the kernel has accepted, and gives the response.
+    fn commit(
+        &mut self,
+        cx: &Cx,
+        session: &str,
+        pending: Pending,
+        reply: Reply,
+    ) -> Result<Value, Error> {
+        match (pending, reply) {
             (Pending::Initialize(fields), _) => {
                 self.fields = fields;
-                describe_session(cx, &client.session)
+                initialize::describe_session(cx, session)
             }
             (Pending::Set(options), _) => {
                 self.options = *options;
-                Ok(json!({"model": cx.kernel.profile(&client.session)?.choice.model}))
+                Ok(json!({"model": cx.kernel.profile(session)?.choice.model}))
             }
             (Pending::Status, Reply::Servers(servers)) => Ok(json!({"mcpServers": servers})),
             (Pending::Status | Pending::Switch, _) => Ok(json!({})),
-        });
-        respond(cx, &id, response.map_err(|error| error.message));
+        }
     }
 }
 
-enum Plan {
-    Answer(Value),
-    Ask(Request, Pending),
+fn reconfigure(session: &str, options: &Options, fields: &Fields) -> Result<Request, Error> {
+    Ok(Request::Reconfigure {
+        session: session.into(),
+        options: Box::new(fields.apply(options)?),
+    })
+}
+
+fn set_permission_mode(cx: &mut Cx, session: &str, request: &Value) -> Result<Plan, Error> {
+    let updates = vec![PermissionUpdate::Mode(string(request, "mode")?.into())];
+    cx.kernel
+        .update_permissions(cx.scheduler, session, updates)?;
+    let mode = cx.kernel.policy(session)?.mode.name();
+    Ok(Plan::Answer(json!({"mode": mode})))
+}
+
+fn get_context_usage(cx: &Cx, session: &str) -> Result<Plan, Error> {
+    let context = cx.kernel.context(session)?;
+    let model = &cx.kernel.profile(session)?.choice.model;
+    Ok(Plan::Answer(json!({
+        "totalTokens": context.used,
+        "maxTokens": context.window,
+        "percentage": context.used.saturating_mul(100) / context.window.max(1),
+        "autoCompactThreshold": context.trigger,
+        "categories": [{"name": "Conversation", "tokens": context.used}],
+        "model": model,
+    })))
+}
+
+fn mcp_status(session: &str) -> Plan {
+    let ask = Request::Servers {
+        session: session.into(),
+        switch: None,
+    };
+    Plan::Ask(ask, Pending::Status)
+}
+
+/// Connects or disconnects the MCP server that the request names.
+fn switch_server(session: &str, request: &Value, enabled: bool) -> Result<Plan, Error> {
+    let server = string(request, "serverName")?;
+    let ask = Request::Servers {
+        session: session.into(),
+        switch: Some((server.into(), enabled)),
+    };
+    Ok(Plan::Ask(ask, Pending::Switch))
+}
+
+fn string<'a>(request: &'a Value, key: &str) -> Result<&'a str, Error> {
+    request[key]
+        .as_str()
+        .ok_or_else(|| Error::invalid(format!("the request needs {key}, a string")))
+}
+
+fn boolean(request: &Value, key: &str) -> Result<bool, Error> {
+    request[key]
+        .as_bool()
+        .ok_or_else(|| Error::invalid(format!("the request needs {key}, true or false")))
 }

@@ -1,5 +1,9 @@
-//! The `initialize` control request.
+//! The `initialize` control request, with which a host configures its session.
+//!
+//! Each field is turned into the flag or the inline settings that say the same, so that both are
+//! checked by the same code. [`Fields::apply_field`] has an arm for each.
 
+use crate::VERSION;
 use crate::config::Options;
 use crate::frame::Error;
 use crate::model::catalog::MODELS;
@@ -9,122 +13,179 @@ use crate::surface::Cx;
 /// A mark that the TypeScript SDK puts between the parts of a system prompt.
 const PROMPT_BOUNDARY: &str = "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__";
 
+/// The fields of every `initialize` so far, the later over the earlier.
+#[derive(Clone, Default)]
+pub(super) struct Fields(serde_json::Map<String, Value>);
+
+/// Hooks that the host runs itself, for the calls or events that one matcher takes.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Group {
+    matcher: Option<String>,
+    /// The host's names for them, which come back to it in `hook_callback`.
+    hook_callback_ids: Vec<String>,
+    /// In seconds.
+    timeout: Option<f64>,
+}
+
+impl Fields {
+    /// These fields with a request's over them. A null leaves a field as it was.
+    pub(super) fn merged_with(&self, request: &Value) -> Fields {
+        let mut merged = self.clone();
+        for (name, value) in request.as_object().into_iter().flatten() {
+            if !value.is_null() {
+                merged.0.insert(name.clone(), value.clone());
+            }
+        }
+        merged
+    }
+
+    /// The options with every field added, or the first field that is wrong.
+    pub(super) fn apply(&self, options: &Options) -> Result<Options, Error> {
+        let mut options = options.clone();
+        for (name, value) in &self.0 {
+            self.apply_field(&mut options, name, value)?;
+        }
+        Ok(options)
+    }
+
+    fn apply_field(&self, options: &mut Options, name: &str, value: &Value) -> Result<(), Error> {
+        let wrong = |wanted: &str| Error::invalid(format!("initialize.{name} must be {wanted}"));
+        let document = || match value {
+            Value::Object(_) => Ok(value.to_string()),
+            _ => Err(wrong("an object")),
+        };
+        match name {
+            "systemPrompt" => {
+                let text = prompt_text(value).ok_or_else(|| wrong("text, or a list of texts"))?;
+                options.system_prompt = Some(text);
+            }
+            "appendSystemPrompt" => {
+                let text = prompt_text(value).ok_or_else(|| wrong("text"))?;
+                options.append_system_prompt = Some(text);
+            }
+            "settings" => match value {
+                Value::String(path_or_json) => options.settings.push(path_or_json.clone()),
+                _ => options.settings.push(document()?),
+            },
+            "disallowedTools" => {
+                let settings = json!({"permissions": {"deny": value}});
+                options.settings.push(settings.to_string());
+            }
+            "hooks" => {
+                let hooks = callback_hooks(value)
+                    .ok_or_else(|| wrong("lists of matchers with hookCallbackIds"))?;
+                options.settings.push(json!({"hooks": hooks}).to_string());
+            }
+            "additionalDirectories" => {
+                let paths = strings(value).ok_or_else(|| wrong("a list of paths"))?;
+                options.add_dirs.extend(paths);
+            }
+            "jsonSchema" => options.json_schema = Some(document()?),
+            "agents" => options.agents = Some(document()?),
+            "mcpServers" => add_mcp_servers(options, value),
+            "sdkMcpServers" => {
+                let names = strings(value).ok_or_else(|| wrong("a list of names"))?;
+                add_mcp_servers(options, &self.sdk_servers(names));
+            }
+            // To pass these over would run the session without something that the host relies on.
+            "managedSettings" | "plugins" if *value != json!([]) && *value != json!({}) => {
+                let message = format!("bingo does not support initialize.{name}");
+                return Err(Error::invalid(message));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The configuration of the MCP servers that run inside the host, by their names.
+    fn sdk_servers(&self, names: Vec<String>) -> Value {
+        let configs = self.0.get("sdkMcpServerConfigs").unwrap_or(&Value::Null);
+        let mut servers = json!({});
+        for name in names {
+            let config = &configs[&name];
+            servers[name] =
+                json!({"type": "sdk", "timeout": config["timeout"], "tools": config["tools"]});
+        }
+        servers
+    }
+}
+
+fn add_mcp_servers(options: &mut Options, servers: &Value) {
+    let config = json!({"mcpServers": servers});
+    options.mcp_config.push(config.to_string());
+}
+
+fn strings(value: &Value) -> Option<Vec<String>> {
+    Vec::deserialize(value).ok()
+}
+
+/// A text, or a list of texts as paragraphs. `None` if it is neither.
+fn prompt_text(value: &Value) -> Option<String> {
+    let parts = match value {
+        Value::Array(parts) => parts,
+        single => core::slice::from_ref(single),
+    };
+    let mut paragraphs = Vec::new();
+    for part in parts {
+        let text = part.as_str()?;
+        if !text.is_empty() && text != PROMPT_BOUNDARY {
+            paragraphs.push(text);
+        }
+    }
+    Some(paragraphs.join("\n\n"))
+}
+
+/// The host's hooks as the `hooks` of a settings file. `None` if they have another shape.
+fn callback_hooks(value: &Value) -> Option<Value> {
+    let events = BTreeMap::<String, Vec<Group>>::deserialize(value).ok()?;
+    let mut settings = json!({});
+    for (event, groups) in events {
+        if !groups.is_empty() {
+            settings[event] = groups.iter().map(Group::to_settings).collect();
+        }
+    }
+    Some(settings)
+}
+
+impl Group {
+    fn to_settings(&self) -> Value {
+        let hooks: Value = self
+            .hook_callback_ids
+            .iter()
+            .map(|id| json!({"type": "callback", "id": id, "timeout": self.timeout}))
+            .collect();
+        json!({"matcher": self.matcher, "hooks": hooks})
+    }
+}
+
+/// The response to an `initialize` that has been applied.
 pub(super) fn describe_session(cx: &Cx, session: &str) -> Result<Value, Error> {
     let profile = cx.kernel.profile(session)?;
-    let models = MODELS
+    let models: Value = MODELS
         .iter()
-        .filter(|model| model.provider == profile.choice.name);
-    let models = models.map(
-        |model| json!({"value": model.id, "displayName": model.id, "description": model.provider}),
-    );
-    let agents = profile
+        .filter(|model| model.provider == profile.choice.name)
+        .map(|model| {
+json!({"value": model.id, "displayName": model.id, "description": model.provider})
+})
+        .collect();
+    let agents: Value = profile
         .agents
         .iter()
-        .map(|(name, agent)| json!({"name": name, "description": agent.description}));
+        .map(|(name, agent)| json!({"name": name, "description": agent.description}))
+        .collect();
     Ok(json!({
         "commands": [],
-        "agents": agents.collect::<Value>(),
-        "models": models.collect::<Value>(),
+        "agents": agents,
+        "models": models,
         "output_style": "default",
         "available_output_styles": ["default"],
         "account": {},
-        "claude_code_version": crate::VERSION,
+        "claude_code_version": VERSION,
         "current_permission_mode": cx.kernel.policy(session)?.mode.name(),
         "mcp_servers_applied": true,
         "settings_applied": true,
         "disallowed_tools_applied": true,
         "additional_directories_applied": true,
     }))
-}
-
-/// Turns the fields of `initialize` into the flags that say the same, so that both are checked by
-/// the same code.
-pub(super) fn apply(
-    options: &Options,
-    fields: &serde_json::Map<String, Value>,
-) -> Result<Options, Error> {
-    let mut options = options.clone();
-    for (field, value) in fields {
-        let wrong = |wanted: &str| Error::invalid(format!("initialize.{field} must be {wanted}"));
-        let document = || {
-            value
-                .as_object()
-                .map(|_| value.to_string())
-                .ok_or_else(|| wrong("an object"))
-        };
-        match field.as_str() {
-            "systemPrompt" => {
-                options.system_prompt = Some(prompt_text(value).ok_or_else(|| wrong("text, or a list of texts"))?)
-            }
-            "appendSystemPrompt" => {
-                options.append_system_prompt = Some(prompt_text(value).ok_or_else(|| wrong("text"))?)
-            }
-            "settings" => options.settings.push(value.as_str().map_or_else(document, |given| Ok(given.into()))?),
-            "disallowedTools" => options.settings.push(json!({"permissions": {"deny": value}}).to_string()),
-            "additionalDirectories" => {
-                options.add_dirs.extend(Vec::deserialize(value).map_err(|_| wrong("a list of paths"))?)
-            }
-            "managedSettings" | "plugins" if *value != json!([]) && *value != json!({}) => {
-                return Err(Error::invalid(format!("bingo does not support initialize.{field}")));
-            }
-            "jsonSchema" => options.json_schema = Some(document()?),
-            "agents" => options.agents = Some(document()?),
-            "mcpServers" => options.mcp_config.push(json!({"mcpServers": value}).to_string()),
-            "sdkMcpServers" => {
-                let names = Vec::<String>::deserialize(value).map_err(|_| wrong("a list of names"))?;
-                let server = |name: String| {
-                    let config = fields.get("sdkMcpServerConfigs").map_or(&Value::Null, |configs| &configs[&name]);
-                    (name, json!({"type": "sdk", "timeout": config["timeout"], "tools": config["tools"]}))
-                };
-                let servers: Value = names.into_iter().map(server).collect();
-                options.mcp_config.push(json!({"mcpServers": servers}).to_string());
-            }
-            "hooks" => options.settings.push(
-                json!({"hooks": callbacks(value).map_err(|_| wrong("lists of matchers with hookCallbackIds"))?})
-                    .to_string(),
-            ),
-            _ => {}
-        }
-    }
-    Ok(options)
-}
-
-fn prompt_text(value: &Value) -> Option<String> {
-    let parts = value
-        .as_array()
-        .map_or(core::slice::from_ref(value), Vec::as_slice);
-    let parts: Vec<&str> = parts.iter().map(Value::as_str).collect::<Option<_>>()?;
-    Some(
-        parts
-            .into_iter()
-            .filter(|part| !part.is_empty() && *part != PROMPT_BOUNDARY)
-            .collect::<Vec<_>>()
-            .join("\n\n"),
-    )
-}
-
-fn callbacks(hooks: &Value) -> Result<Value, serde_json::Error> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "camelCase")]
-    struct Group {
-        matcher: Option<String>,
-        hook_callback_ids: Vec<String>,
-        timeout: Option<f64>,
-    }
-    let group = |Group {
-                     matcher,
-                     hook_callback_ids,
-                     timeout,
-                 }| {
-        let hooks = hook_callback_ids
-            .iter()
-            .map(|id| json!({"type": "callback", "id": id, "timeout": timeout}));
-        json!({"matcher": matcher, "hooks": hooks.collect::<Value>()})
-    };
-    let events = BTreeMap::<String, Vec<Group>>::deserialize(hooks)?
-        .into_iter()
-        .filter(|(_, groups)| !groups.is_empty());
-    Ok(events
-        .map(|(event, groups)| (event, groups.into_iter().map(group).collect::<Value>()))
-        .collect())
 }

@@ -1,56 +1,68 @@
 //! Reads one line of the host protocol.
+//!
+//! No line is an error of the run. Whoever sent a bad one may be waiting, though, so as much as
+//! can be made out of it decides who is told.
 
 use memchr::memmem;
+use serde::de::IgnoredAny;
 
 use crate::frame::{Error, Part};
 use crate::prelude::*;
 use crate::util::lines::Line;
+use crate::util::text::head;
 
+/// A prompt's id is kept and echoed, so a longer one is ignored.
+const UUID_BYTES: usize = 256;
+/// How much of an unknown type's name an error quotes.
+const TYPE_BYTES: usize = 80;
+/// How many places in a broken line are tried for one key.
+const KEY_MATCHES: usize = 64;
+
+/// What a line of stdin is.
 pub(super) enum Message {
+    /// A line that asks for nothing, such as `keep_alive`.
     Nothing,
+    /// It is owed a `result`, even if its content is refused.
     Prompt {
+        /// The host's id for it.
         uuid: Option<String>,
         parts: Result<Vec<Part>, Error>,
     },
-    Request {
-        id: Value,
-        request: Value,
-    },
+    /// A control request, whose response must carry the same id.
+    Request { id: Value, request: Value },
     /// To one of bingo's requests: what the host answered, or why it did not.
     Response {
         id: String,
         response: Result<Value, String>,
     },
-    Unreadable {
-        id: Option<Value>,
-        why: String,
-    },
+    /// With an id, it gets an error response as well as a line on stderr.
+    Unreadable { id: Option<Value>, why: String },
 }
 
 pub(super) fn read(line: Line) -> Message {
-    let (bytes, why, is_complete) = match line {
-        Line::TooLong(sample) => (sample, "it is over the limit of 32 MiB".into(), true),
+    match line {
         Line::Whole(bytes) => match serde_json::from_slice(&bytes) {
-            Ok(message) => return classify(message),
+            Ok(message) => classify(message),
             Err(error) => {
+                let why = format!("it is not JSON that bingo can read ({error})");
                 // Such as one that is nested too deeply, or has half a surrogate pair.
-                let is_complete = serde_json::from_slice::<serde::de::IgnoredAny>(&bytes).is_ok();
-                (
-                    bytes,
-                    format!("it is not JSON that bingo can read ({error})"),
-                    is_complete,
-                )
+                let is_complete = serde_json::from_slice::<IgnoredAny>(&bytes).is_ok();
+                salvage(&bytes, why, is_complete)
             }
         },
-    };
-    // Whoever sent it may be waiting, so as much as can be made out decides who is told.
-    let is = |kind: &str| values_of(&bytes, "type").any(|value| value == kind);
-    match values_of(&bytes, "request_id").next() {
-        Some(Value::String(id)) if is("control_response") => Message::Response {
+        Line::TooLong(sample) => salvage(&sample, "it is over the limit of 32 MiB".into(), true),
+    }
+}
+
+/// Guesses what an unreadable line was. A fragment, which is not complete, is never a prompt.
+fn salvage(bytes: &[u8], why: String, is_complete: bool) -> Message {
+    let has_type = |kind: &str| values_of(bytes, "type").any(|value| value == kind);
+    match values_of(bytes, "request_id").next() {
+        Some(Value::String(id)) if has_type("control_response") => Message::Response {
             id,
             response: Err(format!("its answer was unreadable: {why}")),
         },
-        _ if is("user") && is_complete => Message::Prompt {
+        _ if has_type("user") && is_complete => Message::Prompt {
             uuid: None,
             parts: Err(Error::invalid(format!("a prompt is refused: {why}"))),
         },
@@ -62,16 +74,14 @@ pub(super) fn read(line: Line) -> Message {
 fn values_of<'a>(bytes: &'a [u8], key: &str) -> impl Iterator<Item = Value> + 'a {
     let key = format!("\"{key}\"");
     let ends: Vec<usize> = memmem::find_iter(bytes, &key)
-        .take(64)
+        .take(KEY_MATCHES)
         .map(|at| at + key.len())
         .collect();
     ends.into_iter().filter_map(|end| {
         let rest = bytes[end..].trim_ascii_start().strip_prefix(b":")?;
-        serde_json::Deserializer::from_slice(rest)
-            .into_iter::<Value>()
-            .next()?
-            .ok()
-            .filter(|value| value.is_string() || value.is_number())
+        let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<Value>();
+        let value = values.next()?.ok()?;
+        (value.is_string() || value.is_number()).then_some(value)
     })
 }
 
@@ -80,76 +90,76 @@ fn classify(mut message: Value) -> Message {
         .get("request_id")
         .filter(|id| !id.is_null())
         .cloned();
-    let unreadable = |why: &str| Message::Unreadable {
-        id: id.clone(),
-        why: why.into(),
+    let why = match message["type"].as_str() {
+        Some("keep_alive" | "control_cancel_request") => return Message::Nothing,
+        Some("user") => return prompt(&message),
+        Some("control_request") => match id {
+            Some(id) => {
+                let request = message["request"].take();
+                return Message::Request { id, request };
+            }
+            None => "a control request needs a request_id".into(),
+        },
+        Some("control_response") => match response(&message["response"]) {
+            Some(response) => return response,
+            None => "a control response needs response.request_id".into(),
+        },
+        Some(kind) => format!("bingo knows no line of type {}", head(kind, TYPE_BYTES)),
+        None => "it is not an object with a type".into(),
     };
-    match (message["type"].as_str(), &id) {
-        (Some("keep_alive" | "control_cancel_request"), _) => Message::Nothing,
-        (Some("user"), _) => Message::Prompt {
-            uuid: message["uuid"]
-                .as_str()
-                .filter(|uuid| uuid.len() <= 256)
-                .map(String::from),
-            parts: parts(&message["message"]),
-        },
-        (Some("control_request"), Some(id)) => Message::Request {
-            id: id.clone(),
-            request: message["request"].take(),
-        },
-        (Some("control_request"), None) => unreadable("a control request needs a request_id"),
-        (Some("control_response"), _) => {
-            let response = &message["response"];
-            let answer = match response["subtype"].as_str() {
-                Some("success") => Ok(response["response"].clone()),
-                _ => Err(response["error"]
-                    .as_str()
-                    .unwrap_or("it answered with an error")
-                    .into()),
-            };
-            response["request_id"].as_str().map_or_else(
-                || unreadable("a control response needs response.request_id"),
-                |id| Message::Response {
-                    id: id.into(),
-                    response: answer,
-                },
-            )
-        }
-        (Some(kind), _) => unreadable(&format!(
-            "bingo knows no line of type {}",
-            crate::util::text::head(kind, 80)
-        )),
-        (None, _) => unreadable("it is not an object with a type"),
+    Message::Unreadable { id, why }
+}
+
+/// `None` if it does not say which request it answers.
+fn response(body: &Value) -> Option<Message> {
+    let id = body["request_id"].as_str()?.into();
+    let response = if body["subtype"] == "success" {
+        Ok(body["response"].clone())
+    } else {
+        let why = body["error"].as_str();
+        Err(why.unwrap_or("it answered with an error").into())
+    };
+    Some(Message::Response { id, response })
+}
+
+fn prompt(line: &Value) -> Message {
+    let uuid = line["uuid"].as_str().filter(|id| id.len() <= UUID_BYTES);
+    Message::Prompt {
+        uuid: uuid.map(String::from),
+        parts: parts(&line["message"]),
     }
 }
 
 fn parts(message: &Value) -> Result<Vec<Part>, Error> {
-    let block = |block: &Value| match (
-        block["type"].as_str(),
-        block["text"].as_str(),
-        &block["source"],
-    ) {
-        (Some("text"), Some(text), _) => Ok(Part::text(text)),
-        (Some("image"), _, source) if source["type"] == "base64" => {
-            let field = |name: &str| source[name].as_str().unwrap_or_default().into();
-            Ok(Part::Image {
-                media_type: field("media_type"),
-                data: field("data"),
-            })
-        }
-        (kind, ..) => Err(Error::invalid(format!(
-            "a prompt takes text and base64 image blocks, not this {} block",
-            crate::util::text::head(kind.unwrap_or("untyped"), 80)
-        ))),
-    };
+    if !message["role"].is_null() && message["role"] != "user" {
+        return Err(Error::invalid("a prompt's role must be user"));
+    }
     match &message["content"] {
-        _ if !message["role"].is_null() && message["role"] != "user" => {
-            Err(Error::invalid("a prompt's role must be user"))
-        }
         Value::String(text) => Ok(vec![Part::text(text)]),
-        Value::Array(blocks) => blocks.iter().map(block).collect(),
+        Value::Array(blocks) => blocks.iter().map(part).collect(),
         _ => Err(Error::invalid(
             "a prompt needs message.content, a string or a list of blocks",
         )),
     }
+}
+
+fn part(block: &Value) -> Result<Part, Error> {
+    let kind = block["type"].as_str().unwrap_or("untyped");
+    if kind == "text"
+        && let Some(text) = block["text"].as_str()
+    {
+        return Ok(Part::text(text));
+    }
+    let source = &block["source"];
+    if kind == "image" && source["type"] == "base64" {
+        let field = |name: &str| source[name].as_str().unwrap_or_default().into();
+        return Ok(Part::Image {
+            media_type: field("media_type"),
+            data: field("data"),
+        });
+    }
+    Err(Error::invalid(format!(
+        "a prompt takes text and base64 image blocks, not this {} block",
+        head(kind, TYPE_BYTES)
+    )))
 }

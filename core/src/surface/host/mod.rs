@@ -1,5 +1,9 @@
 //! `--input-format stream-json`: Claude Code's host protocol. One prompt is one turn and one
 //! `result`, in order.
+//!
+//! Each line of stdin is a [`Message`]. A prompt joins the queue here, a control request goes to
+//! [`control`], and a response to one of bingo's own requests goes to [`questions`]. The run ends
+//! when stdin has closed and every prompt has its result.
 
 mod control;
 mod initialize;
@@ -22,40 +26,50 @@ use control::Controls;
 use message::Message;
 use questions::Questions;
 
-/// Every change to the kernel's queue journals all of it, so only this many prompts, or bytes, wait
-/// there.
+/// Every change to the kernel's queue journals all of it, so only this many prompts are sent on.
+/// The rest wait here.
 const QUEUED_PROMPTS: usize = 32;
+/// For the same reason, no prompt is sent on while more than this waits in the kernel's queue.
 const QUEUED_BYTES: usize = 1 << 20;
 
+/// The surface of a run that another program drives.
 pub(super) struct Host {
     run: Run,
     options: Options,
+    /// `None` only before the run starts.
     live: Option<Box<Live>>,
 }
 
+/// The session, and all that is open between it and the host.
 struct Live {
     client: SessionClient,
     input: StdinLines,
-    /// The prompt argument, which goes first.
+    /// The prompt argument, which goes first. stdin is not read until it has.
     first: Option<PromptReader>,
     /// Those that have had no result, in order.
     prompts: VecDeque<Prompt>,
     controls: Controls,
     questions: Questions,
     endings: HostedEndings,
-    /// Why the session has gone, if that was not the run's own doing.
-    loss: Option<Error>,
+    /// Whether the session has gone by an error, and not by the run's own doing.
+    is_lost: bool,
+    /// The total of `endings`, once the run is over.
     ending: Option<Ending>,
 }
 
+/// A prompt that is owed a result.
 struct Prompt {
+    /// The host's id for it.
     uuid: Option<String>,
     state: PromptState,
 }
 
 enum PromptState {
+    /// It waits for room in the kernel's queue.
     Unsent(Vec<Part>),
+    /// It is running, or in the kernel's queue.
     Sent { intent: String, bytes: usize },
+    /// It gets no turn, and its error waits for the results before it.
     Refused(Error),
 }
 
@@ -79,7 +93,7 @@ impl Surface for Host {
             controls: Controls::new(self.options.clone()),
             questions: Questions::default(),
             endings: HostedEndings::default(),
-            loss: None,
+            is_lost: false,
             ending: None,
         }));
     }
@@ -89,8 +103,8 @@ impl Surface for Host {
         if let Some(first) = &mut live.first {
             first.wake(cx, id, wake);
         } else if let Some(failure) = live.input.wake(id, wake) {
-            cx.console
-                .error(&Error::invalid(format!("cannot read stdin: {failure}")));
+            let message = format!("cannot read stdin: {failure}");
+            cx.console.error(&Error::invalid(message));
             live.endings.record(Ending::Failed);
         }
     }
@@ -106,42 +120,41 @@ impl Surface for Host {
                 live.answer_refused(cx);
             }
             ClientEvent::Rejected { intent, error } => {
-                live.prompts
-                    .iter_mut()
-                    .find(|prompt| prompt.is(&intent))
-                    .into_iter()
-                    .for_each(|prompt| prompt.state = PromptState::Refused(error.clone()));
+                if let Some(prompt) = live.prompts.iter_mut().find(|prompt| prompt.is(&intent)) {
+                    prompt.state = PromptState::Refused(error);
+                }
                 live.answer_refused(cx);
             }
-            ClientEvent::Lost(error) => live.lose(cx, error),
+            ClientEvent::Lost(error) => live.handle_loss(cx, &error),
             ClientEvent::Question(question) if self.run.host_answers => {
-                live.questions.ask(cx, &mut live.client, *question)
+                live.questions.ask(cx, &mut live.client, *question);
             }
             ClientEvent::Question(question) => {
-                live.client
-                    .answer(cx, &question, unattended(&question.kind))
+                let answer = unattended(&question.kind);
+                live.client.answer(cx, &question, answer);
             }
             ClientEvent::Withdrawn {
                 session,
                 interaction,
             } => live.questions.withdraw(cx, &session, &interaction),
             ClientEvent::Reply(ticket, reply) => {
-                live.controls.handle_reply(cx, &live.client, ticket, reply)
+                let session = &live.client.session;
+                live.controls.handle_reply(cx, session, ticket, reply);
             }
         }
     }
 
     fn step(&mut self, cx: &mut Cx) -> bool {
-        self.live
-            .as_mut()
-            .is_some_and(|live| live.step(cx, &self.run))
+        match &mut self.live {
+            Some(live) => live.step(cx, &self.run),
+            None => false,
+        }
     }
 
     fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
         if let Some(live) = &mut self.live {
             live.endings.record_stop();
-            live.input.close(cx);
-            live.client.close(cx, stop.interrupt_reason());
+            live.close(cx, stop.interrupt_reason());
         }
         AfterStop::Exit
     }
@@ -151,80 +164,23 @@ impl Surface for Host {
     }
 
     fn ask_host(&mut self, cx: &mut Cx, internal_op: Id, request: Option<Value>) {
-        self.live
-            .iter_mut()
-            .for_each(|live| live.questions.relay(cx, internal_op, request.clone()));
+        let Some(live) = &mut self.live else { return };
+        match request {
+            Some(request) => live.questions.relay(cx, internal_op, request),
+            None => live.questions.cancel_relayed(cx, internal_op),
+        }
     }
 }
 
 impl Prompt {
+    /// Whether it was sent as this intent.
     fn is(&self, wanted: &str) -> bool {
         matches!(&self.state, PromptState::Sent { intent, .. } if intent == wanted)
     }
 }
 
 impl Live {
-    fn add_prompt(&mut self, cx: &mut Cx, uuid: Option<String>, parts: Result<Vec<Part>, Error>) {
-        let parts = self.controls.refusal().map_or(parts, Err);
-        self.prompts.push_back(Prompt {
-            uuid,
-            state: parts.map_or_else(PromptState::Refused, PromptState::Unsent),
-        });
-        self.answer_refused(cx);
-    }
-
-    /// A refusal keeps its place among the results.
-    fn answer_refused(&mut self, cx: &mut Cx) {
-        while let Some(Prompt {
-            state: PromptState::Refused(error),
-            ..
-        }) = self
-            .prompts
-            .pop_front_if(|prompt| matches!(prompt.state, PromptState::Refused(_)))
-        {
-            self.client.view.refuse(cx, &error);
-            self.endings.record(Ending::Failed);
-        }
-    }
-
-    fn lose(&mut self, cx: &mut Cx, error: Error) {
-        self.input.close(cx);
-        if self.prompts.pop_front().is_some() || self.client.session.is_empty() {
-            self.client.view.refuse(cx, &error);
-        } else {
-            cx.console.error(&error);
-        }
-        self.endings.record(Ending::Failed);
-        (self.first, self.loss) = (None, Some(error));
-    }
-
-    fn submit_next(&mut self, cx: &mut Cx) -> bool {
-        let (mut count, mut queued) = (0, 0);
-        for prompt in self.prompts.iter_mut().take(QUEUED_PROMPTS) {
-            match &mut prompt.state {
-                PromptState::Sent { bytes, .. } => {
-                    (count, queued) = (count + 1, queued + if count > 0 { *bytes } else { 0 })
-                }
-                PromptState::Refused(_) => {}
-                PromptState::Unsent(_) if queued > QUEUED_BYTES => break,
-                PromptState::Unsent(parts) => {
-                    let bytes = parts
-                        .iter()
-                        .map(|(Part::Text { text: data } | Part::Image { data, .. })| data.len())
-                        .sum();
-                    let intent = self.client.submit(cx, core::mem::take(parts));
-                    prompt
-                        .uuid
-                        .iter()
-                        .for_each(|uuid| self.client.view.name_prompt(&intent, uuid.clone()));
-                    prompt.state = PromptState::Sent { intent, bytes };
-                    return true;
-                }
-            }
-        }
-        false
-    }
-
+    /// Takes the first step that is possible, and says whether there was one.
     fn step(&mut self, cx: &mut Cx, run: &Run) -> bool {
         if self.client.is_opening() || self.controls.is_reconfiguring() {
             return false;
@@ -235,93 +191,175 @@ impl Live {
             };
             self.first = None;
             self.add_prompt(cx, None, parts);
-        } else if self.client.is_open() && self.submit_next(cx) {
-        } else if let Some(line) = self.input.next(cx) {
-            self.take(cx, message::read(line));
-        } else if !self.input.is_spent() {
-            return false;
-        } else if self.questions.hang_up(cx, &mut self.client) {
+            return true;
+        }
+        if self.client.is_open() && self.submit_next(cx) {
+            return true;
+        }
+        if let Some(line) = self.input.next(cx) {
+            self.handle_message(cx, message::read(line));
+            return true;
+        }
+        self.input.is_spent() && self.wind_down(cx, run)
+    }
+
+    /// The steps that follow the end of stdin.
+    fn wind_down(&mut self, cx: &mut Cx, run: &Run) -> bool {
+        if !self.questions.has_hung_up() {
+            self.questions.hang_up(cx, &mut self.client);
         } else if self.client.is_open() && self.prompts.is_empty() && self.controls.is_idle() {
             self.client.close(cx, InterruptReason::Shutdown);
         } else if self.client.is_gone() {
-            self.finish(cx, run);
+            self.answer_remaining(cx);
+            self.ending = Some(self.endings.total(run));
         } else {
             return false;
         }
         true
     }
 
-    fn take(&mut self, cx: &mut Cx, message: Message) {
+    fn handle_message(&mut self, cx: &mut Cx, message: Message) {
         match message {
             Message::Nothing => {}
             Message::Prompt { uuid, parts } => self.add_prompt(cx, uuid, parts),
+            Message::Request { id, request } => self.handle_request(cx, id, &request),
             Message::Response { id, response } => {
                 self.questions
-                    .handle_response(cx, &mut self.client, &id, response)
+                    .handle_response(cx, &mut self.client, &id, response);
             }
             Message::Unreadable { id, why } => {
-                cx.console.error(&Error::invalid(format!(
-                    "a line of stdin is passed over: {why}"
-                )));
-                id.into_iter()
-                    .for_each(|id| control::respond(cx, &id, Err(why.clone())));
-            }
-            Message::Request { id, .. } if !self.client.is_open() => {
-                control::respond(cx, &id, Err("the session has closed".into()))
-            }
-            Message::Request { id, request } if request["subtype"] == "interrupt" => {
-                let waiting: Vec<&Prompt> = self.prompts.iter().skip(1).collect();
-                if request["cancel_queued"] == true && !waiting.is_empty() {
-                    return control::respond(
-                        cx,
-                        &id,
-                        Err(
-                            "bingo does not cancel queued prompts; interrupt each as it runs"
-                                .into(),
-                        ),
-                    );
+                let message = format!("a line of stdin is passed over: {why}");
+                cx.console.error(&Error::invalid(message));
+                if let Some(id) = id {
+                    control::respond(cx, &id, Err(why));
                 }
-                control::respond(
-                    cx,
-                    &id,
-                    Ok(json!({
-                        "still_queued": waiting.iter().filter_map(|prompt| prompt.uuid.as_deref()).collect::<Value>(),
-                    })),
-                );
-                self.client.interrupt(cx);
             }
-            Message::Request { id, request } if request["subtype"] == "end_session" => {
-                control::respond(cx, &id, Ok(json!({})));
-                self.input.close(cx);
-                self.client.close(cx, InterruptReason::Shutdown);
-            }
-            Message::Request { id, request } => self.controls.serve(cx, &self.client, id, &request),
         }
     }
 
-    fn finish(&mut self, cx: &mut Cx, run: &Run) {
-        for prompt in core::mem::take(&mut self.prompts) {
-            let lost = self.loss.as_ref().map(|_| {
-                Error::new(
-                    Code::SessionClosed,
-                    "the session closed before this prompt's turn",
-                )
-            });
-            let refusal = if let PromptState::Refused(error) = prompt.state {
-                Some(error)
-            } else {
-                lost
-            };
-            match &refusal {
-                Some(error) => self.client.view.refuse(cx, error),
-                None => self.client.view.abandon(cx),
-            }
-            self.endings.record(if refusal.is_some() {
-                Ending::Failed
-            } else {
-                Ending::Interrupted
-            });
+    /// Serves the two control requests that act on the run itself, and passes on the others.
+    fn handle_request(&mut self, cx: &mut Cx, id: Value, request: &Value) {
+        if !self.client.is_open() {
+            control::respond(cx, &id, Err("the session has closed".into()));
+            return;
         }
-        self.ending = Some(self.endings.total(run));
+        match request["subtype"].as_str() {
+            Some("interrupt") => self.interrupt(cx, &id, request),
+            Some("end_session") => {
+                control::respond(cx, &id, Ok(json!({})));
+                self.close(cx, InterruptReason::Shutdown);
+            }
+            _ => self.controls.serve(cx, &self.client.session, id, request),
+        }
+    }
+
+    /// Stops the running turn, and tells the host which prompts will still run.
+    fn interrupt(&mut self, cx: &mut Cx, id: &Value, request: &Value) {
+        if request["cancel_queued"] == true && self.prompts.len() > 1 {
+            let why = "bingo does not cancel queued prompts; interrupt each as it runs";
+            control::respond(cx, id, Err(why.into()));
+            return;
+        }
+        let waiting = self.prompts.iter().skip(1);
+        let uuids: Value = waiting
+            .filter_map(|prompt| prompt.uuid.as_deref())
+            .collect();
+        control::respond(cx, id, Ok(json!({"still_queued": uuids})));
+        self.client.interrupt(cx);
+    }
+
+    fn close(&mut self, cx: &mut Cx, interrupt: InterruptReason) {
+        self.input.close(cx);
+        self.client.close(cx, interrupt);
+    }
+
+    fn add_prompt(&mut self, cx: &mut Cx, uuid: Option<String>, parts: Result<Vec<Part>, Error>) {
+        let state = match self.controls.check_initialized().and(parts) {
+            Ok(parts) => PromptState::Unsent(parts),
+            Err(error) => PromptState::Refused(error),
+        };
+        self.prompts.push_back(Prompt { uuid, state });
+        self.answer_refused(cx);
+    }
+
+    /// Sends the first unsent prompt to the kernel if there is room, and says whether it did.
+    fn submit_next(&mut self, cx: &mut Cx) -> bool {
+        // The first that was sent is running, so it takes no room in the queue.
+        let mut is_behind_running = false;
+        let mut queued_bytes = 0;
+        for prompt in self.prompts.iter_mut().take(QUEUED_PROMPTS) {
+            match &mut prompt.state {
+                PromptState::Sent { bytes, .. } if is_behind_running => queued_bytes += *bytes,
+                PromptState::Sent { .. } => is_behind_running = true,
+                PromptState::Refused(_) => {}
+                PromptState::Unsent(_) if queued_bytes > QUEUED_BYTES => break,
+                PromptState::Unsent(parts) => {
+                    let bytes = parts.iter().map(size).sum();
+                    let intent = self.client.submit(cx, core::mem::take(parts));
+                    if let Some(uuid) = &prompt.uuid {
+                        self.client.view.name_prompt(&intent, uuid.clone());
+                    }
+                    prompt.state = PromptState::Sent { intent, bytes };
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    /// Gives a prompt an error as its result.
+    fn refuse(&mut self, cx: &mut Cx, error: &Error) {
+        self.client.view.refuse(cx, error);
+        self.endings.record(Ending::Failed);
+    }
+
+    /// Answers the refused prompts that have reached the front. A refusal keeps its place among
+    /// the results.
+    fn answer_refused(&mut self, cx: &mut Cx) {
+        while let Some(prompt) = self.prompts.front()
+            && let PromptState::Refused(error) = &prompt.state
+        {
+            let error = error.clone();
+            self.prompts.pop_front();
+            self.refuse(cx, &error);
+        }
+    }
+
+    /// The error is the result of the first prompt, or of the run if its session never opened.
+    /// Between prompts no result is owed, so only stderr has it.
+    fn handle_loss(&mut self, cx: &mut Cx, error: &Error) {
+        self.input.close(cx);
+        self.first = None;
+        self.is_lost = true;
+        let interrupted = self.prompts.pop_front();
+        if interrupted.is_some() || self.client.session.is_empty() {
+            self.refuse(cx, error);
+        } else {
+            cx.console.error(error);
+            self.endings.record(Ending::Failed);
+        }
+    }
+
+    /// Gives a result to each prompt whose turn will never come, since the session has gone.
+    fn answer_remaining(&mut self, cx: &mut Cx) {
+        for prompt in core::mem::take(&mut self.prompts) {
+            if let PromptState::Refused(error) = &prompt.state {
+                self.refuse(cx, error);
+            } else if self.is_lost {
+                let message = "the session closed before this prompt's turn";
+                self.refuse(cx, &Error::new(Code::SessionClosed, message));
+            } else {
+                self.client.view.abandon(cx);
+                self.endings.record(Ending::Interrupted);
+            }
+        }
+    }
+}
+
+/// About how many bytes a part takes in the journal.
+fn size(part: &Part) -> usize {
+    match part {
+        Part::Text { text } => text.len(),
+        Part::Image { data, .. } => data.len(),
     }
 }

@@ -1,32 +1,45 @@
 //! bingo's own control requests: `can_use_tool`, and the hook callbacks and MCP messages that it
 //! relays.
+//!
+//! Something in the kernel waits for each. So each ends in the host's response, in its withdrawal,
+//! or in a failure when the host closes stdin.
 
-use super::verdict::{chosen, permission_updates, suggestion};
+use super::verdict::{self, Verdict};
 use crate::frame::{Answer, Body, Interaction, Question};
 use crate::io::{Failure, FailureKind, Id, Returned};
 use crate::kernel::Output;
-use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::surface::Cx;
-use crate::surface::common::client::{SessionClient, unattended};
-use crate::util::text::is_shallow;
+use crate::surface::common::client::{SessionClient, awaits_answer, unattended};
+use crate::tool;
 
+/// A suggested rule repeats the command, and the line must stay short.
+const SUGGESTION_BYTES: usize = 8192;
+
+/// The requests that the host has not answered yet.
 #[derive(Default)]
 pub(super) struct Questions {
     /// By request id.
     asked: BTreeMap<String, Asked>,
     /// The calls that have no result yet, by session and item.
     calls: BTreeMap<(String, String), Call>,
+    /// How many requests have been sent. It numbers the next.
     sent: u64,
+    /// Whether stdin has ended, so that no response can come.
     has_hung_up: bool,
 }
 
+/// Who gets a response.
 enum Asked {
+    /// A hook or an MCP server's client, which takes it as it is.
     InternalOp(Id),
+    /// A session, which takes it as an [`Answer`].
     Question(Box<Interaction>),
 }
 
+/// What `can_use_tool` says of a call. The kernel's question only names its item.
 struct Call {
+    /// The model's id for it, which the host knows from the `tool_use` block.
     id: String,
     name: String,
     input: Value,
@@ -35,132 +48,113 @@ struct Call {
     answers: Option<Value>,
 }
 
-fn key(question: &Interaction) -> (String, String) {
-    (
-        question.session.clone(),
-        question.item.clone().unwrap_or_default(),
-    )
-}
-
-fn gone() -> Failure {
-    Failure::new(FailureKind::Closed, "the host has closed stdin")
-}
-
 impl Questions {
+    /// Follows the calls, so that a question about one can describe it.
     pub(super) fn observe(&mut self, output: &Output) {
         let Output::Frame(frame) = output else { return };
         let Some(item) = frame.event.item() else {
             return;
         };
         let key = (frame.session.clone(), item.id.clone());
-        match &item.body {
-            Body::ToolCall {
-                call_id,
-                name,
-                input,
-                output: None,
-                ..
-            } => {
-                self.calls.insert(
-                    key,
-                    Call {
-                        id: call_id.clone(),
-                        name: name.clone(),
-                        input: input.clone(),
-                        answers: None,
-                    },
-                );
-            }
-            _ => drop(self.calls.remove(&key)),
+        if let Body::ToolCall {
+            call_id,
+            name,
+            input,
+            output: None,
+            ..
+        } = &item.body
+        {
+            let call = Call {
+                id: call_id.clone(),
+                name: name.clone(),
+                input: input.clone(),
+                answers: None,
+            };
+            self.calls.insert(key, call);
+        } else {
+            self.calls.remove(&key);
         }
     }
 
     fn send(&mut self, cx: &mut Cx, asked: Asked, request: Value) {
         self.sent += 1;
         let id = format!("bingo-{}", self.sent);
-        cx.console
-            .json(&json!({"type": "control_request", "request_id": id, "request": request}));
+        let line = json!({"type": "control_request", "request_id": id, "request": request});
+        cx.console.json(&line);
         self.asked.insert(id, asked);
     }
 
-    fn cancel(&mut self, cx: &mut Cx, is_it: impl Fn(&Asked) -> bool) {
-        for (id, _) in self.asked.extract_if(.., |_, asked| is_it(asked)) {
-            cx.console
-                .json(&json!({"type": "control_cancel_request", "request_id": id}));
+    /// Withdraws the requests that match. A late response to one does nothing.
+    fn cancel(&mut self, cx: &mut Cx, is_unwanted: impl Fn(&Asked) -> bool) {
+        for (id, _) in self.asked.extract_if(.., |_, asked| is_unwanted(asked)) {
+            let line = json!({"type": "control_cancel_request", "request_id": id});
+            cx.console.json(&line);
         }
     }
 
-    pub(super) fn relay(&mut self, cx: &mut Cx, internal_op: Id, request: Option<Value>) {
-        match request {
-            Some(_) if self.has_hung_up => cx.scheduler.finish(internal_op, Err(gone())),
-            Some(request) => self.send(cx, Asked::InternalOp(internal_op), request),
-            None => {
-                self.cancel(
-                    cx,
-                    |asked| matches!(asked, Asked::InternalOp(id) if *id == internal_op),
-                );
-                cx.scheduler.finish(internal_op, Err(Failure::cancelled()));
-            }
+    /// Sends a request that the kernel has made. The response finishes `internal_op`.
+    pub(super) fn relay(&mut self, cx: &mut Cx, internal_op: Id, request: Value) {
+        if self.has_hung_up {
+            cx.scheduler.finish(internal_op, Err(stdin_closed()));
+        } else {
+            self.send(cx, Asked::InternalOp(internal_op), request);
         }
     }
 
+    /// Withdraws a relayed request that the kernel has cancelled.
+    pub(super) fn cancel_relayed(&mut self, cx: &mut Cx, internal_op: Id) {
+        let is_it = |asked: &Asked| matches!(asked, Asked::InternalOp(id) if *id == internal_op);
+        self.cancel(cx, is_it);
+        cx.scheduler.finish(internal_op, Err(Failure::cancelled()));
+    }
+
+    /// Puts a session's question to the host, unless it has answered already or cannot answer.
     pub(super) fn ask(&mut self, cx: &mut Cx, client: &mut SessionClient, question: Interaction) {
-        if let (Some(call), Ok(state)) = (
-            self.calls.get_mut(&key(&question)),
-            cx.kernel.state(&question.session),
-        ) {
-            call.input =
-                crate::tool::with_absolute_path(&call.name, &call.input, &state.summary.cwd);
-        }
-        let call = self.calls.get(&key(&question));
-        if let (Some(answers), Question::Question { question: text, .. }) =
-            (call.and_then(|call| call.answers.as_ref()), &question.kind)
-        {
-            return client.answer(cx, &question, chosen(&answers[text]));
-        }
-        let Some(call) = call.filter(|_| !self.has_hung_up) else {
-            return client.answer(cx, &question, unattended(&question.kind));
+        let Some(call) = self.calls.get_mut(&call_key(&question)) else {
+            client.answer(cx, &question, unattended(&question.kind));
+            return;
         };
-        let mut request = json!({"subtype": "can_use_tool", "tool_name": call.name, "input": call.input, "tool_use_id": call.id});
-        if let Question::Permission {
-            reason,
-            session_scope,
-            ..
-        } = &question.kind
-        {
-            request["decision_reason"] = reason.as_str().into();
-            // The rule repeats the command, and the line must stay short.
-            request["permission_suggestions"] = session_scope
-                .iter()
-                .filter(|rule| rule.len() < 8192)
-                .map(|rule| suggestion(rule))
-                .collect();
+        if let Ok(state) = cx.kernel.state(&question.session) {
+            call.input = tool::with_absolute_path(&call.name, &call.input, &state.summary.cwd);
         }
-        self.send(cx, Asked::Question(Box::new(question)), request);
+        if let Some(answers) = &call.answers
+            && let Question::Question { question: text, .. } = &question.kind
+        {
+            client.answer(cx, &question, verdict::chosen(&answers[text]));
+        } else if self.has_hung_up {
+            client.answer(cx, &question, unattended(&question.kind));
+        } else {
+            let request = can_use_tool(call, &question.kind);
+            self.send(cx, Asked::Question(Box::new(question)), request);
+        }
     }
 
+    /// Withdraws the request for a question that has closed.
     pub(super) fn withdraw(&mut self, cx: &mut Cx, session: &str, interaction: &str) {
-        self.cancel(cx, |asked| {
-            matches!(
-                asked,
-                Asked::Question(question) if question.session == session && question.id == interaction
-            )
+        self.cancel(cx, |asked| match asked {
+            Asked::Question(question) => question.session == session && question.id == interaction,
+            Asked::InternalOp(_) => false,
         });
     }
 
-    /// Nobody will answer any more. Says whether that is news.
-    pub(super) fn hang_up(&mut self, cx: &mut Cx, client: &mut SessionClient) -> bool {
+    pub(super) fn has_hung_up(&self) -> bool {
+        self.has_hung_up
+    }
+
+    /// Fails every open request, and every later one, since nobody will answer any more.
+    pub(super) fn hang_up(&mut self, cx: &mut Cx, client: &mut SessionClient) {
+        self.has_hung_up = true;
         for asked in core::mem::take(&mut self.asked).into_values() {
             match asked {
-                Asked::InternalOp(internal_op) => cx.scheduler.finish(internal_op, Err(gone())),
+                Asked::InternalOp(id) => cx.scheduler.finish(id, Err(stdin_closed())),
                 Asked::Question(question) => {
-                    client.answer(cx, &question, unattended(&question.kind))
+                    client.answer(cx, &question, unattended(&question.kind));
                 }
             }
         }
-        !core::mem::replace(&mut self.has_hung_up, true)
     }
 
+    /// Gives a response to whoever waits for it, if anybody still does.
     pub(super) fn handle_response(
         &mut self,
         cx: &mut Cx,
@@ -168,82 +162,87 @@ impl Questions {
         id: &str,
         response: Result<Value, String>,
     ) {
-        let question = match self.asked.remove(id) {
-            None => return,
+        match self.asked.remove(id) {
             Some(Asked::InternalOp(internal_op)) => {
-                return cx.scheduler.finish(
-                    internal_op,
-                    response
-                        .map(Returned::json)
-                        .map_err(|why| Failure::new(FailureKind::Other, why)),
-                );
+                let outcome = match response {
+                    Ok(value) => Ok(Returned::json(value)),
+                    Err(why) => Err(Failure::new(FailureKind::Other, why)),
+                };
+                cx.scheduler.finish(internal_op, outcome);
             }
-            Some(Asked::Question(question)) => question,
-        };
-        let is_open = cx
-            .kernel
-            .state(&question.session)
-            .is_ok_and(|state| state.interactions.iter().any(|open| open.id == question.id));
-        let Some(call) = self.calls.get_mut(&key(&question)).filter(|_| is_open) else {
+            Some(Asked::Question(question)) if awaits_answer(cx, &question) => {
+                self.handle_verdict(cx, client, &question, &Verdict::new(response));
+            }
+            Some(Asked::Question(_)) | None => {}
+        }
+    }
+
+    fn handle_verdict(
+        &mut self,
+        cx: &mut Cx,
+        client: &mut SessionClient,
+        question: &Interaction,
+        verdict: &Verdict,
+    ) {
+        let Some(call) = self.calls.get_mut(&call_key(question)) else {
             return;
         };
-        let verdict = response.unwrap_or_else(|why| {
-            json!({
-                "behavior": "deny",
-                "message": format!("Permission denied: the host failed to answer ({why})."),
-            })
-        });
-        let (allows, input) = (verdict["behavior"] == "allow", &verdict["updatedInput"]);
         let answer = match &question.kind {
-            Question::Question { question, .. } => chosen(
-                &call.answers.insert(if allows {
-                    input["answers"].clone()
-                } else {
-                    Value::Null
-                })[question],
-            ),
-            _ if verdict["behavior"] == "deny" => Answer::deny(
-                verdict["message"]
-                    .as_str()
-                    .unwrap_or("Permission denied by the host."),
-            ),
-            _ if !allows => {
-                Answer::deny("Permission denied: the host's answer was neither allow nor deny.")
+            Question::Question { question: text, .. } => {
+                let answers = call.answers.insert(verdict.answers());
+                verdict::chosen(&answers[text])
             }
-            _ if input.is_null() || *input == json!({}) || *input == call.input => {
-                Answer::AllowOnce { input: None }
-            }
-            _ if input.is_object() && is_shallow(input) => Answer::AllowOnce {
-                input: Some(input.clone()),
-            },
-            _ => Answer::deny("Permission denied: the host's updatedInput is not a tool's input."),
+            Question::Permission { .. } => verdict.permission(&call.input),
         };
-        if let (Answer::AllowOnce { .. }, Some(updates)) =
-            (&answer, verdict["updatedPermissions"].as_array())
+        if matches!(answer, Answer::AllowOnce { .. })
+            && let Some(updates) = verdict.updated_permissions()
         {
-            let permission_updates: Option<Vec<Vec<PermissionUpdate>>> =
-                updates.iter().map(permission_updates).collect();
-            let applied = permission_updates.ok_or_else(|| {
-                crate::frame::Error::invalid("one of them is not an update that bingo knows")
-            });
-            if let Err(error) = applied.and_then(|all| {
-                cx.kernel.update_permissions(
-                    cx.scheduler,
-                    &client.session,
-                    all.into_iter().flatten().collect(),
-                )
-            }) {
-                cx.console.notice(
-                    "INVALID_INPUT",
-                    &format!("updatedPermissions are passed over: {}", error.message),
-                );
-            }
+            update_permissions(cx, &client.session, updates);
         }
-        client.answer_then(
-            cx,
-            &question,
-            answer,
-            !allows && verdict["interrupt"] == true,
-        );
+        client.answer_then(cx, question, answer, verdict.interrupts());
+    }
+}
+
+/// The key in [`Questions::calls`] of the call that a question is about.
+fn call_key(question: &Interaction) -> (String, String) {
+    let item = question.item.clone().unwrap_or_default();
+    (question.session.clone(), item)
+}
+
+fn stdin_closed() -> Failure {
+    Failure::new(FailureKind::Closed, "the host has closed stdin")
+}
+
+fn can_use_tool(call: &Call, question: &Question) -> Value {
+    let mut request = json!({
+        "subtype": "can_use_tool",
+        "tool_name": call.name,
+        "input": call.input,
+        "tool_use_id": call.id,
+    });
+    if let Question::Permission {
+        reason,
+        session_scope,
+        ..
+    } = question
+    {
+        request["decision_reason"] = reason.as_str().into();
+        request["permission_suggestions"] = match session_scope {
+            Some(rule) if rule.len() < SUGGESTION_BYTES => json!([verdict::suggestion(rule)]),
+            _ => json!([]),
+        };
+    }
+    request
+}
+
+/// Applies a verdict's `updatedPermissions`. If they are wrong, the call is allowed all the same.
+fn update_permissions(cx: &mut Cx, session: &str, updates: &[Value]) {
+    let applied = match verdict::permission_updates(updates) {
+        Ok(updates) => cx.kernel.update_permissions(cx.scheduler, session, updates),
+        Err(error) => Err(error),
+    };
+    if let Err(error) = applied {
+        let text = format!("updatedPermissions are passed over: {}", error.message);
+        cx.console.notice("INVALID_INPUT", &text);
     }
 }
