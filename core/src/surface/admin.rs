@@ -1,19 +1,28 @@
 //! The commands that run no turn: `sessions`, `config` and `trust`.
+//!
+//! Each is one function that gives a [`Printout`]. Listing, deleting and pruning are the kernel's
+//! work, so their functions only format its reply. The others read and write files through a
+//! [`Lookup`], which runs them again from the start until all that they ask for is known.
 
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Command, Environment, Options};
-use crate::frame::{Body, Code, Error, Frame, Part, SessionState};
+use crate::frame::{Body, Code, Error, Frame, Item, Part, SessionState, Summary};
 use crate::io::{Failure, Id, Op, Returned};
 use crate::journal::{self, id_of};
 use crate::kernel::{Filter, Listed, Output, Reply, Request};
 use crate::lookup::{Lookup, Results, Suspend};
+use crate::permission::Policy;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::settings::{Layers, Profile, Workspace};
 use crate::tool;
 use crate::util::text::{head, one_line};
 
+/// How many settings `config` shows first, whether or not anything sets them.
+const LEADING_SETTINGS: usize = 4;
+
+/// The surface of a command that prints one thing and exits.
 pub(super) struct Admin {
     command: Command,
     options: Options,
@@ -21,11 +30,18 @@ pub(super) struct Admin {
     ending: Option<Ending>,
 }
 
-#[derive(Default)]
-struct Printout {
-    text: String,
-    frames: Vec<Frame>,
-    notices: Vec<(&'static str, String)>,
+/// What a command that succeeded has to say. None of it is written before all of it is known.
+enum Printout {
+    Text(String),
+    /// A text, after notices for stderr that each have a code.
+    WithNotices {
+        notices: Vec<(&'static str, String)>,
+        text: String,
+    },
+    /// As JSON lines.
+    Frames(Vec<Frame>),
+    /// As JSON lines.
+    Summaries(Vec<Summary>),
 }
 
 impl Admin {
@@ -38,37 +54,22 @@ impl Admin {
         }
     }
 
-    fn end(&mut self, cx: &mut Cx, outcome: Result<Printout, Error>) {
-        self.ending = Some(if outcome.is_ok() {
-            Ending::Succeeded
-        } else {
-            Ending::Failed
-        });
+    fn finish(&mut self, cx: &mut Cx, outcome: Result<Printout, Error>) {
         match outcome {
-            Err(error) => cx.console.error(&error),
-            Ok(Printout {
-                text,
-                frames,
-                notices,
-            }) => {
-                notices
-                    .iter()
-                    .for_each(|(code, notice)| cx.console.notice(code, notice));
-                frames.iter().for_each(|frame| cx.console.json(frame));
-                cx.console.print(&text);
+            Ok(printout) => {
+                printout.write(cx);
+                self.ending = Some(Ending::Succeeded);
+            }
+            Err(error) => {
+                cx.console.error(&error);
+                self.ending = Some(Ending::Failed);
             }
         }
     }
 }
 
-fn text(text: String) -> Printout {
-    Printout {
-        text,
-        ..Printout::default()
-    }
-}
-
 impl Surface for Admin {
+    /// Starts a command that is the kernel's work.
     fn start(&mut self, cx: &mut Cx) {
         let request = match &self.command {
             Command::ListSessions { .. } => Request::List(Filter {
@@ -90,43 +91,45 @@ impl Surface for Admin {
         self.lookup.record(id, wake);
     }
 
+    /// Finishes a command that was the kernel's work.
     fn handle_output(&mut self, cx: &mut Cx, output: Output) {
         let Output::Reply(_, reply) = output else {
             return;
         };
-        let printed = reply.map(|reply| match reply {
-            Reply::Listed(listed) if self.command == (Command::ListSessions { json: true }) => {
-                listed
-                    .iter()
-                    .for_each(|listed| cx.console.json(&listed.summary));
-                String::new()
-            }
-            Reply::Listed(listed) => listed.iter().map(row).collect(),
-            Reply::Removed(sessions) => sessions
-                .iter()
-                .map(|session| format!("deleted {session}\n"))
-                .collect(),
-            _ => String::new(),
+        let json = matches!(self.command, Command::ListSessions { json: true });
+        let outcome = reply.map(|reply| match reply {
+            Reply::Listed(sessions) => list_sessions(sessions, json),
+            Reply::Removed(sessions) => list_deleted(&sessions),
+            _ => Printout::Text(String::new()),
         });
-        self.end(cx, printed.map(text));
+        self.finish(cx, outcome);
     }
 
+    /// Runs any other command, as far as what has been read allows.
     fn step(&mut self, cx: &mut Cx) -> bool {
-        let (environment, options) = (cx.kernel.environment(), &self.options);
+        let environment = cx.kernel.environment();
+        let options = &self.options;
         let outcome = match &self.command {
-            Command::Print(fixed) => Some(Ok(text(fixed.clone()))),
+            Command::Print(text) => Some(Ok(Printout::Text(text.clone()))),
             Command::ShowSession { name, json } => self.lookup.run(cx.scheduler, |results| {
                 show_session(results, environment, name, *json)
             }),
             Command::ShowSettings => self.lookup.run(cx.scheduler, |results| {
                 show_settings(results, environment, options)
             }),
-            Command::Trust { revoke } => self.lookup.run(cx.scheduler, |results| {
-                trust(results, environment, options, *revoke)
+            Command::Trust { revoke: false } => self
+                .lookup
+                .run(cx.scheduler, |results| trust(results, environment, options)),
+            Command::Trust { revoke: true } => self.lookup.run(cx.scheduler, |results| {
+                revoke_trust(results, environment, options)
             }),
             _ => None,
         };
-        outcome.map(|outcome| self.end(cx, outcome)).is_some()
+        let Some(outcome) = outcome else {
+            return false;
+        };
+        self.finish(cx, outcome);
+        true
     }
 
     fn stop(&mut self, _cx: &mut Cx, _stop: Stop) -> AfterStop {
@@ -139,27 +142,60 @@ impl Surface for Admin {
     }
 }
 
-fn row(
-    Listed {
-        summary,
-        first_prompt,
-    }: &Listed,
-) -> String {
-    let about = summary
-        .title
-        .as_ref()
-        .or(first_prompt.as_ref())
-        .map_or("", String::as_str);
+impl Printout {
+    fn write(&self, cx: &mut Cx) {
+        match self {
+            Printout::Text(text) => cx.console.print(text),
+            Printout::WithNotices { notices, text } => {
+                for (code, notice) in notices {
+                    cx.console.notice(code, notice);
+                }
+                cx.console.print(text);
+            }
+            Printout::Frames(frames) => {
+                for frame in frames {
+                    cx.console.json(frame);
+                }
+            }
+            Printout::Summaries(summaries) => {
+                for summary in summaries {
+                    cx.console.json(summary);
+                }
+            }
+        }
+    }
+}
+
+/// `bingo sessions list`.
+fn list_sessions(sessions: Vec<Listed>, json: bool) -> Printout {
+    if json {
+        Printout::Summaries(sessions.into_iter().map(|listed| listed.summary).collect())
+    } else {
+        Printout::Text(sessions.iter().map(session_row).collect())
+    }
+}
+
+/// Tabs part the cells and none holds a tab, so that `cut` can read the table.
+fn session_row(listed: &Listed) -> String {
+    let summary = &listed.summary;
+    let about = summary.title.as_deref().or(listed.first_prompt.as_deref());
     let cells = [
         &summary.id,
         &summary.updated_at.to_string(),
         &summary.cwd,
         summary.key.as_deref().unwrap_or("-"),
-        &head(about, 60),
+        &head(about.unwrap_or_default(), 60),
     ];
     cells.map(one_line).join("\t") + "\n"
 }
 
+/// `bingo sessions delete` and `bingo sessions prune`.
+fn list_deleted(sessions: &[String]) -> Printout {
+    let lines = sessions.iter().map(|id| format!("deleted {id}\n"));
+    Printout::Text(lines.collect())
+}
+
+/// `bingo sessions show`. It takes no lock, so it can show a session that another run has open.
 fn show_session(
     results: &Results,
     environment: &Environment,
@@ -167,174 +203,165 @@ fn show_session(
     json: bool,
 ) -> Result<Printout, Suspend> {
     let path = journal::store(environment)?.journal(&id_of(name));
-    let bytes = match results.ask(Op::Read {
+    let read = Op::Read {
         path: path.clone(),
         offset: 0,
         limit: u64::MAX,
-    })? {
+    };
+    let bytes = match results.ask(read)? {
         Ok(Returned::Chunk(chunk)) => &chunk.bytes,
         Err(failure) if failure.is_absence() => return Err(journal::not_found(name).into()),
         outcome => {
-            return Err(Error::new(
-                Code::Storage,
-                format!("cannot read {path}: {}", Failure::of(outcome.clone())),
-            )
-            .into());
+            let message = format!("cannot read {path}: {}", Failure::of(outcome.clone()));
+            return Err(Error::new(Code::Storage, message).into());
         }
     };
-    let (mut state, mut frames) = (SessionState::default(), Vec::new());
-    journal::read(&path, bytes, |frame| {
-        if json {
-            frames.push(frame)
-        } else {
-            state.absorb(frame)
-        }
-    })?;
-    let entries = state.items.iter().filter_map(|item| match &item.body {
-        Body::User { parts, .. } => Some(format!("> {}", Part::join(parts).replace('\n', "\n> "))),
-        Body::Assistant { text } if !text.trim().is_empty() => Some(text.trim().into()),
+    if json {
+        let mut frames = Vec::new();
+        journal::read(&path, bytes, |frame| frames.push(frame))?;
+        return Ok(Printout::Frames(frames));
+    }
+    let mut state = SessionState::default();
+    journal::read(&path, bytes, |frame| state.absorb(frame))?;
+    let entries: Vec<String> = state.items.iter().filter_map(transcript_entry).collect();
+    Ok(Printout::Text(entries.join("\n")))
+}
+
+/// An item as a paragraph for a person. `None` for what a transcript leaves out, such as reasoning.
+fn transcript_entry(item: &Item) -> Option<String> {
+    let entry = match &item.body {
+        Body::User { parts, .. } => format!("> {}", Part::join(parts).replace('\n', "\n> ")),
+        Body::Assistant { text } if !text.trim().is_empty() => text.trim().into(),
         Body::ToolCall {
             name,
             input,
             output,
             ..
         } => {
-            let result = output.as_ref().map_or(String::new(), |output| {
-                one_line(&head(&Part::join(&output.parts), 160))
-            });
-            Some(format!("* {}\n  {result}", tool::summary(name, input)))
+            let result = match output {
+                Some(output) => one_line(&head(&Part::join(&output.parts), 160)),
+                None => String::new(),
+            };
+            format!("* {}\n  {result}", tool::summary(name, input))
         }
-        Body::Compaction { summary, .. } => {
-            Some(format!("[The conversation was summarised]\n{summary}"))
-        }
-        Body::Interruption { marker } => Some(marker.clone()),
-        _ => None,
-    });
-    Ok(Printout {
-        text: entries
-            .map(|entry| entry + "\n")
-            .collect::<Vec<_>>()
-            .join("\n"),
-        frames,
-        notices: Vec::new(),
-    })
+        Body::Compaction { summary, .. } => format!("[The conversation was summarised]\n{summary}"),
+        Body::Interruption { marker } => marker.clone(),
+        _ => return None,
+    };
+    Some(entry + "\n")
 }
 
+/// `bingo config`: each setting that is in force, and where it comes from.
 fn show_settings(
     results: &Results,
     environment: &Environment,
     options: &Options,
 ) -> Result<Printout, Suspend> {
-    let layers = Layers::gather(
-        results,
-        environment,
-        options,
-        &Workspace::find(results, environment, options.cwd.as_deref())?,
-    )?;
-    let line = |key: &str, value: &Value, source: &str| {
-        one_line(&format!("{key} = {value}  # {source}")) + "\n"
-    };
-    let mut printed = String::new();
-    let mut notices = layers.notices.clone();
-    match Profile::build(results, environment, options, None) {
-        Err(Suspend::Fail(Error {
-            code: Code::AuthRequired,
-            message,
-        })) => notices.push(("AUTH_REQUIRED", message)),
-        Err(suspend) => return Err(suspend),
-        Ok((
-            Profile {
-                choice,
-                limits,
-                notices: all,
-                ..
-            },
-            policy,
-        )) => {
-            let defaults = [
-                ("provider", json!(choice.name), "the environment"),
-                ("model", json!(choice.model), "the provider"),
-                ("maxRetries", json!(limits.max_retries), "default"),
-                (
-                    "permissions/defaultMode",
-                    json!(policy.mode.name()),
-                    "default",
-                ),
-            ];
-            for (key, value, otherwise) in defaults {
-                let setting = layers.last(key).filter(|setting| setting.value == value);
-                printed += &line(
-                    &key.replace('/', "."),
-                    &value,
-                    setting.map_or(otherwise, |setting| &setting.source),
-                );
-            }
-            notices = all;
+    let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
+    let layers = Layers::gather(results, environment, options, &workspace)?;
+    let mut lines = Vec::new();
+    let notices = match Profile::build(results, environment, options, None) {
+        Ok((profile, policy)) => {
+            lines.extend(leading_settings(&layers, &profile, &policy));
+            profile.notices
         }
-    }
+        // The settings are worth seeing even if no provider can be chosen from them.
+        Err(Suspend::Fail(error)) if error.code == Code::AuthRequired => {
+            let mut notices = layers.notices.clone();
+            notices.push(("AUTH_REQUIRED", error.message));
+            notices
+        }
+        Err(suspend) => return Err(suspend),
+    };
     for setting in layers.effective() {
         let key = setting.key.join(".");
-        if setting.value.is_array()
-            || !printed
-                .lines()
-                .take(4)
-                .any(|line| line.starts_with(&format!("{key} = ")))
-        {
-            printed += &line(&key, &setting.shown(), &setting.source);
+        let start = format!("{key} = ");
+        let mut leading = lines.iter().take(LEADING_SETTINGS);
+        // Lists add up, so each source's gets a line.
+        if setting.value.is_array() || !leading.any(|line| line.starts_with(&start)) {
+            lines.push(setting_line(&key, &setting.shown(), &setting.source));
         }
     }
-    Ok(Printout {
-        text: printed,
-        notices,
-        frames: Vec::new(),
-    })
+    let text = lines.concat();
+    Ok(Printout::WithNotices { notices, text })
 }
 
+/// The lines for what a run would use, which may come from no settings file at all.
+fn leading_settings(
+    layers: &Layers,
+    profile: &Profile,
+    policy: &Policy,
+) -> [String; LEADING_SETTINGS] {
+    let line = |key: &str, value: Value, default_source: &str| {
+        let source = match layers.last(key) {
+            Some(setting) if setting.value == value => &setting.source,
+            _ => default_source,
+        };
+        setting_line(&key.replace('/', "."), &value, source)
+    };
+    let mode = policy.mode.name();
+    [
+        line("provider", json!(profile.choice.name), "the environment"),
+        line("model", json!(profile.choice.model), "the provider"),
+        line("maxRetries", json!(profile.limits.max_retries), "default"),
+        line("permissions/defaultMode", json!(mode), "default"),
+    ]
+}
+
+fn setting_line(key: &str, value: &Value, source: &str) -> String {
+    one_line(&format!("{key} = {value}  # {source}")) + "\n"
+}
+
+/// `bingo trust`: stores the digest of the project's settings, and shows what is being trusted.
 fn trust(
     results: &Results,
     environment: &Environment,
     options: &Options,
-    revoke: bool,
 ) -> Result<Printout, Suspend> {
     let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
-    let (path, project) = (
-        journal::store(environment)?.trust(&workspace.project),
-        one_line(&workspace.project),
-    );
-    let (op, report) = if revoke {
-        (
-            Op::Remove(path.clone()),
-            format!("{project} is not trusted.\n"),
-        )
-    } else {
-        let own = Options {
-            setting_sources: Some("project,local".into()),
-            ..Options::default()
-        };
-        let layers = Layers::gather(results, environment, &own, &workspace)?;
-        let Some(digest) = &layers.project_digest else {
-            return Ok(text(format!(
-                "{project} has no settings, so there is nothing to trust.\n"
-            )));
-        };
-        let listed: String = layers
-            .effective()
-            .map(|setting| {
-                one_line(&format!("{} = {}", setting.key.join("."), setting.shown())) + "\n"
-            })
-            .collect();
-        (
-            Op::Save {
-                path: path.clone(),
-                bytes: format!("{digest}\n{project}\n").into(),
-            },
-            format!("{project} is trusted until its settings change:\n{listed}"),
-        )
+    let path = journal::store(environment)?.trust(&workspace.project);
+    let project = one_line(&workspace.project);
+    let project_only = Options {
+        setting_sources: Some("project,local".into()),
+        ..Options::default()
     };
-    match results.ask(op)? {
-        Err(failure) if !(revoke && failure.is_absence()) => {
-            Err(Error::new(Code::Storage, format!("cannot change {path}: {failure}")).into())
-        }
-        _ => Ok(text(report)),
+    let layers = Layers::gather(results, environment, &project_only, &workspace)?;
+    let Some(digest) = &layers.project_digest else {
+        let text = format!("{project} has no settings, so there is nothing to trust.\n");
+        return Ok(Printout::Text(text));
+    };
+    let save = Op::Save {
+        path: path.clone(),
+        bytes: format!("{digest}\n{project}\n").into(),
+    };
+    if let Err(failure) = results.ask(save)? {
+        return Err(cannot_change(&path, failure));
     }
+    let mut text = format!("{project} is trusted until its settings change:\n");
+    for setting in layers.effective() {
+        text += &one_line(&format!("{} = {}", setting.key.join("."), setting.shown()));
+        text.push('\n');
+    }
+    Ok(Printout::Text(text))
+}
+
+/// `bingo trust --revoke`. It succeeds for a project that was never trusted.
+fn revoke_trust(
+    results: &Results,
+    environment: &Environment,
+    options: &Options,
+) -> Result<Printout, Suspend> {
+    let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
+    let path = journal::store(environment)?.trust(&workspace.project);
+    if let Err(failure) = results.ask(Op::Remove(path.clone()))?
+        && !failure.is_absence()
+    {
+        return Err(cannot_change(&path, failure));
+    }
+    let project = one_line(&workspace.project);
+    Ok(Printout::Text(format!("{project} is not trusted.\n")))
+}
+
+fn cannot_change(path: &str, failure: &Failure) -> Suspend {
+    Error::new(Code::Storage, format!("cannot change {path}: {failure}")).into()
 }
