@@ -1,20 +1,27 @@
-//! `bingo serve --stdio`: JSON-RPC 2.0, one message a line. Requests are served in order, while
-//! events flow.
+//! `bingo serve --stdio`: many sessions for one JSON-RPC client.
+//!
+//! [`protocol`] declares the methods, [`methods`] says what each does, and [`jsonrpc`] frames
+//! them. This file keeps the order that a client relies on:
+//!
+//! - Requests are served one at a time while events flow, except that other sessions do not wait
+//!   for one to close.
+//! - A response is written before any event that its request causes.
 
 mod methods;
 mod protocol;
 #[cfg(test)]
 mod schema;
 
-use super::common::jsonrpc::{RpcError, parse_request};
+use super::common::jsonrpc::{self, Exchange, RpcError};
 use super::common::stdin::StdinLines;
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
-use crate::config::Options;
+use crate::config::{Environment, Options};
 use crate::frame::{CloseReason, Code, Error, Event, Frame, InterruptReason};
 use crate::io::{Failure, FailureKind, Id};
 use crate::kernel::{Output, Reply, Request, Ticket};
-use crate::lookup::{Lookup, Suspend};
+use crate::lookup::{Lookup, Results, Suspend};
+use crate::model::provider::Named;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::settings::{Layers, Profile, Workspace};
@@ -22,6 +29,7 @@ use crate::util::lines::Line;
 use methods::{EMPTY, MethodResult, Methods, Served};
 use protocol::{Call, GatewayEvent};
 
+/// The surface of `bingo serve --stdio`.
 pub(super) struct Server {
     methods: Methods,
     input: StdinLines,
@@ -39,37 +47,29 @@ enum State {
     /// Checking the flags, so that a mistake in them does not wait for the first session.
     Checking(Lookup),
     Serving,
+    /// The sessions are closing. Requests that have been read already are refused.
     Ending(Ending),
     Over(Ending),
 }
 
-#[derive(Default)]
+/// A line whose response has not been written.
 struct Serving {
-    is_batch: bool,
-    requests: VecDeque<Value>,
-    responses: Vec<Response>,
+    exchange: Exchange<MethodResult>,
     waiting: Option<Waiting>,
     /// Events that must not come before the response.
     held: Vec<Notification>,
 }
 
+/// A request that the kernel is working on.
 struct Waiting {
     ticket: Ticket,
     /// `None` for a notification, which gets no response.
     id: Option<Value>,
+    /// The session that it closes or deletes.
     closes: Option<String>,
 }
 
-#[derive(Serialize)]
-struct Response {
-    jsonrpc: &'static str,
-    id: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    result: Option<MethodResult>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    error: Option<RpcError>,
-}
-
+/// What the server says unasked.
 #[derive(Serialize)]
 #[serde(tag = "method", content = "params")]
 enum Notification {
@@ -79,72 +79,39 @@ enum Notification {
     Gateway(GatewayEvent),
 }
 
-fn send(cx: &mut Cx, notification: &Notification) {
-    #[derive(Serialize)]
-    struct Message<'a> {
-        jsonrpc: &'static str,
-        #[serde(flatten)]
-        notification: &'a Notification,
-    }
-    cx.console.json(&Message {
-        jsonrpc: "2.0",
-        notification,
-    });
-}
-
 impl Serving {
     fn new(line: Line) -> Serving {
-        let mut serving = Serving::default();
-        let parsed = match line {
-            Line::Whole(bytes) => serde_json::from_slice(&bytes)
-                .map_err(|error| RpcError::new(RpcError::PARSE_ERROR, error)),
-            Line::TooLong(_) => Err(RpcError::new(
-                RpcError::INVALID_REQUEST,
-                "the line is over the limit of 32 MiB",
-            )),
-        };
-        match parsed {
-            Ok(Value::Array(batch)) if !batch.is_empty() => {
-                (serving.is_batch, serving.requests) = (true, batch.into())
-            }
-            Ok(single) => serving.requests.push_back(single),
-            Err(error) => serving.respond(Some(Value::Null), Err(error)),
+        Serving {
+            exchange: Exchange::new(line),
+            waiting: None,
+            held: Vec::new(),
         }
-        serving
     }
 
-    fn respond(&mut self, id: Option<Value>, outcome: Result<MethodResult, RpcError>) {
-        let (result, error) =
-            outcome.map_or_else(|error| (None, Some(error)), |result| (Some(result), None));
-        self.responses.extend(id.map(|id| Response {
-            jsonrpc: "2.0",
-            id,
-            result,
-            error,
-        }));
-    }
-
-    fn closes(&self) -> Option<&String> {
-        self.waiting.as_ref()?.closes.as_ref()
+    /// The session whose closing it waits for.
+    fn closes(&self) -> Option<&str> {
+        self.waiting.as_ref()?.closes.as_deref()
     }
 
     fn waits_for(&self, ticket: Ticket) -> bool {
-        self.waiting
-            .as_ref()
-            .is_some_and(|waiting| waiting.ticket == ticket)
+        matches!(&self.waiting, Some(waiting) if waiting.ticket == ticket)
     }
 
-    fn is_done(&self) -> bool {
-        self.requests.is_empty() && self.waiting.is_none()
+    /// Whether a notification could be the effect of a request that has had no response. A batch
+    /// responds only at its end, and a session sends its last frames before it has closed.
+    fn must_hold(&self, notification: &Notification) -> bool {
+        match notification {
+            _ if self.exchange.is_batch() => true,
+            Notification::Event(frame) => self.closes() == Some(&frame.session),
+            Notification::Gateway(_) => false,
+        }
     }
 }
 
 impl Server {
     pub(super) fn new(options: Options) -> Server {
-        let mut methods = Methods::default();
-        methods.options = options;
         Server {
-            methods,
+            methods: Methods::new(options),
             input: StdinLines::default(),
             state: State::Checking(Lookup::default()),
             line: None,
@@ -153,183 +120,144 @@ impl Server {
         }
     }
 
-    fn serve(&mut self, cx: &mut Cx, line: &mut Serving, request: Value) {
-        let (id, call) = parse_request(request);
-        let served = call.and_then(|(method, params)| {
-            self.methods.check_initialized(&method)?;
-            let is_named = params.is_object();
-            let call = Call::parse(&method, params).ok_or_else(|| {
-                RpcError::new(
-                    RpcError::METHOD_NOT_FOUND,
-                    format!("there is no method {method}"),
-                )
-            })?;
-            match (call, &self.state) {
-                _ if !is_named => Err(RpcError::new(
-                    RpcError::INVALID_PARAMS,
-                    "parameters go by name",
-                )),
-                (Err(error), _) => Err(RpcError::new(RpcError::INVALID_PARAMS, error)),
-                (Ok(call), State::Serving) => Ok(self.methods.serve(cx, call)?),
-                (Ok(_), _) => {
-                    Err(Error::new(Code::SessionClosed, "the server is shutting down").into())
-                }
-            }
-        });
-        match served {
+    /// Serves a line's next request, unless that must wait. Says whether it did.
+    fn advance(&mut self, cx: &mut Cx, mut line: Serving) -> bool {
+        if self.must_wait(&line) {
+            self.line = Some(line);
+            return false;
+        }
+        if let Some(request) = line.exchange.take_request() {
+            self.serve(cx, &mut line, request);
+        }
+        self.put_back(cx, line);
+        true
+    }
+
+    /// Whether the line waits for the kernel, or its next request could see a session that is half
+    /// closed.
+    fn must_wait(&self, line: &Serving) -> bool {
+        let params = line.exchange.peek_params();
+        let mut half_closed = self.closing.iter().filter_map(Serving::closes);
+        line.waiting.is_some() || half_closed.any(|session| may_concern(params, session))
+    }
+
+    fn serve(&mut self, cx: &mut Cx, line: &mut Serving, request: jsonrpc::Request) {
+        let jsonrpc::Request { id, method, params } = request;
+        match self.call(cx, &method, params) {
+            Ok(Served::Now(result)) => line.exchange.respond(id, Ok(result)),
             Ok(Served::Later { request, closes }) => {
-                line.waiting = Some(Waiting {
-                    ticket: cx.kernel.request(cx.scheduler, request),
-                    id,
-                    closes,
-                })
+                let ticket = cx.kernel.request(cx.scheduler, request);
+                line.waiting = Some(Waiting { ticket, id, closes });
             }
-            Ok(Served::Now(result)) => line.respond(id, Ok(result)),
             Ok(Served::Shutdown) => {
-                line.respond(id, Ok(EMPTY));
+                line.exchange.respond(id, Ok(EMPTY));
                 self.end(cx, Ending::Succeeded);
             }
-            Err(error) => line.respond(id, Err(error)),
+            Err(error) => line.exchange.respond(id, Err(error)),
         }
+    }
+
+    /// Checks a request, and gives it to its method.
+    fn call(&mut self, cx: &mut Cx, method: &str, params: Value) -> Result<Served, RpcError> {
+        self.methods.check_initialized(method)?;
+        let call = Call::parse(method, params)?;
+        if !matches!(self.state, State::Serving) {
+            return Err(Error::new(Code::SessionClosed, "the server is shutting down").into());
+        }
+        Ok(self.methods.serve(cx, call)?)
     }
 
     /// Keeps a line that is not done. One that is gets its response, and then the events that
     /// waited for that.
     fn put_back(&mut self, cx: &mut Cx, line: Serving) {
-        match line.responses.as_slice() {
-            _ if !line.is_batch && line.closes().is_some() => return self.closing.push(line),
-            _ if !line.is_done() => return self.line = Some(line),
-            [] => {}
-            [single] if !line.is_batch => cx.console.json(single),
-            batch => cx.console.json(&batch),
-        }
-        line.held
-            .iter()
-            .for_each(|notification| send(cx, notification));
-    }
-
-    fn notify(&mut self, cx: &mut Cx, notification: Notification) {
-        let session = if let Notification::Event(frame) = &notification {
-            Some(&frame.session)
+        if !line.exchange.is_batch() && line.closes().is_some() {
+            self.closing.push(line);
+        } else if line.exchange.has_requests() || line.waiting.is_some() {
+            self.line = Some(line);
         } else {
-            None
-        };
-        let holds =
-            |line: &&mut Serving| line.is_batch || session.is_some() && line.closes() == session;
-        match self.closing.iter_mut().chain(&mut self.line).find(holds) {
-            _ if session.is_none() && !self.methods.is_subscribed => {}
-            Some(line) => line.held.push(notification),
-            None => send(cx, &notification),
+            line.exchange.finish(cx.console);
+            for notification in &line.held {
+                jsonrpc::notify(cx.console, notification);
+            }
         }
     }
 
-    /// Whether the next request could see a session that is half closed.
-    fn must_wait(&self, line: &Serving) -> bool {
-        let params = line
-            .requests
-            .front()
-            .map_or(&Value::Null, |request| &request["params"]);
-        let is_about_another = |closed: &String| {
-            params["session"]
-                .as_str()
-                .map_or(params["selector"]["kind"] == "create", |session| {
-                    session != closed
-                })
-        };
-        line.waiting.is_some()
-            || !self
-                .closing
-                .iter()
-                .filter_map(Serving::closes)
-                .all(is_about_another)
+    /// Sends a notification, or leaves it with the line whose response must come first.
+    fn notify(&mut self, cx: &mut Cx, notification: Notification) {
+        let mut lines = self.closing.iter_mut().chain(&mut self.line);
+        match lines.find(|line| line.must_hold(&notification)) {
+            Some(line) => line.held.push(notification),
+            None => jsonrpc::notify(cx.console, &notification),
+        }
+    }
+
+    fn notify_subscriber(&mut self, cx: &mut Cx, event: GatewayEvent) {
+        if self.methods.is_subscribed {
+            self.notify(cx, Notification::Gateway(event));
+        }
+    }
+
+    /// Sends a live frame, unless the client has it in a snapshot. stderr gets its diagnostics too.
+    fn handle_frame(&mut self, cx: &mut Cx, frame: Frame) {
+        if let Some(floor) = self.floors.get(&frame.session)
+            && frame.seq <= *floor
+        {
+            return;
+        }
+        match &frame.event {
+            Event::Notice { code, text, .. } => cx.console.notice(code, text),
+            Event::SessionClosed { reason } => {
+                self.floors.remove(&frame.session);
+                if let CloseReason::Error { message } = reason {
+                    cx.console.error(&Error::new(Code::Storage, message));
+                }
+            }
+            _ => {}
+        }
+        self.notify(cx, Notification::Event(frame));
     }
 
     fn handle_reply(&mut self, cx: &mut Cx, ticket: Ticket, reply: Result<Reply, Error>) {
-        let closing = self
-            .closing
-            .extract_if(.., |line| line.waits_for(ticket))
-            .next();
-        let Some(mut line) = closing.or_else(|| self.line.take_if(|line| line.waits_for(ticket)))
-        else {
+        // Nobody waits for the replies to `close_all`.
+        let Some(mut line) = self.take_line(ticket) else {
             return;
         };
-        let mut removed = Vec::new();
-        match &reply {
-            Ok(Reply::Opened(snapshot)) => drop(
-                self.floors
-                    .insert(snapshot.summary.id.clone(), snapshot.seq),
-            ),
-            Ok(Reply::Removed(sessions)) => removed.clone_from(sessions),
-            _ => {}
+        if let Ok(Reply::Opened(snapshot)) = &reply {
+            self.floors
+                .insert(snapshot.summary.id.clone(), snapshot.seq);
         }
+        let removed = match &reply {
+            Ok(Reply::Removed(sessions)) => sessions.clone(),
+            _ => Vec::new(),
+        };
         let id = line.waiting.take().and_then(|waiting| waiting.id);
-        line.respond(id, reply.map(MethodResult::from).map_err(RpcError::from));
+        let outcome = reply.map(MethodResult::from).map_err(RpcError::from);
+        line.exchange.respond(id, outcome);
         self.put_back(cx, line);
+        // A session may have opened since the others were closed.
         if matches!(self.state, State::Ending(_)) {
             close_all(cx);
         }
-        removed.into_iter().for_each(|session| {
-            self.notify(
-                cx,
-                Notification::Gateway(GatewayEvent::SessionRemoved { session }),
-            )
-        });
+        for session in removed {
+            self.notify_subscriber(cx, GatewayEvent::SessionRemoved { session });
+        }
     }
 
+    /// Takes out the line that waits for a ticket.
+    fn take_line(&mut self, ticket: Ticket) -> Option<Serving> {
+        match self.closing.iter().position(|line| line.waits_for(ticket)) {
+            Some(at) => Some(self.closing.remove(at)),
+            None => self.line.take_if(|line| line.waits_for(ticket)),
+        }
+    }
+
+    /// Starts to shut down. The first reason to do so gives the ending.
     fn end(&mut self, cx: &mut Cx, ending: Ending) {
         if !matches!(self.state, State::Ending(_)) {
             self.state = State::Ending(ending);
             self.input.close(cx);
             close_all(cx);
         }
-    }
-
-    fn check(&mut self, cx: &mut Cx) -> bool {
-        let (State::Checking(lookup), options) = (&mut self.state, &self.methods.options) else {
-            return false;
-        };
-        let environment = cx.kernel.environment();
-        let checked = lookup.run(cx.scheduler, |results| {
-            match Profile::build(results, environment, options, None) {
-                // A session may name a provider of its own.
-                Ok(_)
-                | Err(Suspend::Fail(Error {
-                    code: Code::AuthRequired,
-                    ..
-                })) => Ok(Layers::gather(
-                    results,
-                    environment,
-                    options,
-                    &Workspace::find(results, environment, options.cwd.as_deref())?,
-                )?
-                .providers()),
-                Err(suspend) => Err(suspend),
-            }
-        });
-        match checked {
-            None => return false,
-            Some(Ok(providers)) => {
-                (self.methods.providers, self.state) = (providers, State::Serving)
-            }
-            Some(Err(error)) => {
-                cx.console.error(&error);
-                self.state = State::Over(Ending::Failed);
-            }
-        }
-        true
-    }
-}
-
-fn close_all(cx: &mut Cx) {
-    for session in cx.kernel.sessions() {
-        cx.kernel.request(
-            cx.scheduler,
-            Request::Close {
-                session,
-                reason: CloseReason::Shutdown,
-                interrupt: InterruptReason::Shutdown,
-            },
-        );
     }
 }
 
@@ -340,94 +268,112 @@ impl Surface for Server {
         if let State::Checking(lookup) = &mut self.state {
             lookup.record(id, wake);
         } else if let Some(failure) = self.input.wake(id, wake) {
-            cx.console.notice(
-                "STDIN",
-                &format!("cannot read stdin, so the server ends: {failure}"),
-            );
+            let text = format!("cannot read stdin, so the server ends: {failure}");
+            cx.console.notice("STDIN", &text);
         }
     }
 
     fn handle_output(&mut self, cx: &mut Cx, output: Output) {
         match output {
-            Output::Frame(frame)
-                if self
-                    .floors
-                    .get(&frame.session)
-                    .is_some_and(|floor| frame.seq <= *floor) => {}
-            Output::Frame(frame) => {
-                match &frame.event {
-                    Event::Notice { code, text, .. } => cx.console.notice(code, text),
-                    Event::SessionClosed { reason } => {
-                        self.floors.remove(&frame.session);
-                        if let CloseReason::Error { message } = reason {
-                            cx.console.error(&Error::new(Code::Storage, message));
-                        }
-                    }
-                    _ => {}
-                }
-                self.notify(cx, Notification::Event(frame));
-            }
+            Output::Frame(frame) => self.handle_frame(cx, frame),
             Output::Replayed(frame) => self.notify(cx, Notification::Event(frame)),
-            Output::Created(summary) => self.notify(
-                cx,
-                Notification::Gateway(GatewayEvent::SessionCreated { summary }),
-            ),
+            Output::Created(summary) => {
+                self.notify_subscriber(cx, GatewayEvent::SessionCreated { summary });
+            }
             Output::Reply(ticket, reply) => self.handle_reply(cx, ticket, reply),
         }
     }
 
     fn step(&mut self, cx: &mut Cx) -> bool {
-        if matches!(self.state, State::Checking(_)) {
-            return self.check(cx);
+        if let State::Checking(lookup) = &mut self.state {
+            let checked = lookup.run(cx.scheduler, |results| {
+                check_options(results, cx.kernel.environment(), &self.methods.options)
+            });
+            match checked {
+                Some(Ok(providers)) => {
+                    self.methods.providers = providers;
+                    self.state = State::Serving;
+                }
+                Some(Err(error)) => {
+                    cx.console.error(&error);
+                    self.state = State::Over(Ending::Failed);
+                }
+                None => return false,
+            }
+            return true;
         }
-        match (
-            self.line
-                .take()
-                .or_else(|| self.input.next(cx).map(Serving::new)),
-            &self.state,
-        ) {
-            (Some(line), _) if self.must_wait(&line) => {
-                self.line = Some(line);
-                return false;
-            }
-            (None, _) if !self.closing.is_empty() => return false,
-            (Some(mut line), _) => {
-                line.requests
-                    .pop_front()
-                    .into_iter()
-                    .for_each(|request| self.serve(cx, &mut line, request));
-                self.put_back(cx, line);
-            }
-            (None, State::Serving) if self.input.is_spent() => self.end(cx, Ending::Succeeded),
-            (None, State::Ending(ending)) if self.input.is_spent() && !cx.kernel.has_sessions() => {
-                self.state = State::Over(*ending)
-            }
-            (None, _) => return false,
+        if let Some(line) = self.line.take() {
+            return self.advance(cx, line);
+        }
+        if let Some(line) = self.input.next(cx) {
+            return self.advance(cx, Serving::new(line));
+        }
+        if !self.closing.is_empty() || !self.input.is_spent() {
+            return false;
+        }
+        match self.state {
+            State::Serving => self.end(cx, Ending::Succeeded),
+            State::Ending(ending) if !cx.kernel.has_sessions() => self.state = State::Over(ending),
+            _ => return false,
         }
         true
     }
 
     fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
-        self.end(
-            cx,
-            if matches!(stop, Stop::Signal(_)) {
-                Ending::Interrupted
-            } else {
-                Ending::Succeeded
-            },
-        );
+        let ending = match stop {
+            Stop::Signal(_) => Ending::Interrupted,
+            // Unless the client has simply disconnected, the machine overrules this.
+            Stop::StdoutFailed => Ending::Succeeded,
+        };
+        self.end(cx, ending);
         AfterStop::Exit
     }
 
     fn ending(&self) -> Option<Ending> {
-        if let State::Over(ending) = self.state {
-            Some(ending)
-        } else {
-            None
+        match self.state {
+            State::Over(ending) => Some(ending),
+            _ => None,
         }
     }
 
     fn is_normal_disconnect(&self, failure: &Failure) -> bool {
         failure.kind == FailureKind::Closed
+    }
+}
+
+/// Fails if no session could open with the server's flags. Gives the providers that the settings
+/// name, for the catalog.
+fn check_options(
+    results: &Results,
+    environment: &Environment,
+    options: &Options,
+) -> Result<BTreeMap<String, Named>, Suspend> {
+    match Profile::build(results, environment, options, None) {
+        Ok(_) => {}
+        // A session may name a provider of its own.
+        Err(Suspend::Fail(error)) if error.code == Code::AuthRequired => {}
+        Err(suspend) => return Err(suspend),
+    }
+    let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
+    Ok(Layers::gather(results, environment, options, &workspace)?.providers())
+}
+
+/// Whether a request could be about a session: it names that one, or names none and is not for a
+/// new one.
+fn may_concern(params: &Value, session: &str) -> bool {
+    match params["session"].as_str() {
+        Some(named) => named == session,
+        None => params["selector"]["kind"] != "create",
+    }
+}
+
+fn close_all(cx: &mut Cx) {
+    for session in cx.kernel.sessions() {
+        let close = Request::Close {
+            session,
+            reason: CloseReason::Shutdown,
+            interrupt: InterruptReason::Shutdown,
+        };
+        cx.kernel.request(cx.scheduler, close);
     }
 }

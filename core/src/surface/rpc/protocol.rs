@@ -1,32 +1,44 @@
 //! The methods of `bingo serve --stdio`, with their parameters and results.
+//!
+//! The names of these types and their doc comments are published in `schema/rpc.json`. A new
+//! method is a row in `methods!`, its types, and an arm in `Methods::serve`.
+
+use core::num::NonZeroUsize;
+
+use serde::de::DeserializeOwned;
 
 use crate::frame::{Answer, Item, Origin, SessionState, Summary};
 use crate::kernel::Filter;
 use crate::prelude::*;
+use crate::surface::common::jsonrpc::RpcError;
 
+/// The version that a client must name in `initialize`.
 pub(super) const PROTOCOL: u64 = 1;
+/// The methods that the server sends.
 pub(super) const NOTIFICATIONS: [&str; 2] = ["event", "gateway/event"];
 
 /// Declares the one table of methods: each one's name, its variant of [`Call`], its parameters and
 /// its result.
 macro_rules! methods {
     ($($name:literal => $variant:ident($params:ty) -> $result:ty,)*) => {
-        pub const METHODS: &[&str] = &[$($name),*];
+        /// The methods that the server takes.
+        pub(super) const METHODS: &[&str] = &[$($name),*];
 
-        pub enum Call {
+        /// A request whose method is known and whose parameters have the right types.
+        pub(super) enum Call {
             $($variant($params),)*
         }
 
         impl Call {
-            /// Gives `None` for an unknown method.
-            pub fn parse(method: &str, params: Value) -> Option<serde_json::Result<Call>> {
+            pub(super) fn parse(method: &str, params: Value) -> Result<Call, RpcError> {
                 match method {
-                    $($name => Some(serde_json::from_value(params).map(Call::$variant)),)*
-                    _ => None,
+                    $($name => parse_params(params).map(Call::$variant),)*
+                    _ => Err(RpcError::method_not_found(method)),
                 }
             }
         }
 
+        /// The types of each method's parameters and result, by its name.
         #[cfg(test)]
         pub(super) fn schemas(generator: &mut schemars::SchemaGenerator) -> Value {
             json!({$($name: {
@@ -53,6 +65,15 @@ methods! {
     "gateway/subscribe" => Subscribe(Empty) -> Empty,
 }
 
+/// serde would take an array too, which would make the order of the fields part of the protocol.
+fn parse_params<T: DeserializeOwned>(params: Value) -> Result<T, RpcError> {
+    if !params.is_object() {
+        return Err(RpcError::invalid_params("parameters go by name"));
+    }
+    serde_json::from_value(params).map_err(RpcError::invalid_params)
+}
+
+/// Declares types that go one way on the wire, with their names in camel case.
 macro_rules! messages {
     ($direction:ident: $($item:item)*) => {$(
         #[derive($direction)]
@@ -63,35 +84,53 @@ macro_rules! messages {
 }
 
 messages! { Deserialize:
+    /// No parameters, or a result that only says that the request succeeded.
     #[derive(Serialize)]
     pub(super) struct Empty {}
 
+    /// The parameters of `initialize`, which must come before any other method.
     pub(super) struct Hello {
         pub client: Client,
+        /// The version that the client speaks. Any but 1 is refused.
         pub protocol: u64,
     }
 
+    /// Who is calling, as the journal records it.
+    #[derive(Clone, Default)]
     pub(super) struct Client {
+        /// Recorded with each of its answers.
         pub name: String,
+        /// Recorded with each of its answers, and with each prompt that has no `origin`.
         pub surface: String,
     }
 
+    /// Opens a session, or gives a new snapshot of one that is open.
     pub(super) struct OpenParams {
         pub selector: Selector,
     }
 
+    /// Which session to open.
     #[serde(tag = "kind")]
     pub(super) enum Selector {
+        /// A new one.
         Create { spec: Spec },
+        /// One that exists, by the id that bingo gave it.
         ById { id: String },
+        /// One that exists, by the key that it was created with.
         ByKey { key: String },
+        /// The most recent one of a directory.
         Latest { cwd: String },
     }
 
+    /// A new session. What is left out comes from the server's flags and settings.
     pub(super) struct Spec {
+        /// The directory that its tools work in.
         pub cwd: String,
+        /// The client's own name for it. One that is taken is refused.
         pub key: Option<String>,
+        /// For people to know it by in a list.
         pub title: Option<String>,
+        /// If it is not the server's `--provider`, the server's `--model` does not apply.
         pub provider: Option<String>,
         pub model: Option<String>,
         /// Added to the system prompt.
@@ -100,69 +139,95 @@ messages! { Deserialize:
         pub tools: Option<Vec<String>>,
     }
 
+    /// Lists sessions, whether they are open or stored.
     pub(super) struct ListParams {
         pub filter: Option<Filter>,
     }
 
+    /// The session to close or to delete.
     pub(super) struct SessionParams {
         pub session: String,
     }
 
+    /// Reads an open session's items a page at a time, from the newest back.
     pub(super) struct HistoryParams {
         pub session: String,
         pub page: Option<Page>,
     }
 
+    /// Which items to give.
     #[derive(Default)]
     pub(super) struct Page {
+        /// The id of the item that follows the page. Without it, the page is the last.
         pub before: Option<String>,
-        pub limit: Option<core::num::NonZeroUsize>,
+        /// The most items to give: 100 by default.
+        pub limit: Option<NonZeroUsize>,
     }
 
+    /// Has an open session's journaled frames sent again, after the response.
     pub(super) struct EventsParams {
         pub session: String,
+        /// The last `seq` that the client has. Without it, all are sent.
         pub since: Option<u64>,
     }
 
+    /// Starts a turn, or queues the prompt if one is running.
     pub(super) struct SubmitParams {
         pub session: String,
+        /// An id that the client makes up. The outcome comes as its `intentAck`.
         pub intent: String,
         pub input: Prompt,
     }
 
+    /// What the user says.
     #[serde(tag = "kind")]
     pub(super) enum Prompt {
+        /// A text, followed by any images.
         Text { text: String, images: Option<Vec<Image>>, origin: Option<Origin> },
     }
 
+    /// An image that goes with a prompt.
     pub(super) struct Image {
+        /// Such as `image/png`.
         pub media_type: String,
+        /// In base64.
         pub data: String,
     }
 
+    /// Stops a running turn.
     pub(super) struct InterruptParams {
         pub session: String,
+        /// An id that the client makes up. The outcome comes as its `intentAck`.
         pub intent: String,
         pub scope: Scope,
     }
 
+    /// Which turn to stop.
     #[serde(tag = "kind")]
     pub(super) enum Scope {
+        /// Whichever is running.
         Head,
+        /// Only this one, so that a late interrupt cannot stop the next.
         Turn { turn: String },
     }
 
+    /// Answers an open question.
     pub(super) struct AnswerParams {
+        /// The one that asked, which may be a subagent.
         pub session: String,
+        /// An id that the client makes up. The outcome comes as its `intentAck`.
         pub intent: String,
+        /// The question's id, from `interactionOpened`.
         pub interaction: String,
         pub answer: Answer,
     }
 
+    /// Lists what a `Spec` can name.
     pub(super) struct CatalogParams {
         pub kind: CatalogKind,
     }
 
+    /// Which list.
     #[derive(Clone, Copy, Serialize)]
     pub(super) enum CatalogKind {
         Models,
@@ -172,27 +237,39 @@ messages! { Deserialize:
 }
 
 messages! { Serialize:
+    /// The result of `initialize`: which server this is.
     pub(super) struct Welcome {
+        /// The version that the client asked for.
         pub protocol: u64,
         pub name: &'static str,
+        /// The release of bingo.
         pub version: &'static str,
         pub capabilities: Capabilities,
     }
 
+    /// What this build has, so that a client need not go by its version.
     pub(super) struct Capabilities {
+        /// Those that the client may call.
         pub methods: &'static [&'static str],
+        /// Those that the server may send.
         pub notifications: &'static [&'static str],
     }
 
+    /// The result of `session/open`.
     pub(super) struct Opened {
+        /// The id to give in later requests.
         pub session: String,
+        /// The state so far. The frames that follow are those after its `seq`.
         pub snapshot: Box<SessionState>,
     }
 
+    /// The result of `session/list`.
     pub(super) struct Sessions {
+        /// Newest first.
         pub sessions: Vec<Summary>,
     }
 
+    /// One page of a session's items.
     pub(super) struct History {
         /// Oldest first.
         pub items: Vec<Item>,
@@ -203,21 +280,30 @@ messages! { Serialize:
         pub generation: u64,
     }
 
+    /// The result of `catalog/read`.
     pub(super) struct Catalog {
         pub kind: CatalogKind,
         pub entries: Vec<CatalogEntry>,
     }
 
+    /// A model, a provider or a tool.
     pub(super) struct CatalogEntry {
+        /// What a `Spec` calls it.
         pub id: String,
+        /// For people to read.
         pub label: String,
+        /// A model's `provider` and, if known, `contextWindow`; a tool's `description` and
+        /// `inputSchema`.
         #[serde(skip_serializing_if = "Option::is_none")]
         pub meta: Option<Value>,
     }
 
+    /// A change to the list of sessions. It is sent only after `gateway/subscribe`.
     #[serde(tag = "type")]
     pub(super) enum GatewayEvent {
+        /// This server has made a session.
         SessionCreated { summary: Box<Summary> },
+        /// This server has deleted one.
         SessionRemoved { session: String },
     }
 }
