@@ -37,11 +37,11 @@ pub(super) struct Host {
     run: Run,
     options: Options,
     /// `None` only before the run starts.
-    live: Option<Box<Live>>,
+    connection: Option<Box<Connection>>,
 }
 
 /// The session, and all that is open between it and the host.
-struct Live {
+struct Connection {
     client: SessionClient,
     input: StdinLines,
     /// The prompt argument, which goes first. stdin is not read until it has.
@@ -78,14 +78,14 @@ impl Host {
         Host {
             run,
             options,
-            live: None,
+            connection: None,
         }
     }
 }
 
 impl Surface for Host {
     fn start(&mut self, cx: &mut Cx) {
-        self.live = Some(Box::new(Live {
+        self.connection = Some(Box::new(Connection {
             client: SessionClient::open(cx, "host", &self.run, &self.options),
             input: StdinLines::lenient(),
             first: PromptReader::of_arguments(&self.run),
@@ -99,75 +99,87 @@ impl Surface for Host {
     }
 
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
-        let Some(live) = &mut self.live else { return };
-        if let Some(first) = &mut live.first {
+        let Some(connection) = &mut self.connection else {
+            return;
+        };
+        if let Some(first) = &mut connection.first {
             first.wake(cx, id, wake);
-        } else if let Some(failure) = live.input.wake(id, wake) {
+        } else if let Some(failure) = connection.input.wake(id, wake) {
             let message = format!("cannot read stdin: {failure}");
             cx.console.error(&Error::invalid(message));
-            live.endings.record(Ending::Failed);
+            connection.endings.record(Ending::Failed);
         }
     }
 
     fn handle_output(&mut self, cx: &mut Cx, output: Output) {
-        let Some(live) = &mut self.live else { return };
-        live.questions.observe(&output);
-        match live.client.handle_output(cx, output) {
+        let Some(connection) = &mut self.connection else {
+            return;
+        };
+        connection.questions.observe(&output);
+        match connection.client.handle_output(cx, output) {
             ClientEvent::Nothing => {}
             ClientEvent::Ended { intent, ending } => {
-                live.prompts.pop_front_if(|prompt| prompt.is(&intent));
-                live.endings.record(ending);
-                live.answer_refused(cx);
+                connection.prompts.pop_front_if(|prompt| prompt.is(&intent));
+                connection.endings.record(ending);
+                connection.answer_refused(cx);
             }
             ClientEvent::Rejected { intent, error } => {
-                if let Some(prompt) = live.prompts.iter_mut().find(|prompt| prompt.is(&intent)) {
+                if let Some(prompt) = connection
+                    .prompts
+                    .iter_mut()
+                    .find(|prompt| prompt.is(&intent))
+                {
                     prompt.state = PromptState::Refused(error);
                 }
-                live.answer_refused(cx);
+                connection.answer_refused(cx);
             }
-            ClientEvent::Lost(error) => live.handle_loss(cx, &error),
+            ClientEvent::Lost(error) => connection.handle_loss(cx, &error),
             ClientEvent::Question(question) if self.run.host_answers => {
-                live.questions.ask(cx, &mut live.client, *question);
+                connection
+                    .questions
+                    .ask(cx, &mut connection.client, *question);
             }
             ClientEvent::Question(question) => {
                 let answer = unattended(&question.kind);
-                live.client.answer(cx, &question, answer);
+                connection.client.answer(cx, &question, answer);
             }
             ClientEvent::Withdrawn {
                 session,
                 interaction,
-            } => live.questions.withdraw(cx, &session, &interaction),
+            } => connection.questions.withdraw(cx, &session, &interaction),
             ClientEvent::Reply(ticket, reply) => {
-                let session = &live.client.session;
-                live.controls.handle_reply(cx, session, ticket, reply);
+                let session = &connection.client.session;
+                connection.controls.handle_reply(cx, session, ticket, reply);
             }
         }
     }
 
     fn step(&mut self, cx: &mut Cx) -> bool {
-        match &mut self.live {
-            Some(live) => live.step(cx, &self.run),
+        match &mut self.connection {
+            Some(connection) => connection.step(cx, &self.run),
             None => false,
         }
     }
 
     fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
-        if let Some(live) = &mut self.live {
-            live.endings.record_stop();
-            live.close(cx, stop.interrupt_reason());
+        if let Some(connection) = &mut self.connection {
+            connection.endings.record_stop();
+            connection.close(cx, stop.interrupt_reason());
         }
         AfterStop::Exit
     }
 
     fn ending(&self) -> Option<Ending> {
-        self.live.as_ref()?.ending
+        self.connection.as_ref()?.ending
     }
 
     fn ask_host(&mut self, cx: &mut Cx, internal_op: Id, request: Option<Value>) {
-        let Some(live) = &mut self.live else { return };
+        let Some(connection) = &mut self.connection else {
+            return;
+        };
         match request {
-            Some(request) => live.questions.relay(cx, internal_op, request),
-            None => live.questions.cancel_relayed(cx, internal_op),
+            Some(request) => connection.questions.relay(cx, internal_op, request),
+            None => connection.questions.cancel_relayed(cx, internal_op),
         }
     }
 }
@@ -179,7 +191,7 @@ impl Prompt {
     }
 }
 
-impl Live {
+impl Connection {
     /// Takes the first step that is possible, and says whether there was one.
     fn step(&mut self, cx: &mut Cx, run: &Run) -> bool {
         if self.client.is_opening() || self.controls.is_reconfiguring() {
