@@ -245,7 +245,7 @@ impl Plan {
 
 /// `share` is how many bytes each call's input, and each result, may take.
 fn write_round(text: &mut String, round: &Round, share: usize) {
-    for block in &round.said {
+    for block in &round.reply {
         match block {
             ReplyBlock::Text { text: said, .. } => *text += &format!("Agent: {said}\n\n"),
             ReplyBlock::Call { name, input, .. } => {
@@ -257,7 +257,7 @@ fn write_round(text: &mut String, round: &Round, share: usize) {
     }
     for result in &round.results {
         let label = if result.is_error { "Error" } else { "Result" };
-        *text += &format!("{label}: {}\n\n", clip(&text_of(&result.pieces), share));
+        *text += &format!("{label}: {}\n\n", clip(&text_of(&result.content), share));
     }
     if !round.user_content.is_empty() {
         *text += &format!("User: {}\n\n", text_of(&round.user_content));

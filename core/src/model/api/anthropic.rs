@@ -67,8 +67,8 @@ fn encode_tool(tool: &ToolSpec) -> Value {
 
 /// A round is an assistant message, then one user message that starts with the calls' results.
 fn encode(round: &Round, cached: bool, messages: &mut Vec<Value>) {
-    if !round.said.is_empty() {
-        let content: Value = round.said.iter().filter_map(encode_block).collect();
+    if !round.reply.is_empty() {
+        let content: Value = round.reply.iter().filter_map(encode_block).collect();
         messages.push(json!({"role": "assistant", "content": content}));
     }
     let mut content: Vec<Value> = round.results.iter().map(encode_result).collect();
@@ -104,7 +104,7 @@ fn encode_block(block: &ReplyBlock) -> Option<Value> {
 
 fn encode_result(result: &CallResult) -> Value {
     let mut block = json!({"type": "tool_result", "tool_use_id": legal_id(result.id)});
-    block["content"] = match result.pieces.as_slice() {
+    block["content"] = match result.content.as_slice() {
         [Content::Text(text)] => (*text).into(),
         // An error may hold only text.
         contents if result.is_error => format!("Error: {}", text_of(contents)).into(),

@@ -57,16 +57,16 @@ fn encode_tool(tool: &ToolSpec) -> Value {
 
 /// A round is an assistant message, a tool message for each call, and perhaps a user message.
 fn encode(round: &Round, _cached: bool, messages: &mut Vec<Value>) {
-    if !round.said.is_empty() {
-        messages.push(encode_reply(&round.said));
+    if !round.reply.is_empty() {
+        messages.push(encode_reply(&round.reply));
     }
     let mut user_content: Vec<Content> = Vec::new();
     for result in &round.results {
-        let mut text = text_of(&result.pieces);
+        let mut text = text_of(&result.content);
         // A tool's message holds only text, so its images follow as the user's.
-        if result.pieces.iter().any(Content::is_image) {
+        if result.content.iter().any(Content::is_image) {
             text.push_str("[The image is in the next message.]");
-            user_content.extend(result.pieces.iter().filter(|content| content.is_image()));
+            user_content.extend(result.content.iter().filter(|content| content.is_image()));
         }
         messages.push(json!({"role": "tool", "tool_call_id": result.id, "content": text}));
     }

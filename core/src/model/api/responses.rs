@@ -60,12 +60,12 @@ fn encode_tool(tool: &ToolSpec) -> Value {
 
 /// A round is an item for each block and for each result, and perhaps a user message.
 fn encode(round: &Round, _cached: bool, items: &mut Vec<Value>) {
-    items.extend(round.said.iter().filter_map(encode_block));
+    items.extend(round.reply.iter().filter_map(encode_block));
     for result in &round.results {
-        let output = if result.pieces.iter().any(Content::is_image) {
-            result.pieces.iter().map(encode_content).collect()
+        let output = if result.content.iter().any(Content::is_image) {
+            result.content.iter().map(encode_content).collect()
         } else {
-            Value::from(text_of(&result.pieces))
+            Value::from(text_of(&result.content))
         };
         items.push(json!({
             "type": "function_call_output",

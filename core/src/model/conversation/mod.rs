@@ -24,7 +24,7 @@ pub(crate) struct Round<'a> {
     /// The index of its first item in the transcript.
     pub start: usize,
     /// The reply.
-    pub said: Vec<ReplyBlock<'a>>,
+    pub reply: Vec<ReplyBlock<'a>>,
     /// One for each call in the reply, in the same order.
     pub results: Vec<CallResult<'a>>,
     /// Prompts and notices, which follow the results.
@@ -55,7 +55,7 @@ pub(crate) struct CallResult<'a> {
     /// The call's id.
     pub id: &'a str,
     /// Never empty.
-    pub pieces: Vec<Content<'a>>,
+    pub content: Vec<Content<'a>>,
     pub is_error: bool,
 }
 
@@ -94,7 +94,7 @@ impl<'a> Round<'a> {
     fn input(&self) -> impl Iterator<Item = &Content<'a>> {
         self.results
             .iter()
-            .flat_map(|result| &result.pieces)
+            .flat_map(|result| &result.content)
             .chain(&self.user_content)
     }
 
@@ -109,7 +109,7 @@ impl<'a> Round<'a> {
 
     /// A guess at the tokens in the whole round.
     pub(crate) fn tokens(&self) -> u64 {
-        let said = self.said.iter().map(|block| match block {
+        let said = self.reply.iter().map(|block| match block {
             ReplyBlock::Text { text, .. } | ReplyBlock::Reasoning { text, .. } => tokens_in(text),
             ReplyBlock::Call { input, .. } => tokens_in(&input.to_string()),
         });
@@ -117,7 +117,7 @@ impl<'a> Round<'a> {
     }
 
     pub(crate) fn has_reasoning(&self) -> bool {
-        self.said
+        self.reply
             .iter()
             .any(|block| matches!(block, ReplyBlock::Reasoning { .. }))
     }
@@ -175,7 +175,7 @@ fn extend_rounds<'a>(
             |other: &&Item| is_reply(other) && other.round == item.round && other.turn == item.turn;
         let end = at + state.items[at..].iter().take_while(same_reply).count();
         let round = reply_round(state, at..end);
-        if !round.said.is_empty() {
+        if !round.reply.is_empty() {
             rounds.push(round);
         }
         at = end;
@@ -209,13 +209,13 @@ fn reply_round(state: &SessionState, items: Range<usize>) -> Round<'_> {
         let meta = &item.meta["provider"];
         match &item.body {
             Body::Assistant { text } if !text.trim().is_empty() => {
-                round.said.push(ReplyBlock::Text { text, meta });
+                round.reply.push(ReplyBlock::Text { text, meta });
             }
             Body::Reasoning {
                 text,
                 provider_metadata: meta,
             } if keeps_reasoning && item.status == Status::Completed => {
-                round.said.push(ReplyBlock::Reasoning { text, meta });
+                round.reply.push(ReplyBlock::Reasoning { text, meta });
             }
             Body::ToolCall {
                 call_id: id,
@@ -224,7 +224,7 @@ fn reply_round(state: &SessionState, items: Range<usize>) -> Round<'_> {
                 output,
                 ..
             } => {
-                round.said.push(ReplyBlock::Call {
+                round.reply.push(ReplyBlock::Call {
                     id,
                     name,
                     input,
@@ -237,8 +237,8 @@ fn reply_round(state: &SessionState, items: Range<usize>) -> Round<'_> {
         }
     }
     // An API refuses reasoning that leads to nothing.
-    while let Some(ReplyBlock::Reasoning { .. }) = round.said.last() {
-        round.said.pop();
+    while let Some(ReplyBlock::Reasoning { .. }) = round.reply.last() {
+        round.reply.pop();
     }
     round
 }
@@ -251,13 +251,13 @@ fn call_result<'a>(
     output: Option<&'a ToolOutput>,
 ) -> CallResult<'a> {
     let parts = output.map_or(&[][..], |output| &output.parts);
-    let mut pieces: Vec<Content> = contents(state, at, parts).collect();
-    if pieces.is_empty() {
-        pieces.push(Content::Text("(no output)"));
+    let mut content: Vec<Content> = contents(state, at, parts).collect();
+    if content.is_empty() {
+        content.push(Content::Text("(no output)"));
     }
     CallResult {
         id,
-        pieces,
+        content,
         is_error: output.is_none_or(|output| output.is_error),
     }
 }
