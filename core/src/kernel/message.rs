@@ -42,12 +42,19 @@ pub(crate) enum Request {
         session: String,
         options: Box<Options>,
     },
-    /// Reports on the MCP servers once they have settled: [`Reply::Servers`]. With `switch`, the
-    /// named one is first connected afresh (`true`) or disconnected.
+    /// Reports on the MCP servers once they have settled: [`Reply::Servers`]. With `switch`, one of
+    /// them is switched first.
     Servers {
         session: String,
-        switch: Option<(String, bool)>,
+        switch: Option<ServerSwitch>,
     },
+}
+
+/// Turns one MCP server on or off.
+pub(crate) struct ServerSwitch {
+    pub name: String,
+    /// One that is on already is connected afresh.
+    pub enabled: bool,
 }
 
 /// What a [`Request`] gives if it succeeds.
@@ -112,14 +119,20 @@ pub(crate) struct Open {
     pub options: Options,
     /// Replaces the title that a reopened session had.
     pub title: Option<String>,
-    /// Copies the selected session into a new one, which may have a key.
-    pub fork: Option<Option<String>>,
+    /// Copies the selected session into a new one.
+    pub fork: Option<Fork>,
     /// For a client that stays: the snapshot has its items, a reopened session is in its own
     /// directory, and its queue runs at once. Otherwise the session is where the run is, and its
     /// queue waits for the run's first prompt.
     pub is_served: bool,
     /// Whether anybody reads a reply as it comes. If not, no frame is made for each piece of it.
     pub wants_deltas: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Fork {
+    /// The copy's own key. It never takes over the original's.
+    pub key: Option<String>,
 }
 
 #[derive(Clone)]

@@ -26,7 +26,8 @@ mod tree;
 mod turn;
 
 pub(crate) use message::{
-    Action, Filter, Intent, Listed, Open, Output, Reply, Request, Selector, Ticket,
+    Action, Filter, Fork, Intent, Listed, Open, Output, Reply, Request, Selector, ServerSwitch,
+    Ticket,
 };
 
 use crate::config::Environment;

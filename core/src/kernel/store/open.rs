@@ -11,7 +11,7 @@ use crate::io::{FileKind, Id, Op};
 use crate::journal::{self, id_of, not_found, store};
 use crate::kernel::context::KernelCx;
 use crate::kernel::log::Medium;
-use crate::kernel::message::{Filter, Open, Selector};
+use crate::kernel::message::{Filter, Fork, Open, Selector};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::permission::Policy;
 use crate::prelude::*;
@@ -153,7 +153,7 @@ impl Opening {
     /// `source` is the id of the journal to read, if there may be one.
     fn choose_id(&self, kernel: &mut KernelCx, source: Option<String>) -> Result<Step, Error> {
         let id = match (&self.open.fork, &source) {
-            (Some(Some(key)), _) => id_of(key),
+            (Some(Fork { key: Some(key) }), _) => id_of(key),
             (None, Some(source)) => source.clone(),
             _ => kernel.scheduler.uuid(),
         };
@@ -211,7 +211,10 @@ impl Opening {
             loaded.unwritten = journal::header();
         }
         loaded.state.summary.id = id;
-        loaded.state.summary.key = self.open.fork.clone().unwrap_or(key);
+        loaded.state.summary.key = match &self.open.fork {
+            Some(fork) => fork.key.clone(),
+            None => key,
+        };
         Ok(Step::Go(Stage::Building(Box::new(loaded))))
     }
 

@@ -8,7 +8,7 @@ use crate::config::Options;
 use crate::frame::{Code, Error, Level, SessionState};
 use crate::kernel::context::{KernelCx, TreeState};
 use crate::kernel::log::Log;
-use crate::kernel::message::{Output, Reply, Ticket};
+use crate::kernel::message::{Output, Reply, ServerSwitch, Ticket};
 use crate::lookup::Lookup;
 use crate::prelude::*;
 use crate::settings::Profile;
@@ -65,19 +65,19 @@ impl SessionTree {
         &mut self,
         kernel: &mut KernelCx,
         ticket: Ticket,
-        switch: Option<(String, bool)>,
+        switch: Option<ServerSwitch>,
     ) -> Result<(), Error> {
         let state = &mut self.state;
         // Servers start at the first turn, and a host may ask before that.
         if self.closers.is_empty() {
             state.connect_servers(kernel.scheduler);
         }
-        if let Some((name, enabled)) = &switch {
+        if let Some(ServerSwitch { name, enabled }) = &switch {
             let env = &state.profile.child_env;
             let switched = state.servers.switch(kernel.scheduler, env, name, *enabled);
             switched.map_err(Error::invalid)?;
         }
-        let needed = switch.map(|(name, _)| name);
+        let needed = switch.map(|switch| switch.name);
         self.pending.server_reports.push((ticket, needed));
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::frame::{
     Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason,
     Origin, Part, Question, SessionState,
 };
-use crate::kernel::{Action, Intent, Open, Output, Reply, Request, Selector, Ticket};
+use crate::kernel::{Action, Fork, Intent, Open, Output, Reply, Request, Selector, Ticket};
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::exit::Ending;
@@ -120,7 +120,7 @@ impl SessionClient {
             selector: selector(run),
             options: options.clone(),
             title: None,
-            fork: run.fork.then(|| fork_key(run)),
+            fork: run.fork.then(|| Fork { key: fork_key(run) }),
             is_served: false,
             wants_deltas: view.wants_deltas(),
         }));

@@ -6,7 +6,7 @@
 use super::initialize::{self, Fields};
 use crate::config::Options;
 use crate::frame::Error;
-use crate::kernel::{Reply, Request, Ticket};
+use crate::kernel::{Reply, Request, ServerSwitch, Ticket};
 use crate::model::provider::Provider;
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
@@ -254,7 +254,10 @@ fn switch_server(session: &str, request: &Value, enabled: bool) -> Result<Plan, 
     let server = string(request, "serverName")?;
     let ask = Request::Servers {
         session: session.into(),
-        switch: Some((server.into(), enabled)),
+        switch: Some(ServerSwitch {
+            name: server.into(),
+            enabled,
+        }),
     };
     Ok(Plan::Ask(ask, Pending::Switch))
 }
