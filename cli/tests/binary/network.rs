@@ -1,7 +1,7 @@
 //! Connections and keys.
 
 use bingo_core::script::Reply;
-use bingo_proptests::model::{Api, Ending, Step, call, refuse};
+use bingo_proptests::model::{Api, Ending, Step, call, refuse, say};
 use serde_json::json;
 
 use crate::workbench::{BYPASS, KEY, Workbench, eventually};
@@ -83,4 +83,14 @@ fn with_no_provider_it_says_how_to_set_one() {
     Workbench::new()
         .sh("unset ANTHROPIC_API_KEY ANTHROPIC_BASE_URL OPENAI_BASE_URL; bingo -p go")
         .fails("AUTH_REQUIRED", "OPENAI_BASE_URL");
+}
+
+#[test]
+fn an_answer_that_repeats_the_key_arrives_as_it_was_sent() {
+    let answer = "\"error\" from ollama";
+    let bench = Workbench::new();
+    bench
+        .script([say(answer)])
+        .sh("ANTHROPIC_API_KEY=ollama bingo -p go")
+        .says(answer);
 }

@@ -24,7 +24,7 @@ use crate::invalid;
 use crate::secrets::Secrets;
 use crate::tasks::{Control, Reporter};
 use body::BodyReader;
-use mask::Mask;
+use mask::{BodyMask, Mask};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A model may think in silence for minutes, and a router may drop a connection that looks idle.
@@ -69,6 +69,10 @@ pub(crate) async fn exchange(
     reporter: Reporter,
     controls: Receiver<Control>,
 ) -> Outcome {
+    let expects_events = http
+        .headers
+        .iter()
+        .any(|(name, value)| name == "accept" && value.as_str() == "text/event-stream");
     let (request, mask) = build(http, &secrets)?;
     let client = clients.get().map_err(classify)?;
     let sent = async { client.send_async(request).await.map_err(classify) };
@@ -77,7 +81,11 @@ pub(crate) async fn exchange(
         Err(Failure::cancelled())
     };
     let outcome = match sent.or(cancelled).await {
-        Ok(response) => relay(response, &mask, &reporter, &controls).await,
+        Ok(response) => {
+            let body_mask = BodyMask::new(&mask, response.status().is_success(), expects_events);
+            reporter.report(head(&response, &mask)).await;
+            relay(response.into_body(), body_mask, &reporter, &controls).await
+        }
         Err(failure) => Err(failure),
     };
     if let Err(failure) = &outcome
@@ -124,16 +132,14 @@ fn upper_case_proxy(url: &str) -> Option<Uri> {
     std::env::var("HTTP_PROXY").ok()?.parse().ok()
 }
 
-/// Reports the head, and then one piece of the body for each [`Control::More`].
+/// Reports one piece of the body for each [`Control::More`].
 async fn relay(
-    response: Response<AsyncBody>,
-    mask: &Mask,
+    body: AsyncBody,
+    mut mask: BodyMask<'_>,
     reporter: &Reporter,
     controls: &Receiver<Control>,
 ) -> Outcome {
-    let is_success = response.status().is_success();
-    reporter.report(head(&response, mask)).await;
-    let mut body = BodyReader::new(response.into_body());
+    let mut body = BodyReader::new(body);
     loop {
         if controls.recv().await != Ok(Control::More) {
             return Err(Failure::cancelled());
@@ -145,8 +151,10 @@ async fn relay(
             Err(Failure::cancelled())
         };
         let piece = read.or(cancelled).await?;
-        if !piece.bytes.is_empty() {
-            let bytes = mask.errors(piece.bytes, is_success);
+        let bytes = mask.push(piece.bytes, piece.ending.is_some());
+        // A piece that the mask holds back is still reported, empty, since the server is not
+        // silent.
+        if !bytes.is_empty() || piece.ending.is_none() {
             reporter.report(Report::Output(Stream::Out, bytes)).await;
         }
         if let Some(outcome) = piece.ending {
@@ -155,10 +163,18 @@ async fn relay(
     }
 }
 
+/// The headers of an error are error text too, but for those that say how to read it and when to
+/// try again.
 fn head(response: &Response<AsyncBody>, mask: &Mask) -> Report {
+    let is_success = response.status().is_success();
     let headers = response.headers().iter().map(|(name, value)| {
+        let name = name.to_string();
         let value = String::from_utf8_lossy(value.as_bytes());
-        (name.to_string(), mask.text(&value))
+        if is_success || name.starts_with("content-") || name.starts_with("retry-") {
+            (name, value.into_owned())
+        } else {
+            (name, mask.text(&value))
+        }
     });
     Report::Head {
         status: response.status().as_u16(),
