@@ -96,6 +96,10 @@ wire! {
         /// Images in this many items at the start are not sent to the model.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub images_from: Option<usize>,
+        /// The model that the session returns to after a fallback model's turn. It is given from
+        /// the first fallback on, and equals `model` while none is serving.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub usual_model: Option<String>,
     }
 
     /// A tool, as the model is told of it.
@@ -137,5 +141,6 @@ impl KernelConfig {
         self.told = change.told.or(self.told.take());
         self.reasoning_from = change.reasoning_from.or(self.reasoning_from);
         self.images_from = change.images_from.or(self.images_from);
+        self.usual_model = change.usual_model.or(self.usual_model.take());
     }
 }

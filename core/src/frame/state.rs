@@ -219,6 +219,15 @@ impl SessionState {
         }
     }
 
+    /// The session's own model, if a fallback model is serving the running turn in its place.
+    pub(crate) fn displaced_model(&self) -> Option<&String> {
+        let config = &self.config.kernel;
+        if self.turn.is_none() || config.usual_model == config.model {
+            return None;
+        }
+        config.usual_model.as_ref()
+    }
+
     /// Where an item is. Recent ones are found first.
     pub(crate) fn position(&self, id: &str) -> Option<usize> {
         self.items.iter().rposition(|item| item.id == id)

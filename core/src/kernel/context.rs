@@ -200,6 +200,16 @@ impl Cx<'_> {
         self.cache.window(&self.tree.profile, model)
     }
 
+    /// The model of a named agent, or else the session's.
+    pub(super) fn usual_model(&self) -> &str {
+        let agent = self.role.agent.as_ref();
+        match agent.and_then(|agent| agent.model.as_deref()) {
+            // An SDK's short names stand for no model of this provider in particular.
+            None | Some("inherit" | "sonnet" | "opus" | "haiku") => &self.tree.profile.choice.model,
+            Some(model) => model,
+        }
+    }
+
     /// Every name by which a rule may know a tool.
     pub(super) fn rule_names(&self, tool: &str) -> Vec<String> {
         let mut names = self.tree.servers.aliases(tool).unwrap_or_default();

@@ -20,6 +20,12 @@ pub(crate) fn check_restart(first: &Run, next: &Run) {
         command_marks(first).is_disjoint(&command_marks(next)),
         "a command ran again after a restart"
     );
+    assert!(
+        next.requests
+            .first()
+            .is_none_or(|request| request.json["model"] != "spare"),
+        "the fallback model outlived its turn"
+    );
     // A power cut can take back frames that a client has seen.
     if first.fault != Some(Fault::PowerCut) {
         check_seq_is_not_reused(first, next);

@@ -1,8 +1,8 @@
 //! Requests that fail: when they are sent again, and what is changed first.
 
 use bingo_core::frame::Code;
-use bingo_proptests::Plan;
 use bingo_proptests::model::{Ending, refuse, say};
+use bingo_proptests::{Fault, Plan, Run};
 use serde_json::json;
 
 use crate::support::{ending, failure, read, tool_results};
@@ -79,4 +79,43 @@ fn an_output_limit_that_does_not_fit_the_window_is_lowered() {
         (run.stdout.as_str(), &run.requests[1].json["max_tokens"]),
         ("fine\n", &json!(6556))
     );
+}
+
+/// The disk after a crash at each step of a turn that a fallback model takes over.
+fn crashes_in_a_fallback() -> impl Iterator<Item = Run> {
+    let mut steps = vec![refuse(529, "Overloaded"); 3];
+    steps.push(say("from the spare"));
+    let plan = Plan::print().model(steps).with(|options| {
+        options.model = Some("usual".into());
+        options.fallback_model = Some("spare".into());
+    });
+    let crashes = (0..200).map(move |steps| plan.clone().injecting(Fault::Crash, steps).run());
+    crashes.filter(|run| run.state.summary.model.as_deref() == Some("spare"))
+}
+
+#[test]
+fn the_fallback_model_does_not_outlive_a_turn_that_was_lost() {
+    assert!(crashes_in_a_fallback().count() > 0);
+    for lost in crashes_in_a_fallback() {
+        let next = Plan::print().run_later_on(lost.disk);
+        assert_eq!(next.requests[0].json["model"], "usual");
+        assert_eq!(next.state.config.kernel.model.as_deref(), Some("usual"));
+    }
+}
+
+#[test]
+fn a_model_that_is_chosen_after_a_fallback_outlives_a_turn_that_was_lost() {
+    let disk = crashes_in_a_fallback().next().expect("such a crash").disk;
+    let choosing = Plan::print().with(|options| options.model = Some("chosen".into()));
+    for steps in 0..100 {
+        let plan = choosing.clone().injecting(Fault::Crash, steps);
+        let lost = plan.run_later_on(disk.clone());
+        if lost.state.summary.model.as_deref() == Some("chosen") {
+            let next = Plan::print().run_later_on(lost.disk);
+            assert_eq!(
+                next.requests[0].json["model"], "chosen",
+                "after {steps} steps"
+            );
+        }
+    }
 }

@@ -5,7 +5,8 @@
 
 use super::queue;
 use crate::frame::{
-    Body, Code, Error, Event, Item, Status, ToolOutput, TurnOrigin, TurnStatus, Withdrawal,
+    Body, Code, Error, Event, Item, KernelConfig, Status, ToolOutput, TurnOrigin, TurnStatus,
+    Withdrawal,
 };
 use crate::kernel::index::{Index, open_items};
 use crate::kernel::log::Log;
@@ -39,6 +40,15 @@ pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index) {
             *output = Some(ToolOutput::error(text));
         }
         log.complete(item, Status::Interrupted);
+    }
+    if log.state.displaced_model().is_some() {
+        // The summary has the model that this run goes on with.
+        let model = log.state.summary.model.clone();
+        log.configure(KernelConfig {
+            usual_model: model.clone(),
+            model,
+            ..KernelConfig::default()
+        });
     }
     let message = "the process that ran this turn ended before the turn did";
     let error = Error::new(Code::TurnLost, message);

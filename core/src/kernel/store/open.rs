@@ -210,6 +210,10 @@ impl Opening {
         if !exists {
             loaded.unwritten = journal::header();
         }
+        // A fallback model serves one turn, and that one has been lost.
+        if let Some(usual) = loaded.state.displaced_model() {
+            loaded.state.summary.model = Some(usual.clone());
+        }
         loaded.state.summary.id = id;
         loaded.state.summary.key = match &self.open.fork {
             Some(fork) => fork.key.clone(),

@@ -109,6 +109,10 @@ fn model_change(cx: &Cx, model: &str) -> KernelConfig {
         model: changed(&config.model, model.into()),
         ..KernelConfig::default()
     };
+    // If the process dies in a fallback model's turn, the next must know what to return to.
+    if model != cx.usual_model() || config.usual_model.is_some() {
+        change.usual_model = changed(&config.usual_model, cx.usual_model().into());
+    }
     // One provider cannot verify another's reasoning.
     if config.provider.is_some() && change.provider.is_some() {
         change.reasoning_from = Some(cx.log.state.items.len());

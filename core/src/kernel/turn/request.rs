@@ -49,17 +49,7 @@ impl Attempt {
 /// The model that this turn's next request goes to.
 pub(super) fn model(cx: &Cx, progress: &Progress) -> String {
     let model = progress.fallback.as_deref();
-    model.unwrap_or_else(|| usual_model(cx)).into()
-}
-
-/// The model of a named agent, or else the session's.
-fn usual_model<'a>(cx: &'a Cx) -> &'a str {
-    let agent = cx.role.agent.as_ref();
-    match agent.and_then(|agent| agent.model.as_deref()) {
-        // An SDK's short names stand for no model of this provider in particular.
-        None | Some("inherit" | "sonnet" | "opus" | "haiku") => &cx.tree.profile.choice.model,
-        Some(model) => model,
-    }
+    model.unwrap_or_else(|| cx.usual_model()).into()
 }
 
 /// Asks the model again, unless the turn has had all its rounds.
