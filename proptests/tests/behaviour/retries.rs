@@ -1,8 +1,9 @@
 //! Requests that fail: when they are sent again, and what is changed first.
 
 use bingo_core::frame::Code;
-use bingo_proptests::model::{Ending, refuse, say};
-use bingo_proptests::{Fault, Plan, Run};
+use bingo_core::script::Reply;
+use bingo_proptests::model::{Ending, Step, refuse, say};
+use bingo_proptests::{Disk, Fault, Plan, Run};
 use serde_json::json;
 
 use crate::support::{ending, failure, read, tool_results};
@@ -118,4 +119,66 @@ fn a_model_that_is_chosen_after_a_fallback_outlives_a_turn_that_was_lost() {
             );
         }
     }
+}
+
+/// A session whose one reply came with thinking.
+fn after_thinking() -> Disk {
+    let mut reply = Reply::say("noted");
+    reply.thinking = "a private plan".into();
+    Plan::print()
+        .model([Step::Reply(reply, Ending::Whole)])
+        .run()
+        .disk
+}
+
+fn sends_thinking(run: &Run) -> Vec<bool> {
+    let requests = run.requests.iter();
+    requests
+        .map(|request| request.json.to_string().contains("a private plan"))
+        .collect()
+}
+
+#[test]
+fn thinking_that_was_not_to_blame_is_sent_again() {
+    let refusal = refuse(
+        400,
+        "This model does not support the reasoning effort 'max'.",
+    );
+    let refused = Plan::print()
+        .model(vec![refusal; 3])
+        .run_later_on(after_thinking());
+    assert_eq!(failure(&refused), Some(Code::ProviderUnavailable));
+    assert_eq!(sends_thinking(&refused), [true, false]);
+    assert!(!refused.stderr.contains("THINKING_DROPPED"));
+    assert_eq!(
+        sends_thinking(&Plan::print().run_later_on(refused.disk)),
+        [true]
+    );
+}
+
+#[test]
+fn thinking_that_was_to_blame_is_left_out_for_good() {
+    let steps = [
+        refuse(400, "invalid signature in thinking block"),
+        refuse(500, "down"),
+        say("ok"),
+    ];
+    let cured = Plan::print().model(steps).run_later_on(after_thinking());
+    assert_eq!(sends_thinking(&cured), [true, false, false]);
+    assert!(cured.stderr.contains("THINKING_DROPPED"));
+    assert_eq!(
+        sends_thinking(&Plan::print().run_later_on(cured.disk)),
+        [false]
+    );
+}
+
+#[test]
+fn an_image_that_was_not_to_blame_is_sent_again() {
+    let refusal = || refuse(400, "could not process image");
+    let refused = Plan::print()
+        .model([read("picture.png"), refusal(), refusal()])
+        .run();
+    assert!(tool_results(&refused)[0].contains("left out"));
+    let next = Plan::print().run_later_on(refused.disk);
+    assert!(!tool_results(&next)[0].contains("left out"));
 }

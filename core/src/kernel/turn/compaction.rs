@@ -10,7 +10,7 @@ use crate::frame::{Body, Compacted, Context, Event, Item, KernelConfig, SessionS
 use crate::io::Time;
 use crate::kernel::context::Cx;
 use crate::kernel::log::Log;
-use crate::model::conversation::{self, ReplyBlock, Round, text_of, tokens_in};
+use crate::model::conversation::{self, History, ReplyBlock, Round, text_of, tokens_in};
 use crate::model::{Api, Request, Thinking};
 use crate::prelude::*;
 use crate::util::text::{clip, to_json};
@@ -75,7 +75,7 @@ pub(super) fn prefix_size(state: &SessionState) -> u64 {
 pub(crate) fn size(state: &SessionState) -> u64 {
     match state.context {
         Some(context) => context.used,
-        None => prefix_size(state) + rounds_size(&conversation::rounds(state)),
+        None => prefix_size(state) + rounds_size(&conversation::rounds(History::of(state))),
     }
 }
 
@@ -119,7 +119,7 @@ impl Plan {
     pub(super) fn new(cx: &Cx, model: &str, cause: Cause) -> Option<Plan> {
         let state = &cx.log.state;
         let window = cx.window(model);
-        let rounds = conversation::rounds(state);
+        let rounds = conversation::rounds(History::of(state));
         let first = rounds.first()?.start;
         let prompts = state.items[first..].iter().filter(|item| is_prompt(item));
         if rounds.len() == 1 && prompts.count() + usize::from(state.compacted.is_some()) < 2 {
@@ -173,7 +173,7 @@ impl Plan {
     /// The replaced rounds as plain text. Calls and results are clipped first, since they are the
     /// bulk, and then the middle of the whole.
     fn transcript(&self, state: &SessionState) -> String {
-        let mut rounds = conversation::rounds(state);
+        let mut rounds = conversation::rounds(History::of(state));
         rounds.truncate(self.rounds);
         let calls: usize = rounds.iter().map(|round| round.results.len()).sum();
         let share = (self.bytes / calls.max(1) * 2 / 3).max(300);
@@ -192,7 +192,7 @@ impl Plan {
         };
         let boundary = last.id.clone();
         let kept = self.kept_items(state);
-        let rounds = conversation::rounds(state);
+        let rounds = conversation::rounds(History::of(state));
         let before = size(state);
         let after = prefix_size(state)
             + tokens_in(&summary)

@@ -25,7 +25,7 @@
 //! | [`start`] | the servers, the instructions and the prompt's hooks |
 //! | [`request`] | a new round: a request, a summary first, or a limit |
 //! | [`reply`] | a whole reply, and its calls |
-//! | [`retry`] | a request that failed |
+//! | [`retry`] | a request that failed, perhaps by an [`omission`] |
 //! | [`finish`] | the Stop hooks; it also writes the turn's last frames |
 //!
 //! [`stream`] shows a reply as it comes, and [`compaction`] plans a summary. [`prefix`] builds
@@ -34,6 +34,7 @@
 pub(super) mod compaction;
 mod finish;
 mod instructions;
+mod omission;
 mod prefix;
 mod reply;
 mod request;

@@ -44,7 +44,10 @@ pub(super) fn after_reply(
     }
     match sent.attempt.goal {
         Goal::Summary(plan) => after_summary(cx, plan, &reply),
-        Goal::Reply => record_reply(cx, progress, sent.shown, reply, used),
+        Goal::Reply => {
+            sent.attempt.omission.commit(cx.log);
+            record_reply(cx, progress, sent.shown, reply, used)
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Builds and sends a request to the model, unless a limit or a full window comes first.
 
 use super::compaction::{self, Cause, Plan};
+use super::omission::Omission;
 use super::stream::Streaming;
 use super::{Counts, Next, Progress, prefix};
 use crate::frame::{Code, Error, KernelConfig};
@@ -18,6 +19,8 @@ pub(super) struct Attempt {
     pub failures: u32,
     /// Those that failed because the model was overloaded.
     pub overloads: u32,
+    /// What an error has blamed, and its later tries leave out.
+    pub omission: Omission,
 }
 
 /// What the model is asked for.
@@ -42,6 +45,7 @@ impl Attempt {
             goal,
             failures: 0,
             overloads: 0,
+            omission: Omission::default(),
         }
     }
 }
@@ -84,7 +88,8 @@ pub(super) fn send(
     let (body, tokens) = match &attempt.goal {
         Goal::Summary(plan) => plan.request(api, request, state, window),
         Goal::Reply => {
-            let encoded = cx.cache.encoder.encode(api, &request, state);
+            let history = attempt.omission.apply(state);
+            let encoded = cx.cache.encoder.encode(api, &request, history);
             // The server's last count is exact, so only what came after it is guessed.
             let tokens = match state.context {
                 Some(known) => known.used.saturating_add(encoded.newest_tokens),

@@ -4,10 +4,10 @@
 use super::compaction::{Cause, Plan};
 use super::request::{self, Attempt, Goal};
 use super::{Counts, Next, Progress};
-use crate::frame::{Code, Error, Event, KernelConfig, Level};
+use crate::frame::{Code, Error, Event, Level};
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
-use crate::model::conversation::{self, Round};
+
 use crate::model::provider::{FIRST_RETRY_MS, Provider};
 use crate::model::{ModelError, Recovery};
 use crate::prelude::*;
@@ -126,31 +126,14 @@ fn shrink(cx: &mut Cx, counts: &mut Counts, mut failed: Failed, can_lower_output
     }
 }
 
-/// For an error that blames reasoning or an image, if the history has any to leave out.
-fn leave_out(cx: &mut Cx, failed: Failed, reasoning: bool, images: bool) -> Next {
-    if matches!(failed.attempt.goal, Goal::Summary(_)) {
-        return failed.give_up(cx, 1);
-    }
-    let state = &cx.log.state;
-    let rounds = conversation::rounds(state);
-    let so_far = Some(state.items.len() - open_items(state).len());
-    let (code, text, images_from) = if reasoning && rounds.iter().any(Round::has_reasoning) {
-        let text = "the API refused earlier thinking, so it is left out from here on";
-        ("THINKING_DROPPED", text, None)
-    } else if images && rounds.iter().any(Round::has_images) {
-        let text = "the API refused an image, so the images so far are left out from here on";
-        ("IMAGE_DROPPED", text, so_far)
+/// For an error that blames reasoning or an image, if the request had any to leave out.
+fn leave_out(cx: &mut Cx, mut failed: Failed, reasoning: bool, images: bool) -> Next {
+    let Attempt { goal, omission, .. } = &mut failed.attempt;
+    if matches!(goal, Goal::Reply) && omission.widen(&cx.log.state, reasoning, images) {
+        failed.retry(cx, 0)
     } else {
-        return failed.give_up(cx, 1);
-    };
-    cx.log.notice(Level::Warn, code, text);
-    // The API ties a thinking block to everything before it, so none outlives a dropped image.
-    cx.log.configure(KernelConfig {
-        reasoning_from: so_far,
-        images_from,
-        ..KernelConfig::default()
-    });
-    failed.retry(cx, 0)
+        failed.give_up(cx, 1)
+    }
 }
 
 impl Failed {

@@ -3,8 +3,8 @@
 //! Every request repeats the whole conversation, and history only grows. So each round is encoded
 //! once, and later bodies are spliced together from the bytes.
 
-use super::{Round, extend_rounds, rounds};
-use crate::frame::SessionState;
+use super::{History, Round, extend_rounds, rounds};
+
 use crate::model::{Api, Request};
 use crate::prelude::*;
 use crate::util::text::to_json;
@@ -28,8 +28,8 @@ struct Basis {
     api: &'static str,
     /// The generation of the latest compaction.
     compaction: Option<u64>,
-    reasoning_from: Option<usize>,
-    images_from: Option<usize>,
+    reasoning_from: usize,
+    images_from: usize,
 }
 
 /// A request's body, and guesses at its size.
@@ -43,12 +43,12 @@ pub(crate) struct Encoded {
 
 impl Encoder {
     /// The body that asks for the session's next reply.
-    pub(crate) fn encode(&mut self, api: &Api, request: &Request, state: &SessionState) -> Encoded {
+    pub(crate) fn encode(&mut self, api: &Api, request: &Request, history: History) -> Encoded {
         let basis = Basis {
             api: api.name,
-            compaction: state.compacted.as_ref().map(|it| it.generation),
-            reasoning_from: state.config.kernel.reasoning_from,
-            images_from: state.config.kernel.images_from,
+            compaction: history.state.compacted.as_ref().map(|it| it.generation),
+            reasoning_from: history.reasoning_from,
+            images_from: history.images_from,
         };
         if basis != self.basis {
             *self = Encoder {
@@ -57,8 +57,8 @@ impl Encoder {
             };
         }
         let rounds = match self.next {
-            Some(next) => extend_rounds(state, next, Vec::new()),
-            None => rounds(state),
+            Some(next) => extend_rounds(history, next, Vec::new()),
+            None => rounds(history),
         };
         // The last round can still grow. The one before it is marked for caching too, since a
         // server looks only so far back from a mark for what it has cached.

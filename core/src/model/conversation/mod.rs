@@ -18,6 +18,28 @@ const BYTES_PER_TOKEN: usize = 4;
 /// The same for an image, whatever its size.
 const TOKENS_PER_IMAGE: u64 = 1600;
 
+/// A session's transcript, and how much of its start is sent without reasoning or images.
+#[derive(Clone, Copy)]
+pub(crate) struct History<'a> {
+    pub state: &'a SessionState,
+    /// Reasoning in this many items at the start is left out.
+    pub reasoning_from: usize,
+    /// Images in this many items at the start are left out.
+    pub images_from: usize,
+}
+
+impl<'a> History<'a> {
+    /// As the session has it. A retry may leave out more.
+    pub(crate) fn of(state: &'a SessionState) -> History<'a> {
+        let config = &state.config.kernel;
+        History {
+            state,
+            reasoning_from: config.reasoning_from.unwrap_or(0),
+            images_from: config.images_from.unwrap_or(0),
+        }
+    }
+}
+
 /// One reply of the model, and all that it was told before its next. The first round has no reply.
 #[derive(Default)]
 pub(crate) struct Round<'a> {
@@ -137,7 +159,8 @@ pub(crate) fn text_of(contents: &[Content]) -> String {
 }
 
 /// The whole conversation. After a compaction it opens with the summary and the kept items.
-pub(crate) fn rounds(state: &SessionState) -> Vec<Round<'_>> {
+pub(crate) fn rounds(history: History) -> Vec<Round> {
+    let state = history.state;
     let mut first = Round::default();
     if let Some(compacted) = &state.compacted {
         if let Some(at) = state.position(&compacted.summary)
@@ -149,32 +172,36 @@ pub(crate) fn rounds(state: &SessionState) -> Vec<Round<'_>> {
             ]);
         }
         for at in compacted.kept.iter().filter_map(|id| state.position(id)) {
-            push_user_content(state, at, &mut first.user_content);
+            push_user_content(history, at, &mut first.user_content);
         }
         first.start = state.position(&compacted.boundary).map_or(0, |at| at + 1);
     }
-    extend_rounds(state, first.start, vec![first])
+    extend_rounds(history, first.start, vec![first])
 }
 
 /// Adds the items from `at` on to `rounds`. Each reply starts a round, and any other item joins the
 /// latest.
 fn extend_rounds<'a>(
-    state: &'a SessionState,
+    history: History<'a>,
     mut at: usize,
     mut rounds: Vec<Round<'a>>,
 ) -> Vec<Round<'a>> {
-    while let Some(item) = state.items.get(at) {
+    while let Some(item) = history.state.items.get(at) {
         if !is_reply(item) {
             if let Some(round) = rounds.last_mut() {
-                push_user_content(state, at, &mut round.user_content);
+                push_user_content(history, at, &mut round.user_content);
             }
             at += 1;
             continue;
         }
         let same_reply =
             |other: &&Item| is_reply(other) && other.round == item.round && other.turn == item.turn;
-        let end = at + state.items[at..].iter().take_while(same_reply).count();
-        let round = reply_round(state, at..end);
+        let end = at
+            + history.state.items[at..]
+                .iter()
+                .take_while(same_reply)
+                .count();
+        let round = reply_round(history, at..end);
         if !round.reply.is_empty() {
             rounds.push(round);
         }
@@ -198,14 +225,14 @@ fn is_reply(item: &Item) -> bool {
 }
 
 /// The round that one reply's items start. It is empty if none of them can be sent.
-fn reply_round(state: &SessionState, items: Range<usize>) -> Round<'_> {
+fn reply_round(history: History, items: Range<usize>) -> Round {
     let mut round = Round {
         start: items.start,
         ..Round::default()
     };
-    let keeps_reasoning = items.start >= state.config.kernel.reasoning_from.unwrap_or(0);
+    let keeps_reasoning = items.start >= history.reasoning_from;
     for at in items {
-        let item = &state.items[at];
+        let item = &history.state.items[at];
         let meta = &item.meta["provider"];
         match &item.body {
             Body::Assistant { text } if !text.trim().is_empty() => {
@@ -230,7 +257,7 @@ fn reply_round(state: &SessionState, items: Range<usize>) -> Round<'_> {
                     input,
                     meta,
                 });
-                let result = call_result(state, at, id, output.as_ref());
+                let result = call_result(history, at, id, output.as_ref());
                 round.results.push(result);
             }
             _ => {}
@@ -245,13 +272,13 @@ fn reply_round(state: &SessionState, items: Range<usize>) -> Round<'_> {
 
 /// Every call needs a result, so one that has no output gets an error.
 fn call_result<'a>(
-    state: &SessionState,
+    history: History,
     at: usize,
     id: &'a str,
     output: Option<&'a ToolOutput>,
 ) -> CallResult<'a> {
     let parts = output.map_or(&[][..], |output| &output.parts);
-    let mut content: Vec<Content> = contents(state, at, parts).collect();
+    let mut content: Vec<Content> = contents(history, at, parts).collect();
     if content.is_empty() {
         content.push(Content::Text("(no output)"));
     }
@@ -265,11 +292,11 @@ fn call_result<'a>(
 /// The parts of the item at `at` as the model gets them: no blank text, and no image that its API
 /// has refused.
 fn contents<'a>(
-    state: &SessionState,
+    history: History,
     at: usize,
     parts: &'a [Part],
 ) -> impl Iterator<Item = Content<'a>> + use<'a> {
-    let keeps_images = at >= state.config.kernel.images_from.unwrap_or(0);
+    let keeps_images = at >= history.images_from;
     parts.iter().filter_map(move |part| match part {
         Part::Text { text } if text.trim().is_empty() => None,
         Part::Text { text } => Some(Content::Text(text)),
@@ -284,13 +311,13 @@ fn contents<'a>(
 
 /// Adds what the item at `at` says in the user's role, if anything. A prompt that a hook refused is
 /// not completed, and so is never sent.
-fn push_user_content<'a>(state: &'a SessionState, at: usize, out: &mut Vec<Content<'a>>) {
-    let item = &state.items[at];
+fn push_user_content<'a>(history: History<'a>, at: usize, out: &mut Vec<Content<'a>>) {
+    let item = &history.state.items[at];
     if item.status != Status::Completed {
         return;
     }
     match &item.body {
-        Body::User { parts, .. } => out.extend(contents(state, at, parts)),
+        Body::User { parts, .. } => out.extend(contents(history, at, parts)),
         Body::Interruption { marker: text } | Body::Notice { text, .. } => {
             out.push(Content::Text(text));
         }
