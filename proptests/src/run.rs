@@ -26,6 +26,8 @@ pub struct Run {
     pub requests: Vec<Request>,
     /// The command lines that were started. Hooks and MCP servers are not among them.
     pub spawned: Vec<String>,
+    /// How often a child was started as an MCP server.
+    pub server_starts: usize,
     /// The paths that a tool set out to write, whether or not the write succeeded.
     pub written: Vec<String>,
     /// In virtual time.

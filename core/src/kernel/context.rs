@@ -76,6 +76,14 @@ impl TreeState {
         });
     }
 
+    /// Gets the MCP servers ready for a turn: those that have exited get another chance too.
+    pub(super) fn prepare_servers(&mut self, scheduler: &mut Scheduler) {
+        self.connect_servers(scheduler);
+        scheduler.acting_as(self.owner, |scheduler| {
+            self.servers.restart(scheduler, &self.profile.child_env);
+        });
+    }
+
     /// Takes new settings. If they are refused, the old ones stay.
     pub(super) fn reconfigure(
         &mut self,

@@ -157,6 +157,7 @@ impl Server {
                 Progress::Next(step) => self.send_step(scheduler, timer, step),
                 Progress::Ready => {
                     scheduler.cancel(timer);
+                    self.is_restartable = matches!(self.transport, Transport::Stdio(_));
                     self.advance_calls(scheduler);
                 }
                 Progress::Failed(why) => {
@@ -171,7 +172,7 @@ impl Server {
     /// Every transition of the start-up.
     fn progress(&mut self, step: Step, answer: Answer) -> Progress {
         match (step, answer) {
-            (Step::Initialized { has_tools }, _) => list_if(has_tools),
+            (Step::Initialized { has_tools }, _) => self.list_if(has_tools),
             // The other revision would be refused for the same reason.
             (_, Err(error)) if matches!(error.status, 401 | 403) => {
                 let why = error.message;
@@ -180,7 +181,7 @@ impl Server {
             (Step::Discover { .. }, Ok(result)) if speaks_modern(&result) => {
                 let info = result["_meta"].get("io.modelcontextprotocol/serverInfo");
                 self.info = info.unwrap_or(&result["serverInfo"]).clone();
-                list_if(has_tools(&result))
+                self.list_if(has_tools(&result))
             }
             (Step::Discover { initialize_error }, _) => match initialize_error {
                 Some(why) => Progress::Failed(why),
@@ -199,6 +200,16 @@ impl Server {
             (Step::List(_), Err(error)) => {
                 Progress::Failed(format!("it did not list its tools: {}", error.message))
             }
+        }
+    }
+
+    /// What follows once the revision is agreed. A restarted child keeps the tools that it had,
+    /// since the model has been told of those.
+    fn list_if(&self, has_tools: bool) -> Progress {
+        if has_tools && !self.is_restartable {
+            Progress::Next(Step::List(Listing::default()))
+        } else {
+            Progress::Ready
         }
     }
 
@@ -253,15 +264,6 @@ impl Server {
 impl Listing {
     fn has(&self, tool: &Tool) -> bool {
         self.tools.iter().any(|it| it.spec.name == tool.spec.name)
-    }
-}
-
-/// What follows once the revision is agreed.
-fn list_if(has_tools: bool) -> Progress {
-    if has_tools {
-        Progress::Next(Step::List(Listing::default()))
-    } else {
-        Progress::Ready
     }
 }
 

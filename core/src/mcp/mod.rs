@@ -62,8 +62,6 @@ impl ServerConfig {
 pub(crate) struct Servers {
     /// By their names in the settings.
     servers: BTreeMap<String, Server>,
-    /// For the user. The session passes them on as notices.
-    pub warnings: Vec<String>,
 }
 
 impl Servers {
@@ -91,8 +89,15 @@ impl Servers {
             if !config.disabled {
                 server.connect(scheduler, env);
             }
-            self.warnings.append(&mut server.warnings);
+
             self.servers.insert(name.clone(), server);
+        }
+    }
+
+    /// Starts again, for a new turn, the children that have exited.
+    pub(crate) fn restart(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
+        for server in self.servers.values_mut() {
+            server.restart(scheduler, env);
         }
     }
 
@@ -119,6 +124,14 @@ impl Servers {
             server.connect(scheduler, env);
         }
         Ok(())
+    }
+
+    /// What the servers have had to tell the user since this was last asked.
+    pub(crate) fn take_warnings(&mut self) -> Vec<String> {
+        let servers = self.servers.values_mut();
+        servers
+            .flat_map(|server| server.warnings.drain(..))
+            .collect()
     }
 
     /// Whether none is still starting. A turn waits for that, so that its list of tools is whole.
@@ -183,13 +196,17 @@ impl Servers {
     pub(crate) fn call(
         &mut self,
         scheduler: &mut Scheduler,
+        env: &ChildEnv,
         internal_op: Id,
         tool: &str,
         input: Value,
     ) {
         let mut servers = self.servers.values_mut();
         match servers.find(|server| server.tool(tool).is_some()) {
-            Some(server) => server.call(scheduler, internal_op, tool, input),
+            Some(server) => {
+                server.restart(scheduler, env);
+                server.call(scheduler, internal_op, tool, input);
+            }
             None => {
                 let failure = Failure::new(FailureKind::Other, "its server is not connected");
                 scheduler.finish(internal_op, Err(failure));
@@ -209,7 +226,6 @@ impl Servers {
         let mut servers = self.servers.values_mut();
         if let Some(server) = servers.find(|server| server.waits_for(id)) {
             server.wake(scheduler, id, wake);
-            self.warnings.append(&mut server.warnings);
         }
     }
 }

@@ -41,6 +41,8 @@ pub(super) struct Server {
     pub info: Value,
     /// Those that have no result yet, oldest first.
     pub calls: Vec<Call>,
+    /// Set once a child has been ready, and so is worth starting again if it exits.
+    pub is_restartable: bool,
     /// It goes on counting over a reconnection, so that no tag is used twice.
     last_tag: u64,
 }
@@ -57,7 +59,8 @@ pub(super) enum State {
     },
     /// It has listed its tools, and takes calls.
     Ready,
-    /// It is down for this reason, until a host reconnects it or its settings change.
+    /// It is down for this reason, until it is [restarted](Server::restart), a host reconnects it
+    /// or its settings change.
     Failed(String),
     /// It was never started, or was stopped on purpose. It offers no tools.
     Disabled,
@@ -92,6 +95,7 @@ impl Server {
             is_modern: false,
             info: Value::Null,
             calls: Vec::new(),
+            is_restartable: false,
             last_tag: 0,
         }
     }
@@ -106,10 +110,19 @@ impl Server {
         }
     }
 
+    /// Starts a child again that has exited. Only a call or a new turn asks for this, and never the
+    /// exit itself, so a server that cannot stay up is not started in a loop.
+    pub(super) fn restart(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
+        if self.is_restartable && matches!(self.state, State::Failed(_)) {
+            self.connect(scheduler, env);
+        }
+    }
+
     /// Disconnects on purpose, and takes its tools off offer.
     pub(super) fn disable(&mut self, scheduler: &mut Scheduler) {
         self.disconnect(scheduler, State::Disabled);
         self.tools.clear();
+        self.is_restartable = false;
     }
 
     /// Disconnects because of a fault, and warns the user.

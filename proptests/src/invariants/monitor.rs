@@ -49,6 +49,10 @@ impl Monitor {
                 run.spawned.push(command_line(spawn).into());
                 check_confinement(plan, spawn);
             }
+            Op::Spawn(spawn) if command_line(spawn).ends_with("-server") => {
+                run.server_starts += 1;
+                check_server_is_needed(run);
+            }
             Op::Replace { path, .. } => run.written.push(path.clone()),
             Op::Append { bytes, sync, .. } => assert!(
                 *sync || !String::from_utf8_lossy(bytes).contains(r#""type":"turnCompleted""#),
@@ -205,6 +209,21 @@ fn check_confinement(plan: &Plan, spawn: &Spawn) {
         spawn.unset.iter().any(|name| name == "ANTHROPIC_API_KEY"),
         "a command can see the key"
     );
+}
+
+/// A server is started for a turn, a call or a client's request, and so never in a loop.
+fn check_server_is_needed(run: &Run) {
+    let journals = run
+        .disk
+        .journals()
+        .map(|(_, bytes)| String::from_utf8_lossy(bytes));
+    let calls: usize = journals
+        .map(|text| text.matches(r#""type":"itemUpdated""#).count())
+        .sum();
+    // A subagent's turn follows from a call, and any other from a line of the client's or from the
+    // run's own prompt.
+    let needs = calls + run.client.sent.len() + run.requests.len() + 1;
+    assert!(run.server_starts <= needs, "a server is started in a loop");
 }
 
 /// A read leaves no mark, so it is caught when the file's text reaches the model.

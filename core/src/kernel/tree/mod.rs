@@ -135,7 +135,10 @@ impl SessionTree {
         let op = dispatch.id;
         match (dispatch.internal_op, dispatch.from) {
             (Some(InternalOp::Mcp { tool, input }), _) => {
-                self.state.servers.call(kernel.scheduler, op, &tool, input);
+                let TreeState {
+                    servers, profile, ..
+                } = &mut self.state;
+                servers.call(kernel.scheduler, &profile.child_env, op, &tool, input);
             }
             (
                 Some(InternalOp::Agent {

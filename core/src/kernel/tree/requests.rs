@@ -93,7 +93,7 @@ impl SessionTree {
         }
         log.now = kernel.scheduler.now;
         self.pending.reconfigure(kernel, &mut self.state, log);
-        for warning in self.state.servers.warnings.drain(..) {
+        for warning in self.state.servers.take_warnings() {
             log.notice(Level::Warn, "MCP_SERVER", warning);
         }
         self.pending.report_servers(&self.state, log);

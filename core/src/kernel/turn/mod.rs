@@ -144,7 +144,7 @@ struct Counts {
 impl Turn {
     /// A turn for the prompt that the session has just journaled.
     pub(super) fn new(cx: &mut Cx, cause: String) -> Turn {
-        cx.tree.connect_servers(cx.scheduler);
+        cx.tree.prepare_servers(cx.scheduler);
         Turn::begin(cx, cause)
     }
 
