@@ -33,6 +33,8 @@ pub struct Disk {
     pub locks: BTreeSet<String>,
     /// The paths that bingo deleted, which tells a deleted journal from one that was never written.
     pub removed: Vec<String>,
+    /// Picks the operations that the runtime lacks, as a second or an older one may.
+    pub lacks: fn(&Op) -> bool,
 }
 
 impl Default for Disk {
@@ -49,6 +51,7 @@ impl Default for Disk {
             synced: BTreeMap::new(),
             locks: BTreeSet::new(),
             removed: Vec::new(),
+            lacks: |_| false,
         }
     }
 }
@@ -57,6 +60,7 @@ impl Disk {
     /// Carries out `op` at once. One that is not listed here fails as unsupported.
     pub fn perform(&mut self, op: &Op) -> Outcome {
         match op {
+            _ if (self.lacks)(op) => Err(Failure::unsupported()),
             Op::Resolve(paths) => {
                 let resolved = paths.iter().map(|path| self.resolve(path));
                 Ok(Returned::Resolved(resolved.collect()))

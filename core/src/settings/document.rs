@@ -5,7 +5,7 @@
 use super::keys;
 use crate::config::{Environment, is_inline};
 use crate::frame::Error;
-use crate::io::{Failure, Op, Returned, Source};
+use crate::io::{Failure, FailureKind, FileKind, Op, Returned, Source};
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
 use crate::util::path;
@@ -53,7 +53,16 @@ pub(super) fn found(results: &Results, path: &str) -> Result<Option<Found>, Susp
             value: value.clone(),
             digest: digest.clone(),
         })),
-        Err(failure) if failure.is_absence() => Ok(None),
+        Err(failure) if failure.kind == FailureKind::NotFound => Ok(None),
+        // A runtime that cannot decode may still run where there is nothing to decode. A file that
+        // is there may hold deny rules, and must not be passed over.
+        Err(failure) if failure.kind == FailureKind::Unsupported => match results.kind(path)? {
+            FileKind::Missing => Ok(None),
+            _ => {
+                let why = "this runtime cannot read settings, and nothing is run without them";
+                Err(Error::invalid(format!("{path}: {why}")).into())
+            }
+        },
         outcome => Err(Error::invalid(format!("{path}: {}", Failure::of(outcome.clone()))).into()),
     }
 }

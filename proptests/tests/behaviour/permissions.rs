@@ -1,8 +1,9 @@
 //! Questions to a host, its answers, and the rules that they cannot get round.
 
 use bingo_core::frame::Body;
+use bingo_core::io::Op;
 use bingo_proptests::model::{call, say};
-use bingo_proptests::{Action, Plan, Run, Verdict};
+use bingo_proptests::{Action, Disk, Plan, Run, Verdict};
 use serde_json::{Value, json};
 
 use crate::support::{bash, control, line, lines};
@@ -126,4 +127,27 @@ fn settings_do_not_change_the_tools_of_a_resumed_session() {
         .run_on(first.disk);
     assert_eq!(next.requests[0].prefix_hash, first.requests[0].prefix_hash);
     assert!(next.written.is_empty());
+}
+
+#[test]
+fn a_runtime_that_cannot_read_the_settings_runs_nothing_without_them() {
+    let plan = Plan::print().bypassing().model([bash("rm x")]);
+    let bare = Disk {
+        lacks: |op| matches!(op, Op::Decode { .. }),
+        ..Disk::default()
+    };
+    assert_eq!(plan.run_on(bare.clone()).spawned, ["rm x"]);
+    for path in [
+        "/home/.config/bingo/settings.json",
+        "/project/.bingo/settings.json",
+    ] {
+        let mut disk = bare.clone();
+        disk.files.insert(
+            path.into(),
+            r#"{"permissions": {"deny": ["Bash(rm:*)"]}}"#.into(),
+        );
+        let run = plan.run_on(disk);
+        assert_eq!((run.code, run.requests.len()), (Some(1), 0));
+        assert!(run.stderr.contains(path), "{}", run.stderr);
+    }
 }
