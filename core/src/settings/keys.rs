@@ -32,7 +32,7 @@ const KEYS: &[KeySpec] = &[
     KeySpec::new("providers/*/apiKeyEnv", is::<String>),
     KeySpec::new("providers/*/model", is::<String>),
     KeySpec::new("providers/*/headers/*", is::<String>).with_secrecy(Secrecy::Secret),
-    KeySpec::new("mcpServers/*", is::<ServerConfig>).with_secrecy(SERVER_SECRECY),
+    KeySpec::new("mcpServers/*", is_object::<ServerConfig>).with_secrecy(SERVER_SECRECY),
     KeySpec::new("hooks/*", is::<Vec<Value>>),
     KeySpec::new("sandbox/mode", is::<String>),
     KeySpec::new("sandbox/enabled", is::<bool>),
@@ -63,6 +63,12 @@ type Check = fn(&Value) -> Result<(), serde_json::Error>;
 fn is<T: DeserializeOwned>(value: &Value) -> Result<(), serde_json::Error> {
     T::deserialize(value)?;
     Ok(())
+}
+
+/// serde would also read a struct from a list, whose secrets have no keys to be hidden by.
+fn is_object<T: DeserializeOwned>(value: &Value) -> Result<(), serde_json::Error> {
+    is::<serde_json::Map<String, Value>>(value)?;
+    is::<T>(value)
 }
 
 impl KeySpec {
@@ -189,6 +195,12 @@ mod tests {
         let free = KEYS.iter().filter(|spec| !spec.needs_trust);
         let patterns: Vec<&str> = free.map(|spec| spec.pattern).collect();
         assert_eq!(patterns, ["model", "permissions/ask", "permissions/deny"]);
+    }
+
+    #[test]
+    fn a_server_is_not_read_from_a_list() {
+        let spec = find(&["mcpServers".into(), "s".into()]).unwrap();
+        assert!((spec.check)(&json!([null, "db", ["secret"]])).is_err());
     }
 
     #[test]
