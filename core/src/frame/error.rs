@@ -65,6 +65,10 @@ pub enum Code {
     Storage,
     /// A bug in bingo.
     Internal,
+    /// A code that this version does not know. bingo itself never reports it.
+    #[serde(other)]
+    #[cfg_attr(test, schemars(skip))]
+    Unknown,
 }
 
 impl Error {

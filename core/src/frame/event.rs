@@ -199,6 +199,10 @@ wire! {
             /// What failed, for a person.
             message: String,
         },
+        /// A reason that this version does not know. The session has closed all the same.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// How a delta changes its item.
@@ -210,6 +214,10 @@ wire! {
         Reasoning,
         /// It replaces the item's text. bingo sends none, though the reducer takes them.
         Tail,
+        /// A kind that this version does not know. The reducer passes over it.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// A prompt that waits for the running turn to end. It then has a turn of its own.
@@ -251,6 +259,10 @@ wire! {
             /// Why.
             error: Error,
         },
+        /// An outcome that this version does not know.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 }
 

@@ -62,6 +62,10 @@ wire! {
             /// Whether several options may be chosen.
             multi: bool,
         },
+        /// A question that this version does not know.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// What a call would do, for the person who is asked to allow it.
@@ -79,6 +83,10 @@ wire! {
             /// The directory that it would run in.
             cwd: String,
         },
+        /// A preview that this version does not know.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// One option of a question.
@@ -124,6 +132,10 @@ wire! {
         },
         /// Declines to answer a question.
         Cancel,
+        /// An answer that this version does not know. No client may give it.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// Who answered an interaction.
@@ -140,6 +152,10 @@ wire! {
         Kernel,
         /// A permission rule. The protocol allows for this, and bingo never sends it.
         Policy,
+        /// Someone that this version does not know.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// Why a question was cancelled.
@@ -151,6 +167,10 @@ wire! {
         Interrupted,
         /// The process died while it was open, and the session has been opened again.
         SessionClosed,
+        /// A reason that this version does not know.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 }
 
@@ -164,6 +184,7 @@ impl Question {
             } => &["allowOnce", "allowSession", "deny"],
             Question::Permission { .. } => &["allowOnce", "deny"],
             Question::Question { .. } => &["choice", "text", "cancel"],
+            Question::Unknown => &[],
         }
     }
 }
@@ -178,6 +199,7 @@ impl Answer {
             Answer::Choice { .. } => "choice",
             Answer::Text { .. } => "text",
             Answer::Cancel => "cancel",
+            Answer::Unknown => "unknown",
         }
     }
 

@@ -44,6 +44,10 @@ wire! {
         Failed,
         /// It was stopped before its end.
         Interrupted,
+        /// A status that this version does not know. The item is over all the same.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// The content of an item.
@@ -139,6 +143,10 @@ wire! {
             /// The file's bytes in base64.
             data: String,
         },
+        /// A part that this version does not know. The model is not sent it.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// What a tool call gives back to the model.
@@ -165,6 +173,10 @@ wire! {
         Warn,
         /// Something failed.
         Error,
+        /// A level that this version does not know.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 }
 
@@ -182,9 +194,10 @@ impl Part {
 
     /// The parts as text, with a mark for each image.
     pub(crate) fn join(parts: &[Part]) -> String {
-        let texts = parts.iter().map(|part| match part {
-            Part::Text { text } => text,
-            Part::Image { .. } => "[image]",
+        let texts = parts.iter().filter_map(|part| match part {
+            Part::Text { text } => Some(text.as_str()),
+            Part::Image { .. } => Some("[image]"),
+            Part::Unknown => None,
         });
         texts.collect::<Vec<_>>().join("\n")
     }

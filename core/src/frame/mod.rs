@@ -13,7 +13,8 @@
 //!   id, and learns the outcome from an [`Event::IntentAck`].
 //!
 //! In JSON, keys are camelCase, times are RFC 3339, and ids are opaque strings. Fields and variants
-//! may be added. Reading an event or a body that this version lacks gives `Unknown`.
+//! may be added. So every enum here ends in `Unknown`, which is what a variant of a later version
+//! is read as. It is no part of the schema.
 
 /// Declares types of the wire format: camelCase keys, and a place in the JSON Schema that a test
 /// generates. Their doc comments are the schema's descriptions, so they use the names on the wire.

@@ -212,10 +212,11 @@ impl SessionState {
             return;
         };
         if let Body::Assistant { text } | Body::Reasoning { text, .. } = &mut self.items[at].body {
-            if kind == DeltaKind::Tail {
-                text.clear();
+            match kind {
+                DeltaKind::Text | DeltaKind::Reasoning => text.push_str(data),
+                DeltaKind::Tail => data.clone_into(text),
+                DeltaKind::Unknown => {}
             }
-            text.push_str(data);
         }
     }
 

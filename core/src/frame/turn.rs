@@ -45,6 +45,10 @@ wire! {
             /// Who told it.
             reason: InterruptReason,
         },
+        /// A status that this version does not know. The turn has ended all the same.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// What interrupted a turn.
@@ -54,6 +58,10 @@ wire! {
         UserCancel,
         /// The process or the session was ending, as after SIGTERM.
         Shutdown,
+        /// A reason that this version does not know.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 
     /// How a turn came to start.
@@ -63,6 +71,10 @@ wire! {
         Submit,
         /// From the queue, when an earlier turn had ended.
         Queue,
+        /// An origin that this version does not know.
+        #[serde(other)]
+        #[cfg_attr(test, schemars(skip))]
+        Unknown,
     }
 }
 

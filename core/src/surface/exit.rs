@@ -39,7 +39,7 @@ impl From<&TurnStatus> for Ending {
     fn from(status: &TurnStatus) -> Ending {
         match status {
             TurnStatus::Completed => Ending::Succeeded,
-            TurnStatus::Failed { .. } => Ending::Failed,
+            TurnStatus::Failed { .. } | TurnStatus::Unknown => Ending::Failed,
             TurnStatus::Interrupted { .. } => Ending::Interrupted,
         }
     }

@@ -167,6 +167,9 @@ fn check_prompt(parts: Vec<Part>) -> Result<Vec<Part>, Error> {
         match part {
             Part::Text { ref text } if text.trim().is_empty() => {}
             Part::Text { .. } => checked.push(part),
+            Part::Unknown => {
+                return Err(Error::invalid("the prompt has a part of an unknown type"));
+            }
             Part::Image { media_type, data } => {
                 checked.push(image::from_base64(&media_type, &data).map_err(Error::invalid)?);
             }

@@ -194,8 +194,12 @@ fn extend_rounds<'a>(
             at += 1;
             continue;
         }
-        let same_reply =
-            |other: &&Item| is_reply(other) && other.round == item.round && other.turn == item.turn;
+        // An item of a later release must not split the reply that it is in.
+        let same_reply = |other: &&Item| {
+            (is_reply(other) || other.body == Body::Unknown)
+                && other.round == item.round
+                && other.turn == item.turn
+        };
         let end = at
             + history.state.items[at..]
                 .iter()
@@ -300,6 +304,7 @@ fn contents<'a>(
     parts.iter().filter_map(move |part| match part {
         Part::Text { text } if text.trim().is_empty() => None,
         Part::Text { text } => Some(Content::Text(text)),
+        Part::Unknown => None,
         Part::Image { media_type, data } if keeps_images => {
             Some(Content::Image { media_type, data })
         }

@@ -71,7 +71,7 @@ pub(crate) fn unattended(question: &Question) -> Answer {
         Question::Permission { reason, .. } => Answer::deny(format!(
             "Permission denied: {reason}, and nobody is there to approve it."
         )),
-        Question::Question { .. } => Answer::Cancel,
+        Question::Question { .. } | Question::Unknown => Answer::Cancel,
     }
 }
 

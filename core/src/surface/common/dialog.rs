@@ -26,7 +26,7 @@ pub(super) fn describe(console: &Console, question: &Question) -> String {
             let shown = match preview {
                 Some(Preview::Diff { unified }) => unified,
                 Some(Preview::Command { command, .. }) => command,
-                None => summary,
+                Some(Preview::Unknown) | None => summary,
             };
             for line in printable(shown).lines() {
                 let style = match preview {
@@ -48,6 +48,7 @@ pub(super) fn describe(console: &Console, question: &Question) -> String {
                 lines.push(format!("│ {}. {}", option.id, one_line(&text)));
             }
         }
+        Question::Unknown => {}
     }
     lines.join("\n") + "\n"
 }
@@ -69,7 +70,7 @@ pub(super) fn prompt(question: &Question) -> &'static str {
         } => "[y]es, [a]lways, or [n]o and why: ",
         Question::Permission { .. } => "[y]es, or [n]o and why: ",
         Question::Question { multi: true, .. } => "Numbers, or your own answer: ",
-        Question::Question { .. } => "A number, or your own answer: ",
+        Question::Question { .. } | Question::Unknown => "A number, or your own answer: ",
     }
 }
 
@@ -101,6 +102,7 @@ pub(super) fn parse_answer(question: &Question, line: &str) -> Option<Answer> {
                 Some(Answer::Text { text: line.into() })
             }
         }
+        Question::Unknown => Some(Answer::Cancel),
     }
 }
 
@@ -122,6 +124,6 @@ fn denial(line: &str) -> Answer {
 pub(super) fn declined(question: &Question) -> Answer {
     match question {
         Question::Permission { .. } => Answer::Deny { feedback: None },
-        Question::Question { .. } => Answer::Cancel,
+        Question::Question { .. } | Question::Unknown => Answer::Cancel,
     }
 }

@@ -373,5 +373,6 @@ fn size(part: &Part) -> usize {
     match part {
         Part::Text { text } => text.len(),
         Part::Image { data, .. } => data.len(),
+        Part::Unknown => 0,
     }
 }

@@ -193,6 +193,7 @@ impl Questions {
                 verdict::chosen(&answers[text])
             }
             Question::Permission { .. } => verdict.permission(&call.input),
+            Question::Unknown => Answer::Cancel,
         };
         if matches!(answer, Answer::AllowOnce { .. })
             && let Some(updates) = verdict.updated_permissions()

@@ -219,6 +219,7 @@ messages! { Deserialize:
         pub intent: String,
         /// The question's id, from `interactionOpened`.
         pub interaction: String,
+        #[serde(deserialize_with = "known_answer")]
         pub answer: Answer,
     }
 
@@ -305,5 +306,15 @@ messages! { Serialize:
         SessionCreated { summary: Box<Summary> },
         /// This server has deleted one.
         SessionRemoved { session: String },
+    }
+}
+
+/// A journal may hold an answer of a later release, but a client's must be one that bingo knows.
+fn known_answer<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Answer, D::Error> {
+    match Answer::deserialize(deserializer)? {
+        Answer::Unknown => Err(serde::de::Error::custom(
+            "an answer's kind is allowOnce, allowSession, deny, choice, text or cancel",
+        )),
+        answer => Ok(answer),
     }
 }

@@ -170,7 +170,7 @@ impl View {
             }
         }
         match status {
-            TurnStatus::Completed => {}
+            TurnStatus::Completed | TurnStatus::Unknown => {}
             TurnStatus::Failed { error } => cx.console.error(error),
             TurnStatus::Interrupted { .. } => {
                 cx.console.notice("INTERRUPTED", "the turn was interrupted");

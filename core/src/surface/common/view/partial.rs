@@ -101,5 +101,6 @@ fn delta(kind: DeltaKind, data: &str) -> Option<Value> {
     Some(match kind {
         DeltaKind::Reasoning => json!({"type": "thinking_delta", "thinking": data}),
         DeltaKind::Text | DeltaKind::Tail => json!({"type": "text_delta", "text": data}),
+        DeltaKind::Unknown => return None,
     })
 }
