@@ -4,9 +4,12 @@
 //! durable [`Frame`](crate::frame::Frame). It is only ever appended to, so a crash can spoil
 //! nothing but its last line. [`read()`] reads one, and [`Store`] says where they are.
 
+mod line;
+mod object;
 mod read;
 mod store;
 
+pub(crate) use line::{Line, push_completion};
 pub(crate) use read::{Tail, read};
 pub(crate) use store::{Store, child_id, id_of, not_found, store};
 

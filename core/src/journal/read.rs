@@ -4,7 +4,7 @@
 //! Anything else that is wrong is damage. It is reported with its line, and never repaired, since a
 //! guess could lose part of a session.
 
-use super::{FORMAT, Header, VERSION};
+use super::{FORMAT, Header, Line, VERSION};
 use crate::frame::{Body, Code, Error, Event, Frame};
 use crate::prelude::*;
 use crate::util::text::BOM;
@@ -31,8 +31,12 @@ enum Fault {
     Newer(u64),
 }
 
-/// Calls `each` with every frame, in order. `path` is only for the errors.
-pub(crate) fn read(path: &str, bytes: &[u8], mut each: impl FnMut(Frame)) -> Result<Tail, Error> {
+/// Calls `each` with every frame's line, in order. `path` is only for the errors.
+pub(crate) fn read<'a>(
+    path: &str,
+    bytes: &'a [u8],
+    mut each: impl FnMut(Line<'a>),
+) -> Result<Tail, Error> {
     let mut reader = Reader::default();
     let mut start = 0;
     for number in 1.. {
@@ -76,7 +80,7 @@ struct Reader {
 }
 
 impl Reader {
-    fn frame(&mut self, line: &[u8]) -> Result<Frame, Fault> {
+    fn frame<'a>(&mut self, line: &'a [u8]) -> Result<Line<'a>, Fault> {
         let frame: Frame = match serde_json::from_slice(line) {
             Ok(frame) => frame,
             Err(error) if is_json(line) => return Err(Fault::Damaged(without_position(&error))),
@@ -89,7 +93,7 @@ impl Reader {
             return Err(Fault::Damaged(why.into()));
         }
         self.last_seq = frame.seq;
-        Ok(frame)
+        Ok(Line { frame, bytes: line })
     }
 }
 

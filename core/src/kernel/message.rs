@@ -3,6 +3,8 @@
 //! A [`Request`] asks about sessions, and gets one [`Reply`]. An [`Intent`] acts within a session,
 //! and its outcome is a frame, so that it is journaled and every client sees it.
 
+use serde_json::value::RawValue;
+
 use crate::config::Options;
 use crate::frame::{
     Answer, Answerer, CloseReason, Error, Frame, InterruptReason, Item, Origin, Part, SessionState,
@@ -81,10 +83,20 @@ pub(crate) enum Output {
     /// Something that has just happened. If it is durable, it is in the journal.
     Frame(Frame),
     /// An earlier frame, for [`Request::Events`].
-    Replayed(Frame),
+    Replayed(Replayed),
     Reply(Ticket, Result<Reply, Error>),
     /// A session or a subagent now exists. This comes before its first frame.
     Created(Box<Summary>),
+}
+
+/// A frame from the journal. It is sent as it was stored, since a later release may have put more
+/// in it than a [`Frame`] holds.
+#[derive(Serialize)]
+#[serde(transparent)]
+pub(crate) struct Replayed {
+    #[serde(skip)]
+    pub session: String,
+    pub json: Box<RawValue>,
 }
 
 /// Something that a client wants done in a session.

@@ -26,8 +26,8 @@ mod tree;
 mod turn;
 
 pub(crate) use message::{
-    Action, Filter, Fork, Intent, Listed, Open, Output, Reply, Request, Selector, ServerSwitch,
-    Ticket,
+    Action, Filter, Fork, Intent, Listed, Open, Output, Replayed, Reply, Request, Selector,
+    ServerSwitch, Ticket,
 };
 
 use crate::config::Environment;

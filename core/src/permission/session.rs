@@ -58,6 +58,15 @@ impl Permissions {
         &self.policy
     }
 
+    /// Why some stored rules are not in force, as those of a later release may not be.
+    pub(crate) fn unreadable_rules(&self) -> impl Iterator<Item = Error> {
+        let SessionRules {
+            allow, ask, deny, ..
+        } = &self.rules;
+        let rules = allow.iter().chain(ask).chain(deny);
+        rules.filter_map(|rule| self.parse(rule).err())
+    }
+
     /// Puts the session's changes on top of other settings.
     pub(crate) fn rebase(&mut self, given: Policy) -> Result<(), Error> {
         self.check_mode(given.mode)?;

@@ -4,10 +4,12 @@
 //! work, so their functions only format its reply. The others read and write files through a
 //! [`Lookup`], which runs them again from the start until all that they ask for is known.
 
+use serde_json::value::RawValue;
+
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Command, Environment, Options};
-use crate::frame::{Body, Code, Error, Frame, Item, Part, SessionState, Summary};
+use crate::frame::{Body, Code, Error, Item, Part, SessionState, Summary};
 use crate::io::{Failure, Id, Op, Returned};
 use crate::journal::{self, id_of};
 use crate::kernel::{Filter, Listed, Output, Reply, Request};
@@ -39,7 +41,7 @@ enum Printout {
         text: String,
     },
     /// As JSON lines.
-    Frames(Vec<Frame>),
+    Frames(Vec<Box<RawValue>>),
     /// As JSON lines.
     Summaries(Vec<Summary>),
 }
@@ -203,12 +205,8 @@ fn show_session(
     json: bool,
 ) -> Result<Printout, Suspend> {
     let path = journal::store(environment)?.journal(&id_of(name));
-    let read = Op::Read {
-        path: path.clone(),
-        offset: 0,
-        limit: u64::MAX,
-    };
-    let bytes = match results.ask(read)? {
+
+    let bytes = match results.ask(journal::read_whole(&path))? {
         Ok(Returned::Chunk(chunk)) => &chunk.bytes,
         Err(failure) if failure.is_absence() => return Err(journal::not_found(name).into()),
         outcome => {
@@ -218,11 +216,11 @@ fn show_session(
     };
     if json {
         let mut frames = Vec::new();
-        journal::read(&path, bytes, |frame| frames.push(frame))?;
+        journal::read(&path, bytes, |line| frames.push(line.shown()))?;
         return Ok(Printout::Frames(frames));
     }
     let mut state = SessionState::default();
-    journal::read(&path, bytes, |frame| state.absorb(frame))?;
+    journal::read(&path, bytes, |line| state.absorb(line.frame))?;
     let entries: Vec<String> = state.items.iter().filter_map(transcript_entry).collect();
     Ok(Printout::Text(entries.join("\n")))
 }

@@ -141,6 +141,11 @@ impl Log {
 
     /// Makes an event happen, and gives the `seq` of its frame.
     pub(super) fn emit(&mut self, event: Event) -> u64 {
+        self.emit_with(event, push_json_line)
+    }
+
+    /// `write` appends the frame's line, if it gets one.
+    fn emit_with(&mut self, event: Event, write: impl FnOnce(&mut Vec<u8>, &Frame)) -> u64 {
         let seq = self.next_seq;
         self.next_seq += 1;
         let frame = Frame {
@@ -154,7 +159,7 @@ impl Log {
             self.last_durable = seq;
             self.needs_sync |= matches!(frame.event, Event::TurnCompleted { .. });
             if !matches!(self.medium, Medium::Nothing) {
-                push_json_line(&mut self.unwritten, &frame);
+                write(&mut self.unwritten, &frame);
             }
         }
         self.state.apply(&frame);
@@ -202,11 +207,23 @@ impl Log {
     }
 
     /// Gives an item its last form.
-    pub(super) fn complete(&mut self, mut item: Item, status: Status) {
+    pub(super) fn complete(&mut self, item: Item, status: Status) {
+        self.emit(self.completion(item, status));
+    }
+
+    /// Completes an item that another run left open in the line `opened`. The journal keeps
+    /// whatever that has beyond an [`Item`].
+    pub(super) fn complete_stored(&mut self, item: Item, status: Status, opened: &[u8]) {
+        self.emit_with(self.completion(item, status), |journal, frame| {
+            journal::push_completion(journal, frame, opened);
+        });
+    }
+
+    fn completion(&self, mut item: Item, status: Status) -> Event {
         item.status = status;
         item.completed_at = Some(self.now);
         let item = Box::new(item);
-        self.emit(Event::ItemCompleted { item });
+        Event::ItemCompleted { item }
     }
 
     /// Adds an item that is complete from the start, and gives its id.

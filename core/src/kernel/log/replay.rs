@@ -4,7 +4,7 @@
 use crate::frame::{Code, Error};
 use crate::io::Failure;
 use crate::journal;
-use crate::kernel::message::{Output, Reply, Ticket};
+use crate::kernel::message::{Output, Replayed, Reply, Ticket};
 use crate::prelude::*;
 
 /// A request for the journaled frames after `since`.
@@ -36,9 +36,12 @@ impl Replay {
             Error::new(Code::Storage, format!("cannot read the journal: {failure}"))
         })?;
         let mut frames = Vec::new();
-        journal::read("the journal", bytes, |frame| {
-            if self.since < frame.seq && frame.seq <= until {
-                frames.push(Output::Replayed(frame));
+        journal::read("the journal", bytes, |line| {
+            if self.since < line.frame.seq && line.frame.seq <= until {
+                frames.push(Output::Replayed(Replayed {
+                    json: line.shown(),
+                    session: line.frame.session,
+                }));
             }
         })?;
         Ok(frames)

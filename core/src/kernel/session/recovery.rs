@@ -16,8 +16,8 @@ const OUTCOME_UNKNOWN: &str = "bingo was stopped while this call ran, so its out
     It has not been run again: check its effects first.";
 const NOT_RUN: &str = "This call was not run: bingo was stopped before it began.";
 
-/// Does nothing if the journal ends between two turns.
-pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index) {
+/// Does nothing if the journal ends between two turns. `lines` has each open item's, by its id.
+pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index, lines: &BTreeMap<String, Vec<u8>>) {
     if index.owes_a_turn {
         start_owed_turn(log, index);
     }
@@ -39,7 +39,8 @@ pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index) {
             };
             *output = Some(ToolOutput::error(text));
         }
-        log.complete(item, Status::Interrupted);
+        let line = lines.get(&item.id).map_or(&[][..], Vec::as_slice);
+        log.complete_stored(item, Status::Interrupted, line);
     }
     if log.state.displaced_model().is_some() {
         // The summary has the model that this run goes on with.

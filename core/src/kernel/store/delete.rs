@@ -124,8 +124,8 @@ fn remove(results: &Results, store: &Store, id: &str) -> Result<Option<Vec<Strin
 /// The subagents that a journal may have started. A damaged one gives those before the damage.
 fn subagents(id: &str, path: &str, journal: &[u8]) -> Vec<String> {
     let mut children = Vec::new();
-    let _ = journal::read(path, journal, |frame| {
-        if let Event::ItemUpdated { item } = frame.event
+    let _ = journal::read(path, journal, |line| {
+        if let Event::ItemUpdated { item } = line.frame.event
             && let Body::ToolCall { name, .. } = &item.body
             && canonical_name(name) == AGENT.name
         {

@@ -110,7 +110,7 @@ fn summarize(results: &Results, path: &str, filter: &Filter) -> Result<Option<Li
         };
         let mut scan = Scan::default();
         // A damaged journal is listed with what could be read, so that it can be found and deleted.
-        let _ = journal::read(path, &chunk.bytes, |frame| scan.observe(frame, filter));
+        let _ = journal::read(path, &chunk.bytes, |line| scan.observe(line.frame, filter));
         let is_whole = chunk.size <= limit;
         match scan.is_wanted {
             Some(true) if is_whole => return Ok(Some(scan.into_listed(path))),

@@ -1,13 +1,12 @@
 //! Locks a journal, and folds it into a session's state.
 
-use crate::frame::{Code, Error, Event, Frame, SessionState};
+use crate::frame::{Body, Code, Error, Event, Part, SessionState};
 use crate::io::{Failure, FailureKind, Op, Returned};
-use crate::journal::{self, Store, Tail};
+use crate::journal::{self, Line, Store, Tail};
 use crate::kernel::index::Index;
 use crate::kernel::log::storage_error;
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
-use crate::util::text::push_json_line;
 
 /// What a journal says, and what must be done to it before a frame is appended. The default is a
 /// journal that does not exist.
@@ -19,6 +18,10 @@ pub(crate) struct LoadedJournal {
     pub good_length: Option<u64>,
     /// What goes before any new frame: a header, a missing newline, or a whole copy.
     pub unwritten: Vec<u8>,
+    /// The last line of each item that is still open, by the item's id.
+    pub open_lines: BTreeMap<String, Vec<u8>>,
+    /// How many frames have something that this release does not know, and cannot act on.
+    pub unknown: usize,
 }
 
 impl LoadedJournal {
@@ -27,7 +30,15 @@ impl LoadedJournal {
         self.state.seq == 0
     }
 
-    fn fold(&mut self, frame: Frame) {
+    fn fold(&mut self, Line { frame, bytes }: Line) {
+        if let Some(item) = frame.event.item() {
+            if item.status.is_open() {
+                self.open_lines.insert(item.id.clone(), bytes.into());
+            } else {
+                self.open_lines.remove(&item.id);
+            }
+        }
+        self.unknown += usize::from(is_unknown(&frame.event));
         self.index.observe(&frame, self.state.turn.is_some());
         self.state.absorb(frame);
     }
@@ -70,7 +81,7 @@ pub(super) fn locked(path: &str) -> Error {
 pub(super) fn read(results: &Results, path: &str) -> Result<LoadedJournal, Suspend> {
     let mut loaded = LoadedJournal::default();
     let bytes = contents(results, path)?;
-    match journal::read(path, bytes, |frame| loaded.fold(frame))? {
+    match journal::read(path, bytes, |line| loaded.fold(line))? {
         _ if bytes.is_empty() => {}
         // A header with no frame is written again, with the session's first.
         _ if loaded.is_empty() => loaded.good_length = Some(0),
@@ -88,26 +99,11 @@ pub(super) fn copy(results: &Results, path: &str, id: &str) -> Result<LoadedJour
         unwritten: journal::header(),
         ..LoadedJournal::default()
     };
-    journal::read(path, contents(results, path)?, |mut frame| {
-        reassign(&mut frame, id);
-        push_json_line(&mut loaded.unwritten, &frame);
-        loaded.fold(frame);
+    journal::read(path, contents(results, path)?, |mut line| {
+        line.copy_into(id, &mut loaded.unwritten);
+        loaded.fold(line);
     })?;
     Ok(loaded)
-}
-
-/// A key names one session only, and the copy of a subagent is nobody's child.
-fn reassign(frame: &mut Frame, id: &str) {
-    frame.session = id.into();
-    match &mut frame.event {
-        Event::SessionUpdated { summary } if summary.id != id => {
-            summary.id = id.into();
-            summary.key = None;
-            summary.parent = None;
-        }
-        Event::InteractionOpened { interaction } => interaction.session = id.into(),
-        _ => {}
-    }
 }
 
 /// A journal that is absent reads as an empty one.
@@ -119,5 +115,21 @@ fn contents<'a>(results: &'a Results, path: &str) -> Result<&'a [u8], Suspend> {
             let message = format!("cannot read {path}: {}", Failure::of(outcome.clone()));
             Err(Error::new(Code::Storage, message).into())
         }
+    }
+}
+
+/// Whether the session's state, or what the model is sent, lacks something because of this event.
+fn is_unknown(event: &Event) -> bool {
+    let Event::ItemCompleted { item } = event else {
+        return *event == Event::Unknown;
+    };
+    match &item.body {
+        Body::Unknown => true,
+        Body::User { parts, .. } => parts.contains(&Part::Unknown),
+        Body::ToolCall {
+            output: Some(output),
+            ..
+        } => output.parts.contains(&Part::Unknown),
+        _ => false,
     }
 }

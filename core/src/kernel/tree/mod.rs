@@ -13,7 +13,7 @@ use super::message::{Intent, Ticket};
 use super::session::Session;
 use super::store::open::OpenedSession;
 use super::turn::compaction;
-use crate::frame::{CloseReason, Code, Context, Error, InterruptReason, SessionState};
+use crate::frame::{CloseReason, Code, Context, Error, InterruptReason, Level, SessionState};
 use crate::io::{Failure, Id};
 use crate::permission::Permissions;
 use crate::prelude::*;
@@ -46,9 +46,13 @@ impl SessionTree {
         ticket: Ticket,
         mut opened: OpenedSession,
     ) -> SessionTree {
-        let root = root::start(scheduler, ticket, &mut opened);
+        let mut root = root::start(scheduler, ticket, &mut opened);
         let rules = root.log.state.config.kernel.session_rules.clone();
         let permissions = Permissions::new(opened.policy, rules.unwrap_or_default(), tool::names());
+        for error in permissions.unreadable_rules() {
+            let text = format!("a rule of this session is passed over: {}", error.message);
+            root.log.notice(Level::Warn, "LATER_RELEASE", text);
+        }
         let wants_deltas = opened.open.wants_deltas;
         SessionTree {
             id: root.log.id().into(),

@@ -36,7 +36,7 @@ pub(super) fn start(
     log.emit(Event::SessionUpdated {
         summary: Box::new(summary.clone()),
     });
-    close_lost_turn(&mut log, &mut loaded.index);
+    close_lost_turn(&mut log, &mut loaded.index, &loaded.open_lines);
     record_choices(&mut log, &opened.open);
 
     // A new session's snapshot comes before its first frame, and a reopened one's after its lost
@@ -58,6 +58,14 @@ pub(super) fn start(
         log.notice(Level::Warn, "DIRECTORY_CHANGED", text);
     }
     log.send_first(Output::Reply(ticket, Ok(Reply::Opened(Box::new(snapshot)))));
+    if loaded.unknown > 0 {
+        let text = format!(
+            "a later bingo wrote {} of this session's entries. They are kept, but this one passes \
+            over what it does not know in them",
+            loaded.unknown
+        );
+        log.notice(Level::Warn, "LATER_RELEASE", text);
+    }
     for (code, text) in &opened.profile.notices {
         log.notice(Level::Warn, code, text);
     }

@@ -19,7 +19,7 @@ use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Environment, Options};
 use crate::frame::{CloseReason, Code, Error, Event, Frame, InterruptReason};
 use crate::io::{Failure, FailureKind, Id};
-use crate::kernel::{Output, Reply, Request, Ticket};
+use crate::kernel::{Output, Replayed, Reply, Request, Ticket};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::model::provider::Named;
 use crate::prelude::*;
@@ -75,6 +75,8 @@ struct Waiting {
 enum Notification {
     #[serde(rename = "event")]
     Event(Frame),
+    #[serde(rename = "event")]
+    Replayed(Replayed),
     #[serde(rename = "gateway/event")]
     Gateway(GatewayEvent),
 }
@@ -103,6 +105,7 @@ impl Serving {
         match notification {
             _ if self.exchange.is_batch() => true,
             Notification::Event(frame) => self.closes() == Some(&frame.session),
+            Notification::Replayed(frame) => self.closes() == Some(&frame.session),
             Notification::Gateway(_) => false,
         }
     }
@@ -276,7 +279,7 @@ impl Surface for Server {
     fn handle_output(&mut self, cx: &mut Cx, output: Output) {
         match output {
             Output::Frame(frame) => self.handle_frame(cx, frame),
-            Output::Replayed(frame) => self.notify(cx, Notification::Event(frame)),
+            Output::Replayed(frame) => self.notify(cx, Notification::Replayed(frame)),
             Output::Created(summary) => {
                 self.notify_subscriber(cx, GatewayEvent::SessionCreated { summary });
             }
