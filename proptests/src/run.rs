@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use bingo_core::frame::{Event, Frame, SessionState};
+use bingo_core::frame::{Event, Frame, QueueEntry, SessionState};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -88,7 +88,8 @@ impl Run {
             // The first line is the header.
             let lines = bytes.split(|&byte| byte == b'\n').skip(1);
             let frames = lines.filter_map(|line| serde_json::from_slice(line).ok());
-            self.journals.insert(path.clone(), frames.collect());
+            self.journals
+                .insert(path.clone(), with_whole_queues(frames.collect()));
         }
         let mut state = SessionState::default();
         for frame in self.frames() {
@@ -121,4 +122,22 @@ fn frame_in(line: &Value) -> Option<Frame> {
         return None;
     }
     Frame::deserialize(candidate).ok()
+}
+
+/// A journal stores a waiting prompt's parts once. This is the rule as the manual gives it, for any
+/// program that reads the file.
+fn with_whole_queues(mut frames: Vec<Frame>) -> Vec<Frame> {
+    let mut last: Vec<QueueEntry> = Vec::new();
+    for frame in &mut frames {
+        let Event::QueueChanged { entries, .. } = &mut frame.event else {
+            continue;
+        };
+        for entry in entries.iter_mut().filter(|entry| entry.parts.is_empty()) {
+            if let Some(earlier) = last.iter().find(|earlier| earlier.intent == entry.intent) {
+                entry.parts.clone_from(&earlier.parts);
+            }
+        }
+        last.clone_from(entries);
+    }
+    frames
 }

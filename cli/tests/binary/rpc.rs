@@ -276,3 +276,43 @@ fn a_spec_holds_for_a_session_that_is_reopened_before_its_first_turn() {
     let request = &bench.model.state().requests[0];
     assert!(request.tools == ["Read"] && request.system.ends_with("extra words"));
 }
+
+#[test]
+fn a_waiting_prompt_is_stored_once_and_always_shown_whole() {
+    let bench = Workbench::new();
+    bench.script([Step::Reply(Reply::say("hm"), Ending::Stall)]);
+    let mut client = Client::start(&bench);
+    let session = client.create(json!({"cwd": ".", "key": "k"}));
+    client.submit(&session, "first");
+    let mut live = Vec::new();
+    for number in 0..20 {
+        let input = json!({"kind": "text", "text": format!("{number} {}", "x".repeat(10_000))});
+        let params = json!({"session": session, "intent": number.to_string(), "input": input});
+        client.call("session/submit", params);
+        live.push(client.event("queueChanged"));
+    }
+    assert_eq!(
+        live[19]["entries"][0]["parts"],
+        live[0]["entries"][0]["parts"]
+    );
+
+    client.call("session/events", json!({"session": session, "since": 0}));
+    let replayed: Vec<Value> = live.iter().map(|_| client.event("queueChanged")).collect();
+    assert!(replayed == live);
+    client.finish();
+    let shown = bench.bingo(&["sessions", "show", "k", "--json"]).out;
+    let frames = shown
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let events = frames.map(|mut frame| frame["event"].take());
+    assert!(
+        events
+            .filter(|event| event["type"] == "queueChanged")
+            .eq(live)
+    );
+
+    let stored = bench.sh("cat ~/.local/share/bingo/sessions/* | wc -c").out;
+    assert!(stored.trim().parse::<u32>().unwrap() < 300_000, "{stored}");
+    bench.ask(&["--resume", "k"]).says("ok");
+    assert_eq!(bench.heard().matches(&"x".repeat(10_000)).count(), 20);
+}

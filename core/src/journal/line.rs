@@ -18,13 +18,34 @@ pub(crate) struct Line<'a> {
     pub frame: Frame,
     /// With its line ending.
     pub bytes: &'a [u8],
+    /// For a `queueChanged`, the `parts` of each entry, from whichever line [stores](super::queue)
+    /// them.
+    pub(super) prompts: Vec<&'a RawValue>,
 }
 
 impl Line<'_> {
-    /// The frame for a client.
+    /// The frame for a client: as it was stored, with every waiting prompt whole.
     pub(crate) fn shown(&self) -> Box<RawValue> {
-        let raw = serde_json::from_slice(self.bytes).or_else(|_| to_raw_value(&self.frame));
-        raw.unwrap_or_default()
+        let raw = if self.prompts.is_empty() {
+            serde_json::from_slice(self.bytes)
+        } else {
+            self.with_prompts()
+        };
+        raw.or_else(|_| to_raw_value(&self.frame))
+            .unwrap_or_default()
+    }
+
+    fn with_prompts(&self) -> serde_json::Result<Box<RawValue>> {
+        let mut frame: Object = serde_json::from_slice(self.bytes)?;
+        frame.edit(&["event"], |event| {
+            if let Some(mut entries) = event.get::<Vec<Object>>("entries") {
+                for (entry, parts) in entries.iter_mut().zip(&self.prompts) {
+                    entry.set("parts", parts);
+                }
+                event.set("entries", &entries);
+            }
+        });
+        to_raw_value(&frame)
     }
 
     /// Makes this a frame of the session `id`, and appends its line to that session's journal. A

@@ -6,10 +6,12 @@
 
 mod line;
 mod object;
+mod queue;
 mod read;
 mod store;
 
 pub(crate) use line::{Line, push_completion};
+pub(crate) use queue::push_frame;
 pub(crate) use read::{Tail, read};
 pub(crate) use store::{Store, child_id, id_of, not_found, store};
 

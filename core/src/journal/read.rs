@@ -4,6 +4,7 @@
 //! Anything else that is wrong is damage. It is reported with its line, and never repaired, since a
 //! guess could lose part of a session.
 
+use super::queue::LastQueue;
 use super::{FORMAT, Header, Line, VERSION};
 use crate::frame::{Body, Code, Error, Event, Frame};
 use crate::prelude::*;
@@ -74,14 +75,15 @@ fn check_header(line: &[u8]) -> Result<(), Fault> {
 
 /// Checks each frame against those before it.
 #[derive(Default)]
-struct Reader {
+struct Reader<'a> {
     last_seq: u64,
     calls: Calls,
+    queue: LastQueue<'a>,
 }
 
-impl Reader {
-    fn frame<'a>(&mut self, line: &'a [u8]) -> Result<Line<'a>, Fault> {
-        let frame: Frame = match serde_json::from_slice(line) {
+impl<'a> Reader<'a> {
+    fn frame(&mut self, line: &'a [u8]) -> Result<Line<'a>, Fault> {
+        let mut frame: Frame = match serde_json::from_slice(line) {
             Ok(frame) => frame,
             Err(error) if is_json(line) => return Err(Fault::Damaged(without_position(&error))),
             Err(error) => return Err(Fault::Torn(without_position(&error))),
@@ -93,7 +95,15 @@ impl Reader {
             return Err(Fault::Damaged(why.into()));
         }
         self.last_seq = frame.seq;
-        Ok(Line { frame, bytes: line })
+        let prompts = match &mut frame.event {
+            Event::QueueChanged { entries, .. } => self.queue.fill(entries, line),
+            _ => Vec::new(),
+        };
+        Ok(Line {
+            frame,
+            bytes: line,
+            prompts,
+        })
     }
 }
 

@@ -9,14 +9,14 @@ mod replay;
 
 use super::message::{Output, Ticket};
 use crate::frame::{
-    Body, CloseReason, Code, Error, Event, Frame, Item, KernelConfig, Level, SessionConfig,
-    SessionState, Status,
+    Body, CloseReason, Code, Error, Event, Frame, Item, KernelConfig, Level, QueueEntry,
+    SessionConfig, SessionState, Status,
 };
 use crate::io::{Failure, Id, Op, Outcome, Returned, Time};
 use crate::journal;
 use crate::prelude::*;
 use crate::scheduler::Scheduler;
-use crate::util::text::push_json_line;
+
 use replay::Replay;
 
 /// The one way in which a session's state changes.
@@ -141,11 +141,15 @@ impl Log {
 
     /// Makes an event happen, and gives the `seq` of its frame.
     pub(super) fn emit(&mut self, event: Event) -> u64 {
-        self.emit_with(event, push_json_line)
+        self.emit_with(event, journal::push_frame)
     }
 
-    /// `write` appends the frame's line, if it gets one.
-    fn emit_with(&mut self, event: Event, write: impl FnOnce(&mut Vec<u8>, &Frame)) -> u64 {
+    /// `write` appends the frame's line, if it gets one. It is given the queue before the frame.
+    fn emit_with(
+        &mut self,
+        event: Event,
+        write: impl FnOnce(&mut Vec<u8>, &Frame, &[QueueEntry]),
+    ) -> u64 {
         let seq = self.next_seq;
         self.next_seq += 1;
         let frame = Frame {
@@ -159,7 +163,7 @@ impl Log {
             self.last_durable = seq;
             self.needs_sync |= matches!(frame.event, Event::TurnCompleted { .. });
             if !matches!(self.medium, Medium::Nothing) {
-                write(&mut self.unwritten, &frame);
+                write(&mut self.unwritten, &frame, &self.state.queue);
             }
         }
         self.state.apply(&frame);
@@ -214,7 +218,7 @@ impl Log {
     /// Completes an item that another run left open in the line `opened`. The journal keeps
     /// whatever that has beyond an [`Item`].
     pub(super) fn complete_stored(&mut self, item: Item, status: Status, opened: &[u8]) {
-        self.emit_with(self.completion(item, status), |journal, frame| {
+        self.emit_with(self.completion(item, status), |journal, frame, _| {
             journal::push_completion(journal, frame, opened);
         });
     }

@@ -30,7 +30,7 @@ impl LoadedJournal {
         self.state.seq == 0
     }
 
-    fn fold(&mut self, Line { frame, bytes }: Line) {
+    fn fold(&mut self, Line { frame, bytes, .. }: Line) {
         if let Some(item) = frame.event.item() {
             if item.status.is_open() {
                 self.open_lines.insert(item.id.clone(), bytes.into());
