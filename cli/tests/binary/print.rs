@@ -151,10 +151,9 @@ fn under_nohup_a_hangup_is_ignored() {
 #[test]
 fn a_second_signal_kills_what_the_first_could_not() {
     let bench = Workbench::new();
-    bench.script([call(
-        "Bash",
-        json!({"command": "trap 'echo $$ > told' TERM; echo $$ > pid; while :; do sleep 1; done"}),
-    )]);
+    // A trap waits for the running command, which must end well within the child's grace.
+    let stubborn = "trap 'echo $$ > told' TERM; echo $$ > pid; while :; do sleep 0.05; done";
+    bench.script([call("Bash", json!({"command": stubborn}))]);
     let mut live = bench.start(&["-p", "go", "--stdin=ignore", BYPASS]);
     let pid = bench.pid_in("pid");
     live.signal(Signal::INT);
