@@ -11,6 +11,7 @@
 
 mod flags;
 mod interop;
+mod later_release;
 mod network;
 mod print;
 mod replay;
