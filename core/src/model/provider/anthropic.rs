@@ -19,6 +19,7 @@ static VENDOR: Vendor = Vendor {
         },
     ],
     default_model: "claude-opus-5-5",
+    defines_api: true,
 };
 
 pub(super) const MESSAGES: Builtin = Builtin {

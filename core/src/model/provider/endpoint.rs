@@ -22,7 +22,7 @@ const COMMON_HEADERS: [(&str, &str); 2] = [
 pub(crate) struct Endpoint {
     /// The wire format that the server is taken to speak.
     pub api: &'static Api,
-    /// Whether the server is the vendor's own, and not a compatible one.
+    /// Whether the server is that of the API's own vendor, and not a compatible one.
     pub official: bool,
     /// From the provider's entry in the settings, or else from its vendor.
     pub default_model: String,
@@ -87,7 +87,7 @@ impl Endpoint {
         let key = Key::choose(name, &entry, vendor, official, environment);
         Ok(Endpoint {
             api,
-            official,
+            official: official && vendor.defines_api,
             default_model: entry.model.unwrap_or_else(|| vendor.default_model.into()),
             url,
             headers: headers(api, &key, entry.headers),

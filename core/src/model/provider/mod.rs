@@ -6,13 +6,17 @@
 //!
 //! # Adding a provider
 //!
-//! 1. Write `provider/NAME.rs` with a [`Vendor`] and a [`Builtin`], as in `anthropic.rs`, and
+//! A server that speaks one of the APIs needs no code: the user names it in the settings. To build
+//! one in, so that its variables alone select it:
+//!
+//! 1. Write `provider/NAME.rs` with a [`Vendor`] and a [`Builtin`], like [`openai::CHAT`], and
 //!    declare the module here.
 //! 2. Add its row to [`PROVIDERS`]. That makes it a value of `--provider` and of `api` in the
 //!    settings, detects it from its variables, lists it for clients, and keeps its keys from
 //!    child processes.
 //! 3. Add its base-URL variable to `READABLE` in `config.rs`. The core sees the value of no other
 //!    variable, so without this the URL is ignored. Never add a key's variable there.
+//! 4. Name it in `cli/src/help.txt` and `docs/providers.md`.
 //!
 //! Its models may have rows in [`MODELS`](super::catalog::MODELS). If it speaks a new wire format,
 //! see [`api`](super::api).
@@ -73,6 +77,8 @@ struct Vendor {
     keys: &'static [KeySpec],
     /// Used when neither a flag nor the settings name a model.
     default_model: &'static str,
+    /// Whether it defines the APIs that it speaks, and so has their latest spellings.
+    defines_api: bool,
 }
 
 /// A variable that may hold a key, and how that key is sent.
@@ -135,4 +141,21 @@ pub(crate) fn key_variables() -> impl Iterator<Item = &'static str> {
         }
     }
     variables.into_iter()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_core_sees_each_vendors_base_url_and_none_of_its_keys() {
+        for Builtin { vendor, .. } in PROVIDERS {
+            let is_readable = |name: &str| {
+                let environment = Environment::new("/", 0, [(name.into(), "x".into())]);
+                environment.value(name).is_some()
+            };
+            assert!(is_readable(vendor.base_url_variable));
+            assert!(!vendor.keys.iter().any(|key| is_readable(key.variable)));
+        }
+    }
 }

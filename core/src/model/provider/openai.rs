@@ -12,6 +12,7 @@ static VENDOR: Vendor = Vendor {
         prefix: "Bearer ",
     }],
     default_model: "gpt-5.6",
+    defines_api: true,
 };
 
 /// Responses at OpenAI itself. Elsewhere Chat Completions, which more servers speak.
