@@ -28,22 +28,6 @@ const ALIASES: &[(&str, &str)] = &[
 /// Short for two other flags: one allows the mode `bypassPermissions`, and one chooses it.
 const SKIP_PERMISSIONS: &str = "--dangerously-skip-permissions";
 
-/// The names by which [`is_rule`] tells a rule from a prompt. Some are only Claude Code's.
-const TOOL_NAMES: &[&str] = &[
-    "Read",
-    "Edit",
-    "Write",
-    "Glob",
-    "Grep",
-    "Bash",
-    "Agent",
-    "Task",
-    "TaskStop",
-    "AskUserQuestion",
-    "WebFetch",
-    "WebSearch",
-];
-
 /// The words that are still to be read. A flag takes its value from them.
 type Rest<'a> = Peekable<slice::Iter<'a, String>>;
 
@@ -207,11 +191,17 @@ fn takes_value(name: &str) -> Result<bool, String> {
     }
 }
 
+/// The names by which [`is_rule`] tells a rule from a prompt. Some are only Claude Code's. A test
+/// holds it to the tools that the model is offered.
+const TOOL_NAMES: &str = "Read Edit Write Glob Grep Bash Agent Task TaskStop AskUserQuestion \
+    WebFetch WebSearch";
+
 /// Whether a word after a list of tools is one more of them, and not the prompt.
 fn is_rule(word: &str) -> bool {
     let name = match word.split_once('(') {
         Some((name, _)) if word.ends_with(')') => name,
         _ => word,
     };
-    TOOL_NAMES.contains(&name) || (name.starts_with("mcp__") && !name.contains(' '))
+    TOOL_NAMES.split(' ').any(|tool| tool == name)
+        || (name.starts_with("mcp__") && !name.contains(' '))
 }

@@ -91,3 +91,14 @@ fn setting_sources_choose_the_files_and_need_no_trust() {
         .ask(&["--setting-sources", "team"])
         .fails("INVALID_INPUT", "not team");
 }
+
+#[test]
+fn each_tool_may_follow_another_in_a_list_of_rules() {
+    let bench = Workbench::new();
+    bench.ask(&[]).says("ok");
+    let tools = bench.model.state().requests[0].tools.clone();
+    let mut flags = vec!["--allowed-tools", "Read"];
+    flags.extend(tools.iter().map(String::as_str));
+    bench.ask(&flags).says("ok");
+    assert_eq!(bench.heard(), "go\n");
+}
