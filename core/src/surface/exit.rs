@@ -1,7 +1,8 @@
-//! The exit code, which is decided here and nowhere else.
+//! The exit code of a run, which is decided here alone.
 //!
 //! A surface says only how its run ended, as an [`Ending`]. When the run is over, the machine
-//! gives that to [`code`], along with what became of stdout.
+//! gives that to [`code`], along with what became of stdout. A runtime passes it on, unless it has
+//! itself failed in a way that the machine cannot know of, such as a tape that cannot be written.
 
 use super::common::claude_compat;
 use crate::config::Run;

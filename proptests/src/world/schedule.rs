@@ -52,6 +52,7 @@ impl World<'_> {
         // leave at once.
         let bound = 1 + self.run.dice.below(events.len());
         let chosen = self.run.dice.below(bound);
+        // The same roll is the time that passes, in milliseconds, so a tame run takes none.
         self.now = Time(self.now.0 + chosen as u64);
         // A timer that is due would otherwise fire after the first piece, wherever that is cut.
         if self.plan.keeps_order && self.machine.deadline().is_some_and(|at| at <= self.now) {
@@ -76,6 +77,7 @@ impl World<'_> {
                 Pending::Plain(Op::Write(..)) => Some(("screen", *id)),
                 _ => None,
             });
+        // A path starts with `/`, which sorts before the letters.
         writes.min().map(|(_, id)| id)
     }
 
@@ -92,7 +94,8 @@ impl World<'_> {
         if client.outbox.is_empty()
             && let Some(read) = self.stdin_read()
         {
-            // Leaving would end a server's turns, so its client mostly waits for them.
+            // Leaving would end a server's turns, so its client mostly waits for them. The clock
+            // stands in for a roll, which listing the events must not use up.
             let may_leave = self.plan.surface != Surface::Rpc
                 || events.is_empty()
                 || self.now.0.is_multiple_of(64);

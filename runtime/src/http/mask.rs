@@ -50,7 +50,8 @@ impl Mask {
         keys.any(|key| memmem::find(bytes, key.as_bytes()).is_some())
     }
 
-    /// Where some text can be cut so that no key is, whatever follows it.
+    /// How much of some text can be passed on without splitting a key. Its end may be the start of
+    /// one, which the next piece would complete.
     fn safe_cut(&self, bytes: &[u8]) -> usize {
         let longest = self.keys.iter().map(String::len).max().unwrap_or(0);
         let spans = |cut: usize| {
@@ -157,7 +158,7 @@ impl<'a> BodyMask<'a> {
     fn errors_masked(&self, bytes: Vec<u8>) -> Vec<u8> {
         match self.kind {
             _ if !self.mask.is_in(&bytes) => bytes,
-            Kind::Document if is_success(&bytes) => bytes,
+            Kind::Document if is_successful_message(&bytes) => bytes,
             Kind::Undecided | Kind::Error | Kind::Document => self.mask.bytes(&bytes),
             Kind::Events => {
                 let mut masked = Vec::with_capacity(bytes.len());
@@ -209,11 +210,11 @@ fn is_successful_event(event: &[u8]) -> bool {
             return false;
         }
     }
-    data.trim_ascii().is_empty() || is_success(&data)
+    data.trim_ascii().is_empty() || is_successful_message(&data)
 }
 
 /// Whether a message is JSON that tells of no error.
-fn is_success(message: &[u8]) -> bool {
+fn is_successful_message(message: &[u8]) -> bool {
     match serde_json::from_slice(message.strip_prefix(BOM).unwrap_or(message)) {
         Ok(Value::Array(batch)) => !batch.iter().any(is_error),
         Ok(message) => !is_error(&message),

@@ -8,7 +8,11 @@
 //!                                  └─ deny ─────────────────────────────────────▶ Finished
 //! ```
 //!
-//! A state with nothing to wait for is passed through. [`approval`] has the way from `Waiting` to
+//! A state with nothing to wait for is passed through. A job may go from `Running` to `Asking` and
+//! back with a question of its own, and one that fails skips `PostHooks`. A call that is stopped
+//! while it runs ends by way of `Cancelling`.
+//!
+//! [`approval`] has the way from `Waiting` to
 //! `Allowed`, and [`batch`] runs the calls of one reply together.
 
 mod approval;
@@ -46,7 +50,7 @@ struct Call {
 
 /// What a call waits for.
 enum State {
-    /// Its turn among the calls of its reply.
+    /// The calls before it in its reply, unless it may run beside them.
     Waiting,
     /// PreToolUse hooks.
     PreHooks(Box<hook::Run>),
@@ -67,7 +71,7 @@ enum State {
         interaction: String,
         job: Option<Box<dyn Job>>,
     },
-    /// The journal. A call runs only once its start is written, so no crash can hide that it ran.
+    /// The write of its start to the journal, so that no crash can hide that it ran.
     Allowed { seq: u64, job: Box<dyn Job> },
     /// The operation that its job started.
     Running { op: Id, job: Box<dyn Job> },
@@ -78,7 +82,7 @@ enum State {
         run: Box<hook::Run>,
         finished: Finished,
     },
-    /// Its turn to be recorded.
+    /// The recording of the calls before it, since results keep their order.
     Finished(Finished, Status),
 }
 

@@ -191,7 +191,7 @@ fn check_answer(interaction: &Interaction, answer: &Answer) -> Result<(), Error>
     match (&interaction.kind, answer) {
         (Question::Question { options, multi, .. }, Answer::Choice { ids }) => {
             let is_offered = |id: &String| options.iter().any(|option| option.id == *id);
-            let is_right_count = ids.len() == 1 || *multi && !ids.is_empty();
+            let is_right_count = ids.len() == 1 || (*multi && !ids.is_empty());
             if !is_right_count || !ids.iter().all(is_offered) {
                 let why =
                     "a choice needs the id of an option, or of several if the question is multi";

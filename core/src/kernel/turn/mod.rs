@@ -7,18 +7,24 @@
 //! ```text
 //! Connecting ─▶ LoadingInstructions ─▶ PromptHooks
 //!                                           │
-//!      ┌────────────────────────────────────┘
-//!      ▼
-//!  new round ─▶ Streaming ─┬─ calls ──────────▶ Calling ─▶ new round
-//!                 ▲   ▲    ├─ cut or empty ───▶ new round
-//!                 │   │    ├─ an answer ──────▶ StopHooks ─┬─ an objection ─▶ new round
-//!                 │   │    ├─ an error ─▶ Backoff ─┐       └─ none ─────────▶ Over
-//!                 │   │    └─ a summary ─┐         │
-//!                 │   └──────────────────┘         │
-//!                 └────────────────────────────────┘
+//!     ┌─────────────────────────────────────┘
+//!     ▼
+//! new round ─▶ Streaming ─┬─ calls ───────▶ Calling ─┬─ results ─────────▶ new round
+//!               ▲         │                          └─ a typed answer ─┐
+//!               │         ├─ an answer ───▶ StopHooks ◀─────────────────┘
+//!               │         │                     ├─ an objection ─────────▶ new round
+//!               │         │                     └─ none ─────────────────▶ Over
+//!               │         ├─ cut, empty, or not the typed answer owed ───▶ new round
+//!               │         ├─ an error that may pass ─▶ Backoff ─┐
+//!               │         ├─ too long: ask for a summary ───────┤
+//!               │         └─ a summary: ask for the reply ──────┤
+//!               └───────────────────────────────────────────────┘
 //!
-//! any phase ─ a failure, a limit or an interrupt ─▶ Over (from Calling, by way of Stopping)
+//! any phase ─ a failure, a limit or an interrupt ─▶ Stopping, while calls are open ─▶ Over
 //! ```
+//!
+//! A phase with no hooks to run is passed through. A round that would come near the end of the window
+//! asks for a summary first, and a turn that only compacts is that one request.
 //!
 //! | file | decides what follows |
 //! |---|---|

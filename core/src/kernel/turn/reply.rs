@@ -80,6 +80,7 @@ fn after_summary(cx: &mut Cx, plan: Plan, reply: &Reply) -> Next {
     if is_usable {
         plan.apply(cx.log, summary);
     }
+    // Until the server's next count shows that this was enough, another would be of no use.
     cx.cache.compaction_is_futile = true;
     match cause {
         Cause::Asked if is_usable => Next::End(TurnStatus::Completed),
@@ -118,7 +119,7 @@ fn record_reply(
         let answer = FinalAnswer::of_turn(&cx.log.state.items);
         !answer.text.trim().is_empty()
     };
-    let has_text = !excerpt.is_empty() || counts.continuations > 0 && has_answer_so_far();
+    let has_text = !excerpt.is_empty() || (counts.continuations > 0 && has_answer_so_far());
     let is_empty = !has_text && batch.is_done() && !is_cut;
     counts.count_round(is_cut, is_empty);
     if is_refused {

@@ -91,7 +91,7 @@ fn is_withheld(cx: &Cx, tool: &str) -> bool {
 }
 
 fn is_for_subagent(cx: &Cx, tool: &str) -> bool {
-    if tool == structured::NAME || tool == AGENT.name && cx.role.depth >= DEPTH_LIMIT {
+    if tool == structured::NAME || (tool == AGENT.name && cx.role.depth >= DEPTH_LIMIT) {
         return false;
     }
     let Some(agent) = &cx.role.agent else {

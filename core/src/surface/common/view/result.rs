@@ -140,7 +140,7 @@ impl Tally {
         match status {
             TurnStatus::Completed => add_answer(&mut line, self.answer),
             TurnStatus::Interrupted { .. } | TurnStatus::Unknown => {
-                self.add_interruption(&mut line)
+                self.add_interruption(&mut line);
             }
             TurnStatus::Failed { error } => self.add_failure(&mut line, error, max_turns),
         }

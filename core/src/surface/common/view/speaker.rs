@@ -16,7 +16,7 @@ const IMAGE_BYTES: usize = 384 << 10;
 /// Content with more parts is given as one text, since each block adds to the line.
 const MAX_BLOCKS: usize = 64;
 
-/// The session, or one of its subagents.
+/// Turns the items of one session, or of one subagent, into `assistant` and `user` lines.
 #[derive(Default)]
 pub(super) struct Speaker {
     /// The id of the `Agent` call that started a subagent. `None` for the session itself.
@@ -151,7 +151,7 @@ impl Speaker {
                     "is_error": output.is_error,
                 }])));
             }
-            // A subagent's prompt is news to the host, which its own is not.
+            // The host wrote the session's prompts itself, but has not seen a subagent's.
             Body::User { parts, .. } if self.parent_call.is_some() => {
                 lines.push(self.user_line(content(parts)));
             }
