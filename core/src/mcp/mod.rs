@@ -178,7 +178,7 @@ impl Servers {
     /// Whether [`Servers::specs`] has the last word on a tool that the session was offered before:
     /// its server is ready, or was turned off. The tools of one that is merely down stay on offer,
     /// which keeps the prompt cache.
-    pub(crate) fn speaks_for(&self, tool: &str) -> bool {
+    pub(crate) fn has_listed_for(&self, tool: &str) -> bool {
         self.servers
             .values()
             .filter(|server| matches!(server.state, State::Ready | State::Disabled))

@@ -109,7 +109,7 @@ enum Next {
     /// Run a reply's calls.
     Call(Batch),
     /// Give each of a reply's calls a result without running it, and fail.
-    Refuse(Batch, Error),
+    FailWithCalls(Batch, Error),
     /// The model has answered: let hooks judge whether it is done.
     Conclude,
     /// End the turn.
@@ -196,7 +196,7 @@ impl Turn {
                     return Phase::Backoff { timer, attempt };
                 }
                 Next::Call(batch) => return Phase::Calling(batch),
-                Next::Refuse(batch, error) => {
+                Next::FailWithCalls(batch, error) => {
                     return stopping(cx, batch, TurnStatus::Failed { error });
                 }
                 Next::Conclude => match finish::stop_hooks(cx, &progress.counts) {

@@ -27,7 +27,7 @@ pub(super) fn after_reply(
     sent: Sent,
     mut reply: Reply,
 ) -> Next {
-    if is_cut_in_silence(&reply, cx.tree.profile.max_tokens) {
+    if stopped_at_output_limit(&reply, cx.tree.profile.max_tokens) {
         reply.stop = Some(Stop::Cut);
     }
     let used = tokens_used(&reply, sent.tokens);
@@ -52,7 +52,7 @@ pub(super) fn after_reply(
 }
 
 /// llama.cpp's Responses API calls a reply completed when the limit has cut it.
-fn is_cut_in_silence(reply: &Reply, max_tokens: Option<u64>) -> bool {
+fn stopped_at_output_limit(reply: &Reply, max_tokens: Option<u64>) -> bool {
     let last = reply.blocks.last();
     max_tokens == Some(reply.usage.output_tokens)
         && reply.stop == Some(Stop::Finished)
@@ -168,7 +168,7 @@ fn follow_up(cx: &mut Cx, counts: &mut Counts, batch: Batch) -> Next {
             "the reply was cut by the output limit {} times over; raise --max-tokens",
             counts.continuations
         );
-        return Next::Refuse(batch, Error::new(Code::TurnBudgetExhausted, message));
+        return Next::FailWithCalls(batch, Error::new(Code::TurnBudgetExhausted, message));
     }
     if !batch.is_done() {
         return Next::Call(batch);

@@ -72,7 +72,7 @@ fn mcp_tools(cx: &Cx) -> Vec<ToolSpec> {
     // A server that is down for this run keeps its tools in the list, so that the prefix holds.
     let absent = earlier(cx).unwrap_or_default().iter();
     let absent =
-        absent.filter(|tool| tool.name.starts_with("mcp__") && !servers.speaks_for(&tool.name));
+        absent.filter(|tool| tool.name.starts_with("mcp__") && !servers.has_listed_for(&tool.name));
     let mut tools: Vec<ToolSpec> = servers.specs().chain(absent).cloned().collect();
     tools.sort_by(|one, other| one.name.cmp(&other.name));
     tools.dedup_by(|one, other| one.name == other.name);

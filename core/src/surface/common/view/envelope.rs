@@ -1,9 +1,9 @@
 //! Claude Code's stream-json lines, as a lossy projection of frames.
 //!
-//! A turn is one `system/init`, the lines of its [`Speaker`]s, and one `result`. This file opens
+//! A turn is one `system/init`, the lines of its [`SessionEncoder`]s, and one `result`. This file opens
 //! and closes the turn, and puts the ids on every line.
 
-use super::speaker::{Speaker, content};
+use super::encoder::{SessionEncoder, content};
 use crate::VERSION;
 use crate::config::{Format, Run};
 use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState};
@@ -24,10 +24,10 @@ pub(super) struct Envelope {
     /// The session's configuration so far, which `init` reports.
     config: KernelConfig,
     /// By session.
-    speakers: BTreeMap<String, Speaker>,
+    encoders: BTreeMap<String, SessionEncoder>,
     /// The id of each running `Agent` call, by its session and item, until its subagent appears.
     agent_calls: BTreeMap<(String, String), String>,
-    /// Whether the turn has had its `system/init`. No speaker's line comes before that.
+    /// Whether the turn has had its `system/init`. No encoder's line comes before that.
     has_sent_init: bool,
     /// The prompt, until there is an `init` for its echo to follow.
     prompt: Option<Item>,
@@ -50,7 +50,7 @@ impl Envelope {
             root: String::new(),
             cwd: String::new(),
             config: KernelConfig::default(),
-            speakers: BTreeMap::new(),
+            encoders: BTreeMap::new(),
             agent_calls: BTreeMap::new(),
             has_sent_init: false,
             prompt: None,
@@ -94,45 +94,45 @@ impl Envelope {
 
     /// Follows every frame, and writes lines for those that are part of this run's turn.
     pub(super) fn show(&mut self, console: &mut Console, frame: &Frame, is_in_turn: bool) {
-        // The speaker is out of the map while it is used, and a closed session's stays out.
-        let (session, mut speaker) = self
-            .speakers
+        // The encoder is out of the map while it is used, and a closed session's stays out.
+        let (session, mut encoder) = self
+            .encoders
             .remove_entry(&frame.session)
-            .unwrap_or_else(|| (frame.session.clone(), Speaker::default()));
+            .unwrap_or_else(|| (frame.session.clone(), SessionEncoder::default()));
         if matches!(frame.event, Event::SessionClosed { .. }) {
             return;
         }
         let is_root = session == self.root;
-        self.observe(frame, &mut speaker, is_root);
+        self.observe(frame, &mut encoder, is_root);
         if is_in_turn && is_root && !self.has_sent_init && is_time_for_init(&frame.event) {
             self.has_sent_init = true;
-            self.send_init(console, &speaker.model);
+            self.send_init(console, &encoder.model);
             self.echo_prompt(console);
         }
         if is_in_turn && self.has_sent_init {
-            for line in speaker.lines(frame, self.partial_messages) {
+            for line in encoder.lines(frame, self.partial_messages) {
                 self.write(console, line);
             }
         }
-        self.speakers.insert(session, speaker);
+        self.encoders.insert(session, encoder);
     }
 
     /// Keeps what later lines will need from a frame.
-    fn observe(&mut self, frame: &Frame, speaker: &mut Speaker, is_root: bool) {
+    fn observe(&mut self, frame: &Frame, encoder: &mut SessionEncoder, is_root: bool) {
         match &frame.event {
             Event::SessionUpdated { summary } => {
-                speaker.parent_call = None;
+                encoder.parent_call = None;
                 if let Some(parent) = &summary.parent
                     && let Some(item) = &parent.item
                 {
                     let call = (parent.session.clone(), item.clone());
-                    speaker.parent_call = self.agent_calls.remove(&call);
+                    encoder.parent_call = self.agent_calls.remove(&call);
                 }
-                speaker.model = summary.model.clone().unwrap_or_default();
+                encoder.model = summary.model.clone().unwrap_or_default();
             }
             Event::ConfigChanged { config } => {
                 if let Some(model) = &config.kernel.model {
-                    speaker.model = model.clone();
+                    encoder.model = model.clone();
                 }
                 if is_root {
                     self.config.merge(config.kernel.clone());

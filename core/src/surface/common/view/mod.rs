@@ -9,10 +9,10 @@
 //! In every format, [`activity`] writes to stderr and [`result`] adds up the turn.
 
 mod activity;
+mod encoder;
 mod envelope;
 mod partial;
 mod result;
-mod speaker;
 
 use super::claude_compat;
 use super::console::Console;

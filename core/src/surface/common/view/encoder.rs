@@ -18,7 +18,7 @@ const MAX_BLOCKS: usize = 64;
 
 /// Turns the items of one session, or of one subagent, into `assistant` and `user` lines.
 #[derive(Default)]
-pub(super) struct Speaker {
+pub(super) struct SessionEncoder {
     /// The id of the `Agent` call that started a subagent. `None` for the session itself.
     pub parent_call: Option<String>,
     pub model: String,
@@ -29,7 +29,7 @@ pub(super) struct Speaker {
     partial: Partial,
 }
 
-impl Speaker {
+impl SessionEncoder {
     /// The lines that a frame of this session comes to. With `partial_messages`, they include the
     /// stream events.
     pub(super) fn lines(&mut self, frame: &Frame, partial_messages: bool) -> Vec<Value> {
