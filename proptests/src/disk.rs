@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::io::{
-    Chunk, Entry, Expected, Failure, FailureKind, FileKind, Hit, Image, Op, Outcome, Resolved,
-    Returned, Search, Source, Time,
+    Chunk, Entry, Expected, Failure, FailureKind, FileKind, Hit, Image, Listing, Op, Outcome,
+    Resolved, Returned, Search, Source, Time,
 };
 use serde_json::Value;
 
@@ -86,6 +86,13 @@ impl Disk {
             }
             Op::Remove(path) => self.remove(path),
             Op::List(root) | Op::Walk { root, .. } => Ok(Returned::Entries(self.list(root))),
+            Op::Scan(scan) => {
+                let listings = scan
+                    .roots
+                    .iter()
+                    .map(|root| self.scan(root, scan.recursive));
+                Ok(Returned::Scanned(listings.collect()))
+            }
             Op::Search(search) => Ok(Returned::Hits(self.search(search))),
             Op::Lock { path, create } => {
                 if !create {
@@ -156,6 +163,28 @@ impl Disk {
             path: if real.is_empty() { "/".into() } else { real },
             kind,
         }
+    }
+
+    fn scan(&self, root: &str, recursive: bool) -> Listing {
+        let root = self.resolve(root).path;
+        let root = root.trim_end_matches('/');
+        let mut names = BTreeSet::new();
+        for path in self.under(root).filter(|path| *path != root) {
+            let name = &path[root.len() + 1..];
+            let depth = if recursive { usize::MAX } else { 1 };
+            let ends = name
+                .match_indices('/')
+                .map(|(at, _)| at)
+                .chain([name.len()]);
+            names.extend(ends.take(depth).map(|end| name[..end].to_owned()));
+        }
+        let mut listing = Listing::default();
+        if root == PROJECT {
+            names.insert("link".into());
+            listing.has_links = true;
+        }
+        listing.names = names.into_iter().collect();
+        listing
     }
 
     fn read(&self, path: &str, offset: usize, limit: usize) -> Outcome {

@@ -184,6 +184,7 @@ impl Driver {
                 tasks.spawn_cancellable(id, move |_| documents::validate(schema, &values));
             }
             Op::List(directory) => tasks.spawn_cancellable(id, move |_| files::list(&directory)),
+            Op::Scan(scan) => tasks.spawn_cancellable(id, move |_| files::scan(&scan)),
             Op::Walk {
                 root,
                 globs,

@@ -10,12 +10,14 @@
 
 mod op;
 mod outcome;
+mod scan;
 mod time;
 
 pub use op::{Expected, Http, Op, Sandbox, Search, Source, Spawn, Text};
 pub use outcome::{
     Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,
 };
+pub use scan::{Listing, Scan};
 pub use time::Time;
 
 use crate::prelude::*;

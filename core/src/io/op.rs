@@ -1,7 +1,7 @@
 //! The primitives that a runtime performs. None of them decides anything: editing a file, say, is
 //! an [`Op::Read`] and an [`Op::Replace`], with the change worked out by the core in between.
 
-use super::{Id, Stream, base64_text};
+use super::{Id, Scan, Stream, base64_text};
 use crate::prelude::*;
 
 /// One primitive. Each says which [`Returned`](super::Returned) closes it, if that is not
@@ -149,6 +149,8 @@ pub enum Op {
     MakeScratch,
     /// Fail unless the OS can enforce this sandbox.
     CheckSandbox(Sandbox),
+    /// List all that is in some directories: `Scanned`.
+    Scan(Scan),
 }
 
 /// Text for a URL, a header, an argument or a variable.

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Time, base64_text};
+use super::{Listing, Time, base64_text};
 use crate::prelude::*;
 
 /// What closes an operation.
@@ -36,6 +36,8 @@ pub enum Returned {
     Entries(Vec<Entry>),
     /// What a search found, file by file and line by line.
     Hits(Vec<Hit>),
+    /// One for each root of a [`Scan`](super::Scan), in the same order.
+    Scanned(Vec<Listing>),
 }
 
 impl Returned {

@@ -1,7 +1,9 @@
 //! The file operations behind the tools and the settings: reading and listing here, with
-//! [`mod@resolve`] and [`mod@write`] beside them. The core decides what may be touched.
+//! [`mod@resolve`], [`mod@scan`] and [`mod@write`] beside them. The core decides what may be
+//! touched.
 
 mod resolve;
+mod scan;
 mod write;
 
 use std::fs::{self, File, Metadata, OpenOptions};
@@ -15,6 +17,7 @@ use imagesize::ImageType;
 
 use crate::{failure, invalid};
 pub(crate) use resolve::resolve;
+pub(crate) use scan::scan;
 pub(crate) use write::{make_private_parent, remove, replace, save, scratch};
 
 /// A text that changes when the file does. A read gives it out and [`replace`] compares it, so an
