@@ -6,6 +6,8 @@
 //! that was asked for.
 
 mod command;
+#[cfg(target_os = "linux")]
+mod conceal;
 mod flags;
 mod foreign;
 mod options;
@@ -21,6 +23,11 @@ use bingo_runtime::Extras;
 use command::Invocation;
 
 fn main() -> ExitCode {
+    // SAFETY: nothing has started a thread or read a variable yet.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        conceal::environment();
+    }
     let arguments: Vec<String> = std::env::args_os()
         .map(|argument| argument.to_string_lossy().into())
         .collect();
