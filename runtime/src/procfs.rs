@@ -20,6 +20,14 @@ pub(crate) fn children_of(parent: Pid) -> Vec<Pid> {
     children
 }
 
+/// This process's children, less those of its other threads, for the price of one read. Orphans are
+/// given to the main thread.
+pub(crate) fn children_of_main_thread() -> Vec<Pid> {
+    let path = format!("/proc/self/task/{}/children", std::process::id());
+    let list = fs::read_to_string(path).unwrap_or_default();
+    list.split_whitespace().filter_map(parse_pid).collect()
+}
+
 /// Children, then their children, and so on.
 pub(crate) fn descendants_of(parent: Pid) -> Vec<Pid> {
     let mut found = children_of(parent);

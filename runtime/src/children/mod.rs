@@ -5,10 +5,12 @@
 //! their groups, which [`Children::kill_orphans`] does.
 //!
 //! One task, [`reap`], collects the exit of every process. It passes each on to a [`Watcher`], of
-//! which every child has one.
+//! which every child has one. If bingo is killed, the [`watchdog`] ends them all.
 
+mod family;
 mod pipes;
 mod watch;
+mod watchdog;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -17,25 +19,28 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use async_channel::Sender;
 use async_signal::Signals;
 use bingo_core::io::{Failure, FailureKind, Id, Outcome, Spawn};
 use rustix::process::{self, Pid, Signal, WaitOptions, WaitStatus};
-use smol::LocalExecutor;
 use smol::future::{self, FutureExt};
 use smol::stream::StreamExt;
+use smol::{LocalExecutor, Timer};
 
 use crate::secrets::Secrets;
 use crate::tasks::Reporter;
 use crate::{done, procfs, sandbox};
+use family::Family;
 use pipes::{Feed, Pipes};
 use watch::Watcher;
 
 /// How long a process that survives SIGKILL is waited for. It may be stuck in the kernel, or belong
 /// to another user.
 const KILL_TIMEOUT: Duration = Duration::from_millis(500);
+/// How often the watchdog is told of new orphans. No signal says that one has come to bingo.
+const ORPHAN_INTERVAL: Duration = Duration::from_millis(250);
 
 /// The children whose operations are open, shared with the reaper and the watchers.
 type Table = Rc<RefCell<HashMap<Id, Child>>>;
@@ -48,11 +53,10 @@ pub(crate) struct Children {
     setup: Option<Setup>,
 }
 
-/// What was true of this process just before its first child.
+/// What is set up just before the first child.
 struct Setup {
-    /// The children that the process had before bingo started any, such as a shell's `tee` before
-    /// `exec`. They are not bingo's to kill.
-    inherited: Vec<Pid>,
+    /// Shared with the reaper.
+    family: Rc<RefCell<Family>>,
     /// Whether there is a controlling terminal, which children must be kept from.
     has_terminal: bool,
 }
@@ -130,7 +134,10 @@ impl Children {
         spawn: &Spawn,
         reporter: Reporter,
     ) -> io::Result<impl Future<Output = Outcome> + use<>> {
-        if self.set_up()?.has_terminal {
+        let setup = self.set_up()?;
+        let family = setup.family.clone();
+        family.borrow_mut().expect_child();
+        if setup.has_terminal {
             detach_from_terminal(&mut command);
         } else {
             command.process_group(0);
@@ -155,6 +162,7 @@ impl Children {
             feeds: Some(feed_sender),
         };
         self.table.borrow_mut().insert(reporter.id, child);
+        family.borrow_mut().update_watchdog();
         let watcher = Watcher {
             stdout,
             stderr,
@@ -176,14 +184,11 @@ impl Children {
             return Ok(setup);
         }
         let exits = Signals::new([async_signal::Signal::Child])?;
-        self.executor
-            .spawn(reap(exits, self.table.clone()))
-            .detach();
-        // Orphans then come to bingo, so even a daemon cannot outlive the run.
-        #[cfg(target_os = "linux")]
-        let _ = process::set_child_subreaper(Some(process::getpid()));
+        let family = Rc::new(RefCell::new(Family::new(self.table.clone())));
+        let reaping = reap(exits, self.table.clone(), family.clone());
+        self.executor.spawn(reaping).detach();
         Ok(self.setup.insert(Setup {
-            inherited: procfs::children_of(process::getpid()),
+            family,
             has_terminal: File::open("/dev/tty").is_ok(),
         }))
     }
@@ -249,25 +254,10 @@ impl Children {
         self.table.borrow_mut().remove(&id);
     }
 
-    /// At the end of the run, kills the processes that left their groups and were orphaned. Each
-    /// one's children come to bingo in turn, so this repeats until none is left.
+    /// At the end of the run, kills the processes that left their groups and were orphaned.
     pub(crate) fn kill_orphans(&self) {
-        let Some(setup) = &self.setup else {
-            return;
-        };
-        let start = Instant::now();
-        loop {
-            // The dead are listed as children until they are reaped.
-            while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
-            let mut orphans = procfs::children_of(process::getpid());
-            orphans.retain(|pid| !setup.inherited.contains(pid));
-            if orphans.is_empty() || start.elapsed() > KILL_TIMEOUT {
-                return;
-            }
-            for pid in orphans {
-                let _ = process::kill_process(pid, Signal::KILL);
-            }
-            std::thread::sleep(Duration::from_millis(1));
+        if let Some(setup) = &self.setup {
+            setup.family.borrow_mut().kill_orphans();
         }
     }
 }
@@ -284,10 +274,21 @@ fn detach_from_terminal(command: &mut Command) {
     unsafe { command.pre_exec(new_session) };
 }
 
-/// On each SIGCHLD, reaps every process that has ended, and tells the watchers.
-async fn reap(mut exits: Signals, table: Table) {
-    while exits.next().await.is_some() {
+/// On each SIGCHLD, reaps every process that has ended, and tells the watchers and the watchdog.
+async fn reap(mut exits: Signals, table: Table, family: Rc<RefCell<Family>>) {
+    let mut timer = Timer::after(ORPHAN_INTERVAL);
+    loop {
+        let exit = async { exits.next().await.is_some() };
+        let tick = async {
+            (&mut timer).await;
+            timer.set_after(ORPHAN_INTERVAL);
+            true
+        };
+        if !exit.or(tick).await {
+            return;
+        }
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
+            family.borrow_mut().forget(pid);
             let table = table.borrow();
             if let Some(child) = table.values().find(|child| child.leader == pid) {
                 child.notify(ChildEvent::Exited(exit_code(status)));
@@ -298,6 +299,7 @@ async fn reap(mut exits: Signals, table: Table) {
                 }
             }
         }
+        family.borrow_mut().update_watchdog();
     }
 }
 
