@@ -1,15 +1,30 @@
 //! The time that the machine is told, which never goes back.
+//!
+//! The OS's clock runs on while the process is suspended, by SIGSTOP or in a paused container. On
+//! waking, a deadline may have passed although what it waited for is already there: an exit, output,
+//! bytes on a socket. So when a deadline is found long past, this clock falls behind to just before
+//! it, which leaves time to take those in. It catches up once no timer runs, since a jump would cut
+//! short any timer that was set meanwhile.
 
 use std::time::{Duration, Instant, SystemTime};
 
 use bingo_core::io::Time;
 use smol::{Timer, future};
 
+/// A deadline that is met later than this was missed because the process did not run.
+const LATE_MS: u64 = 25;
+/// The same for a deadline that has been put off once. It is more, so that a process that is only
+/// busy cannot put one off for ever.
+const LATE_AGAIN_MS: u64 = 1000;
+/// The most time that is left to take in what came during a suspension.
+const GRACE_MS: u64 = 500;
+
 /// The wall clock at the start, moved on by a clock that cannot jump.
 pub(crate) struct Clock {
     /// The time from the Unix epoch to `start`.
     wall: Duration,
     start: Instant,
+    lag: Lag,
 }
 
 impl Clock {
@@ -17,11 +32,14 @@ impl Clock {
         Clock {
             wall: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
             start: Instant::now(),
+            lag: Lag::default(),
         }
     }
 
-    pub(crate) fn now(&self) -> Time {
-        Time(self.since_epoch().as_millis() as u64)
+    /// The time to tell a machine whose next deadline is this.
+    pub(crate) fn now(&mut self, deadline: Option<Time>) -> Time {
+        let real = self.since_epoch().as_millis() as u64;
+        Time(self.lag.tell(real, deadline.map(|Time(millis)| millis)))
     }
 
     /// With no deadline, this never returns.
@@ -29,13 +47,83 @@ impl Clock {
         let Some(Time(millis)) = deadline else {
             return future::pending().await;
         };
-        let wait = Duration::from_millis(millis).saturating_sub(self.since_epoch());
-        if !wait.is_zero() {
+        let real = Duration::from_millis(millis.saturating_add(self.lag.behind));
+        let wait = real.saturating_sub(self.since_epoch());
+        if millis > self.lag.told && !wait.is_zero() {
             Timer::after(wait).await;
         }
     }
 
     fn since_epoch(&self) -> Duration {
         self.wall + self.start.elapsed()
+    }
+}
+
+/// How the time that is told stands to the real one. All are in milliseconds.
+#[derive(Default)]
+struct Lag {
+    behind: u64,
+    /// The latest time that was told.
+    told: u64,
+    /// The last deadline that was put off.
+    put_off: Option<u64>,
+}
+
+impl Lag {
+    fn tell(&mut self, real: u64, deadline: Option<u64>) -> u64 {
+        match deadline {
+            None => self.behind = 0,
+            Some(deadline) if deadline > self.told => {
+                let late = real.saturating_sub(self.behind).saturating_sub(deadline);
+                let is_again = self.put_off == Some(deadline);
+                if late > if is_again { LATE_AGAIN_MS } else { LATE_MS } {
+                    // A short hitch earns a short grace, or load would slow every timer down.
+                    self.behind += late + late.min(GRACE_MS);
+                    self.put_off = Some(deadline);
+                }
+            }
+            // The machine asks to be woken at once, as it does at its start.
+            Some(_) => {}
+        }
+        self.told = self.told.max(real.saturating_sub(self.behind));
+        self.told
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn started_at(millis: u64) -> Lag {
+        let mut lag = Lag::default();
+        assert_eq!(lag.tell(millis, Some(0)), millis);
+        lag
+    }
+
+    #[test]
+    fn a_deadline_that_is_met_in_time_is_not_moved() {
+        assert_eq!(started_at(1000).tell(3002, Some(3000)), 3002);
+    }
+
+    #[test]
+    fn a_deadline_that_passed_in_a_suspension_comes_after_a_grace() {
+        let mut lag = started_at(1000);
+        assert_eq!(lag.tell(60_000, Some(3000)), 3000 - GRACE_MS);
+        assert_eq!(lag.tell(60_000 + GRACE_MS, Some(3000)), 3000);
+    }
+
+    #[test]
+    fn the_clock_never_goes_back_and_catches_up_only_when_no_timer_runs() {
+        let mut lag = started_at(1000);
+        assert_eq!(lag.tell(60_000, Some(1010)), 1000);
+        assert_eq!(lag.tell(61_000, Some(9000)), 1510);
+        assert_eq!(lag.tell(61_001, None), 61_001);
+    }
+
+    #[test]
+    fn a_busy_process_puts_a_deadline_off_only_once() {
+        let mut lag = started_at(1000);
+        assert!(lag.tell(3100, Some(3000)) < 3000);
+        assert!(lag.tell(3300, Some(3000)) >= 3000);
     }
 }

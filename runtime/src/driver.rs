@@ -109,7 +109,7 @@ impl Driver {
         mut recorder: Option<Recorder>,
         inputs: &Receiver<Input>,
     ) -> u8 {
-        let clock = Clock::start();
+        let mut clock = Clock::start();
         loop {
             while let Some(effect) = machine.poll_effect() {
                 match effect {
@@ -141,9 +141,10 @@ impl Driver {
                 self.tasks.forget(*id);
                 self.children.forget(*id);
             }
+            let now = clock.now(machine.deadline());
             match &mut recorder {
-                Some(recorder) => recorder.handle(&mut machine, clock.now(), input),
-                None => machine.handle(clock.now(), input),
+                Some(recorder) => recorder.handle(&mut machine, now, input),
+                None => machine.handle(now, input),
             }
         }
     }
