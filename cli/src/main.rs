@@ -15,10 +15,13 @@ mod terminal;
 mod values;
 mod words;
 
-use std::io;
+use std::backtrace::{Backtrace, BacktraceStatus};
+use std::io::{self, Write};
+use std::panic::PanicHookInfo;
 use std::process::ExitCode;
 
 use bingo_core::config::{Command, Config, Environment, Run};
+use bingo_core::frame::{Code, Error};
 use bingo_runtime::Extras;
 use command::Invocation;
 
@@ -28,6 +31,7 @@ fn main() -> ExitCode {
     unsafe {
         conceal::environment();
     }
+    std::panic::set_hook(Box::new(exit_with_error));
     let arguments: Vec<String> = std::env::args_os()
         .map(|argument| argument.to_string_lossy().into())
         .collect();
@@ -49,6 +53,26 @@ fn main() -> ExitCode {
     let code = bingo_runtime::run_with(config, extras);
     terminal::restore();
     code.into()
+}
+
+/// Ends the run as any other failure does, whichever thread panics. The libraries that wait for I/O
+/// panic when they cannot get a thread or a descriptor. The runtime's watchdog ends the children.
+fn exit_with_error(panic: &PanicHookInfo) {
+    let mut message = panic.payload_as_str().unwrap_or("a bug").to_owned();
+    if let Some(location) = panic.location() {
+        message += &format!(" (at {location})");
+    }
+    terminal::restore();
+    // The lock is held to the end, so that a panic that follows from this one adds no line.
+    let mut stderr = io::stderr().lock();
+    let _ = writeln!(stderr, "{}", Error::new(Code::Internal, message));
+    let backtrace = Backtrace::capture();
+    if backtrace.status() == BacktraceStatus::Captured {
+        let _ = writeln!(stderr, "{backtrace}");
+    }
+    // SAFETY: it takes a plain number. `exit` would run the C libraries' clean-up under the threads
+    // that still use them.
+    unsafe { libc::_exit(1) }
 }
 
 /// With no current directory, every command is refused but one that only prints, such as the help.

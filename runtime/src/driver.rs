@@ -231,13 +231,13 @@ impl Driver {
             // Through the inbox, so that a stdin that is always ready cannot keep a signal out.
             self.tasks.spawn(id, future::ready(stdio::read()));
         } else {
-            self.tasks.spawn_cancellable(id, |_| stdio::read());
+            self.tasks.spawn_waiting(id, stdio::read);
         }
     }
 
     fn read_line(&mut self, id: Id, op: Op) {
         match self.line_editor {
-            Some(edit) => self.tasks.spawn_cancellable(id, move |_| edit(op)),
+            Some(edit) => self.tasks.spawn_waiting(id, move || edit(op)),
             None => self.tasks.close(id, Err(Failure::unsupported())),
         }
     }
@@ -267,7 +267,7 @@ impl Driver {
         let secrets = self.secrets.clone();
         let decode = move || documents::decode(&source, &withhold, &secrets);
         if may_block {
-            self.tasks.spawn_cancellable(id, move |_| decode());
+            self.tasks.spawn_waiting(id, decode);
         } else {
             self.tasks.close(id, decode());
         }

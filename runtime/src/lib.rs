@@ -14,7 +14,7 @@
 //! # How it works
 //!
 //! One thread runs the [`Machine`](bingo_core::Machine) and every task, on a local executor. Work
-//! that may block goes to smol's thread pool. Start reading at `driver.rs`, which has the loop and
+//! that may block goes to a pool of threads. Start reading at `driver.rs`, which has the loop and
 //! the table from each [`Op`] to the module that performs it.
 //!
 //! The runtime needs Unix. The sandbox, and the ending of processes that have left their group,
@@ -28,6 +28,7 @@ mod driver;
 mod files;
 mod http;
 mod journals;
+mod pool;
 mod procfs;
 mod sandbox;
 mod search;

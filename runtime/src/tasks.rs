@@ -9,9 +9,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_channel::{Receiver, Sender};
-use bingo_core::io::{Failure, Id, Input, Outcome, Report};
+use bingo_core::io::{Failure, FailureKind, Id, Input, Outcome, Report};
+use smol::LocalExecutor;
 use smol::future::FutureExt;
-use smol::{LocalExecutor, unblock};
+
+use crate::pool::Pool;
 
 /// What the machine can say to an operation under way.
 #[derive(Clone, Copy, PartialEq)]
@@ -45,6 +47,7 @@ pub(crate) struct Tasks {
     ready: VecDeque<Input>,
     /// Only the operations that listen for a [`Control`] have an entry.
     controls: HashMap<Id, Sender<Control>>,
+    pool: Pool,
 }
 
 impl Tasks {
@@ -54,6 +57,7 @@ impl Tasks {
             inbox,
             ready: VecDeque::new(),
             controls: HashMap::new(),
+            pool: Pool::new(),
         }
     }
 
@@ -71,14 +75,49 @@ impl Tasks {
     }
 
     /// Runs blocking work on a thread, to its end. This is for writes: the machine must learn
-    /// whether one happened, even after a cancel.
-    pub(crate) fn spawn_blocking(&self, id: Id, work: impl FnOnce() -> Outcome + Send + 'static) {
-        self.spawn(id, unblock(work));
+    /// whether one happened, even after a cancel. With no thread to be had, it is done on the spot.
+    pub(crate) fn spawn_blocking(
+        &mut self,
+        id: Id,
+        work: impl FnOnce() -> Outcome + Send + 'static,
+    ) {
+        match self.pool.reserve() {
+            Ok(()) => self.spawn(id, self.pool.run(work)),
+            Err(_) => self.spawn(id, async { work() }),
+        }
     }
 
     /// Runs blocking work that changes nothing, so that a cancel need not wait for it. Long work
-    /// should give up once the flag that it is passed is set.
+    /// should give up once the flag that it is passed is set. With no thread to be had, it is done
+    /// on the spot.
     pub(crate) fn spawn_cancellable(
+        &mut self,
+        id: Id,
+        work: impl FnOnce(&AtomicBool) -> Outcome + Send + 'static,
+    ) {
+        match self.pool.reserve() {
+            Ok(()) => self.run_until_cancelled(id, work),
+            Err(_) => self.spawn(id, async { work(&AtomicBool::new(false)) }),
+        }
+    }
+
+    /// Runs a read that waits for a person or another program. That may never end, and would stop
+    /// everything if it were done on the spot, so with no thread to be had it fails.
+    pub(crate) fn spawn_waiting(
+        &mut self,
+        id: Id,
+        work: impl FnOnce() -> Outcome + Send + 'static,
+    ) {
+        match self.pool.reserve() {
+            Ok(()) => self.run_until_cancelled(id, |_| work()),
+            Err(error) => {
+                let message = format!("cannot start a thread: {error}");
+                self.close(id, Err(Failure::new(FailureKind::Other, message)));
+            }
+        }
+    }
+
+    fn run_until_cancelled(
         &mut self,
         id: Id,
         work: impl FnOnce(&AtomicBool) -> Outcome + Send + 'static,
@@ -91,7 +130,7 @@ impl Tasks {
             stop.store(true, Ordering::Relaxed);
             Err(Failure::cancelled())
         };
-        self.spawn(id, unblock(move || work(&worker_stop)).or(cancelled));
+        self.spawn(id, self.pool.run(move || work(&worker_stop)).or(cancelled));
     }
 
     /// For an operation that has more to report than its outcome.
