@@ -33,6 +33,9 @@ pub struct Disk {
     pub locks: BTreeSet<String>,
     /// The paths that bingo deleted, which tells a deleted journal from one that was never written.
     pub removed: Vec<String>,
+    /// Each scratch directory that was made, and whether it is still there. Using one that is not
+    /// breaks an invariant.
+    pub scratch: BTreeMap<String, bool>,
     /// Picks the operations that the runtime lacks, as a second or an older one may.
     pub lacks: fn(&Op) -> bool,
 }
@@ -51,6 +54,7 @@ impl Default for Disk {
             synced: BTreeMap::new(),
             locks: BTreeSet::new(),
             removed: Vec::new(),
+            scratch: BTreeMap::new(),
             lacks: |_| false,
         }
     }
@@ -81,6 +85,9 @@ impl Disk {
                 expected,
             } => self.replace(path, bytes, expected),
             Op::Save { path, bytes } => {
+                let directory = path.rsplit_once('/').unwrap_or_default().0;
+                let is_removed = self.scratch.get(directory) == Some(&false);
+                assert!(!is_removed, "{path} brings a scratch directory back");
                 self.files.insert(path.clone(), bytes.clone());
                 Ok(Returned::Nothing)
             }
@@ -116,7 +123,12 @@ impl Disk {
                 Ok(Returned::Nothing)
             }
             Op::Validate { values, .. } => validate(values),
-            Op::MakeScratch => Ok(Returned::Text("/scratch".into())),
+            Op::MakeScratch => {
+                let path = format!("/scratch/{}", self.scratch.len());
+                self.scratch.insert(path.clone(), true);
+                Ok(Returned::Text(path))
+            }
+            Op::RemoveScratch(scratch) => self.remove_scratch(&scratch.path),
             Op::CheckSandbox(_) => Ok(Returned::Nothing),
             _ => Err(Failure::unsupported()),
         }
@@ -230,6 +242,14 @@ impl Disk {
     fn remove(&mut self, path: &str) -> Outcome {
         self.files.remove(path).ok_or_else(missing)?;
         self.removed.push(path.into());
+        Ok(Returned::Nothing)
+    }
+
+    fn remove_scratch(&mut self, path: &str) -> Outcome {
+        let was_there = self.scratch.insert(path.into(), false) == Some(true);
+        assert!(was_there, "{path} is removed twice, or was never made");
+        let inside = format!("{path}/");
+        self.files.retain(|file, _| !file.starts_with(&inside));
         Ok(Returned::Nothing)
     }
 

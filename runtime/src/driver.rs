@@ -17,15 +17,15 @@ use bingo_core::io::{
 };
 use smol::LocalExecutor;
 use smol::future::{self, FutureExt};
-use tempfile::TempDir;
 
 use crate::children::Children;
 use crate::clock::Clock;
 use crate::journals::Journals;
+use crate::scratch::Scratches;
 use crate::secrets::Secrets;
 use crate::tape::Recorder;
 use crate::tasks::{Control, Tasks};
-use crate::{Extras, descriptors, documents, files, http, sandbox, search, signals, stdio};
+use crate::{Extras, descriptors, documents, done, files, http, sandbox, search, signals, stdio};
 
 /// How many inputs may wait, and so how far the children's output may run ahead of the machine.
 const INBOX_CAPACITY: usize = 8;
@@ -60,13 +60,13 @@ pub(crate) fn run(mut config: Config, extras: Extras) -> u8 {
         clients: Rc::default(),
         children: Children::new(executor.clone()),
         journals: Journals::default(),
-        scratch: Vec::new(),
+        scratches: Scratches::default(),
         line_editor: extras.line_editor,
     };
     let code = smol::block_on(executor.run(driver.drive(Machine::new(config), recorder, &inputs)));
 
     driver.children.kill_orphans();
-    driver.scratch.clear();
+    driver.scratches.remove_all();
     // The process is about to end, and closing connections and threads first would only delay that.
     std::mem::forget(driver);
     code
@@ -96,8 +96,7 @@ struct Driver {
     clients: Rc<http::Clients>,
     children: Children,
     journals: Journals,
-    /// The directories of [`Op::MakeScratch`]. Dropping one deletes it.
-    scratch: Vec<TempDir>,
+    scratches: Scratches,
     line_editor: Option<fn(Op) -> Outcome>,
 }
 
@@ -211,7 +210,8 @@ impl Driver {
             Op::Unlock(path) => tasks.close(id, self.journals.unlock(&path)),
             Op::Save { path, bytes } => tasks.close(id, files::save(&path, &bytes)),
             Op::Remove(path) => tasks.close(id, files::remove(&path)),
-            Op::MakeScratch => tasks.close(id, files::scratch(&mut self.scratch)),
+            Op::MakeScratch => tasks.close(id, self.scratches.make()),
+            Op::RemoveScratch(scratch) => self.remove_scratch(id, &scratch.path),
             Op::CheckSandbox(sandbox) => tasks.close(id, sandbox::check(&sandbox)),
             _ => tasks.close(id, Err(Failure::unsupported())),
         }
@@ -270,6 +270,17 @@ impl Driver {
             self.tasks.spawn_waiting(id, decode);
         } else {
             self.tasks.close(id, decode());
+        }
+    }
+
+    fn remove_scratch(&mut self, id: Id, path: &str) {
+        match self.scratches.take(path) {
+            Ok(directory) => {
+                let writers_gone = self.children.signalled_have_ended();
+                let remove = move || done(directory.close());
+                self.tasks.spawn_blocking_after(id, writers_gone, remove);
+            }
+            Err(failure) => self.tasks.close(id, Err(failure)),
         }
     }
 

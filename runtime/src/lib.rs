@@ -31,6 +31,7 @@ mod journals;
 mod pool;
 mod procfs;
 mod sandbox;
+mod scratch;
 mod search;
 mod secrets;
 mod signals;

@@ -3,6 +3,7 @@
 //! smol's own pool queues work for ever when it cannot start a thread, as under `RLIMIT_NPROC` or
 //! `pids.max`. This one says that it has none, so that the operation still closes.
 
+use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicIsize, Ordering};
@@ -22,7 +23,7 @@ struct Job {
 pub(crate) struct Pool {
     jobs: Sender<Job>,
     queue: Receiver<Job>,
-    threads: usize,
+    threads: Cell<usize>,
     /// The threads without a job, less the jobs without a thread.
     spare: Arc<AtomicIsize>,
 }
@@ -33,20 +34,20 @@ impl Pool {
         Pool {
             jobs,
             queue,
-            threads: 0,
+            threads: Cell::new(0),
             spare: Arc::default(),
         }
     }
 
     /// Makes sure that the next [`Pool::run`] has a thread. Without one its work might never start,
     /// since those that are busy may be waiting for stdin.
-    pub(crate) fn reserve(&mut self) -> io::Result<()> {
-        if self.spare.load(Ordering::Relaxed) > 0 || self.threads == THREAD_LIMIT {
+    pub(crate) fn reserve(&self) -> io::Result<()> {
+        if self.spare.load(Ordering::Relaxed) > 0 || self.threads.get() == THREAD_LIMIT {
             return Ok(());
         }
         let (queue, spare) = (self.queue.clone(), self.spare.clone());
         std::thread::Builder::new().spawn(move || serve(&queue, &spare))?;
-        self.threads += 1;
+        self.threads.update(|count| count + 1);
         self.spare.fetch_add(1, Ordering::Relaxed);
         Ok(())
     }

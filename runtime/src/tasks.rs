@@ -47,7 +47,7 @@ pub(crate) struct Tasks {
     ready: VecDeque<Input>,
     /// Only the operations that listen for a [`Control`] have an entry.
     controls: HashMap<Id, Sender<Control>>,
-    pool: Pool,
+    pool: Rc<Pool>,
 }
 
 impl Tasks {
@@ -57,7 +57,7 @@ impl Tasks {
             inbox,
             ready: VecDeque::new(),
             controls: HashMap::new(),
-            pool: Pool::new(),
+            pool: Rc::new(Pool::new()),
         }
     }
 
@@ -76,15 +76,25 @@ impl Tasks {
 
     /// Runs blocking work on a thread, to its end. This is for writes: the machine must learn
     /// whether one happened, even after a cancel. With no thread to be had, it is done on the spot.
-    pub(crate) fn spawn_blocking(
-        &mut self,
+    pub(crate) fn spawn_blocking(&self, id: Id, work: impl FnOnce() -> Outcome + Send + 'static) {
+        self.spawn_blocking_after(id, async {}, work);
+    }
+
+    /// Like [`Tasks::spawn_blocking`], once `wait` is over.
+    pub(crate) fn spawn_blocking_after(
+        &self,
         id: Id,
+        wait: impl Future<Output = ()> + 'static,
         work: impl FnOnce() -> Outcome + Send + 'static,
     ) {
-        match self.pool.reserve() {
-            Ok(()) => self.spawn(id, self.pool.run(work)),
-            Err(_) => self.spawn(id, async { work() }),
-        }
+        let pool = self.pool.clone();
+        self.spawn(id, async move {
+            wait.await;
+            match pool.reserve() {
+                Ok(()) => pool.run(work).await,
+                Err(_) => work(),
+            }
+        });
     }
 
     /// Runs blocking work that changes nothing, so that a cancel need not wait for it. Long work

@@ -13,7 +13,7 @@ mod outcome;
 mod scan;
 mod time;
 
-pub use op::{Expected, Http, Op, Sandbox, Search, Source, Spawn, Text};
+pub use op::{Expected, Http, Op, Sandbox, Scratch, Search, Source, Spawn, Text};
 pub use outcome::{
     Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,
 };

@@ -151,6 +151,17 @@ pub enum Op {
     CheckSandbox(Sandbox),
     /// List all that is in some directories: `Scanned`.
     Scan(Scan),
+    /// Remove a scratch directory and all in it before the run ends. The children that have been
+    /// cancelled may still write there, so it waits for them. Any other path fails with `NotFound`.
+    RemoveScratch(Scratch),
+}
+
+/// A directory that [`Op::MakeScratch`] made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Scratch {
+    /// As that operation returned it.
+    pub path: String,
 }
 
 /// Text for a URL, a header, an argument or a variable.

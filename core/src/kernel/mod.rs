@@ -20,6 +20,7 @@ mod context;
 mod index;
 mod log;
 mod message;
+mod scratch;
 mod session;
 mod store;
 mod tree;
@@ -39,6 +40,7 @@ use crate::scheduler::{Dispatch, Owner, Scheduler, Wake};
 use crate::settings::Profile;
 use crate::util::text::head;
 use context::KernelCx;
+use scratch::Scratches;
 use store::delete::Removal;
 use store::list::Listing;
 use store::open::{Opened, Opening};
@@ -53,6 +55,7 @@ pub(crate) struct Kernel {
     /// The tree of each open session, by the session's id.
     tree_of: BTreeMap<String, Ticket>,
     jobs: BTreeMap<Ticket, Job>,
+    scratches: Scratches,
     outputs: VecDeque<Output>,
     last_ticket: Ticket,
 }
@@ -64,6 +67,7 @@ impl Kernel {
             trees: BTreeMap::new(),
             tree_of: BTreeMap::new(),
             jobs: BTreeMap::new(),
+            scratches: Scratches::default(),
             outputs: VecDeque::new(),
             last_ticket: 0,
         }
@@ -89,6 +93,7 @@ impl Kernel {
     pub(crate) fn give_up(&mut self, scheduler: &mut Scheduler, ticket: Ticket) {
         if self.jobs.remove(&ticket).is_some() {
             scheduler.abandon_all(|owner| owner == Owner::Request(ticket));
+            self.scratches.remove(scheduler, ticket);
             let error = Error::new(Code::SessionClosed, "the run was stopped first");
             self.outputs.push_back(Output::Reply(ticket, Err(error)));
         }
@@ -123,11 +128,13 @@ impl Kernel {
         match owner {
             Owner::Request(ticket) => {
                 if let Some(mut job) = self.jobs.remove(&ticket) {
+                    self.scratches.note_wake(ticket, id, &wake);
                     job.record(id, wake);
                     self.advance_job(scheduler, ticket, job);
                 }
             }
             Owner::Tree(ticket) | Owner::Session { tree: ticket, .. } => {
+                self.scratches.note_wake(ticket, id, &wake);
                 self.work_on(scheduler, ticket, |tree, kernel| {
                     tree.wake(kernel, owner, id, wake);
                 });
@@ -194,7 +201,12 @@ impl Kernel {
         request: Request,
     ) -> Result<(), Error> {
         let job = match request {
-            Request::Open(open) => Job::Opening(Box::new(Opening::new(*open))),
+            Request::Open(open) => {
+                if open.is_served {
+                    self.scratches.track(ticket);
+                }
+                Job::Opening(Box::new(Opening::new(*open)))
+            }
             Request::List(filter) => Job::Listing(Listing::new(filter)),
             Request::Prune { older_than_ms } => Job::Removal(Removal::older_than(older_than_ms)),
             Request::Delete { session } if !self.tree_of.contains_key(&session) => {
@@ -283,6 +295,7 @@ impl Kernel {
         work: impl FnOnce(&mut SessionTree, &mut KernelCx) -> T,
     ) -> Option<T> {
         let tree = self.trees.get_mut(&ticket)?;
+        let earlier = scheduler.effects.len();
         let result = scheduler.acting_as(Owner::Tree(ticket), |scheduler| {
             let kernel = &mut KernelCx {
                 scheduler,
@@ -294,9 +307,11 @@ impl Kernel {
             tree.advance(kernel);
             result
         });
+        self.scratches.note_effects(ticket, scheduler, earlier);
         if tree.is_over()
             && let Some(tree) = self.trees.remove(&ticket)
         {
+            self.scratches.remove(scheduler, ticket);
             self.answer_closers(scheduler, tree);
         }
         Some(result)
@@ -317,6 +332,7 @@ impl Kernel {
 
     /// Answers the job's request if it has finished, and otherwise keeps it for its next news.
     fn advance_job(&mut self, scheduler: &mut Scheduler, ticket: Ticket, mut job: Job) {
+        let earlier = scheduler.effects.len();
         let finished = scheduler.acting_as(Owner::Request(ticket), |scheduler| {
             job.advance(&mut KernelCx {
                 scheduler,
@@ -325,6 +341,10 @@ impl Kernel {
                 outputs: &mut self.outputs,
             })
         });
+        self.scratches.note_effects(ticket, scheduler, earlier);
+        if !matches!(finished, None | Some(Ok(Finished::Opened(Opened::Now(_))))) {
+            self.scratches.remove(scheduler, ticket);
+        }
         let reply = match finished {
             None => {
                 self.jobs.insert(ticket, job);

@@ -70,6 +70,7 @@ struct Child {
     events: Sender<ChildEvent>,
     /// The queue for its stdin. The last feed takes it, and dropping it closes that stdin.
     feeds: Option<Sender<Feed>>,
+    is_signalled: bool,
 }
 
 /// What wakes a child's [`Watcher`], besides output.
@@ -160,6 +161,7 @@ impl Children {
             groups: vec![leader],
             events: event_sender,
             feeds: Some(feed_sender),
+            is_signalled: false,
         };
         self.table.borrow_mut().insert(reporter.id, child);
         family.borrow_mut().update_watchdog();
@@ -246,7 +248,21 @@ impl Children {
                 let _ = process::kill_process_group(group, Signal::CONT);
             }
         }
+        child.is_signalled = true;
         child.notify(ChildEvent::Signalled(signal));
+    }
+
+    /// Waits until the children that have been signalled by now have ended.
+    pub(crate) fn signalled_have_ended(&self) -> impl Future<Output = ()> + use<> {
+        let table = self.table.borrow();
+        let signalled = table.values().filter(|child| child.is_signalled);
+        let channels: Vec<_> = signalled.map(|child| child.events.clone()).collect();
+        async move {
+            for events in channels {
+                // It closes when the child's watcher has finished.
+                events.closed().await;
+            }
+        }
     }
 
     /// Drops what was kept for an operation that has closed.

@@ -18,7 +18,7 @@ use imagesize::ImageType;
 use crate::{failure, invalid};
 pub(crate) use resolve::resolve;
 pub(crate) use scan::scan;
-pub(crate) use write::{make_private_parent, remove, replace, save, scratch};
+pub(crate) use write::{make_private_parent, remove, replace, save};
 
 /// A text that changes when the file does. A read gives it out and [`replace`] compares it, so an
 /// edit does not overwrite a change that it has not seen.

@@ -9,7 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt, fch
 use std::path::Path;
 
 use bingo_core::io::{Expected, Failure, FailureKind, Outcome, Returned};
-use tempfile::{Builder, NamedTempFile, TempDir};
+use tempfile::{Builder, NamedTempFile};
 
 use super::stamp;
 use crate::{done, failure};
@@ -107,19 +107,6 @@ pub(crate) fn save(path: &str, bytes: &[u8]) -> Outcome {
 
 pub(crate) fn remove(path: &str) -> Outcome {
     done(fs::remove_file(path))
-}
-
-/// Makes a private directory that lasts while it is in `kept`. Its path is given with no symlink in
-/// it, since the rules compare it with resolved paths.
-pub(crate) fn scratch(kept: &mut Vec<TempDir>) -> Outcome {
-    let directory = Builder::new()
-        .prefix("bingo-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir()
-        .map_err(failure)?;
-    let path = directory.path().canonicalize().map_err(failure)?;
-    kept.push(directory);
-    Ok(Returned::Text(path.to_string_lossy().into()))
 }
 
 /// Makes the missing directories above a file, for their owner alone.
