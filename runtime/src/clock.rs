@@ -1,10 +1,10 @@
 //! The time that the machine is told, which never goes back.
 //!
 //! The OS's clock runs on while the process is suspended, by SIGSTOP or in a paused container. On
-//! waking, a deadline may have passed although what it waited for is already there: an exit, output,
-//! bytes on a socket. So when a deadline is found long past, this clock falls behind to just before
-//! it, which leaves time to take those in. It catches up once no timer runs, since a jump would cut
-//! short any timer that was set meanwhile.
+//! waking, a deadline may have passed although what it waited for is already there: an exit,
+//! output, bytes on a socket. So when a deadline is found long past, this clock falls behind to
+//! just before it, which leaves time to take those in. It catches up once no timer runs, since a
+//! jump would cut short any timer that was set meanwhile.
 
 use std::time::{Duration, Instant, SystemTime};
 
