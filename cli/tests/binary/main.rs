@@ -14,6 +14,7 @@ mod interop;
 mod later_release;
 mod network;
 mod print;
+mod process;
 mod replay;
 mod rpc;
 mod server;
