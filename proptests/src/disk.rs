@@ -6,8 +6,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::io::{
-    Chunk, Entry, Expected, Failure, FailureKind, FileKind, Hit, Image, Listing, Op, Outcome,
-    Resolved, Returned, Search, Source, Time,
+    Chunk, Entry, Expected, Failure, FailureKind, FileKind, Find, Found, Hit, Image, Listing, Op,
+    Outcome, Resolved, Returned, Search, Source, Time,
 };
 use serde_json::Value;
 
@@ -36,6 +36,12 @@ pub struct Disk {
     /// Each scratch directory that was made, and whether it is still there. Using one that is not
     /// breaks an invariant.
     pub scratch: BTreeMap<String, bool>,
+    /// The files that can be listed and not searched.
+    pub unreadable: BTreeSet<String>,
+    /// The files that an ignore rule excludes.
+    pub ignored: BTreeSet<String>,
+    /// Whether it lists and searches as a runtime does that was written before `Op::Find`.
+    pub is_before_find: bool,
     /// Picks the operations that the runtime lacks, as a second or an older one may.
     pub lacks: fn(&Op) -> bool,
 }
@@ -55,6 +61,9 @@ impl Default for Disk {
             locks: BTreeSet::new(),
             removed: Vec::new(),
             scratch: BTreeMap::new(),
+            unreadable: BTreeSet::new(),
+            ignored: BTreeSet::new(),
+            is_before_find: false,
             lacks: |_| false,
         }
     }
@@ -100,7 +109,8 @@ impl Disk {
                     .map(|root| self.scan(root, scan.recursive));
                 Ok(Returned::Scanned(listings.collect()))
             }
-            Op::Search(search) => Ok(Returned::Hits(self.search(search))),
+            Op::Find(find) if !self.is_before_find => Ok(Returned::Found(self.find(find))),
+            Op::Search(search) => Ok(self.search(search)),
             Op::Lock { path, create } => {
                 if !create {
                     self.file(path)?;
@@ -261,16 +271,30 @@ impl Disk {
         entries.collect()
     }
 
+    fn find(&self, find: &Find) -> Found {
+        let mut found = Found::default();
+        found.files = self.list(&find.root);
+        found
+            .files
+            .retain(|file| find.with_ignored || !self.ignored.contains(&file.path));
+        found
+    }
+
     /// A file that has the pattern is one hit, with all of its text.
-    fn search(&self, search: &Search) -> Vec<Hit> {
-        let mut hits = Vec::new();
+    fn search(&self, search: &Search) -> Returned {
+        let mut found = Found::default();
         for path in &search.files {
             let Some(bytes) = self.files.get(path) else {
                 continue;
             };
             let text = String::from_utf8_lossy(bytes);
-            if text.contains(&search.pattern) {
-                hits.push(Hit {
+            if self.unreadable.contains(path) {
+                let why = Failure::new(FailureKind::Other, "it is locked");
+                found.unreadable.push((path.clone(), why));
+            } else if bytes.contains(&0) {
+                found.binary.push(path.clone());
+            } else if text.contains(&search.pattern) {
+                found.hits.push(Hit {
                     path: path.clone(),
                     line: 1,
                     text: text.trim().into(),
@@ -278,7 +302,12 @@ impl Disk {
                 });
             }
         }
-        hits
+        // A runtime from before `Find` knows no `Found` either.
+        if self.is_before_find {
+            Returned::Hits(found.hits)
+        } else {
+            Returned::Found(found)
+        }
     }
 
     /// Takes the lock, and makes the file if there is none.

@@ -185,14 +185,7 @@ impl Driver {
             }
             Op::List(directory) => tasks.spawn_cancellable(id, move |_| files::list(&directory)),
             Op::Scan(scan) => tasks.spawn_cancellable(id, move |_| files::scan(&scan)),
-            Op::Walk {
-                root,
-                globs,
-                file_type,
-                limit,
-            } => tasks.spawn_cancellable(id, move |stop| {
-                search::walk(&root, &globs, file_type.as_deref(), limit, stop)
-            }),
+            Op::Find(find) => tasks.spawn_cancellable(id, move |stop| search::find(&find, stop)),
             Op::Search(search) => {
                 tasks.spawn_cancellable(id, move |stop| search::search(&search, stop));
             }

@@ -3,9 +3,10 @@
 //! These are two operations, so that between them the core can drop the files that the rules deny.
 
 use std::io;
+use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bingo_core::io::{Failure, Hit, Outcome, Returned, Search};
+use bingo_core::io::{Failure, FailureKind, Find, Found, Hit, Outcome, Returned, Search};
 use grep_matcher::Matcher;
 use grep_regex::{RegexMatcher, RegexMatcherBuilder};
 use grep_searcher::{BinaryDetection, Searcher, SearcherBuilder, Sink, SinkContext, SinkMatch};
@@ -15,33 +16,78 @@ use ignore::{DirEntry, WalkBuilder};
 
 use crate::{failure, files, invalid};
 
-/// A file with a longer line, or a larger one in a multiline search, is passed over.
+/// A file with a longer line, or a larger one in a multiline search, counts as unreadable.
 const HEAP_LIMIT: usize = 64 << 20;
 
-/// Lists up to `limit` files under `root`, sorted by name in each directory. Hidden files are
-/// listed, but not `.git` or what an ignore file excludes, in a repository or out of one.
-pub(crate) fn walk(
-    root: &str,
-    globs: &[String],
-    file_type: Option<&str>,
-    limit: usize,
-    stop: &AtomicBool,
-) -> Outcome {
-    // The walk below passes over errors, and a missing root must be one.
-    std::fs::metadata(root).map_err(failure)?;
-    let filter = Filter::new(root, globs, file_type)?;
-    let entries = WalkBuilder::new(root)
+/// Lists the files under a root, sorted by name in each directory. Hidden files are listed. Ignore
+/// files count in a repository and out of one.
+pub(crate) fn find(find: &Find, stop: &AtomicBool) -> Outcome {
+    // The walk below goes on after an error, and a missing root must end it.
+    let root = std::fs::metadata(&find.root).map_err(failure)?;
+    if !root.is_dir() && !root.is_file() {
+        return Err(invalid("it is not a regular file or a directory"));
+    }
+    let filter = Filter::new(&find.root, &find.globs, find.file_type.as_deref())?;
+    let walk = WalkBuilder::new(&find.root)
+        .standard_filters(!find.with_ignored)
         .hidden(false)
         .require_git(false)
         .sort_by_file_name(Ord::cmp)
         .filter_entry(|entry| entry.file_name() != ".git")
-        .build()
-        .take_while(|_| !stop.load(Ordering::Relaxed))
-        .flatten()
-        .filter(|entry| filter.accepts(entry))
-        .filter_map(|entry| files::entry(entry.path(), &entry.metadata().ok()?))
-        .take(limit);
-    Ok(Returned::Entries(entries.collect()))
+        .build();
+    let mut found = Found::default();
+    for (seen, entry) in walk.enumerate() {
+        if found.files.len() + found.unreadable.len() >= find.limit
+            || find.most_names == Some(seen)
+            || stop.load(Ordering::Relaxed)
+        {
+            found.is_partial = true;
+            break;
+        }
+        match entry {
+            Ok(entry) if filter.accepts(&entry) => add_file(&mut found, &entry),
+            Ok(_) => {}
+            Err(error) => add_walk_error(&mut found, Path::new(&find.root), &error),
+        }
+    }
+    Ok(Returned::Found(found))
+}
+
+/// Adds an entry if it is a regular file.
+fn add_file(found: &mut Found, entry: &DirEntry) {
+    if !entry.file_type().is_some_and(|kind| kind.is_file()) {
+        return;
+    }
+    let path = entry.path();
+    if path.to_str().is_none() {
+        let why = invalid("its name is not UTF-8");
+        found.unreadable.push((path.to_string_lossy().into(), why));
+        return;
+    }
+    match entry.metadata() {
+        Ok(metadata) => found.files.extend(files::entry(path, &metadata)),
+        Err(error) => add_walk_error(found, path, &error),
+    }
+}
+
+/// `path` is taken if the error names none. A bad line in an ignore file hides nothing, so it is
+/// passed over.
+fn add_walk_error(found: &mut Found, path: &Path, error: &ignore::Error) {
+    match error {
+        ignore::Error::WithPath { path, err } => add_walk_error(found, path, err),
+        ignore::Error::WithDepth { err, .. } => add_walk_error(found, path, err),
+        // The walker's own text would repeat the path.
+        ignore::Error::Io(error) => add_unreadable(found, path, error.kind().into()),
+        _ => {}
+    }
+}
+
+/// What has gone since it was listed holds nothing that was missed.
+fn add_unreadable(found: &mut Found, path: &Path, error: io::Error) {
+    let why = failure(error);
+    if why.kind != FailureKind::NotFound {
+        found.unreadable.push((path.to_string_lossy().into(), why));
+    }
 }
 
 /// The globs and the file type of a walk. They filter what the walker gives: handed to it, they
@@ -97,23 +143,29 @@ pub(crate) fn search(search: &Search, stop: &AtomicBool) -> Outcome {
         .before_context(before)
         .after_context(after)
         .build();
-    let mut hits = Vec::new();
+    let mut found = Found::default();
     for path in &search.files {
-        if hits.len() >= search.limit || stop.load(Ordering::Relaxed) {
+        if found.hits.len() >= search.limit || stop.load(Ordering::Relaxed) {
             break;
         }
         let mut collector = Collector {
             search,
             matcher: &matcher,
             path,
-            hits: &mut hits,
+            hits: &mut found.hits,
             count: 0,
+            is_binary: false,
         };
-        // A file that has gone, or may not be read, has no matches.
-        let _ = searcher.search_path(&matcher, path, &mut collector);
+        let searched = searcher.search_path(&matcher, path, &mut collector);
         let count = collector.count;
+        if collector.is_binary {
+            found.binary.push(path.clone());
+        }
+        if let Err(error) = searched {
+            add_unreadable(&mut found, Path::new(path), error);
+        }
         if count > 0 {
-            hits.push(Hit {
+            found.hits.push(Hit {
                 path: path.clone(),
                 line: count,
                 text: String::new(),
@@ -121,7 +173,11 @@ pub(crate) fn search(search: &Search, stop: &AtomicBool) -> Outcome {
             });
         }
     }
-    Ok(Returned::Hits(hits))
+    Ok(if search.lists_skipped {
+        Returned::Found(found)
+    } else {
+        Returned::Hits(found.hits)
+    })
 }
 
 /// Turns what the searcher finds in one file into hits.
@@ -134,6 +190,8 @@ struct Collector<'a> {
     hits: &'a mut Vec<Hit>,
     /// The matches in this file. It stays 0 unless the search is `count_only`.
     count: u64,
+    /// Whether the searcher left this file at a NUL byte.
+    is_binary: bool,
 }
 
 impl Collector<'_> {
@@ -181,6 +239,11 @@ impl Sink for Collector<'_> {
             }
         }
         Ok(self.has_room())
+    }
+
+    fn binary_data(&mut self, _: &Searcher, _offset: u64) -> io::Result<bool> {
+        self.is_binary = true;
+        Ok(false)
     }
 
     fn context(&mut self, _: &Searcher, context: &SinkContext) -> io::Result<bool> {

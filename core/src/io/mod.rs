@@ -8,11 +8,13 @@
 //! Operations are primitives, so a runtime need not know what a turn or a rule is. Everything here
 //! is plain data with serde, so a run can be recorded and played again.
 
+mod find;
 mod op;
 mod outcome;
 mod scan;
 mod time;
 
+pub use find::{Find, Found};
 pub use op::{Expected, Http, Op, Sandbox, Scratch, Search, Source, Spawn, Text};
 pub use outcome::{
     Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,

@@ -1,7 +1,7 @@
 //! The primitives that a runtime performs. None of them decides anything: editing a file, say, is
 //! an [`Op::Read`] and an [`Op::Replace`], with the change worked out by the core in between.
 
-use super::{Id, Scan, Stream, base64_text};
+use super::{Find, Id, Scan, Stream, base64_text};
 use crate::prelude::*;
 
 /// One primitive. Each says which [`Returned`](super::Returned) closes it, if that is not
@@ -96,7 +96,7 @@ pub enum Op {
     /// List the regular files in a directory: `Entries`.
     List(String),
     /// List the regular files under `root` that no ignore file excludes, following no symlink:
-    /// `Entries`.
+    /// `Entries`. It is asked only of a runtime that lacks [`Op::Find`].
     Walk {
         /// The directory to descend from. If it is a file, that file is the listing.
         root: String,
@@ -107,7 +107,7 @@ pub enum Op {
         /// Stop after this many files.
         limit: usize,
     },
-    /// Search files with a regular expression: `Hits`.
+    /// Search files with a regular expression: `Hits`, or `Found` if [`Search::lists_skipped`].
     Search(Search),
     /// Open a private file for appending, under a lock that dies with the process. Fails with
     /// `Locked` if it is held.
@@ -154,6 +154,8 @@ pub enum Op {
     /// Remove a scratch directory and all in it before the run ends. The children that have been
     /// cancelled may still write there, so it waits for them. Any other path fails with `NotFound`.
     RemoveScratch(Scratch),
+    /// List files, and say what could not be read: `Found`.
+    Find(Find),
 }
 
 /// A directory that [`Op::MakeScratch`] made.
@@ -288,4 +290,7 @@ pub struct Search {
     pub limit: usize,
     /// Cut each hit's text after this many bytes.
     pub width: usize,
+    /// Asks for `Found`, which names the files that were passed over. `Hits` is still taken.
+    #[serde(default)]
+    pub lists_skipped: bool,
 }

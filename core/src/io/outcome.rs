@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Listing, Time, base64_text};
+use super::{Found, Listing, Time, base64_text};
 use crate::prelude::*;
 
 /// What closes an operation.
@@ -38,6 +38,8 @@ pub enum Returned {
     Hits(Vec<Hit>),
     /// One for each root of a [`Scan`](super::Scan), in the same order.
     Scanned(Vec<Listing>),
+    /// Files or hits, and what was passed over on the way to them.
+    Found(Found),
 }
 
 impl Returned {

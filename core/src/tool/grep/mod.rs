@@ -3,11 +3,14 @@
 //! Listing and searching are two operations so that a hidden file is never searched. Even a count
 //! of its matches would tell what is in it.
 
+mod listing;
+
+pub(super) use listing::Listing;
+
 use core::ops::Range;
 
-use super::glob::WALK_LIMIT;
 use super::{Cx, Job, Plan, Step, Tool, content_response, input, locate_root, object};
-use crate::io::{Hit, Op, Returned, Search};
+use crate::io::{Found, Hit, Op, Returned, Search};
 use crate::permission::{Access, Policy, Use};
 use crate::prelude::*;
 use crate::scheduler::Wake;
@@ -66,10 +69,12 @@ pub(super) static GREP: Tool = Tool {
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
     let input: Input = input(value)?;
     let root = locate_root(policy, input.path.as_deref())?;
+    let globs = input.glob.as_deref().map(split_globs).unwrap_or_default();
+    let file_type = input.file_type.clone().filter(|name| !name.is_empty());
     let job = Grep {
-        root: root.clone(),
+        listing: Listing::new(root.clone(), globs, file_type),
         input,
-        is_partial: false,
+        searched: None,
     };
     Plan::new(Access::Path(root, Use::Read), job)
 }
@@ -118,43 +123,41 @@ enum Mode {
 }
 
 struct Grep {
-    root: String,
+    listing: Listing,
     input: Input,
-    /// Whether there were too many files to list them all.
-    is_partial: bool,
+    /// How many files the search was given. `None` while they are being listed.
+    searched: Option<usize>,
 }
 
 impl Job for Grep {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        let globs = self
-            .input
-            .glob
-            .as_deref()
-            .map(split_globs)
-            .unwrap_or_default();
-        let file_type = self.input.file_type.clone().filter(|name| !name.is_empty());
-        cx.start(Op::Walk {
-            root: cx.real_path(&self.root),
-            globs,
-            file_type,
-            limit: WALK_LIMIT,
-        })
+        self.listing.start(cx)
     }
 
     fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Step {
-        match wake {
-            Wake::Done(Ok(Returned::Entries(files))) => {
-                self.is_partial = files.len() >= WALK_LIMIT;
-                let files = files
-                    .into_iter()
-                    .map(|file| file.path)
-                    .filter(|file| !cx.gate().conceals(&self.root, file))
-                    .collect();
-                cx.start(Op::Search(self.search(files)))
+        if self.searched.is_none() {
+            if let Some(step) = self.listing.wake(cx, wake) {
+                return step;
             }
-            Wake::Done(Ok(Returned::Hits(hits))) => Step::ok(self.report(&cx.policy().cwd, &hits)),
-            wake => Step::failed(&format!("search {}", self.root), wake),
+            let files = core::mem::take(&mut self.listing.files);
+            self.searched = Some(files.len());
+            let paths = files.into_iter().map(|file| file.path).collect();
+            return cx.start(Op::Search(self.search(paths)));
         }
+        let mut found = match wake {
+            Wake::Done(Ok(Returned::Found(found))) => found,
+            Wake::Done(Ok(Returned::Hits(hits))) => Found {
+                hits,
+                ..Found::default()
+            },
+            wake => return Step::failed(&format!("search {}", self.listing.root), wake),
+        };
+        self.listing.unreadable.append(&mut found.unreadable);
+        let cwd = &cx.policy().cwd;
+        let mut lines = vec![self.report(cwd, &found.hits)];
+        lines.extend(self.binary_note(cwd, &found));
+        lines.extend(self.listing.notes(cwd));
+        Step::ok(lines.join("\n"))
     }
 }
 
@@ -218,25 +221,59 @@ impl Grep {
             // One hit past the page shows that there is more.
             limit: self.page().end + 1,
             width: WIDTH,
+            lists_skipped: true,
         }
     }
 
-    /// The page of hits, and a note on whatever is left out.
+    /// The page of hits, or why it is empty.
     fn report(&self, cwd: &str, hits: &[Hit]) -> String {
         let page = self.page();
+        let offset = self.input.offset.unwrap_or(0);
+        if hits.is_empty() {
+            return "No matches found.".into();
+        }
+        if hits.len() <= page.start {
+            let last = hits.len() - 1;
+            return format!("Offset {offset} is past the last match, which is at offset {last}.");
+        }
+        if offset > MOST_HITS {
+            return format!(
+                "There are matches, but none past offset {MOST_HITS} can be shown. Narrow the search."
+            );
+        }
         let mut text = String::new();
         for (index, hit) in hits.iter().enumerate().skip(page.start) {
             if index == page.end || text.len() > OUTPUT_BYTES {
-                text += &format!("[There is more: use offset {index}, or narrow the search.]\n");
+                text += &match index {
+                    ..=MOST_HITS => {
+                        format!("[There is more: use offset {index}, or narrow the search.]\n")
+                    }
+                    _ => "[There is more: narrow the search.]\n".into(),
+                };
                 break;
             }
             text += &self.line(cwd, hit);
         }
-        let mut report = String::from(text.strip_suffix('\n').unwrap_or("No matches found."));
-        if self.is_partial {
-            report += &format!("\n[Only the first {WALK_LIMIT} files were searched.]");
+        text.pop();
+        text
+    }
+
+    /// Most trees hold binary files, and nobody means those. They are named if they are all that
+    /// was asked for, or if one had matches before its first NUL byte and so may have more.
+    fn binary_note(&self, cwd: &str, found: &Found) -> Option<String> {
+        let mut binary: Vec<&String> = found.binary.iter().collect();
+        if Some(binary.len()) != self.searched {
+            let matching: BTreeSet<&String> = found.hits.iter().map(|hit| &hit.path).collect();
+            binary.retain(|path| matching.contains(path));
         }
-        report
+        if binary.is_empty() {
+            return None;
+        }
+        let list = listing::some_of(binary.iter().map(|path| listing::name(cwd, path)));
+        Some(format!(
+            "[Taken as binary for a NUL byte, so not searched in full: {list}. `grep -a` searches \
+             such a file.]"
+        ))
     }
 
     /// A hit as ripgrep prints it, which models know how to read.
