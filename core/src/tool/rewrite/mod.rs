@@ -5,7 +5,7 @@
 //! it has the stamp that this job read. And a change that [overwrites](Change::OVERWRITES) is
 //! refused if the file has changed since the model last saw it.
 
-use similar::TextDiff;
+mod diff;
 
 use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, locate};
 use crate::frame::{Preview, ToolOutput};
@@ -14,12 +14,9 @@ use crate::permission::{Access, Policy, Use};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::path;
-use crate::util::text::{clip, lossy};
 
 /// The largest file that is changed, in bytes. All of it is held in memory.
 pub(crate) const FILE_LIMIT: u64 = 64 << 20;
-/// Bounds both the part of a file that is compared for a preview, and the diff that is shown.
-const DIFF_BYTES: usize = 256 << 10;
 
 /// What a tool does to a file's bytes. It is pure, so a permission question can preview it.
 pub(super) trait Change: Send {
@@ -162,43 +159,9 @@ impl<C: Change> Job for Rewrite<C> {
 
     fn preview(&self, cwd: &str, old: Option<&[u8]>) -> Result<Option<Preview>, String> {
         let changed = self.apply(old)?;
-        let unified = diff(path::shown(cwd, &self.path), old, &changed.bytes);
+        let unified = diff::unified(path::shown(cwd, &self.path), old, &changed.bytes);
         Ok(Some(Preview::Diff { unified }))
     }
-}
-
-/// A unified diff, for whoever approves the change.
-fn diff(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
-    let old_name = if old.is_some() { name } else { "/dev/null" };
-    let old = old.unwrap_or_default();
-    let same_start = common_length(old.iter(), new.iter());
-    let same_end = common_length(
-        old[same_start..].iter().rev(),
-        new[same_start..].iter().rev(),
-    );
-    // Comparing takes time by the product of the two sides.
-    if old.len().min(new.len()) - same_start - same_end > DIFF_BYTES {
-        return format!(
-            "--- {old_name}\n+++ {name}\n[The change is too large to show: {} bytes become {}.]\n",
-            old.len(),
-            new.len()
-        );
-    }
-    let old = lossy(old);
-    let new = lossy(new);
-    let unified = TextDiff::from_lines(&old, &new)
-        .unified_diff()
-        .header(old_name, name)
-        .to_string();
-    clip(&unified, DIFF_BYTES).into()
-}
-
-/// How many bytes come before the first that differs.
-fn common_length<'a>(
-    old: impl Iterator<Item = &'a u8>,
-    new: impl Iterator<Item = &'a u8>,
-) -> usize {
-    old.zip(new).take_while(|(old, new)| old == new).count()
 }
 
 /// Writes `text`, giving the bare LF of its `n`th line, from 0, a CR if `wants_cr(n)`.
