@@ -183,7 +183,7 @@ impl Question {
                 ..
             } => &["allowOnce", "allowSession", "deny"],
             Question::Permission { .. } => &["allowOnce", "deny"],
-            Question::Question { .. } => &["choice", "text", "cancel"],
+            Question::Question { .. } => &["choice", "text", "cancel", "deny"],
             Question::Unknown => &[],
         }
     }

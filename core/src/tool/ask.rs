@@ -46,7 +46,7 @@ fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {
     }
     let job = Ask {
         questions,
-        answers: Vec::new(),
+        replies: Vec::new(),
     };
     Plan::new(Access::Free(None), job)
 }
@@ -76,8 +76,8 @@ struct Offered {
 
 struct Ask {
     questions: Vec<Asked>,
-    /// One for each question that has been put so far. `None` where no answer came.
-    answers: Vec<Option<String>>,
+    /// What the model is told of each question that has been put so far.
+    replies: Vec<String>,
 }
 
 impl Asked {
@@ -107,7 +107,7 @@ impl Asked {
 impl Ask {
     /// The first question that has not been answered.
     fn current(&self) -> Option<&Asked> {
-        self.questions.get(self.answers.len())
+        self.questions.get(self.replies.len())
     }
 
     fn next(&self) -> Step {
@@ -117,14 +117,11 @@ impl Ask {
         }
     }
 
-    /// Each question, with its answer under it.
+    /// Each question that was put, with what came of it.
     fn report(&self) -> String {
         let mut paragraphs = Vec::new();
-        for (asked, answer) in self.questions.iter().zip(&self.answers) {
-            paragraphs.push(match answer {
-                Some(answer) => format!("{}\nAnswer: {answer}", asked.question),
-                None => format!("{}\n{UNANSWERED}", asked.question),
-            });
+        for (asked, reply) in self.questions.iter().zip(&self.replies) {
+            paragraphs.push(format!("{}\n{reply}", asked.question));
         }
         paragraphs.join("\n\n")
     }
@@ -140,18 +137,26 @@ impl Job for Ask {
     }
 
     fn answer(&mut self, answer: Answer) -> Step {
-        let text = match answer {
+        let reply = match answer {
             Answer::Choice { ids } => {
                 let labels: Vec<&str> = ids
                     .iter()
                     .filter_map(|id| self.current()?.label(id))
                     .collect();
-                Some(labels.join(", "))
+                format!("Answer: {}", labels.join(", "))
             }
-            Answer::Text { text } => Some(text),
-            _ => None,
+            Answer::Text { text } => format!("Answer: {text}"),
+            // A refusal is of the whole call, so the later questions are not put.
+            Answer::Deny { feedback } => {
+                self.replies.push(match feedback {
+                    Some(reason) if !reason.trim().is_empty() => format!("Refused: {reason}"),
+                    _ => UNANSWERED.into(),
+                });
+                return Step::ok(self.report());
+            }
+            _ => UNANSWERED.into(),
         };
-        self.answers.push(text);
+        self.replies.push(reply);
         self.next()
     }
 }

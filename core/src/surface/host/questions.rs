@@ -190,7 +190,9 @@ impl Questions {
         let answer = match &question.kind {
             Question::Question { question: text, .. } => {
                 let answers = call.answers.insert(verdict.answers());
-                verdict::chosen(&answers[text])
+                verdict
+                    .refusal()
+                    .unwrap_or_else(|| verdict::chosen(&answers[text]))
             }
             Question::Permission { .. } => verdict.permission(&call.input),
             Question::Unknown => Answer::Cancel,

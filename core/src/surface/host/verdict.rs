@@ -52,6 +52,12 @@ impl Verdict {
         }
     }
 
+    /// For `AskUserQuestion`, the host's refusal, if it gave a reason for one.
+    pub(super) fn refusal(&self) -> Option<Answer> {
+        let reason = self.0["message"].as_str()?;
+        (!self.allows() && !reason.trim().is_empty()).then(|| Answer::deny(reason))
+    }
+
     /// For `AskUserQuestion`, the answer to each question by its text. Null if the host declined.
     pub(super) fn answers(&self) -> Value {
         if self.allows() {
