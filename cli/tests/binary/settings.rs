@@ -103,3 +103,56 @@ fn the_repositorys_settings_hold_below_a_nested_mcp_file() {
     let shown = bench.bingo(&["config", "--cwd", "sub"]).out;
     assert!(shown.contains(r#"model = "root""#));
 }
+
+#[test]
+fn a_restriction_under_an_unknown_key_refuses_the_run_in_every_layer() {
+    let text = r#"{"permissions": {"denyList": ["Edit"]}}"#;
+    let words = "permissions.denyList is not a setting, and what it restricts would be lost; \
+        write permissions.deny";
+    for file in [
+        "../home/.config/bingo/settings.json",
+        ".bingo/settings.json",
+        ".bingo/settings.local.json",
+    ] {
+        let bench = Workbench::new();
+        bench.file(file, text);
+        bench.ask(&[]).fails("INVALID_INPUT", words);
+    }
+    let bench = Workbench::new();
+    bench
+        .ask(&["--settings", text])
+        .fails("INVALID_INPUT", words);
+    let repeated = r#"{"sandbox": "workspace", "sandbox": "off"}"#;
+    bench
+        .ask(&["--settings", repeated])
+        .fails("INVALID_INPUT", "sandbox is given again");
+}
+
+#[test]
+fn another_programs_keys_in_mcp_json_refuse_nothing() {
+    let bench = Workbench::new();
+    let server = json!({"command": "db", "disabledTools": ["drop"]});
+    bench.file(
+        ".mcp.json",
+        json!({"mcpServers": {"db": server}}).to_string(),
+    );
+    bench.ask(&[]).says("ok");
+}
+
+#[test]
+fn only_a_restriction_that_can_match_no_tool_gets_a_notice() {
+    let permissions = json!({
+        "allow": ["WebSearch"],
+        "ask": ["Web*", "Task", "Gr*", "Ba*(rm:*)"],
+        "deny": ["Terminal(rm:*)", "mcp__db", "mcp__*__drop", "*delete*", "StructuredOutput"],
+    });
+    let settings = json!({"permissions": permissions}).to_string();
+    let done = Workbench::new().ask(&["--settings", &settings]);
+    done.says("ok");
+    let notices = done.err.lines();
+    let rules: Vec<&str> = notices
+        .filter_map(|line| line.strip_prefix("[notice] code=UNKNOWN_TOOL msg=the rule "))
+        .filter_map(|rest| rest.split(' ').next())
+        .collect();
+    assert_eq!(rules, ["Ba*(rm:*)", "Terminal(rm:*)", "Web*"]);
+}

@@ -6,8 +6,8 @@
 
 use core::fmt::Display;
 
-use super::Notice;
 use super::keys::{self, fits};
+use super::{Notice, misplaced};
 use crate::frame::Error;
 use crate::model::provider::Named;
 use crate::prelude::*;
@@ -90,10 +90,17 @@ pub(crate) struct Layers {
 }
 
 impl Layers {
+    /// Adds a document that is written for bingo alone. Unlike in a list of servers that other
+    /// programs read too, a restriction in a server's entry is then meant for bingo.
+    pub(super) fn add_own(&mut self, document: Setting) -> Result<(), Error> {
+        misplaced::refuse_server_restriction(&document)?;
+        self.add(document)
+    }
+
     /// Adds a value if its key is a setting, and otherwise the settings inside it.
     ///
     /// A value of the wrong type is an error. An unknown key only gets a notice, since the file may
-    /// be meant for another version too.
+    /// be meant for another version too, unless it holds a [restriction](misplaced).
     pub(super) fn add(&mut self, mut setting: Setting) -> Result<(), Error> {
         setting.normalize();
         if setting.value.is_null() || fits("$schema", &setting.key) {
@@ -109,6 +116,7 @@ impl Layers {
         } else if keys::leads_to_settings(&setting.key) {
             self.add_fields(setting)?;
         } else {
+            misplaced::refuse_restriction(&setting)?;
             let text = format!(
                 "{}: {} is not a setting, so it is passed over",
                 setting.source,

@@ -18,6 +18,7 @@ mod flags;
 mod keys;
 mod layers;
 mod limits;
+mod misplaced;
 mod policy;
 mod profile;
 mod sources;

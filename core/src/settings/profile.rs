@@ -14,9 +14,11 @@ use crate::mcp::ServerConfig;
 use crate::model::Thinking;
 use crate::model::provider::{self, Provider};
 use crate::permission::Policy;
+use crate::permission::rule::Scope;
 use crate::prelude::*;
 use crate::process::ChildEnv;
-use crate::tool::AgentDefinition;
+use crate::tool::{self, AgentDefinition, structured};
+use crate::util::text::head;
 
 /// The values of `effort`, least first.
 const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
@@ -78,6 +80,7 @@ impl Profile {
             &workspace,
             &mut notices,
         )?;
+        notices.extend(unknown_tool_notices(&policy));
         let mut profile = Profile {
             hooks: hooks(&layers)?,
             servers: servers(&layers),
@@ -107,6 +110,40 @@ impl Profile {
         }
         Ok((profile, policy))
     }
+}
+
+/// A deny or an ask rule that names no tool is no error, since it may be meant for another program
+/// too. But its author may believe that `Shell(rm:*)` holds.
+fn unknown_tool_notices(policy: &Policy) -> BTreeSet<Notice> {
+    let mut known = tool::names();
+    known.push(structured::NAME);
+    let mut notices = BTreeSet::new();
+    for rule in policy.deny.iter().chain(&policy.ask) {
+        // A server's tools are not known yet, and a host may add a server later.
+        let before_wildcard = rule.tool.split_once('*').map(|(start, _)| start);
+        let may_be_mcp = rule.tool.starts_with("mcp__")
+            || before_wildcard.is_some_and(|start| "mcp__".starts_with(start));
+        // With a wildcard in the name, parentheses are compared with a subagent's name, and no more.
+        let is_misread = before_wildcard.is_some()
+            && matches!(&rule.scope, Scope::Name(name)
+                if name.contains('*') || !rule.names(&[tool::AGENT.name]));
+        let why = if is_misread {
+            "a command or a path needs the whole name of its tool".into()
+        } else if may_be_mcp || rule.names(&known) {
+            continue;
+        } else {
+            format!(
+                "bingo has no such tool. It has {}",
+                tool::names().join(", ")
+            )
+        };
+        let text = format!(
+            "the rule {} restricts nothing: {why}",
+            head(&rule.text, 200)
+        );
+        notices.insert(("UNKNOWN_TOOL", text));
+    }
+    notices
 }
 
 /// Children get the `env` of the settings, and no variable that holds a provider's key.

@@ -148,7 +148,7 @@ impl Layers {
         trust::hold_back_untrusted(results, environment, options, workspace, &mut layers)?;
         for argument in &options.settings {
             let given = document::given(results, environment, "--settings", argument)?;
-            layers.add(Setting::document(&given.name, &workspace.cwd, given.value))?;
+            layers.add_own(Setting::document(&given.name, &workspace.cwd, given.value))?;
         }
         if options.strict_mcp_config {
             layers.settings.retain(|setting| !setting.is_mcp_server());
@@ -184,10 +184,14 @@ impl Layers {
             if source.needs_trust {
                 digest.add(source.path, &file.digest);
             }
-            self.add(Setting {
+            let document = Setting {
                 is_from_project: source.needs_trust,
                 ..Setting::document(&path, source.root.base(workspace), file.value)
-            })?;
+            };
+            match source.root {
+                Root::Config | Root::Project => self.add_own(document)?,
+                Root::McpJson => self.add(document)?,
+            }
         }
         self.project_digest = digest.finish();
         Ok(())
