@@ -1,12 +1,13 @@
 //! The file tools, on a real file system.
 
 use std::fs;
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
+use std::os::unix::process::CommandExt;
 
 use bingo_proptests::model::call;
 use serde_json::json;
 
-use crate::workbench::{BYPASS, Workbench};
+use crate::workbench::{BINGO, BYPASS, Done, Workbench};
 
 /// Lets the file tools write inside the project, and nowhere else.
 const EDITS: [&str; 2] = ["--permission-mode", "acceptEdits"];
@@ -243,5 +244,186 @@ fn instructions_come_from_the_root_down_but_not_through_a_link_out() {
             && system.contains("outer")
             && !system.contains("shadowed")
             && !system.contains("private")
+    );
+}
+
+/// Runs `bingo -p go` as a user whom file modes bind, which root is not.
+fn ask_unprivileged(bench: &Workbench, flags: &[&str]) -> Done {
+    const STRANGER: u32 = 61_236;
+    let arguments = [&["-p", "go"], flags].concat();
+    if !rustix::process::geteuid().is_root() {
+        return bench.bingo(&arguments);
+    }
+    // The build directory may be closed to the stranger.
+    assert_eq!(bench.sh(&format!("cp '{BINGO}' ~")).code, 0);
+    for path in [bench.home.parent().unwrap(), &bench.home, &bench.project] {
+        chown(path, Some(STRANGER), Some(STRANGER)).unwrap();
+    }
+    let mut command = bench.command(bench.home.join("bingo"), &arguments);
+    command.uid(STRANGER).gid(STRANGER).output().unwrap().into()
+}
+
+#[test]
+fn searches_name_what_they_cannot_read_unless_it_is_denied_or_ignored() {
+    let bench = Workbench::new();
+    for name in [
+        "a.rs",
+        "b.rs",
+        "shut/c.rs",
+        "dim/d.rs",
+        "keys/e.rs",
+        "out/f.rs",
+    ] {
+        bench.file(name, "word");
+    }
+    bench.file(".gitignore", "out\n");
+    let modes = [
+        ("b.rs", 0),
+        ("shut", 0),
+        ("dim", 0o444),
+        ("keys", 0),
+        ("out", 0),
+    ];
+    let set_mode = |name, mode| {
+        fs::set_permissions(bench.project.join(name), fs::Permissions::from_mode(mode)).unwrap();
+    };
+    for (name, mode) in modes {
+        set_mode(name, mode);
+    }
+    bench.script([
+        call("Glob", json!({"pattern": "*.rs"})),
+        call("Grep", json!({"pattern": "word"})),
+    ]);
+    let done = ask_unprivileged(&bench, &["--disallowed-tools", "Read(keys/**)"]);
+    for (name, _) in modes {
+        set_mode(name, 0o700);
+    }
+    done.says("ok");
+    let told = bench.told();
+    let note = "[Could not be read, so not searched: dim/d.rs: permission denied; \
+        shut: permission denied";
+    assert!(
+        told[0].text.ends_with(&format!("{note}.]")),
+        "{}",
+        told[0].text
+    );
+    assert!(
+        told[1].text.starts_with(&format!("a.rs\n{note}; b.rs: ")),
+        "{}",
+        told[1].text
+    );
+}
+
+#[test]
+fn grep_calls_a_file_binary_if_it_was_asked_for_or_its_matches_are_cut_short() {
+    let bench = Workbench::new();
+    bench.file("core.bin", "\0word\n");
+    bench.file(
+        "late.log",
+        format!("early\n{}\0early\n", "filler\n".repeat(20_000)),
+    );
+    bench.file("plain.txt", "word\n");
+    let told = |input| bench.try_tool("Grep", input, &[]).text;
+    assert_eq!(told(json!({"pattern": "word"})), "plain.txt");
+    for (input, name) in [
+        (json!({"pattern": "word", "path": "core.bin"}), "core.bin"),
+        (
+            json!({"pattern": r"word\n", "glob": "*.bin", "multiline": true}),
+            "core.bin",
+        ),
+        (
+            json!({"pattern": "early", "output_mode": "count"}),
+            "late.log",
+        ),
+    ] {
+        let text = told(input);
+        assert!(
+            text.contains("binary") && text.contains(&format!("in full: {name}. ")),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn searches_blame_ignore_rules_only_when_those_left_nothing() {
+    let bench = Workbench::new();
+    bench.file("run/.gitignore", "*\n!.gitignore\n");
+    bench.file("run/out.txt", "word\n");
+    bench.file("a.rs", "");
+    let told = |tool, input| bench.try_tool(tool, input, &[]).text;
+    for text in [
+        told("Grep", json!({"pattern": "word", "path": "run"})),
+        told("Grep", json!({"pattern": "word", "type": "txt"})),
+        told("Glob", json!({"pattern": "*.txt"})),
+    ] {
+        assert!(text.contains("They exclude: run/out.txt. "), "{text}");
+    }
+    assert_eq!(told("Glob", json!({"pattern": "*.py"})), "No files found.");
+    assert_eq!(
+        told("Grep", json!({"pattern": "word"})),
+        "No matches found."
+    );
+    assert_eq!(
+        told("Grep", json!({"pattern": "word", "path": "run/out.txt"})),
+        "run/out.txt"
+    );
+}
+
+#[test]
+fn grep_says_why_a_page_is_empty() {
+    let bench = Workbench::new();
+    bench.file("a", format!("few\nfew\n{}", "many\n".repeat(21_000)));
+    let page = |pattern, offset| {
+        let input = json!({"pattern": pattern, "offset": offset, "output_mode": "content"});
+        bench.try_tool("Grep", input, &[]).text
+    };
+    assert_eq!(page("few", 1), "a:2:few");
+    assert_eq!(
+        page("few", 2),
+        "Offset 2 is past the last match, which is at offset 1."
+    );
+    assert_eq!(page("none", 2), "No matches found.");
+    assert!(page("many", 20_000).ends_with("[There is more: narrow the search.]"));
+    assert!(page("many", 20_500).contains("none past offset 20000"));
+}
+
+#[test]
+fn a_hooks_reason_for_refusing_a_question_is_told() {
+    let hook = json!({"type": "command", "command": "echo use the default >&2; exit 2"});
+    let settings = json!({"hooks": {"PreToolUse": [{"hooks": [hook]}]}}).to_string();
+    let input = json!({"questions": [{"question": "Tea?", "options": []}]});
+    let told = Workbench::new().try_tool("AskUserQuestion", input, &["--settings", &settings]);
+    assert!(told.text.contains("use the default"), "{}", told.text);
+}
+
+#[test]
+fn an_rpc_clients_reason_for_refusing_a_question_is_told_after_its_earlier_answers() {
+    let bench = Workbench::new();
+    let questions = ["Tea?", "Milk?", "Sugar?"].map(|text| json!({"question": text}));
+    bench.script([call("AskUserQuestion", json!({"questions": questions}))]);
+    let mut live = bench.start(&["serve", "--stdio"]);
+    let request = |id: &str, method: &str, params| json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+    let client = json!({"client": {"name": "test", "surface": "test"}, "protocol": 1});
+    live.send(&request("hello", "initialize", client));
+    let selector = json!({"selector": {"kind": "create", "spec": {"cwd": bench.project}}});
+    live.send(&request("open", "session/open", selector));
+    let session = live.until(|line| line["id"] == "open")["result"]["session"].take();
+    let input = json!({"kind": "text", "text": "go"});
+    let submit = json!({"session": session, "intent": "go", "input": input});
+    live.send(&request("go", "session/submit", submit));
+    for (id, answer) in [
+        ("first", json!({"kind": "text", "text": "green"})),
+        ("second", json!({"kind": "deny", "feedback": "stop asking"})),
+    ] {
+        let opened = live.until(|line| line["params"]["event"]["type"] == "interactionOpened");
+        let question = &opened["params"]["event"]["interaction"]["id"];
+        let params =
+            json!({"session": session, "intent": id, "interaction": question, "answer": answer});
+        live.send(&request(id, "session/answer", params));
+    }
+    live.until(|line| line["params"]["event"]["type"] == "turnCompleted");
+    assert_eq!(
+        bench.told()[0].text,
+        "Tea?\nAnswer: green\n\nMilk?\nRefused: stop asking"
     );
 }

@@ -1,7 +1,7 @@
 //! The file tools and commands, in the foreground and the background.
 
 use bingo_proptests::model::call;
-use bingo_proptests::{Dice, Disk, Plan};
+use bingo_proptests::{Action, Dice, Disk, Plan, Verdict};
 use serde_json::json;
 
 use crate::support::{read, tool_results};
@@ -70,4 +70,57 @@ fn task_stop_ends_a_background_command_and_gives_its_output() {
         format!("Task {id} has stopped. Its output:\nstarted\n")
     );
     assert!(tool_results(&run)[2].starts_with("There is no background command"));
+}
+
+/// What the model is told of a search for `words`, with `secret` denied.
+fn grep_on(disk: Disk) -> String {
+    let run = Plan::print()
+        .with(|options| options.disallowed_tools.push("Read(secret/**)".into()))
+        .model([call("Grep", json!({"pattern": "words"}))])
+        .run_on(disk);
+    tool_results(&run)[0].into()
+}
+
+#[test]
+fn a_search_names_a_few_of_the_files_that_it_could_not_read() {
+    let mut disk = Disk::default();
+    disk.unreadable.insert("/project/secret/key".into());
+    for n in 10..35 {
+        disk.files.insert(format!("/project/x{n}"), Vec::new());
+        disk.unreadable.insert(format!("/project/x{n}"));
+    }
+    let told = grep_on(disk);
+    assert!(told.starts_with("notes.txt\n[Could not be read"), "{told}");
+    assert!(told.ends_with("x19: it is locked; and 15 more.]"), "{told}");
+}
+
+#[test]
+fn a_denied_file_is_not_named_as_ignored() {
+    let mut disk = Disk::default();
+    disk.ignored = disk.files.keys().cloned().collect();
+    let told = grep_on(disk);
+    assert!(
+        told.contains("exclude: AGENTS.md; notes.txt; picture.png. "),
+        "{told}"
+    );
+}
+
+#[test]
+fn a_search_works_on_a_runtime_that_cannot_say_what_it_passed_over() {
+    let disk = Disk {
+        is_before_find: true,
+        ..Disk::default()
+    };
+    assert_eq!(grep_on(disk), "notes.txt");
+}
+
+#[test]
+fn a_hosts_reason_for_refusing_questions_is_told_once() {
+    let question = |text| json!({"question": text, "options": [{"label": "yes"}]});
+    let input = json!({"questions": [question("Tea?"), question("Milk?")]});
+    let run = Plan::hosted()
+        .client(Verdict::Deny, [Action::Prompt])
+        .model([call("AskUserQuestion", input)])
+        .run();
+    assert_eq!(tool_results(&run), ["Tea?\nRefused: not today"]);
 }
