@@ -67,6 +67,7 @@ impl Child {
         {
             match mcp::react(&message, era) {
                 Reaction::Answer(answer) => self.print(format!("a banner\n{answer}\r\n")),
+                Reaction::Print(text) => self.print(text + "\n"),
                 Reaction::Silence => {}
                 Reaction::Crash => self.end("", 1),
             }

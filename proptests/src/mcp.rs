@@ -2,7 +2,8 @@
 //! HTTP, and inside a host.
 //!
 //! Its tools are `note`, and `a.b`, whose name no model API accepts as it is. A call's `then`
-//! argument can make it `hang` or `crash`.
+//! argument can make it `hang` or `crash`, or `print` its `output` argument, in which `$ID` stands
+//! for the request's id.
 
 use bingo_core::io::Http;
 use serde_json::{Value, json};
@@ -21,6 +22,8 @@ pub(crate) enum Era {
 /// What the server does with one message.
 pub(crate) enum Reaction {
     Answer(Value),
+    /// It writes this text, which need not be JSON, and no more.
+    Print(String),
     /// The message was a notification, or the call hangs.
     Silence,
     Crash,
@@ -53,6 +56,10 @@ pub(crate) fn react(message: &Value, era: Era) -> Reaction {
         }
         _ => match params["arguments"]["then"].as_str() {
             Some("hang") => return Reaction::Silence,
+            Some("print") => {
+                let output = params["arguments"]["output"].as_str().unwrap_or_default();
+                return Reaction::Print(output.replace("$ID", &id.to_string()));
+            }
             Some("crash") => return Reaction::Crash,
             _ => json!({"content": [{"type": "text", "text": "noted 漢"}]}),
         },
@@ -83,6 +90,13 @@ pub(crate) fn serve_http(http: &Http) -> Response {
         }
         Reaction::Answer(answer) => {
             Response::new(200, format!(": hello\n\ndata: {answer}\n\n"), Ending::Stall)
+        }
+        Reaction::Print(text) if era == Era::Modern => Response::new(200, text, Ending::Whole),
+        // It has its own framing, which may be wrong.
+        Reaction::Print(text) if text.contains("data:") => Response::new(200, text, Ending::Stall),
+        Reaction::Print(text) => {
+            let events = text.lines().map(|line| format!("data: {line}\n\n"));
+            Response::new(200, events.collect::<String>(), Ending::Stall)
         }
         Reaction::Silence if message["id"].is_null() => Response::new(202, "", Ending::Whole),
         Reaction::Silence => Response::new(200, "", Ending::Stall),

@@ -4,8 +4,10 @@
 //! which other messages may come before the answer. Within a session, a stream that ends before
 //! its answer is resumed with a GET from its last event.
 
+use core::mem;
 use core::ops::ControlFlow;
 
+use super::reading;
 use super::transport::{GRACE_MS, Incoming, NO_ANSWER, RequestError, templates};
 use crate::io::{Http, Id, Op, Text};
 use crate::prelude::*;
@@ -147,7 +149,14 @@ impl HttpTransport {
         let Some(mut post) = self.posts.remove(&id) else {
             return incoming;
         };
-        match self.advance(scheduler, &mut post, wake, &mut incoming) {
+        let next = self.advance(scheduler, &mut post, wake, &mut incoming);
+        for found in &mut incoming {
+            // A response holds the answer to its own request, and to no other.
+            if let Incoming::Unreadable { tag, .. } = found {
+                *tag = Some(post.tag);
+            }
+        }
+        match next {
             Next::Read => {
                 scheduler.pull(id, UNLIMITED_MS);
                 self.posts.insert(id, post);
@@ -184,11 +193,13 @@ impl HttpTransport {
             }
             (Wake::Output(_, bytes), Body::Events(events)) if !events.is_overfull() => {
                 let _ = events.push(&bytes, &mut collect_into(incoming));
+                read_stray(events, incoming);
                 Next::Read
             }
             (Wake::Output(..), _) => Next::End("its answer is over 32 MiB".into()),
             (Wake::Done(outcome), Body::Events(events)) => {
                 let _ = events.finish(&mut collect_into(incoming));
+                read_stray(events, incoming);
                 if self.session.is_some()
                     && let Some(last_event) = events.last_id.take()
                 {
@@ -204,7 +215,7 @@ impl HttpTransport {
                 Next::WaitFor(self.request(scheduler, "GET", headers, Vec::new()))
             }
             (Wake::Done(Ok(_)), Body::Json(json)) if (200..300).contains(&post.status) => {
-                incoming.extend(Incoming::parse(json));
+                incoming.extend(reading::read(json));
                 Next::End(NO_ANSWER.into())
             }
             (Wake::Done(Ok(_)), Body::Json(json)) => {
@@ -226,7 +237,7 @@ impl HttpTransport {
             self.session = header("mcp-session-id").cloned();
         }
         if header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream")) {
-            post.body = Body::Events(Events::default());
+            post.body = Body::Events(Events::keeping_all_stray());
         }
         post.status = status;
     }
@@ -235,7 +246,14 @@ impl HttpTransport {
 /// A reader of events that keeps each message, and never stops early.
 fn collect_into(incoming: &mut Vec<Incoming>) -> impl FnMut(&[u8]) -> ControlFlow<()> {
     |data| {
-        incoming.extend(Incoming::parse(data));
+        incoming.extend(reading::read(data));
         ControlFlow::Continue(())
     }
+}
+
+/// Reads the lines that are no part of an event. Text in front of `data:` makes an answer one.
+fn read_stray(events: &mut Events, incoming: &mut Vec<Incoming>) {
+    let stray = mem::take(&mut events.stray);
+    let lines = stray.split_inclusive(|&byte| byte == b'\n');
+    incoming.extend(lines.flat_map(reading::read));
 }

@@ -2,12 +2,14 @@
 //!
 //! The kernel sees only [`Servers`]. Below it, each [`server`] is a JSON-RPC connection that goes
 //! through a [`handshake`] and then takes each [`call`]. Its messages travel over a [`transport`],
-//! and [`catalog`] turns the tools that it lists into ones that a model can be offered.
+//! [`reading`] tells them from its logs, and [`catalog`] turns the tools that it lists into ones
+//! that a model can be offered.
 
 mod call;
 mod catalog;
 mod handshake;
 mod http;
+mod reading;
 mod server;
 mod transport;
 

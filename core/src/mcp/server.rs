@@ -248,9 +248,24 @@ impl Server {
                 }
             }
             Incoming::Message(message) => self.handle_message(scheduler, message),
+            Incoming::Unreadable { tag, why } => {
+                for tag in tag.map_or_else(|| self.awaited_tags(), |tag| vec![tag]) {
+                    self.transport.retire(scheduler, tag);
+                    self.handle_answer(scheduler, tag, Err(RequestError::new(why.clone())));
+                }
+            }
             Incoming::Ended { tag, error } => self.handle_answer(scheduler, tag, Err(error)),
             Incoming::Disconnected(why) => self.fail(scheduler, why),
         }
+    }
+
+    /// The tags of the requests that have had no answer.
+    fn awaited_tags(&self) -> Vec<u64> {
+        let mut tags: Vec<u64> = self.calls.iter().filter_map(|call| call.tag).collect();
+        if let State::Starting { tag, .. } = self.state {
+            tags.push(tag);
+        }
+        tags
     }
 
     /// Deals with one JSON-RPC message. A request or a notification that bingo understands is an
@@ -280,7 +295,11 @@ impl Server {
     }
 
     fn handle_response(&mut self, scheduler: &mut Scheduler, mut response: Value) {
-        let Some(tag) = response["id"].as_u64() else {
+        // A log in JSON may have an `id` too, and a careless server may leave out `jsonrpc`.
+        let is_response = !response["jsonrpc"].is_null()
+            || response["result"].is_object()
+            || response["error"]["code"].is_number();
+        let Some(tag) = response["id"].as_u64().filter(|_| is_response) else {
             return;
         };
         let answer = match response.get_mut("result") {

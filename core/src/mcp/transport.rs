@@ -6,8 +6,8 @@
 
 use core::mem;
 
-use super::ServerConfig;
 use super::http::HttpTransport;
+use super::{ServerConfig, reading};
 use crate::io::{Failure, Id, Op, Returned, Stream, Text};
 use crate::prelude::*;
 use crate::process::ChildEnv;
@@ -34,19 +34,13 @@ pub(super) enum Transport {
 pub(super) enum Incoming {
     /// A JSON-RPC message, or an array of them.
     Message(Value),
+    /// What may be an answer, and cannot be read. Without a tag, it may be the answer to anything.
+    Unreadable { tag: Option<u64>, why: String },
     /// Nothing more will come for the message with this tag. If it has had no answer by now,
     /// `error` stands for one.
     Ended { tag: u64, error: RequestError },
     /// The whole connection is lost, for this reason.
     Disconnected(String),
-}
-
-impl Incoming {
-    /// `None` for anything but JSON: servers print banners and logs among their messages.
-    pub(super) fn parse(bytes: &[u8]) -> Option<Incoming> {
-        let message = serde_json::from_str(&String::from_utf8_lossy(bytes)).ok()?;
-        Some(Incoming::Message(message))
-    }
 }
 
 /// Why a request has no result.
@@ -224,7 +218,7 @@ impl StdioTransport {
             Wake::Output(Stream::Out, bytes) => {
                 self.stdout.push(&bytes);
                 let lines = core::iter::from_fn(|| self.stdout.pop());
-                lines.filter_map(read_line).collect()
+                lines.flat_map(read_line).collect()
             }
             Wake::Output(Stream::Err, bytes) => {
                 self.stderr.push(&bytes);
@@ -241,12 +235,12 @@ impl StdioTransport {
     }
 }
 
-fn read_line(line: Line) -> Option<Incoming> {
+fn read_line(line: Line) -> Vec<Incoming> {
     match line {
-        Line::Whole(line) => Incoming::parse(&line),
-        Line::TooLong(_) => Some(Incoming::Disconnected(
+        Line::Whole(line) => reading::read(&line),
+        Line::TooLong(_) => vec![Incoming::Disconnected(
             "it sent a line of over 32 MiB".into(),
-        )),
+        )],
     }
 }
 

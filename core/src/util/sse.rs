@@ -25,6 +25,7 @@ pub(crate) struct Events {
     /// Lines that are no part of any event. A server that answers with JSON or HTML says here what
     /// went wrong.
     pub stray: Vec<u8>,
+    keeps_all_stray: bool,
     /// The last `id` field, with which a broken stream can be resumed.
     pub last_id: Option<String>,
     /// The last `retry` field, in milliseconds.
@@ -32,6 +33,14 @@ pub(crate) struct Events {
 }
 
 impl Events {
+    /// A parser with no limit on `stray`, for a caller that empties it after each push.
+    pub(crate) fn keeping_all_stray() -> Events {
+        Events {
+            keeps_all_stray: true,
+            ..Events::default()
+        }
+    }
+
     /// Calls `each` with the data of every event that these bytes complete, until it breaks.
     pub(crate) fn push<B>(
         &mut self,
@@ -99,8 +108,10 @@ impl Events {
         } else if let Some(millis) = line.strip_prefix(b"retry:") {
             self.retry = lossy(millis.trim_ascii()).parse().ok();
         } else if !line.starts_with(b"event:") && !line.starts_with(b":") {
-            let room = STRAY_LIMIT - self.stray.len();
-            self.stray.extend(line.iter().chain(b"\n").take(room));
+            self.stray.extend(line.iter().chain(b"\n"));
+            if !self.keeps_all_stray {
+                self.stray.truncate(STRAY_LIMIT);
+            }
         }
         ControlFlow::Continue(())
     }

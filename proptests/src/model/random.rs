@@ -35,6 +35,14 @@ const UNUSUAL_FILES: [&str; 4] = [
 ];
 /// Where a new file goes: in the project, out through a symlink, somewhere protected, or denied.
 const DIRECTORIES: [&str; 4] = ["", "link/", ".git/", "secret/"];
+/// What an MCP server prints for an answer: one behind text, a broken one, the end of one, and a
+/// request.
+const SERVER_OUTPUTS: [&str; 4] = [
+    r#"50% {"jsonrpc":"2.0","id":$ID,"result":{}}"#,
+    r#"{"jsonrpc":"2.0","id":$ID,"result":{"mean":NaN}}"#,
+    r#""},"jsonrpc":"2.0","id":$ID}"#,
+    r#"{"jsonrpc":"2.0","id":"s","method":"ping"}"#,
+];
 
 /// The marks in `text`, in order. Every call that changes the world carries one of its own, such as
 /// `mark70x`, which shows up in its question, its journal entry and its effect.
@@ -134,8 +142,10 @@ fn random_call(
             ("Bash", input)
         }
         10 | 11 => {
-            let then = dice.pick(&["answer", "hang", "crash"]);
-            ("mcp__side__note", json!({"text": mark, "then": then}))
+            let then = dice.pick(&["answer", "hang", "crash", "print"]);
+            let output = dice.pick(&SERVER_OUTPUTS);
+            let input = json!({"text": mark, "then": then, "output": output});
+            ("mcp__side__note", input)
         }
         12 | 13 => {
             let prompt = format!("task {serial} {index}");

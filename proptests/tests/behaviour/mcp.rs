@@ -2,8 +2,8 @@
 
 use bingo_core::frame::Code;
 use bingo_proptests::model::call;
-use bingo_proptests::{Action, Plan, Verdict};
-use serde_json::json;
+use bingo_proptests::{Action, Plan, Run, Verdict};
+use serde_json::{Value, json};
 
 use crate::support::{failure, tool_results, with_server};
 
@@ -89,4 +89,73 @@ fn a_server_that_was_never_ready_is_not_started_again() {
     let plan = Plan::hosted().client(Verdict::Ignore, [Action::Prompt, Action::Prompt]);
     let run = with_server(plan, &json!({"command": "raw-server", "timeout": 700})).run();
     assert_eq!((run.code, run.server_starts), (Some(0), 1));
+}
+
+const ANSWER: &str =
+    r#"{"jsonrpc":"2.0","id":$ID,"result":{"content":[{"type":"text","text":"read"}]}}"#;
+
+fn child() -> Value {
+    json!({"command": "legacy-server"})
+}
+
+fn event_stream() -> Value {
+    json!({"url": "http://mcp.test/legacy"})
+}
+
+/// The server prints `output` for one call, and answers the next as it should.
+fn printing(server: &Value, output: &str) -> Run {
+    let inputs = [json!({"then": "print", "output": output}), json!({})];
+    let steps = inputs.map(|input| call("mcp__side__note", input));
+    let run = with_server(Plan::print().bypassing().model(steps), server).run();
+    assert_eq!((run.code, tool_results(&run)[1]), (Some(0), "noted 漢"));
+    run
+}
+
+#[test]
+fn an_unreadable_answer_fails_its_call_at_once() {
+    let document = json!({"url": "http://mcp.test/modern"});
+    for server in [child(), event_stream(), document] {
+        for output in [
+            r#"{"jsonrpc":"2.0","id":$ID,"result":{"mean":Infinity}}"#,
+            r#"{"result":{"text":"\ud83d"},"jsonrpc":"2.0","id":$ID}"#,
+            "{\"result\":{\"text\":\"two\nlines\"},\"jsonrpc\":\"2.0\",\"id\":$ID}",
+        ] {
+            let run = printing(&server, output);
+            let told = tool_results(&run)[0];
+            assert!(told.contains("not JSON"), "{server} {output}: {told}");
+            assert!(run.elapsed_ms < 5000, "{server} {output}");
+        }
+    }
+}
+
+#[test]
+fn logs_beside_an_answer_fail_no_call() {
+    for server in [child(), event_stream()] {
+        for before in [
+            "working... ",
+            "{\"level\":\"error\",\"id\":$ID,\"error\":\"slow disk\"}\n",
+            "{\"jsonrpc\":\"2.0\",\"method\":\"notifications/progress\",\"params\":[NaN]}\n",
+        ] {
+            let run = printing(&server, &format!("{before}{ANSWER}"));
+            assert_eq!(tool_results(&run)[0], "read", "{server} {before}");
+        }
+    }
+}
+
+#[test]
+fn an_event_behind_other_text_is_read() {
+    let output = format!("{}data: {ANSWER}\n\n", ".".repeat(20_000));
+    assert_eq!(tool_results(&printing(&event_stream(), &output))[0], "read");
+}
+
+#[test]
+fn an_unreadable_answer_fails_the_start_up_at_once() {
+    let server = json!({"command": "raw-server", "required": true});
+    let mut plan = with_server(Plan::print(), &server);
+    // One for `initialize`, and one for the `server/discover` that is tried next.
+    let broken = |id| format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"result\":{{\"a\":NaN}}}}\n");
+    plan.server_output = (broken(1) + &broken(2)).into();
+    let run = plan.run();
+    assert!(run.stderr.contains("not JSON"), "{}", run.stderr);
+    assert!(run.elapsed_ms < 5000);
 }
