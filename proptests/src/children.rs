@@ -14,6 +14,8 @@ pub(crate) struct Child {
     /// What it has done and the machine has not been told yet.
     pub reports: VecDeque<Report>,
     state: State,
+    /// Whether it has stopped reading stdin, so that a feed does not end while it lives.
+    pub is_deaf: bool,
 }
 
 #[derive(PartialEq)]
@@ -38,6 +40,7 @@ impl Child {
             command: command.into(),
             reports: VecDeque::new(),
             state: State::Running,
+            is_deaf: false,
         };
         match command.split(' ').next().unwrap_or_default() {
             "legacy-server" | "modern-server" | "hook-hang" => {}
@@ -63,11 +66,16 @@ impl Child {
     /// Takes one message on stdin. Only an MCP server reads it.
     pub(crate) fn feed(&mut self, bytes: &[u8]) {
         if let Some(era) = self.mcp_era()
+            && !self.is_deaf
             && let Ok(message) = serde_json::from_slice::<Value>(bytes)
         {
             match mcp::react(&message, era) {
                 Reaction::Answer(answer) => self.print(format!("a banner\n{answer}\r\n")),
                 Reaction::Print(text) => self.print(text + "\n"),
+                Reaction::Flood(pings) => {
+                    self.is_deaf = true;
+                    self.print(format!("{}\n", mcp::PING).repeat(pings));
+                }
                 Reaction::Silence => {}
                 Reaction::Crash => self.end("", 1),
             }
@@ -76,7 +84,7 @@ impl Child {
 
     /// The modern server exits at the end of its input. The legacy one waits for a signal.
     pub(crate) fn close_stdin(&mut self) {
-        if self.mcp_era() == Some(Era::Modern) {
+        if self.mcp_era() == Some(Era::Modern) && !self.is_deaf {
             self.end("", 0);
         }
     }

@@ -3,12 +3,21 @@
 //!
 //! Its tools are `note`, and `a.b`, whose name no model API accepts as it is. A call's `then`
 //! argument can make it `hang` or `crash`, or `print` its `output` argument, in which `$ID` stands
-//! for the request's id.
+//! for the request's id. With `flood` it sends `pings` pings and no answer, and a child then reads
+//! no more.
 
 use bingo_core::io::Http;
 use serde_json::{Value, json};
 
 use crate::model::{Ending, Response};
+
+pub(crate) const PING: &str = r#"{"jsonrpc":"2.0","id":"s","method":"ping"}"#;
+
+/// Whether a message from bingo is the answer to a [`PING`].
+pub(crate) fn answers_ping(bytes: &[u8]) -> bool {
+    let answer = json!({"jsonrpc": "2.0", "id": "s", "result": {}});
+    serde_json::from_slice::<Value>(bytes).is_ok_and(|message| message == answer)
+}
 
 /// Which generation of the protocol a server speaks. It refuses the requests of the other.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,14 +33,16 @@ pub(crate) enum Reaction {
     Answer(Value),
     /// It writes this text, which need not be JSON, and no more.
     Print(String),
-    /// The message was a notification, or the call hangs.
+    /// It sends this many [`PING`]s.
+    Flood(usize),
+    /// The message was no request, or the call hangs.
     Silence,
     Crash,
 }
 
 pub(crate) fn react(message: &Value, era: Era) -> Reaction {
     let id = &message["id"];
-    if id.is_null() {
+    if id.is_null() || message["method"].is_null() {
         return Reaction::Silence;
     }
     let params = &message["params"];
@@ -59,6 +70,10 @@ pub(crate) fn react(message: &Value, era: Era) -> Reaction {
             Some("print") => {
                 let output = params["arguments"]["output"].as_str().unwrap_or_default();
                 return Reaction::Print(output.replace("$ID", &id.to_string()));
+            }
+            Some("flood") => {
+                let pings = params["arguments"]["pings"].as_u64().unwrap_or(3);
+                return Reaction::Flood(pings as usize);
             }
             Some("crash") => return Reaction::Crash,
             _ => json!({"content": [{"type": "text", "text": "noted 漢"}]}),
@@ -98,7 +113,14 @@ pub(crate) fn serve_http(http: &Http) -> Response {
             let events = text.lines().map(|line| format!("data: {line}\n\n"));
             Response::new(200, events.collect::<String>(), Ending::Stall)
         }
-        Reaction::Silence if message["id"].is_null() => Response::new(202, "", Ending::Whole),
+        Reaction::Flood(pings) => Response::new(
+            200,
+            format!("data: {PING}\n\n").repeat(pings),
+            Ending::Stall,
+        ),
+        Reaction::Silence if message["method"] != "tools/call" => {
+            Response::new(202, "", Ending::Whole)
+        }
         Reaction::Silence => Response::new(200, "", Ending::Stall),
         Reaction::Crash => Response::new(200, "", Ending::Cut),
     }

@@ -28,6 +28,8 @@ pub struct Run {
     pub spawned: Vec<String>,
     /// How often a child was started as an MCP server.
     pub server_starts: usize,
+    /// How many answers to an MCP server's pings were sent.
+    pub pings_answered: usize,
     /// The paths that a tool set out to write, whether or not the write succeeded.
     pub written: Vec<String>,
     /// In virtual time.

@@ -130,6 +130,7 @@ impl Server {
     pub(super) fn call_timed_out(&mut self, scheduler: &mut Scheduler, internal_op: Id) {
         let why = format!("it timed out after {} ms", self.call_ms());
         self.cancel_call(scheduler, internal_op, why);
+        self.end_flood(scheduler);
     }
 
     /// Fails a call, if it is one of this server's, and tells the server to stop working on it.

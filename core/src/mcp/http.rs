@@ -86,7 +86,7 @@ impl HttpTransport {
         message: &Value,
         headers: Vec<(String, Text)>,
     ) {
-        let id = self.request(scheduler, "POST", headers, to_json(message));
+        let id = self.post(scheduler, message, headers);
         let Some(tag) = tag else {
             scheduler.retire(id, GRACE_MS);
             return;
@@ -97,6 +97,15 @@ impl HttpTransport {
             body: Body::Json(Vec::new()),
         };
         self.posts.insert(id, post);
+    }
+
+    pub(super) fn post(
+        &self,
+        scheduler: &mut Scheduler,
+        message: &Value,
+        headers: Vec<(String, Text)>,
+    ) -> Id {
+        self.request(scheduler, "POST", headers, to_json(message))
     }
 
     /// Drops the post with this tag, and gives the id that it waited on.

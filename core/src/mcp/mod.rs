@@ -3,13 +3,14 @@
 //! The kernel sees only [`Servers`]. Below it, each [`server`] is a JSON-RPC connection that goes
 //! through a [`handshake`] and then takes each [`call`]. Its messages travel over a [`transport`],
 //! [`reading`] tells them from its logs, and [`catalog`] turns the tools that it lists into ones
-//! that a model can be offered.
+//! that a model can be offered. What it asks of bingo is answered in [`requests`].
 
 mod call;
 mod catalog;
 mod handshake;
 mod http;
 mod reading;
+mod requests;
 mod server;
 mod transport;
 

@@ -10,6 +10,7 @@ use super::ServerConfig;
 use super::call::Call;
 use super::catalog::Tool;
 use super::handshake::{MODERN, Step, client_info};
+use super::requests::Owed;
 use super::transport::{Incoming, RequestError, Transport};
 use crate::io::{Id, Text};
 use crate::prelude::*;
@@ -19,8 +20,6 @@ use crate::util::text::head;
 
 /// How much of a server's error message is kept.
 const ERROR_BYTES: usize = 2000;
-/// JSON-RPC's error code for a method that the receiver lacks.
-const METHOD_NOT_FOUND: i32 = -32601;
 
 /// An entry of `mcpServers`, and the connection to it if there is one.
 pub(super) struct Server {
@@ -41,6 +40,7 @@ pub(super) struct Server {
     pub info: Value,
     /// Those that have no result yet, oldest first.
     pub calls: Vec<Call>,
+    pub owed: Owed,
     /// Set once a child has been ready, and so is worth starting again if it exits.
     pub is_restartable: bool,
     /// It goes on counting over a reconnection, so that no tag is used twice.
@@ -95,6 +95,7 @@ impl Server {
             is_modern: false,
             info: Value::Null,
             calls: Vec::new(),
+            owed: Owed::default(),
             is_restartable: false,
             last_tag: 0,
         }
@@ -137,6 +138,7 @@ impl Server {
         if let State::Starting { timer, .. } = mem::replace(&mut self.state, state) {
             scheduler.cancel(timer);
         }
+        self.owed.close(scheduler);
         self.transport.close(scheduler);
         self.advance_calls(scheduler);
     }
@@ -208,15 +210,16 @@ impl Server {
         tag
     }
 
-    /// Sends a reply or a notification, and does not wait to learn whether it arrived.
+    /// Sends a notification, and does not wait to learn whether it arrived.
     pub(super) fn send_untagged(&mut self, scheduler: &mut Scheduler, message: &Value) {
         self.transport.send(scheduler, None, message, Vec::new());
     }
 
-    /// Whether an id is one of its timers, or belongs to its transport.
+    /// Whether an id is one of its timers or answers, or belongs to its transport.
     pub(super) fn waits_for(&self, id: Id) -> bool {
         self.is_handshake_timer(id)
             || self.calls.iter().any(|call| call.timer == id)
+            || self.owed.sending == Some(id)
             || self.transport.waits_for(id)
     }
 
@@ -229,6 +232,8 @@ impl Server {
             self.handshake_timed_out(scheduler);
         } else if let Some(call) = self.calls.iter().find(|call| call.timer == id) {
             self.call_timed_out(scheduler, call.internal_op);
+        } else if self.owed.sending == Some(id) {
+            self.answer_delivered(scheduler, id, &wake);
         } else {
             for incoming in self.transport.wake(scheduler, id, wake) {
                 self.handle_incoming(scheduler, incoming);
@@ -268,29 +273,13 @@ impl Server {
         tags
     }
 
-    /// Deals with one JSON-RPC message. A request or a notification that bingo understands is an
-    /// arm of the match on its method.
+    /// Deals with one JSON-RPC message.
     fn handle_message(&mut self, scheduler: &mut Scheduler, message: Value) {
-        let Some(method) = message["method"].as_str() else {
-            self.handle_response(scheduler, message);
-            return;
-        };
-        let id = &message["id"];
-        let is_request = !id.is_null();
-        match method {
-            "ping" if is_request => {
-                self.send_untagged(
-                    scheduler,
-                    &json!({"jsonrpc": "2.0", "id": id, "result": {}}),
-                );
-            }
-            _ if is_request => {
-                let error = json!({"code": METHOD_NOT_FOUND, "message": "bingo only calls tools"});
-                let refusal = json!({"jsonrpc": "2.0", "id": id, "error": error});
-                self.send_untagged(scheduler, &refusal);
-            }
+        match message["method"].as_str() {
+            None => self.handle_response(scheduler, message),
             // A notification may be ignored.
-            _ => {}
+            Some(_) if message["id"].is_null() => {}
+            Some(method) => self.handle_request(scheduler, method, &message["id"]),
         }
     }
 

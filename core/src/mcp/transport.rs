@@ -115,9 +115,21 @@ impl Transport {
     ) {
         match self {
             Transport::Closed => {}
-            Transport::Stdio(stdio) => stdio.send(scheduler, message),
+            Transport::Stdio(stdio) => {
+                scheduler.start_detached(stdio.feed(message));
+            }
             Transport::Http(http) => http.send(scheduler, tag, message, headers),
             Transport::Host(host) => host.send(scheduler, tag, message),
+        }
+    }
+
+    /// Sends a message that gets no answer, and leaves its operation for the caller to follow.
+    pub(super) fn deliver(&self, scheduler: &mut Scheduler, message: &Value) -> Option<Id> {
+        match self {
+            Transport::Closed => None,
+            Transport::Stdio(stdio) => Some(scheduler.start(stdio.feed(message))),
+            Transport::Http(http) => Some(http.post(scheduler, message, Vec::new())),
+            Transport::Host(host) => Some(host.request(scheduler, message)),
         }
     }
 
@@ -193,14 +205,14 @@ impl StdioTransport {
         }
     }
 
-    fn send(&self, scheduler: &mut Scheduler, message: &Value) {
+    fn feed(&self, message: &Value) -> Op {
         let mut bytes = Vec::new();
         push_json_line(&mut bytes, message);
-        scheduler.start_detached(Op::Feed {
+        Op::Feed {
             child: self.child,
             bytes,
             last: false,
-        });
+        }
     }
 
     /// Closing its stdin asks the child to exit. It is stopped only if it does not.
@@ -254,10 +266,14 @@ pub(super) struct HostTransport {
 }
 
 impl HostTransport {
-    fn send(&mut self, scheduler: &mut Scheduler, tag: Option<u64>, message: &Value) {
+    fn request(&self, scheduler: &mut Scheduler, message: &Value) -> Id {
         let request =
             json!({"subtype": "mcp_message", "server_name": self.server, "message": message});
-        let id = scheduler.send(InternalOp::Host(request));
+        scheduler.send(InternalOp::Host(request))
+    }
+
+    fn send(&mut self, scheduler: &mut Scheduler, tag: Option<u64>, message: &Value) {
+        let id = self.request(scheduler, message);
         if let Some(tag) = tag {
             self.pending.insert(id, tag);
         } else {

@@ -92,7 +92,7 @@ fn mcp_response(message: &Value) -> Option<Value> {
     match mcp::react(message, Era::Legacy) {
         Reaction::Answer(answer) => Some(json!({"mcp_response": answer})),
         Reaction::Silence if !message["id"].is_null() => None,
-        Reaction::Silence | Reaction::Crash | Reaction::Print(_) => Some(json!({})),
+        _ => Some(json!({})),
     }
 }
 

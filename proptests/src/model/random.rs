@@ -41,7 +41,7 @@ const SERVER_OUTPUTS: [&str; 4] = [
     r#"50% {"jsonrpc":"2.0","id":$ID,"result":{}}"#,
     r#"{"jsonrpc":"2.0","id":$ID,"result":{"mean":NaN}}"#,
     r#""},"jsonrpc":"2.0","id":$ID}"#,
-    r#"{"jsonrpc":"2.0","id":"s","method":"ping"}"#,
+    crate::mcp::PING,
 ];
 
 /// The marks in `text`, in order. Every call that changes the world carries one of its own, such as
@@ -142,7 +142,7 @@ fn random_call(
             ("Bash", input)
         }
         10 | 11 => {
-            let then = dice.pick(&["answer", "hang", "crash", "print"]);
+            let then = dice.pick(&["answer", "hang", "crash", "print", "flood"]);
             let output = dice.pick(&SERVER_OUTPUTS);
             let input = json!({"text": mark, "then": then, "output": output});
             ("mcp__side__note", input)

@@ -14,6 +14,7 @@ impl World<'_> {
         match effect {
             Effect::Start(id, op) => {
                 self.monitor.observe(self.plan, &mut self.run, &op);
+                self.observe_answer(&op);
                 let pending = self.start(op);
                 let earlier = self.pending.insert(id, pending);
                 assert!(earlier.is_none(), "an id is used twice");
@@ -30,6 +31,26 @@ impl World<'_> {
                 }
             }
             Effect::Exit(code) => self.exit(code),
+        }
+    }
+
+    /// Counts the answers to a server's pings, and checks that they do not pile up at a child.
+    fn observe_answer(&mut self, op: &Op) {
+        let answered_child = |op: &Op| match op {
+            Op::Feed { child, bytes, .. } if mcp::answers_ping(bytes) => Some(*child),
+            _ => None,
+        };
+        if let Some(child) = answered_child(op) {
+            self.run.pings_answered += 1;
+            let is_piling_up = self.pending.values().any(
+                |pending| matches!(pending, Pending::Plain(op) if answered_child(op) == Some(child)),
+            );
+            assert!(!is_piling_up, "an answer is sent behind one that is unread");
+        } else if let Op::Http(http) = op
+            && mcp::is_addressed_by(http)
+            && mcp::answers_ping(&http.body)
+        {
+            self.run.pings_answered += 1;
         }
     }
 

@@ -111,6 +111,9 @@ impl World<'_> {
     fn can_progress(&self, pending: &Pending) -> bool {
         match pending {
             Pending::Plain(Op::ReadStdin) => !self.run.client.outbox.is_empty(),
+            Pending::Plain(Op::Feed { child, .. }) => {
+                !matches!(self.pending.get(child), Some(Pending::Child(child)) if child.is_deaf)
+            }
             Pending::Plain(_) | Pending::Cancelled => true,
             Pending::Child(child) => !child.reports.is_empty(),
             Pending::Response(response) => {

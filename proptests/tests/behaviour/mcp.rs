@@ -159,3 +159,28 @@ fn an_unreadable_answer_fails_the_start_up_at_once() {
     assert!(run.stderr.contains("not JSON"), "{}", run.stderr);
     assert!(run.elapsed_ms < 5000);
 }
+
+#[test]
+fn a_burst_of_pings_is_answered_in_full() {
+    let ping = "{\"jsonrpc\":\"2.0\",\"id\":\"s\",\"method\":\"ping\"}\n";
+    for server in [child(), event_stream()] {
+        // No answer follows, so the call lasts until its timeout.
+        let run = printing(&server, &ping.repeat(200));
+        assert_eq!(run.pings_answered, 200, "{server}");
+        assert!(run.server_starts <= 1 && !run.stderr.contains("dropped"));
+    }
+}
+
+#[test]
+fn a_flood_of_requests_is_cut_off_and_its_call_times_out() {
+    for (server, answered, starts) in [(child(), 1, 2), (event_stream(), 4097, 0)] {
+        let inputs = [json!({"then": "flood", "pings": 10_000}), json!({})];
+        let steps = inputs.map(|input| call("mcp__side__note", input));
+        let run = with_server(Plan::print().bypassing().model(steps), &server).run();
+        let results = tool_results(&run);
+        assert!(results[0].contains("timed out"), "{results:?}");
+        assert_eq!((run.code, results[1]), (Some(0), "noted 漢"));
+        assert_eq!((run.pings_answered, run.server_starts), (answered, starts));
+        assert_eq!(run.stderr.matches("requests are dropped").count(), 1);
+    }
+}
