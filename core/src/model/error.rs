@@ -68,11 +68,11 @@ impl ModelError {
         )
     }
 
-    /// A server that sent nothing for the whole idle timeout.
-    pub(crate) fn silent(millis: u64) -> ModelError {
+    /// A server that added nothing to its reply in time. `what` is all that it sent.
+    pub(crate) fn silent(what: &str, millis: u64) -> ModelError {
         ModelError::new(
             Code::Timeout,
-            format!("the server said nothing for {} s", millis as f64 / 1000.0),
+            format!("the server said {what} for {} s", millis as f64 / 1000.0),
             RETRY,
         )
     }

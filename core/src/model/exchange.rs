@@ -6,8 +6,9 @@
 use core::ops::ControlFlow::{self, Break, Continue};
 
 use super::provider::{Endpoint, Script};
-use super::{Block, Decoder, Flow, ModelError, Reply};
-use crate::frame::Error;
+use super::silence::Silence;
+use super::{Block, Decoder, Flow, ModelError, Reply, Stop};
+use crate::frame::{Error, Usage};
 use crate::io::{Id, Time};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
@@ -30,6 +31,7 @@ pub(crate) struct Exchange {
     url: String,
     /// How long the server may be silent.
     idle_ms: u64,
+    silence: Silence,
     stage: Stage,
 }
 
@@ -61,6 +63,15 @@ struct Stream {
     received: usize,
 }
 
+/// How far a response has got. A piece that leaves this as it was is only a keep-alive.
+#[derive(Default, PartialEq)]
+struct Progress {
+    is_refused: bool,
+    additions: u64,
+    usage: Usage,
+    stop: Option<Stop>,
+}
+
 type Ending = Result<Reply, ModelError>;
 
 impl Exchange {
@@ -73,11 +84,13 @@ impl Exchange {
         idle_ms: u64,
     ) -> Result<Exchange, Error> {
         let id = scheduler.start(endpoint.request(model, body)?);
-        scheduler.alarm(id, idle_ms);
+        let mut silence = Silence::default();
+        scheduler.alarm(id, silence.next_alarm(idle_ms));
         Ok(Exchange {
             id,
             url: endpoint.shown_url(),
             idle_ms,
+            silence,
             stage: Stage::Sent((endpoint.api.decoder)()),
         })
     }
@@ -90,6 +103,7 @@ impl Exchange {
             id: scheduler.timer(0),
             url: String::new(),
             idle_ms: 0,
+            silence: Silence::default(),
             stage,
         })
     }
@@ -112,13 +126,20 @@ impl Exchange {
         wake: Wake,
         show: &mut dyn FnMut(&mut Reply),
     ) -> ControlFlow<Ending, Exchange> {
+        let before = self.stage.progress();
         match self
             .stage
-            .after(wake, &self.url, self.idle_ms, scheduler.now, show)
+            .after(wake, &self.url, &self.silence, scheduler.now, show)
         {
             Continue(stage) => {
                 self.stage = stage;
-                scheduler.pull(self.id, self.timeout_ms());
+                if self.stage.progress() == before {
+                    self.silence.extend(scheduler, self.id);
+                } else {
+                    self.silence = Silence::default();
+                }
+                let timeout_ms = self.timeout_ms();
+                scheduler.pull(self.id, self.silence.next_alarm(timeout_ms));
                 Continue(self)
             }
             Break(Ok(reply)) => {
@@ -142,12 +163,27 @@ impl Exchange {
 }
 
 impl Stage {
+    fn progress(&self) -> Progress {
+        match self {
+            Stage::Streaming(stream) => Progress {
+                is_refused: false,
+                additions: stream.reply.additions,
+                usage: stream.reply.usage,
+                stop: stream.reply.stop,
+            },
+            _ => Progress {
+                is_refused: matches!(self, Stage::Refused(_)),
+                ..Progress::default()
+            },
+        }
+    }
+
     /// The stage that follows some news, or else the exchange's end.
     fn after(
         self,
         wake: Wake,
         url: &str,
-        idle_ms: u64,
+        silence: &Silence,
         now: Time,
         show: &mut dyn FnMut(&mut Reply),
     ) -> ControlFlow<Ending, Stage> {
@@ -164,7 +200,7 @@ impl Stage {
                     body: Vec::new(),
                 }),
             }),
-            (Stage::Sent(_), wake) => Break(Err(ended_early(wake, url, idle_ms))),
+            (Stage::Sent(_), wake) => Break(Err(ended_early(wake, url, silence))),
             (Stage::Refused(mut response), Wake::Output(_, bytes)) if response.room() > 0 => {
                 response.body.extend(bytes.iter().take(response.room()));
                 Continue(Stage::Refused(response))
@@ -184,16 +220,16 @@ impl Stage {
                 {
                     return Break(Err(error));
                 }
-                Break(stream.end(|| ended_early(wake, url, idle_ms)))
+                Break(stream.end(|| ended_early(wake, url, silence)))
             }
         }
     }
 }
 
 /// The error for a response that stopped, or never began, before the reply was whole.
-fn ended_early(wake: Wake, url: &str, idle_ms: u64) -> ModelError {
+fn ended_early(wake: Wake, url: &str, silence: &Silence) -> ModelError {
     match wake {
-        Wake::Alarm => ModelError::silent(idle_ms),
+        Wake::Alarm => silence.error(),
         Wake::Done(Err(failure)) => ModelError::of_transport(&failure, url),
         _ => ModelError::broken("the stream ended before the reply did"),
     }

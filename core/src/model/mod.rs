@@ -18,6 +18,7 @@ mod error;
 mod exchange;
 pub(crate) mod provider;
 mod reply;
+mod silence;
 
 pub(crate) use error::{ModelError, Recovery};
 pub(crate) use exchange::Exchange;

@@ -21,6 +21,9 @@ pub(crate) struct Reply {
     /// Text that has arrived and has not been shown: a block's index, and where in it the new text
     /// starts.
     pub fresh: Vec<(usize, usize)>,
+    /// How often a block has been opened or added to. A decoder that adds to a block's `meta`
+    /// counts that here, or a stream of nothing else would be taken for silence.
+    pub additions: u64,
 }
 
 /// One stretch of prose or reasoning, or one tool call.
@@ -68,6 +71,7 @@ impl Reply {
             text: String::new(),
             meta,
         });
+        self.additions += 1;
         Ok(self.blocks.len() - 1)
     }
 
@@ -77,6 +81,7 @@ impl Reply {
         if !text.is_empty() {
             self.fresh.push((index, block.text.len()));
             block.text.push_str(text);
+            self.additions += 1;
         }
     }
 }
@@ -109,6 +114,7 @@ impl From<script::Reply> for Reply {
             blocks,
             usage: Usage::default(),
             stop: Some(Stop::Finished),
+            additions: 0,
         }
     }
 }

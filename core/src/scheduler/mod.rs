@@ -157,6 +157,12 @@ impl Scheduler {
         }
     }
 
+    /// The milliseconds that are left of an id's alarm, if one is running.
+    pub(crate) fn until_alarm(&self, id: Id) -> Option<u64> {
+        let Time(at) = self.waiting.get(&id)?.alarm?;
+        Some(at.saturating_sub(self.now.0))
+    }
+
     /// Asks for the next piece of a response. The idle alarm runs only while the machine is really
     /// asking.
     pub(crate) fn pull(&mut self, id: Id, idle_millis: u64) {

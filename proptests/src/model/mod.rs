@@ -68,6 +68,9 @@ pub enum Ending {
     Cut,
     /// The connection goes silent before the stop reason, and stays open.
     Stall,
+    /// In place of the stop reason, this text comes every 70 s for ever. Only the simulator can
+    /// carry it.
+    KeepAlive(&'static str),
     /// An "Overloaded" error event comes in place of the stop reason.
     Error,
 }
@@ -78,7 +81,8 @@ pub struct Response {
     pub status: u16,
     /// All that is ever sent, even if the stream is then cut or stalls.
     pub body: Vec<u8>,
-    /// The carrier must act on [`Ending::Cut`] and [`Ending::Stall`]. The rest are in the body.
+    /// The carrier must act on [`Ending::Cut`], [`Ending::Stall`] and [`Ending::KeepAlive`]. The
+    /// rest are in the body.
     pub ending: Ending,
 }
 

@@ -68,6 +68,7 @@ pub(crate) fn random_step(dice: &mut Dice, request: &Request, serial: usize) -> 
         27 | 28 => Step::Reply(reply, Ending::TokenLimit),
         29 => broken(Ending::Refusal),
         30..=33 => match dice.pick(&[Ending::Cut, Ending::Error, Ending::Stall]) {
+            Ending::Stall if dice.one_in(2) => Step::Reply(reply, Ending::KeepAlive(": wait\n\n")),
             Ending::Stall => Step::Reply(reply, Ending::Stall),
             ending => broken(ending),
         },

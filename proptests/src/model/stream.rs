@@ -44,7 +44,7 @@ pub(super) fn render(request: &Request, reply: &Reply, ending: Ending, serial: u
     };
     let mut sent = events.content;
     match ending {
-        Ending::Cut | Ending::Stall => {}
+        Ending::Cut | Ending::Stall | Ending::KeepAlive(_) => {}
         Ending::Error => sent.push(events.error),
         _ => sent.extend(events.stop),
     }

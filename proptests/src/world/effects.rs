@@ -1,7 +1,7 @@
 //! Takes the machine's effects. None of them is answered here: an operation is only opened, and
 //! waits in `World::pending` for the step that picks it.
 
-use bingo_core::io::{Effect, Http, Id, Op, Report};
+use bingo_core::io::{Effect, Http, Id, Op, Report, Time};
 
 use super::{Pending, PendingResponse, World};
 use crate::children::Child;
@@ -132,5 +132,6 @@ fn pending_response(response: Response) -> Pending {
         body: response.body,
         ending: response.ending,
         is_wanted: false,
+        last_sent: Time(0),
     })
 }

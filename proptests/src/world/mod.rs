@@ -54,6 +54,8 @@ struct PendingResponse {
     ending: Ending,
     /// Set by `Effect::More`, and good for one piece: back-pressure is the core's.
     is_wanted: bool,
+    /// When the last piece of the body was sent.
+    last_sent: Time,
 }
 
 /// One machine and all that surrounds it, for the length of a run.

@@ -57,6 +57,7 @@ impl World<'_> {
             && !response.body.is_empty()
         {
             response.is_wanted = false;
+            response.last_sent = self.now;
             let piece = self.cutter.take(&mut response.body);
             self.deliver(Input::Report(id, Report::Output(Stream::Out, piece)));
         }

@@ -6,6 +6,9 @@ use super::{Pending, World};
 use crate::Surface;
 use crate::model::Ending;
 
+/// The time between the keep-alives of a stream that sends nothing else.
+const KEEP_ALIVE_MS: u64 = 70_000;
+
 /// Something that could happen next, besides time passing.
 #[derive(Clone, Copy)]
 enum Event {
@@ -33,8 +36,7 @@ impl World<'_> {
         // Now and then all that is ready is slow, and a timer fires first.
         let lets_time_pass = events.is_empty() || self.run.dice.one_in(200);
         if lets_time_pass && let Some(deadline) = self.machine.deadline() {
-            self.now = self.now.max(deadline);
-            self.deliver(Input::Tick);
+            self.pass_time(deadline);
             return;
         }
         assert!(
@@ -45,6 +47,32 @@ impl World<'_> {
             String::from_utf8_lossy(&self.stderr)
         );
         self.run_one_of(&events);
+    }
+
+    /// Moves the clock on to the machine's deadline, or to a keep-alive that is due before it.
+    fn pass_time(&mut self, deadline: Time) {
+        let keep_alives = self.pending.iter_mut().filter_map(|(id, pending)| {
+            if let Pending::Response(response) = pending
+                && let Ending::KeepAlive(text) = response.ending
+                && response.is_wanted
+                && response.body.is_empty()
+            {
+                let due = Time(response.last_sent.0 + KEEP_ALIVE_MS);
+                return Some((due, *id, &mut response.body, text));
+            }
+            None
+        });
+        match keep_alives.min_by_key(|(due, ..)| *due) {
+            Some((due, id, body, text)) if due < deadline => {
+                body.extend(text.bytes());
+                self.now = self.now.max(due);
+                self.progress(id);
+            }
+            _ => {
+                self.now = self.now.max(deadline);
+                self.deliver(Input::Tick);
+            }
+        }
     }
 
     fn run_one_of(&mut self, events: &[Event]) {
@@ -117,7 +145,8 @@ impl World<'_> {
             Pending::Plain(_) | Pending::Cancelled => true,
             Pending::Child(child) => !child.reports.is_empty(),
             Pending::Response(response) => {
-                let has_stalled = response.body.is_empty() && response.ending == Ending::Stall;
+                let has_stalled = response.body.is_empty()
+                    && matches!(response.ending, Ending::Stall | Ending::KeepAlive(_));
                 response.head.is_some() || (response.is_wanted && !has_stalled)
             }
         }

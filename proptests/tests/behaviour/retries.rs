@@ -2,7 +2,7 @@
 
 use bingo_core::frame::Code;
 use bingo_core::script::Reply;
-use bingo_proptests::model::{Ending, Step, refuse, say};
+use bingo_proptests::model::{Api, Ending, Step, refuse, say};
 use bingo_proptests::{Disk, Fault, Plan, Run};
 use serde_json::json;
 
@@ -32,6 +32,44 @@ fn silence_is_given_up_after_five_minutes() {
         (run.elapsed_ms, failure(&run)),
         (300_000, Some(Code::Timeout))
     );
+}
+
+/// One try at a reply that starts, and then repeats `filler` for ever.
+fn kept_alive(api: Api, filler: &'static str) -> Plan {
+    Plan::print()
+        .on(api)
+        .model([ending("and", Ending::KeepAlive(filler))])
+        .with(|options| options.max_retries = Some(0))
+}
+
+#[test]
+fn keep_alives_stretch_a_silence_to_three_timeouts() {
+    for api in Api::ALL {
+        let empty_event = match api {
+            Api::Anthropic => "data: {\"type\":\"message_delta\",\"delta\":{}}\n\n",
+            Api::Chat => "data: {\"choices\":[{\"delta\":{\"content\":\"\"}}]}\n\n",
+            Api::Responses => "data: {\"type\":\"response.in_progress\"}\n\n",
+        };
+        let ping = "event: ping\ndata: {\"type\":\"ping\"}\n\n";
+        for filler in [ping, ": wait\n\n", "\n", " ", empty_event] {
+            let run = kept_alive(api, filler).run();
+            let outcome = (run.elapsed_ms, failure(&run));
+            assert_eq!(outcome, (900_000, Some(Code::Timeout)), "{api:?} {filler}");
+            assert!(run.stderr.contains("nothing but keep-alives for 900 s"));
+        }
+    }
+}
+
+#[test]
+fn a_reply_that_grows_slowly_is_not_silent() {
+    for filler in [
+        "data: {\"choices\":[{\"delta\":{\"content\":\"on\"}}]}\n\n",
+        "data: {\"choices\":[{\"delta\":{\"reasoning_details\":[{\"data\":\"x\"}]}}]}\n\n",
+    ] {
+        let mut plan = kept_alive(Api::Chat, filler);
+        plan.options.timeout_ms = Some(3_600_000);
+        assert_eq!(plan.run().elapsed_ms, 3_600_000, "{filler}");
+    }
 }
 
 #[test]

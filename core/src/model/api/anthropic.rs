@@ -246,6 +246,7 @@ impl StreamDecoder {
             && let Some(Value::String(signature)) = reply.blocks[block].meta.get_mut("signature")
         {
             signature.push_str(&more);
+            reply.additions += u64::from(!more.is_empty());
         }
         Ok(())
     }

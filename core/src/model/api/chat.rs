@@ -241,6 +241,7 @@ impl StreamDecoder {
         for detail in delta.reasoning_details.into_iter().flatten() {
             let block = self.reasoning_block("reasoning", reply)?;
             add_detail(&mut reply.blocks[block].meta["details"], detail);
+            reply.additions += 1;
         }
         match &delta.content {
             Value::String(text) => self.add_text(text, reply)?,

@@ -264,6 +264,7 @@ impl StreamDecoder {
         let Some(at) = found else {
             return Ok(());
         };
+        reply.additions += 1;
         let block = &mut reply.blocks[at];
         let whole = match &mut block.kind {
             Kind::Call { id, name } => complete_call(item, id, name),
