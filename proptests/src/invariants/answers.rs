@@ -135,9 +135,10 @@ fn sorted_ids(lines: &[Value], kind: &str, pointer: &str) -> Vec<String> {
     ids
 }
 
-/// 1 if any turn failed, else 130 if the last was interrupted, else 0.
+/// 1 if any turn failed or stdin was cut short, else 130 if the last was interrupted, else 0.
 fn check_host_exit_code(run: &Run, results: &[&Value]) {
     let has_failed = run.fault == Some(Fault::JournalFails)
+        || run.stderr.contains("stdin ended inside a line")
         || results
             .iter()
             .any(|result| result["error_code"].is_string());

@@ -2,7 +2,7 @@
 
 use bingo_core::frame::{InterruptReason, TurnStatus};
 use bingo_proptests::model::Ending;
-use bingo_proptests::{Action, Disk, Plan, Verdict};
+use bingo_proptests::{Action, Disk, Plan, Run, Surface, Verdict};
 use serde_json::json;
 
 use crate::support::{ending, line, read};
@@ -64,4 +64,45 @@ fn end_session_stops_the_turn_and_reads_no_more() {
             reason: InterruptReason::Shutdown
         })
     );
+}
+
+const PROMPT: &str = r#"{"type":"user","n":-1.5,"a":true,"message":{"content":"漢\u00e9"}}"#;
+
+/// A whole prompt, then `last`, and then the end of stdin.
+fn ending_with(mut plan: Plan, last: &[u8]) -> Run {
+    plan.actions = vec![Action::Prompt, Action::Bytes(last.into())];
+    plan.run()
+}
+
+#[test]
+fn stdin_that_ends_inside_a_line_fails_the_run_after_the_whole_prompts() {
+    for length in 1..PROMPT.len() {
+        let run = ending_with(Plan::hosted(), &PROMPT.as_bytes()[..length]);
+        assert_eq!((run.code, run.requests.len()), (Some(1), 1), "{length}");
+        assert_eq!(run.stderr.matches("code=INVALID_INPUT").count(), 1);
+        assert_eq!(run.lines().last().unwrap()["subtype"], "success");
+    }
+}
+
+#[test]
+fn a_cut_line_fails_the_run_where_only_the_last_result_counts() {
+    let mut plan = Plan::hosted();
+    plan.run.as_claude = true;
+    assert_eq!(ending_with(plan, b"{\"type\":\"us").code, Some(1));
+}
+
+#[test]
+fn a_last_line_that_was_not_cut_fails_nothing() {
+    for (last, turns) in [(PROMPT, 2), (" \r", 1), ("{\"type\":\n", 1), ("bye", 1)] {
+        let run = ending_with(Plan::hosted(), last.as_bytes());
+        assert_eq!((run.code, run.requests.len()), (Some(0), turns), "{last}");
+    }
+}
+
+#[test]
+fn a_json_rpc_request_that_is_cut_short_gets_a_parse_error() {
+    let cut = Action::Bytes(br#"{"jsonrpc":"2.0","id":1,"method":"initi"#.into());
+    let run = Plan::new(Surface::Rpc).client(Verdict::Ignore, [cut]).run();
+    assert_eq!(run.lines()[0]["error"]["code"], -32700);
+    assert_eq!(run.code, Some(0));
 }

@@ -18,6 +18,7 @@ pub(crate) struct StdinLines {
     state: State,
     /// Without one, the bytes are taken as they are.
     decoder: Option<Decoder>,
+    ended_mid_line: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -82,6 +83,8 @@ impl StdinLines {
         }
         if is_end {
             self.lines.end_line();
+            // A read starts only when no line is left, so one that is here now had no newline.
+            self.ended_mid_line = !self.lines.is_empty();
             self.state = State::Ended;
         } else {
             self.state = State::Idle;
@@ -94,6 +97,11 @@ impl StdinLines {
             cx.scheduler.abandon(read);
         }
         self.state = State::Ended;
+    }
+
+    /// Whether the line that was given last had no newline, because stdin ended.
+    pub(crate) fn ended_mid_line(&self) -> bool {
+        self.ended_mid_line
     }
 
     /// Whether the last line has been given.

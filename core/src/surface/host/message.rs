@@ -1,7 +1,7 @@
 //! Reads one line of the host protocol.
 //!
-//! No line is an error of the run. Whoever sent a bad one may be waiting, though, so as much as
-//! can be made out of it decides who is told.
+//! A bad line is no error of the run, unless the end of stdin cut it short. Whoever sent it may be
+//! waiting, though, so as much as can be made out of it decides who is told.
 
 use memchr::memmem;
 use serde::de::IgnoredAny;
@@ -51,6 +51,16 @@ pub(super) fn read(line: Line) -> Message {
             }
         },
         Line::TooLong(sample) => salvage(&sample, "it is over the limit of 32 MiB".into(), true),
+    }
+}
+
+/// Whether a line starts an object, and is not a whole one.
+pub(super) fn is_unfinished(line: &Line) -> bool {
+    match line {
+        Line::Whole(bytes) => {
+            bytes.starts_with(b"{") && serde_json::from_slice::<IgnoredAny>(bytes).is_err()
+        }
+        Line::TooLong(sample) => !sample.trim_ascii_end().ends_with(b"}"),
     }
 }
 

@@ -22,6 +22,7 @@ use crate::io::Id;
 use crate::kernel::Output;
 use crate::prelude::*;
 use crate::scheduler::Wake;
+use crate::util::lines::Line;
 use control::Controls;
 use message::Message;
 use questions::Questions;
@@ -53,6 +54,8 @@ struct Connection {
     endings: HostedEndings,
     /// Whether the session has gone by an error, and not by the run's own doing.
     is_lost: bool,
+    /// Whether stdin failed, or ended inside a line. Some of the host's input is then missing.
+    is_input_cut: bool,
     /// The total of `endings`, once the run is over.
     ending: Option<Ending>,
 }
@@ -94,6 +97,7 @@ impl Surface for Host {
             questions: Questions::default(),
             endings: HostedEndings::default(),
             is_lost: false,
+            is_input_cut: false,
             ending: None,
         }));
     }
@@ -107,7 +111,7 @@ impl Surface for Host {
         } else if let Some(failure) = connection.input.wake(id, wake) {
             let message = format!("cannot read stdin: {failure}");
             cx.console.error(&Error::invalid(message));
-            connection.endings.record(Ending::Failed);
+            connection.is_input_cut = true;
         }
     }
 
@@ -209,7 +213,7 @@ impl Connection {
             return true;
         }
         if let Some(line) = self.input.next(cx) {
-            self.handle_message(cx, message::read(line));
+            self.handle_line(cx, line);
             return true;
         }
         self.input.is_spent() && self.wind_down(cx, run)
@@ -223,6 +227,10 @@ impl Connection {
             self.client.close(cx, InterruptReason::Shutdown);
         } else if self.client.is_gone() {
             self.answer_remaining(cx);
+            // It is counted last, so that the prompts before it cannot make up for it.
+            if self.is_input_cut {
+                self.endings.record(Ending::Failed);
+            }
             self.ending = Some(self.endings.total(run));
         } else {
             return false;
@@ -230,8 +238,14 @@ impl Connection {
         true
     }
 
-    fn handle_message(&mut self, cx: &mut Cx, message: Message) {
-        match message {
+    fn handle_line(&mut self, cx: &mut Cx, line: Line) {
+        let is_cut = self.input.ended_mid_line() && message::is_unfinished(&line);
+        if is_cut {
+            self.is_input_cut = true;
+            let message = "stdin ended inside a line's JSON, so that line is lost";
+            cx.console.error(&Error::invalid(message));
+        }
+        match message::read(line) {
             Message::Nothing => {}
             Message::Prompt { uuid, parts } => self.add_prompt(cx, uuid, parts),
             Message::Request { id, request } => self.handle_request(cx, id, &request),
@@ -240,8 +254,10 @@ impl Connection {
                     .handle_response(cx, &mut self.client, &id, response);
             }
             Message::Unreadable { id, why } => {
-                let message = format!("a line of stdin is passed over: {why}");
-                cx.console.error(&Error::invalid(message));
+                if !is_cut {
+                    let message = format!("a line of stdin is passed over: {why}");
+                    cx.console.error(&Error::invalid(message));
+                }
                 if let Some(id) = id {
                     control::respond(cx, &id, Err(why));
                 }
