@@ -46,6 +46,10 @@ wire! {
             /// offered.
             #[serde(default, skip_serializing_if = "Option::is_none")]
             session_scope: Option<String>,
+            /// What the model could do without a question. A client that denies the call because
+            /// nobody is there should add this to its feedback.
+            #[serde(default, skip_serializing_if = "Option::is_none")]
+            advice: Option<String>,
         },
         /// Something that the model wants to know from the user.
         #[non_exhaustive]

@@ -1,23 +1,20 @@
 //! The decision on one call. Shell lines have a module of their own, [`line`](super::line), which
 //! comes back here for each path that a line uses.
 
+use super::protected::has_protected_name;
 use super::rule::{Rule, Scope, exact_path, path_rules, whole_tool};
-use super::{Access, Mode, Policy, Use, Verdict};
+use super::{Access, Facts, Mode, Policy, Use, Verdict};
+use crate::io::FileKind;
 use crate::prelude::*;
 use crate::util::path;
 
-/// Git's hooks, bingo's settings and the list of MCP servers name programs to run. An edit there
-/// could widen what later calls may do, so `acceptEdits` does not cover it.
-const PROTECTED: [&str; 3] = [".git", ".bingo", ".mcp.json"];
+/// How often a name may be matched with a rule, for the names below one directory.
+const MATCH_LIMIT: usize = 2_000_000;
 
-/// Where each of [`Policy::paths`] really leads, once its symlinks and `..` are followed.
-pub(crate) type RealPaths = BTreeMap<String, String>;
-
-/// A policy, with the paths that one call needs resolved.
+/// A policy, with what has been found out for one call.
 pub(crate) struct Gate<'a> {
     pub policy: &'a Policy,
-    /// A path that is missing here is not covered by a working directory or an allowed path.
-    pub real: &'a RealPaths,
+    pub facts: &'a Facts,
 }
 
 impl Gate<'_> {
@@ -101,7 +98,7 @@ impl Gate<'_> {
 
     /// Where a path leads, or the path itself if it was not resolved.
     pub(crate) fn real<'p>(&'p self, path: &'p str) -> &'p str {
-        self.real.get(path).map_or(path, String::as_str)
+        self.facts.real(path).unwrap_or(path)
     }
 
     /// Whether a search that may look in `root` must leave out a file that it came across there.
@@ -110,11 +107,11 @@ impl Gate<'_> {
             return false;
         }
         let is_denied = |path| {
-            self.restricting(&self.policy.deny, path, Use::Read)
+            self.restricting_name(&self.policy.deny, path, Use::Read)
                 .is_some()
         };
         let is_asked = |path| {
-            self.restricting(&self.policy.ask, path, Use::Read)
+            self.restricting_name(&self.policy.ask, path, Use::Read)
                 .is_some()
         };
         // Nobody is asked about each file. But if the root itself needed approval, it has had it.
@@ -131,21 +128,59 @@ impl Gate<'_> {
         path: &str,
         how: Use,
     ) -> Option<&'r Rule> {
-        let written = path::normalize(path);
         let real = self.real(path);
-        for (rule, pattern) in path_rules(rules) {
-            let covers = |path| pattern.restricts(self.real(&pattern.anchor), path);
-            if how.is_restricted_by(rule) && (covers(&written) || covers(real)) {
-                return Some(rule);
-            }
+        self.restricting_name(rules, &path::normalize(path), how)
+            .or_else(|| self.restricting_name(rules, real, how))
+    }
+
+    /// Likewise, for a normalized path whose symlinks need not be followed.
+    fn restricting_name<'r>(&self, rules: &'r [Rule], path: &str, how: Use) -> Option<&'r Rule> {
+        let (rule, _) = path_rules(rules).find(|(rule, pattern)| {
+            // A rule may name a directory through a symlink, and a call by its real name.
+            let anchor = self.real(&pattern.anchor);
+            pattern.restricts(anchor, path) && how.is_restricted_by(rule)
+        })?;
+        Some(rule)
+    }
+
+    /// Whether any deny or ask rule covers a use of a path, by its name alone.
+    pub(super) fn restricts_name(&self, path: &str, how: Use) -> bool {
+        let path = path::normalize(path);
+        let restricts = |rules| self.restricting_name(rules, &path, how).is_some();
+        restricts(&self.policy.deny) || restricts(&self.policy.ask)
+    }
+
+    /// Whether these names are few enough to be held against every restriction.
+    pub(super) fn can_check(&self, names: &[String]) -> bool {
+        names.len() * self.policy.restricted_paths().count() <= MATCH_LIMIT
+    }
+
+    /// Whether no file below a path is one that the model must not read unasked.
+    pub(super) fn hides_nothing_below(&self, root: &str) -> bool {
+        if !self.policy.hides_files() {
+            return true;
         }
-        None
+        match self.facts.kind(root) {
+            Some(FileKind::Directory) => {}
+            kind => return kind.is_some(),
+        }
+        let Some(tree) = self.facts.tree(self.real(root)) else {
+            return false;
+        };
+        let written = path::normalize(root);
+        let mut roots = vec![self.real(root), &written];
+        roots.dedup();
+        let is_hidden = |name: &String| {
+            let mut paths = roots.iter().map(|root| path::join(root, name));
+            paths.any(|path| self.restricts_name(&path, Use::Read))
+        };
+        self.can_check(&tree.names) && !tree.names.iter().any(is_hidden)
     }
 
     /// Whether the mode or an allow rule lets a path be used. Only where it leads counts, so one
     /// that was not resolved is refused. Restrictions on paths are the caller's to check.
     pub(crate) fn permits(&self, path: &str, how: Use) -> bool {
-        let Some(real) = self.real.get(path) else {
+        let Some(real) = self.facts.real(path) else {
             return false;
         };
         let policy = self.policy;
@@ -153,7 +188,12 @@ impl Gate<'_> {
         if how == Use::Write && (policy.mode == Mode::Plan || policy.restricts_whole("Edit")) {
             return false;
         }
-        self.needs_no_rule(real, how)
+        let needs_no_rule = match how {
+            Use::Read => self.is_readable(real),
+            // A link such as `.bashrc` is obeyed whatever the name of its target is.
+            Use::Write => self.is_editable(real) && !self.is_protected(&path::normalize(path)),
+        };
+        needs_no_rule
             || policy.allows_whole(&[how.main_tool()])
             || path_rules(&policy.allow)
                 .any(|(rule, pattern)| how.is_allowed_by(rule) && pattern.matches(real))
@@ -161,25 +201,42 @@ impl Gate<'_> {
 
     /// Whether a path was resolved, and leads into a working directory.
     pub(super) fn is_inside(&self, path: &str) -> bool {
-        self.real
-            .get(path)
+        self.facts
+            .real(path)
             .is_some_and(|real| self.below_working_directory(real).is_some())
     }
 
-    /// Whether a real path may be used just because of where it is.
-    fn needs_no_rule(&self, real: &str, how: Use) -> bool {
-        let inside = self.below_working_directory(real);
-        match how {
-            Use::Read => {
-                let scratch = self.policy.scratch.as_deref();
-                inside.is_some()
-                    || scratch.is_some_and(|scratch| path::below(scratch, real).is_some())
-            }
-            Use::Write => {
-                self.policy.mode == Mode::AcceptEdits
-                    && inside.is_some_and(|relative| !is_protected(relative))
-            }
-        }
+    /// Whether `acceptEdits` lets a command change what is at a real path.
+    pub(super) fn accepts_edit(&self, real: &str) -> bool {
+        self.is_editable(real)
+            && !self.policy.restricts_whole("Edit")
+            && !self.policy.restricts_whole("Write")
+            && !self.restricts_name(real, Use::Write)
+    }
+
+    /// Whether a normalized path is one that `acceptEdits` does not cover, wherever it leads.
+    pub(super) fn is_protected(&self, path: &str) -> bool {
+        let holds_it = |protected: &String| {
+            let spellings = [protected.as_str(), self.real(protected)];
+            spellings.iter().any(|it| path::below(it, path).is_some())
+        };
+        self.below_working_directory(path)
+            .is_some_and(has_protected_name)
+            || self.policy.protected.iter().any(holds_it)
+    }
+
+    /// Whether a real path may be read just because of where it is.
+    fn is_readable(&self, real: &str) -> bool {
+        let scratch = self.policy.scratch.as_deref();
+        self.below_working_directory(real).is_some()
+            || scratch.is_some_and(|scratch| path::below(scratch, real).is_some())
+    }
+
+    /// Whether a real path may be written just because of where it is.
+    fn is_editable(&self, real: &str) -> bool {
+        self.policy.mode == Mode::AcceptEdits
+            && self.below_working_directory(real).is_some()
+            && !self.is_protected(real)
     }
 
     /// A real path, relative to the outermost working directory that holds it. From an inner one,
@@ -190,11 +247,4 @@ impl Gate<'_> {
             .filter_map(|directory| path::below(directory, real))
             .max_by_key(|relative| relative.len())
     }
-}
-
-/// Case is ignored, because some file systems ignore it.
-fn is_protected(relative: &str) -> bool {
-    relative
-        .split('/')
-        .any(|part| PROTECTED.iter().any(|name| part.eq_ignore_ascii_case(name)))
 }

@@ -4,11 +4,15 @@
 //! It answers what can be answered without the file system; the [`Gate`](super::Gate) does the
 //! rest.
 
-use super::rule::{PathPattern, Rule, path_rules, whole_tool};
-use super::{Access, Use};
+use super::Use;
+use super::rule::{PathPattern, Rule, command_rules, path_rules, whole_tool};
 use crate::frame::Error;
 use crate::io::Sandbox;
 use crate::prelude::*;
+use crate::util::text::head;
+
+/// About how many bytes of rules a denial quotes.
+const ADVICE_BYTES: usize = 600;
 
 /// What runs without an allow rule. Deny and ask rules hold in every mode.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -18,7 +22,7 @@ pub(crate) enum Mode {
     Default,
     /// Editing there too, except for the files that could widen what later calls may do.
     AcceptEdits,
-    /// As `Default`, and every edit is asked, whatever the allow rules say.
+    /// As `Default`, and edits and commands are asked even if a rule allows them.
     Plan,
     /// As `Default`, but the kernel turns each question into a denial.
     DontAsk,
@@ -78,6 +82,9 @@ pub(crate) struct Policy {
     pub scratch: Option<String>,
     /// What `~` stands for, if `HOME` is set.
     pub home: Option<String>,
+    /// Files and directories that `acceptEdits` does not cover, besides those that are known by
+    /// their names. They are absolute, and their symlinks are not followed.
+    pub protected: Vec<String>,
     /// Whether the OS confines shell commands.
     pub sandboxed: bool,
     /// Whether a confined command may use the network.
@@ -90,24 +97,35 @@ impl Policy {
         whole_tool(&self.deny, names).is_some()
     }
 
-    /// The paths that must be resolved before [`Gate::decide`](super::Gate::decide).
-    pub(crate) fn paths(&self, access: &Access) -> Vec<String> {
-        let mut paths = match access {
-            Access::Free(_) | Access::External(_) => return Vec::new(),
-            // No path could change the verdict, so the call need not wait for the file system.
-            Access::Shell(_) if !self.restricts_paths() && self.allows_whole(&["Bash"]) => {
-                return Vec::new();
-            }
-            Access::Shell(line) => line.paths(self),
-            Access::Path(path, _) => vec![path.clone()],
-        };
-        // A rule may name a directory through a symlink, and a call by its real name.
-        for (_, pattern) in self.restricted_paths() {
-            paths.push(pattern.anchor.clone());
+    /// What the model could run instead of a shell line that is refused, in a few hundred bytes.
+    pub(crate) fn shell_advice(&self) -> String {
+        let mut advice = String::from(
+            "Lines that only look at the project, such as `ls`, `cat`, `grep` and `git diff`, \
+             need no approval if their words are spelled out.",
+        );
+        let mut rules = command_rules(&self.allow).map(|(rule, _)| rule.text.as_str());
+        if self.mode == Mode::Plan {
+            return advice;
         }
-        paths.sort();
-        paths.dedup();
-        paths
+        let mut listed = Vec::new();
+        let mut bytes = 0;
+        while bytes < ADVICE_BYTES
+            && let Some(rule) = rules.next()
+        {
+            listed.push(head(rule, ADVICE_BYTES / 4));
+            bytes += rule.len();
+        }
+        if !listed.is_empty() {
+            advice += &format!(
+                " Nor do the commands that these allow: {}",
+                listed.join(", ")
+            );
+            match rules.count() {
+                0 => advice.push('.'),
+                more => advice += &format!(", and {more} more."),
+            }
+        }
+        advice
     }
 
     /// What a shell command is confined to, if it is confined.
@@ -153,7 +171,7 @@ impl Policy {
                 .any(|(rule, _)| Use::Read.is_restricted_by(rule))
     }
 
-    fn restricted_paths(&self) -> impl Iterator<Item = (&Rule, &PathPattern)> {
+    pub(super) fn restricted_paths(&self) -> impl Iterator<Item = (&Rule, &PathPattern)> {
         path_rules(&self.deny).chain(path_rules(&self.ask))
     }
 }

@@ -5,7 +5,7 @@
 //! a question. Nothing is ever allowed because of what it finds. It knows only the programs that
 //! are listed here: `python -c` can run `rm` unseen.
 
-use super::command::is_listed;
+use super::program::is_listed;
 use super::shell::{self, Coverage, Line, Word};
 use crate::prelude::*;
 use crate::util::path::file_name;
@@ -28,6 +28,8 @@ const DEPTH_LIMIT: u32 = 8;
 pub(super) struct Reachable {
     /// One command may be here in several spellings.
     pub commands: Vec<Vec<Word>>,
+    /// The code that the line gives to other shells, for the paths in it.
+    pub scripts: Vec<Line>,
     /// Why there may be more. It completes "the line has ...".
     pub incomplete: Option<&'static str>,
     /// Counts towards [`WORD_LIMIT`].
@@ -75,7 +77,7 @@ impl Reachable {
     fn add_spellings(&mut self, words: &[Word]) {
         let program = file_name(&words[0].text);
         let mut plain = words.to_vec();
-        if words[0].literal && program != words[0].text {
+        if words[0].is_literal() && program != words[0].text {
             self.commands.push(words.to_vec());
             plain[0].text = program.into();
         }
@@ -96,11 +98,13 @@ impl Reachable {
             ShellCode::Inline(scripts) => {
                 // `xargs` and `find` put their input in the place of `{}`.
                 let is_filled_in = scripts.iter().any(|script| script.starts_with("{}"));
-                if is_filled_in || arguments.iter().any(|word| !word.literal) {
+                if is_filled_in || arguments.iter().any(|word| !word.is_literal()) {
                     self.incomplete = Some("code that is put together as it runs");
                 }
                 for script in &scripts {
-                    self.add_line(&shell::split(script), depth + 1);
+                    let line = shell::split(script);
+                    self.add_line(&line, depth + 1);
+                    self.scripts.push(line);
                 }
             }
         }
@@ -112,7 +116,7 @@ impl Reachable {
 fn is_find_pattern(words: &[Word], at: usize) -> bool {
     at > 0
         && words[0].text == "find"
-        && !words[at].literal
+        && !words[at].is_literal()
         && !words[at - 1].text.starts_with("-exec")
 }
 
@@ -151,21 +155,23 @@ fn shell_code(program: &str, arguments: &[Word]) -> ShellCode {
             .any(|word| word.text.starts_with("--split"))
     };
     let operand_texts = || operands(arguments).map(|word| word.text.clone()).collect();
+    // After `--`, a script may look like an option.
+    let all_texts = || arguments.iter().map(|word| word.text.clone()).collect();
     let is_shell = is_listed(SHELLS, program);
     match program {
         // These join their arguments into one script.
         "eval" | "watch" => {
-            let texts: Vec<String> = operand_texts();
-            ShellCode::Inline(vec![texts.join(" ")])
+            let texts: [Vec<String>; 2] = [operand_texts(), all_texts()];
+            ShellCode::Inline(texts.iter().map(|texts| texts.join(" ")).collect())
         }
         // `env -S 'rm x'` splits one argument into a command.
         "env" if has_option('S') || has_split_option() => {
             ShellCode::Inline(arguments.iter().map(without_split_option).collect())
         }
         "source" | "." if operands(arguments).next().is_some_and(is_stream) => ShellCode::Streamed,
-        "trap" => ShellCode::Inline(operand_texts()),
+        "trap" => ShellCode::Inline(all_texts()),
         _ if (is_shell || is_listed(SCRIPT_RUNNERS, program)) && has_option('c') => {
-            ShellCode::Inline(operand_texts())
+            ShellCode::Inline(all_texts())
         }
         // With `-s`, or with no file to run, a shell reads its stdin.
         _ if is_shell && (has_option('s') || !operands(arguments).any(is_named_file)) => {
@@ -197,7 +203,7 @@ fn is_stream(word: &Word) -> bool {
 }
 
 fn is_named_file(word: &Word) -> bool {
-    word.literal && !is_stream(word)
+    word.is_literal() && !is_stream(word)
 }
 
 /// The script in an argument of `env`, which may be attached to its option.

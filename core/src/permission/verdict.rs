@@ -22,7 +22,7 @@ pub(crate) enum Access {
 ///
 /// A path rule is about the use, and not about the one tool that it names: `Read(.env)` holds for
 /// `Grep` and for `cat < .env` too.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Use {
     /// Its contents, or the names under it, reach the model.
     Read,
@@ -88,5 +88,13 @@ impl Verdict {
             reason: format!("the rule {} asks first", rule.text),
             rule: None,
         }
+    }
+}
+
+/// What the model is told of a call that was refused.
+pub(crate) fn denial(reason: &str, advice: Option<&str>) -> String {
+    match advice {
+        Some(advice) => format!("Permission denied: {reason}. {advice}"),
+        None => format!("Permission denied: {reason}."),
     }
 }

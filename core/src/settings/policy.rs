@@ -5,13 +5,13 @@
 
 use super::workspace::resolve_directory;
 use super::{Layers, Notice, Workspace};
-use crate::config::{Environment, Options};
+use crate::config::{Environment, Options, is_inline};
 use crate::frame::Error;
 use crate::io::{Failure, Op, Returned};
 use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
 use crate::permission::rule::{Base, Rule};
-use crate::permission::{Mode, Policy};
+use crate::permission::{Mode, Policy, start_up_files};
 use crate::prelude::*;
 use crate::tool;
 use crate::util::path;
@@ -39,10 +39,25 @@ pub(super) fn build(
         cwd: workspace.cwd.clone(),
         directories,
         scratch: None,
+        protected: protected(environment, options),
         home,
         sandboxed,
         has_network: network.is_some_and(|setting| setting.value == true),
     })
+}
+
+/// What this run was set up from, and what the next run or the user's shell will obey.
+fn protected(environment: &Environment, options: &Options) -> Vec<String> {
+    let home = environment.home();
+    let given = options.settings.iter().chain(&options.mcp_config);
+    let files = given.filter(|given| !is_inline(given));
+    let mut paths: Vec<String> = files
+        .map(|it| path::absolute(&environment.cwd, home, it))
+        .collect();
+    paths.extend(environment.config_directory());
+    paths.extend(environment.data_directory());
+    paths.extend(home.into_iter().flat_map(start_up_files));
+    paths
 }
 
 /// Rules are matched against real paths, so `~` must stand for one too.

@@ -6,7 +6,7 @@
 use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, input, object};
 use crate::frame::{Preview, ToolOutput};
 use crate::io::{Id, Op, Outcome, Returned, Spawn};
-use crate::permission::{Access, Mode, Policy, ShellLine};
+use crate::permission::{Access, Policy, ShellLine};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::Clipped;
@@ -18,9 +18,6 @@ const LONGEST_TIMEOUT_MS: u64 = 600_000;
 pub(super) const OUTPUT_BYTES: usize = 30_000;
 /// Linux takes no longer argument.
 const COMMAND_BYTES: usize = 131_000;
-/// A repository's own configuration can name programs to run, even for `git status`. This keeps git
-/// from taking it from files in a checkout, and from starting a file system monitor.
-const SAFE_GIT_CONFIG: &str = "'safe.bareRepository=explicit' 'core.fsmonitor=false'";
 
 pub(super) static BASH: Tool = Tool {
     name: "Bash",
@@ -62,7 +59,6 @@ fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
     let line = ShellLine::new(command, &policy.cwd);
     let job = Bash {
         input,
-        hardens_git: line.has_read_only_git() && policy.mode != Mode::Bypass,
         output: Clipped::new(OUTPUT_BYTES),
         stage: Stage::Preparing,
     };
@@ -84,8 +80,6 @@ struct Input {
 
 struct Bash {
     input: Input,
-    /// Whether git gets [`SAFE_GIT_CONFIG`], because the gate may take it to be read-only.
-    hardens_git: bool,
     output: Clipped,
     stage: Stage,
 }
@@ -115,10 +109,9 @@ impl Bash {
         let mut spawn = cx.child_env.spawn(argv.map(Into::into).into());
         // The gate has judged each `cd` without it.
         spawn.unset.push("CDPATH".into());
-        if self.hardens_git {
-            spawn
-                .env
-                .push(("GIT_CONFIG_PARAMETERS".into(), SAFE_GIT_CONFIG.into()));
+        let line = ShellLine::new(&self.input.command, &cx.policy().cwd);
+        for &(name, value) in line.variables(cx.policy()) {
+            spawn.env.push((name.into(), value.into()));
         }
         spawn.sandbox = cx.policy().sandbox();
         // A confined command cannot write in `/tmp`.

@@ -8,7 +8,7 @@ use super::AgentDefinition;
 use super::background::Background;
 use crate::frame::{Answer, Preview, Question, ToolOutput};
 use crate::io::{Failure, Id, Op, Outcome, Returned};
-use crate::permission::{Access, Gate, Permissions, Policy, RealPaths};
+use crate::permission::{Access, Facts, Gate, Permissions, Policy};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
@@ -43,8 +43,8 @@ pub(crate) struct Cx<'a> {
     pub agents: &'a BTreeMap<String, AgentDefinition>,
     /// Takes over the processes that outlast a call.
     pub background: &'a mut Background,
-    /// The paths of this call, as the gate judged them.
-    pub real: &'a RealPaths,
+    /// What the gate judged this call by.
+    pub facts: &'a Facts,
     /// Each file's stamp when the model last saw it.
     pub stamps: &'a BTreeMap<String, String>,
     /// The id of the call's item in the transcript.
@@ -60,7 +60,7 @@ impl Cx<'_> {
     pub(super) fn gate(&self) -> Gate<'_> {
         Gate {
             policy: self.policy(),
-            real: self.real,
+            facts: self.facts,
         }
     }
 

@@ -3,12 +3,13 @@
 //! Whenever the input may have changed, by a hook or by an answer, the call is planned and judged
 //! afresh. So what runs is always what the gate saw last, and nothing gets past a deny rule.
 
+use super::inspect::Inspection;
 use super::{Call, State, Tally, end_turn_for_hook};
 use crate::frame::{Answer, Body, Event, Preview, Question, Status, ToolOutput};
 use crate::hook::{Decision, HookEvent, HookOutcome};
-use crate::io::{Failure, FailureKind, Op, Outcome, Returned};
+use crate::io::{FailureKind, Op, Outcome, Returned};
 use crate::kernel::context::Cx;
-use crate::permission::{Access, Gate, Mode, Use, Verdict};
+use crate::permission::{Access, Facts, Gate, Mode, Use, Verdict, denial};
 use crate::prelude::*;
 use crate::tool::{self, Finished, Plan, structured};
 
@@ -35,6 +36,8 @@ pub(super) struct Request {
     reason: String,
     /// The rule that would allow the same call from now on.
     rule: Option<String>,
+    /// What the model could do instead.
+    advice: Option<String>,
 }
 
 /// Why a call has no plan.
@@ -55,7 +58,7 @@ impl Call {
         let input = |log: &_| self.hook_input(log);
         match cx.start_hooks(HookEvent::PreToolUse, Some(self.name()), input) {
             Some(run) => State::PreHooks(run),
-            None => self.resolve(cx, plan),
+            None => self.judge(cx, plan),
         }
     }
 
@@ -134,61 +137,56 @@ impl Call {
     /// Starts over from the plan: the input may be new, and the paths may have moved meanwhile.
     fn reconsider(&mut self, cx: &mut Cx, approval: Approval, new_input: Option<Value>) -> State {
         self.approval = approval;
+        self.facts = Facts::default();
         if let Some(new_input) = new_input
             && let Body::ToolCall { input, .. } = &mut self.item.body
         {
             *input = new_input;
         }
         match self.plan(cx) {
-            Ok(plan) => self.resolve(cx, plan),
+            Ok(plan) => self.judge(cx, plan),
             Err(refusal) => self.refuse(cx, refusal),
-        }
-    }
-
-    /// The gate is a pure function, so the symlinks that it must see through are followed first.
-    fn resolve(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        let paths = cx.policy().paths(&plan.access);
-        if paths.is_empty() {
-            return self.judge(cx, plan);
-        }
-        let op = cx.scheduler.start(Op::Resolve(paths.clone()));
-        State::Resolving { op, paths, plan }
-    }
-
-    pub(super) fn after_resolving(
-        &mut self,
-        cx: &mut Cx,
-        plan: Plan,
-        paths: Vec<String>,
-        outcome: Outcome,
-    ) -> State {
-        match outcome {
-            Ok(Returned::Resolved(resolved)) if resolved.len() == paths.len() => {
-                let real = resolved.into_iter().map(|found| found.path);
-                self.real = paths.into_iter().zip(real).collect();
-                self.judge(cx, plan)
-            }
-            outcome => State::failed(format!("Cannot resolve {}", Failure::of(outcome))),
         }
     }
 
     fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
         Gate {
             policy: cx.policy(),
-            real: &self.real,
+            facts: &self.facts,
         }
     }
 
-    /// Weighs the gate's verdict against what hooks and the user have said.
-    fn judge(&mut self, cx: &mut Cx, plan: Plan) -> State {
+    /// Has the gate decide. Its verdict counts only once it has had all the facts that it wants.
+    pub(super) fn judge(&mut self, cx: &mut Cx, plan: Plan) -> State {
         let verdict = self.gate(cx).decide(self.name(), &plan.access);
+        let queries = self.facts.take_queries();
+        if let Some(inspection) = Inspection::start(cx, &self.facts, queries) {
+            return State::Inspecting { inspection, plan };
+        }
+        if let Access::Path(path, _) = &plan.access
+            && let Some(failure) = self.facts.failure(path)
+        {
+            return State::failed(format!("Cannot resolve {failure}"));
+        }
+        self.weigh(cx, plan, verdict)
+    }
+
+    /// Weighs the gate's verdict against what hooks and the user have said.
+    fn weigh(&mut self, cx: &mut Cx, plan: Plan, verdict: Verdict) -> State {
+        let advice = match (&plan.access, &verdict) {
+            (Access::Shell(_), Verdict::Ask { .. } | Verdict::Deny { .. }) => {
+                Some(cx.policy().shell_advice())
+            }
+            _ => None,
+        };
         let request = match (verdict, self.approval) {
             (Verdict::Deny { reason }, _) => {
-                return self.deny(cx, format!("Permission denied: {reason}."));
+                return self.deny(cx, denial(&reason, advice.as_deref()));
             }
             (Verdict::Allow, Approval::HookAsks) => Request {
                 reason: "a hook asks first".into(),
                 rule: None,
+                advice,
             },
             (Verdict::Allow, _)
             | (Verdict::Ask { .. }, Approval::Granted)
@@ -197,16 +195,19 @@ impl Call {
                 let seq = self.emit_update(cx);
                 return State::Allowed { seq, job: plan.job };
             }
-            (Verdict::Ask { reason, rule }, _) => Request { reason, rule },
+            (Verdict::Ask { reason, rule }, _) => Request {
+                reason,
+                rule,
+                advice,
+            },
         };
         self.prepare_question(cx, plan, request)
     }
 
     fn prepare_question(&self, cx: &mut Cx, plan: Plan, request: Request) -> State {
         if cx.policy().mode == Mode::DontAsk {
-            let reason = request.reason;
-            let text = format!("Permission denied: {reason}, and the mode is dontAsk.");
-            return self.deny(cx, text);
+            let reason = format!("{}, and the mode is dontAsk", request.reason);
+            return self.deny(cx, denial(&reason, request.advice.as_deref()));
         }
         if let Access::Path(path, Use::Write) = &plan.access {
             let read = Op::Read {
@@ -263,6 +264,7 @@ impl Call {
             reason: request.reason,
             preview,
             session_scope: request.rule,
+            advice: request.advice,
         };
         self.ask(cx, question, None)
     }

@@ -1,7 +1,7 @@
 //! One tool call, from the model's asking to its result.
 //!
 //! ```text
-//! Waiting ─▶ PreHooks ─▶ Resolving ◀──────── allowed: judge it again ─────┐
+//! Waiting ─▶ PreHooks ─▶ Inspecting ◀─────── allowed: judge it again ─────┐
 //!                            │                                            │
 //!                        the gate ─┬─ ask ───▶ Previewing ─▶ Asking ──────┘
 //!                                  ├─ allow ─▶ Allowed ─▶ Running ─▶ PostHooks ─▶ Finished
@@ -12,11 +12,12 @@
 //! back with a question of its own, and one that fails skips `PostHooks`. A call that is stopped
 //! while it runs ends by way of `Cancelling`.
 //!
-//! [`approval`] has the way from `Waiting` to
-//! `Allowed`, and [`batch`] runs the calls of one reply together.
+//! [`approval`] has the way from `Waiting` to `Allowed`, [`inspect`] finds out what the gate wants
+//! to know, and [`batch`] runs the calls of one reply together.
 
 mod approval;
 mod batch;
+mod inspect;
 
 pub(super) use batch::Batch;
 
@@ -28,12 +29,13 @@ use crate::frame::{
 };
 use crate::hook::{self, Decision, HookEvent, HookOutcome};
 use crate::io::{Id, Time};
-use crate::permission::RealPaths;
+use crate::permission::Facts;
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::tool::{self, Finished, Job, Plan, Step, structured};
 use approval::{Approval, Request};
+use inspect::Inspection;
 
 const NOT_RUN: &str = "This call was not run, because the turn ended first.";
 
@@ -42,8 +44,8 @@ struct Call {
     item: Item,
     state: State,
     approval: Approval,
-    /// Where its paths led when the gate judged them. The job uses these, and not the model's.
-    real: RealPaths,
+    /// What the gate judged it by. The job uses these paths, and not the model's.
+    facts: Facts,
     /// When its job began, if it did.
     started: Option<Time>,
 }
@@ -54,12 +56,8 @@ enum State {
     Waiting,
     /// PreToolUse hooks.
     PreHooks(Box<hook::Run>),
-    /// Where its paths really lead, which the gate must know.
-    Resolving {
-        op: Id,
-        paths: Vec<String>,
-        plan: Plan,
-    },
+    /// Facts that the gate wants, such as where its paths really lead.
+    Inspecting { inspection: Inspection, plan: Plan },
     /// The file that it would change, to show the change in the question.
     Previewing {
         op: Id,
@@ -126,7 +124,7 @@ impl Call {
             item,
             state,
             approval: Approval::None,
-            real: RealPaths::new(),
+            facts: Facts::default(),
             started: None,
         }
     }
@@ -159,8 +157,8 @@ impl Call {
     fn waits_for(&self) -> Option<Id> {
         match &self.state {
             State::PreHooks(run) | State::PostHooks { run, .. } => Some(run.id),
-            State::Resolving { op, .. }
-            | State::Previewing { op, .. }
+            State::Inspecting { inspection, .. } => Some(inspection.op),
+            State::Previewing { op, .. }
             | State::Running { op, .. }
             | State::Cancelling { op, .. } => Some(*op),
             State::Waiting | State::Asking { .. } | State::Allowed { .. } | State::Finished(..) => {
@@ -198,8 +196,11 @@ impl Call {
                 Some(outcome) => self.after_pre_hooks(cx, outcome, tally),
                 None => State::PreHooks(run),
             },
-            (State::Resolving { paths, plan, .. }, Wake::Done(outcome)) => {
-                self.after_resolving(cx, plan, paths, outcome)
+            (State::Inspecting { inspection, plan }, wake) => {
+                match inspection.wake(cx, &mut self.facts, wake) {
+                    Some(inspection) => State::Inspecting { inspection, plan },
+                    None => self.judge(cx, plan),
+                }
             }
             (State::Previewing { plan, request, .. }, Wake::Done(outcome)) => {
                 self.after_preview(cx, &plan, request, outcome)
@@ -252,7 +253,11 @@ impl Call {
                 cx.scheduler.abandon(run.id);
                 not_run()
             }
-            State::Resolving { op, .. } | State::Previewing { op, .. } => {
+            State::Inspecting { inspection, .. } => {
+                cx.scheduler.abandon(inspection.op);
+                not_run()
+            }
+            State::Previewing { op, .. } => {
                 cx.scheduler.abandon(op);
                 not_run()
             }
@@ -352,7 +357,7 @@ impl Call {
             child_env: &cx.tree.profile.child_env,
             agents: &cx.tree.profile.agents,
             background: &mut cx.tree.background,
-            real: &self.real,
+            facts: &self.facts,
             stamps: &cx.cache.index.stamps,
             item: &self.item.id,
         }

@@ -1,9 +1,9 @@
 //! Reads the project's instruction files: `AGENTS.md`, or else `CLAUDE.md`, in each directory from
 //! the repository's root down to the session's.
 
-use crate::io::FileKind;
+use crate::io::{FileKind, Resolved};
 use crate::lookup::{Results, Suspend};
-use crate::permission::{Access, Gate, Policy, Use, Verdict};
+use crate::permission::{Access, Facts, Gate, Policy, Use, Verdict};
 use crate::prelude::*;
 use crate::settings::Profile;
 use crate::util::path;
@@ -60,7 +60,7 @@ pub(super) fn load(
         else {
             continue;
         };
-        let text = match refusal(profile, policy, name, &file.path) {
+        let text = match refusal(profile, policy, name, file) {
             Some(reason) => Err(reason),
             None => results
                 .text(&file.path, FILE_BYTES)?
@@ -79,12 +79,13 @@ pub(super) fn load(
 
 /// Why a file may not be read. A cloned repository could link its instructions to any file of the
 /// user's, so one that leads out of it must pass the gate.
-fn refusal(profile: &Profile, policy: &Policy, name: &str, real_path: &str) -> Option<String> {
+fn refusal(profile: &Profile, policy: &Policy, name: &str, file: &Resolved) -> Option<String> {
     let root = profile.instruction_dirs.first();
-    let is_in_repository = root.is_some_and(|root| path::below(root, real_path).is_some());
-    let real = &[(name.into(), real_path.into())].into();
+    let is_in_repository = root.is_some_and(|root| path::below(root, &file.path).is_some());
+    let facts = &mut Facts::default();
+    facts.insert(name, file.clone());
     let access = Access::Path(name.into(), Use::Read);
-    match (Gate { policy, real }).decide("instructions", &access) {
+    match (Gate { policy, facts }).decide("instructions", &access) {
         Verdict::Deny { reason } => Some(reason),
         Verdict::Ask { reason, .. } if !is_in_repository => Some(reason),
         Verdict::Ask { .. } | Verdict::Allow => None,

@@ -5,7 +5,7 @@
 //! `git add *` would cover `git add x; rm y`.
 
 use super::matches_pieces;
-use crate::permission::shell::{self, Word};
+use crate::permission::shell::{self, Command, Word};
 use crate::prelude::*;
 
 /// Stands for a space inside one word, so that `'git status'` is not `git status`. A line cannot
@@ -42,6 +42,10 @@ fn render(words: &[Word]) -> String {
     texts.join(" ")
 }
 
+fn has_only_words(command: &Command) -> bool {
+    command.assignments.is_empty() && command.redirects.is_empty()
+}
+
 impl CommandPattern {
     pub(super) fn new(source: &str) -> CommandPattern {
         let spaced = match source.strip_suffix(":*") {
@@ -53,7 +57,7 @@ impl CommandPattern {
         // A pattern that is one simple command is read as one, so its quoting does not matter.
         let line = shell::split(&spaced);
         let text = match line.commands.as_slice() {
-            [command] if line.unsupported.is_none() && command.redirects.is_empty() => {
+            [command] if line.unsupported.is_none() && has_only_words(command) => {
                 render(&command.words)
             }
             _ => spaced,
@@ -75,7 +79,7 @@ impl CommandPattern {
     /// Whether the words match, whatever their expansions turn out to be.
     pub(crate) fn surely_matches(&self, words: &[Word]) -> bool {
         // A program that comes from an expansion could be any, however its text fits a wildcard.
-        if self.has_wildcard() && words.first().is_some_and(|program| !program.literal) {
+        if self.has_wildcard() && words.first().is_some_and(|program| !program.is_literal()) {
             return false;
         }
         let text = render(words);
@@ -89,18 +93,20 @@ impl CommandPattern {
     /// Whether some expansion of the words could match: `git $X` could be `git push`, and
     /// `git pull $X` could not. It is false for words with no expansion.
     pub(crate) fn could_match(&self, words: &[Word]) -> bool {
-        let Some(first_expansion) = words.iter().position(|word| !word.literal) else {
+        let Some(first_expansion) = words.iter().position(|word| !word.is_literal()) else {
             return false;
         };
         let Some(first_piece) = self.pieces.first() else {
             return false;
         };
-        // An expansion can become any number of words, so only what comes before it is known.
+        // An expansion can become any number of words, even none, so only what comes before it is
+        // known.
         let mut known = render(&words[..first_expansion]);
         if first_expansion > 0 {
             known.push(' ');
         }
         first_piece.starts_with(&known)
+            || first_piece == known.trim_end()
             || (self.has_wildcard() && known.starts_with(first_piece.as_str()))
     }
 

@@ -1,6 +1,6 @@
 //! Lists of commands: the operators between them, and the words that start one.
 
-use super::{Command, Coverage, Splitter, Word, is_name};
+use super::{Command, Coverage, Expansion, Splitter, Word, is_name};
 
 /// Reserved words after which a command starts as usual. Dropping them finds the `rm` in
 /// `then rm x`.
@@ -29,6 +29,8 @@ struct Chain {
     previous: Option<usize>,
     /// Whether an `&&` is waiting for its right side.
     after_and: bool,
+    /// Whether a pipe is.
+    after_pipe: bool,
 }
 
 impl Chain {
@@ -37,6 +39,7 @@ impl Chain {
         is_plain: true,
         previous: None,
         after_and: false,
+        after_pipe: false,
     };
     /// After `||`, a pipe or a subshell.
     const MIXED: Chain = Chain {
@@ -73,8 +76,11 @@ impl Splitter<'_> {
                 }
             } else if self.eat("&&") {
                 chain.after_and = true;
-            } else if self.eat("||") || self.eat("|&") || self.eat("|") {
+            } else if self.eat("||") {
                 chain = Chain::MIXED;
+            } else if self.eat("|&") || self.eat("|") {
+                chain = Chain::MIXED;
+                chain.after_pipe = true;
             } else if self.eat(";") || (!self.rest.starts_with("&>") && self.eat("&")) {
                 chain = Chain::FRESH;
             } else if self.eat(")") {
@@ -115,25 +121,32 @@ impl Splitter<'_> {
 
     /// Reads a command, and adds it to the line and to the chain.
     fn chained_command(&mut self, chain: &mut Chain) {
-        let mut command = self.command();
+        let mut command = self.command(chain.after_pipe);
         // A substitution puts its commands in between, and this one says nothing of their success.
         let is_adjacent = chain.previous == Some(self.found.commands.len());
         command.follows_success = chain.is_plain && chain.after_and && is_adjacent;
         self.found.commands.push(command);
         chain.previous = Some(self.found.commands.len());
         chain.after_and = false;
+        chain.after_pipe = false;
     }
 
     /// Reads words and redirects, in any order, up to an operator.
-    fn command(&mut self) -> Command {
-        let mut command = Command::default();
+    fn command(&mut self, reads_pipe: bool) -> Command {
+        let mut command = Command {
+            reads_pipe,
+            ..Command::default()
+        };
         loop {
             self.skip_blanks();
+            let start = self.rest;
             if let Some(operator) = self.redirect_operator() {
+                if start.starts_with(['<', '0']) {
+                    command.reads_pipe = false;
+                }
                 self.redirect(operator, &mut command);
                 continue;
             }
-            let start = self.rest;
             let Some(word) = self.word() else {
                 return command;
             };
@@ -144,14 +157,20 @@ impl Splitter<'_> {
                 self.unsupported("a named descriptor", Coverage::Complete);
             } else if !command.words.is_empty() {
                 command.words.push(word);
+            } else if let Some(target) = assignment_target(&source) {
+                // A subscript is arithmetic, which can run what a variable holds.
+                if target.contains('[') {
+                    self.unsupported("an assignment", Coverage::Partial);
+                }
+                command.assignments.push(word);
             } else if let Some(program) = self.program(word, &source) {
                 command.words.push(program);
             }
         }
     }
 
-    /// Takes a word that stands where a program could. `None` if it is a keyword or an assignment,
-    /// so that the program is still to come.
+    /// Takes a word that stands where a program could. `None` if it is a keyword, so that the
+    /// program is still to come.
     fn program(&mut self, mut word: Word, source: &str) -> Option<Word> {
         if KEYWORDS.contains(&source) {
             self.unsupported("a control structure", Coverage::Complete);
@@ -161,24 +180,13 @@ impl Splitter<'_> {
             self.unsupported("a control structure", Coverage::Partial);
             return None;
         }
-        if let Some(target) = assignment_target(source) {
-            // `PATH=x ls` is not the `ls` that a rule allows. And a subscript is arithmetic, which
-            // can run what a variable holds.
-            let coverage = if target.contains('[') {
-                Coverage::Partial
-            } else {
-                Coverage::Complete
-            };
-            self.unsupported("an assignment", coverage);
-            return None;
-        }
         // These stay as the program, or the `rm` of `for rm in a b` would be taken for one.
         if matches!(source, "for" | "[[") {
             self.unsupported("a control structure", Coverage::Complete);
         }
         // Here a bracket is the test command, and not the start of a glob.
         if matches!(source, "[" | "[[") {
-            word.literal = true;
+            word.expansion = Expansion::None;
         }
         Some(word)
     }

@@ -10,11 +10,17 @@
 //! it, and reports [`Coverage::Partial`].
 //!
 //! It is one recursive descent over a [`Splitter`]: [`list`] reads operators and commands,
-//! [`redirect`] redirects and here-documents, and [`word`] quotes and expansions.
+//! [`redirect`] redirects and here-documents, and [`word`] quotes and expansions. Afterwards,
+//! [`expand`] works out the words that [`brace`]s and a [`glob`] stand for.
 
+mod brace;
+mod expand;
+mod glob;
 mod list;
 mod redirect;
 mod word;
+
+pub(super) use expand::{Argument, Expander, Search};
 
 use crate::prelude::*;
 use list::Until;
@@ -30,6 +36,10 @@ pub(super) struct Line {
     pub commands: Vec<Command>,
     /// `None` if the commands say all that the line does.
     pub unsupported: Option<Unsupported>,
+    /// Whether a redirect opens a file for reading alone.
+    pub reads_file: bool,
+    /// Whether a here-document or a here-string has an expansion that could give any text.
+    pub expands_input: bool,
 }
 
 /// Syntax whose effect the splitter does not follow.
@@ -52,6 +62,8 @@ pub(super) enum Coverage {
 /// A simple command: a program, its arguments and its redirects.
 #[derive(Debug, Default)]
 pub(super) struct Command {
+    /// The `NAME=value` words before the program.
+    pub assignments: Vec<Word>,
     /// The program first, without the keywords and assignments before it. Empty in `> file`.
     pub words: Vec<Word>,
     /// Only those that open a file.
@@ -59,6 +71,10 @@ pub(super) struct Command {
     /// Whether it runs only if the command before it in the list succeeded, and in the same shell
     /// as that one. Only then is a `cd` before it sure to have taken effect.
     pub follows_success: bool,
+    /// Whether its stdin is surely the output of the command before it.
+    pub reads_pipe: bool,
+    /// Whether it is given a here-document or a here-string.
+    pub has_inline_input: bool,
 }
 
 /// A program's name, an argument, or the target of a redirect.
@@ -66,9 +82,32 @@ pub(super) struct Command {
 pub(crate) struct Word {
     /// Without its quotes. An expansion stays as it was written.
     pub text: String,
-    /// Whether the program gets exactly this text. If not, it may get any text, in any number of
-    /// words.
-    pub literal: bool,
+    /// What bash does to it before the program gets it.
+    pub expansion: Expansion,
+    /// The text in a form that keeps what [`Expander`] needs. A backslash comes before each
+    /// character that was quoted, and [`HOME`] and [`PWD`] stand for those directories.
+    pattern: String,
+}
+
+/// In a word's pattern, the home directory.
+const HOME: &str = "$H";
+/// In a word's pattern, the directory that the command runs in.
+const PWD: &str = "$P";
+
+/// How much can be known of what a word will become.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Expansion {
+    /// The program gets exactly its text.
+    None,
+    /// It has `$?`, which is only a number.
+    Status,
+    /// It has a glob, braces or `~`, which can be worked out.
+    Names,
+    /// It has `$HOME` or `$PWD` too. Those can be guessed, which is enough to deny and too little
+    /// to allow.
+    Directory,
+    /// It may become any text, in any number of words.
+    Unknown,
 }
 
 /// A file that the shell opens for a command.
@@ -110,7 +149,7 @@ struct Splitter<'a> {
 }
 
 /// Whether a text can be a variable's name.
-fn is_name(text: &str) -> bool {
+pub(super) fn is_name(text: &str) -> bool {
     text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -1,7 +1,7 @@
 //! Redirects and here-documents. A redirect lets any command read or write a file, so the gate
 //! judges each one apart from its command.
 
-use super::{Command, Coverage, Redirect, Splitter, Word};
+use super::{Command, Coverage, Expansion, Redirect, Splitter, Word};
 use crate::prelude::*;
 
 /// Each comes before those that it starts with, so that the first match is the longest. `<(` and
@@ -49,26 +49,32 @@ impl Splitter<'_> {
             return;
         };
         let source = self.since(start);
+        command.has_inline_input |= operator.starts_with("<<");
         match operator {
             // A here-string opens no file, and reading the word has found its substitutions.
-            "<<<" => {}
+            "<<<" => self.note_input(&target),
             "<<" | "<<-" => self.open_here_document(operator, target, source),
             "<&" | ">&" if is_descriptor(source) => {}
             // Bash expands the word after these twice, so even a quoted `$(...)` would run.
             "<&" | ">&" if !is_plain_file_name(source) => {
                 self.unsupported("an unusual redirect", Coverage::Partial);
             }
-            _ => command.redirects.push(Redirect {
-                target,
-                writes: !matches!(operator, "<" | "<&"),
-            }),
+            _ => {
+                let writes = !matches!(operator, "<" | "<&");
+                self.found.reads_file |= !writes && target.text != "/dev/null";
+                command.redirects.push(Redirect { target, writes });
+            }
         }
+    }
+
+    fn note_input(&mut self, input: &Word) {
+        self.found.expands_input |= input.expansion == Expansion::Unknown;
     }
 
     /// `source` is the delimiter as it was written, with its quotes.
     fn open_here_document(&mut self, operator: &str, delimiter: Word, source: &str) {
         // Bash might end the body at another line than the splitter does.
-        if !delimiter.literal || source.contains('\n') {
+        if !delimiter.is_literal() || source.contains('\n') {
             self.unsupported("an unusual here-document", Coverage::Partial);
         }
         self.here_documents.push(HereDocument {
@@ -85,7 +91,9 @@ impl Splitter<'_> {
             let length = self.skip_body(&document);
             if document.expands {
                 self.within(&start[..length], |body| {
-                    body.quoted(&mut Word::empty(), None);
+                    let mut input = Word::empty();
+                    body.quoted(&mut input, None);
+                    body.note_input(&input);
                 });
             }
         }

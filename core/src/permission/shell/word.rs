@@ -1,10 +1,10 @@
 //! Words: their quotes, and the expansions in them.
 //!
-//! The splitter cannot know what an expansion gives. It keeps the source, marks the word as not
-//! [literal](Word::literal), and gathers the commands of any substitution.
+//! The splitter does not work out what an expansion gives. It keeps the source, notes the kind of
+//! [`Expansion`], and gathers the commands of any substitution.
 
 use super::list::Until;
-use super::{Coverage, Splitter, Word, is_name};
+use super::{Coverage, Expansion, HOME, PWD, Splitter, Word, is_name};
 use crate::prelude::*;
 
 /// What ends a word, unless it is quoted.
@@ -16,25 +16,51 @@ impl Word {
     pub(super) fn empty() -> Word {
         Word {
             text: String::new(),
-            literal: true,
+            expansion: Expansion::None,
+            pattern: String::new(),
         }
+    }
+
+    /// Whether the program gets exactly this text.
+    pub(crate) fn is_literal(&self) -> bool {
+        self.expansion == Expansion::None
+    }
+
+    fn add_expansion(&mut self, added: Expansion) {
+        use Expansion::{Directory, Names};
+        self.expansion = match (self.expansion, added) {
+            (Expansion::None, _) => added,
+            (earlier, _) if earlier == added => added,
+            (Names, Directory) | (Directory, Names) => Directory,
+            _ => Expansion::Unknown,
+        };
+    }
+
+    fn push_quoted(&mut self, c: char) {
+        self.text.push(c);
+        // No quoting keeps a slash from ending a name.
+        if c != '/' {
+            self.pattern.push('\\');
+        }
+        self.pattern.push(c);
     }
 
     /// Adds a character that is outside all quotes, where bash may expand it.
     fn push_unquoted(&mut self, c: char) {
         let text = &self.text;
-        let expands = match c {
-            '*' | '?' | '[' => true,
-            // `~/x`, `a=~/x` and `a=b:~/x`, but not `HEAD~1`.
-            '~' => text.is_empty() || text.ends_with(['=', ':']),
+        match c {
+            '*' | '?' | '[' => self.add_expansion(Expansion::Names),
+            '~' if text.is_empty() => self.add_expansion(Expansion::Names),
+            // `a=~/x` and `a=b:~/x`, but not `HEAD~1`.
+            '~' if text.ends_with(['=', ':']) => self.add_expansion(Expansion::Unknown),
             // `{a,b}` and `{1..9}`, but not the `{}` of `find`.
-            '}' => text.contains('{') && (text.contains(',') || text.contains("..")),
-            _ => false,
-        };
-        if expands {
-            self.literal = false;
+            '}' if text.contains('{') && (text.contains(',') || text.contains("..")) => {
+                self.add_expansion(Expansion::Names);
+            }
+            _ => {}
         }
         self.text.push(c);
+        self.pattern.push(c);
     }
 }
 
@@ -47,6 +73,10 @@ impl<'a> Splitter<'a> {
         }
         let start = self.rest;
         let mut word = Word::empty();
+        if self.eat_home() {
+            word.push_unquoted('~');
+            word.pattern = HOME.into();
+        }
         loop {
             let at = self.rest;
             if self.eat("<(") || self.eat(">(") {
@@ -60,16 +90,13 @@ impl<'a> Splitter<'a> {
             match self.take() {
                 None => break,
                 Some('\\') if self.eat("\n") => {}
-                Some('\\') => word.text.push(self.take().unwrap_or('\\')),
-                Some('\'') => match self.until('\'') {
-                    Some(text) => word.text.push_str(text),
-                    None => self.unsupported("a quote that is not closed", Coverage::Partial),
-                },
+                Some('\\') => word.push_quoted(self.take().unwrap_or('\\')),
+                Some('\'') => self.single_quoted(&mut word),
                 Some('"') => self.quoted(&mut word, Some('"')),
                 Some('`') => self.backquoted(&mut word, at),
                 Some('$') if self.eat("'") => self.ansi_quoted(&mut word, at),
                 // The locale may translate `$"..."` into any other text.
-                Some('$') if self.rest.starts_with('"') => word.literal = false,
+                Some('$') if self.rest.starts_with('"') => word.add_expansion(Expansion::Unknown),
                 Some('$') => self.dollar(&mut word, at),
                 Some(c) => word.push_unquoted(c),
             }
@@ -78,10 +105,35 @@ impl<'a> Splitter<'a> {
         (self.rest.len() < start.len()).then_some(word)
     }
 
+    /// Takes a `~` that stands for the home directory, as that of `~user` does not.
+    fn eat_home(&mut self) -> bool {
+        let ends_name = |rest: &str| {
+            rest.is_empty() || rest.starts_with('/') || rest.starts_with(METACHARACTERS)
+        };
+        self.rest.strip_prefix('~').is_some_and(ends_name) && self.eat("~")
+    }
+
     /// Adds what was read since `at` to the word, as an expansion.
     fn expanded(&self, word: &mut Word, at: &str) {
-        word.text.push_str(self.since(at));
-        word.literal = false;
+        let source = self.since(at);
+        let (expansion, pattern) = match source {
+            "$?" => (Expansion::Status, "0"),
+            "$HOME" | "${HOME}" => (Expansion::Directory, HOME),
+            "$PWD" | "${PWD}" | "$(pwd)" => (Expansion::Directory, PWD),
+            _ => (Expansion::Unknown, ""),
+        };
+        word.text.push_str(source);
+        word.pattern.push_str(pattern);
+        word.add_expansion(expansion);
+    }
+
+    fn single_quoted(&mut self, word: &mut Word) {
+        let Some(text) = self.until('\'') else {
+            return self.unsupported("a quote that is not closed", Coverage::Partial);
+        };
+        for c in text.chars() {
+            word.push_quoted(c);
+        }
     }
 
     /// Reads the inside of double quotes, or with no `end` the body of a here-document.
@@ -98,11 +150,11 @@ impl<'a> Splitter<'a> {
                 Some('\\') if self.eat("\n") => {}
                 // Before any other character, a backslash stands for itself.
                 Some('\\') if self.rest.starts_with(['$', '`', '"', '\\']) => {
-                    word.text.extend(self.take());
+                    word.push_quoted(self.take().unwrap_or('\\'));
                 }
                 Some('`') => self.backquoted(word, at),
                 Some('$') => self.dollar(word, at),
-                Some(c) => word.text.push(c),
+                Some(c) => word.push_quoted(c),
             }
         }
     }
@@ -139,7 +191,7 @@ impl<'a> Splitter<'a> {
 
     /// Reads what follows a `$`.
     fn dollar(&mut self, word: &mut Word, at: &str) {
-        let starts_parameter = |c: char| c.is_ascii_alphanumeric() || "_@*#?!-".contains(c);
+        let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
         if let Some(after_brace) = self.rest.strip_prefix('{') {
             self.braced(after_brace);
         } else if self.rest.starts_with("((") || self.rest.starts_with('[') {
@@ -150,12 +202,13 @@ impl<'a> Splitter<'a> {
             self.unsupported("an expansion broken over two lines", Coverage::Partial);
         } else if self.eat("(") {
             self.nested_list();
-        } else if self.eat("$") {
-            // `$$` is taken whole, so that its second half starts no expansion.
-        } else if self.rest.starts_with(starts_parameter) {
-            // The caller reads the name as more of the word.
+        } else if self.rest.starts_with(['$', '@', '*', '#', '?', '!', '-']) {
+            // Taken here, so that the second half of `$$` starts no expansion.
+            self.take();
+        } else if self.rest.starts_with(is_in_name) {
+            self.rest = self.rest.trim_start_matches(is_in_name);
         } else {
-            word.text.push('$');
+            word.push_quoted('$');
             return;
         }
         self.expanded(word, at);

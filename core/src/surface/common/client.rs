@@ -12,6 +12,7 @@ use crate::frame::{
     Origin, Part, Question, SessionState,
 };
 use crate::kernel::{Action, Fork, Intent, Open, Output, Reply, Request, Selector, Ticket};
+use crate::permission::denial;
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::exit::Ending;
@@ -68,9 +69,10 @@ pub(crate) enum ClientEvent {
 /// The answer to a question that nobody can answer.
 pub(crate) fn unattended(question: &Question) -> Answer {
     match question {
-        Question::Permission { reason, .. } => Answer::deny(format!(
-            "Permission denied: {reason}, and nobody is there to approve it."
-        )),
+        Question::Permission { reason, advice, .. } => {
+            let reason = format!("{reason}, and nobody is there to approve it");
+            Answer::deny(denial(&reason, advice.as_deref()))
+        }
         Question::Question { .. } | Question::Unknown => Answer::Cancel,
     }
 }
