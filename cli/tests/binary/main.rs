@@ -9,6 +9,7 @@
     reason = "a test's helpers fail as its assertions do"
 )]
 
+mod differential;
 mod flags;
 mod interop;
 mod later_release;

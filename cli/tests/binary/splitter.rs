@@ -7,7 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use bingo_core::script::Reply;
 use serde_json::json;
 
-use crate::workbench::{BINGO, Done, Workbench};
+use crate::workbench::{BINGO, Done, Workbench, variable};
 
 /// What is put in at random places: bits of syntax, and the two commands.
 const NOISE: [&str; 62] = [
@@ -109,8 +109,6 @@ fn generate(random: &mut fastrand::Rng) -> String {
 /// A script for the `script` provider that calls Bash with generated lines, a hundred to a reply.
 /// `SHELL_LINES` and `SEED` choose how many lines, and which.
 fn generate_script() -> Vec<Reply> {
-    let variable =
-        |name, default| std::env::var(name).map_or(default, |text: String| text.parse().unwrap());
     let mut random = fastrand::Rng::with_seed(variable("SEED", 1));
     let lines: Vec<String> = (0..variable("SHELL_LINES", 1500))
         .map(|_| generate(&mut random))

@@ -92,6 +92,11 @@ pub(crate) fn eventually<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// A number from the test's own environment, such as `SEED`.
+pub(crate) fn variable(name: &str, default: u64) -> u64 {
+    std::env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
 /// A process that has exited counts until it is reaped.
 pub(crate) fn is_alive(pid: Pid) -> bool {
     test_kill_process(pid).is_ok()

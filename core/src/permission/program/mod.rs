@@ -8,7 +8,7 @@
 //!
 //! Add a row to the table: its name, its harmless options as [`options`] describes, and one of the
 //! functions in [`operands`], which says what it does with the other words. The differential test
-//! in `cli/tests/binary/differential.rs` holds the rows against the real programs.
+//! in `cli/tests/binary/differential/` holds the rows against the real programs.
 
 mod find;
 mod git;
