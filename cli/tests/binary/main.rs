@@ -11,6 +11,7 @@
 
 mod differential;
 mod flags;
+mod git;
 mod interop;
 mod later_release;
 mod network;
