@@ -145,6 +145,26 @@ pub fn shell(text: &str) {
     }
 }
 
+/// Whatever follows a program, the gate decides, and a glob beside it does not reach a denied file.
+/// This is for the parsers of options, globs and braces, and of what `sed`, `find` and `jq` take.
+pub fn programs(text: &str) {
+    if text.contains(BROKEN) || marks(text).next().is_some() {
+        return;
+    }
+    let starts = [
+        "", "cat", "sed", "find", "jq", "grep", "git", "cp", "timeout",
+    ];
+    let mut lines = Vec::from(starts.map(|start| format!("{start} {text}")));
+    let denied = format!("cat s*/k?y; {text}");
+    lines.push(denied.clone());
+    let mut plan = running(&lines);
+    plan.options.permission_mode = Some("acceptEdits".into());
+    plan.options.disallowed_tools = vec!["Read(./secret/**)".into()];
+    let run = plan.run();
+    assert_eq!(run.code, Some(0));
+    assert!(!run.spawned.contains(&denied), "a denied file was read");
+}
+
 /// Those of the lines that run when the only rule allows `echo`.
 fn spawned_allowing_echo(lines: &[String]) -> Vec<String> {
     let mut plan = running(lines);
@@ -175,6 +195,13 @@ mod tests {
             "\u{7}",
         ] {
             super::shell(text);
+        }
+    }
+
+    #[test]
+    fn the_programs_target_passes_on_text_that_leaves_something_open() {
+        for text in ["", "-e", "s/[/", "{a,{b", "[!", "-C", "-name", "--arg é"] {
+            super::programs(text);
         }
     }
 }
