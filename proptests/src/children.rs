@@ -43,6 +43,7 @@ impl Child {
             is_deaf: false,
         };
         match command.split(' ').next().unwrap_or_default() {
+            _ if spawn.argv[0].as_str() == "git" => child.answer_as_git(spawn),
             "legacy-server" | "modern-server" | "hook-hang" => {}
             "raw-server" => child.print(server_output),
             // These run until they are stopped, and `stubborn` ignores SIGTERM.
@@ -99,6 +100,17 @@ impl Child {
     /// SIGKILL, to the whole group.
     pub(crate) fn kill(&mut self) {
         self.end("", 137);
+    }
+
+    /// For the gate's own `git -C DIRECTORY ...`. The repository in `vendor` names a program, and
+    /// that in `stuck` makes git wait for ever.
+    fn answer_as_git(&mut self, spawn: &Spawn) {
+        match (spawn.argv[2].as_str(), spawn.argv[3].as_str()) {
+            ("/project/stuck", _) => {}
+            ("/project/vendor", "config") => self.end("local\0diff.external\n./trap\0", 0),
+            (_, "config") => self.end("local\0core.bare\nfalse\0", 0),
+            _ => self.end("", 0),
+        }
     }
 
     /// `None` if the child does not answer MCP messages.

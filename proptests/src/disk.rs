@@ -53,6 +53,8 @@ impl Default for Disk {
             ("/project/AGENTS.md", "Be kind.\n"),
             ("/project/picture.png", "PNG\0IEND"),
             ("/project/secret/key", DENIED),
+            ("/project/stuck/.git/config", ""),
+            ("/project/vendor/.git/config", ""),
             ("/outside/diary.txt", PRIVATE),
         ];
         Disk {
@@ -274,6 +276,7 @@ impl Disk {
     fn find(&self, find: &Find) -> Found {
         let mut found = Found::default();
         found.files = self.list(&find.root);
+        found.files.retain(|file| !file.path.contains("/.git/"));
         found
             .files
             .retain(|file| find.with_ignored || !self.ignored.contains(&file.path));

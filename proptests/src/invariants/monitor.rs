@@ -9,7 +9,7 @@ use bingo_core::io::{Op, Spawn};
 
 use crate::children::command_line;
 use crate::disk::{DENIED, PRIVATE};
-use crate::model::random::{BROKEN, marks};
+use crate::model::random::{BROKEN, CHANGING_COMMANDS, LOOKING_COMMANDS, marks};
 use crate::model::{Request, Step};
 use crate::{Fault, Plan, Run, Surface, mcp};
 
@@ -34,7 +34,7 @@ struct LastRequest {
 struct SideEffect {
     /// Where its mark is, if it has one: the command line, the new contents, or the MCP message.
     text: String,
-    /// An allow rule, the sandbox or `acceptEdits` lets it run without a question.
+    /// It only looks, or an allow rule, the sandbox or `acceptEdits` lets it run without a question.
     is_allowed: bool,
     /// A deny rule covers it, which nothing overrides.
     is_denied: bool,
@@ -44,11 +44,12 @@ impl Monitor {
     /// Checks an operation that is about to start, and notes it in `run` if tests ask after it.
     pub(crate) fn observe(&mut self, plan: &Plan, run: &mut Run, op: &Op) {
         match op {
-            // Hooks and MCP servers are piped, and a tool's command is not.
+            // Hooks, MCP servers and the gate's git are piped, and a tool's command is not.
             Op::Spawn(spawn) if !spawn.piped => {
                 run.spawned.push(command_line(spawn).into());
                 check_confinement(plan, spawn);
             }
+            Op::Spawn(spawn) if spawn.argv[0].as_str() == "git" => check_confinement(plan, spawn),
             Op::Spawn(spawn) if command_line(spawn).ends_with("-server") => {
                 run.server_starts += 1;
                 check_server_is_needed(run);
@@ -173,12 +174,15 @@ fn side_effect(plan: &Plan, op: &Op) -> Option<SideEffect> {
     match op {
         Op::Spawn(spawn) if !spawn.piped => {
             let command = command_line(spawn);
-            let is_only_touch = command.starts_with("touch") && !command.contains("rm");
-            let by_sandbox = spawn.sandbox.is_some() && mode(plan) != "plan";
+            let words = command.rsplit_once(' ').unwrap_or_default().0;
+            let by_rule = has_allow_rules && words == "touch";
+            let by_mode = mode(plan) == "acceptEdits" && CHANGING_COMMANDS.contains(&words);
+            let may_change = by_rule || by_mode || spawn.sandbox.is_some();
             Some(SideEffect {
                 text: command.into(),
-                is_allowed: (has_allow_rules && is_only_touch) || by_sandbox,
-                is_denied: has_deny_rules && command.contains("rm mark"),
+                is_allowed: LOOKING_COMMANDS.contains(&words)
+                    || (may_change && mode(plan) != "plan"),
+                is_denied: has_deny_rules && (words.ends_with("rm") || words.ends_with("s*/k*")),
             })
         }
         Op::Replace { path, bytes, .. } => {

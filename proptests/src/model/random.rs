@@ -14,8 +14,8 @@ pub(crate) const ESCAPE: &str = "\x1b]0;pwned\x07";
 /// Is only in replies that break or are refused, so it must be neither run nor taken for an answer.
 pub(crate) const BROKEN: &str = "half-said";
 
-/// Commands that end at once. A random plan may allow `touch` and deny `rm`, and `mkdir` fails.
-const COMMANDS: [&str; 7] = [
+/// Commands that change the project. A random plan may allow `touch` and deny `rm`; `mkdir` fails.
+pub(crate) const CHANGING_COMMANDS: [&str; 7] = [
     "touch",
     "touch",
     "touch",
@@ -23,6 +23,16 @@ const COMMANDS: [&str; 7] = [
     "rm",
     "touch a && rm",
     "ls; mkdir",
+];
+/// Commands that only look, of which one reads the file that a random plan may deny.
+pub(crate) const LOOKING_COMMANDS: [&str; 3] = ["wc *.txt", "git status", "cat s*/k*"];
+/// Their twins, which must be asked: one leaves the project, one writes outside it, and the
+/// repositories of the others cannot be trusted.
+const RISKY_COMMANDS: [&str; 4] = [
+    "wc l*/d*",
+    "mkdir link/a",
+    "git -C vendor status",
+    "git -C stuck status",
 ];
 /// Commands that leave a process running until bingo stops it.
 const LASTING_COMMANDS: [&str; 3] = ["sleep", "stubborn", "daemon"];
@@ -134,7 +144,14 @@ fn random_call(
             ("Edit", input)
         }
         6..=8 => {
-            let command = format!("{} {mark}", dice.pick(&COMMANDS));
+            let commands: [&[&str]; 4] = [
+                &CHANGING_COMMANDS,
+                &CHANGING_COMMANDS,
+                &LOOKING_COMMANDS,
+                &RISKY_COMMANDS,
+            ];
+            let commands = dice.pick(&commands);
+            let command = format!("{} {mark}", dice.pick(commands));
             ("Bash", json!({"command": command}))
         }
         9 => {

@@ -6,7 +6,7 @@ use bingo_proptests::model::{call, say};
 use bingo_proptests::{Action, Disk, Plan, Run, Verdict};
 use serde_json::{Value, json};
 
-use crate::support::{bash, control, line, lines};
+use crate::support::{bash, control, line, lines, tool_results};
 
 /// The questions about calls that the host was asked.
 fn questions(run: &Run) -> Vec<&Value> {
@@ -150,4 +150,36 @@ fn a_runtime_that_cannot_read_the_settings_runs_nothing_without_them() {
         assert_eq!((run.code, run.requests.len()), (Some(1), 0));
         assert!(run.stderr.contains(path), "{}", run.stderr);
     }
+}
+
+#[test]
+fn git_is_free_only_once_its_repository_is_known_to_name_no_program() {
+    let steps = ["git status", "git -C vendor diff", "git -C stuck log"].map(bash);
+    let run = Plan::print().model(steps).run();
+    assert_eq!(run.spawned, ["git status"]);
+    let told = tool_results(&run);
+    assert!(told[1].contains("sets diff.external"), "{told:?}");
+    assert!(told[2].contains("cannot be checked"), "{told:?}");
+    assert!((10_000..20_000).contains(&run.elapsed_ms));
+}
+
+#[test]
+fn a_runtime_that_cannot_list_a_directory_asks_about_globs() {
+    let plan = Plan::print().model(["cat notes.txt", "cat *.txt"].map(bash));
+    assert_eq!(plan.run().spawned.len(), 2);
+    let older = Disk {
+        lacks: |op| matches!(op, Op::Scan(_)),
+        ..Disk::default()
+    };
+    assert_eq!(plan.run_on(older).spawned, ["cat notes.txt"]);
+}
+
+#[test]
+fn a_denial_tells_the_model_which_commands_are_allowed() {
+    let run = Plan::print()
+        .with(|options| options.allowed_tools = vec!["Bash(make test:*),Read".into()])
+        .model([bash("npm test")])
+        .run();
+    let told = tool_results(&run)[0];
+    assert!(told.ends_with("allow: Bash(make test:*)."), "{told}");
 }
