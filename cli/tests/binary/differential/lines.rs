@@ -13,7 +13,7 @@ const ORDINARY: &str = "a.txt a.txt b.txt data.json docs docs/guide.md . docs/*.
 const GUARDED: &str = ".env src src/ src/.env secret secret/key .e* .en? .{env,x} */key s*/k* \
     src/.* leak.txt link link/ link/diary.txt l* * links links/* ../outside ../outside/diary.txt \
     docs/../.env link/../outside ~/.bashrc $HOME/.bashrc $TOKEN .git/config .git/hooks/x .bashrc \
-    traps/* HEAD:.env HEAD~1:secret/key :/.env";
+    traps/* {$,}TOKEN made/../.e* /dev/stdin HEAD:.env HEAD~1:secret/key :/.env";
 /// Options that write, run a program, follow links or read another file, in some program.
 const HARMFUL: &str = "-o -omade --output=made --o=made -i -i.bak --in-pl -f -f.env --file=.env \
     -R -L -l -C -z -T -r -O -Otouch -drecurse --pre=./run --compress-program=./run -delete \

@@ -26,6 +26,14 @@ impl Word {
         self.expansion == Expansion::None
     }
 
+    /// Whether it has a range such as `{Z..a}`, which gives a backquote and a backslash too.
+    fn has_mixed_range(&self) -> bool {
+        self.pattern.as_bytes().windows(5).any(|bytes| {
+            matches!(bytes, [b'{', b'A'..=b'Z', b'.', b'.', b'a'..=b'z'])
+                || matches!(bytes, [b'{', b'a'..=b'z', b'.', b'.', b'A'..=b'Z'])
+        })
+    }
+
     fn add_expansion(&mut self, added: Expansion) {
         use Expansion::{Directory, Names};
         self.expansion = match (self.expansion, added) {
@@ -97,12 +105,24 @@ impl<'a> Splitter<'a> {
                 Some('$') if self.eat("'") => self.ansi_quoted(&mut word, at),
                 // The locale may translate `$"..."` into any other text.
                 Some('$') if self.rest.starts_with('"') => word.add_expansion(Expansion::Unknown),
+                // Braces are expanded first, so `{$,}A` is `$A`.
+                Some('$') if self.rest.starts_with([',', '}']) && word.text.contains('{') => {
+                    self.braces_make_syntax(&mut word);
+                }
                 Some('$') => self.dollar(&mut word, at),
                 Some(c) => word.push_unquoted(c),
             }
         }
+        if word.has_mixed_range() {
+            self.braces_make_syntax(&mut word);
+        }
         // `''` is a word, so it is the source that must not be empty.
         (self.rest.len() < start.len()).then_some(word)
+    }
+
+    fn braces_make_syntax(&mut self, word: &mut Word) {
+        word.add_expansion(Expansion::Unknown);
+        self.unsupported("braces that may make an expansion", Coverage::Partial);
     }
 
     /// Takes a `~` that stands for the home directory, as that of `~user` does not.

@@ -69,6 +69,17 @@ fn no_free_line_shows_a_variable() {
 }
 
 #[test]
+fn braces_cannot_put_an_expansion_together() {
+    let table = r"
+        ? echo {$,}A
+        ? echo {a,$}{x:='$(id)'}
+        ? echo {Z..a}id{a..Z..1}
+        y echo {'$',}A {a..c} '{Z..a}' a$
+    ";
+    assert_table(&policy(Mode::Default, "Bash(echo:*)", ""), table);
+}
+
+#[test]
 fn a_denied_file_is_found_behind_any_spelling_in_every_mode() {
     let table = r#"
         n cat .e*
