@@ -150,7 +150,9 @@ impl<'a> Expander<'a> {
                 self.note_search(place, glob);
                 continue;
             }
-            let Some(listing) = self.facts.listing(&place).filter(|_| kind.is_some()) else {
+            // By its real path, since `new/..` can be listed only once the line has made `new`.
+            let real = self.facts.real(&place);
+            let Some(listing) = real.and_then(|real| self.facts.listing(real)) else {
                 is_known = false;
                 continue;
             };

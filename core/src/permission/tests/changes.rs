@@ -80,6 +80,8 @@ fn one_command_may_not_move_the_ground_under_another() {
         ? cd web/lib && mv ../lib ../../lib && cat ../../README.md
         ? touch ./-omade && sort R*  *
         ? mkdir d && touch d/prod.key && mv d conf2
+        ? mkdir n && cd n && rm -rf ../.gi*
+        ? mkdir n && cat n/../o*/diary
         y rm -r links && ls
     ";
     assert_table(&policy(Mode::AcceptEdits, "Bash(make)", ""), table);

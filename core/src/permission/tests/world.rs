@@ -88,6 +88,10 @@ fn resolve(written: &str) -> Result<Resolved, Failure> {
 }
 
 fn list(root: &str, recursive: bool) -> Result<Listing, Failure> {
+    let is_missing = |path| resolve(path).is_ok_and(|it| it.kind == FileKind::Missing);
+    if root.split_once("/..").is_some_and(|it| is_missing(it.0)) {
+        return Ok(Listing::default());
+    }
     let root = resolve(root)?.path;
     let all = leaves().flat_map(path::ancestors);
     let below = all.filter_map(|path| path::below(&root, path));
