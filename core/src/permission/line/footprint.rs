@@ -82,8 +82,13 @@ impl Footprint {
 
     fn add(&mut self, directory: &str, files: Vec<FileUse>) {
         for mut file in files {
-            let only_reads = matches!(file.action, Action::Read | Action::Compare | Action::Search);
-            if only_reads && STREAMS.contains(&file.path.as_str()) {
+            let is_stream = match file.action {
+                Action::Read => STREAMS.contains(&file.path.as_str()),
+                // With `< .`, `/dev/stdin` is a directory.
+                Action::Compare | Action::Search => file.path == "/dev/null",
+                _ => false,
+            };
+            if is_stream {
                 continue;
             }
             file.path = path::join(directory, &file.path);

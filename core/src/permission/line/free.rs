@@ -114,7 +114,9 @@ impl Review<'_> {
                 .iter()
                 .any(|it| file.path.starts_with(it));
             let is_hidden = how == Use::Read && self.gate.policy.restricts_whole("Read");
-            self.gate.permits(&file.path, how) && !is_socket && !is_hidden
+            // A program that is given one as its input may search it.
+            let is_directory = self.gate.facts.kind(&file.path) == Some(FileKind::Directory);
+            self.gate.permits(&file.path, how) && !is_socket && !is_hidden && !is_directory
         };
         let target = &redirect.target;
         if is_certain(target) && self.passes(part, may_use) {

@@ -31,6 +31,11 @@ pub(super) fn read(parsed: &Parsed) -> Option<Vec<FileUse>> {
     Some(each(&parsed.operands, &Action::Read))
 }
 
+/// To `tail`, `+1f` is an old way to write `-f`.
+pub(super) fn tail(parsed: &Parsed) -> Option<Vec<FileUse>> {
+    read(parsed).filter(|files| !files.iter().any(|file| file.path.starts_with('+')))
+}
+
 /// `uniq` and `xxd` write their second operand, and to `xxd` any word after the first is that.
 pub(super) fn read_one(parsed: &Parsed) -> Option<Vec<FileUse>> {
     read(parsed).filter(|files| files.len() <= 1 && !parsed.is_mixed)

@@ -32,7 +32,7 @@ pub(super) static PROGRAMS: &[Program] = &[
         operands::read),
     gnu("nl", "-p -bfhinsvw= --body-numbering= --number-width=", operands::read),
     // `tail -f` never ends.
-    gnu("head tail", "-# -qvz -cn= --bytes= --lines= --quiet --verbose", operands::read),
+    gnu("head tail", "-# -qvz -cn= --bytes= --lines= --quiet --verbose", operands::tail),
     gnu("cut", "-nsz -bcdf= --bytes= --characters= --complement --delimiter= --fields= \
         --only-delimited --output-delimiter=", operands::read),
     gnu("wc", "-clLmw --bytes --chars --lines --max-line-length --words", operands::read),

@@ -11,6 +11,7 @@ fn a_program_is_free_with_its_harmless_options_only() {
         ? uniq README.md made
         y tail -n +2 README.md
         ? tail -f README.md
+        ? tail +1f README.md
         y sed -n '/a/,/b/p;$=' README.md
         y sed -E 's|[|]w x|b|g' README.md
         ? sed 's/a/b/w made' README.md
@@ -28,6 +29,8 @@ fn a_program_is_free_with_its_harmless_options_only() {
         ? rg --pre sh x
         y diff -u src/a.py /dev/null
         ? diff src web
+        ? diff /dev/stdin src/a.py < links
+        ? grep -r x - < .
         y [ -d web ] && echo "status $?"
         ? [ -v 'a[$(id)]' ]
         ? printf -v PATH x
