@@ -55,6 +55,8 @@ static SUBCOMMANDS: &[Program] = &[
         --exclude-standard --full-name --ignored --modified --others --stage --unmerged", names),
     row(Syntax::Git, "rev-parse", "-q --abbrev-ref? --git-dir --is-inside-work-tree --quiet \
         --short? --show-prefix --show-toplevel --symbolic-full-name --verify", names),
+    row(Syntax::Git, "ls-tree", "-dlrtz --full-name --full-tree --long --name-only", names),
+    row(Syntax::Git, "describe", "--abbrev? --all --always --exact-match --long --tags", names),
     row(Syntax::Git, "merge-base", "-a --all --fork-point --is-ancestor", names),
     row(Syntax::Git, "branch", "-arv --all --contains? --list --merged? --no-color --no-merged? \
         --remotes --show-current --sort= --verbose", references),

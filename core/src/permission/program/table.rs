@@ -23,6 +23,7 @@ pub(super) static PROGRAMS: &[Program] = &[
     gnu("du", "-0abchkmsSx -Bdt= --all --apparent-size --bytes --exclude= --human-readable \
         --max-depth= --summarize --total", operands::list),
     gnu("stat", "-Lt -c= --dereference --format= --printf= --terse", operands::list),
+    gnu("realpath readlink", "-efmnqsz --canonicalize", operands::list),
     // `-o` and `-R` write, and `-l` follows links.
     separate("tree", "-aCdDfFhinprstv -ILP= --charset= --dirsfirst --du --filelimit= --gitignore \
         --noreport --prune", operands::list),
@@ -43,6 +44,8 @@ pub(super) static PROGRAMS: &[Program] = &[
     separate("xxd", "-abeipu -cgls=", operands::read_one),
     // `-C` writes, and `-z` may run a decompressor.
     gnu("file", "-bhiL --brief --mime --mime-encoding --mime-type", operands::read),
+    // `-c` would read the files that a list names.
+    gnu("md5sum sha1sum sha256sum", "-btz --tag", operands::read),
     gnu("comm", "-123z --nocheck-order --total", operands::read),
     gnu("cmp", "-bls -in= --quiet --silent", operands::compare),
     gnu("diff", "-abBciNpqrstuwyZ -CIUW= --brief --color? --ignore-all-space --ignore-blank-lines \
