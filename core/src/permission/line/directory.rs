@@ -21,7 +21,7 @@ pub(super) fn of_each(commands: &[Command], cwd: &str) -> Vec<Vec<String>> {
     let mut here = Vec::new();
     let mut directories = Vec::new();
     for command in commands {
-        if !command.follows_success || anywhere.is_empty() {
+        if !command.keeps_directory || anywhere.is_empty() {
             here.clone_from(&anywhere);
         }
         directories.push(here.clone());

@@ -20,15 +20,15 @@ pub(super) enum Until {
     Parenthesis,
 }
 
-/// What came before the cursor in a list, as far as [`Command::follows_success`] depends on it.
+/// What came before the cursor in a list, as far as [`Command::keeps_directory`] depends on it.
 struct Chain {
-    /// Whether the commands since the last `;` were joined by `&&` alone. In `a || cd x && b` and
-    /// in `a | cd x && b`, `b` can run where the line started.
+    /// Whether the commands since the last `;` were joined by `&&`, or by pipes with no `cd` in
+    /// them. In `a || cd x && b` and in `a | cd x && b`, `b` can run where the line started.
     is_plain: bool,
     /// How many commands had been found when the chain's last one ended. `None` before its first.
     previous: Option<usize>,
-    /// Whether an `&&` is waiting for its right side.
-    after_and: bool,
+    /// Whether an `&&` or a pipe is waiting for its right side.
+    after_join: bool,
     /// Whether a pipe is.
     after_pipe: bool,
 }
@@ -38,10 +38,10 @@ impl Chain {
     const FRESH: Chain = Chain {
         is_plain: true,
         previous: None,
-        after_and: false,
+        after_join: false,
         after_pipe: false,
     };
-    /// After `||`, a pipe or a subshell.
+    /// After `||` or a subshell.
     const MIXED: Chain = Chain {
         is_plain: false,
         ..Chain::FRESH
@@ -49,7 +49,7 @@ impl Chain {
 
     /// Whether a command came last, with no operator after it.
     fn ends_with_command(&self) -> bool {
-        self.previous.is_some() && !self.after_and
+        self.previous.is_some() && !self.after_join
     }
 }
 
@@ -75,11 +75,12 @@ impl Splitter<'_> {
                     chain = Chain::FRESH;
                 }
             } else if self.eat("&&") {
-                chain.after_and = true;
+                chain.after_join = true;
             } else if self.eat("||") {
                 chain = Chain::MIXED;
             } else if self.eat("|&") || self.eat("|") {
-                chain = Chain::MIXED;
+                chain.is_plain &= !self.found.commands.last().is_some_and(is_cd);
+                chain.after_join = true;
                 chain.after_pipe = true;
             } else if self.eat(";") || (!self.rest.starts_with("&>") && self.eat("&")) {
                 chain = Chain::FRESH;
@@ -124,10 +125,11 @@ impl Splitter<'_> {
         let mut command = self.command(chain.after_pipe);
         // A substitution puts its commands in between, and this one says nothing of their success.
         let is_adjacent = chain.previous == Some(self.found.commands.len());
-        command.follows_success = chain.is_plain && chain.after_and && is_adjacent;
+        command.keeps_directory = chain.is_plain && chain.after_join && is_adjacent;
+        chain.is_plain &= !(chain.after_pipe && is_cd(&command));
         self.found.commands.push(command);
         chain.previous = Some(self.found.commands.len());
-        chain.after_and = false;
+        chain.after_join = false;
         chain.after_pipe = false;
     }
 
@@ -190,6 +192,10 @@ impl Splitter<'_> {
         }
         Some(word)
     }
+}
+
+fn is_cd(command: &Command) -> bool {
+    command.words.first().is_some_and(|word| word.text == "cd")
 }
 
 /// What stands before the `=` of `a=x`, `a+=x` or `a[1]=x`, if the word is an assignment.

@@ -68,9 +68,9 @@ pub(super) struct Command {
     pub words: Vec<Word>,
     /// Only those that open a file.
     pub redirects: Vec<Redirect>,
-    /// Whether it runs only if the command before it in the list succeeded, and in the same shell
-    /// as that one. Only then is a `cd` before it sure to have taken effect.
-    pub follows_success: bool,
+    /// Whether it is sure to run where the command before it left the shell, had that succeeded.
+    /// Only then is a `cd` before it sure to have taken effect.
+    pub keeps_directory: bool,
     /// Whether its stdin is surely the output of the command before it.
     pub reads_pipe: bool,
     /// Whether it is given a here-document or a here-string.

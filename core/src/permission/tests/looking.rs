@@ -58,6 +58,19 @@ fn an_expansion_is_judged_as_if_it_were_spelled_out() {
 }
 
 #[test]
+fn a_cd_holds_through_a_pipe_unless_it_is_in_it() {
+    let table = "
+        y cd src && cat a.py | head && cat ../README.md
+        y cd src && ls | cat ../README.md && cd .. && ls
+        ? cd src | cat ../README.md
+        ? cd src | ls && cat ../README.md
+        ? ls | cd src && cat ../README.md
+        ? ls || cd src && ls | cat ../README.md
+    ";
+    assert_table(&policy(Mode::Default, "", ""), table);
+}
+
+#[test]
 fn no_free_line_shows_a_variable() {
     let policy = policy(Mode::Default, "", "");
     let asked = [
