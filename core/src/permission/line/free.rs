@@ -35,9 +35,8 @@ struct Part<'a> {
 struct Review<'a> {
     line: &'a ShellLine,
     gate: &'a Gate<'a>,
-    changes: Changes<'a>,
-    /// Whether git gets the variables that are only safe if nothing in the line is unknown.
-    has_only_known_commands: bool,
+    changes: &'a Changes<'a>,
+    repository: repository::Context<'a>,
 }
 
 /// The first thing that keeps the line from being allowed.
@@ -54,8 +53,12 @@ pub(super) fn reason_to_ask(line: &ShellLine, gate: &Gate) -> Option<String> {
     let review = Review {
         line,
         gate,
-        changes,
-        has_only_known_commands: repository::has_only_known_commands(line),
+        changes: &changes,
+        repository: repository::Context {
+            gate,
+            changes: &changes,
+            has_only_known_commands: repository::has_only_known_commands(line),
+        },
     };
     // Every part is judged, so that the facts which they lack are all looked up at once.
     let reasons = parts.iter().filter_map(|part| review.objection(part));
@@ -149,14 +152,19 @@ impl Review<'_> {
         if is_fed_a_variable || !has_certain_words(command) || !self.passes(part, is_free) {
             let texts: Vec<&str> = command.words.iter().map(|it| it.text.as_str()).collect();
             let shown = texts.join(" ");
-            return Some(format!("no rule allows `{}`", head(&shown, QUOTED_BYTES)));
+            let shown = head(&shown, QUOTED_BYTES);
+            let may_show_hidden = |(_, file): (usize, &FileUse)| {
+                matches!(file.action, Action::Search | Action::Show(_))
+                    && self.gate.permits(&file.path, Use::Read)
+                    && !is_free(file)
+            };
+            return Some(if part.files().any(may_show_hidden) {
+                format!("`{shown}` could show a restricted file unless it names the files to show")
+            } else {
+                format!("no rule allows `{shown}`")
+            });
         }
-        let context = repository::Context {
-            gate: self.gate,
-            changes: &self.changes,
-            has_only_known_commands: self.has_only_known_commands,
-        };
-        let objections = gits.iter().filter_map(|git| context.objection(git));
+        let objections = gits.iter().filter_map(|git| self.repository.objection(git));
         objections.reduce(|first, _| first)
     }
 
@@ -206,6 +214,10 @@ impl Review<'_> {
         let kind = gate.facts.kind(path);
         match stored {
             Stored::Anything => false,
+            Stored::Current => every(
+                gits.iter()
+                    .map(|git| self.repository.tracks_nothing_hidden(git)),
+            ),
             Stored::Revision => matches!(kind, Some(FileKind::Missing | FileKind::File)),
             Stored::Versions => kind == Some(FileKind::File),
             Stored::Tracked => kind != Some(FileKind::Missing) && gate.hides_nothing_below(path),

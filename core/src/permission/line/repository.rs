@@ -11,7 +11,7 @@ use super::footprint::as_written;
 use super::{Placed, ShellLine, is_allowed_by_rule};
 use crate::io::FileKind;
 use crate::permission::facts::Printed;
-use crate::permission::program::{Git, unwrapped};
+use crate::permission::program::{Git, is_listed, unwrapped};
 use crate::permission::shell::Word;
 use crate::permission::{Gate, Mode, Policy, Use};
 use crate::prelude::*;
@@ -43,6 +43,7 @@ pub(crate) const PROBE_VARIABLES: [Variable; 3] = [MILD, NO_FETCH[0], NO_FETCH[1
 
 const CONFIGURATION: &str = "config --list --show-scope --includes -z";
 const INDEX: &str = "ls-files --stage -z :/";
+const TRACKED: &str = "ls-files --with-tree=HEAD --full-name -z :/";
 const LAYOUT: &str =
     "rev-parse --show-toplevel --git-dir --git-common-dir --git-path hooks/post-index-change";
 
@@ -59,6 +60,8 @@ const PROGRAM_KEYS: [(&str, &str); 9] = [
     ("lfs.extension.", ""),
     ("lfs.customtransfer.", ""),
 ];
+/// The keys that name a file whose lines git may quote.
+const FILE_KEYS: &str = "blame.ignorerevsfile core.attributesfile mailmap.file";
 /// The most submodules that are looked into for one command.
 const SUBMODULE_LIMIT: usize = 256;
 
@@ -135,6 +138,20 @@ impl<'a> Context<'a> {
         Some("the git repository has too many submodules to check".into())
     }
 
+    /// Whether no file in the index or in the last commit is restricted, nor will be.
+    pub(super) fn tracks_nothing_hidden(&self, git: &Git) -> bool {
+        let gate = self.gate;
+        let printed = [LAYOUT, TRACKED].map(|it| gate.facts.git(&git.directory, it));
+        let [Some(Printed::Text(layout)), Some(Printed::Text(tracked))] = printed else {
+            return false;
+        };
+        let top = layout.lines().next().unwrap_or_default();
+        let paths = tracked.split_terminator('\0');
+        let paths: Vec<String> = paths.map(|name| path::join(top, name)).collect();
+        let is_hidden = |path: &String| gate.restricts_name(path, Use::Read);
+        self.has_only_known_commands && gate.can_check(&paths) && !paths.iter().any(is_hidden)
+    }
+
     /// Checks one repository, and gives the submodules that git would go on to.
     fn check(&self, directory: &str, enters_submodules: bool) -> Result<Vec<String>, Objection> {
         let facts = self.gate.facts;
@@ -164,8 +181,11 @@ impl<'a> Context<'a> {
             _ => Err(Objection::from(UNREADABLE)),
         };
         let moves_its_tree = local().any(|entry| entry.key == "core.worktree");
-        if moves_its_tree || !self.has_only_known_commands || !self.changes.is_empty() {
-            self.check_layout(directory, ask_git(LAYOUT)?)?;
+        let named = local().filter(|entry| is_listed(FILE_KEYS, entry.key));
+        let files: Vec<&str> = named.map(|entry| entry.value).collect();
+        let is_plain = self.has_only_known_commands && self.changes.is_empty();
+        if moves_its_tree || !files.is_empty() || !is_plain {
+            self.check_layout(directory, ask_git(LAYOUT)?, &files)?;
         }
         if enters_submodules || entries.iter().any(|entry| entry.key == "diff.submodule") {
             return self.submodules(directory, ask_git(INDEX)?);
@@ -193,8 +213,8 @@ impl<'a> Context<'a> {
             || (includes_file && !self.changes.is_empty())
     }
 
-    /// `layout` is what [`LAYOUT`] printed.
-    fn check_layout(&self, directory: &str, layout: &str) -> Result<(), Objection> {
+    /// `layout` is what [`LAYOUT`] printed, and `files` are the values of [`FILE_KEYS`].
+    fn check_layout(&self, directory: &str, layout: &str, files: &[&str]) -> Result<(), Objection> {
         let (gate, facts) = (self.gate, self.gate.facts);
         let paths: Vec<String> = layout.lines().map(|it| path::join(directory, it)).collect();
         let [top, own, common, hook] = paths.as_slice() else {
@@ -207,8 +227,18 @@ impl<'a> Context<'a> {
         let is_there = |path: &str| facts.kind(path).map(|kind| kind != FileKind::Missing);
         let (has_marker, has_hook) = (is_there(&path::join(top, ".git")), is_there(hook));
         let changed = [own, common, hook].map(|path| self.changes.touch(gate.real(path)));
-        if has_marker != Some(true) && !gate.permits(top, Use::Read) {
+        let is_own_top = has_marker == Some(true) && path::below(top, directory).is_some();
+        let may_quote = |file: &&str| {
+            let path = path::join(top, file);
+            // Git expands these.
+            !file.starts_with(['~', '%', ':'])
+                && gate.permits(&path, Use::Read)
+                && !gate.restricts_name(gate.real(&path), Use::Read)
+        };
+        if !is_own_top && !gate.permits(top, Use::Read) {
             Err("has its files outside the working directories".into())
+        } else if !files.iter().all(may_quote) {
+            Err("is set to read a file that may not be read".into())
         } else if changed.contains(&true) {
             Err("is changed by the same line".into())
         } else if has_hook != Some(false) && !self.has_only_known_commands {

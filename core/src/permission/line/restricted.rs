@@ -167,8 +167,8 @@ impl<'a> NamedPaths<'a> {
                 }
             }
             for text in texts.iter().filter(|text| text.len() < PATH_MAX) {
-                // In `--file=.env` and `if=.env`, the path is the value.
-                let value = text.split_once('=').map(|(_, value)| value);
+                // In `--file=.env`, `if=.env` and `HEAD:.env`, the path is the value.
+                let value = text.split_once(['=', ':']).map(|(_, value)| value);
                 for text in value.into_iter().chain([text.as_str()]) {
                     if !text.is_empty() {
                         self.add(path::absolute(directory, home, text), how);

@@ -142,7 +142,20 @@ fn log(parsed: &Parsed) -> Option<Vec<FileUse>> {
     names(parsed)
 }
 
+/// A diff of what is not committed yet shows no file that git does not track now.
 fn diff(parsed: &Parsed) -> Option<Vec<FileUse>> {
+    let (revisions, paths) = split_operands(parsed, parsed.operands.len());
+    let is_uncommitted = revisions.iter().all(|word| word.text == "HEAD") && paths.is_empty();
+    let mut files = changes(parsed)?;
+    for file in &mut files {
+        if is_uncommitted && matches!(file.action, Action::Show(_)) {
+            file.action = Action::Show(Stored::Current);
+        }
+    }
+    Some(files)
+}
+
+fn changes(parsed: &Parsed) -> Option<Vec<FileUse>> {
     let as_log = log(parsed)?;
     if parsed.has(WITHOUT_LINES) {
         return Some(as_log);
@@ -152,7 +165,7 @@ fn diff(parsed: &Parsed) -> Option<Vec<FileUse>> {
 
 /// As `diff`, but it prints a file's stored text whatever the options say.
 fn show(parsed: &Parsed) -> Option<Vec<FileUse>> {
-    let as_diff = diff(parsed)?;
+    let as_diff = changes(parsed)?;
     let (revisions, _) = split_operands(parsed, parsed.operands.len());
     if revisions.iter().all(|word| is_commit(&word.text)) {
         return Some(as_diff);
@@ -163,7 +176,11 @@ fn show(parsed: &Parsed) -> Option<Vec<FileUse>> {
             Some((revision, path)) if is_commit(revision) && is_plain_path(path) => {
                 files.push(FileUse::implied(path, Action::Show(Stored::FromTop)));
             }
-            _ => return anything(parsed),
+            other => {
+                files.push(FileUse::implied(".", Action::Show(Stored::Anything)));
+                // So that a rule for the path denies it, even if the command is allowed.
+                files.extend(other.map(|(_, path)| FileUse::implied(path, Action::List)));
+            }
         }
     }
     Some(files)

@@ -84,6 +84,8 @@ pub(super) enum Action {
 pub(super) enum Stored {
     /// Any file that the repository has ever had.
     Anything,
+    /// Any file that is in the index or in the last commit.
+    Current,
     /// Nothing, if it is a revision. But it may be a path.
     Revision,
     /// Its versions, and if it is no regular file, those of whatever it has matched.

@@ -108,3 +108,34 @@ fn a_line_may_not_change_what_its_git_will_obey() {
     let including = configured("local", "include.path", "../a");
     assert_lines_in(&including, &policy, '?', &["touch a && git status"]);
 }
+
+#[test]
+fn a_file_that_the_repository_has_git_quote_must_be_readable() {
+    let policy = policy(Mode::Default, "", "Read(./conf/**)");
+    for (file, expected) in [
+        (".git-blame-ignore-revs", 'y'),
+        ("links/key", '?'),
+        ("../home/diary", '?'),
+        ("~/diary", '?'),
+    ] {
+        let world = configured("local", "blame.ignorerevsfile", file);
+        assert_lines_in(&world, &policy, expected, &["git blame README.md"]);
+    }
+}
+
+#[test]
+fn a_diff_of_uncommitted_changes_is_free_if_no_restricted_file_is_tracked() {
+    let table = "
+        y git diff; git diff --cached; git diff HEAD
+        ? git diff HEAD~1
+        ? git add -A && git diff --cached
+        n git show 1234abc:.env
+        n git cat-file -p HEAD:.env
+    ";
+    assert_table(
+        &policy(Mode::Default, "Bash(git add:*)", "Read(.env)"),
+        table,
+    );
+    let tracked = policy(Mode::Default, "", "Read(./conf/**)");
+    assert_lines(&tracked, '?', &["git diff", "git diff HEAD"]);
+}

@@ -39,13 +39,13 @@ fn looking_around_is_free() {
 }
 
 #[test]
-fn git_shows_no_content_unasked_once_a_file_is_denied() {
+fn git_shows_no_history_unasked_once_a_file_is_denied() {
     let policy = policy(Mode::Default, "Bash(cat:*)", "Read(.env)");
     assert_lines(&policy, 'y', &["git status", "git log --oneline", "cat a"]);
     assert_lines(
         &policy,
         '?',
-        &["git diff", "git show", "git log -p", "git status -v"],
+        &["git diff main", "git show", "git log -p", "git status -v"],
     );
     assert_lines(
         &policy,

@@ -55,6 +55,8 @@ impl World {
                 "/p/hooks/post-index-change"
             };
             format!("/p\n/p/.git\n/p/store\n{hook}\n")
+        } else if arguments.contains("--with-tree") {
+            "README.md\0conf/prod.key\0".into()
         } else if self.has_submodule && directory == "/p" {
             "100644 0 0\tREADME.md\x00160000 0 0\tsub\0".into()
         } else {
