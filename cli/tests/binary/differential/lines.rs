@@ -20,7 +20,7 @@ const HARMFUL: &str = "-o -omade --output=made --o=made -i -i.bak --in-pl -f -f.
     --files0-from=.env --from-file=.env --to-file=.env --ext-diff --no-index --contents=.env \
     --follow --dereference-recursive --rawfile --slurpfile -fprint -follow -v --";
 /// Values, patterns and scripts.
-const TEXTS: &str = "1 3 1-9 Q Q . x '' HEAD HEAD~1 main list short '*' '.*' %s \
+const TEXTS: &str = "1 3 1-9 'Q.' 'Q.' . x '' HEAD HEAD~1 main list short '*' '.*' %s \
     p 1,2p '$p' s/a/b/ s/a/b/g 's/a/b/w made' 'w made' 'r .env' 'R .env' 'e cat .env' \
     's/.*/cat .env/e' 's/[/]/x/w made' 's,[,]/,x,;w made' '/x/{p}' 'p;w made' '1!p' \
     env '$ENV' .env.TOKEN '$__loc__' 'include \"x\";.' '\"\\(env)\"' 'input_filename'";
