@@ -11,14 +11,16 @@
 mod find;
 mod op;
 mod outcome;
+mod sandbox;
 mod scan;
 mod time;
 
 pub use find::{Find, Found};
-pub use op::{Expected, Http, Op, Sandbox, Scratch, Search, Source, Spawn, Text};
+pub use op::{Expected, Http, Op, Scratch, Search, Source, Spawn, Text};
 pub use outcome::{
     Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,
 };
+pub use sandbox::{Isolation, Mount, MountKind, Sandbox, SetAside};
 pub use scan::{Listing, Scan};
 pub use time::Time;
 

@@ -1,7 +1,7 @@
 //! The primitives that a runtime performs. None of them decides anything: editing a file, say, is
 //! an [`Op::Read`] and an [`Op::Replace`], with the change worked out by the core in between.
 
-use super::{Find, Id, Scan, Stream, base64_text};
+use super::{Find, Id, Sandbox, Scan, SetAside, Stream, base64_text};
 use crate::prelude::*;
 
 /// One primitive. Each says which [`Returned`](super::Returned) closes it, if that is not
@@ -156,6 +156,11 @@ pub enum Op {
     RemoveScratch(Scratch),
     /// List files, and say what could not be read: `Found`.
     Find(Find),
+    /// Set up a sandbox's [`Isolation`](super::Isolation), and fail unless the OS can enforce all of
+    /// the sandbox. After a failure the core tries [`Op::CheckSandbox`], with no isolation.
+    Isolate(Sandbox),
+    /// Rename those of some paths that exist: `SetAside`, with only those.
+    SetAside(SetAside),
 }
 
 /// A directory that [`Op::MakeScratch`] made.
@@ -227,16 +232,6 @@ pub struct Spawn {
     pub piped: bool,
     /// If this is set and cannot be enforced, the child must not start.
     pub sandbox: Option<Sandbox>,
-}
-
-/// What a confined child may do, besides reading.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Sandbox {
-    /// The only paths at or under which it may write.
-    pub writable: Vec<String>,
-    /// Whether it may use TCP.
-    pub network: bool,
 }
 
 /// Where a JSON document is.

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Found, Listing, Time, base64_text};
+use super::{Found, Listing, SetAside, Time, base64_text};
 use crate::prelude::*;
 
 /// What closes an operation.
@@ -40,6 +40,8 @@ pub enum Returned {
     Scanned(Vec<Listing>),
     /// Files or hits, and what was passed over on the way to them.
     Found(Found),
+    /// The paths that were renamed.
+    SetAside(SetAside),
 }
 
 impl Returned {

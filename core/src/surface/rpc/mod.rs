@@ -45,7 +45,7 @@ pub(super) struct Server {
 
 enum State {
     /// Checking the flags, so that a mistake in them does not wait for the first session.
-    Checking(Lookup),
+    Checking(Box<Lookup>),
     Serving,
     /// The sessions are closing. Requests that have been read already are refused.
     Ending(Ending),
@@ -116,7 +116,7 @@ impl Server {
         Server {
             methods: Methods::new(options),
             input: StdinLines::default(),
-            state: State::Checking(Lookup::default()),
+            state: State::Checking(Box::default()),
             line: None,
             closing: Vec::new(),
             floors: BTreeMap::new(),
