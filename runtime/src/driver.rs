@@ -25,7 +25,7 @@ use crate::scratch::Scratches;
 use crate::secrets::Secrets;
 use crate::tape::Recorder;
 use crate::tasks::{Control, Tasks};
-use crate::{Extras, descriptors, documents, done, files, http, sandbox, search, signals, stdio};
+use crate::{Extras, descriptors, documents, done, files, http, search, signals, stdio};
 
 /// How many inputs may wait, and so how far the children's output may run ahead of the machine.
 const INBOX_CAPACITY: usize = 8;
@@ -205,7 +205,10 @@ impl Driver {
             Op::Remove(path) => tasks.close(id, files::remove(&path)),
             Op::MakeScratch => tasks.close(id, self.scratches.make()),
             Op::RemoveScratch(scratch) => self.remove_scratch(id, &scratch.path),
-            Op::CheckSandbox(sandbox) => tasks.close(id, sandbox::check(&sandbox)),
+            Op::CheckSandbox(sandbox) | Op::Isolate(sandbox) => {
+                tasks.close(id, self.children.sandboxes.check(&sandbox));
+            }
+            Op::SetAside(request) => tasks.close(id, files::set_aside(request)),
             _ => tasks.close(id, Err(Failure::unsupported())),
         }
     }
@@ -269,6 +272,7 @@ impl Driver {
     fn remove_scratch(&mut self, id: Id, path: &str) {
         match self.scratches.take(path) {
             Ok(directory) => {
+                self.children.sandboxes.close(path);
                 let writers_gone = self.children.signalled_have_ended();
                 let remove = move || done(directory.close());
                 self.tasks.spawn_blocking_after(id, writers_gone, remove);

@@ -20,6 +20,8 @@
 //! The runtime needs Unix. The sandbox, and the ending of processes that have left their group,
 //! need Linux.
 
+#![deny(unsafe_code)]
+
 mod children;
 mod clock;
 mod descriptors;
@@ -30,12 +32,14 @@ mod http;
 mod journals;
 mod pool;
 mod procfs;
+#[cfg_attr(not(target_os = "linux"), path = "sandbox/unsupported.rs")]
 mod sandbox;
 mod scratch;
 mod search;
 mod secrets;
 mod signals;
 mod stdio;
+mod sys;
 mod tape;
 mod tasks;
 

@@ -8,10 +8,13 @@ use async_signal::{Signal as OsSignal, Signals};
 use bingo_core::io::{Input, Signal};
 use smol::stream::StreamExt;
 
+use crate::sys;
+
 /// Installs the handlers at once, and gives the task that passes each signal on.
 pub(crate) fn forward(inbox: Sender<Input>) -> io::Result<impl Future<Output = ()>> {
     let mut caught = vec![OsSignal::Int, OsSignal::Term, OsSignal::Xfsz];
-    if !ignores_hangup() {
+    // A handler would undo what `nohup` has set.
+    if !sys::ignores_hangup() {
         caught.push(OsSignal::Hup);
     }
     let mut signals = Signals::new(caught)?;
@@ -26,14 +29,4 @@ pub(crate) fn forward(inbox: Sender<Input>) -> io::Result<impl Future<Output = (
             let _ = inbox.send(Input::Signal(signal)).await;
         }
     })
-}
-
-/// Whether SIGHUP was ignored from the start, as under `nohup`. A handler would undo that.
-fn ignores_hangup() -> bool {
-    // SAFETY: an all-zero `sigaction` is valid, and with no new action the call only fills it in.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) == 0
-            && action.sa_sigaction == libc::SIG_IGN
-    }
 }

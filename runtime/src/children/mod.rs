@@ -29,9 +29,10 @@ use smol::future::{self, FutureExt};
 use smol::stream::StreamExt;
 use smol::{LocalExecutor, Timer};
 
+use crate::sandbox::Sandboxes;
 use crate::secrets::Secrets;
 use crate::tasks::Reporter;
-use crate::{done, procfs, sandbox};
+use crate::{done, procfs, sys};
 use family::Family;
 use pipes::{Feed, Pipes};
 use watch::Watcher;
@@ -51,6 +52,7 @@ pub(crate) struct Children {
     table: Table,
     /// `None` until the first child, so a run that starts none pays nothing.
     setup: Option<Setup>,
+    pub sandboxes: Sandboxes,
 }
 
 /// What is set up just before the first child.
@@ -96,6 +98,7 @@ impl Children {
             executor,
             table: Table::default(),
             setup: None,
+            sandboxes: Sandboxes::default(),
         }
     }
 
@@ -139,7 +142,8 @@ impl Children {
         let family = setup.family.clone();
         family.borrow_mut().expect_child();
         if setup.has_terminal {
-            detach_from_terminal(&mut command);
+            // A child that could open the terminal would ask for a password there, and wait.
+            sys::start_in_new_session(&mut command);
         } else {
             command.process_group(0);
         }
@@ -148,11 +152,11 @@ impl Children {
             stdout,
             stderr,
         } = Pipes::attach(&mut command, spawn)?;
-        let mut start = move || command.spawn().map(|child| Pid::from_child(&child));
-        let leader = match &spawn.sandbox {
-            Some(sandbox) => sandbox::confined(sandbox, start)?,
-            None => start()?,
-        };
+        if let Some(sandbox) = &spawn.sandbox {
+            self.sandboxes.confine(&mut command, sandbox, &spawn.cwd)?;
+        }
+        let leader = Pid::from_child(&command.spawn()?);
+        drop(command);
 
         let (event_sender, events) = async_channel::unbounded();
         let (feed_sender, feeds) = async_channel::unbounded();
@@ -276,18 +280,6 @@ impl Children {
             setup.family.borrow_mut().kill_orphans();
         }
     }
-}
-
-/// Starts the child in a new session, which is a new group too. A child that could open the
-/// terminal would ask for a password there, and wait for ever.
-fn detach_from_terminal(command: &mut Command) {
-    let new_session = || {
-        process::setsid()?;
-        Ok(())
-    };
-    // SAFETY: the closure runs between `fork` and `exec`, where only async-signal-safe calls are
-    // allowed. `setsid` is one, and nothing here allocates or takes a lock.
-    unsafe { command.pre_exec(new_session) };
 }
 
 /// On each SIGCHLD, reaps every process that has ended, and tells the watchers and the watchdog.

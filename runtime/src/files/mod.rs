@@ -12,7 +12,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
-use bingo_core::io::{Chunk, Entry, Failure, Image, Outcome, Returned, Time};
+use bingo_core::io::{Chunk, Entry, Failure, Image, Outcome, Returned, SetAside, Time};
 use imagesize::ImageType;
 
 use crate::{failure, invalid};
@@ -116,4 +116,18 @@ pub(crate) fn list(directory: &str) -> Outcome {
         .map(|found| found.path())
         .filter_map(|path| entry(&path, &path.metadata().ok()?));
     Ok(Returned::Entries(entries.collect()))
+}
+
+/// Gives the request back with only the paths that existed. It goes on past one that fails.
+pub(crate) fn set_aside(mut request: SetAside) -> Outcome {
+    request
+        .paths
+        .retain(|path| fs::symlink_metadata(path).is_ok());
+    let mut failed = None;
+    for path in &request.paths {
+        if let Err(error) = fs::rename(path, format!("{path}{}", request.suffix)) {
+            failed = Some(invalid(format!("{path}: {error}")));
+        }
+    }
+    failed.map_or(Ok(Returned::SetAside(request)), Err)
 }
