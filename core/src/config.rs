@@ -221,7 +221,8 @@ pub struct Options {
     pub allowed_tools: Vec<String>,
     /// `--disallowed-tools`: deny rules, written in the same way. A denial always wins.
     pub disallowed_tools: Vec<String>,
-    /// `--sandbox`: `workspace` confines what commands may write and reach, and `off` does not.
+    /// `--sandbox`: `workspace` and `read-only` confine what commands may write and reach, and `off`
+    /// does not.
     pub sandbox: Option<String>,
     /// `--settings`: layers above the settings files, each a path or inline JSON.
     pub settings: Vec<String>,
@@ -281,6 +282,8 @@ const READABLE: &[&str] = &[
     "BINGO_HOME",
     "XDG_DATA_HOME",
     "XDG_CONFIG_HOME",
+    "XDG_CACHE_HOME",
+    "npm_config_cache",
     "ANTHROPIC_BASE_URL",
     "OPENAI_BASE_URL",
     "TERM",

@@ -106,6 +106,27 @@ impl Results {
         }
     }
 
+    /// Like [`Results::resolve`], but one that cannot be resolved, such as a loop of symlinks, is
+    /// `None` and no failure.
+    pub(crate) fn resolve_each(
+        &self,
+        paths: Vec<String>,
+    ) -> Result<Vec<Option<Resolved>>, Suspend> {
+        match self.resolve(paths.clone()) {
+            Ok(found) => Ok(found.into_iter().map(Some).collect()),
+            Err(Suspend::Fail(_)) if paths.len() <= 1 => Ok(vec![None; paths.len()]),
+            Err(Suspend::Fail(_)) => {
+                let (first, second) = paths.split_at(paths.len() / 2);
+                Ok([
+                    self.resolve_each(first.into())?,
+                    self.resolve_each(second.into())?,
+                ]
+                .concat())
+            }
+            Err(need) => Err(need),
+        }
+    }
+
     /// What is at the end of a path's symlinks.
     pub(crate) fn kind(&self, path: &str) -> Result<FileKind, Suspend> {
         let found = self.resolve(vec![path.into()])?.pop();

@@ -15,6 +15,7 @@ const CRATE: &[&str] = &[
     "lookup",
     "process",
     "journal",
+    "sandbox",
     "permission",
     "model",
     "hook",

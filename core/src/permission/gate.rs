@@ -37,6 +37,9 @@ impl Gate<'_> {
         }
         let verdict = match access {
             Access::Free(value) => self.decide_free(tool, value.as_deref()),
+            Access::Path(_, Use::Write) if self.policy.is_read_only() => Verdict::Deny {
+                reason: "the sandbox is read-only".into(),
+            },
             Access::Path(path, how) => self.decide_path(tool, path, *how),
             Access::Shell(line) => line.decide(self),
             Access::External(_) if self.policy.allows_whole(&names) => Verdict::Allow,

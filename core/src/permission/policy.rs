@@ -9,6 +9,7 @@ use super::rule::{PathPattern, Rule, command_rules, path_rules, whole_tool};
 use crate::frame::Error;
 use crate::io::Sandbox;
 use crate::prelude::*;
+use crate::sandbox::{Confinement, Places};
 use crate::util::text::head;
 
 /// About how many bytes of rules a denial quotes.
@@ -85,10 +86,8 @@ pub(crate) struct Policy {
     /// Files and directories that `acceptEdits` does not cover, besides those that are known by
     /// their names. They are absolute, and their symlinks are not followed.
     pub protected: Vec<String>,
-    /// Whether the OS confines shell commands.
-    pub sandboxed: bool,
-    /// Whether a confined command may use the network.
-    pub has_network: bool,
+    /// How the OS confines shell commands, if it does.
+    pub confinement: Option<Confinement>,
 }
 
 impl Policy {
@@ -130,16 +129,20 @@ impl Policy {
 
     /// What a shell command is confined to, if it is confined.
     pub(crate) fn sandbox(&self) -> Option<Sandbox> {
-        if !self.sandboxed {
-            return None;
+        Some(self.confinement.as_ref()?.sandbox(&self.places()))
+    }
+
+    /// The directories that a sandbox is made for. Only with one is there sure to be a scratch.
+    pub(crate) fn places(&self) -> Places<'_> {
+        Places {
+            working: self.working_directories().map(String::as_str).collect(),
+            scratch: self.scratch.as_deref().unwrap_or("/dev/null"),
         }
-        let mut writable: Vec<String> = self.working_directories().cloned().collect();
-        writable.extend(self.scratch.clone());
-        writable.push("/dev/null".into());
-        Some(Sandbox {
-            writable,
-            network: self.has_network,
-        })
+    }
+
+    /// Whether the sandbox lets nothing in the project change.
+    pub(super) fn is_read_only(&self) -> bool {
+        self.confinement.as_ref().is_some_and(|it| it.is_read_only)
     }
 
     /// Where reading needs no rule.

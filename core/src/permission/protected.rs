@@ -2,18 +2,9 @@
 //! permitted, so an edit there could widen what later calls may do.
 
 use crate::prelude::*;
+use crate::sandbox::AGENT_FILES;
 use crate::util::path;
 
-/// What git and the agents obey in a project.
-const IN_A_PROJECT: [&str; 7] = [
-    ".git",
-    ".bingo",
-    ".mcp.json",
-    ".claude",
-    ".claude.json",
-    ".agents",
-    ".codex",
-];
 /// What git and the shells obey in a home directory.
 const IN_A_HOME: [&str; 13] = [
     ".gitconfig",
@@ -31,13 +22,14 @@ const IN_A_HOME: [&str; 13] = [
     ".zshrc",
 ];
 
-/// Whether a relative path has one of those names in it, at any depth. Case is ignored, because
-/// some file systems ignore it.
+/// Whether a relative path has a protected name in it, at any depth. Case is ignored, because some
+/// file systems ignore it.
 pub(super) fn has_protected_name(relative: &str) -> bool {
     let wrapped = format!("/{}/", relative.to_ascii_lowercase());
     wrapped.match_indices("/.").any(|(at, _)| {
         let starts_with = |name: &&str| path::below(name, &wrapped[at + 1..]).is_some();
-        IN_A_PROJECT.iter().chain(&IN_A_HOME).any(starts_with)
+        let mut names = [".git"].iter().chain(&AGENT_FILES).chain(&IN_A_HOME);
+        names.any(starts_with)
     })
 }
 

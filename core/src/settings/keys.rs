@@ -37,6 +37,7 @@ const KEYS: &[KeySpec] = &[
     KeySpec::new("sandbox/mode", is::<String>),
     KeySpec::new("sandbox/enabled", is::<bool>),
     KeySpec::new("sandbox/network", is::<bool>),
+    KeySpec::new("sandbox/filesystem/allowWrite", is::<Vec<String>>),
 ];
 
 /// A server is one setting, so that a higher layer replaces it whole. Its secrets are inside it.

@@ -107,7 +107,7 @@ impl Layers {
             return Ok(());
         }
         if fits("sandbox/network", &setting.key) && setting.value.is_object() {
-            let why = "it takes only true or false, so TCP stays closed";
+            let why = "it takes only true or false, so the network stays closed";
             self.notices.push(setting.notice("UNKNOWN_SETTING", why));
         } else if let Some(spec) = keys::find(&setting.key) {
             setting.value = with_whole_numbers(setting.value);

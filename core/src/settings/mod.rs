@@ -6,7 +6,7 @@
 //! 2. [`Layers::gather`] reads the files of [`sources`] and the flags, checks each value against
 //!    [`keys`], and leaves out what [`trust`] does not let a project set.
 //! 3. [`Profile::build`] turns those values into what the kernel uses, with the help of
-//!    [`choice`], [`policy`], [`flags`] and [`limits`].
+//!    [`choice`], [`policy`], [`sandbox`], [`flags`] and [`limits`].
 //!
 //! Each is a [lookup](crate::lookup): it stops at the first file that it has not seen, and is run
 //! again from its start once the runtime has read that. So the order of the code is also the order
@@ -21,6 +21,7 @@ mod limits;
 mod misplaced;
 mod policy;
 mod profile;
+mod sandbox;
 mod sources;
 mod trust;
 mod workspace;

@@ -1,13 +1,11 @@
-//! Turns the `permissions` and `sandbox` settings into the [`Policy`] that a session starts with.
+//! Turns the `permissions` settings into the [`Policy`] that a session starts with.
 //!
-//! A rule that cannot be parsed, or a sandbox that cannot be enforced, stops the run: going on
-//! would allow more than the user meant to.
+//! A rule that cannot be parsed stops the run: going on would allow more than the user meant to.
 
 use super::workspace::resolve_directory;
-use super::{Layers, Notice, Workspace};
+use super::{Layers, Notice, Workspace, sandbox};
 use crate::config::{Environment, Options, is_inline};
 use crate::frame::Error;
-use crate::io::{Failure, Op, Returned};
 use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
 use crate::permission::rule::{Base, Rule};
@@ -17,7 +15,7 @@ use crate::tool;
 use crate::util::path;
 use crate::util::text::identifier;
 
-/// The policy as the layers give it. [`prepare_sandbox`] and [`add_server_rules`] complete it.
+/// The policy as the layers give it. [`sandbox::prepare`] and [`add_server_rules`] complete it.
 pub(super) fn build(
     results: &Results,
     environment: &Environment,
@@ -28,8 +26,7 @@ pub(super) fn build(
 ) -> Result<Policy, Suspend> {
     let home = resolve_home(results, environment)?;
     let directories = additional_directories(results, layers, home.as_deref(), notices)?;
-    let sandboxed = is_sandboxed(layers)?;
-    let network = layers.last("sandbox/network");
+    let confinement = sandbox::read(results, layers, home.as_deref(), notices)?;
     Ok(Policy {
         mode: mode(layers)?,
         may_bypass: options.allow_bypass,
@@ -41,8 +38,7 @@ pub(super) fn build(
         scratch: None,
         protected: protected(environment, options),
         home,
-        sandboxed,
-        has_network: network.is_some_and(|setting| setting.value == true),
+        confinement,
     })
 }
 
@@ -91,20 +87,6 @@ fn additional_directories(
     Ok(directories)
 }
 
-/// `sandbox.mode` and `sandbox.enabled` say the same thing, so the last of either wins.
-fn is_sandboxed(layers: &Layers) -> Result<bool, Error> {
-    let mut settings = layers.all("sandbox/*");
-    let Some(setting) = settings.rfind(|setting| setting.key[1] != "network") else {
-        return Ok(false);
-    };
-    match &setting.value {
-        Value::Bool(enabled) => Ok(*enabled),
-        mode if mode == "workspace" => Ok(true),
-        mode if mode == "off" => Ok(false),
-        other => Err(setting.error(format!("{other} is not workspace or off"))),
-    }
-}
-
 fn mode(layers: &Layers) -> Result<Mode, Error> {
     let Some(setting) = layers.last("permissions/defaultMode") else {
         return Ok(Mode::default());
@@ -127,27 +109,6 @@ fn rules(layers: &Layers, key: &str, home: Option<&str>) -> Result<Vec<Rule>, Er
         }
     }
     Ok(rules)
-}
-
-/// If the policy has a sandbox, checks that the runtime can enforce it, and gets a scratch
-/// directory that its commands may write to.
-pub(super) fn prepare_sandbox(results: &Results, policy: &mut Policy) -> Result<(), Suspend> {
-    let Some(sandbox) = policy.sandbox() else {
-        return Ok(());
-    };
-    let refuse = |failure: &Failure| {
-        Suspend::Fail(Error::invalid(format!(
-            "the sandbox cannot be enforced here ({failure}), so nothing was run"
-        )))
-    };
-    if let Err(failure) = results.ask(Op::CheckSandbox(sandbox))? {
-        return Err(refuse(failure));
-    }
-    match results.ask(Op::MakeScratch)? {
-        Ok(Returned::Text(scratch)) => policy.scratch = Some(scratch.clone()),
-        outcome => return Err(refuse(&Failure::of(outcome.clone()))),
-    }
-    Ok(())
 }
 
 /// Adds a rule for each tool that a server's entry says to always deny, or always ask about.

@@ -4,7 +4,7 @@
 
 use super::choice::{Choice, choose};
 use super::flags::{self, ToolFlags};
-use super::{Layers, Limits, Notice, Workspace, policy};
+use super::{Layers, Limits, Notice, Workspace, policy, sandbox};
 use crate::config::{Environment, Options};
 use crate::frame::Error;
 use crate::hook::{self, Hook};
@@ -100,7 +100,7 @@ impl Profile {
             instruction_dirs: workspace.instruction_dirs,
             notices,
         };
-        policy::prepare_sandbox(results, &mut policy)?;
+        sandbox::prepare(results, environment, &mut policy, &mut profile.notices)?;
         policy::add_server_rules(&profile.servers, &mut policy)?;
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
             let script = &profile.choice.model;

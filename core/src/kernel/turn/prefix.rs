@@ -137,9 +137,9 @@ fn environment(cx: &Cx) -> String {
         text += "\nOther working directories: ";
         text += &policy.directories.join(", ");
     }
-    if policy.sandboxed {
-        text += "\nCommands run in a sandbox: they write only in the working directories and \
-            $TMPDIR, and may have no network.";
+    if let Some(confinement) = &policy.confinement {
+        text += "\n";
+        text += &confinement.description();
     }
     text
 }

@@ -6,7 +6,7 @@
 //!    names.
 //! 2. The line could hide something that such a rule covers. It is asked, in every mode.
 //! 3. The line is allowed as a whole: by the sandbox, the mode, `Bash`, or a rule that spells it
-//!    out. Plan mode leaves this step out, and the allow rules of the next.
+//!    out. In plan mode only a sandbox in which nothing changes counts, and no allow rule does.
 //! 4. A redirect or a command is neither free nor allowed by a rule, or the line has syntax that
 //!    the splitter does not follow. It is asked.
 //!
@@ -103,8 +103,11 @@ impl ShellLine {
     fn is_allowed_whole(&self, policy: &Policy) -> bool {
         let is_spelled_out =
             || command_rules(&policy.allow).any(|(_, pattern)| pattern.is_exactly(&self.text));
-        policy.mode != Mode::Plan
-            && (policy.sandboxed || policy.allows_whole(&["Bash"]) || is_spelled_out())
+        let confinement = policy.confinement.as_ref();
+        if policy.mode == Mode::Plan {
+            return confinement.is_some_and(|it| it.is_read_only && !it.has_network);
+        }
+        confinement.is_some() || policy.allows_whole(&["Bash"]) || is_spelled_out()
     }
 }
 

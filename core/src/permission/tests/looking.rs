@@ -180,7 +180,7 @@ fn an_allow_rule_sees_through_what_changes_nothing() {
 #[test]
 fn plan_mode_runs_only_what_is_free() {
     let mut policy = policy(Mode::Plan, "Bash Bash(touch:*) Bash(touch a) Edit", "");
-    policy.sandboxed = true;
+    policy.confinement = Some(Default::default());
     assert_lines(&policy, 'y', &["grep -r x src | head"]);
     for line in ["touch a", "echo a > b"] {
         let verdict = verdict(&policy, "Bash", &Access::Shell(ShellLine::new(line, "/p")));

@@ -3,6 +3,8 @@
 //! Each call is a new shell, so no directory or variable carries over. That is what lets the gate
 //! judge a line by itself.
 
+mod reserved;
+
 use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, input, object};
 use crate::frame::{Preview, ToolOutput};
 use crate::io::{Id, Op, Outcome, Returned, Spawn};
@@ -10,6 +12,7 @@ use crate::permission::{Access, Policy, ShellLine};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::util::text::Clipped;
+use reserved::Reserved;
 
 /// The schema tells the model this figure and the next. Neither holds in the background.
 const DEFAULT_TIMEOUT_MS: u64 = 120_000;
@@ -61,6 +64,8 @@ fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
         input,
         output: Clipped::new(OUTPUT_BYTES),
         stage: Stage::Preparing,
+        reserved: Reserved::default(),
+        notes: Vec::new(),
     };
     Plan::new(Access::Shell(line), job)
 }
@@ -82,6 +87,9 @@ struct Bash {
     input: Input,
     output: Clipped,
     stage: Stage,
+    reserved: Reserved,
+    /// What the sandbox has to say, a line each.
+    notes: Vec<String>,
 }
 
 /// How far the command has come. The id is its child's.
@@ -89,10 +97,20 @@ struct Bash {
 enum Stage {
     /// Not spawned yet. A background command waits here for somewhere to leave its output.
     Preparing,
+    /// Finding out which of the [`reserved`] paths are missing.
+    Looking,
     /// Until the shell exits, or the timeout's alarm rings.
     Running(Id),
     /// Cancelled. The call ends only when the process group has gone.
     TimedOut(Id),
+    /// Over, and renaming the reserved paths that it made.
+    SettingAside(Ending),
+}
+
+#[derive(Clone, Copy)]
+enum Ending {
+    Exited(i32),
+    TimedOut,
 }
 
 impl Bash {
@@ -114,11 +132,14 @@ impl Bash {
             spawn.env.push((name.into(), value.into()));
         }
         spawn.sandbox = cx.policy().sandbox();
-        // A confined command cannot write in `/tmp`.
-        if spawn.sandbox.is_some()
-            && let Some(scratch) = &cx.policy().scratch
-        {
-            spawn.env.push(("TMPDIR".into(), scratch.as_str().into()));
+        if let Some(confinement) = &cx.policy().confinement {
+            let scratch = cx.policy().places().scratch;
+            // These come first, so that the `env` of the settings can name other caches.
+            for (name, cache) in confinement.cache_variables(scratch) {
+                spawn.env.insert(0, (name.into(), cache.as_str().into()));
+            }
+            // Unlike its `/tmp`, this is on the disk, and Read can see it.
+            spawn.env.push(("TMPDIR".into(), scratch.into()));
         }
         spawn
     }
@@ -135,22 +156,59 @@ impl Bash {
         }
     }
 
-    /// The result of a shell that exited by itself.
-    fn exited(&self, status: i32) -> Step {
-        if status != 0 {
-            return Step::Done(self.failure(&format!("Exit code {status}")));
+    fn run(&mut self, cx: &mut Cx) -> Step {
+        let spawn = self.spawn(cx);
+        let child = cx.scheduler.start(Op::Spawn(spawn));
+        cx.scheduler.alarm(child, self.timeout_ms());
+        self.stage = Stage::Running(child);
+        Step::Wait(child)
+    }
+
+    fn end(&mut self, cx: &mut Cx, ending: Ending) -> Step {
+        if let Some(confinement) = &cx.policy().confinement {
+            self.notes.extend(confinement.hint(&self.output.text()));
         }
-        let text = self.output.text();
-        if text.trim().is_empty() {
-            Step::ok("(no output)")
-        } else {
-            Step::ok(text.trim_end_matches('\n'))
+        match self.reserved.set_aside(cx.item) {
+            Some(op) => {
+                self.stage = Stage::SettingAside(ending);
+                cx.start(op)
+            }
+            None => Step::Done(self.result(ending)),
+        }
+    }
+
+    fn result(&self, ending: Ending) -> Finished {
+        match ending {
+            Ending::Exited(0) => {
+                let text = self.text();
+                let is_empty = text.trim().is_empty();
+                ToolOutput::ok(if is_empty { "(no output)" } else { &text }).into()
+            }
+            Ending::Exited(status) => self.failure(&format!("Exit code {status}")),
+            Ending::TimedOut => {
+                let millis = self.timeout_ms();
+                self.failure(&format!(
+                    "The command timed out after {millis} ms, and was stopped."
+                ))
+            }
         }
     }
 
     /// An error, with the output so far under it.
     fn failure(&self, headline: &str) -> Finished {
-        ToolOutput::error(format!("{headline}\n{}", self.output.text()).trim_end()).into()
+        ToolOutput::error(format!("{headline}\n{}", self.text()).trim_end()).into()
+    }
+
+    /// The output, and the notes under it.
+    fn text(&self) -> String {
+        let output = self.output.text();
+        let output = Some(output.trim_end_matches('\n')).filter(|it| !it.is_empty());
+        let notes = self.notes.iter().map(String::as_str);
+        output
+            .into_iter()
+            .chain(notes)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
@@ -159,11 +217,14 @@ impl Job for Bash {
         if self.input.run_in_background == Some(true) {
             return self.start_in_background(cx);
         }
-        let spawn = self.spawn(cx);
-        let child = cx.scheduler.start(Op::Spawn(spawn));
-        cx.scheduler.alarm(child, self.timeout_ms());
-        self.stage = Stage::Running(child);
-        Step::Wait(child)
+        self.reserved = Reserved::of(cx.policy());
+        match self.reserved.look() {
+            Some(op) => {
+                self.stage = Stage::Looking;
+                cx.start(op)
+            }
+            None => self.run(cx),
+        }
     }
 
     fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Step {
@@ -172,6 +233,10 @@ impl Job for Bash {
                 cx.permissions.set_scratch(scratch);
                 self.start(cx)
             }
+            (Stage::Looking, Wake::Done(outcome)) => {
+                self.reserved.keep_missing(outcome);
+                self.run(cx)
+            }
             (Stage::Running(child) | Stage::TimedOut(child), Wake::Output(_, bytes)) => {
                 self.output.push(&bytes);
                 Step::Wait(child)
@@ -179,19 +244,16 @@ impl Job for Bash {
             (Stage::Running(child), Wake::Exited(status)) => {
                 // To wait for the whole process group would hang on `server &`.
                 cx.background.adopt(cx.scheduler, child);
-                self.exited(status)
+                self.end(cx, Ending::Exited(status))
             }
             (Stage::Running(child), Wake::Alarm) => {
                 cx.scheduler.cancel(child);
                 self.stage = Stage::TimedOut(child);
                 Step::Wait(child)
             }
-            (Stage::TimedOut(_), Wake::Done(_)) => {
-                let millis = self.timeout_ms();
-                let headline = format!("The command timed out after {millis} ms, and was stopped.");
-                Step::Done(self.failure(&headline))
-            }
+            (Stage::TimedOut(_), Wake::Done(_)) => self.end(cx, Ending::TimedOut),
             (Stage::TimedOut(child), _) => Step::Wait(child),
+            (Stage::SettingAside(_), Wake::Done(outcome)) => Step::Done(self.stopped(outcome)),
             (_, wake) => Step::failed("run the command", wake),
         }
     }
@@ -200,8 +262,12 @@ impl Job for Bash {
         self.output.push(bytes);
     }
 
-    fn stopped(&mut self, _outcome: Outcome) -> Finished {
-        self.failure(INTERRUPTED)
+    fn stopped(&mut self, outcome: Outcome) -> Finished {
+        let Stage::SettingAside(ending) = self.stage else {
+            return self.failure(INTERRUPTED);
+        };
+        self.notes.extend(reserved::report(outcome));
+        self.result(ending)
     }
 
     fn preview(&self, cwd: &str, _old: Option<&[u8]>) -> Result<Option<Preview>, String> {
