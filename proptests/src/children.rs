@@ -48,6 +48,7 @@ impl Child {
             "raw-server" => child.print(server_output),
             // These run until they are stopped, and `stubborn` ignores SIGTERM.
             "sleep" | "stubborn" => child.print("started\n"),
+            "say" => child.end(command, 0),
             "daemon" => child.exit(0),
             "hook-allow" => child.end(&hook_decision("allow"), 0),
             "hook-ask" => child.end(&hook_decision("ask"), 0),

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::io::{
     Chunk, Entry, Expected, Failure, FailureKind, FileKind, Find, Found, Hit, Image, Listing, Op,
-    Outcome, Resolved, Returned, Search, Source, Time,
+    Outcome, Resolved, Returned, Search, SetAside, Source, Time,
 };
 use serde_json::Value;
 
@@ -135,13 +135,10 @@ impl Disk {
                 Ok(Returned::Nothing)
             }
             Op::Validate { values, .. } => validate(values),
-            Op::MakeScratch => {
-                let path = format!("/scratch/{}", self.scratch.len());
-                self.scratch.insert(path.clone(), true);
-                Ok(Returned::Text(path))
-            }
+            Op::MakeScratch => Ok(self.make_scratch()),
             Op::RemoveScratch(scratch) => self.remove_scratch(&scratch.path),
-            Op::CheckSandbox(_) => Ok(Returned::Nothing),
+            Op::CheckSandbox(_) | Op::Isolate(_) => Ok(Returned::Nothing),
+            Op::SetAside(request) => Ok(nothing_set_aside(request.clone())),
             _ => Err(Failure::unsupported()),
         }
     }
@@ -257,6 +254,12 @@ impl Disk {
         Ok(Returned::Nothing)
     }
 
+    fn make_scratch(&mut self) -> Returned {
+        let path = format!("/scratch/{}", self.scratch.len());
+        self.scratch.insert(path.clone(), true);
+        Returned::Text(path)
+    }
+
     fn remove_scratch(&mut self, path: &str) -> Outcome {
         let was_there = self.scratch.insert(path.into(), false) == Some(true);
         assert!(was_there, "{path} is removed twice, or was never made");
@@ -329,6 +332,12 @@ impl Disk {
         );
         self.files.entry(path.into()).or_default()
     }
+}
+
+/// No simulated command makes a file.
+fn nothing_set_aside(mut request: SetAside) -> Returned {
+    request.paths.clear();
+    Returned::SetAside(request)
 }
 
 fn missing() -> Failure {

@@ -79,6 +79,8 @@ pub struct Plan {
     pub keeps_order: bool,
     /// The journal on the disk was not written by bingo, so its own frames need not pair up.
     pub has_foreign_journal: bool,
+    /// A sandbox gets no isolation, as in a container.
+    pub refuses_namespaces: bool,
     /// Prints the plan and all that the run read and wrote, even if an invariant breaks.
     pub prints_transcript: bool,
     /// Fills in [`Run::effects_hash`], at the cost of encoding every effect.
@@ -112,6 +114,7 @@ impl Plan {
             server_output: Vec::new(),
             keeps_order: false,
             has_foreign_journal: false,
+            refuses_namespaces: false,
             prints_transcript: false,
             hashes_effects: false,
         }
@@ -237,6 +240,7 @@ impl Plan {
             plan.run.host_answers = false;
         }
         plan.options = random_options(dice, plan.surface);
+        plan.refuses_namespaces = plan.options.sandbox.is_some() && dice.one_in(3);
         plan.actions = random_actions(dice);
         if dice.one_in(2) {
             let scheduled = random_fault(dice);
@@ -276,7 +280,9 @@ fn random_options(dice: &mut Dice, surface: Surface) -> Options {
     if dice.one_in(8) {
         options.json_schema = Some(json!({"type": "object"}).to_string());
     }
-    options.sandbox = dice.one_in(10).then(|| "workspace".into());
+    if dice.one_in(6) {
+        options.sandbox = Some(dice.pick(&["workspace", "read-only"]).into());
+    }
     if dice.one_in(2) {
         let config = json!({"mcpServers": {"side": random_server(dice, surface)}});
         options.mcp_config.push(config.to_string());

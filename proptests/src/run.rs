@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use bingo_core::frame::{Event, Frame, QueueEntry, SessionState};
+use bingo_core::io::Sandbox;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -26,6 +27,10 @@ pub struct Run {
     pub requests: Vec<Request>,
     /// The command lines that were started. Hooks and MCP servers are not among them.
     pub spawned: Vec<String>,
+    /// What the last of those was confined to.
+    pub sandbox: Option<Sandbox>,
+    /// Whether the world has set up an isolated sandbox.
+    pub(crate) has_isolated: bool,
     /// How often a child was started as an MCP server.
     pub server_starts: usize,
     /// How many answers to an MCP server's pings were sent.

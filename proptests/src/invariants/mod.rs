@@ -17,6 +17,7 @@ mod frames;
 mod monitor;
 mod output;
 mod restart;
+mod sandbox;
 
 pub(crate) use monitor::Monitor;
 pub(crate) use restart::check_restart;

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::io::{Op, Spawn};
 
+use super::sandbox;
 use crate::children::command_line;
 use crate::disk::{DENIED, PRIVATE};
 use crate::model::random::{BROKEN, CHANGING_COMMANDS, LOOKING_COMMANDS, marks};
@@ -47,9 +48,12 @@ impl Monitor {
             // Hooks, MCP servers and the gate's git are piped, and a tool's command is not.
             Op::Spawn(spawn) if !spawn.piped => {
                 run.spawned.push(command_line(spawn).into());
-                check_confinement(plan, spawn);
+                run.sandbox.clone_from(&spawn.sandbox);
+                check_confinement(plan, run, spawn);
             }
-            Op::Spawn(spawn) if spawn.argv[0].as_str() == "git" => check_confinement(plan, spawn),
+            Op::Spawn(spawn) if spawn.argv[0].as_str() == "git" => {
+                check_confinement(plan, run, spawn);
+            }
             Op::Spawn(spawn) if command_line(spawn).ends_with("-server") => {
                 run.server_starts += 1;
                 check_server_is_needed(run);
@@ -61,6 +65,7 @@ impl Monitor {
             ),
             _ => {}
         }
+        sandbox::check_op(plan, run, op);
         if let Some(effect) = side_effect(plan, op) {
             self.check_side_effect(plan, run, op, &effect);
         }
@@ -181,6 +186,7 @@ fn side_effect(plan: &Plan, op: &Op) -> Option<SideEffect> {
             Some(SideEffect {
                 text: command.into(),
                 is_allowed: LOOKING_COMMANDS.contains(&words)
+                    || sandbox::is_read_only(plan)
                     || (may_change && mode(plan) != "plan"),
                 is_denied: has_deny_rules && (words.ends_with("rm") || words.ends_with("s*/k*")),
             })
@@ -203,12 +209,8 @@ fn side_effect(plan: &Plan, op: &Op) -> Option<SideEffect> {
     }
 }
 
-fn check_confinement(plan: &Plan, spawn: &Spawn) {
-    assert_eq!(
-        spawn.sandbox.is_some(),
-        plan.options.sandbox.is_some(),
-        "a command ran outside the sandbox"
-    );
+fn check_confinement(plan: &Plan, run: &Run, spawn: &Spawn) {
+    sandbox::check_spawn(plan, run, spawn);
     assert!(
         spawn.unset.iter().any(|name| name == "ANTHROPIC_API_KEY"),
         "a command can see the key"

@@ -108,6 +108,12 @@ impl World<'_> {
             Op::InspectStdin => Ok(Returned::Flag(dice.one_in(2))),
             // The child got the bytes when the operation started, which keeps feeds in order.
             Op::Feed { .. } => Ok(Returned::Nothing),
+            Op::Isolate(_) if self.plan.refuses_namespaces => Err(Failure::unsupported()),
+            Op::Isolate(_) => {
+                let outcome = self.run.disk.perform(op);
+                self.run.has_isolated |= outcome.is_ok();
+                outcome
+            }
             _ => self.run.disk.perform(op),
         }
     }

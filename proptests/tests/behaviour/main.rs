@@ -12,6 +12,7 @@ mod permissions;
 mod provider_quirks;
 mod replies;
 mod retries;
+mod sandbox;
 mod storage;
 mod subagents;
 mod support;
