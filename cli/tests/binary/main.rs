@@ -19,6 +19,8 @@ mod print;
 mod process;
 mod replay;
 mod rpc;
+#[cfg(target_os = "linux")]
+mod sandbox;
 mod server;
 mod sessions;
 mod settings;

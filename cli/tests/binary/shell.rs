@@ -1,4 +1,4 @@
-//! Commands, the processes that they leave, hooks, and the sandbox.
+//! Commands, the processes that they leave, and hooks.
 
 use bingo_proptests::model::call;
 use serde_json::{Value, json};
@@ -105,31 +105,4 @@ fn a_hook_rewrites_a_call_and_another_adds_context() {
     assert!(bench.heard().contains("mind the gap"));
     let hooks = json!({"PostToolUse": hook(json!({"updatedToolOutput": "redacted"}))});
     assert_eq!(run("pwd", hooks).text, "redacted");
-}
-
-#[test]
-fn the_sandbox_holds_or_the_run_is_refused() {
-    let bench = Workbench::new();
-    let port = bench.model.url.rsplit(':').next().unwrap();
-    let line = format!(
-        "touch in $TMPDIR/t && echo wrote; touch ~/out || echo confined; \
-            (exec 3<>/dev/tcp/127.0.0.1/{port}) && echo connected"
-    );
-    let attempt = |settings: &str| {
-        bench
-            .script([call("Bash", json!({"command": line}))])
-            .ask(&["--sandbox", "workspace", "--settings", settings])
-    };
-    let first = attempt("{}");
-    if first.code != 0 {
-        first.fails("INVALID_INPUT", "cannot be enforced");
-        return;
-    }
-    let words = || {
-        ["wrote", "confined", "connected"]
-            .map(|word| bench.told()[0].text.lines().any(|line| line == word))
-    };
-    assert_eq!(words(), [true, true, false]);
-    attempt(r#"{"sandbox": {"network": true}}"#).says("ok");
-    assert_eq!(words(), [true, true, true]);
 }

@@ -104,7 +104,11 @@ pub(crate) fn is_alive(pid: Pid) -> bool {
 
 impl Workbench {
     pub(crate) fn new() -> Workbench {
-        let root = tempfile::tempdir().unwrap();
+        Workbench::under(&std::env::temp_dir())
+    }
+
+    pub(crate) fn under(parent: &Path) -> Workbench {
+        let root = tempfile::tempdir_in(parent).unwrap();
         // bingo reports real paths, and the temporary directory may be behind a symlink.
         let real_root = root.path().canonicalize().unwrap();
         let home = real_root.join("home");
