@@ -188,8 +188,24 @@ def serve(bench: Bench) -> Iterator[str]:
         yield f"{count} sessions at once: {completed} completed in {wall:.1f} s, {peak:.0f} MiB"
 
 
+def sandbox(bench: Bench) -> Iterator[str]:
+    """In a repository with a cache and agents' settings, so that there is something to mount."""
+    subprocess.run("git init -q; mkdir .claude ../home/.cache ../home/.npm", shell=True, cwd=bench.root / "work",
+                   check=True)
+    script, count = bench.root / "script.json", 200
+    call = {"calls": [{"name": "Bash", "input": {"command": "true"}}]}
+    script.write_text(json.dumps([call] * count + [{"text": "pong"}]))
+
+    def added(model: str) -> float:
+        flags = ("-p", "go", BYPASS, "--provider", "script", "--no-session-persistence", "--model", model, "--sandbox")
+        return statistics.median(bench.run(*flags, "workspace")[0] - bench.run(*flags, "off")[0] for _ in range(15))
+
+    set_up = added('[{"text": "pong"}]')
+    yield f"the sandbox adds {set_up:.1f} ms to a run, and {(added(str(script)) - set_up) / count:.2f} ms to a command"
+
+
 LOADS: list[Callable[[Bench], Iterator[str]]] = [
-    tls, rounds, tool_output, control_lines, resume, stored_sessions, interrupt, idle, serve]
+    tls, rounds, tool_output, control_lines, resume, stored_sessions, interrupt, idle, serve, sandbox]
 
 
 def main() -> None:
