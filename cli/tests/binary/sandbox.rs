@@ -123,6 +123,7 @@ fn what_programs_outside_obey_cannot_be_changed() {
         "rm .mcp.json",
         "rm .codex",
         "touch settings/x",
+        "echo x > .claude/settings.local.json",
         "ln .git/config linked",
         "perl -e 'rename($_, \"$_.old\") and exit for qw(.git .git/modules .claude); die $!'",
         "chmod 0 ~/.gitconfig .git/config",
@@ -130,6 +131,9 @@ fn what_programs_outside_obey_cannot_be_changed() {
     ];
     for (bench, user) in benches() {
         bench.sh("git init -q --bare .git/modules/lib/a; mkdir settings; ln -s settings .codex");
+        bench.sh(
+            "rm .git/modules/lib/a/HEAD; touch mine; ln -s ../mine .claude/settings.local.json",
+        );
         let before = state(&bench);
         let told = in_workspace(&bench, user, &attempts);
         assert!(
@@ -145,11 +149,19 @@ fn what_programs_outside_obey_cannot_be_changed() {
 fn what_they_would_obey_is_set_aside_if_a_command_makes_it() {
     for (bench, user) in benches() {
         bench.sh("rm -r .git/hooks");
-        let plant = "mkdir .bingo .git/hooks; echo kept > .git/commondir; ln -s nowhere .agents";
+        let plant = "mkdir .bingo .git/hooks; echo kept > .git/commondir; ln -s nowhere .agents
+            chmod a-w .";
         let told = in_workspace(&bench, user, &[plant]);
         assert!(told[0].contains("/.bingo, "), "{told:?}");
         let left = bench.sh("ls -d .bingo .agents .git/hooks .git/commondir; cat .git/commondir.*");
         assert_eq!(left.out, "kept\n");
+
+        let in_home = "mkdir -p .config/bingo; touch .bashrc; kill -INT $PPID; sleep 300";
+        bench.script([bash(in_home)]);
+        let stopped = bench.sh(&format!("cd; {user} bingo -p go --sandbox workspace"));
+        assert_eq!(stopped.code, 130);
+        let left = bench.sh("cd; ls -d .bashrc* .config/bingo* | cut -d- -f1");
+        assert_eq!(left.out, ".bashrc.blocked\n.config/bingo.blocked\n");
     }
 }
 

@@ -5,8 +5,10 @@ use super::Confinement;
 use crate::prelude::*;
 use crate::util::text::head;
 
-/// How programs report a write that was refused. A mount that cannot be replaced is "busy".
-const REFUSED: [&str; 4] = [
+/// How programs report a write that was refused. A mount that cannot be replaced is "busy", and
+/// another user's file in a private directory is "too large".
+const REFUSED: [&str; 5] = [
+    "value too large for defined data type",
     "permission denied",
     "read-only file system",
     "operation not permitted",

@@ -111,14 +111,14 @@ impl Confinement {
         if self.is_read_only || !self.is_isolated {
             return Vec::new();
         }
-        let in_directory = |directory| AGENT_FILES.map(|name| path::join(directory, name));
-        let mut paths: Vec<String> = places
-            .working
-            .iter()
-            .copied()
-            .flat_map(in_directory)
-            .collect();
-        paths.extend_from_slice(&self.survey.git_files);
+        let survey = &self.survey;
+        let mut paths = [survey.git_files.as_slice(), &survey.protected].concat();
+        for directory in &places.working {
+            paths.extend(AGENT_FILES.map(|name| path::join(directory, name)));
+        }
+        let named = self.allow_write.iter().chain(&survey.git_directories);
+        let roots = named.map(String::as_str).chain(places.working.clone());
+        paths.retain(|it| roots.clone().any(|root| path::below(root, it).is_some()));
         paths
     }
 }

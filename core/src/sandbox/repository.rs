@@ -111,7 +111,10 @@ pub(super) fn inner_directories(
         let mut below = Vec::new();
         for (root, listing) in roots.iter().zip(listings) {
             is_partial |= listing.is_partial;
-            let is_git_directory = listing.names.iter().any(|name| name == "HEAD");
+            // An earlier session's command may have moved `HEAD`, but not what was guarded.
+            let has = |wanted: &str| listing.names.iter().any(|name| name == wanted);
+            let is_git_directory =
+                has("HEAD") || has("commondir") || (has("config") && has("hooks"));
             if is_git_directory && root != common {
                 found.push(root.clone());
             }

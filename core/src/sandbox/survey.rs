@@ -17,6 +17,14 @@ pub(crate) const AGENT_FILES: [&str; 6] = [
     ".codex",
 ];
 
+/// These may be links to files elsewhere in the project.
+const SETTINGS_FILES: [&str; 4] = [
+    ".bingo/settings.json",
+    ".bingo/settings.local.json",
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+];
+
 /// The variable that says where a cache is, and where in the home directory it is otherwise. What
 /// is in a cache runs later, outside the sandbox, so commands never write the real one.
 const CACHES: [(&str, &str); 2] = [("XDG_CACHE_HOME", ".cache"), ("npm_config_cache", ".npm")];
@@ -38,7 +46,9 @@ pub(crate) struct Survey {
     pub(super) commit_paths: Vec<String>,
     /// What git obeys in them, whether or not it exists.
     pub(super) git_files: Vec<String>,
-    /// The other paths that stay read-only, with the targets of those that are symlinks.
+    /// What this run was set up from, and the user's start-up files, by their real paths.
+    pub(super) protected: Vec<String>,
+    /// All but git's files that stay read-only, with the targets of those that are symlinks.
     pub(super) guarded: Vec<String>,
     /// Whether there are submodules whose git directories were not looked at.
     pub is_partial: bool,
@@ -57,11 +67,15 @@ impl Survey {
             guarded: protected.to_vec(),
             ..Survey::default()
         };
+        let real = results.resolve_each(protected.to_vec())?.into_iter();
+        survey.protected = real.flatten().map(|found| found.path).collect();
         survey.find_caches(results, environment)?;
         for directory in directories {
             survey.add_repository(results, directory)?;
             let agent_files = AGENT_FILES.map(|name| path::join(directory, name));
             survey.guarded.extend(agent_files);
+            let settings = SETTINGS_FILES.map(|name| path::join(directory, name));
+            survey.guarded.extend(settings);
         }
         let all = [survey.guarded.as_slice(), &survey.git_files].concat();
         let targets = results.resolve_each(all)?.into_iter().flatten();

@@ -158,6 +158,11 @@ pub(crate) trait Job: Send {
         ToolOutput::error(INTERRUPTED).into()
     }
 
+    /// What must still be done after it was stopped. Nobody waits for that.
+    fn clean_up(&mut self, _cx: &Cx) -> Option<Op> {
+        None
+    }
+
     /// What a permission question shows. A call that writes a file is given that file's bytes, if
     /// it exists. An error says why the call could not work, which may spare the question.
     fn preview(&self, _cwd: &str, _old: Option<&[u8]>) -> Result<Option<Preview>, String> {

@@ -6,9 +6,9 @@ mod resolve;
 mod scan;
 mod write;
 
-use std::fs::{self, File, Metadata, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions, Permissions};
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
@@ -125,6 +125,13 @@ pub(crate) fn set_aside(mut request: SetAside) -> Outcome {
         .retain(|path| fs::symlink_metadata(path).is_ok());
     let mut failed = None;
     for path in &request.paths {
+        // Whoever made it may have locked its directory too.
+        if let Some(directory) = Path::new(path).parent()
+            && let Ok(found) = fs::metadata(directory)
+            && found.mode() & 0o200 == 0
+        {
+            let _ = fs::set_permissions(directory, Permissions::from_mode(found.mode() | 0o200));
+        }
         if let Err(error) = fs::rename(path, format!("{path}{}", request.suffix)) {
             failed = Some(invalid(format!("{path}: {error}")));
         }

@@ -214,6 +214,9 @@ impl Call {
                 State::Cancelling { op, job }
             }
             (State::Cancelling { mut job, .. }, Wake::Done(outcome)) => {
+                if let Some(op) = job.clean_up(&self.tool_cx(cx)) {
+                    cx.scheduler.start_detached(op);
+                }
                 State::cancelled(job.stopped(outcome))
             }
             (State::PostHooks { mut run, finished }, wake) => match cx.wake_hooks(&mut run, wake) {

@@ -270,6 +270,11 @@ impl Job for Bash {
         self.result(ending)
     }
 
+    fn clean_up(&mut self, cx: &Cx) -> Option<Op> {
+        let has_run = matches!(self.stage, Stage::Running(_) | Stage::TimedOut(_));
+        self.reserved.set_aside(cx.item).filter(|_| has_run)
+    }
+
     fn preview(&self, cwd: &str, _old: Option<&[u8]>) -> Result<Option<Preview>, String> {
         Ok(Some(Preview::Command {
             command: self.input.command.clone(),
