@@ -41,7 +41,7 @@ fn the_python_sdk_runs_on_bingo() {
     let bash = |command| call("Bash", json!({"command": command}));
     bench.script([
         call("mcp__clock__shout", json!({"word": "noon"})),
-        bash("echo asked"),
+        bash("touch asked"),
         bash("rm -r ."),
         say("first"),
         say("second"),
