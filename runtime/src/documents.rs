@@ -7,7 +7,7 @@ use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 
-use bingo_core::io::{Failure, Outcome, Returned, Source};
+use bingo_core::io::{Failure, Outcome, ReadTexts, Returned, Source};
 use jsonc_parser::{ParseOptions, ast};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -34,9 +34,26 @@ const COMMENTS_AND_TRAILING_COMMAS: ParseOptions = ParseOptions {
 
 /// Reads a file as UTF-8, unless a byte-order mark names another encoding. Bad bytes are replaced.
 pub(crate) fn read_text(path: &str, limit: u64) -> Outcome {
+    text_of(path, limit).map(Returned::Text)
+}
+
+/// A file that fails costs only its own text.
+pub(crate) fn read_texts(read: &ReadTexts) -> Outcome {
+    let mut room = read.total;
+    let mut texts = Vec::new();
+    for path in &read.paths {
+        texts.push(text_of(path, read.limit).and_then(|text| {
+            let too_many = || invalid(format!("the files are over {} bytes in all", read.total));
+            room = room.checked_sub(text.len() as u64).ok_or_else(too_many)?;
+            Ok(text)
+        }));
+    }
+    Ok(Returned::Texts(texts))
+}
+
+fn text_of(path: &str, limit: u64) -> Result<String, Failure> {
     let (file, _) = open_regular(path)?;
-    let bytes = read_all(file, limit)?;
-    Ok(Returned::Text(to_text(&bytes).into()))
+    Ok(to_text(&read_all(file, limit)?).into())
 }
 
 /// Parses a JSON document, and swaps the strings at the `withhold` paths for placeholders. An empty

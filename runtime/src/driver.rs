@@ -179,6 +179,10 @@ impl Driver {
             Op::ReadText { path, limit } => {
                 tasks.spawn_cancellable(id, move |_| documents::read_text(&path, limit));
             }
+            Op::ReadTexts(read) => {
+                tasks.spawn_cancellable(id, move |_| documents::read_texts(&read));
+            }
+            Op::Collect(wanted) => tasks.spawn_cancellable(id, move |_| files::collect(&wanted)),
             Op::Decode { source, withhold } => self.decode(id, source, withhold),
             Op::Validate { schema, values } => {
                 tasks.spawn_cancellable(id, move |_| documents::validate(schema, &values));

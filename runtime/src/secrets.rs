@@ -43,6 +43,11 @@ impl Secrets {
     /// Fills in a template. A held string may have variables in it too. An unset variable with no
     /// default stays as it was written.
     pub(crate) fn expand(&self, text: &Text) -> String {
+        self.expand_with(text, &[])
+    }
+
+    /// Likewise, with some variables that come before the environment's.
+    pub(crate) fn expand_with(&self, text: &Text, defined: &[(String, String)]) -> String {
         let Text::Template(template) = text else {
             return text.as_str().into();
         };
@@ -53,7 +58,9 @@ impl Secrets {
             && let Some((variable, after)) = opened.split_once('}')
         {
             expanded += before;
-            expanded += &value_of(variable).unwrap_or_else(|| format!("${{{variable}}}"));
+            let known = defined.iter().find(|(name, _)| name == variable);
+            let value = known.map_or_else(|| value_of(variable), |(_, it)| Some(it.clone()));
+            expanded += &value.unwrap_or_else(|| format!("${{{variable}}}"));
             rest = after;
         }
         expanded + rest

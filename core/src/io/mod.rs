@@ -8,6 +8,7 @@
 //! Operations are primitives, so a runtime need not know what a turn or a rule is. Everything here
 //! is plain data with serde, so a run can be recorded and played again.
 
+mod collect;
 mod find;
 mod op;
 mod outcome;
@@ -15,6 +16,7 @@ mod sandbox;
 mod scan;
 mod time;
 
+pub use collect::{Collect, Collected, Located, ReadTexts, Shape, Wanted};
 pub use find::{Find, Found};
 pub use op::{Expected, Http, Op, Scratch, Search, Source, Spawn, Text};
 pub use outcome::{

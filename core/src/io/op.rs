@@ -1,7 +1,7 @@
 //! The primitives that a runtime performs. None of them decides anything: editing a file, say, is
 //! an [`Op::Read`] and an [`Op::Replace`], with the change worked out by the core in between.
 
-use super::{Find, Id, Sandbox, Scan, SetAside, Stream, base64_text};
+use super::{Collect, Find, Id, ReadTexts, Sandbox, Scan, SetAside, Stream, base64_text};
 use crate::prelude::*;
 
 /// One primitive. Each says which [`Returned`](super::Returned) closes it, if that is not
@@ -161,6 +161,10 @@ pub enum Op {
     Isolate(Sandbox),
     /// Rename those of some paths that exist: `SetAside`, with only those.
     SetAside(SetAside),
+    /// Find files in several places: `Collected`.
+    Collect(Collect),
+    /// Read several text files: `Texts`.
+    ReadTexts(ReadTexts),
 }
 
 /// A directory that [`Op::MakeScratch`] made.
@@ -232,6 +236,9 @@ pub struct Spawn {
     pub piped: bool,
     /// If this is set and cannot be enforced, the child must not start.
     pub sandbox: Option<Sandbox>,
+    /// Variables that its templates may name, besides those of bingo's own environment.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub defined: Vec<(String, String)>,
 }
 
 /// Where a JSON document is.

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{Found, Listing, SetAside, Time, base64_text};
+use super::{Collected, Found, Listing, SetAside, Time, base64_text};
 use crate::prelude::*;
 
 /// What closes an operation.
@@ -42,6 +42,10 @@ pub enum Returned {
     Found(Found),
     /// The paths that were renamed.
     SetAside(SetAside),
+    /// One for each place of a [`Collect`](super::Collect), in the same order.
+    Collected(Vec<Collected>),
+    /// For each file of a [`ReadTexts`](super::ReadTexts), its text or why it has none.
+    Texts(Vec<Result<String, Failure>>),
 }
 
 impl Returned {

@@ -13,7 +13,7 @@ pub struct Sandbox {
     /// Set only for a runtime that has accepted [`Op::Isolate`](super::Op::Isolate). The two fields
     /// above are safe without it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub isolation: Option<Isolation>,
+    pub isolation: Option<Box<Isolation>>,
 }
 
 /// A view of the files, and a network, that the children of one session share.

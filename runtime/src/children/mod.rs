@@ -112,14 +112,15 @@ impl Children {
         let Some((program, arguments)) = spawn.argv.split_first() else {
             return Err(Failure::unsupported());
         };
-        let mut command = Command::new(secrets.expand(program));
-        command.args(arguments.iter().map(|word| secrets.expand(word)));
+        let expand = |text| secrets.expand_with(text, &spawn.defined);
+        let mut command = Command::new(expand(program));
+        command.args(arguments.iter().map(expand));
         command.current_dir(&spawn.cwd);
         for name in &spawn.unset {
             command.env_remove(name);
         }
         for (name, value) in &spawn.env {
-            command.env(name, secrets.expand(value));
+            command.env(name, expand(value));
         }
         self.launch(command, spawn, reporter).map_err(|error| {
             // The name is not expanded, since the core reads this message.

@@ -1,7 +1,8 @@
 //! The file operations behind the tools and the settings: reading and listing here, with
-//! [`mod@resolve`], [`mod@scan`] and [`mod@write`] beside them. The core decides what may be
-//! touched.
+//! [`mod@collect`], [`mod@resolve`], [`mod@scan`] and [`mod@write`] beside them. The core decides
+//! what may be touched.
 
+mod collect;
 mod resolve;
 mod scan;
 mod write;
@@ -16,6 +17,7 @@ use bingo_core::io::{Chunk, Entry, Failure, Image, Outcome, Returned, SetAside, 
 use imagesize::ImageType;
 
 use crate::{failure, invalid};
+pub(crate) use collect::collect;
 pub(crate) use resolve::resolve;
 pub(crate) use scan::scan;
 pub(crate) use write::{make_private_parent, remove, replace, save};

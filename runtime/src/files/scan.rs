@@ -47,6 +47,6 @@ fn fill(listing: &mut Listing, root: &Path, recursive: bool, room: usize) -> io:
     Ok(())
 }
 
-fn is_absence(error: &io::Error) -> bool {
+pub(super) fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
