@@ -17,6 +17,7 @@ const CRATE: &[&str] = &[
     "journal",
     "sandbox",
     "permission",
+    "project",
     "model",
     "hook",
     "mcp",

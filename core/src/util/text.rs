@@ -158,6 +158,15 @@ pub(crate) fn identifier(text: &str) -> String {
         .collect()
 }
 
+/// A text with each `${NAME}` of these variables replaced.
+pub(crate) fn with_variables(text: &str, variables: &[(&str, String)]) -> String {
+    let mut text = text.to_owned();
+    for (name, value) in variables {
+        text = text.replace(&format!("${{{name}}}"), value);
+    }
+    text
+}
+
 /// A URL without its user, password and query, any of which may be a secret.
 pub(crate) fn public_url(url: &str) -> String {
     let (scheme, rest) = url.split_once("://").unwrap_or(("http", url));
