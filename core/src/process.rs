@@ -7,8 +7,6 @@ use crate::prelude::*;
 pub(crate) struct ChildEnv {
     /// The session's working directory.
     pub cwd: String,
-    /// The directory that holds the project's settings. Hooks find their scripts by it.
-    pub project: String,
     /// The `env` of the settings.
     pub set: Vec<(String, Text)>,
     /// The variables that hold providers' keys, which no child may inherit.

@@ -3,19 +3,38 @@
 //! To add an event, give it a variant and a row in [`EVENTS`], and start its hooks in the kernel
 //! where it happens. The kernel also decides what a hook's block means there.
 
+use Exit2::{Blocks, Ignored, Warns};
+
 use crate::prelude::*;
 
-/// A moment in a turn at which the kernel runs hooks.
+/// A moment at which the kernel runs hooks.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum HookEvent {
-    /// Before the permission rules judge a call. A block denies it.
-    PreToolUse,
-    /// After a call that succeeded. A block only adds its reason to the result.
-    PostToolUse,
+    /// Before a run's first turn in a session, and after each compaction.
+    SessionStart,
     /// Before the model sees a prompt. A block fails the turn.
     UserPromptSubmit,
+    /// Before the permission rules judge a call. A block denies it.
+    PreToolUse,
+    /// Before a question about a call, which it may answer.
+    PermissionRequest,
+    /// After a call that succeeded. A block only adds its reason to the result.
+    PostToolUse,
+    /// Likewise, after one that ran and failed.
+    PostToolUseFailure,
+    /// Before a subagent's first request.
+    SubagentStart,
+    /// When a subagent has finished. A block sends it back to work.
+    SubagentStop,
+    /// Before a summary is asked for. A block leaves the conversation as it is.
+    PreCompact,
+    PostCompact,
     /// When the model has finished. A block sends it back to work.
     Stop,
+    /// When the provider has failed the turn.
+    StopFailure,
+    /// When a session that has had a turn closes.
+    SessionEnd,
 }
 
 /// One row of [`EVENTS`].
@@ -23,72 +42,75 @@ pub(super) struct EventSpec {
     pub event: HookEvent,
     /// Claude Code's name for it: the key under `hooks`, and a hook's `hook_event_name`.
     pub name: &'static str,
-    pub unanswered: Unanswered,
+    pub exit_2: Exit2,
+    /// Whether a hook that times out, cannot be run or makes no sense counts as a block. A broken
+    /// guard must let nothing through. Otherwise the user is told, and things go on.
+    pub is_guard: bool,
     /// Whether a command's output goes to the model when it is not a JSON answer.
     pub stdout_is_context: bool,
+    /// Takes the place of the usual default.
+    pub timeout_ms: Option<u64>,
 }
 
-/// What follows when a hook times out, cannot be run, or gives an answer that makes no sense.
+/// What it means when a command exits with 2.
 #[derive(Clone, Copy)]
-pub(super) enum Unanswered {
-    /// The hook is a guard, and a broken guard must let nothing through.
-    Block,
-    /// The user is told, and the turn goes on.
-    Warn,
+pub(super) enum Exit2 {
+    Blocks,
+    Warns,
+    Ignored,
 }
 
-/// Every event that the settings may name.
-pub(super) const EVENTS: &[EventSpec] = &[
+/// Every event that fires.
+#[rustfmt::skip]
+const EVENTS: &[EventSpec] = &[
+    EventSpec { stdout_is_context: true, ..row(HookEvent::SessionStart, "SessionStart", Warns) },
     EventSpec {
-        event: HookEvent::PreToolUse,
-        name: "PreToolUse",
-        unanswered: Unanswered::Block,
-        stdout_is_context: false,
-    },
-    EventSpec {
-        event: HookEvent::PostToolUse,
-        name: "PostToolUse",
-        unanswered: Unanswered::Warn,
-        stdout_is_context: false,
-    },
-    EventSpec {
-        event: HookEvent::UserPromptSubmit,
-        name: "UserPromptSubmit",
-        unanswered: Unanswered::Warn,
         stdout_is_context: true,
+        ..row(HookEvent::UserPromptSubmit, "UserPromptSubmit", Blocks)
     },
-    EventSpec {
-        event: HookEvent::Stop,
-        name: "Stop",
-        unanswered: Unanswered::Warn,
-        stdout_is_context: false,
-    },
+    EventSpec { is_guard: true, ..row(HookEvent::PreToolUse, "PreToolUse", Blocks) },
+    row(HookEvent::PermissionRequest, "PermissionRequest", Ignored),
+    row(HookEvent::PostToolUse, "PostToolUse", Blocks),
+    row(HookEvent::PostToolUseFailure, "PostToolUseFailure", Blocks),
+    row(HookEvent::SubagentStart, "SubagentStart", Warns),
+    row(HookEvent::SubagentStop, "SubagentStop", Blocks),
+    row(HookEvent::PreCompact, "PreCompact", Blocks),
+    row(HookEvent::PostCompact, "PostCompact", Warns),
+    row(HookEvent::Stop, "Stop", Blocks),
+    row(HookEvent::StopFailure, "StopFailure", Ignored),
+    // Somebody is waiting for the process to end.
+    EventSpec { timeout_ms: Some(1500), ..row(HookEvent::SessionEnd, "SessionEnd", Warns) },
 ];
 
-impl EventSpec {
-    /// An unknown event is an error, so that nobody relies on a hook that would never run.
-    pub(super) fn named(name: &str) -> Result<&'static EventSpec, String> {
-        let spec = EVENTS.iter().find(|spec| spec.name == name);
-        spec.ok_or_else(|| format!("bingo has no {name} hook; it has {}", all_names()))
+/// Claude Code's other events. Hosts and shared files name them, so they are no mistake.
+const NEVER_FIRED: &str = "Notification Setup Interrupt PostToolBatch UserPromptExpansion \
+    PreSkillShellCommand PermissionDenied PreModelSwitch PostModelSwitch TeammateIdle TaskCreated \
+    TaskCompleted Elicitation ElicitationResult ConfigChange WorktreeCreate WorktreeRemove \
+    InstructionsLoaded CwdChanged FileChanged DirectoryAdded MessageDisplay";
+
+const fn row(event: HookEvent, name: &'static str, exit_2: Exit2) -> EventSpec {
+    EventSpec {
+        event,
+        name,
+        exit_2,
+        is_guard: false,
+        stdout_is_context: false,
+        timeout_ms: None,
     }
 }
 
-/// The events as a phrase: "A, B and C".
-fn all_names() -> String {
-    let mut names: Vec<&str> = EVENTS.iter().map(|spec| spec.name).collect();
-    let last = names.pop().unwrap_or_default();
-    format!("{} and {last}", names.join(", "))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_unknown_event_is_refused_with_the_list_of_known_ones() {
-        assert_eq!(
-            EventSpec::named("Lunch").err().unwrap(),
-            "bingo has no Lunch hook; it has PreToolUse, PostToolUse, UserPromptSubmit and Stop"
-        );
+impl EventSpec {
+    /// `None` for an event that never fires here. An unknown one is an error, so that nobody relies
+    /// on a misspelt hook.
+    pub(super) fn named(name: &str) -> Result<Option<&'static EventSpec>, String> {
+        let spec = EVENTS.iter().find(|spec| spec.name == name);
+        if spec.is_some() || NEVER_FIRED.split(' ').any(|known| known == name) {
+            return Ok(spec);
+        }
+        let names: Vec<&str> = EVENTS.iter().map(|spec| spec.name).collect();
+        Err(format!(
+            "bingo has no {name} hook; it has {}",
+            names.join(", ")
+        ))
     }
 }

@@ -1,26 +1,24 @@
 //! Runs the hooks of one event, one after another, and merges what they say.
 //!
 //! A callback answers with a JSON object. A command answers with its exit code: 0 may come with
-//! the same object on stdout, 2 blocks with stderr as the reason, 126 and above mean that it never
-//! got to answer, and any other is a warning.
+//! the same object on stdout, 2 blocks with stderr as the reason where the event allows it, 126 and
+//! above mean that it never got to answer, and any other is a warning.
 
 use core::mem;
 
-use super::event::{EventSpec, HookEvent, Unanswered};
-use super::{Action, Hook};
-use crate::io::{Failure, Id, Op, Returned, Stream};
+use super::Hook;
+use super::event::{EventSpec, Exit2};
+use super::launch::{CALLBACK_TEXT_BYTES, launch};
+use crate::io::{Failure, Id, Returned, Stream};
 use crate::prelude::*;
 use crate::process::ChildEnv;
-use crate::scheduler::{InternalOp, Scheduler, Wake};
-use crate::util::text::{Clipped, clip, is_shallow, push_json_line};
+use crate::scheduler::{Scheduler, Wake};
+use crate::util::text::{Clipped, clip, is_shallow};
 
 /// How much of a command's stdout is kept. An answer may hold a whole file, in `updatedInput`.
 const ANSWER_BYTES: usize = 32 << 20;
 /// The longest reason, warning or context that a hook can add.
 const NOTE_BYTES: usize = 16 << 10;
-/// What a host is shown of a prompt or an answer, which keeps the line under 1 MiB. It also limits
-/// the text that replaces a tool's result.
-const CALLBACK_TEXT_BYTES: usize = 160 << 10;
 
 /// What the hooks of one event said, together.
 #[derive(Default)]
@@ -35,6 +33,8 @@ pub(crate) struct HookOutcome {
     pub context: Vec<String>,
     /// Notices for the user, which the model does not see.
     pub warnings: Vec<String>,
+    /// Whether a block of a `PermissionRequest` hook's ends the turn too, as a user's can.
+    pub interrupts: bool,
 }
 
 /// A hook's verdict. Of two, the one that is listed later wins.
@@ -47,7 +47,7 @@ pub(crate) enum Decision {
     Allow,
     /// The user must be asked about the call.
     Ask,
-    /// An objection, with its reason. What follows depends on the [`HookEvent`].
+    /// An objection, with its reason. What follows depends on the [`HookEvent`](super::HookEvent).
     Block(String),
     /// `continue: false`, with its reason.
     EndTurn(String),
@@ -68,23 +68,21 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    /// Starts the first hook that applies. Gives `None` if none does, without building the input.
+    /// Starts the first of these hooks, and all that are not waited for. Gives `None` if that leaves
+    /// nothing to wait for.
     pub(crate) fn start(
         scheduler: &mut Scheduler,
-        hooks: &[Hook],
+        hooks: Vec<Hook>,
         env: &ChildEnv,
-        event: HookEvent,
-        tool: Option<&str>,
-        input: impl FnOnce() -> Value,
+        mut input: Value,
     ) -> Option<Box<Run>> {
-        let hooks: VecDeque<Hook> = hooks
-            .iter()
-            .filter(|hook| hook.applies(event, tool))
-            .cloned()
-            .collect();
+        input["hook_event_name"] = hooks.first()?.spec.name.into();
+        let (detached, hooks): (VecDeque<_>, _) = hooks.into_iter().partition(|it| it.is_async);
+        for hook in detached {
+            let id = launch(scheduler, env, &hook, &input);
+            scheduler.retire(id, hook.timeout_ms);
+        }
         let first = hooks.front()?;
-        let mut input = input();
-        input["hook_event_name"] = first.spec.name.into();
         Some(Box::new(Run {
             id: launch(scheduler, env, first, &input),
             spec: first.spec,
@@ -139,20 +137,22 @@ impl Run {
     /// The running hook gave no usable answer. `how` completes the sentence "a hook ...".
     fn unanswered(&mut self, how: &str) {
         let message = format!("a {} hook {how}", self.spec.name);
-        match self.spec.unanswered {
-            Unanswered::Block => self.decide(Decision::Block(message)),
-            Unanswered::Warn => self.outcome.warnings.push(message),
+        if self.spec.is_guard {
+            self.decide(Decision::Block(message));
+        } else {
+            self.outcome.warnings.push(message);
         }
     }
 
     fn exited(&mut self, status: i32) {
         let stderr = self.stderr.text();
         let stderr = stderr.trim();
-        match status {
-            0 => self.read_stdout(),
-            2 => self.decide(Decision::Block(self.reason(Some(stderr)))),
+        match (status, self.spec.exit_2) {
+            (0, _) => self.read_stdout(),
+            (2, Exit2::Ignored) => {}
+            (2, Exit2::Blocks) => self.decide(Decision::Block(self.reason(Some(stderr)))),
             // The shell could not run it, or a signal ended it.
-            126.. => self.unanswered(&format!("ended with {status}: {stderr}")),
+            (126.., _) => self.unanswered(&format!("ended with {status}: {stderr}")),
             _ => {
                 let warning = format!("a {} hook exited with {status}: {stderr}", self.spec.name);
                 self.outcome.warnings.push(warning);
@@ -188,7 +188,14 @@ impl Run {
     fn answered(&mut self, answer: &Value) {
         self.read_decision(answer);
         let specific = &answer["hookSpecificOutput"];
-        match &specific["updatedInput"] {
+        let verdict = &specific["decision"];
+        let holder = if verdict.is_object() {
+            verdict
+        } else {
+            specific
+        };
+        self.outcome.interrupts |= verdict["interrupt"] == true;
+        match &holder["updatedInput"] {
             Value::Null => {}
             input if input.is_object() && is_shallow(input) => {
                 self.input["tool_input"] = input.clone();
@@ -210,13 +217,19 @@ impl Run {
         }
     }
 
-    /// An answer has three fields that can decide. Each counts, so the strictest wins.
+    /// An answer has four fields that can decide. Each counts, so the strictest wins.
     fn read_decision(&mut self, answer: &Value) {
         let specific = &answer["hookSpecificOutput"];
         let reason = specific["permissionDecisionReason"]
             .as_str()
+            .or(specific["decision"]["message"].as_str())
             .or(answer["reason"].as_str());
-        for word in [&specific["permissionDecision"], &answer["decision"]] {
+        let behavior = &specific["decision"]["behavior"];
+        for word in [
+            &specific["permissionDecision"],
+            behavior,
+            &answer["decision"],
+        ] {
             match word.as_str() {
                 Some("allow" | "approve") => self.decide(Decision::Allow),
                 Some("ask") => self.decide(Decision::Ask),
@@ -246,48 +259,4 @@ fn output_text(output: &Value) -> String {
         _ => None,
     };
     texts.map_or_else(|| output.to_string(), |texts| texts.join("\n"))
-}
-
-/// Starts one hook, with its timeout as an alarm on the same id.
-fn launch(scheduler: &mut Scheduler, env: &ChildEnv, hook: &Hook, input: &Value) -> Id {
-    let id = match &hook.action {
-        Action::Callback { id } => scheduler.send(InternalOp::Host(callback_request(id, input))),
-        Action::Command { command } => spawn_command(scheduler, env, command, input),
-    };
-    scheduler.alarm(id, hook.timeout_ms);
-    id
-}
-
-/// The control request that asks the host to run a callback.
-fn callback_request(callback: &str, input: &Value) -> Value {
-    let mut request = json!({"subtype": "hook_callback", "callback_id": callback, "input": input});
-    if let Some(call) = input.get("tool_use_id") {
-        request["tool_use_id"] = call.clone();
-    }
-    if let Some(fields) = request["input"].as_object_mut() {
-        for field in fields.values_mut() {
-            if let Value::String(text) = field {
-                *text = clip(text, CALLBACK_TEXT_BYTES).into();
-            }
-        }
-    }
-    request
-}
-
-/// Runs a command with `input` as the only line of its stdin.
-fn spawn_command(scheduler: &mut Scheduler, env: &ChildEnv, command: &str, input: &Value) -> Id {
-    let mut spawn = env.spawn(["bash", "-c", "--", command].map(Into::into).into());
-    spawn.piped = true;
-    for name in ["BINGO_PROJECT_DIR", "CLAUDE_PROJECT_DIR"] {
-        spawn.env.push((name.into(), env.project.as_str().into()));
-    }
-    let child = scheduler.start(Op::Spawn(spawn));
-    let mut bytes = Vec::new();
-    push_json_line(&mut bytes, input);
-    scheduler.start_detached(Op::Feed {
-        child,
-        bytes,
-        last: true,
-    });
-    child
 }
