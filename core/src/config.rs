@@ -101,6 +101,16 @@ pub enum Command {
         /// As much as could be read of the flags, which chooses the output format.
         run: Run,
     },
+    /// Trusts what the home's files for Claude Code and Codex run and grant, until it is revoked.
+    TrustUser(TrustUser),
+}
+
+/// The flags of [`Command::TrustUser`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TrustUser {
+    /// Stop trusting them instead.
+    pub revoke: bool,
 }
 
 /// The flags that choose a surface and a session.
@@ -231,6 +241,15 @@ pub struct Options {
     pub setting_sources: Option<String>,
     /// `--trust-project`: lets the project's settings widen permissions, in this run only.
     pub trust_project: bool,
+    /// `--bare`: read nothing of a project's, Claude Code's or Codex's but deny and ask rules.
+    #[serde(default)]
+    pub bare: bool,
+    /// `--disable-slash-commands`: load no skills and no commands.
+    #[serde(default)]
+    pub disable_slash_commands: bool,
+    /// `--plugin-dir`: the folders of plugins, which are trusted.
+    #[serde(default)]
+    pub plugin_dirs: Vec<String>,
     /// `--mcp-config`: more MCP servers, each configuration a path or inline JSON.
     pub mcp_config: Vec<String>,
     /// `--strict-mcp-config`: use no MCP servers but those.
@@ -282,6 +301,8 @@ const READABLE: &[&str] = &[
     "BINGO_HOME",
     "XDG_DATA_HOME",
     "XDG_CONFIG_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
     "XDG_CACHE_HOME",
     "npm_config_cache",
     "ANTHROPIC_BASE_URL",

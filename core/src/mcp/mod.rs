@@ -48,6 +48,9 @@ pub(crate) struct ServerConfig {
     disabled: bool,
     /// An SDK lists here the tools that it has a `permission_policy` for.
     tools: Value,
+    /// For a plugin's server: the folders that it may name, by their variables.
+    #[serde(skip)]
+    pub variables: Vec<(&'static str, String)>,
 }
 
 impl ServerConfig {

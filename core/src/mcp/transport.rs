@@ -14,7 +14,7 @@ use crate::process::ChildEnv;
 use crate::scheduler::{InternalOp, Scheduler, Wake};
 use crate::util::lines::{Line, Lines};
 use crate::util::path;
-use crate::util::text::{Clipped, one_line, push_json_line};
+use crate::util::text::{Clipped, one_line, push_json_line, with_variables};
 
 /// How long a server has to exit by itself, or to take a message that nobody waits on.
 pub(super) const GRACE_MS: u64 = 500;
@@ -194,9 +194,13 @@ impl StdioTransport {
         let argv = [command].into_iter().chain(&config.args);
         let mut spawn = env.spawn(argv.cloned().map(Text::Template).collect());
         spawn.piped = true;
+        for (name, folder) in &config.variables {
+            spawn.defined.push(((*name).into(), folder.clone()));
+            spawn.env.push(((*name).into(), folder.as_str().into()));
+        }
         spawn.env.extend(templates(&config.env));
         if let Some(cwd) = &config.cwd {
-            spawn.cwd = path::join(&spawn.cwd, cwd);
+            spawn.cwd = path::join(&spawn.cwd, &with_variables(cwd, &config.variables));
         }
         StdioTransport {
             child: scheduler.start(Op::Spawn(spawn)),

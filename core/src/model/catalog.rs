@@ -68,6 +68,13 @@ pub(crate) fn known_window(model: &str) -> Option<u64> {
     }
 }
 
+/// The model that a short name such as `haiku` stands for, which is the first of that family.
+pub(crate) fn aliased(name: &str) -> Option<&'static str> {
+    let family = |id: &'static str| id.strip_prefix("claude-")?.split('-').next();
+    let mut ids = MODELS.iter().map(|spec| spec.id);
+    ids.find(|id| family(id).is_some_and(|it| it.eq_ignore_ascii_case(name)))
+}
+
 /// Whether the model decides for itself how long to think, and so refuses a budget.
 pub(crate) fn thinks_adaptively(model: &str) -> bool {
     ADAPTIVE_THINKERS.iter().any(|part| model.contains(part))

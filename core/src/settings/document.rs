@@ -37,7 +37,7 @@ pub(super) fn given(
         let path = path::absolute(&environment.cwd, environment.home(), argument);
         (argument, Source::Named(path))
     };
-    match results.ask(decode(source))? {
+    match results.ask(decode(source, &[]))? {
         Ok(Returned::Document { value, .. }) => Ok(Given {
             name: name.into(),
             value: value.clone(),
@@ -48,7 +48,16 @@ pub(super) fn given(
 
 /// Reads a file that may be absent. One that is there and cannot be decoded is an error.
 pub(super) fn found(results: &Results, path: &str) -> Result<Option<Found>, Suspend> {
-    match results.ask(decode(Source::Found(path.into())))? {
+    found_withholding(results, path, &[])
+}
+
+/// Likewise, for a file that has secrets at these paths too.
+pub(super) fn found_withholding(
+    results: &Results,
+    path: &str,
+    more: &[&str],
+) -> Result<Option<Found>, Suspend> {
+    match results.ask(decode(Source::Found(path.into()), more))? {
         Ok(Returned::Document { value, digest }) => Ok(Some(Found {
             value: value.clone(),
             digest: digest.clone(),
@@ -67,9 +76,8 @@ pub(super) fn found(results: &Results, path: &str) -> Result<Option<Found>, Susp
     }
 }
 
-fn decode(source: Source) -> Op {
-    Op::Decode {
-        source,
-        withhold: keys::withheld(),
-    }
+fn decode(source: Source, more: &[&str]) -> Op {
+    let mut withhold = keys::withheld();
+    withhold.extend(more.iter().map(|&path| path.into()));
+    Op::Decode { source, withhold }
 }

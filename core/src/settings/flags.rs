@@ -12,7 +12,8 @@ use crate::lookup::{Results, Suspend};
 use crate::model::Thinking;
 use crate::permission::rule::{canonical_name, split_list};
 use crate::prelude::*;
-use crate::tool::{self, AgentDefinition};
+use crate::project::AgentDefinition;
+use crate::tool;
 use crate::util::path;
 use crate::util::text::is_shallow;
 

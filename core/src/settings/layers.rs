@@ -7,10 +7,11 @@
 use core::fmt::Display;
 
 use super::keys::{self, fits};
-use super::{Notice, misplaced};
+use super::{Foreign, Notice, misplaced};
 use crate::frame::Error;
 use crate::model::provider::Named;
 use crate::prelude::*;
+use crate::project::Origin;
 use crate::util::text::with_whole_numbers;
 
 /// One value from one source.
@@ -25,6 +26,8 @@ pub(crate) struct Setting {
     pub base: String,
     /// Whether a project's files gave it, which anyone may have written.
     pub(super) is_from_project: bool,
+    /// Whose it is, if it is from a file that was written for another agent.
+    pub origin: Option<Origin>,
 }
 
 impl Setting {
@@ -36,6 +39,7 @@ impl Setting {
             source: source.into(),
             base: base.into(),
             is_from_project: false,
+            origin: None,
         }
     }
 
@@ -59,6 +63,10 @@ impl Setting {
         fits("mcpServers/*", &self.key)
     }
 
+    pub(super) fn is_restricting_list(&self) -> bool {
+        fits("permissions/deny", &self.key) || fits("permissions/ask", &self.key)
+    }
+
     /// The value as it may be printed, without its secrets.
     pub(crate) fn shown(&self) -> Value {
         match keys::find(&self.key) {
@@ -68,7 +76,7 @@ impl Setting {
     }
 
     /// Rewrites the short forms: `"sandbox": "off"`, and a number or a boolean as a variable.
-    fn normalize(&mut self) {
+    pub(super) fn normalize(&mut self) {
         if fits("sandbox", &self.key) && self.value.is_string() {
             self.key.push("mode".into());
         }
@@ -87,6 +95,8 @@ pub(crate) struct Layers {
     pub notices: Vec<Notice>,
     /// A hash of the project's files, which `bingo trust` records. `None` if it has none.
     pub project_digest: Option<String>,
+    /// What other agents' files add, besides settings.
+    pub foreign: Foreign,
 }
 
 impl Layers {

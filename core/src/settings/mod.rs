@@ -4,9 +4,10 @@
 //!
 //! 1. [`Workspace::find`] finds the project around the working directory.
 //! 2. [`Layers::gather`] reads the files of [`sources`] and the flags, checks each value against
-//!    [`keys`], and leaves out what [`trust`] does not let a project set.
+//!    [`keys`], and leaves out what [`trust`] does not let a project set. [`foreign`] adds what
+//!    was written for Claude Code or Codex.
 //! 3. [`Profile::build`] turns those values into what the kernel uses, with the help of
-//!    [`choice`], [`policy`], [`sandbox`], [`flags`] and [`limits`].
+//!    [`choice`], [`policy`], [`sandbox`], [`hooks`], [`flags`] and [`limits`].
 //!
 //! Each is a [lookup](crate::lookup): it stops at the first file that it has not seen, and is run
 //! again from its start once the runtime has read that. So the order of the code is also the order
@@ -15,6 +16,8 @@
 mod choice;
 mod document;
 mod flags;
+mod foreign;
+mod hooks;
 mod keys;
 mod layers;
 mod limits;
@@ -26,6 +29,7 @@ mod sources;
 mod trust;
 mod workspace;
 
+pub(crate) use foreign::Foreign;
 pub(crate) use layers::Layers;
 pub(crate) use limits::Limits;
 pub(crate) use profile::Profile;

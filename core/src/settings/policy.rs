@@ -2,7 +2,7 @@
 //!
 //! A rule that cannot be parsed stops the run: going on would allow more than the user meant to.
 
-use super::workspace::resolve_directory;
+use super::workspace::{agent_homes, resolve_directory};
 use super::{Layers, Notice, Workspace, sandbox};
 use crate::config::{Environment, Options, is_inline};
 use crate::frame::Error;
@@ -27,6 +27,7 @@ pub(super) fn build(
     let home = resolve_home(results, environment)?;
     let directories = additional_directories(results, layers, home.as_deref(), notices)?;
     let confinement = sandbox::read(results, layers, home.as_deref(), notices)?;
+    let skills = layers.foreign.library.skills.values();
     Ok(Policy {
         mode: mode(layers)?,
         may_bypass: options.allow_bypass,
@@ -36,6 +37,7 @@ pub(super) fn build(
         cwd: workspace.cwd.clone(),
         directories,
         scratch: None,
+        skill_folders: skills.filter_map(|it| it.folder.clone()).collect(),
         protected: protected(environment, options),
         home,
         confinement,
@@ -46,18 +48,24 @@ pub(super) fn build(
 fn protected(environment: &Environment, options: &Options) -> Vec<String> {
     let home = environment.home();
     let given = options.settings.iter().chain(&options.mcp_config);
-    let files = given.filter(|given| !is_inline(given));
+    let files = given
+        .filter(|it| !is_inline(it))
+        .chain(&options.plugin_dirs);
     let mut paths: Vec<String> = files
         .map(|it| path::absolute(&environment.cwd, home, it))
         .collect();
     paths.extend(environment.config_directory());
     paths.extend(environment.data_directory());
+    paths.extend(agent_homes(environment).into_iter().flatten());
     paths.extend(home.into_iter().flat_map(start_up_files));
     paths
 }
 
 /// Rules are matched against real paths, so `~` must stand for one too.
-fn resolve_home(results: &Results, environment: &Environment) -> Result<Option<String>, Suspend> {
+pub(super) fn resolve_home(
+    results: &Results,
+    environment: &Environment,
+) -> Result<Option<String>, Suspend> {
     let Some(home) = environment.home() else {
         return Ok(None);
     };
@@ -96,7 +104,7 @@ fn mode(layers: &Layers) -> Result<Mode, Error> {
 }
 
 /// The rules under one key in every layer, each read against its own layer's directory.
-fn rules(layers: &Layers, key: &str, home: Option<&str>) -> Result<Vec<Rule>, Error> {
+pub(super) fn rules(layers: &Layers, key: &str, home: Option<&str>) -> Result<Vec<Rule>, Error> {
     let mut rules = Vec::new();
     for setting in layers.all(key) {
         let base = Base {

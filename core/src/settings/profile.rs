@@ -4,20 +4,24 @@
 
 use super::choice::{Choice, choose};
 use super::flags::{self, ToolFlags};
-use super::{Layers, Limits, Notice, Workspace, policy, sandbox};
+use super::foreign::{self, PassedOver};
+use super::layers::Setting;
+use super::{Layers, Limits, Notice, Workspace, hooks, policy, sandbox};
 use crate::config::{Environment, Options};
 use crate::frame::Error;
-use crate::hook::{self, Hook};
+use crate::hook::Hook;
 use crate::io::Text;
 use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
 use crate::model::Thinking;
+use crate::model::catalog::aliased;
 use crate::model::provider::{self, Provider};
 use crate::permission::Policy;
 use crate::permission::rule::Scope;
 use crate::prelude::*;
 use crate::process::ChildEnv;
-use crate::tool::{self, AgentDefinition, structured};
+use crate::project::{AgentDefinition, Layout, Library};
+use crate::tool::{self, structured};
 use crate::util::text::head;
 
 /// The values of `effort`, least first.
@@ -28,8 +32,10 @@ pub(crate) struct Profile {
     /// The operating system, for the system prompt.
     pub platform: String,
     pub child_env: ChildEnv,
-    /// The directories that may hold instructions, outermost first.
-    pub instruction_dirs: Vec<String>,
+    /// Where instructions are looked for.
+    pub layout: Layout,
+    /// The skills, the commands and the named subagents.
+    pub library: Library,
     pub choice: Choice,
     /// How hard the model should think: one of [`EFFORTS`].
     pub effort: Option<String>,
@@ -47,14 +53,14 @@ pub(crate) struct Profile {
     pub tool_flags: ToolFlags,
     /// The JSON Schema that a turn's final answer must satisfy.
     pub schema: Option<Value>,
-    /// The kinds of subagent that the user defined, by name.
-    pub agents: BTreeMap<String, AgentDefinition>,
     /// In the order in which they run: lowest layer first.
     pub hooks: Vec<Hook>,
     /// The MCP servers, by name.
     pub servers: BTreeMap<String, ServerConfig>,
     /// What the user should be told about these settings.
     pub notices: Vec<Notice>,
+    /// For `bingo config`: the keys of the settings that are passed over.
+    pub passed_over: Vec<PassedOver>,
 }
 
 impl Profile {
@@ -68,7 +74,7 @@ impl Profile {
         earlier: Option<&(String, String)>,
     ) -> Result<(Profile, Policy), Suspend> {
         let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
-        let layers = Layers::gather(results, environment, options, &workspace)?;
+        let mut layers = Layers::gather(results, environment, options, &workspace)?;
         let mut notices = layers.notices.clone();
         let child_env = child_env(&layers, &workspace, &mut notices);
         let effort = effort(&layers)?;
@@ -80,15 +86,19 @@ impl Profile {
             &workspace,
             &mut notices,
         )?;
-        notices.extend(unknown_tool_notices(&policy));
+        let mut passed_over = layers.foreign.passed_over.clone();
+        notices.extend(unknown_tool_notices(&layers, &policy, &mut passed_over));
+        let hooks = hooks::read(&layers, &workspace, &policy, &mut passed_over)?;
+        notices.extend(foreign::notices(&passed_over, &layers.foreign.findings));
+        let library = core::mem::take(&mut layers.foreign.library);
         let mut profile = Profile {
-            hooks: hooks(&layers)?,
+            hooks,
             servers: servers(&layers),
             system_prompt: flags::system_prompt(results, environment, options)?,
             append_system_prompt: options.append_system_prompt.clone(),
             tool_flags: ToolFlags::new(options, &mut notices),
             schema: flags::schema(results, environment, options)?,
-            agents: flags::agents(results, environment, options)?,
+            library: with_agents(library, flags::agents(results, environment, options)?),
             effort,
             thinking: flags::thinking(options)?,
             max_tokens: layers.number("maxTokens"),
@@ -97,9 +107,11 @@ impl Profile {
             choice: choose(results, environment, options, &layers, earlier)?,
             child_env,
             platform: environment.platform.clone(),
-            instruction_dirs: workspace.instruction_dirs,
+            layout: layers.foreign.layout,
             notices,
+            passed_over,
         };
+        profile.choose_agents_models();
         sandbox::prepare(results, environment, &mut policy, &mut profile.notices)?;
         policy::add_server_rules(&profile.servers, &mut policy)?;
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
@@ -110,11 +122,49 @@ impl Profile {
         }
         Ok((profile, policy))
     }
+
+    /// An agent's file names one of Claude's models, which another provider does not have.
+    fn choose_agents_models(&mut self) {
+        let is_claudes = self.choice.name == "anthropic";
+        for agent in self
+            .library
+            .agents
+            .values_mut()
+            .filter(|it| it.file.is_some())
+        {
+            let Some(named) = agent
+                .model
+                .take()
+                .filter(|it| is_claudes && it != "inherit")
+            else {
+                continue;
+            };
+            let is_id = named.contains("claude");
+            agent.model = aliased(&named)
+                .or(is_id.then_some(&named))
+                .map(String::from);
+            if agent.model.is_none() {
+                agent
+                    .remarks
+                    .push(format!("model: {named} (it is not one of Claude's)"));
+            }
+        }
+    }
+}
+
+/// `--agents` beats a file.
+fn with_agents(mut library: Library, agents: BTreeMap<String, AgentDefinition>) -> Library {
+    library.agents.extend(agents);
+    library
 }
 
 /// A deny or an ask rule that names no tool is no error, since it may be meant for another program
 /// too. But its author may believe that `Shell(rm:*)` holds.
-fn unknown_tool_notices(policy: &Policy) -> BTreeSet<Notice> {
+fn unknown_tool_notices(
+    layers: &Layers,
+    policy: &Policy,
+    passed_over: &mut Vec<PassedOver>,
+) -> BTreeSet<Notice> {
     let mut known = tool::names();
     known.push(structured::NAME);
     let mut notices = BTreeSet::new();
@@ -137,6 +187,13 @@ fn unknown_tool_notices(policy: &Policy) -> BTreeSet<Notice> {
                 tool::names().join(", ")
             )
         };
+        let holds_it = |it: &&Setting| it.texts().any(|text| text.trim() == rule.text);
+        let mut lists = layers.settings.iter().filter(|it| it.is_restricting_list());
+        if let Some(setting) = lists.rfind(holds_it).filter(|it| it.origin.is_some()) {
+            let why = "bingo has no such tool, so the rule restricts nothing";
+            passed_over.push(PassedOver::item(setting, &rule.text, why));
+            continue;
+        }
         let text = format!(
             "the rule {} restricts nothing: {why}",
             head(&rule.text, 200)
@@ -165,7 +222,6 @@ fn child_env(layers: &Layers, workspace: &Workspace, notices: &mut Vec<Notice>) 
     }
     ChildEnv {
         cwd: workspace.cwd.clone(),
-        project: workspace.project.clone(),
         set,
         unset: key_variables,
     }
@@ -181,22 +237,15 @@ fn effort(layers: &Layers) -> Result<Option<String>, Error> {
     Ok(layers.text("effort").map(String::from))
 }
 
-/// Hooks add up over the layers, so a higher one cannot remove a lower one's guard.
-fn hooks(layers: &Layers) -> Result<Vec<Hook>, Error> {
-    let mut hooks = Vec::new();
-    for setting in layers.all("hooks/*") {
-        let event = &setting.key[1];
-        hooks.extend(hook::parse(event, &setting.value).map_err(|why| setting.error(why))?);
-    }
-    Ok(hooks)
-}
-
 /// A server replaces one of the same name from a lower layer.
 fn servers(layers: &Layers) -> BTreeMap<String, ServerConfig> {
     let mut servers = BTreeMap::new();
     for setting in layers.all("mcpServers/*") {
         // Its type was checked when its layer was added.
-        if let Ok(config) = ServerConfig::deserialize(&setting.value) {
+        if let Ok(mut config) = ServerConfig::deserialize(&setting.value) {
+            if let Some(origin) = &setting.origin {
+                config.variables = layers.foreign.layout.variables(origin);
+            }
             servers.insert(setting.key[1].clone(), config);
         }
     }

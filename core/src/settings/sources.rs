@@ -1,5 +1,5 @@
-//! Where settings come from, lowest layer first: the files of [`SOURCES`], then `--settings`,
-//! `--mcp-config`, and the flags that stand for a key.
+//! Where settings come from, lowest layer first: [other agents' files](super::foreign), the files
+//! of [`SOURCES`], then `--settings`, `--mcp-config`, and the flags that stand for a key.
 //!
 //! To read another file, give it a row in [`SOURCES`]. If it has a form of its own, the row's
 //! `read` translates that into bingo's keys.
@@ -66,7 +66,7 @@ struct SourceSpec {
 
 /// A group of files that `--setting-sources` can choose.
 #[derive(Clone, Copy, PartialEq)]
-enum Scope {
+pub(super) enum Scope {
     /// The user's own, for every project.
     User,
     /// Shared by all who work on the project.
@@ -77,7 +77,7 @@ enum Scope {
 
 impl Scope {
     /// The scopes that a run reads: all of them, unless the flag names some.
-    fn chosen(options: &Options) -> Result<Vec<Scope>, Error> {
+    pub(super) fn chosen(options: &Options) -> Result<Vec<Scope>, Error> {
         match &options.setting_sources {
             Some(list) => split_list(list).into_iter().map(Scope::parse).collect(),
             None => Ok(vec![Scope::User, Scope::Project, Scope::Local]),
@@ -144,7 +144,9 @@ impl Layers {
         workspace: &Workspace,
     ) -> Result<Layers, Suspend> {
         let mut layers = Layers::default();
+        layers.add_foreign_files(results, environment, options, workspace)?;
         layers.add_files(results, environment, options, workspace)?;
+        layers.drop_disabled_servers();
         trust::hold_back_untrusted(results, environment, options, workspace, &mut layers)?;
         for argument in &options.settings {
             let given = document::given(results, environment, "--settings", argument)?;
@@ -158,6 +160,7 @@ impl Layers {
             layers.add_servers(&given, workspace)?;
         }
         layers.add_flags(environment, options, workspace);
+        layers.complete_foreign(results, environment, options, workspace)?;
         Ok(layers)
     }
 
@@ -171,7 +174,8 @@ impl Layers {
         let scopes = Scope::chosen(options)?;
         let mut digest = ProjectDigest::default();
         for source in SOURCES {
-            if !scopes.contains(&source.scope) {
+            let is_unwanted = options.bare && matches!(source.root, Root::McpJson);
+            if is_unwanted || !scopes.contains(&source.scope) {
                 continue;
             }
             let Some(directory) = source.root.directory(environment, workspace) else {
@@ -194,7 +198,21 @@ impl Layers {
             }
         }
         self.project_digest = digest.finish();
+        if options.bare {
+            self.keep_only_projects_rules();
+        }
         Ok(())
+    }
+
+    /// For `--bare`.
+    fn keep_only_projects_rules(&mut self) {
+        let is_dropped = |it: &mut Setting| it.is_from_project && !it.is_restricting_list();
+        for setting in self.settings.extract_if(.., is_dropped) {
+            if setting.key[0] == "sandbox" {
+                let why = "--bare passes it over; pass --sandbox";
+                self.notices.push(setting.notice("SANDBOX", why));
+            }
+        }
     }
 
     /// Adds the servers of an `--mcp-config`, and nothing else that it holds.

@@ -11,7 +11,20 @@ use crate::prelude::*;
 use crate::util::path;
 
 /// The names that are looked for in each directory, in the order of the fields of [`Ancestor`].
-const MARKERS: [&str; 3] = [".git", ".bingo", ".mcp.json"];
+const MARKERS: [&str; 6] = [
+    ".git",
+    ".bingo",
+    ".mcp.json",
+    ".claude",
+    ".agents",
+    ".codex",
+];
+/// The same three folders in the home directory, each with the variable that can move it.
+const AGENT_HOMES: [(&str, &str); 3] = [
+    (".claude", "CLAUDE_CONFIG_DIR"),
+    (".agents", ""),
+    (".codex", "CODEX_HOME"),
+];
 
 /// Where a session works. Every path is absolute.
 pub(crate) struct Workspace {
@@ -21,8 +34,12 @@ pub(crate) struct Workspace {
     pub project: String,
     /// The nearest directory with a `.mcp.json`, or else `cwd`.
     pub(super) mcp_json_dir: String,
-    /// The directories that may hold instructions, from the repository's root down to `cwd`.
-    pub instruction_dirs: Vec<String>,
+    /// Every directory from the repository's root down to `cwd`.
+    pub chain: Vec<String>,
+    /// Those of them that have a folder of another agent's, unless that is the home's.
+    pub(super) furnished: Vec<String>,
+    /// Those of [`AGENT_HOMES`] that exist.
+    pub(super) agent_homes: [Option<String>; 3],
 }
 
 /// The working directory or one above it, with which of the [`MARKERS`] it holds.
@@ -31,6 +48,7 @@ struct Ancestor {
     has_git: bool,
     has_settings: bool,
     has_mcp_json: bool,
+    is_furnished: bool,
 }
 
 impl Workspace {
@@ -47,38 +65,75 @@ impl Workspace {
             }
             None => environment.cwd.clone(),
         };
-        let mut ancestors = ancestors(results, &cwd)?;
+        let (mut ancestors, agent_homes) = look_around(results, environment, &cwd)?;
         let root = ancestors.iter().position(|it| it.has_git).unwrap_or(0);
         ancestors.truncate(root + 1);
         let with_settings = ancestors.iter().find(|it| it.has_settings);
         let with_mcp_json = ancestors.iter().find(|it| it.has_mcp_json);
         let path_or_cwd = |found: Option<&Ancestor>| found.map_or(&cwd, |it| &it.path).clone();
+        let furnished = ancestors.iter().filter(|it| it.is_furnished);
         Ok(Workspace {
             project: path_or_cwd(with_settings.or(with_mcp_json)),
             mcp_json_dir: path_or_cwd(with_mcp_json),
-            instruction_dirs: ancestors.into_iter().rev().map(|it| it.path).collect(),
+            chain: ancestors.iter().rev().map(|it| it.path.clone()).collect(),
+            furnished: furnished.rev().map(|it| it.path.clone()).collect(),
+            agent_homes,
             cwd,
         })
     }
 }
 
-/// `cwd` and each directory above it, nearest first. One effect looks for all their markers.
-fn ancestors(results: &Results, cwd: &str) -> Result<Vec<Ancestor>, Suspend> {
-    let markers = path::ancestors(cwd)
-        .flat_map(|directory| MARKERS.map(|name| path::join(directory, name)))
-        .collect();
-    let resolved = results.resolve(markers)?;
+/// Where [`AGENT_HOMES`] are, whether or not they exist. Without a home that is nowhere.
+pub(super) fn agent_homes(environment: &Environment) -> [Option<String>; 3] {
+    AGENT_HOMES.map(|(name, variable)| match environment.value(variable) {
+        Some(moved) => Some(path::absolute(&environment.cwd, environment.home(), moved)),
+        None => Some(path::join(environment.home()?, name)),
+    })
+}
+
+/// `cwd` and each directory above it, nearest first, and the agents' homes that exist. One effect
+/// looks for them all.
+fn look_around(
+    results: &Results,
+    environment: &Environment,
+    cwd: &str,
+) -> Result<(Vec<Ancestor>, [Option<String>; 3]), Suspend> {
+    let homes = agent_homes(environment);
+    let mut paths: Vec<String> = homes.iter().flatten().cloned().collect();
+    for directory in path::ancestors(cwd) {
+        paths.extend(MARKERS.map(|name| path::join(directory, name)));
+    }
+    let mut resolved = results.resolve_each(paths)?.into_iter();
+    let mut real_homes = Vec::new();
+    let homes = homes.map(|home| {
+        home.as_ref()?;
+        let found = resolved
+            .next()?
+            .filter(|it| it.kind == FileKind::Directory)?;
+        real_homes.push(found.path);
+        home
+    });
+    let resolved: Vec<_> = resolved.collect();
     let mut ancestors = Vec::new();
     for (directory, markers) in path::ancestors(cwd).zip(resolved.chunks(MARKERS.len())) {
-        let exists = |at: usize| markers[at].kind != FileKind::Missing;
+        // One that cannot be resolved is there, and reading it will say what is wrong.
+        let exists = |at: usize| {
+            markers[at]
+                .as_ref()
+                .is_none_or(|it| it.kind != FileKind::Missing)
+        };
+        let is_home = real_homes
+            .iter()
+            .any(|it| path::ancestors(it).nth(1) == Some(directory));
         ancestors.push(Ancestor {
             path: directory.into(),
             has_git: exists(0),
             has_settings: exists(1),
             has_mcp_json: exists(2),
+            is_furnished: (3..MARKERS.len()).any(exists) && !is_home,
         });
     }
-    Ok(ancestors)
+    Ok((ancestors, homes))
 }
 
 /// The real path of a directory, with links followed. Anything but a directory is an error.
