@@ -2,7 +2,7 @@
 //! comes back here for each path that a line uses.
 
 use super::protected::has_protected_name;
-use super::rule::{Rule, Scope, exact_path, path_rules, whole_tool};
+use super::rule::{Rule, exact_path, path_rules, whole_tool};
 use super::{Access, Facts, Mode, Policy, Use, Verdict};
 use crate::io::FileKind;
 use crate::prelude::*;
@@ -57,11 +57,21 @@ impl Gate<'_> {
         verdict
     }
 
-    fn decide_free(&self, tool: &str, value: Option<&str>) -> Verdict {
-        let covers = |rule: &&Rule| {
-            rule.names(&[tool])
-                && matches!(&rule.scope, Scope::Name(name) if Some(name.as_str()) == value)
+    /// Whether a rule would stop a call if it were the only restriction. This is a hook's `if`.
+    pub(crate) fn would_restrict(&self, rule: &Rule, tool: &str, access: &Access) -> bool {
+        let policy = &Policy {
+            mode: Mode::Bypass,
+            deny: vec![rule.clone()],
+            cwd: self.policy.cwd.clone(),
+            home: self.policy.home.clone(),
+            ..Policy::default()
         };
+        Gate { policy, ..*self }.decide(tool, access) != Verdict::Allow
+    }
+
+    fn decide_free(&self, tool: &str, value: Option<&str>) -> Verdict {
+        let covers =
+            |rule: &&Rule| rule.names(&[tool]) && value.is_some_and(|it| rule.covers_value(it));
         if let Some(rule) = self.policy.deny.iter().find(covers) {
             return Verdict::denied_by(rule);
         }
@@ -230,9 +240,9 @@ impl Gate<'_> {
 
     /// Whether a real path may be read just because of where it is.
     fn is_readable(&self, real: &str) -> bool {
-        let scratch = self.policy.scratch.as_deref();
+        let mut folders = self.policy.scratch.iter().chain(&self.policy.skill_folders);
         self.below_working_directory(real).is_some()
-            || scratch.is_some_and(|scratch| path::below(scratch, real).is_some())
+            || folders.any(|folder| path::below(folder, real).is_some())
     }
 
     /// Whether a real path may be written just because of where it is.

@@ -81,6 +81,8 @@ pub(crate) struct Policy {
     /// A private directory, for the output of background commands and the temporary files of
     /// confined ones. It may be read. `None` until one is needed.
     pub scratch: Option<String>,
+    /// The real paths of the skills' own folders, which may be read too.
+    pub skill_folders: Vec<String>,
     /// What `~` stands for, if `HOME` is set.
     pub home: Option<String>,
     /// Files and directories that `acceptEdits` does not cover, besides those that are known by
@@ -172,6 +174,12 @@ impl Policy {
             || self
                 .restricted_paths()
                 .any(|(rule, _)| Use::Read.is_restricted_by(rule))
+    }
+
+    /// The directories in which the restrictions on paths start, each once.
+    pub(crate) fn restricted_anchors(&self) -> Vec<String> {
+        let anchors = self.restricted_paths().map(|(_, it)| it.anchor.clone());
+        anchors.collect::<BTreeSet<_>>().into_iter().collect()
     }
 
     pub(super) fn restricted_paths(&self) -> impl Iterator<Item = (&Rule, &PathPattern)> {

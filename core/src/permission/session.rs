@@ -5,6 +5,7 @@ use super::rule::{Base, Rule};
 use super::{Mode, Policy};
 use crate::frame::{Code, Error, KernelConfig, SessionRules};
 use crate::prelude::*;
+use crate::scheduler::Owner;
 use crate::util::path;
 
 /// Keeps a session's own mode and rules apart from the settings', so that either can change
@@ -16,12 +17,22 @@ pub(crate) struct Permissions {
     mode: Option<Mode>,
     /// Kept as text, because that is how they are journaled.
     rules: SessionRules,
-    /// The three above, merged. The gate reads only this.
+    /// The rules of the skills that are in use, until their sessions' turns end.
+    loans: Vec<Loan>,
+    /// The four above, merged. The gate reads only this.
     policy: Policy,
+    /// The same in plan mode, once a subagent has asked for that.
+    planning: Option<Policy>,
     /// The names of the built-in tools, for parsing rules.
     tools: Vec<&'static str>,
     /// Whether the mode or the rules have changed since [`Permissions::take_change`].
     is_changed: bool,
+}
+
+struct Loan {
+    session: Owner,
+    allow: Vec<Rule>,
+    deny: Vec<Rule>,
 }
 
 /// A change that a user or a host makes to a session's permissions.
@@ -46,6 +57,8 @@ impl Permissions {
             given,
             mode: None,
             rules,
+            loans: Vec::new(),
+            planning: None,
             tools,
             is_changed: false,
         };
@@ -56,6 +69,39 @@ impl Permissions {
     /// The policy that is in force.
     pub(crate) fn policy(&self) -> &Policy {
         &self.policy
+    }
+
+    /// The policy for one session of the tree. For one that `is_planning`, call
+    /// [`Permissions::prepare_planning`] first.
+    pub(crate) fn policy_for(&self, is_planning: bool) -> &Policy {
+        self.planning
+            .as_ref()
+            .filter(|_| is_planning)
+            .unwrap_or(&self.policy)
+    }
+
+    pub(crate) fn prepare_planning(&mut self) {
+        self.planning = Some(Policy {
+            mode: Mode::Plan,
+            ..self.policy.clone()
+        });
+    }
+
+    /// Adds rules that are not journaled, until [`Permissions::end_turn`] for the same session.
+    pub(crate) fn lend(&mut self, session: Owner, allow: Vec<Rule>, deny: Vec<Rule>) {
+        self.loans.push(Loan {
+            session,
+            allow,
+            deny,
+        });
+        self.merge();
+    }
+
+    pub(crate) fn end_turn(&mut self, session: Owner) {
+        if self.loans.iter().any(|loan| loan.session == session) {
+            self.loans.retain(|loan| loan.session != session);
+            self.merge();
+        }
     }
 
     /// Why some stored rules are not in force, as those of a later release may not be.
@@ -81,6 +127,7 @@ impl Permissions {
     /// Lets the session read a scratch directory that was made on demand, unless it has one.
     pub(crate) fn set_scratch(&mut self, directory: String) {
         self.policy.scratch.get_or_insert(directory);
+        self.merge();
     }
 
     /// Applies all of the updates, or none.
@@ -162,7 +209,14 @@ impl Permissions {
             let directory = path::join(&self.given.cwd, directory);
             policy.directories.push(path::normalize(&directory));
         }
+        for loan in &self.loans {
+            policy.allow.extend_from_slice(&loan.allow);
+            policy.deny.extend_from_slice(&loan.deny);
+        }
         self.policy = policy;
+        if self.planning.is_some() {
+            self.prepare_planning();
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::scheduler::{InternalOp, Wake};
 use crate::util::text::clip;
 
 /// The kind of subagent that needs no definition.
-const GENERAL: &str = "general-purpose";
+pub(crate) const GENERAL: &str = "general-purpose";
 /// A longer answer loses its middle. A subagent is there to spare its parent's context.
 const REPORT_BYTES: usize = 64 << 10;
 
@@ -46,28 +46,6 @@ fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {
     Plan::new(Access::Free(Some(agent.kind().into())), agent)
 }
 
-/// A named subagent, as `--agents` or a host defines it.
-#[derive(Clone, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub(crate) struct AgentDefinition {
-    /// Added to the tool's own, so that the model knows when to choose this one.
-    #[serde(default)]
-    pub description: String,
-    /// Its standing instructions. The task comes from the call.
-    pub prompt: String,
-    /// Which of its parent's tools it gets. `None` means all.
-    pub tools: Option<Vec<String>>,
-    /// Tools that it does not get, even if `tools` lists them.
-    pub disallowed_tools: Option<Vec<String>>,
-    /// `None` means its parent's.
-    pub model: Option<String>,
-    /// Bounds its rounds with the model, as `--max-turns` does.
-    pub max_turns: Option<u32>,
-    /// A subagent shares its parent's permissions. This is read so that a definition that asks for
-    /// stricter ones can be refused.
-    pub permission_mode: Option<String>,
-}
-
 #[derive(Deserialize)]
 struct Agent {
     /// The child session's title.
@@ -90,9 +68,10 @@ impl Agent {
 impl Job for Agent {
     fn start(&mut self, cx: &mut Cx) -> Step {
         let kind = self.kind();
-        let is_defined = cx.agents.contains_key(kind);
+        let is_defined = cx.library.agents.contains_key(kind);
         if !is_defined && kind != GENERAL {
             let known: Vec<&str> = cx
+                .library
                 .agents
                 .keys()
                 .map(String::as_str)

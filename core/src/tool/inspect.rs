@@ -1,18 +1,36 @@
 //! Finds out what the gate wants to know about a call, one query at a time.
 
+use super::Cx;
 use crate::io::{Failure, FailureKind, Id, Op, Outcome, Returned, Scan, Spawn, Stream, Text};
-use crate::kernel::context::Cx;
-use crate::permission::{Facts, PROBE_VARIABLES, Probe, Query};
+use crate::permission::{Facts, PROBE_VARIABLES, Policy, Probe, Query};
 use crate::prelude::*;
-use crate::scheduler::Wake;
+use crate::process::ChildEnv;
+use crate::scheduler::{Scheduler, Wake};
 
 /// A repository can make git wait for ever, with a FIFO as its configuration.
 const GIT_TIMEOUT_MS: u64 = 10_000;
 /// Enough for the index of half a million files.
 const GIT_OUTPUT_BYTES: usize = 64 << 20;
 
+/// What an inspection works with.
+pub(crate) struct Inspector<'a> {
+    pub scheduler: &'a mut Scheduler,
+    pub child_env: &'a ChildEnv,
+    pub policy: &'a Policy,
+}
+
+impl<'a> Inspector<'a> {
+    pub(super) fn of(cx: &'a mut Cx) -> Inspector<'a> {
+        Inspector {
+            scheduler: cx.scheduler,
+            child_env: cx.child_env,
+            policy: cx.permissions.policy_for(cx.is_planning),
+        }
+    }
+}
+
 /// A query that the runtime is answering, and those that come after it.
-pub(super) struct Inspection {
+pub(crate) struct Inspection {
     pub op: Id,
     query: Query,
     queue: Vec<Query>,
@@ -26,7 +44,11 @@ pub(super) struct Inspection {
 
 impl Inspection {
     /// Starts on the last of these queries, if there is one.
-    pub(super) fn start(cx: &mut Cx, facts: &Facts, mut queue: Vec<Query>) -> Option<Inspection> {
+    pub(crate) fn start(
+        cx: &mut Inspector,
+        facts: &Facts,
+        mut queue: Vec<Query>,
+    ) -> Option<Inspection> {
         let query = queue.pop()?;
         let op = cx.scheduler.start(match &query {
             Query::Resolve(paths) => Op::Resolve(paths.clone()),
@@ -51,7 +73,12 @@ impl Inspection {
     }
 
     /// Takes news of the operation. It gives `None` once every query has its answer in `facts`.
-    pub(super) fn wake(mut self, cx: &mut Cx, facts: &mut Facts, wake: Wake) -> Option<Inspection> {
+    pub(crate) fn wake(
+        mut self,
+        cx: &mut Inspector,
+        facts: &mut Facts,
+        wake: Wake,
+    ) -> Option<Inspection> {
         match wake {
             Wake::Done(outcome) => {
                 let outcome = self.outcome(outcome);
@@ -89,13 +116,13 @@ impl Inspection {
 }
 
 /// It runs as the line's own git would: with the same variables, and in the same sandbox.
-fn git(cx: &Cx, probe: &Probe) -> Spawn {
+fn git(cx: &Inspector, probe: &Probe) -> Spawn {
     let words = ["git", "-C", &probe.directory].into_iter();
     let argv = words.chain(probe.arguments.split(' ')).map(Text::from);
-    let mut spawn = cx.tree.profile.child_env.spawn(argv.collect());
+    let mut spawn = cx.child_env.spawn(argv.collect());
     let variables = PROBE_VARIABLES.map(|(name, value)| (name.into(), value.into()));
     spawn.env.extend(variables);
-    spawn.sandbox = cx.policy().sandbox();
+    spawn.sandbox = cx.policy.sandbox();
     // This keeps its warnings apart from its answer.
     spawn.piped = true;
     spawn

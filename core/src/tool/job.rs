@@ -4,13 +4,14 @@
 //! finish. So "edit a file" is a read, a splice in the core, and a write, and a runtime needs to
 //! know no tool.
 
-use super::AgentDefinition;
+use super::Notices;
 use super::background::Background;
 use crate::frame::{Answer, Preview, Question, ToolOutput};
 use crate::io::{Failure, Id, Op, Outcome, Returned};
 use crate::permission::{Access, Facts, Gate, Permissions, Policy};
 use crate::prelude::*;
 use crate::process::ChildEnv;
+use crate::project::{Layout, Library};
 use crate::scheduler::{Scheduler, Wake};
 
 /// A call whose input has been checked, and which has done nothing yet.
@@ -35,12 +36,22 @@ impl Plan {
 pub(crate) struct Cx<'a> {
     /// Operations that are started here belong to the call.
     pub scheduler: &'a mut Scheduler,
-    /// Mutable so that a job can record a scratch directory that it had made.
+    /// Mutable so that a job can record a scratch directory that it had made, or a skill's rules.
     pub permissions: &'a mut Permissions,
     /// The directory and the variables that a child process gets.
     pub child_env: &'a ChildEnv,
-    /// The named subagents that `Agent` may start.
-    pub agents: &'a BTreeMap<String, AgentDefinition>,
+    /// Whether the session is in plan mode, whatever the mode of its tree is.
+    pub is_planning: bool,
+    /// Whether the session has the Bash tool.
+    pub has_shell: bool,
+    /// A file of shell code that `SessionStart` hooks may have written, to run before each command.
+    pub env_file: Option<&'a str>,
+    /// The skills, and the named subagents that `Agent` may start.
+    pub library: &'a Library,
+    pub layout: &'a Layout,
+    pub notices: &'a mut Notices,
+    /// The session's key, or else its id.
+    pub session: &'a str,
     /// Takes over the processes that outlast a call.
     pub background: &'a mut Background,
     /// What the gate judged this call by.
@@ -53,7 +64,7 @@ pub(crate) struct Cx<'a> {
 
 impl Cx<'_> {
     pub(super) fn policy(&self) -> &Policy {
-        self.permissions.policy()
+        self.permissions.policy_for(self.is_planning)
     }
 
     /// For a job that comes across more files than the one that the gate judged.

@@ -25,18 +25,25 @@ mod edit;
 mod glob;
 mod grep;
 pub(crate) mod image;
+mod inspect;
 mod job;
 pub(crate) mod mcp;
+mod notices;
 mod read;
 mod rewrite;
+mod skill;
 pub(crate) mod structured;
 mod task_stop;
 mod write;
 
-pub(crate) use agent::{AGENT, AgentDefinition};
+pub(crate) use agent::{AGENT, GENERAL};
 pub(crate) use ask::ASK;
+pub(crate) use bash::BASH;
+pub(crate) use inspect::{Inspection, Inspector};
 pub(crate) use job::{Cx, Finished, INTERRUPTED, Job, Plan, Step};
+pub(crate) use notices::Notices;
 pub(crate) use rewrite::FILE_LIMIT;
+pub(crate) use skill::{Expansion, SKILL};
 
 use serde::de::DeserializeOwned;
 
@@ -53,10 +60,11 @@ pub(crate) static BUILTINS: &[&Tool] = &[
     &write::WRITE,
     &glob::GLOB,
     &grep::GREP,
-    &bash::BASH,
+    &BASH,
     &task_stop::TASK_STOP,
     &AGENT,
     &ASK,
+    &SKILL,
 ];
 
 /// All that the rest of bingo knows about a built-in tool.

@@ -56,12 +56,16 @@ pub(crate) struct Base<'a> {
 }
 
 /// Claude Code knows two of the tools by other names too.
+const OTHER_NAMES: [(&str, &str); 2] = [("Agent", "Task"), ("TaskStop", "KillShell")];
+
 pub(crate) fn canonical_name(name: &str) -> &str {
-    match name {
-        "Task" => "Agent",
-        "KillShell" => "TaskStop",
-        name => name,
-    }
+    let found = OTHER_NAMES.iter().find(|(_, other)| *other == name);
+    found.map_or(name, |(canonical, _)| canonical)
+}
+
+pub(crate) fn other_name(canonical: &str) -> Option<&'static str> {
+    let found = OTHER_NAMES.iter().find(|(name, _)| *name == canonical);
+    found.map(|(_, other)| *other)
 }
 
 /// Splits the value of a flag at the commas and spaces outside parentheses.
@@ -108,6 +112,20 @@ impl Rule {
             tool: tool.into(),
             scope,
         })
+    }
+
+    /// Whether its parentheses hold this value. A skill may be named as a command would be, as in
+    /// `Skill(review *)`, and all of a plugin's as `Skill(kit:*)`.
+    pub(super) fn covers_value(&self, value: &str) -> bool {
+        let Scope::Name(name) = &self.scope else {
+            return false;
+        };
+        if self.tool != "Skill" {
+            return name == value;
+        }
+        let name = name.trim_start_matches('/').trim_end_matches(" *");
+        let pieces: Vec<String> = name.split('*').map(String::from).collect();
+        name.strip_suffix(":*") == Some(value) || matches_pieces(&pieces, value)
     }
 
     /// Whether the rule is about a tool that goes by any of these names.

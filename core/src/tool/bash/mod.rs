@@ -19,10 +19,12 @@ const DEFAULT_TIMEOUT_MS: u64 = 120_000;
 const LONGEST_TIMEOUT_MS: u64 = 600_000;
 /// How much output the model gets: half from its start, and half from its end.
 pub(super) const OUTPUT_BYTES: usize = 30_000;
+/// What the model is told of a command that printed nothing.
+pub(super) const NO_OUTPUT: &str = "(no output)";
 /// Linux takes no longer argument.
 const COMMAND_BYTES: usize = 131_000;
 
-pub(super) static BASH: Tool = Tool {
+pub(crate) static BASH: Tool = Tool {
     name: "Bash",
     description: "Runs a bash command, and returns its stdout and stderr together; long output \
         loses its middle. Each call is a new shell in the working directory, with no stdin, so use \
@@ -122,8 +124,14 @@ impl Bash {
     }
 
     fn spawn(&self, cx: &Cx) -> Spawn {
+        let mut script = String::new();
+        if let Some(file) = cx.env_file {
+            let file = format!("'{}'", file.replace('\'', r"'\''"));
+            script = format!("if [ -r {file} ]; then . {file}; fi; ");
+        }
+        script += &self.input.command;
         // The `--` keeps a line that starts with `-` from being read as bash's own option.
-        let argv = ["bash", "-c", "--", &self.input.command];
+        let argv = ["bash", "-c", "--", &script];
         let mut spawn = cx.child_env.spawn(argv.map(Into::into).into());
         // The gate has judged each `cd` without it.
         spawn.unset.push("CDPATH".into());
@@ -182,7 +190,7 @@ impl Bash {
             Ending::Exited(0) => {
                 let text = self.text();
                 let is_empty = text.trim().is_empty();
-                ToolOutput::ok(if is_empty { "(no output)" } else { &text }).into()
+                ToolOutput::ok(if is_empty { NO_OUTPUT } else { &text }).into()
             }
             Ending::Exited(status) => self.failure(&format!("Exit code {status}")),
             Ending::TimedOut => {
