@@ -85,6 +85,7 @@ mod model;
 mod permission;
 mod prelude;
 mod process;
+mod project;
 mod sandbox;
 mod scheduler;
 mod settings;

@@ -4,6 +4,9 @@
 use crate::io::Time;
 use crate::prelude::*;
 
+/// In the text of a prompt, what comes between the argument and the piped input.
+pub(crate) const STDIN_START: &str = "\n\n<stdin>\n";
+
 wire! {
     /// One entry of a transcript. An event carries it whole each time that it changes.
     pub struct Item {

@@ -44,7 +44,10 @@ pub use error::{Code, Error};
 pub use event::{Ack, CloseReason, DeltaKind, Event, Frame, QueueEntry};
 pub(crate) use final_answer::{CONTINUE, FinalAnswer, TYPED_ANSWER};
 pub use interaction::{Answer, Answerer, Choice, Interaction, Preview, Question, Withdrawal};
+pub(crate) use item::STDIN_START;
 pub use item::{Body, Item, Level, Origin, Part, Status, ToolOutput};
-pub use session::{KernelConfig, Parent, SessionConfig, SessionRules, Summary, ToolSpec};
+pub use session::{
+    Available, KernelConfig, Parent, SessionConfig, SessionRules, Summary, ToolSpec,
+};
 pub use state::{Compacted, LastTurn, OpenTurn, SessionState};
 pub use turn::{Context, InterruptReason, TurnOrigin, TurnStatus, Usage};

@@ -86,8 +86,8 @@ wire! {
         /// What a JSON-RPC client asked to have added to the system prompt.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub system_extra: Option<String>,
-        /// Hashes of what the model has been told (`prompt`, `environment`, `instructions`), to
-        /// tell news from repeats.
+        /// Hashes of what the model has been told (`prompt`, `environment`, `instructions`,
+        /// `library`), to tell news from repeats.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub told: Option<BTreeMap<String, String>>,
         /// Reasoning in this many items at the start is not sent to the model.
@@ -100,6 +100,22 @@ wire! {
         /// the first fallback on, and equals `model` while none is serving.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub usual_model: Option<String>,
+        /// The commands, skills, agents and plugins that its last turn had. Absent if it never had any.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub available: Option<Available>,
+    }
+
+    /// What a session's files and flags define, by name.
+    #[derive(Default)]
+    pub struct Available {
+        /// What a prompt may start with after a slash, skills included.
+        pub commands: Vec<String>,
+        /// Those that have a folder of their own.
+        pub skills: Vec<String>,
+        /// The named subagents.
+        pub agents: Vec<String>,
+        /// The folder of each plugin.
+        pub plugins: BTreeMap<String, String>,
     }
 
     /// A tool, as the model is told of it.
@@ -142,5 +158,6 @@ impl KernelConfig {
         self.reasoning_from = change.reasoning_from.or(self.reasoning_from);
         self.images_from = change.images_from.or(self.images_from);
         self.usual_model = change.usual_model.or(self.usual_model.take());
+        self.available = change.available.or(self.available.take());
     }
 }

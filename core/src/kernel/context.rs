@@ -10,18 +10,19 @@ use super::log::Log;
 use super::message::{Output, Ticket};
 use crate::config::Environment;
 use crate::frame::{Code, Error, InterruptReason, Level, ToolSpec, TurnStatus};
-use crate::hook::{self, HookEvent, HookOutcome};
+use crate::hook::{self, HookEvent, HookOutcome, Occasion};
 use crate::io::Id;
 use crate::mcp::Servers;
 use crate::model::catalog::{DEFAULT_WINDOW, known_window};
 use crate::model::conversation::Encoder;
 use crate::model::provider::Provider;
-use crate::permission::{Permissions, Policy};
+use crate::permission::{Facts, Permissions, Policy};
 use crate::prelude::*;
+use crate::project::{AgentDefinition, Instructions};
 use crate::scheduler::{Owner, Scheduler, Wake};
 use crate::settings::{Limits, Profile};
-use crate::tool::AgentDefinition;
 use crate::tool::background::Background;
+use crate::tool::{self, Inspector, Notices};
 
 /// What a tree of sessions needs from the kernel.
 pub(super) struct KernelCx<'a> {
@@ -43,6 +44,11 @@ pub(super) struct TreeState {
     pub abort: Abort,
     pub servers: Servers,
     pub background: Background,
+    pub notices: Notices,
+    /// How the session was opened, in the words of `SessionStart`, until those hooks have run.
+    pub start_source: Option<&'static str>,
+    /// The file in which those hooks may leave variables for commands, once one has been made.
+    pub env_file: Option<String>,
     /// Whether anybody reads a reply as it comes. If not, no frame is made for each piece of it.
     pub wants_deltas: bool,
     /// The tree itself. Servers belong to it, since they outlive the turn that starts them.
@@ -55,6 +61,7 @@ impl TreeState {
         profile: Profile,
         permissions: Permissions,
         wants_deltas: bool,
+        start_source: &'static str,
     ) -> TreeState {
         TreeState {
             profile,
@@ -63,6 +70,9 @@ impl TreeState {
             abort: Abort::default(),
             servers: Servers::default(),
             background: Background::new(owner),
+            notices: Notices::default(),
+            start_source: Some(start_source),
+            env_file: None,
             wants_deltas,
             owner,
         }
@@ -138,6 +148,12 @@ pub(super) struct Role {
     pub depth: u32,
     /// The named agent that it runs as, which may narrow its tools and change its prompt.
     pub agent: Option<AgentDefinition>,
+    /// For a subagent, the `subagent_type` that it was started as.
+    pub kind: String,
+    /// Whether it, or a subagent above it, is defined to be in plan mode.
+    pub is_planning: bool,
+    /// Likewise for `dontAsk`. One that is planning does not ask either, so it cannot edit.
+    pub never_asks: bool,
     /// A subagent has at most the tools of its parent.
     pub parents_tools: Vec<ToolSpec>,
     /// Who waits for a subagent's answer. The root has nobody.
@@ -172,6 +188,9 @@ pub(super) struct SessionCache {
     pub window_holds_output: bool,
     /// Set while compacting has not brought the conversation under its trigger.
     pub compaction_is_futile: bool,
+    /// What the model has been given, and what waits. The first is as at the turn's start.
+    pub first_instructions: Instructions,
+    pub instructions: Instructions,
 }
 
 impl SessionCache {
@@ -197,7 +216,43 @@ pub(super) struct Cx<'a> {
 
 impl Cx<'_> {
     pub(super) fn policy(&self) -> &Policy {
-        self.tree.permissions.policy()
+        self.tree.permissions.policy_for(self.role.is_planning)
+    }
+
+    /// Whether the model is offered a tool.
+    pub(super) fn offers(&self, tool: &str) -> bool {
+        let mut offered = self.log.state.config.kernel.tools.iter().flatten();
+        offered.any(|it| it.name == tool)
+    }
+
+    /// What a job is lent. `item` is the id of its call or its prompt.
+    pub(super) fn for_tool<'a>(&'a mut self, facts: &'a Facts, item: &'a str) -> tool::Cx<'a> {
+        let has_shell = self.offers(tool::BASH.name);
+        let tree = &mut *self.tree;
+        tool::Cx {
+            scheduler: self.scheduler,
+            permissions: &mut tree.permissions,
+            child_env: &tree.profile.child_env,
+            is_planning: self.role.is_planning,
+            has_shell,
+            env_file: tree.env_file.as_deref(),
+            library: &tree.profile.library,
+            layout: &tree.profile.layout,
+            notices: &mut tree.notices,
+            session: session_name(self.log),
+            background: &mut tree.background,
+            facts,
+            stamps: &self.cache.index.stamps,
+            item,
+        }
+    }
+
+    pub(super) fn inspector(&mut self) -> Inspector<'_> {
+        Inspector {
+            scheduler: self.scheduler,
+            child_env: &self.tree.profile.child_env,
+            policy: self.tree.permissions.policy_for(self.role.is_planning),
+        }
     }
 
     pub(super) fn limits(&self) -> &Limits {
@@ -213,7 +268,9 @@ impl Cx<'_> {
         let agent = self.role.agent.as_ref();
         match agent.and_then(|agent| agent.model.as_deref()) {
             // An SDK's short names stand for no model of this provider in particular.
-            None | Some("inherit" | "sonnet" | "opus" | "haiku") => &self.tree.profile.choice.model,
+            None | Some("inherit" | "sonnet" | "opus" | "haiku" | "fable") => {
+                &self.tree.profile.choice.model
+            }
             Some(model) => model,
         }
     }
@@ -234,37 +291,42 @@ impl Cx<'_> {
         }
     }
 
-    pub(super) fn has_hooks(&self, event: HookEvent, tool: Option<&str>) -> bool {
-        let mut hooks = self.tree.profile.hooks.iter();
-        hooks.any(|hook| hook.applies(event, tool))
+    pub(super) fn has_hooks(&self, occasion: Occasion) -> bool {
+        self.tree
+            .profile
+            .hooks
+            .iter()
+            .any(|it| it.applies(occasion))
     }
 
-    /// Starts the hooks of an event, if it has any. `fields` gives the input that is particular to
-    /// the event, and is called only then.
+    /// Starts the hooks of an event, if it has any to wait for. `fields` gives the input that is
+    /// particular to the event, and is called only if there is a hook.
     pub(super) fn start_hooks(
         &mut self,
-        event: HookEvent,
-        tool: Option<&str>,
+        occasion: Occasion,
         fields: impl FnOnce(&Log) -> Value,
     ) -> Option<Box<hook::Run>> {
-        let log = &*self.log;
-        let policy = self.tree.permissions.policy();
-        let input = || {
-            let summary = &log.state.summary;
-            let mut input = fields(log);
-            input["session_id"] = summary.key.as_deref().unwrap_or(log.id()).into();
-            input["transcript_path"] = log.path().unwrap_or_default().into();
-            if summary.parent.is_some() {
-                input["agent_id"] = log.id().into();
+        let mut hooks = hook::choose(&self.tree.profile.hooks, occasion);
+        if hooks.is_empty() {
+            return None;
+        }
+        if occasion.event == HookEvent::SessionStart
+            && let Some(file) = &self.tree.env_file
+        {
+            for hook in &mut hooks {
+                hook.variables.push(("CLAUDE_ENV_FILE", file.clone()));
             }
-            input["cwd"] = policy.cwd.as_str().into();
-            input["permission_mode"] = policy.mode.name().into();
-            input
-        };
-        let Profile {
-            hooks, child_env, ..
-        } = &self.tree.profile;
-        hook::Run::start(self.scheduler, hooks, child_env, event, tool, input)
+        }
+        let mut input = fields(self.log);
+        input["session_id"] = session_name(self.log).into();
+        input["transcript_path"] = self.log.path().unwrap_or_default().into();
+        if !self.role.is_root() {
+            input["agent_id"] = self.log.id().into();
+            input["agent_type"] = self.role.kind.as_str().into();
+        }
+        input["cwd"] = self.policy().cwd.as_str().into();
+        input["permission_mode"] = self.policy().mode.name().into();
+        hook::Run::start(self.scheduler, hooks, &self.tree.profile.child_env, input)
     }
 
     /// Gives what the hooks said once the last has answered, and shows their warnings.
@@ -275,4 +337,9 @@ impl Cx<'_> {
         }
         Some(outcome)
     }
+}
+
+/// What hooks and skills know a session by.
+fn session_name(log: &Log) -> &str {
+    log.state.summary.key.as_deref().unwrap_or(log.id())
 }

@@ -12,6 +12,8 @@ pub(super) struct Index {
     pub call_ids: BTreeSet<String>,
     /// Each file's stamp when the model last saw it, by its path.
     pub stamps: BTreeMap<String, String>,
+    /// The instruction files that calls have brought since the last compaction, by their real paths.
+    pub instructions: BTreeSet<String>,
     /// That of the last `queueChanged`.
     pub queue_revision: u64,
     /// Whether the journal ends between a prompt and the start of its turn.
@@ -24,6 +26,7 @@ impl Index {
     pub(super) fn observe(&mut self, frame: &Frame, is_in_turn: bool) {
         match &frame.event {
             Event::TurnStarted { .. } => self.owes_a_turn = false,
+            Event::Compacted(_) => self.instructions.clear(),
             Event::IntentAck { intent, outcome } => {
                 self.acks.insert(intent.clone(), outcome.clone());
             }
@@ -41,17 +44,20 @@ impl Index {
                     self.assume_ack(intent, Ack::TurnStarted { turn });
                     self.owes_a_turn = !is_in_turn;
                 }
-                self.observe_call(item);
+                self.observe_item(item);
             }
             _ => {}
         }
     }
 
-    /// Notes a call's id, and the file that it read or wrote.
-    pub(super) fn observe_call(&mut self, item: &Item) {
+    /// Notes a call's id, the file that it read or wrote, and the instructions that an item gave.
+    pub(super) fn observe_item(&mut self, item: &Item) {
         if let Body::ToolCall { call_id, .. } = &item.body {
             self.call_ids.insert(call_id.clone());
         }
+        let given = item.meta["instructions"].as_array().into_iter().flatten();
+        self.instructions
+            .extend(given.filter_map(Value::as_str).map(String::from));
         let file = &item.meta["file"];
         if let Some(path) = file["path"].as_str()
             && let Some(stamp) = file["stamp"].as_str()

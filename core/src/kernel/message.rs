@@ -139,6 +139,8 @@ pub(crate) struct Open {
     pub is_served: bool,
     /// Whether anybody reads a reply as it comes. If not, no frame is made for each piece of it.
     pub wants_deltas: bool,
+    /// Whether it takes the place of a session that the user has cleared.
+    pub follows_clear: bool,
 }
 
 #[derive(Clone)]

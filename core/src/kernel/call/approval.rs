@@ -3,15 +3,14 @@
 //! Whenever the input may have changed, by a hook or by an answer, the call is planned and judged
 //! afresh. So what runs is always what the gate saw last, and nothing gets past a deny rule.
 
-use super::inspect::Inspection;
-use super::{Call, State, Tally, end_turn_for_hook};
+use super::{Call, State};
 use crate::frame::{Answer, Body, Event, Preview, Question, Status, ToolOutput};
-use crate::hook::{Decision, HookEvent, HookOutcome};
+use crate::hook::HookEvent;
 use crate::io::{FailureKind, Op, Outcome, Returned};
 use crate::kernel::context::Cx;
 use crate::permission::{Access, Facts, Gate, Mode, Use, Verdict, denial};
 use crate::prelude::*;
-use crate::tool::{self, Finished, Plan, structured};
+use crate::tool::{self, Finished, Inspection, Plan, structured};
 
 /// How much of an input a question shows when it has no preview.
 const SUMMARY_BYTES: usize = 64 << 10;
@@ -51,14 +50,9 @@ enum Refusal {
 impl Call {
     /// Hooks hear only of a call that could run.
     pub(super) fn begin(&mut self, cx: &mut Cx) -> State {
-        let plan = match self.plan(cx) {
-            Ok(plan) => plan,
-            Err(refusal) => return self.refuse(cx, refusal),
-        };
-        let input = |log: &_| self.hook_input(log);
-        match cx.start_hooks(HookEvent::PreToolUse, Some(self.name()), input) {
-            Some(run) => State::PreHooks(run),
-            None => self.judge(cx, plan),
+        match self.plan(cx) {
+            Ok(plan) => self.start_pre_hooks(cx, plan),
+            Err(refusal) => self.refuse(cx, refusal),
         }
     }
 
@@ -103,26 +97,6 @@ impl Call {
         }
     }
 
-    pub(super) fn after_pre_hooks(
-        &mut self,
-        cx: &mut Cx,
-        outcome: HookOutcome,
-        tally: &mut Tally,
-    ) -> State {
-        tally.context.extend(outcome.context);
-        let approval = match outcome.decision {
-            Decision::None => Approval::None,
-            Decision::Allow => Approval::HookAllows,
-            Decision::Ask => Approval::HookAsks,
-            Decision::Block(reason) => return self.deny(cx, reason),
-            Decision::EndTurn(reason) => {
-                end_turn_for_hook(cx, &reason);
-                return self.deny(cx, reason);
-            }
-        };
-        self.reconsider(cx, approval, outcome.input)
-    }
-
     pub(super) fn after_permission_answer(&mut self, cx: &mut Cx, answer: Answer) -> State {
         match answer {
             Answer::AllowOnce { input } => self.reconsider(cx, Approval::Granted, input),
@@ -135,7 +109,12 @@ impl Call {
     }
 
     /// Starts over from the plan: the input may be new, and the paths may have moved meanwhile.
-    fn reconsider(&mut self, cx: &mut Cx, approval: Approval, new_input: Option<Value>) -> State {
+    pub(super) fn reconsider(
+        &mut self,
+        cx: &mut Cx,
+        approval: Approval,
+        new_input: Option<Value>,
+    ) -> State {
         self.approval = approval;
         self.facts = Facts::default();
         if let Some(new_input) = new_input
@@ -149,7 +128,7 @@ impl Call {
         }
     }
 
-    fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
+    pub(super) fn gate<'a>(&'a self, cx: &'a Cx) -> Gate<'a> {
         Gate {
             policy: cx.policy(),
             facts: &self.facts,
@@ -159,9 +138,14 @@ impl Call {
     /// Has the gate decide. Its verdict counts only once it has had all the facts that it wants.
     pub(super) fn judge(&mut self, cx: &mut Cx, plan: Plan) -> State {
         let verdict = self.gate(cx).decide(self.name(), &plan.access);
+        self.match_conditions(cx, &plan);
         let queries = self.facts.take_queries();
-        if let Some(inspection) = Inspection::start(cx, &self.facts, queries) {
-            return State::Inspecting { inspection, plan };
+        if let Some(inspection) = Inspection::start(&mut cx.inspector(), &self.facts, queries) {
+            return State::Inspecting {
+                inspection,
+                plan,
+                is_before_hooks: false,
+            };
         }
         if let Access::Path(path, _) = &plan.access
             && let Some(failure) = self.facts.failure(path)
@@ -201,14 +185,21 @@ impl Call {
                 advice,
             },
         };
-        self.prepare_question(cx, plan, request)
-    }
-
-    fn prepare_question(&self, cx: &mut Cx, plan: Plan, request: Request) -> State {
-        if cx.policy().mode == Mode::DontAsk {
-            let reason = format!("{}, and the mode is dontAsk", request.reason);
+        let never_asks = match cx.policy().mode {
+            Mode::DontAsk => Some("the mode is dontAsk"),
+            _ => cx.role.never_asks.then_some("this agent may not ask"),
+        };
+        if let Some(why) = never_asks {
+            let reason = format!("{}, and {why}", request.reason);
             return self.deny(cx, denial(&reason, request.advice.as_deref()));
         }
+        match self.start_permission_hooks(cx) {
+            Some(run) => State::PermissionHooks { run, plan, request },
+            None => self.prepare_question(cx, plan, request),
+        }
+    }
+
+    pub(super) fn prepare_question(&self, cx: &mut Cx, plan: Plan, request: Request) -> State {
         if let Access::Path(path, Use::Write) = &plan.access {
             let read = Op::Read {
                 path: self.gate(cx).real(path).into(),
@@ -255,7 +246,7 @@ impl Call {
             None => tool::describe(name, self.input(), SUMMARY_BYTES),
         };
         // The question is about the input as a hook left it.
-        if self.approval != Approval::None || cx.has_hooks(HookEvent::PreToolUse, Some(name)) {
+        if self.approval != Approval::None || cx.has_hooks(self.occasion(HookEvent::PreToolUse)) {
             self.emit_update(cx);
         }
         let question = Question::Permission {
@@ -276,7 +267,7 @@ impl Call {
     }
 
     /// `text` is what the model is told.
-    fn deny(&self, cx: &mut Cx, text: String) -> State {
+    pub(super) fn deny(&self, cx: &mut Cx, text: String) -> State {
         if cx.limits().fail_on_denial {
             let call = tool::summary(self.name(), self.input());
             let message = format!("{call} was denied, and --fail-on-denial is set. {text}");

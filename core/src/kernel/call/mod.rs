@@ -1,41 +1,39 @@
 //! One tool call, from the model's asking to its result.
 //!
 //! ```text
-//! Waiting ─▶ PreHooks ─▶ Inspecting ◀─────── allowed: judge it again ─────┐
-//!                            │                                            │
-//!                        the gate ─┬─ ask ───▶ Previewing ─▶ Asking ──────┘
+//! Waiting ─▶ PreHooks ─▶ Inspecting ◀─────── allowed: judge it again ───────────────┐
+//!                            │                                 │                    │
+//!                        the gate ─┬─ ask ───▶ PermissionHooks ┴─▶ Previewing ─▶ Asking
 //!                                  ├─ allow ─▶ Allowed ─▶ Running ─▶ PostHooks ─▶ Finished
 //!                                  └─ deny ─────────────────────────────────────▶ Finished
 //! ```
 //!
-//! A state with nothing to wait for is passed through. A job may go from `Running` to `Asking` and
-//! back with a question of its own, and one that fails skips `PostHooks`. A call that is stopped
-//! while it runs ends by way of `Cancelling`.
+//! A state with nothing to wait for is passed through. If a hook has an `if`, `Inspecting` comes
+//! before `PreHooks` too. A job may go from `Running` to `Asking` and back with a question of its own.
+//! A call that is stopped while it runs ends by way of `Cancelling`.
 //!
-//! [`approval`] has the way from `Waiting` to `Allowed`, [`inspect`] finds out what the gate wants
-//! to know, and [`batch`] runs the calls of one reply together.
+//! [`approval`] has the way from `Waiting` to `Allowed`, [`hooks`] what hooks are given and what they
+//! may change, and [`batch`] runs the calls of one reply together.
 
 mod approval;
 mod batch;
-mod inspect;
+mod hooks;
 
 pub(super) use batch::Batch;
 
 use super::context::Cx;
-use super::log::Log;
 use crate::frame::{
     Answer, Body, Event, Interaction, Item, Part, Question, Status, TYPED_ANSWER, ToolOutput,
     Withdrawal,
 };
-use crate::hook::{self, Decision, HookEvent, HookOutcome};
+use crate::hook;
 use crate::io::{Id, Time};
 use crate::permission::Facts;
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::tool::{self, Finished, Job, Plan, Step, structured};
+use crate::tool::{self, Finished, Inspection, Job, Plan, Step, structured};
 use approval::{Approval, Request};
-use inspect::Inspection;
 
 const NOT_RUN: &str = "This call was not run, because the turn ended first.";
 
@@ -46,6 +44,10 @@ struct Call {
     approval: Approval,
     /// What the gate judged it by. The job uses these paths, and not the model's.
     facts: Facts,
+    /// The conditions of hooks that it meets.
+    met: Vec<String>,
+    /// Whether PermissionRequest hooks have had their say.
+    has_asked_hooks: bool,
     /// When its job began, if it did.
     started: Option<Time>,
 }
@@ -57,7 +59,17 @@ enum State {
     /// PreToolUse hooks.
     PreHooks(Box<hook::Run>),
     /// Facts that the gate wants, such as where its paths really lead.
-    Inspecting { inspection: Inspection, plan: Plan },
+    Inspecting {
+        inspection: Inspection,
+        plan: Plan,
+        is_before_hooks: bool,
+    },
+    /// PermissionRequest hooks, which may answer in the user's place.
+    PermissionHooks {
+        run: Box<hook::Run>,
+        plan: Plan,
+        request: Request,
+    },
     /// The file that it would change, to show the change in the question.
     Previewing {
         op: Id,
@@ -75,7 +87,7 @@ enum State {
     Running { op: Id, job: Box<dyn Job> },
     /// The end of that operation, which has been cancelled.
     Cancelling { op: Id, job: Box<dyn Job> },
-    /// PostToolUse hooks.
+    /// PostToolUse hooks, or those for a failure.
     PostHooks {
         run: Box<hook::Run>,
         finished: Finished,
@@ -89,6 +101,8 @@ enum State {
 pub(super) struct Tally {
     /// From hooks, for the model.
     pub context: Vec<String>,
+    /// The real paths of the files that they read or changed.
+    pub touched: Vec<String>,
     /// Whether one of them gave a valid typed answer.
     pub has_value: bool,
     /// What was wrong with the last typed answer, if it was not valid.
@@ -125,6 +139,8 @@ impl Call {
             state,
             approval: Approval::None,
             facts: Facts::default(),
+            met: Vec::new(),
+            has_asked_hooks: false,
             started: None,
         }
     }
@@ -156,7 +172,9 @@ impl Call {
 
     fn waits_for(&self) -> Option<Id> {
         match &self.state {
-            State::PreHooks(run) | State::PostHooks { run, .. } => Some(run.id),
+            State::PreHooks(run)
+            | State::PermissionHooks { run, .. }
+            | State::PostHooks { run, .. } => Some(run.id),
             State::Inspecting { inspection, .. } => Some(inspection.op),
             State::Previewing { op, .. }
             | State::Running { op, .. }
@@ -196,12 +214,33 @@ impl Call {
                 Some(outcome) => self.after_pre_hooks(cx, outcome, tally),
                 None => State::PreHooks(run),
             },
-            (State::Inspecting { inspection, plan }, wake) => {
-                match inspection.wake(cx, &mut self.facts, wake) {
-                    Some(inspection) => State::Inspecting { inspection, plan },
-                    None => self.judge(cx, plan),
-                }
-            }
+            (
+                State::Inspecting {
+                    inspection,
+                    plan,
+                    is_before_hooks,
+                },
+                wake,
+            ) => match inspection.wake(&mut cx.inspector(), &mut self.facts, wake) {
+                Some(inspection) => State::Inspecting {
+                    inspection,
+                    plan,
+                    is_before_hooks,
+                },
+                None if is_before_hooks => self.start_pre_hooks(cx, plan),
+                None => self.judge(cx, plan),
+            },
+            (
+                State::PermissionHooks {
+                    mut run,
+                    plan,
+                    request,
+                },
+                wake,
+            ) => match cx.wake_hooks(&mut run, wake) {
+                Some(outcome) => self.after_permission_hooks(cx, plan, request, outcome),
+                None => State::PermissionHooks { run, plan, request },
+            },
             (State::Previewing { plan, request, .. }, Wake::Done(outcome)) => {
                 self.after_preview(cx, &plan, request, outcome)
             }
@@ -220,7 +259,7 @@ impl Call {
                 State::cancelled(job.stopped(outcome))
             }
             (State::PostHooks { mut run, finished }, wake) => match cx.wake_hooks(&mut run, wake) {
-                Some(outcome) => after_post_hooks(cx, finished, outcome, tally),
+                Some(outcome) => hooks::after_post_hooks(cx, finished, outcome, tally),
                 None => State::PostHooks { run, finished },
             },
             (state, _) => state,
@@ -252,7 +291,7 @@ impl Call {
                 cx.scheduler.abandon(run.id);
                 State::finished(finished)
             }
-            State::PreHooks(run) => {
+            State::PreHooks(run) | State::PermissionHooks { run, .. } => {
                 cx.scheduler.abandon(run.id);
                 not_run()
             }
@@ -285,6 +324,9 @@ impl Call {
             tally.has_value |= finished.meta.get(TYPED_ANSWER).is_some();
             tally.wrong_value = output.is_error.then(|| Part::join(&output.parts));
         }
+        tally
+            .touched
+            .extend(finished.meta["file"]["path"].as_str().map(String::from));
         if let Value::Object(meta) = finished.meta {
             for (key, value) in meta {
                 self.item.meta[key] = value;
@@ -299,7 +341,7 @@ impl Call {
             *output = Some(finished.output);
             *duration_ms = self.started.map(|started| cx.scheduler.now.since(started));
         }
-        cx.cache.index.observe_call(&self.item);
+        cx.cache.index.observe_item(&self.item);
         cx.log.complete(self.item, status);
     }
 
@@ -327,69 +369,14 @@ impl Call {
     }
 
     fn after_step(&mut self, cx: &mut Cx, job: Box<dyn Job>, step: Step) -> State {
-        let finished = match step {
-            Step::Wait(op) => return State::Running { op, job },
-            Step::Ask(question) => return self.ask(cx, question, Some(job)),
-            Step::Done(finished) => finished,
-        };
-        // As in Claude Code, PostToolUse hooks hear only of calls that succeeded.
-        if finished.output.is_error {
-            return State::finished(finished);
+        match step {
+            Step::Wait(op) => State::Running { op, job },
+            Step::Ask(question) => self.ask(cx, question, Some(job)),
+            Step::Done(finished) => self.start_post_hooks(cx, finished),
         }
-        let input = |log: &Log| {
-            let mut input = self.hook_input(log);
-            input["tool_response"] = tool::response(self.name(), &finished.output);
-            input
-        };
-        match cx.start_hooks(HookEvent::PostToolUse, Some(self.name()), input) {
-            Some(run) => State::PostHooks { run, finished },
-            None => State::finished(finished),
-        }
-    }
-
-    fn hook_input(&self, log: &Log) -> Value {
-        let (id, name, input) = self.parts();
-        let input = tool::with_absolute_path(name, input, &log.state.summary.cwd);
-        json!({"tool_name": name, "tool_input": input, "tool_use_id": id})
     }
 
     fn tool_cx<'a>(&'a self, cx: &'a mut Cx) -> tool::Cx<'a> {
-        tool::Cx {
-            scheduler: cx.scheduler,
-            permissions: &mut cx.tree.permissions,
-            child_env: &cx.tree.profile.child_env,
-            agents: &cx.tree.profile.agents,
-            background: &mut cx.tree.background,
-            facts: &self.facts,
-            stamps: &cx.cache.index.stamps,
-            item: &self.item.id,
-        }
+        cx.for_tool(&self.facts, &self.item.id)
     }
-}
-
-/// The call has run, so all that a hook can do is change what the model is told, or end the turn.
-fn after_post_hooks(
-    cx: &mut Cx,
-    mut finished: Finished,
-    outcome: HookOutcome,
-    tally: &mut Tally,
-) -> State {
-    tally.context.extend(outcome.context);
-    if let Some(text) = outcome.output {
-        finished.output.parts = vec![Part::text(text)];
-    }
-    match outcome.decision {
-        Decision::Block(reason) => {
-            let objection = format!("A PostToolUse hook objects: {reason}");
-            finished.output.parts.push(Part::text(objection));
-        }
-        Decision::EndTurn(reason) => end_turn_for_hook(cx, &reason),
-        Decision::None | Decision::Allow | Decision::Ask => {}
-    }
-    State::finished(finished)
-}
-
-fn end_turn_for_hook(cx: &mut Cx, reason: &str) {
-    let message = format!("a hook ended the turn: {reason}");
-    cx.tree.abort.deny(message);
 }

@@ -282,6 +282,11 @@ impl Log {
         seq <= self.written
     }
 
+    /// The `seq` of the latest frame that goes into the journal.
+    pub(super) fn last_durable(&self) -> u64 {
+        self.last_durable
+    }
+
     /// Why the journal can no longer be written, if it cannot.
     pub(super) fn failure(&self) -> Option<&str> {
         match &self.disk {

@@ -7,15 +7,17 @@ mod intent;
 mod queue;
 pub(super) mod recovery;
 
+use core::mem::replace;
+
 use super::context::{Cx, KernelCx, Role, SessionCache, TreeState};
 use super::index::Index;
 use super::log::Log;
-use super::turn::Turn;
+use super::turn::{Turn, is_command};
 use crate::frame::{
     Body, CloseReason, Event, InterruptReason, Item, QueueEntry, Status, TurnOrigin, TurnStatus,
     Usage,
 };
-use crate::hook::HookEvent;
+use crate::hook::{self, HookEvent};
 use crate::io::{Id, Op};
 use crate::journal;
 use crate::prelude::*;
@@ -28,6 +30,15 @@ pub(super) struct Session {
     pub role: Role,
     turn: Option<Turn>,
     life: Life,
+    end_hooks: EndHooks,
+}
+
+/// The `SessionEnd` hooks.
+enum EndHooks {
+    /// They have run, or the session has had no turn in this run.
+    NotDue,
+    Due,
+    Running(Box<hook::Run>),
 }
 
 /// Whether a session starts turns.
@@ -53,6 +64,7 @@ impl Session {
             role,
             turn: None,
             life: Life::Holding,
+            end_hooks: EndHooks::NotDue,
         }
     }
 
@@ -72,6 +84,17 @@ impl Session {
     pub(super) fn wake(&mut self, tree: &mut TreeState, kernel: &mut KernelCx, id: Id, wake: Wake) {
         match wake {
             Wake::Done(outcome) if self.log.waits_for(id) => self.log.done(outcome, kernel.outputs),
+            wake if matches!(&self.end_hooks, EndHooks::Running(run) if run.id == id) => {
+                if let EndHooks::Running(mut run) = replace(&mut self.end_hooks, EndHooks::NotDue)
+                    && self
+                        .split(tree, kernel)
+                        .1
+                        .wake_hooks(&mut run, wake)
+                        .is_none()
+                {
+                    self.end_hooks = EndHooks::Running(run);
+                }
+            }
             wake => {
                 if let (Some(turn), mut cx) = self.split(tree, kernel) {
                     turn.wake(&mut cx, id, wake);
@@ -112,7 +135,9 @@ impl Session {
                 }
                 (None, Life::Closing(reason), _) if !self.log.state.closed => {
                     let reason = reason.clone();
-                    self.log.emit(Event::SessionClosed { reason });
+                    if self.run_end_hooks(tree, kernel) {
+                        self.log.emit(Event::SessionClosed { reason });
+                    }
                 }
                 _ => {}
             }
@@ -121,6 +146,17 @@ impl Session {
                 return self.log.is_over();
             }
         }
+    }
+
+    /// Starts them if they are due, and says whether they are over.
+    fn run_end_hooks(&mut self, tree: &mut TreeState, kernel: &mut KernelCx) -> bool {
+        if matches!(self.end_hooks, EndHooks::Due) {
+            let (_, mut cx) = self.split(tree, kernel);
+            let occasion = HookEvent::SessionEnd.about(Some("other"));
+            let run = cx.start_hooks(occasion, |_| json!({"reason": "other"}));
+            self.end_hooks = run.map_or(EndHooks::NotDue, EndHooks::Running);
+        }
+        matches!(self.end_hooks, EndHooks::NotDue)
     }
 
     fn advance_turn(&mut self, tree: &mut TreeState, kernel: &mut KernelCx) {
@@ -155,9 +191,16 @@ impl Session {
             ..self.log.item(prompt, Status::Pending)
         };
         let inputs = vec![item.id.clone()];
+        let library = &tree.profile.library;
+        let may_change =
+            matches!(&item.body, Body::User { parts, .. } if is_command(library, parts));
+        if self.role.is_root() {
+            self.end_hooks = EndHooks::Due;
+        }
         let (_, cx) = self.split(tree, kernel);
-        // The model is sent only completed prompts, so one that hooks may refuse stays open.
-        if cx.role.is_root() && cx.has_hooks(HookEvent::UserPromptSubmit, None) {
+        // The model is sent only completed prompts, so one that may be refused or replaced stays open.
+        let may_be_refused = cx.has_hooks(HookEvent::UserPromptSubmit.about(None));
+        if cx.role.is_root() && (may_change || may_be_refused) {
             let item = Box::new(item);
             self.log.emit(Event::ItemStarted { item });
         } else {

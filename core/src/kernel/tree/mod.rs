@@ -46,6 +46,12 @@ impl SessionTree {
         ticket: Ticket,
         mut opened: OpenedSession,
     ) -> SessionTree {
+        let start_source = match (&opened.open.fork, opened.loaded.is_empty()) {
+            (Some(_), _) => "fork",
+            (None, true) if opened.open.follows_clear => "clear",
+            (None, true) => "startup",
+            (None, false) => "resume",
+        };
         let mut root = root::start(scheduler, ticket, &mut opened);
         let rules = root.log.state.config.kernel.session_rules.clone();
         let permissions = Permissions::new(opened.policy, rules.unwrap_or_default(), tool::names());
@@ -61,6 +67,7 @@ impl SessionTree {
                 opened.profile,
                 permissions,
                 wants_deltas,
+                start_source,
             ),
             closers: Vec::new(),
             ticket,

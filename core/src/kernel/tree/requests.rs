@@ -96,6 +96,9 @@ impl SessionTree {
         for warning in self.state.servers.take_warnings() {
             log.notice(Level::Warn, "MCP_SERVER", warning);
         }
+        for (code, text) in self.state.notices.take() {
+            log.notice(Level::Warn, code, text);
+        }
         self.pending.report_servers(&self.state, log);
         if let Some(change) = self.state.permissions.take_change() {
             log.configure(change);

@@ -13,6 +13,8 @@ use crate::kernel::log::{Log, Medium};
 use crate::kernel::message::{Action, Intent, Output};
 use crate::kernel::session::Session;
 use crate::prelude::*;
+use crate::project::{self, AgentDefinition};
+use crate::tool;
 
 /// What an `Agent` call asks for.
 pub(super) struct Task {
@@ -33,14 +35,25 @@ impl SessionTree {
         let Some(log) = new_log(kernel, &parent.log, task.item, task.title) else {
             return;
         };
-        let agents = &self.state.profile.agents;
+        let kind = task.agent.unwrap_or(tool::GENERAL.into());
+        let agent = self.state.profile.library.agents.get(&kind).cloned();
+        if let Some(text) = agent.as_ref().and_then(AgentDefinition::notice) {
+            self.state.notices.say(project::NOTICE, text);
+        }
+        let mode = agent.as_ref().and_then(|it| it.permission_mode.as_deref());
         let parents_tools = parent.log.state.config.kernel.tools.clone();
         let role = Role {
             depth: parent.role.depth + 1,
-            agent: task.agent.and_then(|name| agents.get(&name).cloned()),
+            is_planning: parent.role.is_planning || mode == Some("plan"),
+            never_asks: parent.role.never_asks || matches!(mode, Some("plan" | "dontAsk")),
+            kind,
+            agent,
             parents_tools: parents_tools.unwrap_or_default(),
             caller: Some(caller),
         };
+        if role.is_planning {
+            self.state.permissions.prepare_planning();
+        }
         let intent = Intent {
             id: "task".into(),
             action: Action::Submit {

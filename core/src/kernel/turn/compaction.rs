@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 
-use super::prefix::{ENVIRONMENT, INSTRUCTIONS};
+use super::prefix::{ENVIRONMENT, INSTRUCTIONS, LIBRARY};
 use crate::frame::{Body, Compacted, Context, Event, Item, KernelConfig, SessionState, Status};
 use crate::io::Time;
 use crate::kernel::context::Cx;
@@ -233,6 +233,7 @@ impl Plan {
         let latest = [
             latest_news(ENVIRONMENT),
             latest_news(INSTRUCTIONS),
+            latest_news(LIBRARY),
             state.items.iter().rposition(is_prompt),
         ];
         let replaced = latest

@@ -1,44 +1,12 @@
-//! The end of a turn: the hooks that may object to it, and its last frames.
+//! The end of a turn: its last frames.
 
-use super::{Counts, Next, Progress, prefix, request};
-use crate::frame::{Body, Code, Error, Event, FinalAnswer, Status, TurnStatus};
-use crate::hook::{self, Decision, HookEvent, HookOutcome};
+use super::{Progress, prefix, request};
+use crate::frame::{Body, Code, Error, Event, Status, TurnStatus};
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
 use crate::kernel::log::Log;
 use crate::prelude::*;
 use crate::settings::Limits;
-
-/// How often Stop hooks may send the model back to work in one turn.
-const OBJECTION_LIMIT: u32 = 5;
-
-/// Stop hooks judge the answer to the user, so a subagent's end runs none.
-pub(super) fn stop_hooks(cx: &mut Cx, counts: &Counts) -> Option<Box<hook::Run>> {
-    if !cx.role.is_root() {
-        return None;
-    }
-    cx.start_hooks(HookEvent::Stop, None, |log| {
-        json!({
-            "stop_hook_active": counts.objections > 0,
-            "last_assistant_message": FinalAnswer::of_turn(&log.state.items).into_text(),
-        })
-    })
-}
-
-pub(super) fn after_stop_hooks(cx: &mut Cx, counts: &mut Counts, outcome: HookOutcome) -> Next {
-    let Decision::Block(reason) = outcome.decision else {
-        return Next::End(TurnStatus::Completed);
-    };
-    if counts.objections == OBJECTION_LIMIT {
-        let message =
-            format!("a Stop hook still objects after {OBJECTION_LIMIT} more tries: {reason}");
-        return Next::fail(Code::TurnBudgetExhausted, message);
-    }
-    counts.objections += 1;
-    let objection = format!("A Stop hook says that the work is not finished:\n{reason}");
-    cx.log.tell_model("HOOK", objection);
-    Next::NewRound
-}
 
 pub(super) fn timeout_error(limits: &Limits) -> Error {
     let seconds = limits.timeout_ms.unwrap_or(0) as f64 / 1000.0;
@@ -57,6 +25,7 @@ pub(super) fn complete(cx: &mut Cx, progress: &mut Progress, status: TurnStatus)
     if progress.fallback.take().is_some() {
         prefix::follow_model(cx, &request::model(cx, progress));
     }
+    cx.tree.permissions.end_turn(cx.scheduler.owner);
     if cx.role.is_root() {
         cx.tree.abort.clear();
     }

@@ -1,93 +1,95 @@
-//! Reads the project's instruction files: `AGENTS.md`, or else `CLAUDE.md`, in each directory from
-//! the repository's root down to the session's.
+//! Gives the model the project's [`Instructions`]: at a turn's start those that always hold, and after
+//! its calls those that the files which they touched call for.
 
-use crate::io::{FileKind, Resolved};
-use crate::lookup::{Results, Suspend};
-use crate::permission::{Access, Facts, Gate, Policy, Use, Verdict};
+use super::hooks::Moment;
+use super::{Next, Progress, prefix, request};
+use crate::frame::{Body, Level, Status};
+use crate::kernel::context::Cx;
+
+use crate::lookup::Lookup;
 use crate::prelude::*;
-use crate::settings::Profile;
-use crate::util::path;
+use crate::project::{self, Instructions, Reader};
 
-/// In order of preference.
-const NAMES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
-/// A larger file is passed over, with a warning.
-const FILE_BYTES: u64 = 256 << 10;
+/// The code of the notice that brings those of a subdirectory or a rule.
+const MORE: &str = "MORE_INSTRUCTIONS";
 
-/// What was found.
+/// Reading instruction files.
 #[derive(Default)]
-pub(super) struct Instructions {
-    /// Each file in a tag that names it, outermost first.
-    files: String,
-    /// For the user: the files that were passed over, and why.
-    pub warnings: Vec<String>,
+pub(super) struct Loading {
+    pub lookup: Lookup,
+    /// The real paths of the files that calls have touched. Empty at a turn's start.
+    touched: Vec<String>,
 }
 
-impl Instructions {
-    /// As the model is told them. It is empty if there are none.
-    pub(super) fn text(&self) -> String {
-        if self.files.is_empty() {
-            return String::new();
-        }
-        format!(
-            "The project's instructions follow. Obey them; the later of two that differ wins.{}",
-            self.files
-        )
+impl Loading {
+    /// `None` if these files call for nothing more, as far as can be told without looking.
+    pub(super) fn after_calls(cx: &Cx, touched: Vec<String>) -> Option<Box<Loading>> {
+        let lookup = Lookup::default();
+        let may_grow = cx.cache.instructions.may_grow(&cx.policy().cwd, &touched);
+        may_grow.then(|| Box::new(Loading { lookup, touched }))
     }
 
-    fn add(&mut self, name: &str, text: &str) {
-        let text = text.replace("\r\n", "\n");
-        let text = text.trim();
-        if !text.is_empty() {
-            self.files += &format!("\n\n<instructions path=\"{name}\">\n{text}\n</instructions>");
-        }
-    }
-}
-
-pub(super) fn load(
-    results: &Results,
-    profile: &Profile,
-    policy: &Policy,
-) -> Result<Instructions, Suspend> {
-    let directories = profile.instruction_dirs.iter();
-    let names: Vec<String> = directories
-        .flat_map(|directory| NAMES.map(|name| path::join(directory, name)))
-        .collect();
-    let found: Vec<_> = names.iter().zip(results.resolve(names.clone())?).collect();
-
-    let mut instructions = Instructions::default();
-    for choices in found.chunks(NAMES.len()) {
-        let Some((name, file)) = choices.iter().find(|(_, file)| file.kind == FileKind::File)
-        else {
-            continue;
+    /// Gives `None` while a file is being read. The files are read at each turn, since they may
+    /// change.
+    pub(super) fn advance(&mut self, cx: &mut Cx, progress: &Progress) -> Option<Next> {
+        let (tree, known) = (&*cx.tree, &cx.cache.instructions);
+        let loaded = self.lookup.run(cx.scheduler, |results| {
+            let mut reader = Reader::new(results, &tree.profile.layout, tree.permissions.policy());
+            let instructions = match self.touched.as_slice() {
+                [] => Instructions::load(&mut reader)?,
+                touched => known.after(&mut reader, touched)?,
+            };
+            Ok((instructions, reader.findings))
+        })?;
+        let (mut instructions, findings) = match loaded {
+            Ok(loaded) => loaded,
+            Err(error) => return Some(error.into()),
         };
-        let text = match refusal(profile, policy, name, file) {
-            Some(reason) => Err(reason),
-            None => results
-                .text(&file.path, FILE_BYTES)?
-                .map_err(|failure| failure.message),
-        };
-        match text {
-            Ok(text) => instructions.add(name, text),
-            Err(why) => {
-                let warning = format!("{name} is passed over: {why}");
-                instructions.warnings.push(warning);
-            }
+        for text in project::notices(&findings) {
+            cx.tree.notices.say(prefix::INSTRUCTIONS, text);
         }
+        let text = core::mem::take(&mut instructions.text);
+        if !self.touched.is_empty() {
+            tell_more(cx, &text, &instructions.files);
+            cx.cache.instructions = instructions;
+            return Some(Next::NewRound);
+        }
+        cx.cache.first_instructions = instructions.clone();
+        instructions
+            .given
+            .extend(cx.cache.index.instructions.iter().cloned());
+        cx.cache.instructions = instructions;
+        let lead =
+            "The project's instructions follow. Obey them; the later of two that differ wins.";
+        let text = if text.is_empty() {
+            text
+        } else {
+            format!("{lead}{text}")
+        };
+        prefix::update(cx, &request::model(cx, progress), &text);
+        Some(Next::Hooks(Moment::Prompt))
     }
-    Ok(instructions)
 }
 
-/// Why a file may not be read. A cloned repository could link its instructions to any file of the
-/// user's, so one that leads out of it must pass the gate.
-fn refusal(profile: &Profile, policy: &Policy, name: &str, file: &Resolved) -> Option<String> {
-    let root = profile.instruction_dirs.first();
-    let is_in_repository = root.is_some_and(|root| path::below(root, &file.path).is_some());
-    let facts = &mut Facts::default();
-    facts.insert(name, file.clone());
-    let access = Access::Path(name.into(), Use::Read);
-    match (Gate { policy, facts }).decide("instructions", &access) {
-        Verdict::Deny { reason } => Some(reason),
-        Verdict::Ask { reason, .. } if !is_in_repository => Some(reason),
-        Verdict::Ask { .. } | Verdict::Allow => None,
+/// The item names the files, so that a reopened session does not send them again.
+fn tell_more(cx: &mut Cx, text: &str, files: &[String]) {
+    if text.is_empty() {
+        return;
     }
+    let lead = "More of the project's instructions, for the files that you are working on.";
+    let body = Body::Notice {
+        level: Level::Info,
+        code: MORE.into(),
+        text: format!("<system-reminder>\n{lead}{text}\n</system-reminder>"),
+    };
+    let mut item = cx.log.item(body, Status::Completed);
+    item.meta = json!({"instructions": files});
+    cx.cache.index.observe_item(&item);
+    cx.log.complete(item, Status::Completed);
+}
+
+/// A summary has taken the place of what was given since the start, so it may be given again.
+pub(super) fn forget_later(cx: &mut Cx) {
+    cx.cache.index.instructions.clear();
+    cx.cache.instructions = cx.cache.first_instructions.clone();
 }

@@ -5,40 +5,45 @@
 //! the new phase. Only this file knows the phases.
 //!
 //! ```text
-//! Connecting ─▶ LoadingInstructions ─▶ PromptHooks
-//!                                           │
-//!     ┌─────────────────────────────────────┘
+//! Connecting ─▶ (start) ─▶ Loading ─▶ (prompt) ─▶ Expanding
+//!                                                     │
+//!     ┌───────────────────────────────────────────────┘
 //!     ▼
-//! new round ─▶ Streaming ─┬─ calls ───────▶ Calling ─┬─ results ─────────▶ new round
+//! new round ─▶ Streaming ─┬─ calls ───────▶ Calling ─┬─ results ─▶ Loading ─▶ new round
 //!               ▲         │                          └─ a typed answer ─┐
-//!               │         ├─ an answer ───▶ StopHooks ◀─────────────────┘
+//!               │         ├─ an answer ───▶ (stop) ◀────────────────────┘
 //!               │         │                     ├─ an objection ─────────▶ new round
 //!               │         │                     └─ none ─────────────────▶ Over
 //!               │         ├─ cut, empty, or not the typed answer owed ───▶ new round
-//!               │         ├─ an error that may pass ─▶ Backoff ─┐
-//!               │         ├─ too long: ask for a summary ───────┤
-//!               │         └─ a summary: ask for the reply ──────┤
-//!               └───────────────────────────────────────────────┘
+//!               │         ├─ an error that will not pass ─▶ (failure) ───▶ Over
+//!               │         ├─ an error that may pass ─▶ Backoff ───────────────┐
+//!               │         ├─ too long ─▶ (before) ─▶ ask for a summary ───────┤
+//!               │         └─ a summary ─▶ (after, start) ─▶ ask for the reply ┤
+//!               └─────────────────────────────────────────────────────────────┘
 //!
 //! any phase ─ a failure, a limit or an interrupt ─▶ Stopping, while calls are open ─▶ Over
 //! ```
 //!
-//! A phase with no hooks to run is passed through. A round that would come near the end of the window
-//! asks for a summary first, and a turn that only compacts is that one request.
+//! Each name in parentheses is the phase `Hooks`, at one [`Moment`]. A phase with nothing to wait for
+//! is passed through. A round that would come near the end of the window asks for a summary first, and
+//! a turn that only compacts is that one request.
 //!
 //! | file | decides what follows |
 //! |---|---|
-//! | [`start`] | the servers, the instructions and the prompt's hooks |
+//! | [`start`] | the servers |
+//! | [`instructions`], [`command`] | the project's instructions; a prompt that names a command |
 //! | [`request`] | a new round: a request, a summary first, or a limit |
 //! | [`reply`] | a whole reply, and its calls |
 //! | [`retry`] | a request that failed, perhaps by an [`omission`] |
-//! | [`finish`] | the Stop hooks; it also writes the turn's last frames |
+//! | [`hooks`] | each moment's hooks |
 //!
 //! [`stream`] shows a reply as it comes, and [`compaction`] plans a summary. [`prefix`] builds
-//! what each request begins with, from the [`instructions`] and the [`toolset`].
+//! what each request begins with, with the [`toolset`], and [`finish`] writes the last frames.
 
+mod command;
 pub(super) mod compaction;
 mod finish;
+mod hooks;
 mod instructions;
 mod omission;
 mod prefix;
@@ -49,16 +54,20 @@ mod start;
 mod stream;
 mod toolset;
 
+pub(super) use command::is_command;
+
 use core::ops::ControlFlow;
 
 use super::call::Batch;
 use super::context::Cx;
 use crate::frame::{Answer, Code, Error, TurnStatus, Usage, Withdrawal};
 use crate::hook::{self, HookOutcome};
-use crate::io::Id;
-use crate::lookup::Lookup;
+use crate::io::{Id, Op, Returned};
 use crate::prelude::*;
 use crate::scheduler::Wake;
+use command::Expanding;
+use hooks::Moment;
+use instructions::Loading;
 use request::Attempt;
 use stream::Streaming;
 
@@ -76,18 +85,20 @@ pub(super) struct Turn {
 enum Phase {
     /// The MCP servers, whose tools go into the first request.
     Connecting,
+    /// A directory for the file in which this moment's hooks may leave variables.
+    MakingEnvFile { op: Id, moment: Moment },
+    /// The hooks of a moment.
+    Hooks { run: Box<hook::Run>, moment: Moment },
     /// The project's instruction files.
-    LoadingInstructions(Lookup),
-    /// UserPromptSubmit hooks, which may refuse the prompt.
-    PromptHooks(Box<hook::Run>),
+    Loading(Box<Loading>),
+    /// The files and the commands of a command that the user typed.
+    Expanding(Box<Expanding>),
     /// The model's reply, or its summary of the conversation.
     Streaming(Box<Streaming>),
     /// The time to repeat a request that failed.
     Backoff { timer: Id, attempt: Attempt },
     /// The results of a reply's calls.
     Calling(Batch),
-    /// Stop hooks, which may send the model back to work.
-    StopHooks(Box<hook::Run>),
     /// The end of calls that were cancelled. Each still gets a result.
     Stopping { batch: Batch, status: TurnStatus },
     /// Nothing: only the last frames are left to write.
@@ -96,10 +107,12 @@ enum Phase {
 
 /// What a turn is to do, once a phase is over.
 enum Next {
-    /// Read the project's instructions.
-    LoadInstructions,
-    /// Let hooks judge the prompt.
-    CheckPrompt,
+    /// Run the hooks of a moment, which decide what follows.
+    Hooks(Moment),
+    /// Read instructions.
+    Load(Box<Loading>),
+    /// Complete the prompt, with the body of its command if it names one.
+    Expand,
     /// Ask the model again, if the limit on rounds allows it.
     NewRound,
     /// Make a request.
@@ -107,11 +120,9 @@ enum Next {
     /// Make a request after a while.
     Wait { millis: u64, attempt: Attempt },
     /// Run a reply's calls.
-    Call(Batch),
+    Call(Box<Batch>),
     /// Give each of a reply's calls a result without running it, and fail.
-    FailWithCalls(Batch, Error),
-    /// The model has answered: let hooks judge whether it is done.
-    Conclude,
+    FailWithCalls(Box<Batch>, Error),
     /// End the turn.
     End(TurnStatus),
 }
@@ -178,13 +189,21 @@ impl Turn {
     /// Follows `next` until there is something to wait for. This is where a turn's next phase is
     /// chosen; only [`Turn::stop`] cuts across it.
     fn enter(&mut self, cx: &mut Cx, mut next: Next) -> Phase {
-        let progress = &self.progress;
+        let progress = &mut self.progress;
         loop {
             next = match next {
-                Next::LoadInstructions => return Phase::LoadingInstructions(Lookup::default()),
-                Next::CheckPrompt => match start::prompt_hooks(cx) {
-                    Some(run) => return Phase::PromptHooks(run),
-                    None => start::after_prompt_hooks(cx, HookOutcome::default()),
+                Next::Hooks(moment) if hooks::needs_env_file(cx, &moment) => {
+                    let op = cx.scheduler.start(Op::MakeScratch);
+                    return Phase::MakingEnvFile { op, moment };
+                }
+                Next::Hooks(moment) => match hooks::start(cx, &progress.counts, &moment) {
+                    Some(run) => return Phase::Hooks { run, moment },
+                    None => hooks::after(cx, &mut progress.counts, moment, HookOutcome::default()),
+                },
+                Next::Load(loading) => return Phase::Loading(loading),
+                Next::Expand => match command::begin(cx) {
+                    Some(expanding) => return Phase::Expanding(expanding),
+                    None => Next::NewRound,
                 },
                 Next::NewRound => request::new_round(cx, &progress.counts),
                 Next::Send(attempt) => match request::send(cx, progress, attempt) {
@@ -195,14 +214,10 @@ impl Turn {
                     let timer = cx.scheduler.timer(millis);
                     return Phase::Backoff { timer, attempt };
                 }
-                Next::Call(batch) => return Phase::Calling(batch),
+                Next::Call(batch) => return Phase::Calling(*batch),
                 Next::FailWithCalls(batch, error) => {
-                    return stopping(cx, batch, TurnStatus::Failed { error });
+                    return stopping(cx, *batch, TurnStatus::Failed { error });
                 }
-                Next::Conclude => match finish::stop_hooks(cx, &progress.counts) {
-                    Some(run) => return Phase::StopHooks(run),
-                    None => Next::End(TurnStatus::Completed),
-                },
                 Next::End(status) => return Phase::Over(status),
             };
         }
@@ -215,13 +230,27 @@ impl Turn {
             return self.stop(cx, TurnStatus::Failed { error });
         }
         let next = match self.take_phase() {
-            Phase::LoadingInstructions(mut lookup) => {
-                lookup.record(id, wake);
-                return self.stay(Phase::LoadingInstructions(lookup));
+            Phase::MakingEnvFile { op, moment } if op == id => {
+                cx.tree.env_file = Some(match wake {
+                    Wake::Done(Ok(Returned::Text(directory))) => directory + "/env.sh",
+                    _ => "/dev/null".into(),
+                });
+                Next::Hooks(moment)
             }
-            Phase::PromptHooks(mut run) if run.id == id => match cx.wake_hooks(&mut run, wake) {
-                Some(outcome) => start::after_prompt_hooks(cx, outcome),
-                None => return self.stay(Phase::PromptHooks(run)),
+            Phase::Hooks { mut run, moment } if run.id == id => match cx.wake_hooks(&mut run, wake)
+            {
+                Some(outcome) => hooks::after(cx, &mut self.progress.counts, moment, outcome),
+                None => return self.stay(Phase::Hooks { run, moment }),
+            },
+            Phase::Loading(mut loading) => {
+                loading.lookup.record(id, wake);
+                return self.stay(Phase::Loading(loading));
+            }
+            Phase::Expanding(expanding) if expanding.op == Some(id) => match expanding
+                .wake(cx, wake)
+            {
+                ControlFlow::Break(next) => next,
+                ControlFlow::Continue(expanding) => return self.stay(Phase::Expanding(expanding)),
             },
             Phase::Streaming(streaming) if streaming.id() == id => match streaming.wake(cx, wake) {
                 ControlFlow::Break((sent, Ok(whole))) => {
@@ -233,10 +262,6 @@ impl Turn {
                 ControlFlow::Continue(streaming) => return self.stay(Phase::Streaming(streaming)),
             },
             Phase::Backoff { timer, attempt } if timer == id => Next::Send(attempt),
-            Phase::StopHooks(mut run) if run.id == id => match cx.wake_hooks(&mut run, wake) {
-                Some(outcome) => finish::after_stop_hooks(cx, &mut self.progress.counts, outcome),
-                None => return self.stay(Phase::StopHooks(run)),
-            },
             mut phase => {
                 if let Some(batch) = phase.batch() {
                     batch.wake(cx, id, wake);
@@ -261,14 +286,14 @@ impl Turn {
             }
             let next = match self.take_phase() {
                 Phase::Connecting if cx.tree.servers.are_settled() => start::after_connecting(cx),
-                Phase::LoadingInstructions(mut lookup) => {
-                    let Some(next) = start::load_instructions(cx, &self.progress, &mut lookup)
-                    else {
-                        self.stay(Phase::LoadingInstructions(lookup));
-                        return false;
-                    };
-                    next
-                }
+                Phase::Loading(mut loading) => match loading.advance(cx, &self.progress) {
+                    Some(next) => next,
+                    None => break self.stay(Phase::Loading(loading)),
+                },
+                Phase::Expanding(expanding) => match expanding.advance(cx) {
+                    ControlFlow::Break(next) => next,
+                    ControlFlow::Continue(it) => break self.stay(Phase::Expanding(it)),
+                },
                 Phase::Calling(batch) if batch.is_done() => {
                     reply::after_calls(cx, &mut self.progress.counts, batch.tally)
                 }
@@ -280,17 +305,15 @@ impl Turn {
                     finish::complete(cx, &mut self.progress, status);
                     return true;
                 }
-                waiting => {
-                    self.stay(waiting);
-                    return false;
-                }
+                waiting => break self.stay(waiting),
             };
             self.phase = self.enter(cx, next);
         }
+        false
     }
 
     /// Ends the turn early, from any phase. The first reason to end it is the one that stands.
-    pub(super) fn stop(&mut self, cx: &mut Cx, status: TurnStatus) {
+    pub(super) fn stop(&mut self, cx: &mut Cx, mut status: TurnStatus) {
         let waited_for = match self.take_phase() {
             ending @ (Phase::Stopping { .. } | Phase::Over(_)) => return self.stay(ending),
             Phase::Calling(batch) => {
@@ -298,8 +321,18 @@ impl Turn {
                 return;
             }
             Phase::Connecting => None,
-            Phase::LoadingInstructions(lookup) => lookup.waits_for(),
-            Phase::PromptHooks(run) | Phase::StopHooks(run) => Some(run.id),
+            Phase::MakingEnvFile { op, .. } => Some(op),
+            Phase::Hooks { run, moment } => {
+                if let Moment::Failure(error) = moment {
+                    status = TurnStatus::Failed { error };
+                }
+                Some(run.id)
+            }
+            Phase::Loading(loading) => loading.lookup.waits_for(),
+            Phase::Expanding(mut expanding) => {
+                expanding.stop(cx);
+                expanding.op
+            }
             Phase::Streaming(streaming) => {
                 streaming.show_rest(cx.log);
                 Some(streaming.id())

@@ -4,17 +4,19 @@
 //! turn and change only when a flag says so. Anything else that is new, such as the date or a
 //! changed `AGENTS.md`, is appended to the conversation as news.
 
-use super::instructions::Instructions;
 use super::toolset;
-use crate::frame::{KernelConfig, Level};
+use crate::frame::{Available, KernelConfig, ToolSpec};
 use crate::kernel::context::Cx;
 use crate::prelude::*;
+use crate::tool::{AGENT, SKILL};
 use crate::util::text::fingerprint;
 
 /// The code of the notice that brings news of the directory, the platform or the date.
 pub(super) const ENVIRONMENT: &str = "ENVIRONMENT";
 /// The code of the notice that brings news of the project's instructions.
 pub(super) const INSTRUCTIONS: &str = "INSTRUCTIONS";
+/// The code of the notice that brings news of the skills and the agents.
+pub(super) const LIBRARY: &str = "LIBRARY";
 
 const PROMPT: &str = "\
 You are bingo, a coding agent. You often run unattended, in a pipe or in CI: finish the task in \
@@ -36,6 +38,13 @@ what failed or was not checked.";
 
 const SUBAGENT: &str = "Another agent gave you this task, and sees only your last message. Put all that it needs there.";
 
+/// Something that goes into the system prompt at first, and comes as news when it changes.
+struct Topic<'a> {
+    code: &'static str,
+    text: &'a str,
+    when_gone: &'static str,
+}
+
 /// A hash of what the model was last told on each topic, to tell news from a repeat.
 struct Told(BTreeMap<String, String>);
 
@@ -43,40 +52,46 @@ impl Told {
     /// Notes that the model is told this, and says whether it is news.
     fn update(&mut self, topic: &str, text: &str) -> bool {
         let hash = fingerprint(text, 16);
-        let before = self.0.insert(topic.into(), hash.clone());
+        let before = self.0.insert(topic.to_ascii_lowercase(), hash.clone());
         before.unwrap_or_else(|| fingerprint("", 16)) != hash
     }
 }
 
 /// Settles what a turn's requests begin with, and tells the model what is new.
-pub(super) fn update(cx: &mut Cx, model: &str, instructions: Instructions) {
-    for warning in &instructions.warnings {
-        cx.log.notice(Level::Warn, INSTRUCTIONS, warning);
-    }
+pub(super) fn update(cx: &mut Cx, model: &str, instructions: &str) {
     let tools = toolset::offered(cx);
-    let environment = environment(cx);
-    let instructions = instructions.text();
+    let topics = [
+        Topic {
+            code: ENVIRONMENT,
+            text: &environment(cx),
+            when_gone: "",
+        },
+        Topic {
+            code: LIBRARY,
+            text: &library(cx, &tools),
+            when_gone: "There are no longer any skills or named agents.",
+        },
+        Topic {
+            code: INSTRUCTIONS,
+            text: instructions,
+            when_gone: "The project no longer has instructions.",
+        },
+    ];
     let config = &cx.log.state.config.kernel;
     let mut told = Told(config.told.clone().unwrap_or_default());
-    let system = system_prompt(cx, &mut told, &environment, &instructions);
-
-    let mut news = Vec::new();
+    let system = system_prompt(cx, &mut told, &topics);
     // A model without tools has no use for the directory.
-    if !tools.is_empty() && told.update("environment", &environment) {
-        news.push((ENVIRONMENT, environment.as_str()));
-    }
-    if told.update("instructions", &instructions) {
-        let text = match instructions.as_str() {
-            "" => "The project no longer has instructions.",
-            text => text,
-        };
-        news.push((INSTRUCTIONS, text));
-    }
+    let matters = |topic: &&Topic| topic.code != ENVIRONMENT || !tools.is_empty();
+    let is_news = |topic: &&Topic| told.update(topic.code, topic.text);
+    let news: Vec<&Topic> = topics.iter().filter(matters).filter(is_news).collect();
 
+    let available = available(cx);
+    let has_any = available != Available::default() || config.available.is_some();
     let mut change = KernelConfig {
         system: system.and_then(|system| changed(&config.system, system)),
         tools: changed(&config.tools, tools),
         told: changed(&config.told, told.0),
+        available: changed(&config.available, available).filter(|_| has_any),
         permission_mode: Some(cx.policy().mode.name().into()),
         mcp_servers: Some(cx.tree.servers.statuses()),
         ..model_change(cx, model)
@@ -87,7 +102,13 @@ pub(super) fn update(cx: &mut Cx, model: &str, instructions: Instructions) {
     }
     // The news comes first. If the process died between the two, it would be told twice rather than
     // never.
-    for (code, text) in news {
+    for Topic {
+        code,
+        text,
+        when_gone,
+    } in news
+    {
+        let text = if text.is_empty() { when_gone } else { text };
         let reminder = format!("<system-reminder>\n{text}\n</system-reminder>");
         cx.log.tell_model(code, reminder);
     }
@@ -144,13 +165,48 @@ fn environment(cx: &Cx) -> String {
     text
 }
 
+/// The lists of what these tools can load and start.
+fn library(cx: &Cx, tools: &[ToolSpec]) -> String {
+    let (library, config) = (&cx.tree.profile.library, &cx.log.state.config.kernel);
+    let has = |name: &str| tools.iter().any(|tool| tool.name == name);
+    // A session that began with no skills keeps its tools, and can still read one that came later.
+    let began_without = config.tools.is_some() && config.chosen_tools.is_none() && has("Read");
+    let mut lists = Vec::new();
+    if has(SKILL.name) || began_without {
+        lists.push(library.list_skills(cx.policy(), has(SKILL.name)));
+    }
+    if has(AGENT.name) {
+        lists.push(library.list_agents(cx.policy()));
+    }
+    lists.join("\n\n").trim().into()
+}
+
+/// For clients.
+fn available(cx: &Cx) -> Available {
+    let profile = &cx.tree.profile;
+    if !cx.role.is_root() {
+        return Available::default();
+    }
+    let skills = || profile.library.skills.values();
+    let plugins = profile.layout.plugins.iter();
+    Available {
+        commands: skills()
+            .filter(|it| it.is_for_user)
+            .map(|it| it.name.clone())
+            .collect(),
+        skills: skills()
+            .filter(|it| it.folder.is_some())
+            .map(|it| it.name.clone())
+            .collect(),
+        agents: profile.library.agents.keys().cloned().collect(),
+        plugins: plugins
+            .map(|it| (it.name.clone(), it.root.clone()))
+            .collect(),
+    }
+}
+
 /// A new system prompt, if the session has none yet or its flags ask for another.
-fn system_prompt(
-    cx: &Cx,
-    told: &mut Told,
-    environment: &str,
-    instructions: &str,
-) -> Option<String> {
+fn system_prompt(cx: &Cx, told: &mut Told, topics: &[Topic]) -> Option<String> {
     let profile = &cx.tree.profile;
     let own = match &cx.role.agent {
         Some(agent) => Some(agent.prompt.as_str()),
@@ -163,20 +219,17 @@ fn system_prompt(
     if !has_new_flags && cx.log.state.config.kernel.system.is_some() {
         return None;
     }
-    // A prompt of the user's own is sent as it is, so these two follow it as news.
-    let [environment, instructions] = match own {
-        Some(_) => ["", ""],
-        None => [environment, instructions],
-    };
-    told.update("environment", environment);
-    told.update("instructions", instructions);
     let mut parts = vec![
         own.unwrap_or(PROMPT),
         if cx.role.is_root() { "" } else { SUBAGENT },
-        environment,
-        instructions,
-        appended.unwrap_or_default(),
     ];
+    for topic in topics {
+        // A prompt of the user's own is sent as it is, so these follow it as news.
+        let text = if own.is_some() { "" } else { topic.text };
+        told.update(topic.code, text);
+        parts.push(text);
+    }
+    parts.extend(appended);
     parts.retain(|part| !part.trim().is_empty());
     Some(parts.join("\n\n"))
 }

@@ -1,6 +1,8 @@
 //! Takes a whole reply into the history, and decides whether the turn goes on.
 
 use super::compaction::{self, Cause, Plan};
+use super::hooks::Moment;
+use super::instructions::{self, Loading};
 use super::request::{self, Attempt, Goal};
 use super::stream::{Sent, Shown, prose};
 use super::{Counts, Next, Progress, retry};
@@ -77,16 +79,24 @@ fn after_summary(cx: &mut Cx, plan: Plan, reply: &Reply) -> Next {
     let summary: String = texts(reply).collect();
     let is_usable = reply.stop != Some(Stop::Refused) && !summary.trim().is_empty();
     let cause = plan.cause;
-    if is_usable {
-        plan.apply(cx.log, summary);
-    }
     // Until the server's next count shows that this was enough, another would be of no use.
     cx.cache.compaction_is_futile = true;
+    if is_usable {
+        plan.apply(cx.log, summary.clone());
+        instructions::forget_later(cx);
+        let then = Box::new(match cause {
+            Cause::Asked => Next::End(TurnStatus::Completed),
+            _ => Next::Send(Attempt::reply()),
+        });
+        return Next::Hooks(Moment::AfterSummary {
+            cause,
+            summary,
+            then,
+        });
+    }
     match cause {
-        Cause::Asked if is_usable => Next::End(TurnStatus::Completed),
         // The conversation was only near its limit, so it may fit as it is.
         Cause::Near => Next::Send(Attempt::reply()),
-        _ if is_usable => Next::Send(Attempt::reply()),
         _ => Next::fail(
             Code::ContextOverflow,
             "the model gave no summary of the conversation, so it cannot be shortened",
@@ -168,10 +178,10 @@ fn follow_up(cx: &mut Cx, counts: &mut Counts, batch: Batch) -> Next {
             "the reply was cut by the output limit {} times over; raise --max-tokens",
             counts.continuations
         );
-        return Next::FailWithCalls(batch, Error::new(Code::TurnBudgetExhausted, message));
+        return Next::FailWithCalls(batch.into(), Error::new(Code::TurnBudgetExhausted, message));
     }
     if !batch.is_done() {
-        return Next::Call(batch);
+        return Next::Call(batch.into());
     }
     if counts.continuations > 0 {
         let text = "Your reply was cut by the output limit. Go on from exactly where it stopped, \
@@ -187,7 +197,7 @@ fn follow_up(cx: &mut Cx, counts: &mut Counts, batch: Batch) -> Next {
         return ask_again(cx, "EMPTY_REPLY", text);
     }
     if cx.schema().is_none() || FinalAnswer::of_turn(&cx.log.state.items).value.is_some() {
-        return Next::Conclude;
+        return Next::Hooks(Moment::Stop);
     }
     let tool = structured::NAME;
     if counts.reminders == REMINDER_LIMIT {
@@ -213,12 +223,12 @@ pub(super) fn after_calls(cx: &mut Cx, counts: &mut Counts, tally: Tally) -> Nex
         counts.wrong_values += 1;
     }
     match tally.wrong_value {
-        _ if tally.has_value => Next::Conclude,
+        _ if tally.has_value => Next::Hooks(Moment::Stop),
         Some(why) if counts.wrong_values >= WRONG_VALUE_LIMIT => {
             let message =
                 format!("the model gave no valid typed answer in {WRONG_VALUE_LIMIT} tries. {why}");
             Next::fail(Code::ToolFailed, message)
         }
-        _ => Next::NewRound,
+        _ => Loading::after_calls(cx, tally.touched).map_or(Next::NewRound, Next::Load),
     }
 }

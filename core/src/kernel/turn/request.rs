@@ -1,6 +1,7 @@
 //! Builds and sends a request to the model, unless a limit or a full window comes first.
 
 use super::compaction::{self, Cause, Plan};
+use super::hooks::Moment;
 use super::omission::Omission;
 use super::stream::Streaming;
 use super::{Counts, Next, Progress, prefix};
@@ -96,7 +97,7 @@ pub(super) fn send(
                 None => compaction::prefix_size(state) + encoded.tokens,
             };
             if let Some(plan) = summary_first(cx, &model, tokens) {
-                return Err(Next::Send(Attempt::summary(plan)));
+                return Err(Next::Hooks(Moment::BeforeSummary(plan)));
             }
             cx.log.round = progress.counts.rounds + 1;
             (encoded.body, tokens)

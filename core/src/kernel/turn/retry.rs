@@ -2,6 +2,7 @@
 //! leave something out, or give up.
 
 use super::compaction::{Cause, Plan};
+use super::hooks::Moment;
 use super::request::{self, Attempt, Goal};
 use super::{Counts, Next, Progress};
 use crate::frame::{Code, Error, Event, Level};
@@ -121,7 +122,7 @@ fn shrink(cx: &mut Cx, counts: &mut Counts, mut failed: Failed, can_lower_output
         _ => Cause::OverflowAgain,
     };
     match Plan::new(cx, &failed.model, cause) {
-        Some(plan) => Next::Send(Attempt::summary(plan)),
+        Some(plan) => Next::Hooks(Moment::BeforeSummary(plan)),
         None => failed.give_up(cx, 1),
     }
 }
@@ -163,11 +164,11 @@ impl Failed {
         let Error { code, message } = self.error;
         let advice = advice(code, &cx.tree.profile.choice.provider, &self.model);
         let message = message.trim_end_matches('.');
-        if tries > 1 {
-            Next::fail(code, format!("{message} ({tries} tries). {advice}"))
-        } else {
-            Next::fail(code, format!("{message}. {advice}"))
-        }
+        let message = match tries {
+            ..=1 => format!("{message}. {advice}"),
+            _ => format!("{message} ({tries} tries). {advice}"),
+        };
+        Next::Hooks(Moment::Failure(Error::new(code, message)))
     }
 }
 

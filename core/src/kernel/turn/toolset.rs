@@ -7,7 +7,7 @@ use crate::frame::ToolSpec;
 use crate::kernel::context::Cx;
 use crate::permission::rule::{Base, Rule};
 use crate::prelude::*;
-use crate::tool::{self, AGENT, Tool, structured};
+use crate::tool::{self, AGENT, SKILL, Tool, structured};
 
 /// A subagent at this depth cannot start another.
 const DEPTH_LIMIT: u32 = 2;
@@ -42,6 +42,16 @@ fn earlier_spec<'a>(cx: &'a Cx, name: &str) -> Option<&'a ToolSpec> {
 
 fn is_wanted(cx: &Cx, builtin: &str) -> bool {
     let flags = &cx.tree.profile.tool_flags;
+    let has_skills = || {
+        !cx.tree
+            .profile
+            .library
+            .list_skills(cx.policy(), true)
+            .is_empty()
+    };
+    if builtin == SKILL.name && earlier_spec(cx, builtin).is_none() && !has_skills() {
+        return false;
+    }
     if let Some(chosen) = &flags.chosen {
         return chosen.iter().any(|name| name == builtin);
     }
@@ -54,7 +64,9 @@ fn is_wanted(cx: &Cx, builtin: &str) -> bool {
 }
 
 fn builtin_spec(cx: &Cx, tool: &Tool) -> ToolSpec {
-    let agents = &cx.tree.profile.agents;
+    // Those of files may change between two runs, so they are listed where news can follow.
+    let agents = cx.tree.profile.library.agents.iter();
+    let agents: Vec<_> = agents.filter(|(_, agent)| agent.file.is_none()).collect();
     if tool.name != AGENT.name || agents.is_empty() {
         let earlier = earlier_spec(cx, tool.name).cloned();
         return earlier.unwrap_or_else(|| tool.spec());
