@@ -2,7 +2,7 @@
 //! and words suit it. What the values mean is the core's to check.
 
 use argh::FromArgs;
-use bingo_core::config::{Command, Config, Run};
+use bingo_core::config::{Command, Config, Run, TrustUser};
 
 use crate::flags::Flags;
 use crate::options::{options, read_run};
@@ -41,6 +41,7 @@ const SUBCOMMAND_FLAGS: &[(&str, &str)] = &[
     ("--json", "sessions"),
     ("--older-than", "sessions"),
     ("--revoke", "trust"),
+    ("--user", "trust"),
 ];
 
 /// Which entry point of the runtime the command line asks for.
@@ -157,6 +158,11 @@ fn read_subcommand(subcommand: &str, operands: &[&str], flags: &Flags) -> Result
         ("serve", []) => Err("serve needs a transport: --stdio is the one there is".into()),
         ("sessions", _) => read_sessions(operands, flags),
         ("config", []) => Ok(Command::ShowSettings),
+        ("trust", []) if flags.user => {
+            let mut trust = TrustUser::default();
+            trust.revoke = flags.revoke;
+            Ok(Command::TrustUser(trust))
+        }
         ("trust", []) => Ok(Command::Trust {
             revoke: flags.revoke,
         }),

@@ -29,7 +29,8 @@ flags! {
         r#continue fork_session no_session_persistence
         include_partial_messages replay_user_messages
         allow_dangerously_skip_permissions fail_on_denial trust_project strict_mcp_config
-        stdio json revoke;
+        bare disable_slash_commands
+        stdio json revoke user;
     values:
         output_format input_format stdin image cwd add_dir
         provider model fallback_model effort thinking max_thinking_tokens max_tokens
@@ -37,5 +38,5 @@ flags! {
         max_turns max_retries max_total_tokens timeout idle_timeout
         permission_mode permission_prompt_tool permission_prompts
         allowed_tools disallowed_tools sandbox
-        resume session_id settings setting_sources mcp_config record older_than
+        resume session_id settings setting_sources mcp_config plugin_dir record older_than
 }

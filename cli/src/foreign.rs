@@ -23,7 +23,6 @@ pub(crate) enum Treatment {
 const FOREIGN_FLAGS: &[ForeignFlag] = &[
     switch("--await-initialize", Satisfied),
     option("--initialize-fields", Satisfied),
-    switch("--disable-slash-commands", Satisfied),
     option("--betas", Hint),
     option("--task-budget", Hint),
     option("--thinking-display", Hint),
@@ -34,10 +33,6 @@ const FOREIGN_FLAGS: &[ForeignFlag] = &[
     option(
         "--max-budget-usd",
         Refused("bingo prices nothing, so it cannot keep a cost cap; use --max-total-tokens"),
-    ),
-    option(
-        "--plugin-dir",
-        Refused("bingo has no plugins, and one may hold hooks that guard the run"),
     ),
     option("--agent", Refused("use --system-prompt and --tools")),
     option(

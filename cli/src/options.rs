@@ -82,6 +82,9 @@ pub(crate) fn options(flags: &Flags) -> Result<Options, String> {
     options.sandbox = last(&flags.sandbox);
     options.settings = all(&flags.settings);
     options.trust_project = flags.trust_project;
+    options.bare = flags.bare;
+    options.disable_slash_commands = flags.disable_slash_commands;
+    options.plugin_dirs = all(&flags.plugin_dir);
     options.mcp_config = all(&flags.mcp_config);
     options.strict_mcp_config = flags.strict_mcp_config;
     options.json_schema = last(&flags.json_schema);

@@ -58,9 +58,9 @@ pub(crate) struct Places<'a> {
 impl Confinement {
     /// What the runtime is to enforce on the next command.
     pub(crate) fn sandbox(&self, places: &Places) -> Sandbox {
-        let isolation = self.is_isolated.then(|| Isolation {
-            scratch: places.scratch.into(),
-            mounts: mounts::of(self, places),
+        let isolation = self.is_isolated.then(|| {
+            let (scratch, mounts) = (places.scratch.into(), mounts::of(self, places));
+            Box::new(Isolation { scratch, mounts })
         });
         Sandbox {
             writable: self.writable(places),

@@ -16,7 +16,9 @@ use crate::io::{FailureKind, Id, Op, Outcome, Returned};
 use crate::kernel::{Output, Request, Ticket};
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
+use crate::project::Library;
 use crate::scheduler::Wake;
+use crate::util::text::{head, one_line};
 
 /// What `/help` prints. The commands themselves are in [`Terminal::handle_line`].
 const HELP: &str = "\
@@ -110,7 +112,9 @@ impl Terminal {
         let (word, argument) = first_word(line);
         match word {
             "" => {}
-            "/help" => cx.console.print(HELP),
+            "/help" => cx
+                .console
+                .print(&help(&cx.kernel.profile(&client.session)?.library)),
             "/model" if argument.is_empty() => cx.console.print(&model_line(cx, &client.session)?),
             "/model" => self.state = set_model(cx, &client.session, &self.options, argument),
             "/mode" => set_mode(cx, &client.session, argument)?,
@@ -120,7 +124,7 @@ impl Terminal {
                 client.compact(cx);
                 self.state = State::WORKING;
             }
-            _ if looks_like_command(word) => {
+            _ if looks_like_command(word) && !is_defined(cx, &client.session, line) => {
                 let message = format!("there is no command {word}; /help lists them");
                 return Err(Error::invalid(message));
             }
@@ -227,8 +231,7 @@ impl Surface for Terminal {
         self.state = match &mut self.state {
             State::Closing(Some(ending)) if client.is_gone() => State::Over(*ending),
             State::Closing(None) if client.is_gone() => {
-                // The flags that chose the first session must not choose it again.
-                *client = SessionClient::open(cx, "terminal", &Run::default(), &self.options);
+                *client = SessionClient::after_clear(cx, "terminal", &self.options);
                 State::Ready
             }
             State::ReadingPrompt(reader) if client.is_open() => match reader.take(cx) {
@@ -302,6 +305,22 @@ fn first_word(line: &str) -> (&str, &str) {
         Some((word, rest)) => (word, rest.trim()),
         None => (line, ""),
     }
+}
+
+/// [`HELP`], after the commands that files define.
+fn help(library: &Library) -> String {
+    let mut text = String::new();
+    for skill in library.skills.values().filter(|it| it.is_for_user) {
+        let usage = format!("/{} {}", skill.name, skill.argument_hint);
+        text += &one_line(&format!("{usage:13} {}", head(&skill.description, 60)));
+        text.push('\n');
+    }
+    text + HELP
+}
+
+fn is_defined(cx: &Cx, session: &str, line: &str) -> bool {
+    let profile = cx.kernel.profile(session);
+    profile.is_ok_and(|it| it.library.command(line).is_some())
 }
 
 /// Tells a mistyped command from a prompt that starts with a path, such as `/etc/hosts`.

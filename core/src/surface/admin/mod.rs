@@ -4,25 +4,23 @@
 //! work, so their functions only format its reply. The others read and write files through a
 //! [`Lookup`], which runs them again from the start until all that they ask for is known.
 
+mod config;
+mod trust;
+
 use serde_json::value::RawValue;
 
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Command, Environment, Options};
 use crate::frame::{Body, Code, Error, Item, Part, SessionState, Summary};
-use crate::io::{Failure, Id, Op, Returned};
+use crate::io::{Failure, Id, Returned};
 use crate::journal::{self, id_of};
 use crate::kernel::{Filter, Listed, Output, Reply, Request};
 use crate::lookup::{Lookup, Results, Suspend};
-use crate::permission::Policy;
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::settings::{Layers, Profile, Workspace};
 use crate::tool;
 use crate::util::text::{head, one_line};
-
-/// How many settings `config` shows first, whether or not anything sets them.
-const LEADING_SETTINGS: usize = 4;
 
 /// The surface of a command that prints one thing and exits.
 pub(super) struct Admin {
@@ -117,13 +115,19 @@ impl Surface for Admin {
                 show_session(results, environment, name, *json)
             }),
             Command::ShowSettings => self.lookup.run(cx.scheduler, |results| {
-                show_settings(results, environment, options)
+                config::show_settings(results, environment, options)
             }),
-            Command::Trust { revoke: false } => self
-                .lookup
-                .run(cx.scheduler, |results| trust(results, environment, options)),
+            Command::Trust { revoke: false } => self.lookup.run(cx.scheduler, |results| {
+                trust::trust(results, environment, options)
+            }),
             Command::Trust { revoke: true } => self.lookup.run(cx.scheduler, |results| {
-                revoke_trust(results, environment, options)
+                trust::revoke(results, environment, options)
+            }),
+            Command::TrustUser(flags) if flags.revoke => self.lookup.run(cx.scheduler, |results| {
+                trust::revoke_home(results, environment)
+            }),
+            Command::TrustUser(_) => self.lookup.run(cx.scheduler, |results| {
+                trust::trust_home(results, environment, options)
             }),
             _ => None,
         };
@@ -247,119 +251,4 @@ fn transcript_entry(item: &Item) -> Option<String> {
         _ => return None,
     };
     Some(entry + "\n")
-}
-
-/// `bingo config`: each setting that is in force, and where it comes from.
-fn show_settings(
-    results: &Results,
-    environment: &Environment,
-    options: &Options,
-) -> Result<Printout, Suspend> {
-    let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
-    let layers = Layers::gather(results, environment, options, &workspace)?;
-    let mut lines = Vec::new();
-    let notices = match Profile::build(results, environment, options, None) {
-        Ok((profile, policy)) => {
-            lines.extend(leading_settings(&layers, &profile, &policy));
-            profile.notices
-        }
-        // The settings are worth seeing even if no provider can be chosen from them.
-        Err(Suspend::Fail(error)) if error.code == Code::AuthRequired => {
-            let mut notices = layers.notices.clone();
-            notices.push(("AUTH_REQUIRED", error.message));
-            notices
-        }
-        Err(suspend) => return Err(suspend),
-    };
-    for setting in layers.effective() {
-        let key = setting.key.join(".");
-        let start = format!("{key} = ");
-        let mut leading = lines.iter().take(LEADING_SETTINGS);
-        // Lists add up, so each source's gets a line.
-        if setting.value.is_array() || !leading.any(|line| line.starts_with(&start)) {
-            lines.push(setting_line(&key, &setting.shown(), &setting.source));
-        }
-    }
-    let text = lines.concat();
-    Ok(Printout::WithNotices { notices, text })
-}
-
-/// The lines for what a run would use, which may come from no settings file at all.
-fn leading_settings(
-    layers: &Layers,
-    profile: &Profile,
-    policy: &Policy,
-) -> [String; LEADING_SETTINGS] {
-    let line = |key: &str, value: Value, default_source: &str| {
-        let source = match layers.last(key) {
-            Some(setting) if setting.value == value => &setting.source,
-            _ => default_source,
-        };
-        setting_line(&key.replace('/', "."), &value, source)
-    };
-    let mode = policy.mode.name();
-    [
-        line("provider", json!(profile.choice.name), "the environment"),
-        line("model", json!(profile.choice.model), "the provider"),
-        line("maxRetries", json!(profile.limits.max_retries), "default"),
-        line("permissions/defaultMode", json!(mode), "default"),
-    ]
-}
-
-fn setting_line(key: &str, value: &Value, source: &str) -> String {
-    one_line(&format!("{key} = {value}  # {source}")) + "\n"
-}
-
-/// `bingo trust`: stores the digest of the project's settings, and shows what is being trusted.
-fn trust(
-    results: &Results,
-    environment: &Environment,
-    options: &Options,
-) -> Result<Printout, Suspend> {
-    let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
-    let path = journal::store(environment)?.trust(&workspace.project);
-    let project = one_line(&workspace.project);
-    let project_only = Options {
-        setting_sources: Some("project,local".into()),
-        ..Options::default()
-    };
-    let layers = Layers::gather(results, environment, &project_only, &workspace)?;
-    let Some(digest) = &layers.project_digest else {
-        let text = format!("{project} has no settings, so there is nothing to trust.\n");
-        return Ok(Printout::Text(text));
-    };
-    let save = Op::Save {
-        path: path.clone(),
-        bytes: format!("{digest}\n{project}\n").into(),
-    };
-    if let Err(failure) = results.ask(save)? {
-        return Err(cannot_change(&path, failure));
-    }
-    let mut text = format!("{project} is trusted until its settings change:\n");
-    for setting in layers.effective() {
-        text += &one_line(&format!("{} = {}", setting.key.join("."), setting.shown()));
-        text.push('\n');
-    }
-    Ok(Printout::Text(text))
-}
-
-/// `bingo trust --revoke`. It succeeds for a project that was never trusted.
-fn revoke_trust(
-    results: &Results,
-    environment: &Environment,
-    options: &Options,
-) -> Result<Printout, Suspend> {
-    let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
-    let path = journal::store(environment)?.trust(&workspace.project);
-    if let Err(failure) = results.ask(Op::Remove(path.clone()))?
-        && !failure.is_absence()
-    {
-        return Err(cannot_change(&path, failure));
-    }
-    let project = one_line(&workspace.project);
-    Ok(Printout::Text(format!("{project} is not trusted.\n")))
-}
-
-fn cannot_change(path: &str, failure: &Failure) -> Suspend {
-    Error::new(Code::Storage, format!("cannot change {path}: {failure}")).into()
 }

@@ -117,6 +117,22 @@ impl SessionClient {
         run: &Run,
         options: &Options,
     ) -> SessionClient {
+        SessionClient::request(cx, surface, run, options, false)
+    }
+
+    /// Asks for a new session, in place of one that the user has cleared.
+    pub(crate) fn after_clear(cx: &mut Cx, surface: &'static str, options: &Options) -> Self {
+        // The flags that chose the first session must not choose it again.
+        SessionClient::request(cx, surface, &Run::default(), options, true)
+    }
+
+    fn request(
+        cx: &mut Cx,
+        surface: &'static str,
+        run: &Run,
+        options: &Options,
+        follows_clear: bool,
+    ) -> SessionClient {
         let view = View::new(cx, run, options);
         let request = Request::Open(Box::new(Open {
             selector: selector(run),
@@ -125,6 +141,7 @@ impl SessionClient {
             fork: run.fork.then(|| Fork { key: fork_key(run) }),
             is_served: false,
             wants_deltas: view.wants_deltas(),
+            follows_clear,
         }));
         let ticket = cx.kernel.request(cx.scheduler, request);
         SessionClient {

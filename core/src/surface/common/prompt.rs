@@ -5,7 +5,7 @@
 //! after [`SILENCE_MS`] the runtime is asked which it is.
 
 use crate::config::{Environment, Run, Stdin};
-use crate::frame::{Error, Part};
+use crate::frame::{Error, Part, STDIN_START};
 use crate::io::{Failure, FailureKind, Id, Op, Outcome, Returned};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
@@ -157,7 +157,7 @@ impl PromptReader {
         let argument = self.argument.take().filter(|text| is_not_blank(text));
         match (argument, piped) {
             (Some(argument), Some(piped)) => {
-                Ok(format!("{argument}\n\n<stdin>\n{piped}\n</stdin>"))
+                Ok(format!("{argument}{STDIN_START}{piped}\n</stdin>"))
             }
             (Some(argument), None) => Ok(argument),
             (None, Some(piped)) => Ok(piped.into()),

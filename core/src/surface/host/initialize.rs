@@ -88,8 +88,15 @@ impl Fields {
                 let names = strings(value).ok_or_else(|| wrong("a list of names"))?;
                 add_mcp_servers(options, &self.sdk_servers(names));
             }
-            // To pass these over would run the session without something that the host relies on.
-            "managedSettings" | "plugins" if *value != json!([]) && *value != json!({}) => {
+            "plugins" => {
+                let folders = plugin_folders(value);
+                let wanted = r#"a list of {"type": "local", "path": …}"#;
+                options
+                    .plugin_dirs
+                    .extend(folders.ok_or_else(|| wrong(wanted))?);
+            }
+            // To pass this over would run the session without something that the host relies on.
+            "managedSettings" if *value != json!([]) && *value != json!({}) => {
                 let message = format!("bingo does not support initialize.{name}");
                 return Err(Error::invalid(message));
             }
@@ -114,6 +121,21 @@ impl Fields {
 fn add_mcp_servers(options: &mut Options, servers: &Value) {
     let config = json!({"mcpServers": servers});
     options.mcp_config.push(config.to_string());
+}
+
+fn plugin_folders(value: &Value) -> Option<Vec<String>> {
+    let folder = |it: &Value| {
+        Some(
+            it["path"]
+                .as_str()
+                .filter(|_| it["type"] == "local")?
+                .into(),
+        )
+    };
+    match value {
+        Value::Object(fields) if fields.is_empty() => Some(Vec::new()),
+        _ => value.as_array()?.iter().map(folder).collect(),
+    }
 }
 
 fn strings(value: &Value) -> Option<Vec<String>> {
@@ -165,17 +187,24 @@ pub(super) fn describe_session(cx: &Cx, session: &str) -> Result<Value, Error> {
     let models: Value = MODELS
         .iter()
         .filter(|model| model.provider == profile.choice.name)
-        .map(|model| {
-json!({"value": model.id, "displayName": model.id, "description": model.provider})
-})
+        .map(|it| json!({"value": it.id, "displayName": it.id, "description": it.provider}))
         .collect();
     let agents: Value = profile
+        .library
         .agents
         .iter()
         .map(|(name, agent)| json!({"name": name, "description": agent.description}))
         .collect();
+    let mut commands = Vec::new();
+    for skill in profile.library.skills.values().filter(|it| it.is_for_user) {
+        commands.push(json!({
+            "name": skill.name,
+            "description": skill.description,
+            "argumentHint": skill.argument_hint,
+        }));
+    }
     Ok(json!({
-        "commands": [],
+        "commands": commands,
         "agents": agents,
         "models": models,
         "output_style": "default",
@@ -185,6 +214,7 @@ json!({"value": model.id, "displayName": model.id, "description": model.provider
         "current_permission_mode": cx.kernel.policy(session)?.mode.name(),
         "mcp_servers_applied": true,
         "settings_applied": true,
+        "plugins_applied": true,
         "disallowed_tools_applied": true,
         "additional_directories_applied": true,
     }))

@@ -167,6 +167,7 @@ impl Methods {
             fork: None,
             is_served: true,
             wants_deltas: true,
+            follows_clear: false,
         })))
     }
 

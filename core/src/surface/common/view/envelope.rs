@@ -156,12 +156,22 @@ impl Envelope {
     }
 
     fn send_init(&mut self, console: &mut Console, model: &str) {
+        let available = self.config.available.clone().unwrap_or_default();
+        let named = available
+            .agents
+            .iter()
+            .map(String::as_str)
+            .filter(|it| *it != tool::GENERAL);
+        let plugin = |(name, path)| json!({"name": name, "path": path});
         let mut init = json!({
             "type": "system",
             "subtype": "init",
             "cwd": self.cwd,
             "model": model,
-            "slash_commands": [],
+            "slash_commands": available.commands,
+            "skills": available.skills,
+            "agents": Value::from_iter([tool::GENERAL].into_iter().chain(named)),
+            "plugins": Value::from_iter(available.plugins.iter().map(plugin)),
             "claude_code_version": VERSION,
         });
         if let Some(tools) = &self.config.tools {
