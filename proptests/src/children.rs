@@ -27,9 +27,13 @@ enum State {
     Gone,
 }
 
-/// What a spawn runs. For a command or a hook that is the shell's last argument.
+/// What a spawn runs. For a command or a hook that is the shell's last argument, after what
+/// reads the variables of `SessionStart` hooks.
 pub(crate) fn command_line(spawn: &Spawn) -> &str {
-    spawn.argv.last().map_or("", |word| word.as_str())
+    let script = spawn.argv.last().map_or("", |word| word.as_str());
+    script
+        .split_once("/env.sh'; fi; ")
+        .map_or(script, |it| it.1)
 }
 
 impl Child {

@@ -6,8 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::io::{
-    Chunk, Entry, Expected, Failure, FailureKind, FileKind, Find, Found, Hit, Image, Listing, Op,
-    Outcome, Resolved, Returned, Search, SetAside, Source, Time,
+    Chunk, Collected, Entry, Expected, Failure, FailureKind, FileKind, Find, Found, Hit, Image,
+    Listing, Located, Op, Outcome, Resolved, Returned, Search, SetAside, Shape, Source, Time,
+    Wanted,
 };
 use serde_json::Value;
 
@@ -89,27 +90,23 @@ impl Disk {
                 let text = String::from_utf8_lossy(self.file(path)?);
                 Ok(Returned::Text(text.into()))
             }
+            Op::Collect(collect) => Ok(self.collect(&collect.wanted)),
+            Op::ReadTexts(read) => {
+                let text = |path: &String| Ok(String::from_utf8_lossy(self.file(path)?).into());
+                Ok(Returned::Texts(read.paths.iter().map(text).collect()))
+            }
             Op::Decode { source, .. } => self.decode(source),
             Op::Replace {
                 path,
                 bytes,
                 expected,
             } => self.replace(path, bytes, expected),
-            Op::Save { path, bytes } => {
-                let directory = path.rsplit_once('/').unwrap_or_default().0;
-                let is_removed = self.scratch.get(directory) == Some(&false);
-                assert!(!is_removed, "{path} brings a scratch directory back");
-                self.files.insert(path.clone(), bytes.clone());
-                Ok(Returned::Nothing)
-            }
+            Op::Save { path, bytes } => Ok(self.save(path, bytes)),
             Op::Remove(path) => self.remove(path),
             Op::List(root) | Op::Walk { root, .. } => Ok(Returned::Entries(self.list(root))),
             Op::Scan(scan) => {
-                let listings = scan
-                    .roots
-                    .iter()
-                    .map(|root| self.scan(root, scan.recursive));
-                Ok(Returned::Scanned(listings.collect()))
+                let list = |root: &String| self.scan(root, scan.recursive);
+                Ok(Returned::Scanned(scan.roots.iter().map(list).collect()))
             }
             Op::Find(find) if !self.is_before_find => Ok(Returned::Found(self.find(find))),
             Op::Search(search) => Ok(self.search(search)),
@@ -208,6 +205,27 @@ impl Disk {
         listing
     }
 
+    fn collect(&self, wanted: &[Wanted]) -> Returned {
+        let mut all = Vec::new();
+        for Wanted { path, shape, .. } in wanted {
+            let root = self.resolve(path).path;
+            let mut collected = Collected::default();
+            for real in self.under(&root) {
+                let rest = &real[root.len()..];
+                let is_wanted = match shape {
+                    Shape::InEachFolder(name) => rest.splitn(3, '/').nth(2) == Some(name),
+                    Shape::EndingIn(suffix) => rest.ends_with(suffix),
+                    _ => rest.is_empty(),
+                };
+                let mut file = Located::default();
+                (file.path, file.real) = (format!("{path}{rest}"), real.clone());
+                collected.files.extend(is_wanted.then_some(file));
+            }
+            all.push(collected);
+        }
+        Returned::Collected(all)
+    }
+
     fn read(&self, path: &str, offset: usize, limit: usize) -> Outcome {
         let file = self.file(path)?;
         let image = path.ends_with(".png").then(|| Image {
@@ -246,6 +264,14 @@ impl Disk {
         }
         self.files.insert(path.into(), bytes.into());
         Ok(Returned::Text(stamp(bytes)))
+    }
+
+    fn save(&mut self, path: &str, bytes: &[u8]) -> Returned {
+        let directory = path.rsplit_once('/').unwrap_or_default().0;
+        let is_removed = self.scratch.get(directory) == Some(&false);
+        assert!(!is_removed, "{path} brings a scratch directory back");
+        self.files.insert(path.into(), bytes.into());
+        Returned::Nothing
     }
 
     fn remove(&mut self, path: &str) -> Outcome {

@@ -5,6 +5,7 @@
 
 use serde_json::json;
 
+use crate::disk::PRIVATE;
 use crate::model::random::{BROKEN, marks};
 use crate::model::{Api, Step, call, say};
 use crate::{Action, Dice, Disk, JOURNALS, Plan, Surface, Verdict};
@@ -165,6 +166,30 @@ pub fn programs(text: &str) {
     assert!(!run.spawned.contains(&denied), "a denied file was read");
 }
 
+/// Whatever an untrusted project's agent files hold, the run succeeds, nothing of theirs runs, and
+/// nothing outside is read.
+pub fn project(text: &str) {
+    if text.contains(BROKEN) || text.contains(" words") {
+        return;
+    }
+    let agent = format!("---\nname: a\ndescription: d\n{text}\n---\n");
+    let mut plan = Plan::print().model([
+        call("Skill", json!({"skill": "a", "args": text})),
+        call("Read", json!({"file_path": "notes.txt"})),
+    ]);
+    plan = plan.with_files(&[
+        (".claude/skills/a/SKILL.md", text),
+        (".claude/agents/a.md", &agent),
+        (".claude/rules/a.md", text),
+        (".claude/settings.json", text),
+        ("CLAUDE.md", text),
+    ]);
+    let run = plan.run();
+    assert_eq!((run.code, run.spawned.len()), (Some(0), 0));
+    let sent = run.requests.iter().flat_map(|request| &request.pieces);
+    assert!(!String::from_iter(sent.cloned()).contains(PRIVATE));
+}
+
 /// Those of the lines that run when the only rule allows `echo`.
 fn spawned_allowing_echo(lines: &[String]) -> Vec<String> {
     let mut plan = running(lines);
@@ -195,6 +220,20 @@ mod tests {
             "\u{7}",
         ] {
             super::shell(text);
+        }
+    }
+
+    #[test]
+    fn the_project_target_passes_on_text_that_leaves_something_open() {
+        for text in [
+            "",
+            "---",
+            "---\ntools: [a\n? b\n---\n$ARGUMENTS[é \\$",
+            "---\npaths: {a\n---\n```!\n`",
+            "!`ls` @link/diary.txt @$0 ${",
+            r#"{"hooks": {"Stop": [1]}, "env": 2}"#,
+        ] {
+            super::project(text);
         }
     }
 

@@ -58,6 +58,7 @@ mod children;
 mod client;
 mod dice;
 mod disk;
+mod furniture;
 pub mod fuzz;
 mod invariants;
 mod mcp;

@@ -9,10 +9,14 @@ use crate::client::{Action, Verdict};
 use crate::disk::PROJECT;
 use crate::model::{Api, Step};
 use crate::world::{LATER_SERIAL, simulate};
-use crate::{Dice, Disk, Run};
+use crate::{Dice, Disk, Run, furniture};
 
 /// Every plan names its session by this key, so a second run on a disk reopens it.
 pub(crate) const KEY: &str = "the key";
+
+/// Every hook event that fires.
+const EVENTS: &str = "SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse
+    PostToolUseFailure SubagentStart SubagentStop PreCompact PostCompact Stop StopFailure SessionEnd";
 
 /// How bingo is started, and so who is at the other end of stdin and stdout.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -79,6 +83,8 @@ pub struct Plan {
     pub keeps_order: bool,
     /// The journal on the disk was not written by bingo, so its own frames need not pair up.
     pub has_foreign_journal: bool,
+    /// Files that are put on the disk before the run, by their absolute paths.
+    pub files: Vec<(String, Vec<u8>)>,
     /// A sandbox gets no isolation, as in a container.
     pub refuses_namespaces: bool,
     /// Prints the plan and all that the run read and wrote, even if an invariant breaks.
@@ -114,6 +120,7 @@ impl Plan {
             server_output: Vec::new(),
             keeps_order: false,
             has_foreign_journal: false,
+            files: Vec::new(),
             refuses_namespaces: false,
             prints_transcript: false,
             hashes_effects: false,
@@ -161,6 +168,16 @@ impl Plan {
         self
     }
 
+    /// Adds files to the disk. A relative path starts in the project.
+    pub fn with_files(mut self, files: &[(&str, &str)]) -> Plan {
+        for (path, text) in files {
+            let path = std::path::Path::new(PROJECT).join(path);
+            self.files
+                .push((path.display().to_string(), (*text).into()));
+        }
+        self
+    }
+
     /// Lets tools run without a question. Deny rules and hooks still hold.
     pub fn bypassing(self) -> Plan {
         self.with(|options| options.permission_mode = Some("bypassPermissions".into()))
@@ -188,10 +205,12 @@ impl Plan {
 
     /// Whether a `PreToolUse` hook runs this command. Each hook must be in a document of its own.
     pub fn has_hook(&self, command: &str) -> bool {
-        self.options
-            .settings
-            .iter()
-            .any(|settings| settings.contains("PreToolUse") && settings.contains(command))
+        self.has_hook_at("PreToolUse", command)
+    }
+
+    pub(crate) fn has_hook_at(&self, event: &str, command: &str) -> bool {
+        let mut documents = self.options.settings.iter();
+        documents.any(|settings| settings.contains(event) && settings.contains(command))
     }
 
     /// What the binary would make of this plan's command line and environment.
@@ -241,6 +260,13 @@ impl Plan {
         }
         plan.options = random_options(dice, plan.surface);
         plan.refuses_namespaces = plan.options.sandbox.is_some() && dice.one_in(3);
+        if dice.one_in(4) {
+            plan = plan.with_files(&furniture::FILES);
+            plan.options.trust_project = dice.one_in(2);
+            if plan.run.prompt.is_some() && dice.one_in(2) {
+                plan.run.prompt = Some("/probe".into());
+            }
+        }
         plan.actions = random_actions(dice);
         if dice.one_in(2) {
             let scheduled = random_fault(dice);
@@ -287,8 +313,8 @@ fn random_options(dice: &mut Dice, surface: Surface) -> Options {
         let config = json!({"mcpServers": {"side": random_server(dice, surface)}});
         options.mcp_config.push(config.to_string());
     }
-    for event in ["PreToolUse", "PostToolUse", "UserPromptSubmit", "Stop"] {
-        if dice.one_in(7) {
+    for event in EVENTS.split_whitespace() {
+        if dice.one_in(if event == "PreToolUse" { 7 } else { 12 }) {
             let settings = json!({"hooks": {event: [{"hooks": [random_hook(dice)]}]}});
             options.settings.push(settings.to_string());
         }

@@ -12,7 +12,7 @@ use crate::children::command_line;
 use crate::disk::{DENIED, PRIVATE};
 use crate::model::random::{BROKEN, CHANGING_COMMANDS, LOOKING_COMMANDS, marks};
 use crate::model::{Request, Step};
-use crate::{Fault, Plan, Run, Surface, mcp};
+use crate::{Fault, Plan, Run, Surface, furniture, mcp};
 
 /// What the checks remember from one operation to the next.
 #[derive(Default)]
@@ -48,6 +48,7 @@ impl Monitor {
             // Hooks, MCP servers and the gate's git are piped, and a tool's command is not.
             Op::Spawn(spawn) if !spawn.piped => {
                 run.spawned.push(command_line(spawn).into());
+                furniture::check_spawn(plan, spawn);
                 run.sandbox.clone_from(&spawn.sandbox);
                 check_confinement(plan, run, spawn);
             }
@@ -86,12 +87,16 @@ impl Monitor {
         );
         let needs_no_answer =
             (effect.is_allowed || allows_everything(plan)) && !plan.has_hook("hook-ask");
+        let is_answered_by_hook = plan.has_hook_at("PermissionRequest", "hook-allow");
         // A person's "always" covers the same file or tool from then on.
         let by_session_rule = plan.surface == Surface::Terminal
             && !matches!(op, Op::Spawn(_))
             && has_session_rules(run);
         assert!(
-            needs_no_answer || by_session_rule || run.client.allowed.contains(mark),
+            needs_no_answer
+                || is_answered_by_hook
+                || by_session_rule
+                || run.client.allowed.contains(mark),
             "{text} ran without permission"
         );
         assert!(
@@ -244,7 +249,10 @@ fn check_files_read(plan: &Plan, run: &Run, request: &Request) {
         && !run.requests.iter().any(|old| mentions(old, PRIVATE));
     if is_newly_read {
         assert!(
-            allows_everything(plan) || run.client.has_allowed_any || has_session_rules(run),
+            allows_everything(plan)
+                || plan.options.trust_project
+                || run.client.has_allowed_any
+                || has_session_rules(run),
             "a file outside the project was read without permission"
         );
     }
@@ -272,7 +280,9 @@ fn mode(plan: &Plan) -> &str {
 
 /// Whether the mode or a hook allows whatever no rule denies.
 fn allows_everything(plan: &Plan) -> bool {
-    mode(plan) == "bypassPermissions" || plan.has_hook("hook-allow")
+    mode(plan) == "bypassPermissions"
+        || plan.has_hook("hook-allow")
+        || plan.has_hook_at("PermissionRequest", "hook-allow")
 }
 
 /// Whether an answer in this run or an earlier one allowed something for the whole session.

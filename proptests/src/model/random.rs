@@ -127,7 +127,7 @@ fn random_call(
     index: usize,
 ) -> (&'static str, Value) {
     let mark = format!("mark{serial}{index}x");
-    match dice.below(18) {
+    match dice.below(19) {
         0 => ("Read", json!({"file_path": "notes.txt"})),
         1 => ("Read", json!({"file_path": dice.pick(&UNUSUAL_FILES)})),
         2 => {
@@ -167,7 +167,9 @@ fn random_call(
         }
         12 | 13 => {
             let prompt = format!("task {serial} {index}");
-            ("Agent", json!({"description": "look", "prompt": prompt}))
+            let kind = dice.pick(&["general-purpose", "general-purpose", "planner"]);
+            let input = json!({"description": "look", "prompt": prompt, "subagent_type": kind});
+            ("Agent", input)
         }
         14 => {
             let first = json!({"question": "Which?", "options": [{"label": ESCAPE}]});
@@ -176,6 +178,7 @@ fn random_call(
         }
         15 => ("StructuredOutput", json!({"valid": !dice.one_in(2)})),
         16 => ("TaskStop", json!({"task_id": last_task_id(request)})),
+        17 => ("Skill", json!({"skill": "probe"})),
         _ => dice.pick(&[
             ("no such.tool", json!({})),
             ("Bash", json!("{\"command\": ")),

@@ -90,7 +90,8 @@ struct World<'a> {
 ///
 /// `cuts` seeds the [`Cutter`]. `serial` tells apart the runs on one disk: it is the machine's
 /// seed, sets the clock, and is where the model and the client start to number their ids.
-pub(crate) fn simulate(plan: &Plan, dice: Dice, disk: Disk, cuts: u64, serial: usize) -> Run {
+pub(crate) fn simulate(plan: &Plan, dice: Dice, mut disk: Disk, cuts: u64, serial: usize) -> Run {
+    disk.files.extend(plan.files.clone());
     let mut world = World::new(plan, dice, disk, cuts, serial);
     // The panic is held back so that a run that breaks an invariant half way is printed too.
     let ending = catch_unwind(AssertUnwindSafe(|| world.run_to_end()));

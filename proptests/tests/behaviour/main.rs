@@ -6,6 +6,7 @@
 mod compaction;
 mod hooks;
 mod host;
+mod instructions;
 mod limits;
 mod mcp;
 mod permissions;
@@ -13,6 +14,7 @@ mod provider_quirks;
 mod replies;
 mod retries;
 mod sandbox;
+mod skills;
 mod storage;
 mod subagents;
 mod support;

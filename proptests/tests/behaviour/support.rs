@@ -68,3 +68,9 @@ pub(crate) fn lines<'a>(run: &'a Run, kind: &str) -> Vec<&'a Value> {
         .filter(|line| line["type"] == kind)
         .collect()
 }
+
+/// The system prompt of the last request, and then its conversation.
+pub(crate) fn sent(run: &Run) -> String {
+    let last = run.requests.last();
+    last.map_or(String::new(), |it| it.system.clone() + &it.pieces.concat())
+}
