@@ -17,6 +17,7 @@ mod later_release;
 mod network;
 mod print;
 mod process;
+mod project;
 mod replay;
 mod rpc;
 #[cfg(target_os = "linux")]

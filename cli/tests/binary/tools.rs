@@ -220,7 +220,7 @@ fn instructions_come_from_the_root_down_but_not_through_a_link_out() {
     for (name, text) in [
         (".git/HEAD", ""),
         ("AGENTS.md", "outer"),
-        ("CLAUDE.md", "shadowed"),
+        ("CLAUDE.md", "beside"),
         ("a/CLAUDE.md", "inner"),
         ("a/b/x", ""),
         ("../home/diary", "private"),
@@ -242,7 +242,7 @@ fn instructions_come_from_the_root_down_but_not_through_a_link_out() {
     assert!(
         system.find("outer") < system.find("inner")
             && system.contains("outer")
-            && !system.contains("shadowed")
+            && system.contains("beside")
             && !system.contains("private")
     );
 }
