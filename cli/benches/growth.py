@@ -204,8 +204,26 @@ def sandbox(bench: Bench) -> Iterator[str]:
     yield f"the sandbox adds {set_up:.1f} ms to a run, and {(added(str(script)) - set_up) / count:.2f} ms to a command"
 
 
+def project(bench: Bench) -> Iterator[str]:
+    """Each file has front matter and 4 KB of prose. Half of the rules wait for a path."""
+    empty = bench.root / "empty"
+    empty.mkdir()
+    prose = "Run the tests, and mind `code` and @nobody.\n" + "Then do the next step with care. " * 120
+    fields = f"description: {'Use it for one of many things. ' * 8}\nallowed-tools: Read, Bash(git diff:*)"
+    files = {f"src/{n // 100}/{n}.rs": "" for n in range(100_000)} | {".git/HEAD": "", "CLAUDE.md": prose}
+    files |= {f".claude/skills/s{n}/SKILL.md": f"---\nname: s{n}\n{fields}\n---\n{prose}" for n in range(50)}
+    files |= {f".claude/agents/a{n}.md": f"---\nname: a{n}\n{fields}\n---\n{prose}" for n in range(20)}
+    files |= {f".claude/rules/r{n}.md": "---\npaths: src/**\n---\n" * (n % 2) + prose for n in range(20)}
+    for name, text in files.items():
+        (bench.root / "work" / name).parent.mkdir(parents=True, exist_ok=True)
+        (bench.root / "work" / name).write_text(text)
+    os.sync()
+    added = (bench.run("-p", "go")[0] - bench.run("-p", "go", "--cwd", str(empty))[0] for _ in range(31))
+    yield f"50 skills, 20 agents and 20 rules among 100,000 files add {statistics.median(added):.1f} ms to a turn"
+
+
 LOADS: list[Callable[[Bench], Iterator[str]]] = [
-    tls, rounds, tool_output, control_lines, resume, stored_sessions, interrupt, idle, serve, sandbox]
+    tls, rounds, tool_output, control_lines, resume, stored_sessions, interrupt, idle, serve, sandbox, project]
 
 
 def main() -> None:
