@@ -18,7 +18,8 @@ use crate::descriptors::move_above_select_limit;
 ///
 /// It uses only built-ins, so it works with no process left to start. Descendants may have groups
 /// of their own, so all are found before any is killed, which would cut the path to them. They are
-/// stopped on the way, so that none starts another meanwhile.
+/// stopped on the way, so that none starts another meanwhile. That waits until bingo is wholly gone,
+/// since the kernel hangs up on a stopped group that its parent's end leaves behind.
 const SCRIPT: &str = r#"
 trap '' HUP INT QUIT TERM
 ids=' '
@@ -27,6 +28,10 @@ while read -r change id; do
         +) ids="$ids$id " ;;
         -) ids="${ids%% $id *} ${ids#* $id }" ;;
     esac
+done
+tries=0
+while read -r _ _ _ parent _ < /proc/$$/stat && [ "$parent" = "$PPID" ]; do
+    [ $((tries += 1)) -lt 20000 ] || break
 done
 found=
 freeze() {
