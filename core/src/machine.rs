@@ -23,6 +23,8 @@ const FLUSH_LIMIT_MS: u64 = 3000;
 /// After a signal, how long an MCP server has to learn that its call is cancelled and exit by
 /// itself.
 const SERVER_EXIT_MS: u64 = 25;
+/// With no signal, how long what nobody waits for may still take, such as an `async` hook.
+const LINGER_MS: u64 = 1500;
 
 /// A whole run of bingo. See the [crate's documentation](crate) for how to drive it.
 pub struct Machine {
@@ -246,7 +248,7 @@ impl Machine {
     fn wind_down(&mut self) {
         self.console.release();
         let limit_ms = match self.state {
-            State::Running => u64::MAX,
+            State::Running => LINGER_MS,
             _ => SERVER_EXIT_MS,
         };
         self.scheduler.wind_down(limit_ms);
