@@ -36,6 +36,11 @@ fn await_end(pid: Pid) {
     eventually(|| matches!(state(pid), None | Some('Z')).then_some(()));
 }
 
+/// The watchdog hears of a child just after its start, and bingo then goes to sleep.
+fn await_idle(bingo: &Live) {
+    eventually(|| (state(bingo.pid()) == Some('S')).then_some(()));
+}
+
 /// Runs `bingo -p go` under a limit, and not as root.
 fn ask_unprivileged(bench: &Workbench, resource: Resource, limit: u64) -> Done {
     let arguments = ["-p", "go", BYPASS, "--max-retries", "0"];
@@ -98,6 +103,7 @@ fn sigkill_leaves_no_child_whatever_group_it_is_in() {
     ]);
     let live = start_turn(&bench, &[]);
     let pids = ["left", "daemon", "regrouped", "piped"].map(|name| bench.pid_in(name));
+    await_idle(&live);
     live.signal(Signal::KILL);
     for pid in pids {
         await_end(pid);
@@ -114,6 +120,7 @@ fn sigkill_spares_a_child_that_bingo_did_not_start() {
     );
     let live = Live::start(&mut bench.command("bash", &["-c", &line]));
     let own = bench.pid_in("own");
+    await_idle(&live);
     live.signal(Signal::KILL);
     await_end(own);
     bench.file("go", "");
