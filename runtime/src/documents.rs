@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::fmt::Display;
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::Read;
 
 use bingo_core::io::{Failure, Outcome, ReadTexts, Returned, Source};
@@ -12,7 +12,7 @@ use jsonc_parser::{ParseOptions, ast};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::files::open_regular;
+use crate::files::{open_found, open_regular};
 use crate::secrets::Secrets;
 use crate::{failure, invalid};
 
@@ -34,7 +34,7 @@ const COMMENTS_AND_TRAILING_COMMAS: ParseOptions = ParseOptions {
 
 /// Reads a file as UTF-8, unless a byte-order mark names another encoding. Bad bytes are replaced.
 pub(crate) fn read_text(path: &str, limit: u64) -> Outcome {
-    text_of(path, limit).map(Returned::Text)
+    text_of(open_regular(path)?, limit).map(Returned::Text)
 }
 
 /// A file that fails costs only its own text.
@@ -42,7 +42,8 @@ pub(crate) fn read_texts(read: &ReadTexts) -> Outcome {
     let mut room = read.total;
     let mut texts = Vec::new();
     for path in &read.paths {
-        texts.push(text_of(path, read.limit).and_then(|text| {
+        let text = open_found(path).and_then(|file| text_of(file, read.limit));
+        texts.push(text.and_then(|text| {
             let too_many = || invalid(format!("the files are over {} bytes in all", read.total));
             room = room.checked_sub(text.len() as u64).ok_or_else(too_many)?;
             Ok(text)
@@ -51,9 +52,8 @@ pub(crate) fn read_texts(read: &ReadTexts) -> Outcome {
     Ok(Returned::Texts(texts))
 }
 
-fn text_of(path: &str, limit: u64) -> Result<String, Failure> {
-    let (file, _) = open_regular(path)?;
-    Ok(to_text(&read_all(file, limit)?).into())
+fn text_of((file, found): (File, Metadata), limit: u64) -> Result<String, Failure> {
+    Ok(to_text(&read_all(file, found.len(), limit)?).into())
 }
 
 /// Parses a JSON document, and swaps the strings at the `withhold` paths for placeholders. An empty
@@ -61,10 +61,10 @@ fn text_of(path: &str, limit: u64) -> Result<String, Failure> {
 pub(crate) fn decode(source: &Source, withhold: &[String], secrets: &Secrets) -> Outcome {
     let bytes = match source {
         Source::Found(path) => {
-            let (file, _) = open_regular(path)?;
-            read_all(file, DOCUMENT_BYTES)?
+            let (file, found) = open_regular(path)?;
+            read_all(file, found.len(), DOCUMENT_BYTES)?
         }
-        Source::Named(path) => read_all(File::open(path).map_err(failure)?, DOCUMENT_BYTES)?,
+        Source::Named(path) => read_all(File::open(path).map_err(failure)?, 0, DOCUMENT_BYTES)?,
         Source::Inline(text) => secrets
             .recall(text)
             .unwrap_or_else(|| text.clone())
@@ -105,9 +105,9 @@ pub(crate) fn validate(schema: Value, values: &[Value]) -> Outcome {
     Ok(Returned::Nothing)
 }
 
-/// A file over the limit is an error, not cut short.
-fn read_all(file: File, limit: u64) -> Result<Vec<u8>, Failure> {
-    let mut bytes = Vec::new();
+/// A file over the limit is an error, not cut short. `size` is only a hint.
+fn read_all(file: File, size: u64, limit: u64) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::with_capacity(size.min(limit) as usize + 1);
     file.take(limit + 1)
         .read_to_end(&mut bytes)
         .map_err(failure)?;

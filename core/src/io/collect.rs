@@ -59,7 +59,7 @@ pub struct Located {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct ReadTexts {
-    /// Regular files.
+    /// Files that a [`Collect`] has found.
     pub paths: Vec<String>,
     /// A file of more bytes than this fails.
     pub limit: u64,

@@ -4,6 +4,8 @@
 //! The body is cut up first and filled in afterwards, in one pass. So nothing in an argument, a file
 //! or a command's output is ever taken for a placeholder, a mention or a command.
 
+use alloc::borrow::Cow;
+
 use super::reader::{Candidate, Way, file};
 use super::{Library, Reader, Skill, markdown};
 use crate::frame::Error;
@@ -140,10 +142,10 @@ impl Library {
 }
 
 /// A mention starts from the session's directory.
-fn read_mentioned(
-    reader: &mut Reader,
+fn read_mentioned<'a>(
+    reader: &mut Reader<'a>,
     mentions: &[(&Skill, Way, String)],
-) -> Result<Vec<(Candidate, String)>, Suspend> {
+) -> Result<Vec<(Candidate, Cow<'a, str>)>, Suspend> {
     let (cwd, home) = (&reader.policy.cwd, reader.policy.home.as_deref());
     let wanted = mentions
         .iter()

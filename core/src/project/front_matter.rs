@@ -137,13 +137,11 @@ fn key_by_key(source: &str) -> Vec<(String, Field)> {
 
 /// `allowed-tools`, `allowed_tools` and `allowedTools` are one key.
 fn is_same_key(one: &str, other: &str) -> bool {
-    let letters = |key: &'_ str| {
+    let [one, other] = [one, other].map(|key| {
         let letters = key.bytes().filter(u8::is_ascii_alphanumeric);
-        letters
-            .map(|it| it.to_ascii_lowercase())
-            .collect::<Vec<u8>>()
-    };
-    letters(one) == letters(other)
+        letters.map(|it| it.to_ascii_lowercase())
+    });
+    one.eq(other)
 }
 
 impl FrontMatter {

@@ -140,7 +140,7 @@ impl Instructions {
             }
             let start = pages.len();
             for (candidate, text) in reader.read(fresh)? {
-                if let Some(body) = self.body_if_due(reader, &candidate, text, touched) {
+                if let Some(body) = self.body_if_due(reader, &candidate, &text, touched) {
                     self.given.insert(candidate.file.real.clone());
                     let order = orders.remove(&candidate.file.real).unwrap_or_default();
                     pages.push(Page {
@@ -167,12 +167,12 @@ impl Instructions {
         &mut self,
         reader: &mut Reader,
         candidate: &Candidate,
-        text: String,
+        text: &str,
         touched: &[String],
     ) -> Option<String> {
         let is_rule = matches!(candidate.way, Way::Rule | Way::Due);
-        let Some((mut fields, body)) = front_matter::split(&text).ok().filter(|_| is_rule) else {
-            return Some(text);
+        let Some((mut fields, body)) = front_matter::split(text).ok().filter(|_| is_rule) else {
+            return Some(text.into());
         };
         let directory = match &candidate.origin {
             Origin::Project(directory) => directory,

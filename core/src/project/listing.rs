@@ -1,6 +1,6 @@
 //! Tells the model which skills and agents there are: their names and descriptions, never a body.
 
-use super::Library;
+use super::{Library, Skill};
 use crate::permission::{Access, Facts, Gate, Policy, Verdict};
 use crate::prelude::*;
 use crate::util::text::head;
@@ -11,11 +11,16 @@ const LIST_BYTES: usize = 32 << 10;
 const LEAST_BYTES: usize = 20;
 
 impl Library {
+    /// Whether the model may load any.
+    pub(crate) fn offers_skills(&self, policy: &Policy) -> bool {
+        self.skills.values().any(|skill| is_offered(skill, policy))
+    }
+
     /// Without `has_tool` the model is given each one's file to read. It is empty if there are none.
     pub(crate) fn list_skills(&self, policy: &Policy, has_tool: bool) -> String {
         let mut entries = Vec::new();
         for (name, skill) in &self.skills {
-            if skill.is_for_model && !is_denied(policy, "Skill", name) {
+            if is_offered(skill, policy) {
                 let name = match has_tool {
                     true => name.clone(),
                     false => format!("{name} ({})", skill.file),
@@ -46,6 +51,11 @@ impl Library {
     }
 }
 
+fn is_offered(skill: &Skill, policy: &Policy) -> bool {
+    let mut names = skill.alias.iter().chain([&skill.name]);
+    skill.is_for_model && !names.any(|name| is_denied(policy, "Skill", name))
+}
+
 fn is_denied(policy: &Policy, tool: &str, name: &str) -> bool {
     let facts = &Facts::default();
     let verdict = Gate { policy, facts }.decide(tool, &Access::Free(Some(name.into())));
@@ -63,11 +73,8 @@ fn list(heading: &str, entries: &[(String, &str)]) -> String {
     for (name, description) in entries {
         text += &format!("\n- {name}");
         if share >= LEAST_BYTES {
-            let description = head(description, share);
-            text += &format!(
-                ": {}",
-                description.split_whitespace().collect::<Vec<_>>().join(" ")
-            );
+            text += ": ";
+            text += &head(description, share).replace('\n', " ");
         }
     }
     text

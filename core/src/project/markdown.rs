@@ -28,7 +28,8 @@ pub(super) fn mentions(text: &str) -> Vec<&str> {
             Some(open) if run.starts_with(open) && start.trim_end() == run => fence = None,
             Some(_) => {}
             None if run.len() >= 3 && !start[run.len()..].contains('`') => fence = Some(run),
-            None => add_mentions(line, &mut found),
+            None if line.contains('@') => add_mentions(line, &mut found),
+            None => {}
         }
     }
     found

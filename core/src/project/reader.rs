@@ -1,6 +1,8 @@
 //! Finds agent files, and reads those that may be read. Each step is one operation, however many
 //! files there are.
 
+use alloc::borrow::Cow;
+
 use super::{Gated, Layout, Origin, Standing};
 use crate::io::{
     Collect, Collected, Failure, FileKind, Located, Op, ReadTexts, Resolved, Returned, Shape,
@@ -139,7 +141,7 @@ impl<'a> Reader<'a> {
     pub(super) fn read(
         &mut self,
         candidates: Vec<Candidate>,
-    ) -> Result<Vec<(Candidate, String)>, Suspend> {
+    ) -> Result<Vec<(Candidate, Cow<'a, str>)>, Suspend> {
         let mut admitted = Vec::new();
         for candidate in candidates {
             match self.refusal(&candidate)? {
@@ -153,7 +155,8 @@ impl<'a> Reader<'a> {
             let why = match text {
                 Ok(text) if text.contains('\0') => "it is not text".into(),
                 Ok(text) => {
-                    read.push((candidate, text.replace("\r\n", "\n")));
+                    let unix = text.contains('\r').then(|| text.replace("\r\n", "\n"));
+                    read.push((candidate, unix.map_or(text.into(), Cow::Owned)));
                     continue;
                 }
                 Err(failure) => failure.message,
@@ -189,6 +192,10 @@ impl<'a> Reader<'a> {
         let Candidate {
             file, origin, way, ..
         } = candidate;
+        let has_rules = !self.policy.deny.is_empty() || !self.policy.ask.is_empty();
+        if !has_rules && self.layout.holds(&file.real) {
+            return Ok(None);
+        }
         let is_mentioned = matches!(way, Way::Mentioned | Way::Argument);
         // To deny the whole of Read is about the model's reading, and not about bingo's set-up.
         let verdict = self.verdict(if is_mentioned { "Read" } else { "project" }, file)?;

@@ -162,6 +162,9 @@ pub(crate) fn identifier(text: &str) -> String {
 pub(crate) fn with_variables(text: &str, variables: &[(&str, String)]) -> String {
     let mut text = text.to_owned();
     for (name, value) in variables {
+        if !text.contains('$') {
+            break;
+        }
         text = text.replace(&format!("${{{name}}}"), value);
     }
     text

@@ -38,7 +38,12 @@ fn stamp(file: &Metadata) -> String {
 /// may do anything.
 pub(crate) fn open_regular(path: &str) -> Result<(File, Metadata), Failure> {
     require_regular(&fs::metadata(path).map_err(failure)?)?;
-    // The path may be swapped after that check, so open without waiting, and check again.
+    open_found(path)
+}
+
+/// For a file that was found to be regular. It may have been swapped since, so this opens without
+/// waiting, and checks again.
+pub(crate) fn open_found(path: &str) -> Result<(File, Metadata), Failure> {
     let file = OpenOptions::new()
         .read(true)
         .custom_flags(libc::O_NONBLOCK)

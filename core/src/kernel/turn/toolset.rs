@@ -42,13 +42,7 @@ fn earlier_spec<'a>(cx: &'a Cx, name: &str) -> Option<&'a ToolSpec> {
 
 fn is_wanted(cx: &Cx, builtin: &str) -> bool {
     let flags = &cx.tree.profile.tool_flags;
-    let has_skills = || {
-        !cx.tree
-            .profile
-            .library
-            .list_skills(cx.policy(), true)
-            .is_empty()
-    };
+    let has_skills = || cx.tree.profile.library.offers_skills(cx.policy());
     if builtin == SKILL.name && earlier_spec(cx, builtin).is_none() && !has_skills() {
         return false;
     }

@@ -109,6 +109,18 @@ impl Layers {
             ..Policy::default()
         };
         let foreign = &mut self.foreign;
+        // These records are read now, since to wait for them later would mean to parse twice.
+        let layout = &foreign.layout;
+        let home = layout.claude_home.as_ref().map(|_| Origin::Home);
+        for origin in layout
+            .furnished
+            .iter()
+            .cloned()
+            .map(Origin::Project)
+            .chain(home)
+        {
+            layout.trust.standing(results, &origin, &[])?;
+        }
         let mut reader = Reader::new(results, &foreign.layout, &foreign.restrictions);
         let has_skills = !options.disable_slash_commands;
         foreign.library = Library::find(&mut reader, &tool::names(), has_skills)?;
