@@ -47,7 +47,11 @@ pub(super) fn split(text: &str) -> Result<(FrontMatter, &str), String> {
     let mut end = start;
     for line in lines {
         if is_fence(line) {
-            let source = &text[start..end];
+            // Text that was copied from a web page may have no-break spaces.
+            let source = &text[start..end].replace('\u{a0}', " ");
+            if source.contains(|c: char| c.is_control() && !c.is_ascii_whitespace()) {
+                return Err("its front matter has a control character".into());
+            }
             let fields = yaml(source).unwrap_or_else(|| key_by_key(source));
             return Ok((FrontMatter(fields), &text[end + line.len()..]));
         }
@@ -256,6 +260,7 @@ mod tests {
             "tools:\n- Read\n# why\n- Bash(git add *)",
             "tools:\n\t- Read\n\t- Bash(git add *)",
             "tools:Read,Bash(git add *)",
+            "tools:\u{a0}Read,\u{a0}Bash(git\u{a0}add *) ",
         ] {
             for before in ["", "description: a: b\nthat runs on\n", "a: *b\n"] {
                 let words = fields(&format!("{before}{written}")).words("tools");

@@ -155,7 +155,9 @@ impl<'a> Reader<'a> {
             let why = match text {
                 Ok(text) if text.contains('\0') => "it is not text".into(),
                 Ok(text) => {
-                    let unix = text.contains('\r').then(|| text.replace("\r\n", "\n"));
+                    let unix = text
+                        .contains('\r')
+                        .then(|| text.replace("\r\n", "\n").replace('\r', "\n"));
                     read.push((candidate, unix.map_or(text.into(), Cow::Owned)));
                     continue;
                 }

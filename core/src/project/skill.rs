@@ -96,7 +96,7 @@ impl Skill {
             deny: deny.map_err(|error| format!("disallowed-tools: {}", error.message))?,
             argument_names: fields.words("arguments")?.unwrap_or_default(),
             remarks: remarks.into_iter().chain(fields.passed_over()).collect(),
-            body: body.trim().into(),
+            body: without_trailing_spaces(body.trim()),
             origin: origin.clone(),
             variables,
             is_trusted: true,
@@ -140,6 +140,12 @@ impl Skill {
 /// One line for all that is passed over in a file.
 pub(super) fn passed_over(file: &str, remarks: &[String]) -> Option<String> {
     (!remarks.is_empty()).then(|| format!("{file}: passed over: {}", remarks.join("; ")))
+}
+
+/// They would end a trust, or a command's continued line, where nobody can see a change.
+fn without_trailing_spaces(text: &str) -> String {
+    let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
+    lines.join("\n")
 }
 
 fn parent(path: &str) -> &str {

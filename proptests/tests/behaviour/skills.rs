@@ -44,6 +44,7 @@ fn arguments_are_put_in_once_and_never_expanded_again() {
             "a 'b c'",
             "<a 'b c'> <b c> <a>",
         ),
+        ("--- \rname: a\r---\r$0 \r\nb", "a", "a\nb"),
         ("$0 $1 $2", "#12 don't", "#12 don't $2"),
         ("$0|$1", "#12 'a #b'", "#12|a #b"),
         (
