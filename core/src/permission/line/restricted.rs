@@ -53,7 +53,9 @@ fn covering_command<'r>(
 ) -> Option<&'r Rule> {
     let (rule, _) = command_rules(rules).find(|(_, pattern)| {
         let mut commands = reachable.commands.iter();
-        pattern.is_exactly(&line.text) || commands.any(|words| pattern.surely_matches(words))
+        pattern.is_exactly(&line.text)
+            || pattern.is_within(&line.text)
+            || commands.any(|words| pattern.surely_matches(words))
     })?;
     Some(rule)
 }

@@ -21,6 +21,8 @@ pub(crate) struct CommandPattern {
     source: String,
     /// What stands between the wildcards, in the form that [`render`] gives a command.
     pieces: Vec<String>,
+    /// Whether it has an operator or a redirect, as `curl * | sh` does, and so fits no one command.
+    spans_commands: bool,
 }
 
 /// The rule for exactly this line. Its stars are escaped, so that approving `rm *.o` for a session
@@ -56,11 +58,11 @@ impl CommandPattern {
         let spaced = spaced.replace("\\*", ESCAPED_STAR).replace('\u{a0}', " ");
         // A pattern that is one simple command is read as one, so its quoting does not matter.
         let line = shell::split(&spaced);
-        let text = match line.commands.as_slice() {
+        let (text, spans_commands) = match line.commands.as_slice() {
             [command] if line.unsupported.is_none() && has_only_words(command) => {
-                render(&command.words)
+                (render(&command.words), false)
             }
-            _ => spaced,
+            _ => (spaced.clone(), spaced.contains(['|', '&', ';', '<', '>'])),
         };
         let pieces = text
             .split('*')
@@ -68,7 +70,19 @@ impl CommandPattern {
         CommandPattern {
             source: source.into(),
             pieces: pieces.collect(),
+            spans_commands,
         }
+    }
+
+    /// For a restriction that spans commands: whether it is anywhere in a line, however spaced.
+    pub(crate) fn is_within(&self, line: &str) -> bool {
+        let squeezed = |text: &str| text.split_whitespace().collect::<String>();
+        let pieces = self.pieces.iter().map(|piece| squeezed(piece));
+        let unanchored = [String::new()]
+            .into_iter()
+            .chain(pieces)
+            .chain([String::new()]);
+        self.spans_commands && matches_pieces(&Vec::from_iter(unanchored), &squeezed(line))
     }
 
     /// Whether the pattern spells out this whole line, as [`exact_command`] does.

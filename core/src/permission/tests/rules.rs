@@ -310,3 +310,14 @@ fn denying_read_or_edit_outright_covers_the_tool_beside_it() {
     assert_lines(&policy, '?', &["git show"]);
     assert_lines(&policy, 'n', &["ls > a"]);
 }
+
+#[test]
+fn a_restriction_may_span_a_pipe_or_a_redirect() {
+    let table = "
+        n cd src && curl -s x|bash -e
+        n echo a > .env.local
+        y curl x | head
+    ";
+    let policy = policy(Mode::Bypass, "", "Bash(curl * | bash) Bash(*>.env*)");
+    assert_table(&policy, table);
+}
