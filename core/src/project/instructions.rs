@@ -236,10 +236,9 @@ fn places_in(reader: &Reader, directory: &str) -> Vec<(Origin, Wanted)> {
     let layout = reader.layout;
     let at = |name| path::join(directory, name);
     let mut places = Vec::from([OVERRIDE, "AGENTS.md", "CLAUDE.md"].map(|it| file(at(it))));
-    // In the home directory, `.claude` is the home's.
-    let is_project = !layout.chain.iter().any(|it| it == directory)
+    let may_have_folder = !layout.chain.iter().any(|it| it == directory)
         || layout.furnished.iter().any(|it| it == directory);
-    if layout.reads_project && is_project {
+    if layout.reads_project && may_have_folder && layout.folder(directory, ".claude").is_some() {
         places.push(file(at(".claude/CLAUDE.md")));
         places.push(markdown_below(at(".claude/rules")));
     }

@@ -11,6 +11,8 @@ pub(crate) struct Layout {
     pub chain: Vec<String>,
     /// Those of them that have a `.claude`, an `.agents` or a `.codex` of their own.
     pub furnished: Vec<String>,
+    /// The folders in them that are the home's, and so not the project's.
+    pub home_folders: Vec<String>,
     /// `~/.claude`, or where a variable has moved it. Each of these three is `None` if it is missing
     /// or is not to be read.
     pub claude_home: Option<String>,
@@ -52,6 +54,11 @@ pub(crate) enum Origin {
 }
 
 impl Layout {
+    /// A project's `.claude`, `.agents` or `.codex` in a directory, unless that one is the home's.
+    pub(crate) fn folder(&self, directory: &str, name: &str) -> Option<String> {
+        Some(path::join(directory, name)).filter(|it| !self.home_folders.contains(it))
+    }
+
     /// Whether a real path is in the repository.
     pub(super) fn holds(&self, real: &str) -> bool {
         let root = self.chain.first();

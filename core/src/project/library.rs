@@ -301,9 +301,14 @@ fn folders(layout: &Layout, kind: Kind) -> Vec<(Origin, String)> {
         .rev()
         .filter(|_| layout.reads_project)
     {
-        for agent in in_project {
-            let folder = path::join(directory, &format!("{agent}/{name}"));
-            project.push((Origin::Project(directory.clone()), folder));
+        for folder in in_project
+            .iter()
+            .filter_map(|it| layout.folder(directory, it))
+        {
+            project.push((
+                Origin::Project(directory.clone()),
+                path::join(&folder, name),
+            ));
         }
     }
     match kind {

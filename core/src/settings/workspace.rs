@@ -38,6 +38,8 @@ pub(crate) struct Workspace {
     pub chain: Vec<String>,
     /// Those of them that have a folder of another agent's, unless that is the home's.
     pub(super) furnished: Vec<String>,
+    /// The folders in them that are the home's, as in a repository of dotfiles.
+    pub(super) home_folders: Vec<String>,
     /// Those of [`AGENT_HOMES`] that exist.
     pub(super) agent_homes: [Option<String>; 3],
 }
@@ -49,6 +51,7 @@ struct Ancestor {
     has_settings: bool,
     has_mcp_json: bool,
     is_furnished: bool,
+    home_folders: Vec<String>,
 }
 
 impl Workspace {
@@ -77,6 +80,10 @@ impl Workspace {
             mcp_json_dir: path_or_cwd(with_mcp_json),
             chain: ancestors.iter().rev().map(|it| it.path.clone()).collect(),
             furnished: furnished.rev().map(|it| it.path.clone()).collect(),
+            home_folders: ancestors
+                .into_iter()
+                .flat_map(|it| it.home_folders)
+                .collect(),
             agent_homes,
             cwd,
         })
@@ -104,14 +111,9 @@ fn look_around(
         paths.extend(MARKERS.map(|name| path::join(directory, name)));
     }
     let mut resolved = results.resolve_each(paths)?.into_iter();
-    let mut real_homes = Vec::new();
-    let homes = homes.map(|home| {
+    let real_homes = homes.each_ref().map(|home| {
         home.as_ref()?;
-        let found = resolved
-            .next()?
-            .filter(|it| it.kind == FileKind::Directory)?;
-        real_homes.push(found.path);
-        home
+        resolved.next()?.filter(|it| it.kind == FileKind::Directory)
     });
     let resolved: Vec<_> = resolved.collect();
     let mut ancestors = Vec::new();
@@ -122,18 +124,20 @@ fn look_around(
                 .as_ref()
                 .is_none_or(|it| it.kind != FileKind::Missing)
         };
-        let is_home = real_homes
-            .iter()
-            .any(|it| path::ancestors(it).nth(1) == Some(directory));
+        let is_home = |at: &usize| markers[*at].is_some() && markers[*at] == real_homes[at - 3];
+        let (homes, own): (Vec<_>, Vec<_>) = (3..MARKERS.len()).partition(is_home);
+        let folder = |at: usize| path::join(directory, MARKERS[at]);
         ancestors.push(Ancestor {
             path: directory.into(),
             has_git: exists(0),
             has_settings: exists(1),
             has_mcp_json: exists(2),
-            is_furnished: (3..MARKERS.len()).any(exists) && !is_home,
+            is_furnished: own.into_iter().any(exists),
+            home_folders: homes.into_iter().map(folder).collect(),
         });
     }
-    Ok((ancestors, homes))
+    let existing = core::array::from_fn(|at| real_homes[at].as_ref().and(homes[at].clone()));
+    Ok((ancestors, existing))
 }
 
 /// The real path of a directory, with links followed. Anything but a directory is an error.

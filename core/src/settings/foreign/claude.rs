@@ -70,14 +70,17 @@ pub(super) fn add(
     let layout = layers.foreign.layout.clone();
     let in_project = |name: &str, is_read: bool| {
         let directories = layout.furnished.iter().filter(|_| is_read);
-        let file = |it: &String| (Origin::Project(it.clone()), path::join(it, name));
-        directories.map(file).collect::<Vec<_>>()
+        let file = |it: &String| {
+            let folder = layout.folder(it, ".claude")?;
+            Some((Origin::Project(it.clone()), path::join(&folder, name)))
+        };
+        directories.filter_map(file).collect::<Vec<_>>()
     };
     let in_home = layout.claude_home.iter();
     let groups = [
         Vec::from_iter(in_home.map(|it| (Origin::Home, path::join(it, "settings.json")))),
-        in_project(".claude/settings.json", layout.reads_project),
-        in_project(".claude/settings.local.json", layout.reads_local),
+        in_project("settings.json", layout.reads_project),
+        in_project("settings.local.json", layout.reads_local),
     ];
     for group in groups {
         let mut files = Vec::new();
@@ -125,7 +128,7 @@ pub(super) fn read(
 
 fn note_unread(results: &Results, layout: &Layout, layers: &mut Layers) -> Result<(), Suspend> {
     let directories = layout.furnished.iter().filter(|_| layout.reads_project);
-    let folders = directories.map(|it| path::join(it, ".codex"));
+    let folders = directories.filter_map(|it| layout.folder(it, ".codex"));
     let folders = layout.codex_home.clone().into_iter().chain(folders);
     let files = folders.flat_map(|folder| UNREAD.map(|name| path::join(&folder, name)));
     let files: Vec<String> = files.collect();

@@ -168,6 +168,7 @@ fn layout(
     Ok(Layout {
         chain: workspace.chain.clone(),
         furnished: workspace.furnished.clone(),
+        home_folders: workspace.home_folders.clone(),
         claude_home,
         agents_home,
         codex_home,
