@@ -104,10 +104,10 @@ impl Skill {
         for mention in markdown::mentions(&self.body) {
             values.is_used = false;
             let text = values.fill(mention)?;
-            let way = if values.is_used {
-                Way::Argument
-            } else {
-                Way::Mentioned
+            let way = match values.is_used {
+                true if text == values.all || values.words.contains(&text) => Way::Argument,
+                true => Way::Composed,
+                false => Way::Mentioned,
             };
             mentions.push((self, way, text));
         }

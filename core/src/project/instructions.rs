@@ -259,15 +259,7 @@ fn locate(reader: &mut Reader, places: Vec<(Origin, Wanted)>) -> Result<Vec<Cand
         .zip(reader.locate(wanted)?)
     {
         for file in files {
-            let is_at = |name| match &origin {
-                Origin::Project(directory) => path::below(directory, &file.path) == Some(name),
-                _ => false,
-            };
-            let way = match has_rules {
-                true => Way::Rule,
-                false if is_at("AGENTS.md") || is_at("CLAUDE.md") => Way::Main,
-                false => Way::Placed,
-            };
+            let way = if has_rules { Way::Rule } else { Way::Placed };
             let candidate = Candidate {
                 way,
                 origin: origin.clone(),

@@ -65,8 +65,6 @@ pub(super) struct Candidate {
 /// How a file was come to, which decides when it is sent, and how much rules and trust have to say.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Way {
-    /// It is an `AGENTS.md` or a `CLAUDE.md`, which may lead to any file that Read may read.
-    Main,
     /// By where it lies.
     Placed,
     /// Likewise, among the rules, where its `paths` may make it wait.
@@ -77,6 +75,8 @@ pub(super) enum Way {
     Mentioned,
     /// An argument names it, and the model may have given that.
     Argument,
+    /// A mention with an argument in it, so that both the file and the model have had a say.
+    Composed,
 }
 
 impl<'a> Reader<'a> {
@@ -198,7 +198,7 @@ impl<'a> Reader<'a> {
         if !has_rules && self.layout.holds(&file.real) {
             return Ok(None);
         }
-        let is_mentioned = matches!(way, Way::Mentioned | Way::Argument);
+        let is_mentioned = matches!(way, Way::Mentioned | Way::Argument | Way::Composed);
         // To deny the whole of Read is about the model's reading, and not about bingo's set-up.
         let verdict = self.verdict(if is_mentioned { "Read" } else { "project" }, file)?;
         let is_inside = self.layout.holds(&file.real)
@@ -209,8 +209,10 @@ impl<'a> Reader<'a> {
                 return Ok(Some(reason));
             }
             _ if is_inside => return Ok(None),
-            Verdict::Allow if matches!(way, Way::Main | Way::Argument) => return Ok(None),
-            Verdict::Ask { reason, .. } if *way == Way::Argument => return Ok(Some(reason)),
+            Verdict::Allow if *way == Way::Argument => return Ok(None),
+            Verdict::Ask { reason, .. } if matches!(way, Way::Argument | Way::Composed) => {
+                return Ok(Some(reason));
+            }
             _ if !matches!(origin, Origin::Project(_)) => return Ok(None),
             _ => {}
         }

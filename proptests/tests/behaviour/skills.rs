@@ -249,3 +249,17 @@ fn an_agents_skills_are_in_its_prompt() {
     let run = plan.run();
     assert!(run.requests[1].system.contains("The steps.") && run.stderr.contains("absent"));
 }
+
+#[test]
+fn a_placeholder_does_not_lead_an_untrusted_command_out_of_the_repository() {
+    let is_attached = |prompt, body| {
+        let run = typing(prompt, body).bypassing().run();
+        sent(&run).contains("private words")
+    };
+    assert!(!is_attached(
+        "/do",
+        "---\narguments: [n]\n---\n@link/diary.txt$n"
+    ));
+    assert!(!is_attached("/do txt", "@link/diary.$0"));
+    assert!(is_attached("/do link/diary.txt", "@$0"));
+}
