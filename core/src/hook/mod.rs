@@ -16,6 +16,7 @@ pub(crate) use parse::{Source, parse};
 pub(crate) use run::{Decision, HookOutcome, Run};
 
 use crate::permission::rule::Rule;
+use crate::permission::{Access, Gate, Policy};
 use crate::prelude::*;
 use event::EventSpec;
 use matcher::Matcher;
@@ -26,7 +27,7 @@ pub(crate) struct Hook {
     spec: &'static EventSpec,
     matcher: Matcher,
     /// Its `if`: it runs only for the calls that this would deny.
-    pub condition: Option<Rule>,
+    condition: Option<Rule>,
     action: Action,
     timeout_ms: u64,
     /// Nobody waits for it, so it decides nothing.
@@ -58,6 +59,43 @@ pub(crate) struct Occasion<'a> {
     pub subject: Option<&'a str>,
     /// The conditions that a call meets, by their texts.
     pub met: &'a [String],
+}
+
+/// The session that an event happens in, as every hook is told of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Caller<'a> {
+    /// Its key, or else its id.
+    pub session: &'a str,
+    pub journal: Option<&'a str>,
+    /// A subagent's id and kind.
+    pub agent: Option<(&'a str, &'a str)>,
+}
+
+impl Caller<'_> {
+    /// Adds the fields that every event has.
+    pub(crate) fn describe(self, policy: &Policy, mut input: Value) -> Value {
+        input["session_id"] = self.session.into();
+        input["transcript_path"] = self.journal.unwrap_or_default().into();
+        if let Some((id, kind)) = self.agent {
+            input["agent_id"] = id.into();
+            input["agent_type"] = kind.into();
+        }
+        input["cwd"] = policy.cwd.as_str().into();
+        input["permission_mode"] = policy.mode.name().into();
+        input
+    }
+}
+
+/// The conditions of hooks that a call meets. That may want facts, as the gate's verdict does.
+pub(crate) fn conditions_met(
+    hooks: &[Hook],
+    gate: &Gate,
+    tool: &str,
+    access: &Access,
+) -> Vec<String> {
+    let conditions = hooks.iter().flat_map(|hook| &hook.condition);
+    let met = conditions.filter(|rule| gate.would_restrict(rule, tool, access));
+    met.map(|rule| rule.text.clone()).collect()
 }
 
 impl HookEvent {

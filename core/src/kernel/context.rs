@@ -239,7 +239,8 @@ impl Cx<'_> {
             library: &tree.profile.library,
             layout: &tree.profile.layout,
             notices: &mut tree.notices,
-            session: session_name(self.log),
+            hooks: &tree.profile.hooks,
+            caller: caller(self.log, self.role),
             background: &mut tree.background,
             facts,
             stamps: &self.cache.index.stamps,
@@ -317,15 +318,7 @@ impl Cx<'_> {
                 hook.variables.push(("CLAUDE_ENV_FILE", file.clone()));
             }
         }
-        let mut input = fields(self.log);
-        input["session_id"] = session_name(self.log).into();
-        input["transcript_path"] = self.log.path().unwrap_or_default().into();
-        if !self.role.is_root() {
-            input["agent_id"] = self.log.id().into();
-            input["agent_type"] = self.role.kind.as_str().into();
-        }
-        input["cwd"] = self.policy().cwd.as_str().into();
-        input["permission_mode"] = self.policy().mode.name().into();
+        let input = caller(self.log, self.role).describe(self.policy(), fields(self.log));
         hook::Run::start(self.scheduler, hooks, &self.tree.profile.child_env, input)
     }
 
@@ -339,7 +332,10 @@ impl Cx<'_> {
     }
 }
 
-/// What hooks and skills know a session by.
-fn session_name(log: &Log) -> &str {
-    log.state.summary.key.as_deref().unwrap_or(log.id())
+fn caller<'a>(log: &'a Log, role: &'a Role) -> hook::Caller<'a> {
+    hook::Caller {
+        session: log.state.summary.key.as_deref().unwrap_or(log.id()),
+        journal: log.path(),
+        agent: (!role.is_root()).then(|| (log.id(), role.kind.as_str())),
+    }
 }

@@ -7,6 +7,7 @@
 use super::Notices;
 use super::background::Background;
 use crate::frame::{Answer, Preview, Question, ToolOutput};
+use crate::hook::{Caller, Hook};
 use crate::io::{Failure, Id, Op, Outcome, Returned};
 use crate::permission::{Access, Facts, Gate, Permissions, Policy};
 use crate::prelude::*;
@@ -50,8 +51,9 @@ pub(crate) struct Cx<'a> {
     pub library: &'a Library,
     pub layout: &'a Layout,
     pub notices: &'a mut Notices,
-    /// The session's key, or else its id.
-    pub session: &'a str,
+    /// For a job that makes calls of its own.
+    pub hooks: &'a [Hook],
+    pub caller: Caller<'a>,
     /// Takes over the processes that outlast a call.
     pub background: &'a mut Background,
     /// What the gate judged this call by.

@@ -2,14 +2,15 @@
 //! job.
 //!
 //! To load one needs no permission. Each `` !`command` `` in it is judged as a Bash call would be,
-//! with the skill's own `allowed-tools`, and nobody is asked: one that the rules do not allow fails
-//! the whole.
+//! by `PreToolUse` hooks and then by the rules, with the skill's own `allowed-tools`. Nobody is asked:
+//! one that is not allowed fails the whole.
 
 use super::inspect::{Inspection, Inspector};
 use super::{
     Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, bash, content_response, input, object,
 };
 use crate::frame::{Part, ToolOutput};
+use crate::hook::{self, Decision, HookEvent, HookOutcome, Occasion};
 use crate::io::{Op, Outcome};
 use crate::lookup::Lookup;
 use crate::permission::{Access, Facts, Gate, Policy, Verdict};
@@ -60,6 +61,8 @@ pub(crate) struct Expansion {
     /// What is still to be added to `text`. While a command is under way, it is the first.
     pieces: VecDeque<Piece>,
     text: String,
+    /// Whether hooks have had their say on the command that is under way.
+    has_passed_hooks: bool,
     stage: Stage,
 }
 
@@ -68,6 +71,8 @@ enum Stage {
     Reading(Box<Lookup>),
     /// What the gate wants to know about a command.
     Inspecting(Box<(Inspection, Facts, Plan)>),
+    /// `PreToolUse` hooks, which were given this input.
+    Hooks(Box<hook::Run>, Value),
     Running(Box<dyn Job>),
 }
 
@@ -79,6 +84,7 @@ impl Expansion {
             is_typed: true,
             pieces: VecDeque::new(),
             text: String::new(),
+            has_passed_hooks: false,
             stage: Stage::Reading(Box::default()),
         }
     }
@@ -90,7 +96,7 @@ impl Expansion {
         let policy = cx.permissions.policy_for(cx.is_planning);
         let expanded = lookup.run(cx.scheduler, |results| {
             let mut reader = Reader::new(results, cx.layout, policy);
-            let pieces = skill.expand(&mut reader, &self.arguments, cx.session)?;
+            let pieces = skill.expand(&mut reader, &self.arguments, cx.caller.session)?;
             Ok((pieces, reader.findings))
         });
         match (expanded, lookup.waits_for()) {
@@ -118,10 +124,9 @@ impl Expansion {
                     return self.refuse("Bash is not among the tools");
                 }
                 Some(Piece::Command(command)) => {
-                    return match (bash::BASH.plan)(&json!({"command": command}), cx.policy()) {
-                        Ok(plan) => self.judge(cx, Facts::default(), plan),
-                        Err(why) => self.fail(&why),
-                    };
+                    let input = json!({"command": command});
+                    self.has_passed_hooks = false;
+                    return self.plan(cx, &input);
                 }
                 None if self.text.trim().is_empty() => {
                     return Step::ok(format!("{} has run, and has no text.", self.name));
@@ -132,16 +137,26 @@ impl Expansion {
         }
     }
 
-    fn judge(&mut self, cx: &mut Cx, mut facts: Facts, mut plan: Plan) -> Step {
-        let policy = cx.policy();
-        let verdict = Gate {
-            policy,
-            facts: &facts,
+    fn plan(&mut self, cx: &mut Cx, input: &Value) -> Step {
+        match (bash::BASH.plan)(input, cx.policy()) {
+            Ok(plan) => self.judge(cx, Facts::default(), plan),
+            Err(why) => self.fail(&why),
         }
-        .decide(bash::BASH.name, &plan.access);
+    }
+
+    fn judge(&mut self, cx: &mut Cx, mut facts: Facts, mut plan: Plan) -> Step {
+        let gate = Gate {
+            policy: cx.policy(),
+            facts: &facts,
+        };
+        let verdict = gate.decide(bash::BASH.name, &plan.access);
+        let met = hook::conditions_met(cx.hooks, &gate, bash::BASH.name, &plan.access);
         let queries = facts.take_queries();
         if let Some(inspection) = Inspection::start(&mut Inspector::of(cx), &facts, queries) {
             return self.inspect(inspection, facts, plan);
+        }
+        if let Some(step) = self.start_hooks(cx, &met) {
+            return step;
         }
         match verdict {
             Verdict::Allow => {
@@ -149,6 +164,42 @@ impl Expansion {
                 self.after_step(cx, plan.job, step)
             }
             Verdict::Ask { reason, .. } | Verdict::Deny { reason } => self.refuse(&reason),
+        }
+    }
+
+    /// `None` if there is none to wait for.
+    fn start_hooks(&mut self, cx: &mut Cx, met: &[String]) -> Option<Step> {
+        if core::mem::replace(&mut self.has_passed_hooks, true) {
+            return None;
+        }
+        let occasion = Occasion {
+            met,
+            ..HookEvent::PreToolUse.about(Some(bash::BASH.name))
+        };
+        let call = json!({"command": self.command()});
+        let input =
+            json!({"tool_name": bash::BASH.name, "tool_input": call, "tool_use_id": cx.item});
+        let input = cx.caller.describe(cx.policy(), input);
+        let hooks = hook::choose(cx.hooks, occasion);
+        let run = hook::Run::start(cx.scheduler, hooks, cx.child_env, input)?;
+        Some(self.wait_for_hooks(run, call))
+    }
+
+    fn wait_for_hooks(&mut self, run: Box<hook::Run>, call: Value) -> Step {
+        let id = run.id;
+        self.stage = Stage::Hooks(run, call);
+        Step::Wait(id)
+    }
+
+    /// A hook may refuse a command or change it. Only rules allow one.
+    fn after_hooks(&mut self, cx: &mut Cx, call: Value, outcome: HookOutcome) -> Step {
+        for warning in outcome.warnings {
+            cx.notices.say("HOOK", warning);
+        }
+        match outcome.decision {
+            Decision::None | Decision::Allow => self.plan(cx, &outcome.input.unwrap_or(call)),
+            Decision::Ask => self.refuse("a hook wants the user to be asked"),
+            Decision::Block(reason) | Decision::EndTurn(reason) => self.refuse(&reason),
         }
     }
 
@@ -185,11 +236,16 @@ impl Expansion {
         Step::Done(self.failure("failed", why).into())
     }
 
+    /// The one that is under way.
+    fn command(&self) -> &str {
+        match self.pieces.front() {
+            Some(Piece::Command(command)) => command,
+            _ => "",
+        }
+    }
+
     fn failure(&self, how: &str, why: &str) -> ToolOutput {
-        let command = match self.pieces.front() {
-            Some(Piece::Command(command)) => head(command, 200),
-            _ => "".into(),
-        };
+        let command = head(self.command(), 200);
         ToolOutput::error(format!("`{command}` in {} {how}: {why}", self.name))
     }
 }
@@ -237,6 +293,10 @@ impl Job for Expansion {
                     None => self.judge(cx, facts, plan),
                 }
             }
+            Stage::Hooks(mut run, call) => match run.wake(cx.scheduler, cx.child_env, wake) {
+                Some(outcome) => self.after_hooks(cx, call, outcome),
+                None => self.wait_for_hooks(run, call),
+            },
             Stage::Running(mut job) => {
                 let step = job.wake(cx, wake);
                 self.after_step(cx, job, step)

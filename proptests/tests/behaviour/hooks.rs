@@ -117,3 +117,18 @@ fn neither_a_hook_at_the_end_nor_one_in_the_background_holds_the_run_up() {
     let run = plan.with(|it| it.settings.push(settings.to_string())).run();
     assert!(run.spawned == ["ls"] && run.elapsed_ms < 5000);
 }
+
+#[test]
+fn a_command_in_a_skill_passes_the_hooks_that_guard_bash() {
+    let mut plan = Plan::print()
+        .with_files(&[(".claude/commands/do.md", "!`touch $0`")])
+        .with(|options| options.trust_project = true)
+        .bypassing();
+    plan.run.prompt = Some("/do a".into());
+    let run = |command| with_hook(plan.clone(), "PreToolUse", command).run();
+    assert_eq!(run("hook-allow").spawned, ["touch a"]);
+    for blocked in ["hook-block", "hook-hang"].map(run) {
+        assert!(blocked.spawned.is_empty());
+        assert_eq!(failure(&blocked), Some(Code::PermissionDenied));
+    }
+}

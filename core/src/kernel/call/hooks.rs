@@ -18,12 +18,9 @@ impl Call {
         }
     }
 
-    /// Works out which hooks' conditions it meets. That may want facts, as the gate's verdict does.
     pub(super) fn match_conditions(&mut self, cx: &Cx, plan: &Plan) {
-        let gate = self.gate(cx);
-        let conditions = cx.tree.profile.hooks.iter().flat_map(|it| &it.condition);
-        let met = conditions.filter(|rule| gate.would_restrict(rule, self.name(), &plan.access));
-        self.met = met.map(|rule| rule.text.clone()).collect();
+        let hooks = &cx.tree.profile.hooks;
+        self.met = hook::conditions_met(hooks, &self.gate(cx), self.name(), &plan.access);
     }
 
     pub(super) fn start_pre_hooks(&mut self, cx: &mut Cx, plan: Plan) -> State {
@@ -138,7 +135,12 @@ pub(super) fn after_post_hooks(
     }
     match outcome.decision {
         Decision::Block(reason) => {
-            let objection = format!("A PostToolUse hook objects: {reason}");
+            let suffix = if finished.output.is_error {
+                "Failure"
+            } else {
+                ""
+            };
+            let objection = format!("A PostToolUse{suffix} hook objects: {reason}");
             finished.output.parts.push(Part::text(objection));
         }
         Decision::EndTurn(reason) => end_turn_for_hook(cx, &reason),
