@@ -38,21 +38,35 @@ pub(crate) struct AgentDefinition {
     pub remarks: Vec<String>,
 }
 
+/// A file's name for its agent, and the agent, unless it has a mistake.
+type Named = (String, Result<AgentDefinition, String>);
+
 impl AgentDefinition {
-    /// Gives its name too. `None` for a file that is not meant as an agent, such as a README.
+    /// `None` for a file that is not meant as an agent, such as a README.
     pub(super) fn parse<'s>(
         reader: &Reader,
         tools: &[&str],
         skill: impl Fn(&str) -> Option<&'s Skill>,
         candidate: &Candidate,
         text: &str,
-    ) -> Result<Option<(String, AgentDefinition)>, String> {
+    ) -> Result<Option<Named>, String> {
         let (mut fields, body) = front_matter::split(text)?;
         let path = &candidate.file.path;
         if fields.is_empty() && path.to_ascii_lowercase().ends_with("/readme.md") {
             return Ok(None);
         }
         let name = fields.text("name").ok_or("it has no name")?;
+        let agent = AgentDefinition::read(reader, tools, skill, candidate, (fields, body));
+        Ok(Some((name, agent)))
+    }
+
+    fn read<'s>(
+        reader: &Reader,
+        tools: &[&str],
+        skill: impl Fn(&str) -> Option<&'s Skill>,
+        candidate: &Candidate,
+        (mut fields, body): (FrontMatter, &str),
+    ) -> Result<AgentDefinition, String> {
         let description = fields.text("description").ok_or("it has no description")?;
         let max_turns = fields.text("maxTurns").map(|it| it.parse()).transpose();
         let mut agent = AgentDefinition {
@@ -60,19 +74,37 @@ impl AgentDefinition {
             prompt: with_variables(body.trim(), &reader.layout.variables(&candidate.origin)),
             model: fields.text("model"),
             max_turns: max_turns.map_err(|_| "maxTurns must be a whole number")?,
-            file: Some(path.clone()),
+            file: Some(candidate.file.path.clone()),
             ..AgentDefinition::default()
         };
         agent.read_tools(&mut fields, tools)?;
         agent.read_mode(&mut fields)?;
         for name in fields.words("skills")?.unwrap_or_default() {
-            match skill(&name).filter(|it| it.is_for_model) {
-                Some(skill) => agent.prompt += &format!("\n\n{}", skill.as_prose()),
+            match skill(&name).filter(|it| it.may_be_loaded(reader.policy)) {
+                Some(skill) => agent.preload(skill),
                 None => agent.remark(&format!("skills: {name}"), "it may load no such skill"),
             }
         }
         agent.remarks.extend(fields.passed_over());
-        Ok(Some((name, agent)))
+        Ok(agent)
+    }
+
+    /// The skill holds for all that the agent does, and so does what it denies.
+    fn preload(&mut self, skill: &Skill) {
+        self.prompt += &format!("\n\n{}", skill.as_prose());
+        for rule in &skill.deny {
+            self.deny(rule);
+        }
+    }
+
+    fn deny(&mut self, rule: &Rule) {
+        if !matches!(rule.scope, Scope::Everything) {
+            let what = format!("the parentheses of disallowedTools: {}", rule.text);
+            self.remark(&what, "the whole tool is left out");
+        }
+        self.disallowed_tools
+            .get_or_insert_default()
+            .push(rule.text.clone());
     }
 
     /// The lists choose whole tools. So part of one is not given, and to deny part denies it all.
@@ -96,14 +128,10 @@ impl AgentDefinition {
             }
             listed
         });
-        let denied = fields.words("disallowedTools")?;
-        for text in denied.iter().flatten() {
-            if !is_whole(text).map_err(|why| format!("disallowedTools: {why}"))? {
-                let what = format!("the parentheses of disallowedTools: {text}");
-                self.remark(&what, "the whole tool is left out");
-            }
+        for text in fields.words("disallowedTools")?.unwrap_or_default() {
+            let rule = Rule::parse(&text, base);
+            self.deny(&rule.map_err(|error| format!("disallowedTools: {}", error.message))?);
         }
-        self.disallowed_tools = denied;
         Ok(())
     }
 

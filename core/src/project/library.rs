@@ -16,6 +16,10 @@ pub(crate) struct Library {
     /// Commands too, by name.
     pub skills: BTreeMap<String, Skill>,
     pub agents: BTreeMap<String, AgentDefinition>,
+    /// What the skills that others hide would grant and run. From another directory they count.
+    gated_in_hidden: Vec<Gated>,
+    /// The file of each agent that has a mistake, by its name, which no weaker one takes over.
+    broken_agents: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -111,10 +115,13 @@ impl Library {
     ) -> Result<Option<State>, String> {
         let name = place.name_of(&candidate.file.path);
         check_name(&name)?;
+        let parsed = Skill::parse(reader, tools, &name, candidate, text);
         if let Some(stronger) = self.skills.get(&name) {
+            self.gated_in_hidden
+                .extend(parsed.iter().flat_map(Skill::gated));
             return Ok(Some(hidden_by(&stronger.file)));
         }
-        let mut skill = Skill::parse(reader, tools, &name, candidate, text)?;
+        let mut skill = parsed?;
         skill.alias = skill.alias.map(|alias| format!("{}{alias}", place.prefix));
         skill
             .alias
@@ -134,17 +141,22 @@ impl Library {
     ) -> Result<Option<State>, String> {
         let prefix = &place.prefix;
         let skill = |name: &str| self.skill(&format!("{prefix}{name}")).or(self.skill(name));
-        let Some((name, agent)) = AgentDefinition::parse(reader, tools, skill, candidate, text)?
+        let Some((name, parsed)) = AgentDefinition::parse(reader, tools, skill, candidate, text)?
         else {
             return Ok(None);
         };
         let name = format!("{prefix}{name}");
         check_name(&name)?;
         candidate.name = place.label(&name);
-        if let Some(stronger) = self.agents.get(&name) {
-            return Ok(stronger.file.as_deref().map(hidden_by));
+        let stronger = self.agents.get(&name).and_then(|it| it.file.as_ref());
+        if let Some(file) = stronger.or(self.broken_agents.get(&name)) {
+            return Ok(Some(hidden_by(file)));
         }
-        self.agents.insert(name, agent);
+        if parsed.is_err() {
+            self.broken_agents
+                .insert(name.clone(), candidate.file.path.clone());
+        }
+        self.agents.insert(name, parsed?);
         Ok(None)
     }
 
@@ -167,7 +179,10 @@ impl Library {
 
     /// What its skills would grant and run.
     pub(crate) fn gated(&self) -> Vec<Gated> {
-        self.skills.values().flat_map(Skill::gated).collect()
+        let in_force = self.skills.values().flat_map(Skill::gated);
+        in_force
+            .chain(self.gated_in_hidden.iter().cloned())
+            .collect()
     }
 
     /// Takes that away from the skills of one origin. `advice` says why.

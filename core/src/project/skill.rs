@@ -4,12 +4,13 @@ use super::front_matter;
 use super::reader::Candidate;
 use super::{Gated, Origin, Reader, markdown};
 use crate::permission::rule::{Base, Rule};
+use crate::permission::{Access, Facts, Gate, Policy, Verdict};
 use crate::prelude::*;
 use crate::util::path;
 use crate::util::text::{head, with_variables};
 
 /// How much of a description the model is told.
-const DESCRIPTION_BYTES: usize = 1536;
+const DESCRIPTION_CHARS: usize = 1536;
 
 #[derive(Clone)]
 pub(crate) struct Skill {
@@ -77,6 +78,11 @@ impl Skill {
             .or_else(heading)
             .unwrap_or_default();
         description.extend(fields.text("when_to_use").map(|when| format!(" {when}")));
+        let told = description
+            .chars()
+            .take(DESCRIPTION_CHARS)
+            .map(char::len_utf8)
+            .sum();
         let is_in_folder = |path: &str| path::file_name(path) == "SKILL.md";
         let folder = if is_in_folder(&file.real) {
             &file.real
@@ -86,7 +92,7 @@ impl Skill {
         Ok(Skill {
             name: name.into(),
             alias: fields.text("name").filter(|_| is_in_folder(&file.path)),
-            description: head(&description, DESCRIPTION_BYTES).into(),
+            description: head(&description, told).into(),
             argument_hint: fields.text("argument-hint").unwrap_or_default(),
             file: file.path.clone(),
             folder: is_in_folder(&file.path).then(|| parent(folder).into()),
@@ -101,6 +107,16 @@ impl Skill {
             variables,
             is_trusted: true,
         })
+    }
+
+    /// Whether the model may have it, under each of its names, with no question.
+    pub(super) fn may_be_loaded(&self, policy: &Policy) -> bool {
+        let facts = &Facts::default();
+        let is_free = |name: &String| {
+            let access = Access::Free(Some(name.clone()));
+            Gate { policy, facts }.decide("Skill", &access) == Verdict::Allow
+        };
+        self.is_for_model && self.alias.iter().chain([&self.name]).all(is_free)
     }
 
     /// What it would grant and run.

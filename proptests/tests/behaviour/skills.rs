@@ -263,3 +263,24 @@ fn a_placeholder_does_not_lead_an_untrusted_command_out_of_the_repository() {
     assert!(!is_attached("/do txt", "@link/diary.$0"));
     assert!(is_attached("/do link/diary.txt", "@$0"));
 }
+
+#[test]
+fn a_skill_that_an_agent_names_keeps_its_restrictions() {
+    let plan = delegating("skills: do", [bash("touch a")])
+        .with_files(&[(SKILL, "---\ndisallowed-tools: Bash\n---\nTitle\n\nXBODY")])
+        .bypassing();
+    let run = plan.clone().run();
+    assert!(run.requests[1].system.contains("XBODY") && run.spawned.is_empty());
+    let denied = plan.with(|options| options.disallowed_tools = vec!["Skill(do)".into()]);
+    assert!(!denied.run().requests[1].system.contains("XBODY"));
+}
+
+#[test]
+fn an_agent_with_a_mistake_does_not_leave_its_name_to_a_wider_one() {
+    let wider = "---\nname: a\ndescription: d\n---\nWider.";
+    let run = delegating("tools: Read\nmaxTurns: ten", [])
+        .with_files(&[(".claude/agents/other.md", wider)])
+        .run();
+    assert!(run.requests.iter().all(|it| !it.system.contains("Wider.")));
+    assert!(run.stderr.contains("maxTurns"), "{}", run.stderr);
+}

@@ -35,6 +35,8 @@ pub(crate) struct Foreign {
     /// The links among the Markdown files that lead out of the repository.
     pub outside: Vec<Gated>,
     pub passed_over: Vec<PassedOver>,
+    /// The servers of `.mcp.json` that do not start. Trust covers them all the same.
+    pub disabled_servers: Vec<Setting>,
 }
 
 /// A key, or part of its value, that has no effect.
@@ -87,9 +89,10 @@ impl Layers {
     pub(super) fn drop_disabled_servers(&mut self) {
         let lists = self.all("disabledMcpjsonServers");
         let names: Vec<String> = lists.flat_map(Setting::texts).map(String::from).collect();
-        self.settings.retain(|it| {
-            !(it.is_mcp_server() && it.source.ends_with("/.mcp.json") && names.contains(&it.key[1]))
-        });
+        let is_disabled = |it: &mut Setting| {
+            it.is_mcp_server() && it.source.ends_with("/.mcp.json") && names.contains(&it.key[1])
+        };
+        self.foreign.disabled_servers = self.settings.extract_if(.., is_disabled).collect();
     }
 
     /// Reads the Markdown, now that every deny rule is known, and holds back what lacks trust.

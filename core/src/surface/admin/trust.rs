@@ -37,7 +37,8 @@ pub(super) fn trust(
         }
     }
     let mut text = format!("{project} is trusted until its settings change:\n");
-    for setting in layers.effective().filter(|it| it.origin.is_none()) {
+    let own = layers.effective().filter(|it| it.origin.is_none());
+    for setting in own.chain(&layers.foreign.disabled_servers) {
         text += &one_line(&format!("{} = {}", setting.key.join("."), setting.shown()));
         text.push('\n');
     }
