@@ -24,6 +24,17 @@ const LABELS: [&str; 9] = [
     "title",
 ];
 
+/// The keys that may restrict. Where the whole is not YAML, these are looked for harder.
+const RESTRICTING: [&str; 7] = [
+    "tools",
+    "allowed-tools",
+    "disallowed-tools",
+    "disable-model-invocation",
+    "user-invocable",
+    "permissionMode",
+    "maxTurns",
+];
+
 /// A file's fields. Whoever reads one takes it, so that those left over can be named.
 #[derive(Debug, Default)]
 pub(super) struct FrontMatter(Vec<(String, Field)>);
@@ -107,36 +118,83 @@ fn yaml(source: &str) -> Option<Vec<(String, Field)>> {
     Some(fields)
 }
 
-/// Takes each unindented `key:` with the indented lines and list items under it.
+/// Reads each key alone, as YAML if that works and else as text.
 fn key_by_key(source: &str) -> Vec<(String, Field)> {
+    let first = source
+        .lines()
+        .find(|it| !it.trim().is_empty())
+        .unwrap_or_default();
+    let margin = &first[..first.len() - first.trim_start().len()];
+    let lines = source
+        .lines()
+        .map(|it| it.strip_prefix(margin).unwrap_or(it));
+    let mut fields = Vec::new();
+    for block in blocks(lines) {
+        fields.extend(yaml(&block).unwrap_or_else(|| {
+            // A restriction may have been indented under it by mistake.
+            let parts = blocks(
+                block
+                    .lines()
+                    .map(|it| if restricts(it) { it.trim_start() } else { it }),
+            );
+            let read = |part: &String| yaml(part).unwrap_or_else(|| vec![as_text(part)]);
+            parts.iter().flat_map(read).collect()
+        }));
+    }
+    fields
+}
+
+/// Each unindented `key:` with the indented lines and list items under it.
+fn blocks<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let is_in_key = |c: char| c.is_ascii_alphanumeric() || "-_\"'".contains(c);
     let mut blocks: Vec<String> = Vec::new();
     let mut is_open = false;
-    for line in source.lines() {
-        let is_in_key = |c: char| c.is_ascii_alphanumeric() || "-_\"'".contains(c);
+    for line in lines {
+        let mut line = line.replace('\t', "  ");
+        if restricts(&line) && !restricts_with(&line, ':') {
+            line = line.replacen('=', ": ", 1);
+        }
         let key = line.split_once(':').map_or("", |(key, _)| key.trim_end());
-        let continues = line.is_empty() || line.starts_with([' ', '\t', '-', '#', ']']);
-        if !continues {
-            is_open = !key.is_empty() && key.chars().all(is_in_key);
-            blocks.extend(is_open.then(String::new));
+        let is_unfinished = |it: &String| restricts(it) && it.trim_end().ends_with([':', ',']);
+        let continues = line.is_empty() || line.starts_with([' ', '-', '#', ']']);
+        if !continues && !key.is_empty() && key.chars().all(is_in_key) {
+            blocks.push(String::new());
+            is_open = true;
+        } else if let Some(item) = line.strip_prefix("* ") {
+            line = format!("- {item}");
+        } else if !continues && blocks.last().is_some_and(is_unfinished) {
+            line.insert(0, ' ');
+        } else {
+            is_open &= continues;
         }
         if let Some(block) = blocks.last_mut().filter(|_| is_open) {
-            *block += &format!("{}\n", line.replace('\t', "  "));
+            *block += &format!("{line}\n");
         }
     }
-    let as_text = |block: &str| {
-        let (key, value) = block.split_once(':').unwrap_or_default();
-        let lines: Vec<&str> = value.trim().lines().map(str::trim).collect();
-        let items: Option<Vec<&str>> = lines.iter().map(|it| it.strip_prefix("- ")).collect();
-        let field = match items {
-            Some(items) if value.starts_with('\n') => {
-                Field::List(items.into_iter().map(String::from).collect())
-            }
-            _ => Field::Text(lines.join(" ")),
-        };
-        vec![(key.trim().to_owned(), field)]
+    blocks
+}
+
+/// Whether a line starts with a key that may restrict.
+fn restricts(line: &str) -> bool {
+    restricts_with(line, ':') || restricts_with(line, '=')
+}
+
+fn restricts_with(line: &str, separator: char) -> bool {
+    let key = line.split_once(separator).map_or("", |(key, _)| key.trim());
+    !key.contains(' ') && RESTRICTING.iter().any(|it| is_same_key(it, key))
+}
+
+fn as_text(block: &str) -> (String, Field) {
+    let (key, value) = block.split_once(':').unwrap_or_default();
+    let lines: Vec<&str> = value.trim().lines().map(str::trim).collect();
+    let items: Option<Vec<&str>> = lines.iter().map(|it| it.strip_prefix("- ")).collect();
+    let field = match items {
+        Some(items) if value.starts_with('\n') => {
+            Field::List(items.into_iter().map(String::from).collect())
+        }
+        _ => Field::Text(lines.join(" ")),
     };
-    let read = |block: &String| yaml(block).unwrap_or_else(|| as_text(block));
-    blocks.iter().flat_map(read).collect()
+    (key.trim().into(), field)
 }
 
 /// `allowed-tools`, `allowed_tools` and `allowedTools` are one key.
@@ -259,6 +317,12 @@ mod tests {
             "tools:\n  - Read\n  - Bash(git add *)",
             "tools:\n- Read\n# why\n- Bash(git add *)",
             "tools:\n\t- Read\n\t- Bash(git add *)",
+            "tools:\nRead, Bash(git add *)",
+            "tools: Read,\nBash(git add *)\nand Write never",
+            "tools:\n* Read\n* Bash(git add *)",
+            "tools = Read, Bash(git add *)",
+            "name: a\n tools: Read, Bash(git add *)",
+            "metadata:\n  tools: Write\ntools: Read, Bash(git add *)",
             "tools:Read,Bash(git add *)",
             "tools:\u{a0}Read,\u{a0}Bash(git\u{a0}add *) ",
         ] {
@@ -271,6 +335,12 @@ mod tests {
                 );
             }
         }
+    }
+
+    #[test]
+    fn keys_that_are_all_indented_are_keys() {
+        let mut fields = fields("  description: a: b\n  name: c");
+        assert_eq!(fields.text("name").unwrap(), "c");
     }
 
     #[test]
