@@ -262,3 +262,49 @@ fn config_says_of_each_file_whether_it_is_in_force() {
         assert_eq!(count, 1, "{start} in\n{shown}");
     }
 }
+
+#[test]
+fn a_home_inside_the_repository_leaves_the_projects_own_folder_in_force() {
+    let bench = repository();
+    bench.file(SETTINGS, r#"{"permissions": {"deny": ["Bash(rm:*)"]}}"#);
+    bench.file(".codex/x", "");
+    let shown = bench.sh("CODEX_HOME=.codex bingo config").out;
+    assert!(shown.contains("Bash(rm:*)"), "{shown}");
+}
+
+#[test]
+fn a_slash_in_the_homes_rules_starts_from_the_home_and_the_rest_from_the_session() {
+    let bench = repository();
+    let settings = json!({"permissions": {"deny": ["Read(/a.md)", "Read(./b.md)"]}});
+    bench.file(&format!("../home/{SETTINGS}"), settings.to_string());
+    bench.file("../home/a.md", "denied text");
+    bench.file("b.md", "denied text");
+    bench.file("CLAUDE.md", "@~/a.md @b.md");
+    bench.bingo(&["-p", "go", "--trust-project"]).says("ok");
+    let request = bench.model.state().requests[0].json.to_string();
+    assert!(!request.contains("denied text"));
+}
+
+#[test]
+fn a_hook_that_the_home_has_too_runs_in_the_projects_directory() {
+    let bench = repository();
+    let settings = json!({"hooks": {"Stop": hooks("bash .claude/h.sh")}}).to_string();
+    bench.file(&format!("../home/{SETTINGS}"), &settings);
+    bench.file(SETTINGS, settings);
+    bench.file(".claude/h.sh", "touch ~/ran");
+    assert!(runs_it(&bench, "sub", "go --setting-sources user,project"));
+}
+
+#[test]
+fn trust_lists_a_disabled_server_and_is_the_same_from_any_directory() {
+    let bench = repository();
+    bench.file(".mcp.json", r#"{"mcpServers": {"a": {"command": "off"}}}"#);
+    bench.file(SETTINGS, r#"{"disabledMcpjsonServers": ["a"]}"#);
+    bench.file(
+        ".claude/commands/x.md",
+        "---\nallowed-tools: Bash\n---\nGo. !`touch ~/ran`",
+    );
+    bench.file("sub/.claude/commands/x.md", "Go. !`true`");
+    assert!(bench.sh("cd sub; bingo trust").out.contains("mcpServers.a"));
+    assert!(runs_it(&bench, ".", "/x"));
+}

@@ -109,12 +109,15 @@ impl HookEvent {
     }
 }
 
-/// The hooks to run, in order. One that two files give is there once.
+/// The hooks to run, in order. One that two files give is there once, and runs where the later
+/// file has it run.
 pub(crate) fn choose(hooks: &[Hook], occasion: Occasion) -> Vec<Hook> {
     let mut chosen: Vec<Hook> = Vec::new();
     for hook in hooks.iter().filter(|hook| hook.applies(occasion)) {
-        if !chosen.iter().any(|earlier| hook.repeats(earlier)) {
-            chosen.push(hook.clone());
+        match chosen.iter_mut().find(|earlier| hook.repeats(earlier)) {
+            Some(earlier) if hook.directory.is_some() => *earlier = hook.clone(),
+            Some(_) => {}
+            None => chosen.push(hook.clone()),
         }
     }
     chosen

@@ -190,7 +190,29 @@ impl File<'_> {
                 return self.pass_over(&setting, "a nearer file takes its place");
             }
         }
+        if matches!(form, Form::Rules) && setting.origin == Some(Origin::Home) {
+            self.add_anchored(&mut setting);
+        }
         self.layers.settings.push(setting);
+    }
+
+    /// In the home's file `x` starts from the session's directory, and `/x` from the one that holds
+    /// `.claude`. So the rules with a slash become a setting of their own.
+    fn add_anchored(&mut self, setting: &mut Setting) {
+        let is_anchored = |rule: &mut Value| {
+            let parts = rule.as_str().and_then(|it| it.split_once('('));
+            parts.is_some_and(|(_, content)| content.trim_start().starts_with('/'))
+        };
+        let rules = setting.value.as_array_mut().into_iter();
+        let anchored = Vec::from_iter(rules.flat_map(|it| it.extract_if(.., is_anchored)));
+        if !anchored.is_empty() {
+            let holder = path::ancestors(&setting.source).nth(2).unwrap_or("/");
+            self.layers.settings.push(Setting {
+                value: anchored.into(),
+                base: holder.into(),
+                ..setting.clone()
+            });
+        }
     }
 
     /// Takes the entries out of a list that are wrong, and fails if the whole value is.

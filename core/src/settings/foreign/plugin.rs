@@ -5,6 +5,7 @@ use super::PassedOver;
 use super::claude::{self, File};
 use crate::config::Environment;
 use crate::frame::Error;
+use crate::io::FileKind;
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
 use crate::project::{Origin, Plugin};
@@ -84,9 +85,9 @@ impl Loading<'_> {
         {
             self.pass_over(&key, "bingo has no use for that");
         }
-        self.plugin.commands = self.replacing("commands");
-        self.plugin.agents = self.replacing("agents");
-        self.plugin.skills = [vec![self.at("skills")], self.paths("skills")].concat();
+        self.plugin.commands = self.replacing("commands")?;
+        self.plugin.agents = self.replacing("agents")?;
+        self.plugin.skills = [vec![self.at("skills")], self.paths("skills")?].concat();
         for (source, document) in self.documents("hooks", "hooks/hooks.json", &[])? {
             let mut file = File {
                 home: None,
@@ -117,7 +118,7 @@ impl Loading<'_> {
         }
     }
 
-    fn paths(&mut self, key: &str) -> Vec<String> {
+    fn paths(&mut self, key: &str) -> Result<Vec<String>, Suspend> {
         let mut paths = Vec::new();
         for entry in self.entries(key) {
             match entry.as_str() {
@@ -125,13 +126,18 @@ impl Loading<'_> {
                 None => self.pass_over(key, "it must be a path, or a list of paths"),
             }
         }
-        paths
+        for path in &paths {
+            if self.results.kind(path)? == FileKind::Missing {
+                self.pass_over(key, &format!("{path} does not exist"));
+            }
+        }
+        Ok(paths)
     }
 
     /// The paths under a key, or else the folder of that name.
-    fn replacing(&mut self, key: &str) -> Vec<String> {
+    fn replacing(&mut self, key: &str) -> Result<Vec<String>, Suspend> {
         match self.manifest[key] {
-            Value::Null => vec![self.at(key)],
+            Value::Null => Ok(vec![self.at(key)]),
             _ => self.paths(key),
         }
     }
