@@ -66,7 +66,7 @@ fn add_mentions<'t>(line: &'t str, found: &mut Vec<&'t str>) {
 pub(super) fn commands(text: &str) -> Vec<(Range<usize>, &str)> {
     let mut found = Vec::new();
     let mut from = 0;
-    for (at, _) in text.match_indices('!') {
+    for at in memchr::memchr_iter(b'!', text.as_bytes()) {
         let is_fenced = text[..at].ends_with("```") && text[at + 1..].starts_with(['\n', ' ']);
         let (start, inside, close) = match is_fenced {
             true => (at - 3, at + 1, "```"),

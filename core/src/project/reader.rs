@@ -3,6 +3,8 @@
 
 use alloc::borrow::Cow;
 
+use memchr::memchr;
+
 use super::{Gated, Layout, Origin, Standing};
 use crate::io::{
     Collect, Collected, Failure, FileKind, Located, Op, ReadTexts, Resolved, Returned, Shape,
@@ -153,11 +155,10 @@ impl<'a> Reader<'a> {
         let mut read = Vec::new();
         for (candidate, text) in admitted.into_iter().zip(texts) {
             let why = match text {
-                Ok(text) if text.contains('\0') => "it is not text".into(),
+                Ok(text) if memchr(0, text.as_bytes()).is_some() => "it is not text".into(),
                 Ok(text) => {
-                    let unix = text
-                        .contains('\r')
-                        .then(|| text.replace("\r\n", "\n").replace('\r', "\n"));
+                    let unix = memchr(b'\r', text.as_bytes())
+                        .map(|_| text.replace("\r\n", "\n").replace('\r', "\n"));
                     read.push((candidate, unix.map_or(text.into(), Cow::Owned)));
                     continue;
                 }
