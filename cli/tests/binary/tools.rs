@@ -427,3 +427,15 @@ fn an_rpc_clients_reason_for_refusing_a_question_is_told_after_its_earlier_answe
         "Tea?\nAnswer: green\n\nMilk?\nRefused: stop asking"
     );
 }
+
+#[test]
+fn json_keeps_the_order_of_its_keys_and_the_digits_of_its_integers_across_a_resume() {
+    let written = r#"{"why":"x","answer":123456789012345678901234567890,"ratio":0.1}"#;
+    let schema = r#"{"type": "object", "properties": {"why": {}, "answer": {"type": "integer"}}}"#;
+    let bench = Workbench::new();
+    bench.script([call("StructuredOutput", written.into())]);
+    bench.ask(&["--json-schema", schema]).says(written);
+    bench.ask(&["--continue"]).says("ok");
+    let request = bench.model.state().requests[1].json.to_string();
+    assert!(request.contains(written), "{request}");
+}

@@ -13,7 +13,7 @@ use crate::io::{Failure, Id, Returned, Stream};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
-use crate::util::text::{Clipped, clip, is_shallow};
+use crate::util::text::{Clipped, clip, is_storable};
 
 /// How much of a command's stdout is kept. An answer may hold a whole file, in `updatedInput`.
 const ANSWER_BYTES: usize = 32 << 20;
@@ -197,7 +197,7 @@ impl Run {
         self.outcome.interrupts |= verdict["interrupt"] == true;
         match &holder["updatedInput"] {
             Value::Null => {}
-            input if input.is_object() && is_shallow(input) => {
+            input if input.is_object() && is_storable(input) => {
                 self.input["tool_input"] = input.clone();
                 self.outcome.input = Some(input.clone());
             }

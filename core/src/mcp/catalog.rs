@@ -11,7 +11,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::frame::ToolSpec;
 use crate::io::Text;
 use crate::prelude::*;
-use crate::util::text::{fingerprint, head, identifier, is_shallow};
+use crate::util::text::{fingerprint, head, identifier, is_storable};
 
 /// The longest name that every API takes.
 const NAME_BYTES: usize = 64;
@@ -55,7 +55,7 @@ impl Tool {
             .as_str()
             .filter(|name| !name.is_empty())
             .ok_or("it has no name")?;
-        if !is_shallow(listed) {
+        if !is_storable(listed) {
             return Err("its schema is nested too deeply".into());
         }
         let mut mirrored = Vec::new();

@@ -138,14 +138,7 @@ mod tests {
     #[test]
     fn an_unreadable_answer_fails_its_own_request_wherever_its_id_is() {
         let deep = "[".repeat(500) + &"]".repeat(500);
-        for value in [
-            "NaN",
-            "-Infinity",
-            "1e999",
-            r#""\udc00 \"}""#,
-            "\"\t\"",
-            &deep,
-        ] {
+        for value in ["NaN", "-Infinity", r#""\udc00 \"}""#, "\"\t\"", &deep] {
             let result = format!(r#""result": {{"id": 9, "value": {value}}}"#);
             let id_first = format!(r#"{{"jsonrpc": "2.0", "id": 4, {result}}}"#);
             let id_last = format!(r#"50% {{{result}, "jsonrpc": "2.0", "id": 4}}"#);

@@ -15,7 +15,7 @@ use crate::prelude::*;
 use crate::project::AgentDefinition;
 use crate::tool;
 use crate::util::path;
-use crate::util::text::is_shallow;
+use crate::util::text::is_storable;
 
 /// The largest `--system-prompt-file`.
 const PROMPT_FILE_BYTES: u64 = 4 << 20;
@@ -111,7 +111,7 @@ pub(super) fn schema(
     let Given { name, value } = document::given(results, environment, "--json-schema", argument)?;
     let refuse =
         |why: &dyn Display| Error::invalid(format!("{name} is not a usable JSON Schema: {why}"));
-    if !value.is_object() || !is_shallow(&value) {
+    if !value.is_object() || !is_storable(&value) {
         return Err(refuse(&"it must be an object of at most 64 levels").into());
     }
     let validate_nothing = Op::Validate {

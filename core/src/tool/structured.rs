@@ -42,8 +42,8 @@ pub(crate) fn spec(schema: &Value) -> ToolSpec {
 fn wrap(mut schema: Value) -> Value {
     let mut definitions = Vec::new();
     if let Some(fields) = schema.as_object_mut() {
-        definitions.extend(fields.remove_entry("$defs"));
-        definitions.extend(fields.remove_entry("definitions"));
+        definitions.extend(fields.shift_remove_entry("$defs"));
+        definitions.extend(fields.shift_remove_entry("definitions"));
     }
     let mut wrapper = object(&["value"], json!({"value": schema}));
     for (key, value) in definitions {

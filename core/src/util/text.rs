@@ -37,13 +37,14 @@ pub(crate) fn to_json(value: &(impl Serialize + ?Sized)) -> Vec<u8> {
     serde_json::to_vec(value).unwrap_or_default()
 }
 
-/// Whether a value can go into a frame. A reader stops at 128 levels, so a deeper one would spoil
-/// the journal.
-pub(crate) fn is_shallow(value: &Value) -> bool {
+/// Whether a value can go into a frame. A reader stops at 128 levels, and may refuse a number that
+/// no float can hold, so either would spoil the journal.
+pub(crate) fn is_storable(value: &Value) -> bool {
     fn within(value: &Value, levels: u32) -> bool {
         match value {
             Value::Array(list) => levels > 0 && list.iter().all(|inner| within(inner, levels - 1)),
             Value::Object(map) => levels > 0 && map.values().all(|inner| within(inner, levels - 1)),
+            Value::Number(number) => number.as_f64().is_some(),
             _ => true,
         }
     }

@@ -7,7 +7,7 @@ use crate::kernel::context::Cx;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::tool;
-use crate::util::text::{head, is_shallow};
+use crate::util::text::{head, is_storable};
 
 /// How many calls may run at once.
 const SIDE_BY_SIDE: usize = 10;
@@ -43,7 +43,7 @@ impl Batch {
             duration_ms: None,
         };
         let mut item = cx.log.item(body, Status::Pending);
-        if !meta.is_null() && is_shallow(&meta) {
+        if !meta.is_null() && is_storable(&meta) {
             item.meta = json!({"provider": meta});
         }
         cx.log.emit(Event::ItemStarted {
@@ -131,7 +131,7 @@ fn parse(arguments: &str, is_cut: bool) -> Result<Value, String> {
         return Ok(json!({}));
     }
     match serde_json::from_str::<Value>(arguments) {
-        Ok(input) if input.is_object() && is_shallow(&input) => Ok(input),
+        Ok(input) if input.is_object() && is_storable(&input) => Ok(input),
         Ok(_) => {
             let why = "The arguments must be a JSON object of at most 64 levels, so the call was \
                 not run.";

@@ -11,7 +11,7 @@ use crate::kernel::turn::Turn;
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::tool::image;
-use crate::util::text::is_shallow;
+use crate::util::text::is_storable;
 
 impl Session {
     pub(crate) fn handle_intent(
@@ -199,7 +199,7 @@ fn check_answer(interaction: &Interaction, answer: &Answer) -> Result<(), Error>
             }
         }
         (_, Answer::AllowOnce { input: Some(input) })
-            if !input.is_object() || !is_shallow(input) =>
+            if !input.is_object() || !is_storable(input) =>
         {
             let why = "a tool's input must be an object of at most 64 levels";
             return Err(Error::invalid(why));

@@ -10,7 +10,7 @@ use crate::kernel::log::Log;
 use crate::model::{Block, Exchange, Kind, ModelError, Reply};
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::util::text::is_shallow;
+use crate::util::text::is_storable;
 
 /// A request that is in flight.
 pub(super) struct Streaming {
@@ -116,7 +116,11 @@ impl Shown {
 
 /// A block that is no call, as an item's body and meta. `meta` is what the API wants back with it.
 pub(super) fn prose(kind: &Kind, text: String, meta: Value) -> (Body, Value) {
-    let meta = if is_shallow(&meta) { meta } else { Value::Null };
+    let meta = if is_storable(&meta) {
+        meta
+    } else {
+        Value::Null
+    };
     match kind {
         Kind::Reasoning => {
             let body = Body::Reasoning {

@@ -336,7 +336,7 @@ fn complete_reasoning(item: &Value, meta: &mut Value) -> String {
     if item["encrypted_content"].is_string() || list(item, "content").next().is_some() {
         let mut kept = item.clone();
         if let Some(fields) = kept.as_object_mut() {
-            fields.remove("status");
+            fields.shift_remove("status");
         }
         *meta = json!({"api": API.name, "item": kept});
     }

@@ -105,7 +105,7 @@ pub(crate) fn body(
     let mut fields = (api.fields)(request);
     let leading = fields
         .as_object_mut()
-        .and_then(|fields| fields.remove(api.list));
+        .and_then(|fields| fields.shift_remove(api.list));
     let mut head = to_json(&fields);
     // Reopen the object, to put the list at its end.
     head.pop();

@@ -5,7 +5,7 @@
 use crate::frame::{Answer, Error};
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
-use crate::util::text::is_shallow;
+use crate::util::text::is_storable;
 
 /// The host's response, which may be any JSON at all.
 pub(super) struct Verdict(Value);
@@ -44,7 +44,7 @@ impl Verdict {
         let updated = &self.0["updatedInput"];
         if updated.is_null() || *updated == json!({}) || updated == proposed {
             Answer::AllowOnce { input: None }
-        } else if updated.is_object() && is_shallow(updated) {
+        } else if updated.is_object() && is_storable(updated) {
             let input = Some(updated.clone());
             Answer::AllowOnce { input }
         } else {

@@ -20,7 +20,7 @@ fn generate() -> String {
     let mut definitions = generator.take_definitions(true);
     let messages = messages(&methods, &notifications, &error);
     definitions.insert("Message".into(), json!({"anyOf": messages}));
-    let schema = json!({
+    let mut schema = json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "bingo serve --stdio, protocol 1",
         "description": "One line in either direction. `methods` and `notifications` give the \
@@ -33,6 +33,7 @@ fn generate() -> String {
         "notifications": notifications,
         "$defs": definitions,
     });
+    schema.sort_all_objects();
     format!("{schema:#}\n")
 }
 
