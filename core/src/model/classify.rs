@@ -5,13 +5,14 @@
 //! searched for phrases, all of which are listed here in lower case.
 
 use super::error::{ModelError, RETRY, Recovery};
+use super::wait::{self, header};
 use crate::frame::Code;
 use crate::io::Time;
 use crate::prelude::*;
 use crate::util::text::{head, lossy, one_line, to_json};
 
 /// A server that asks for a longer wait than this is not waited for.
-const MAX_WAIT_MS: u64 = 60_000;
+const MAX_WAIT_MS: u64 = 600_000;
 
 /// The ways in which servers say that a request does not fit the model's window.
 const TOO_LONG: &[&str] = &[
@@ -57,6 +58,8 @@ const QUOTA_SPENT: &[&str] = &[
     "billing_",
     "credit balance",
 ];
+/// How Google says with a 400 that a key is wrong.
+const BAD_KEY: &[&str] = &["pass a valid api key", "api_key_invalid"];
 
 /// The status that an error inside a stream stands for, by the start of its type or code. The first
 /// that fits is used.
@@ -65,6 +68,7 @@ const STATUS_BY_NAME: &[(&str, u16)] = &[
     ("invalid_api_key", 401),
     ("permission", 403),
     ("rate_limit", 429),
+    ("too_many_requests", 429),
     ("invalid_", 400),
     ("not_found", 404),
 ];
@@ -83,7 +87,7 @@ impl ModelError {
             .unwrap_or(&body);
         let status = implied_status(error).unwrap_or(500);
         let body = to_json(&json!({"error": error}));
-        classify("the server reported an error", status, &body)
+        classify("the server reported an error", status, &body).unless_wait_is_long()
     }
 
     /// A response that is not 2xx. Its headers can overrule what its status and body suggest.
@@ -94,7 +98,7 @@ impl ModelError {
         now: Time,
     ) -> ModelError {
         let ModelError {
-            mut error,
+            error,
             mut recovery,
         } = classify(&format!("HTTP {status}"), status, body);
         match (header(headers, "x-should-retry"), recovery) {
@@ -105,15 +109,25 @@ impl ModelError {
             _ => {}
         }
         if let Recovery::Retry { after_ms, .. } = &mut recovery {
-            match requested_wait_ms(headers, now) {
-                Some(wait) if wait > MAX_WAIT_MS => {
-                    error.message += &format!(" (it asks for a wait of {} s)", wait / 1000);
-                    recovery = Recovery::None;
-                }
-                wait => *after_ms = wait,
-            }
+            let until_reset = || wait::in_reset_headers(headers).filter(|_| status == 429);
+            *after_ms = wait::in_retry_after(headers, now)
+                .or(*after_ms)
+                .or_else(until_reset);
         }
-        ModelError { error, recovery }
+        ModelError { error, recovery }.unless_wait_is_long()
+    }
+
+    fn unless_wait_is_long(mut self) -> ModelError {
+        if let Recovery::Retry {
+            after_ms: Some(wait),
+            ..
+        } = self.recovery
+            && wait > MAX_WAIT_MS
+        {
+            self.error.message += &format!(" (it asks for a wait of {} s)", wait / 1000);
+            self.recovery = Recovery::None;
+        }
+        self
     }
 }
 
@@ -128,25 +142,6 @@ fn implied_status(error: &Value) -> Option<u16> {
         .iter()
         .find(|(name, _)| kind.starts_with(name) || code.starts_with(name))
         .map(|&(_, status)| status)
-}
-
-fn header<'a>(headers: &'a [(String, String)], name: &str) -> Option<&'a str> {
-    let (_, value) = headers.iter().find(|(key, _)| key == name)?;
-    Some(value.trim())
-}
-
-/// The wait that a server asks for, which it may give in milliseconds, in seconds or as a date.
-fn requested_wait_ms(headers: &[(String, String)], now: Time) -> Option<u64> {
-    if let Some(text) = header(headers, "retry-after-ms")
-        && let Ok(millis) = text.parse::<f64>()
-    {
-        return Some(millis as u64);
-    }
-    let text = header(headers, "retry-after")?;
-    match text.parse::<f64>() {
-        Ok(seconds) => Some((seconds * 1000.0) as u64),
-        Err(_) => Some(Time::from_http_date(text)?.since(now)),
-    }
 }
 
 /// Judges an error's body. `source` starts the message that the user sees.
@@ -191,8 +186,20 @@ fn diagnose(status: u16, body: &str) -> (Code, Recovery) {
     let images = mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"]));
     match status {
         401 | 403 => (Code::AuthRequired, Recovery::None),
-        429 if mentions(QUOTA_SPENT) => (Code::RateLimited, Recovery::None),
-        429 => (Code::RateLimited, RETRY),
+        429 => {
+            // Google uses the words for a spent quota for every limit, and names the one apart.
+            let is_googles = mentions(&["resource_exhausted", "quotaid"]);
+            let retry = Recovery::Retry {
+                after_ms: wait::in_body(body),
+                overloaded: false,
+            };
+            let is_final = mentions(if is_googles { &["perday"] } else { QUOTA_SPENT });
+            (
+                Code::RateLimited,
+                if is_final { Recovery::None } else { retry },
+            )
+        }
+        400 if mentions(BAD_KEY) => (Code::AuthRequired, Recovery::None),
         _ if mentions(QUOTA_SPENT) => (Code::ProviderUnavailable, Recovery::None),
         _ if status == 413 || mentions(TOO_LONG) => {
             let shrink = Recovery::Shrink {

@@ -19,6 +19,7 @@ mod exchange;
 pub(crate) mod provider;
 mod reply;
 mod silence;
+mod wait;
 
 pub(crate) use error::{ModelError, Recovery};
 pub(crate) use exchange::Exchange;

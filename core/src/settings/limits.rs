@@ -2,7 +2,7 @@
 
 use super::Layers;
 use crate::config::Options;
-use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_RETRIES};
+use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_RATE_LIMIT_RETRIES, DEFAULT_RETRIES};
 use crate::prelude::*;
 
 /// The limits of a session and its subagents.
@@ -17,6 +17,8 @@ pub(crate) struct Limits {
     pub idle_timeout_ms: u64,
     /// How often a failed request is made again.
     pub max_retries: u32,
+    /// How often, if it was a rate limit that it failed on.
+    pub max_rate_limit_retries: u32,
     /// Takes over for the rest of a turn when the usual model is overloaded.
     pub fallback_model: Option<String>,
     /// Whether a denied call fails the turn. Otherwise the model is told, and goes on.
@@ -25,13 +27,14 @@ pub(crate) struct Limits {
 
 impl Limits {
     pub(crate) fn new(options: &Options, layers: &Layers) -> Limits {
-        let max_retries = layers.number("maxRetries");
+        let max_retries = layers.number("maxRetries").map(|count| count as u32);
         Limits {
             max_turns: options.max_turns,
             max_total_tokens: options.max_total_tokens,
             timeout_ms: options.timeout_ms,
             idle_timeout_ms: options.idle_timeout_ms.unwrap_or(DEFAULT_IDLE_MS),
-            max_retries: max_retries.map_or(DEFAULT_RETRIES, |count| count as u32),
+            max_retries: max_retries.unwrap_or(DEFAULT_RETRIES),
+            max_rate_limit_retries: max_retries.unwrap_or(DEFAULT_RATE_LIMIT_RETRIES),
             fallback_model: options.fallback_model.clone(),
             fail_on_denial: options.fail_on_denial,
         }

@@ -220,3 +220,33 @@ fn an_image_that_was_not_to_blame_is_sent_again() {
     let next = Plan::print().run_later_on(refused.disk);
     assert!(!tool_results(&next)[0].contains("left out"));
 }
+
+#[test]
+fn a_rate_limit_is_outlasted_for_minutes_and_no_longer() {
+    let limited = |message: &str| Plan::print().model(vec![refuse(429, message); 12]).run();
+    let run = limited("slow down");
+    assert_eq!(
+        (run.requests.len(), failure(&run)),
+        (11, Some(Code::RateLimited))
+    );
+    assert!(
+        (115_000..=160_000).contains(&run.elapsed_ms),
+        "{}",
+        run.elapsed_ms
+    );
+    assert_eq!(limited("try again in 10m1s").requests.len(), 1);
+    assert_eq!(
+        limited("exceeded your current quota, quotaId: RequestsPerDay")
+            .requests
+            .len(),
+        1
+    );
+    assert_eq!(
+        limited("exceeded your current quota, quotaId: RequestsPerMinute")
+            .requests
+            .len(),
+        11
+    );
+    let run = Plan::print().model([refuse(429, "try again in 9m")]).run();
+    assert!(run.code == Some(0) && run.elapsed_ms >= 540_000);
+}

@@ -20,6 +20,8 @@ pub(super) struct Attempt {
     pub failures: u32,
     /// Those that failed because the model was overloaded.
     pub overloads: u32,
+    /// Whether any met a rate limit, which earns it more tries.
+    pub was_rate_limited: bool,
     /// What an error has blamed, and its later tries leave out.
     pub omission: Omission,
 }
@@ -46,6 +48,7 @@ impl Attempt {
             goal,
             failures: 0,
             overloads: 0,
+            was_rate_limited: false,
             omission: Omission::default(),
         }
     }

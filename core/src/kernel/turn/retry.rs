@@ -14,6 +14,8 @@ use crate::model::{ModelError, Recovery};
 use crate::prelude::*;
 
 const LONGEST_BACKOFF_MS: u64 = 8000;
+/// Most rate limits are by the minute, so ten waits must add up to a few of those.
+const LONGEST_RATE_LIMIT_BACKOFF_MS: u64 = 32_000;
 /// After this many overloads of one request, the fallback model takes over.
 const OVERLOAD_LIMIT: u32 = 3;
 /// When this many rounds in a row have overflowed, compacting only goes round in a circle.
@@ -68,8 +70,9 @@ fn back_off(
 ) -> Next {
     failed.attempt.failures += 1;
     failed.attempt.overloads += u32::from(overloaded);
+    failed.attempt.was_rate_limited |= failed.error.code == Code::RateLimited;
     let failures = failed.attempt.failures;
-    let is_spent = failures > cx.limits().max_retries;
+    let is_spent = failures > failed.max_retries(cx);
     if overloaded
         && (is_spent || failed.attempt.overloads >= OVERLOAD_LIMIT)
         && let Some(spare) = cx.limits().fallback_model.clone()
@@ -86,7 +89,10 @@ fn back_off(
         return failed.give_up(cx, failures);
     }
     let doubled = FIRST_RETRY_MS.saturating_mul(1 << (failures - 1).min(16));
-    let backoff = doubled.min(LONGEST_BACKOFF_MS);
+    let backoff = doubled.min(match failed.error.code {
+        Code::RateLimited => LONGEST_RATE_LIMIT_BACKOFF_MS,
+        _ => LONGEST_BACKOFF_MS,
+    });
     // Jitter keeps many runs that failed together from coming back together.
     let jitter = cx.scheduler.random.u64(..=backoff / 4);
     let delay_ms = match after_ms {
@@ -138,6 +144,14 @@ fn leave_out(cx: &mut Cx, mut failed: Failed, reasoning: bool, images: bool) -> 
 }
 
 impl Failed {
+    fn max_retries(&self, cx: &Cx) -> u32 {
+        if self.attempt.was_rate_limited {
+            cx.limits().max_rate_limit_retries
+        } else {
+            cx.limits().max_retries
+        }
+    }
+
     fn retry(self, cx: &mut Cx, delay_ms: u64) -> Next {
         self.announce_retry(cx, delay_ms);
         Next::Wait {
@@ -152,7 +166,7 @@ impl Failed {
         cx.log.emit(Event::TurnRetrying {
             turn: cx.log.turn(),
             attempt: self.attempt.failures.max(1),
-            max: cx.limits().max_retries.max(1),
+            max: self.max_retries(cx).max(1),
             delay_ms,
             dropped: open.into_iter().map(|item| item.id).collect(),
             reason: self.error.message.clone(),

@@ -35,6 +35,8 @@ use crate::prelude::*;
 
 /// How often a failed request is sent again, unless `--max-retries` says otherwise.
 pub(crate) const DEFAULT_RETRIES: u32 = 6;
+/// The same for a rate limit, which an unattended run should outlast.
+pub(crate) const DEFAULT_RATE_LIMIT_RETRIES: u32 = 10;
 /// The wait before the first retry. Later waits double it.
 pub(crate) const FIRST_RETRY_MS: u64 = 500;
 /// How long a server may be silent before its request counts as failed. A model can think for
