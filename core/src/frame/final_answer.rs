@@ -9,7 +9,7 @@ pub(crate) const CONTINUE: &str = "CONTINUE";
 pub(crate) const TYPED_ANSWER: &str = "structuredOutput";
 
 /// The text of the last reply, joined to any that it continues. Narration before a tool call is not
-/// part of it.
+/// part of it, nor what the model marks as commentary.
 #[derive(Default)]
 pub(crate) struct FinalAnswer {
     /// Empty if the turn's last reply called a tool.
@@ -18,6 +18,11 @@ pub(crate) struct FinalAnswer {
     pub value: Option<Value>,
     /// The round whose text would be added, and not start afresh.
     round: u32,
+}
+
+/// Whether the Responses API has marked a message as said along the way. `meta` is its block's.
+pub(crate) fn is_commentary(meta: &Value) -> bool {
+    meta["phase"] == "commentary"
 }
 
 impl FinalAnswer {
@@ -38,6 +43,7 @@ impl FinalAnswer {
     /// Takes in a turn's next finished item.
     pub(crate) fn observe(&mut self, item: &Item) {
         match &item.body {
+            Body::Assistant { .. } if is_commentary(&item.meta["provider"]) => {}
             Body::Assistant { text } if item.status == Status::Completed => {
                 if self.round != item.round {
                     self.text.clear();

@@ -6,7 +6,7 @@ use bingo_proptests::model::{Ending, Step, refuse, say};
 use bingo_proptests::{Action, Plan, Surface, Verdict};
 use serde_json::json;
 
-use crate::support::{failure, read};
+use crate::support::{ending, failure, read, sent};
 
 #[test]
 fn a_full_window_is_compacted_before_the_next_request() {
@@ -61,4 +61,22 @@ fn a_turn_that_only_compacts_is_not_taken_for_a_lost_one() {
             assert_ne!(error.code, Code::TurnLost);
         }
     }
+}
+
+#[test]
+fn a_summary_that_was_cut_is_continued_and_never_used_in_part() {
+    let large = Reply::default().call("Read", json!({"file_path": "notes.txt"}));
+    let start = [
+        read("notes.txt"),
+        Step::Reply(large, Ending::Large(900_000)),
+    ];
+    let cut = || ending("HALF ", Ending::TokenLimit);
+    let run = Plan::print()
+        .model(start.clone().into_iter().chain([cut(), say("END")]))
+        .run();
+    assert!(sent(&run).contains("HALF END") && run.requests[3].assistant.contains("HALF"));
+    let run = Plan::print()
+        .model(start.into_iter().chain([cut(), cut(), cut(), cut()]))
+        .run();
+    assert!(run.code == Some(0) && run.state.compacted.is_none());
 }

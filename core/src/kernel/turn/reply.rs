@@ -6,7 +6,9 @@ use super::instructions::{self, Loading};
 use super::request::{self, Attempt, Goal};
 use super::stream::{Sent, Shown, prose};
 use super::{Counts, Next, Progress, retry};
-use crate::frame::{CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus};
+use crate::frame::{
+    CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, is_commentary,
+};
 use crate::kernel::call::{Batch, Tally};
 use crate::kernel::context::Cx;
 use crate::model::conversation::tokens_in;
@@ -72,12 +74,18 @@ fn tokens_used(reply: &Reply, guessed_input: u64) -> u64 {
 
 fn texts(reply: &Reply) -> impl Iterator<Item = &str> {
     let blocks = reply.blocks.iter().filter(|block| block.kind == Kind::Text);
-    blocks.map(|block| block.text.as_str())
+    let answering = blocks.filter(|block| !is_commentary(&block.meta));
+    answering.map(|block| block.text.as_str())
 }
 
-fn after_summary(cx: &mut Cx, plan: Plan, reply: &Reply) -> Next {
-    let summary: String = texts(reply).collect();
-    let is_usable = reply.stop != Some(Stop::Refused) && !summary.trim().is_empty();
+fn after_summary(cx: &mut Cx, mut plan: Plan, reply: &Reply) -> Next {
+    plan.written.extend(texts(reply));
+    if reply.stop == Some(Stop::Cut) && plan.continuations < CONTINUATION_LIMIT {
+        plan.continuations += 1;
+        return Next::Send(Attempt::summary(plan));
+    }
+    let summary = core::mem::take(&mut plan.written);
+    let is_usable = reply.stop == Some(Stop::Finished) && !summary.trim().is_empty();
     let cause = plan.cause;
     // Until the server's next count shows that this was enough, another would be of no use.
     cx.cache.compaction_is_futile = true;
@@ -99,7 +107,7 @@ fn after_summary(cx: &mut Cx, plan: Plan, reply: &Reply) -> Next {
         Cause::Near => Next::Send(Attempt::reply()),
         _ => Next::fail(
             Code::ContextOverflow,
-            "the model gave no summary of the conversation, so it cannot be shortened",
+            "the model gave no whole summary of the conversation, so it cannot be shortened",
         ),
     }
 }
@@ -184,9 +192,7 @@ fn follow_up(cx: &mut Cx, counts: &mut Counts, batch: Batch) -> Next {
         return Next::Call(batch.into());
     }
     if counts.continuations > 0 {
-        let text = "Your reply was cut by the output limit. Go on from exactly where it stopped, \
-            and repeat nothing.";
-        return ask_again(cx, CONTINUE, text);
+        return ask_again(cx, CONTINUE, compaction::GO_ON);
     }
     if counts.empty_replies > 1 {
         let message = "the model's reply was empty, twice; try again, or another model";
