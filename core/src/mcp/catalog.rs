@@ -66,7 +66,7 @@ impl Tool {
         let spec = ToolSpec {
             name: public_name(origin, own_name),
             description: head(description, DESCRIPTION_BYTES).into(),
-            input_schema: object_schema(&listed["inputSchema"]),
+            input_schema: super::schema::mend(&listed["inputSchema"]),
         };
         Ok(Tool {
             spec,
@@ -100,15 +100,6 @@ impl Tool {
         headers.push(("mcp-name".into(), header_value(&self.own_name)));
         headers
     }
-}
-
-/// The APIs want a plain object at the top of a schema. The server still checks what is dropped.
-fn object_schema(listed: &Value) -> Value {
-    let mut schema = listed.as_object().cloned().unwrap_or_default();
-    schema.retain(|key, _| !matches!(key.as_str(), "anyOf" | "oneOf" | "allOf"));
-    schema.insert("type".into(), "object".into());
-    schema.entry("properties").or_insert(json!({}));
-    schema.into()
 }
 
 /// `mcp__server__tool`. It depends on no other tool, so it is the same in every run. A name that is

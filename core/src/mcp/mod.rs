@@ -11,6 +11,7 @@ mod handshake;
 mod http;
 mod reading;
 mod requests;
+mod schema;
 mod server;
 mod transport;
 
