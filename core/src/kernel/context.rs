@@ -13,7 +13,7 @@ use crate::frame::{Code, Error, InterruptReason, Level, ToolSpec, TurnStatus};
 use crate::hook::{self, HookEvent, HookOutcome, Occasion};
 use crate::io::Id;
 use crate::mcp::Servers;
-use crate::model::catalog::{DEFAULT_WINDOW, known_window};
+use crate::model::catalog;
 use crate::model::conversation::Encoder;
 use crate::model::provider::Provider;
 use crate::permission::{Facts, Permissions, Policy};
@@ -201,7 +201,7 @@ impl SessionCache {
             _ => None,
         };
         let stated = reported.into_iter().chain(profile.window).min();
-        stated.or(known_window(model)).unwrap_or(DEFAULT_WINDOW)
+        stated.unwrap_or_else(|| catalog::find(model).window)
     }
 }
 

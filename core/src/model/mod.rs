@@ -58,8 +58,10 @@ pub(crate) struct Request<'a> {
     /// The system prompt. A blank one is left out.
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
-    /// The limit on the reply. With `None`, each API has its own default.
+    /// The limit on the reply, if there is a reason for one.
     pub max_tokens: Option<u64>,
+    /// The most that the model gives, for an API that must be told a limit.
+    pub output_limit: u64,
     /// How hard to reason, in the API's own words.
     pub effort: Option<&'a str>,
     pub thinking: Thinking,

@@ -160,7 +160,7 @@ impl Plan {
     ) -> (Vec<u8>, u64) {
         let transcript = self.transcript(state);
         let text = format!("<conversation>\n{transcript}\n</conversation>\n\n{TASK}");
-        let wanted = request.max_tokens.unwrap_or(SUMMARY_TOKENS);
+        let wanted = request.max_tokens.unwrap_or(request.output_limit);
         let request = Request {
             system: SYSTEM,
             tools: &[],

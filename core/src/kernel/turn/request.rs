@@ -7,7 +7,7 @@ use super::stream::Streaming;
 use super::{Counts, Next, Progress, prefix};
 use crate::frame::{Code, Error, KernelConfig};
 use crate::kernel::context::Cx;
-use crate::model::catalog::DEFAULT_MAX_TOKENS;
+use crate::model::catalog;
 use crate::model::provider::Provider;
 use crate::model::{self, Api, Exchange, Request};
 use crate::prelude::*;
@@ -86,7 +86,7 @@ pub(super) fn send(
     prefix::follow_model(cx, &model);
 
     let window = cx.window(&model);
-    let max_tokens = max_tokens(cx, window);
+    let max_tokens = max_tokens(cx, window, catalog::find(&model).output);
     let state = &cx.log.state;
     let (api, request) = describe(&cx.tree.profile, &state.config.kernel, &model, max_tokens);
     let (body, tokens) = match &attempt.goal {
@@ -127,6 +127,7 @@ fn describe<'a>(
         system: config.system.as_deref().unwrap_or_default(),
         tools: config.tools.as_deref().unwrap_or_default(),
         max_tokens,
+        output_limit: catalog::find(model).output,
         effort: profile.effort.as_deref(),
         thinking: profile.thinking,
         official,
@@ -135,14 +136,14 @@ fn describe<'a>(
 }
 
 /// The output limit, lowered for a server that counts it against the window.
-fn max_tokens(cx: &Cx, window: u64) -> Option<u64> {
+fn max_tokens(cx: &Cx, window: u64, output_limit: u64) -> Option<u64> {
     let configured = cx.tree.profile.max_tokens;
     if !cx.cache.window_holds_output {
         return configured;
     }
     // What is left of the window when the conversation is at its largest.
     let room = window - compaction::trigger(window);
-    Some(room.min(configured.unwrap_or(DEFAULT_MAX_TOKENS)))
+    Some(room.min(configured.unwrap_or(output_limit)))
 }
 
 /// Plans a summary if a request of this many tokens would come near the end of the window.

@@ -8,7 +8,7 @@ use super::common::{legal_name, parse};
 use alloc::borrow::Cow;
 
 use crate::frame::{ToolSpec, Usage};
-use crate::model::catalog::{DEFAULT_MAX_TOKENS, thinks_adaptively};
+use crate::model::catalog;
 use crate::model::conversation::{CallResult, Content, ReplyBlock, Round, text_of};
 use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop, Thinking};
 use crate::prelude::*;
@@ -28,7 +28,7 @@ pub(crate) static API: Api = Api {
 const MIN_BUDGET: u64 = 1024;
 
 fn fields(request: &Request) -> Value {
-    let mut max_tokens = request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS);
+    let mut max_tokens = request.max_tokens.unwrap_or(request.output_limit);
     let mut fields = json!({"model": request.model, "stream": true});
     if !request.system.trim().is_empty() {
         fields["system"] = json!([{
@@ -44,7 +44,7 @@ fn fields(request: &Request) -> Value {
         fields["output_config"] = json!({"effort": effort});
     }
     match request.thinking {
-        Thinking::Budget(budget) if !thinks_adaptively(request.model) => {
+        Thinking::Budget(budget) if catalog::find(request.model).takes_budget => {
             let budget = budget.max(MIN_BUDGET);
             // Thinking counts against the output limit, so room is left for an answer.
             max_tokens = max_tokens.max(budget.saturating_add(MIN_BUDGET));

@@ -6,7 +6,7 @@
 
 use super::common::{data_url, legal_name, openai_usage, parse};
 use crate::frame::ToolSpec;
-use crate::model::catalog::{DEFAULT_MAX_TOKENS, supports_reasoning};
+use crate::model::catalog::supports_reasoning;
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
 use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop};
 use crate::prelude::*;
@@ -30,7 +30,7 @@ fn fields(request: &Request) -> Value {
         "model": request.model,
         "stream": true,
         "store": false,
-        "max_output_tokens": request.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS),
+        "max_output_tokens": request.max_tokens.unwrap_or(request.output_limit),
     });
     if !request.system.trim().is_empty() {
         fields["instructions"] = request.system.into();

@@ -186,7 +186,7 @@ pub(super) fn describe_session(cx: &Cx, session: &str) -> Result<Value, Error> {
     let profile = cx.kernel.profile(session)?;
     let models: Value = MODELS
         .iter()
-        .filter(|model| model.provider == profile.choice.name)
+        .filter(|model| model.provider == Some(&profile.choice.name))
         .map(|it| json!({"value": it.id, "displayName": it.id, "description": it.provider}))
         .collect();
     let agents: Value = profile

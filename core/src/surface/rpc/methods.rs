@@ -210,7 +210,7 @@ impl Methods {
     /// The models that bingo knows, then those that the settings give their providers.
     fn model_entries(&self) -> Vec<CatalogEntry> {
         let mut entries = Vec::new();
-        for model in MODELS {
+        for model in MODELS.iter().filter(|it| it.provider.is_some()) {
             let meta = json!({"provider": model.provider, "contextWindow": model.window});
             entries.push(entry(model.id, model.id, Some(meta)));
         }
