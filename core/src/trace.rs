@@ -3,7 +3,7 @@
 //! The machine shows it every effect and report. A request is seen before the runtime fills in its
 //! secrets, so a key is only ever a variable's name here.
 
-use crate::io::{Effect, Id, Op, Report};
+use crate::io::{Effect, Id, Report};
 use crate::prelude::*;
 use crate::surface::Console;
 use crate::util::text::{Clipped, clip, lossy, public_url};
@@ -21,7 +21,10 @@ pub(crate) struct Trace {
 impl Trace {
     /// Shows the effect if it starts a request.
     pub(crate) fn effect(&mut self, console: &mut Console, effect: &Effect) {
-        let Effect::Start(id, Op::Http(request)) = effect else {
+        let Effect::Start(id, op) = effect else {
+            return;
+        };
+        let Some(request) = op.http() else {
             return;
         };
         let url = public_url(request.url.as_str());

@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 
 use crate::files::{open_found, open_regular};
 use crate::secrets::Secrets;
-use crate::{failure, invalid};
+use crate::{failure, hex, invalid};
 
 /// The largest JSON file that is read. A named one may be a pipe with no end.
 const DOCUMENT_BYTES: u64 = 16 << 20;
@@ -34,7 +34,11 @@ const COMMENTS_AND_TRAILING_COMMAS: ParseOptions = ParseOptions {
 
 /// Reads a file as UTF-8, unless a byte-order mark names another encoding. Bad bytes are replaced.
 pub(crate) fn read_text(path: &str, limit: u64) -> Outcome {
-    text_of(open_regular(path)?, limit).map(Returned::Text)
+    text_at(path, limit).map(Returned::Text)
+}
+
+pub(crate) fn text_at(path: &str, limit: u64) -> Result<String, Failure> {
+    text_of(open_regular(path)?, limit)
 }
 
 /// A file that fails costs only its own text.
@@ -75,10 +79,7 @@ pub(crate) fn decode(source: &Source, withhold: &[String], secrets: &Secrets) ->
         let keys: Vec<&str> = path.split('/').collect();
         hide(&mut value, &keys, secrets);
     }
-    let digest = Sha256::digest(&bytes)
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let digest = hex(&Sha256::digest(&bytes));
     Ok(Returned::Document { value, digest })
 }
 
@@ -117,7 +118,7 @@ fn read_all(file: File, size: u64, limit: u64) -> Result<Vec<u8>, Failure> {
     Ok(bytes)
 }
 
-fn to_text(bytes: &[u8]) -> Cow<'_, str> {
+pub(crate) fn to_text(bytes: &[u8]) -> Cow<'_, str> {
     let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
     text
 }

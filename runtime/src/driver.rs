@@ -13,7 +13,7 @@ use bingo_core::Machine;
 use bingo_core::config::{Command, Config, Run};
 use bingo_core::frame::{Code, Error};
 use bingo_core::io::{
-    Effect, Failure, Http, Id, Input, Op, Outcome, Report, Source, Spawn, Stream,
+    Effect, Failure, Http, Id, Input, KeyCommand, Op, Outcome, Report, Source, Spawn, Stream,
 };
 use smol::LocalExecutor;
 use smol::future::{self, FutureExt};
@@ -25,7 +25,7 @@ use crate::scratch::Scratches;
 use crate::secrets::Secrets;
 use crate::tape::Recorder;
 use crate::tasks::{Control, Tasks};
-use crate::{Extras, descriptors, documents, done, files, http, search, signals, stdio};
+use crate::{Extras, descriptors, documents, done, files, http, keys, search, signals, stdio};
 
 /// How many inputs may wait, and so how far the children's output may run ahead of the machine.
 const INBOX_CAPACITY: usize = 8;
@@ -165,7 +165,13 @@ impl Driver {
             Op::ReadStdin => self.read_stdin(id),
             Op::InspectStdin => tasks.spawn_cancellable(id, |_| stdio::inspect_stdin()),
             Op::ReadLine { .. } => self.read_line(id, op),
-            Op::Http(request) => self.send_request(id, request),
+            Op::Http(request) => self.send_request(id, request, None),
+            Op::SignedHttp(request) => {
+                let signer = http::Signer::new(&request, &self.secrets);
+                self.send_request(id, request.http, Some(signer));
+            }
+            Op::RunKeyCommand(command) => self.run_key_command(id, command),
+            Op::ReadKeyFile(file) => tasks.close(id, keys::read_file(&file, &self.secrets)),
             Op::Spawn(spawn) => self.spawn_child(id, &spawn),
             Op::Feed { child, bytes, last } => {
                 tasks.spawn(id, self.children.feed(child, bytes, last));
@@ -242,11 +248,12 @@ impl Driver {
         }
     }
 
-    fn send_request(&mut self, id: Id, request: Http) {
+    fn send_request(&mut self, id: Id, request: Http, signer: Option<http::Signer>) {
         let exchange = http::exchange(
             self.clients.clone(),
             self.secrets.clone(),
             request,
+            signer,
             self.tasks.reporter(id),
             self.tasks.listen(id),
         );
@@ -256,6 +263,14 @@ impl Driver {
     fn spawn_child(&mut self, id: Id, spawn: &Spawn) {
         let reporter = self.tasks.reporter(id);
         match self.children.spawn(spawn, &self.secrets, reporter) {
+            Ok(watching) => self.tasks.spawn(id, watching),
+            Err(failure) => self.tasks.close(id, Err(failure)),
+        }
+    }
+
+    fn run_key_command(&mut self, id: Id, command: KeyCommand) {
+        let reporter = self.tasks.reporter(id);
+        match keys::run_command(&mut self.children, self.secrets.clone(), command, reporter) {
             Ok(watching) => self.tasks.spawn(id, watching),
             Err(failure) => self.tasks.close(id, Err(failure)),
         }

@@ -30,6 +30,7 @@ mod driver;
 mod files;
 mod http;
 mod journals;
+mod keys;
 mod pool;
 mod procfs;
 #[cfg_attr(not(target_os = "linux"), path = "sandbox/unsupported.rs")]
@@ -119,4 +120,8 @@ fn invalid(why: impl std::fmt::Display) -> Failure {
 /// The outcome of an operation that returns nothing.
 fn done(result: io::Result<()>) -> Outcome {
     result.map(|()| Returned::Nothing).map_err(failure)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -10,8 +10,10 @@ use bingo_core::io::Text;
 
 /// A placeholder is `${BINGO_HELD_N}`, where N is an index into [`Secrets::held`].
 const PLACEHOLDER_PREFIX: &str = "BINGO_HELD_";
+/// Likewise for a key, which may stand inside a template, and in which nothing is expanded.
+const KEY_PREFIX: &str = "BINGO_KEY_";
 
-/// The strings that were withheld from the core: inline settings, and values in settings files.
+/// The strings that were withheld from the core: inline settings, values in settings files, and keys.
 #[derive(Default)]
 pub(crate) struct Secrets {
     /// It only grows, so a placeholder stays good for the whole run.
@@ -31,6 +33,16 @@ impl Secrets {
             }
         };
         format!("${{{PLACEHOLDER_PREFIX}{index}}}")
+    }
+
+    /// Likewise for a key that a command has printed, or a file holds.
+    pub(crate) fn hold_key(&self, key: &str) -> String {
+        self.hold(key).replace(PLACEHOLDER_PREFIX, KEY_PREFIX)
+    }
+
+    fn key(&self, variable: &str) -> Option<String> {
+        let index: usize = variable.strip_prefix(KEY_PREFIX)?.parse().ok()?;
+        self.lock().get(index).cloned()
     }
 
     /// The text behind a placeholder from [`Secrets::hold`], or `None` for any other string.
@@ -59,7 +71,10 @@ impl Secrets {
         {
             expanded += before;
             let known = defined.iter().find(|(name, _)| name == variable);
-            let value = known.map_or_else(|| value_of(variable), |(_, it)| Some(it.clone()));
+            let value = known
+                .map(|(_, it)| it.clone())
+                .or_else(|| self.key(variable))
+                .or_else(|| value_of(variable));
             expanded += &value.unwrap_or_else(|| format!("${{{variable}}}"));
             rest = after;
         }
@@ -95,6 +110,11 @@ mod tests {
             "a ${BINGO_UNSET} $HOME ${"
         );
         assert_eq!(template(&secrets.hold("x ${BINGO_UNSET:-b}")), "x b");
+        let key = secrets.hold_key("${BINGO_UNSET:-c}");
+        assert_eq!(
+            template(&format!("Bearer {key}")),
+            "Bearer ${BINGO_UNSET:-c}"
+        );
         assert_eq!(
             secrets.expand(&"${BINGO_UNSET:-a}".into()),
             "${BINGO_UNSET:-a}"

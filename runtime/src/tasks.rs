@@ -31,6 +31,12 @@ pub(crate) struct Reporter {
 }
 
 impl Reporter {
+    /// One for the same operation, whose reports go to the receiver and not to the machine.
+    pub(crate) fn diverted(&self) -> (Reporter, Receiver<Input>) {
+        let (inbox, reports) = async_channel::bounded(1);
+        (Reporter { id: self.id, inbox }, reports)
+    }
+
     /// Waits while the inbox is full, so no operation runs far ahead of the machine.
     pub(crate) async fn report(&self, report: Report) {
         // The inbox closes only when the run is over.

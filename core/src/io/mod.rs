@@ -10,6 +10,7 @@
 
 mod collect;
 mod find;
+mod key;
 mod op;
 mod outcome;
 mod sandbox;
@@ -18,6 +19,7 @@ mod time;
 
 pub use collect::{Collect, Collected, Located, ReadTexts, Shape, Wanted};
 pub use find::{Find, Found};
+pub use key::{KeyCommand, KeyFile, SignedHttp};
 pub use op::{Expected, Http, Op, Scratch, Search, Source, Spawn, Text};
 pub use outcome::{
     Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,

@@ -1,7 +1,10 @@
 //! The primitives that a runtime performs. None of them decides anything: editing a file, say, is
 //! an [`Op::Read`] and an [`Op::Replace`], with the change worked out by the core in between.
 
-use super::{Collect, Find, Id, ReadTexts, Sandbox, Scan, SetAside, Stream, base64_text};
+use super::{
+    Collect, Find, Id, KeyCommand, KeyFile, ReadTexts, Sandbox, Scan, SetAside, SignedHttp, Stream,
+    base64_text,
+};
 use crate::prelude::*;
 
 /// One primitive. Each says which [`Returned`](super::Returned) closes it, if that is not
@@ -165,6 +168,23 @@ pub enum Op {
     Collect(Collect),
     /// Read several text files: `Texts`.
     ReadTexts(ReadTexts),
+    /// Run a program that prints a key: `Document`, with no digest.
+    RunKeyCommand(KeyCommand),
+    /// Read keys from a file: `Document`, with no digest.
+    ReadKeyFile(KeyFile),
+    /// Sign a request, and then do as for [`Op::Http`].
+    SignedHttp(Box<SignedHttp>),
+}
+
+impl Op {
+    /// The request that it sends, signed or not.
+    pub(crate) fn http(&self) -> Option<&Http> {
+        match self {
+            Op::Http(http) => Some(http),
+            Op::SignedHttp(signed) => Some(&signed.http),
+            _ => None,
+        }
+    }
 }
 
 /// A directory that [`Op::MakeScratch`] made.
@@ -214,6 +234,9 @@ pub struct Http {
     pub url: Text,
     /// Names and values. A key is only ever here as a [`Text::Template`].
     pub headers: Vec<(String, Text)>,
+    /// A variable with more headers, one `Name: value` a line. They replace those of the same name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub headers_variable: Option<String>,
     /// Sent whole. It is empty for a request that has none.
     #[serde(with = "base64_text")]
     pub body: Vec<u8>,

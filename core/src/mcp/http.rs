@@ -146,6 +146,7 @@ impl HttpTransport {
         }
         headers.extend(self.headers.iter().cloned());
         scheduler.start(Op::Http(Http {
+            headers_variable: None,
             method: method.into(),
             url: self.url.clone(),
             headers,

@@ -107,8 +107,8 @@ impl Scheduler {
     /// Has the runtime perform an operation.
     pub(crate) fn start(&mut self, op: Op) -> Id {
         let id = self.new_id(match op {
-            Op::Http(_) => Kind::Http,
-            Op::Spawn(_) => Kind::Child,
+            Op::Http(_) | Op::SignedHttp(_) => Kind::Http,
+            Op::Spawn(_) | Op::RunKeyCommand(_) => Kind::Child,
             _ => Kind::Plain,
         });
         self.effects.push_back(Effect::Start(id, op));

@@ -6,17 +6,20 @@
 
 mod body;
 mod mask;
+mod signature;
+
+pub(crate) use signature::Signer;
 
 use std::cell::RefCell;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_channel::Receiver;
 use bingo_core::io::{Failure, FailureKind, Http, Outcome, Report, Stream, Text};
 use isahc::config::Configurable;
 use isahc::error::ErrorKind;
-use isahc::http::{HeaderValue, Uri};
+use isahc::http::{HeaderMap, HeaderName, HeaderValue, Uri};
 use isahc::{AsyncBody, HttpClient, Request, Response};
 use smol::future::FutureExt;
 
@@ -66,6 +69,7 @@ pub(crate) async fn exchange(
     clients: Rc<Clients>,
     secrets: Arc<Secrets>,
     http: Http,
+    signer: Option<Signer>,
     reporter: Reporter,
     controls: Receiver<Control>,
 ) -> Outcome {
@@ -73,7 +77,7 @@ pub(crate) async fn exchange(
         .headers
         .iter()
         .any(|(name, value)| name == "accept" && value.as_str() == "text/event-stream");
-    let (request, mask) = build(http, &secrets)?;
+    let (request, mask) = build(http, signer, &secrets)?;
     let client = clients.get().map_err(classify)?;
     let sent = async { client.send_async(request).await.map_err(classify) };
     let cancelled = async {
@@ -97,20 +101,43 @@ pub(crate) async fn exchange(
 }
 
 /// Expands the request's templates, and gives a mask for the keys that went into its headers.
-fn build(http: Http, secrets: &Secrets) -> Result<(Request<AsyncBody>, Mask), Failure> {
+fn build(
+    http: Http,
+    signer: Option<Signer>,
+    secrets: &Secrets,
+) -> Result<(Request<AsyncBody>, Mask), Failure> {
     let url = secrets.expand(&http.url);
-    let mut request = Request::builder().method(http.method.as_str()).uri(&url);
+    let mut headers = HeaderMap::new();
     let mut mask = Mask::default();
     for (name, text) in &http.headers {
         let expanded = secrets.expand(text);
-        let Ok(value) = HeaderValue::from_str(expanded.trim()) else {
-            let message = format!("the {name} header has a character that a header cannot");
-            return Err(invalid(message));
-        };
-        request = request.header(name, value);
+        let (name, value) = header(name, &expanded)?;
+        headers.append(name, value);
         if matches!(text, Text::Template(_)) {
             mask.add_header(&expanded);
         }
+    }
+    if let Some(variable) = &http.headers_variable {
+        let lines = std::env::var(variable).unwrap_or_default();
+        for line in lines.lines().filter(|line| !line.trim().is_empty()) {
+            let wrong = || invalid(format!("each line of {variable} must be `Name: value`"));
+            let (name, text) = line.split_once(':').ok_or_else(wrong)?;
+            let (name, value) = header(name.trim(), text).map_err(|_| wrong())?;
+            headers.insert(name, value);
+            mask.add_header(text);
+        }
+    }
+    if let Some(signer) = signer {
+        let url = url.parse().map_err(invalid)?;
+        for (name, text) in signer.headers(&http.method, &url, &http.body, SystemTime::now())? {
+            let (name, value) = header(name, &text)?;
+            headers.insert(name, value);
+        }
+        mask.add_header(&signer.token.unwrap_or_default());
+    }
+    let mut request = Request::builder().method(http.method.as_str()).uri(&url);
+    if let Some(empty) = request.headers_mut() {
+        *empty = headers;
     }
     if let Some(proxy) = upper_case_proxy(&url) {
         request = request.proxy(proxy);
@@ -121,6 +148,18 @@ fn build(http: Http, secrets: &Secrets) -> Result<(Request<AsyncBody>, Mask), Fa
         http.body.into()
     };
     Ok((request.body(body).map_err(invalid)?, mask))
+}
+
+fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Failure> {
+    let parsed = name
+        .parse()
+        .ok()
+        .zip(HeaderValue::from_str(value.trim()).ok());
+    parsed.ok_or_else(|| {
+        invalid(format!(
+            "the {name} header has a character that a header cannot"
+        ))
+    })
 }
 
 /// The proxy in `HTTP_PROXY`, if it is the one for this URL. curl reads that variable only in lower

@@ -106,6 +106,7 @@ impl Endpoint {
             method: "POST".into(),
             url: self.url.clone(),
             headers: self.headers.clone(),
+            headers_variable: None,
             body,
         }))
     }
