@@ -7,6 +7,7 @@
 //! A config is the start of a [tape](crate::tape), so it holds no secret: [`Environment::new`]
 //! drops the keys, and [`Options::inline_documents`] lets a runtime hold back the rest.
 
+use crate::frame::Error;
 use crate::prelude::*;
 use crate::util::path;
 
@@ -305,9 +306,36 @@ const READABLE: &[&str] = &[
     "CODEX_HOME",
     "XDG_CACHE_HOME",
     "npm_config_cache",
+    "TERM",
+    // Where requests go.
     "ANTHROPIC_BASE_URL",
     "OPENAI_BASE_URL",
-    "TERM",
+    "AZURE_OPENAI_ENDPOINT",
+    "GOOGLE_GEMINI_BASE_URL",
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_SKIP_BEDROCK_AUTH",
+    "ANTHROPIC_BEDROCK_BASE_URL",
+    "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+    "AWS_REGION",
+    "AWS_DEFAULT_REGION",
+    "AWS_PROFILE",
+    "AWS_CONFIG_FILE",
+    "AWS_SHARED_CREDENTIALS_FILE",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_SKIP_VERTEX_AUTH",
+    "ANTHROPIC_VERTEX_BASE_URL",
+    "ANTHROPIC_VERTEX_PROJECT_ID",
+    "CLOUD_ML_REGION",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "ANTHROPIC_FOUNDRY_BASE_URL",
+    "ANTHROPIC_FOUNDRY_RESOURCE",
+    // Which model answers.
+    "ANTHROPIC_MODEL",
+    "ANTHROPIC_DEFAULT_OPUS_MODEL",
+    "ANTHROPIC_DEFAULT_SONNET_MODEL",
+    "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+    "ANTHROPIC_DEFAULT_FABLE_MODEL",
 ];
 
 impl Environment {
@@ -342,6 +370,24 @@ impl Environment {
     /// A variable's value. It is always `None` for one that is not in [`READABLE`].
     pub(crate) fn value(&self, name: &str) -> Option<&str> {
         self.variables.get(name)?.as_deref()
+    }
+
+    /// Reads a switch. One that is neither on nor off is an error, since either guess could send code
+    /// to the wrong place.
+    pub(crate) fn is_on(&self, name: &str) -> Result<bool, Error> {
+        match self
+            .value(name)
+            .unwrap_or("0")
+            .trim()
+            .to_ascii_lowercase()
+            .as_str()
+        {
+            "1" | "true" | "yes" | "on" => Ok(true),
+            "0" | "false" | "no" | "off" => Ok(false),
+            other => Err(Error::invalid(format!(
+                "{name} must be 1 or 0, not {other}"
+            ))),
+        }
     }
 
     pub(crate) fn home(&self) -> Option<&str> {

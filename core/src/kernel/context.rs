@@ -41,6 +41,10 @@ pub(super) struct TreeState {
     pub profile: Profile,
     pub permissions: Permissions,
     pub budget: Budget,
+    /// Stands for what the provider's key program printed. It is null until that has run.
+    pub key: Value,
+    /// How often it has.
+    pub key_runs: u32,
     pub abort: Abort,
     pub servers: Servers,
     pub background: Background,
@@ -67,6 +71,8 @@ impl TreeState {
             profile,
             permissions,
             budget: Budget::default(),
+            key: Value::Null,
+            key_runs: 0,
             abort: Abort::default(),
             servers: Servers::default(),
             background: Background::new(owner),
@@ -106,6 +112,9 @@ impl TreeState {
             && profile.choice.model == self.profile.choice.model
         {
             profile.choice.provider = self.profile.choice.provider.clone();
+        }
+        if profile.choice.key_program() != self.profile.choice.key_program() {
+            self.key = Value::Null;
         }
         self.profile = profile;
         Ok(())
@@ -267,13 +276,8 @@ impl Cx<'_> {
     /// The model of a named agent, or else the session's.
     pub(super) fn usual_model(&self) -> &str {
         let agent = self.role.agent.as_ref();
-        match agent.and_then(|agent| agent.model.as_deref()) {
-            // An SDK's short names stand for no model of this provider in particular.
-            None | Some("inherit" | "sonnet" | "opus" | "haiku" | "fable") => {
-                &self.tree.profile.choice.model
-            }
-            Some(model) => model,
-        }
+        let own = agent.and_then(|agent| agent.model.as_deref());
+        own.unwrap_or(&self.tree.profile.choice.model)
     }
 
     /// Every name by which a rule may know a tool.

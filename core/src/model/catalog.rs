@@ -130,6 +130,11 @@ pub(crate) fn aliased(name: &str) -> Option<&'static str> {
     ids.find(|id| family(id).is_some_and(|it| it.eq_ignore_ascii_case(name)))
 }
 
+/// True for DeepSeek's own ids. Other hosts of its models may refuse what it demands.
+pub(crate) fn needs_its_reasoning(model: &str) -> bool {
+    model.starts_with("deepseek-v4") || model == "deepseek-reasoner"
+}
+
 /// False for the older OpenAI models, which refuse a request that asks for their reasoning.
 pub(crate) fn supports_reasoning(model: &str) -> bool {
     let plain = plain_id(model);

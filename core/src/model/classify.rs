@@ -185,7 +185,7 @@ fn diagnose(status: u16, body: &str) -> (Code, Recovery) {
     let reasoning = status < 500 && mentions(&["signature", "thinking", "reasoning", "encrypted"]);
     let images = mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"]));
     match status {
-        401 | 403 => (Code::AuthRequired, Recovery::None),
+        401 | 403 => (Code::AuthRequired, Recovery::RenewKey { status }),
         429 => {
             // Google uses the words for a spent quota for every limit, and names the one apart.
             let is_googles = mentions(&["resource_exhausted", "quotaid"]);
@@ -199,7 +199,7 @@ fn diagnose(status: u16, body: &str) -> (Code, Recovery) {
                 if is_final { Recovery::None } else { retry },
             )
         }
-        400 if mentions(BAD_KEY) => (Code::AuthRequired, Recovery::None),
+        400 if mentions(BAD_KEY) => (Code::AuthRequired, Recovery::RenewKey { status: 401 }),
         _ if mentions(QUOTA_SPENT) => (Code::ProviderUnavailable, Recovery::None),
         _ if status == 413 || mentions(TOO_LONG) => {
             let shrink = Recovery::Shrink {

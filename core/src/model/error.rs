@@ -28,6 +28,8 @@ pub(crate) enum Recovery {
         /// The model is too busy, which counts towards using the fallback model.
         overloaded: bool,
     },
+    /// The credentials were refused, with this status. A key command may have newer ones.
+    RenewKey { status: u16 },
     /// The conversation is too long.
     Shrink {
         /// How many tokens would fit, if the server said.

@@ -5,11 +5,11 @@
 
 use core::ops::ControlFlow::{self, Break, Continue};
 
-use super::provider::{Endpoint, Script};
+use super::provider::Script;
 use super::silence::Silence;
-use super::{Block, Decoder, Flow, ModelError, Reply, Stop};
+use super::{Api, Block, Decoder, Flow, ModelError, Reply, Stop};
 use crate::frame::{Error, Usage};
-use crate::io::{Id, Time};
+use crate::io::{Id, Op, Time};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
 use crate::util::sse::Events;
@@ -75,24 +75,24 @@ struct Progress {
 type Ending = Result<Reply, ModelError>;
 
 impl Exchange {
-    /// Starts a request. It fails only if the endpoint cannot make one, as when it lacks a key.
+    /// Starts the operation that an endpoint has made. `url` is for messages.
     pub(crate) fn send(
         scheduler: &mut Scheduler,
-        endpoint: &Endpoint,
-        model: &str,
-        body: Vec<u8>,
+        api: &Api,
+        request: Op,
+        url: String,
         idle_ms: u64,
-    ) -> Result<Exchange, Error> {
-        let id = scheduler.start(endpoint.request(model, body)?);
+    ) -> Exchange {
+        let id = scheduler.start(request);
         let mut silence = Silence::default();
         scheduler.alarm(id, silence.next_alarm(idle_ms));
-        Ok(Exchange {
+        Exchange {
             id,
-            url: endpoint.shown_url(),
+            url,
             idle_ms,
             silence,
-            stage: Stage::Sent((endpoint.api.decoder)()),
-        })
+            stage: Stage::Sent((api.decoder)()),
+        }
     }
 
     /// Takes a script's next reply. It comes by a wake, as a server's does, so the caller has one

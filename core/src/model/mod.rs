@@ -34,7 +34,7 @@ pub(crate) struct Api {
     /// Marks the reasoning that it produced, which no other API can take back. Journals hold this
     /// name, so it cannot change.
     pub name: &'static str,
-    /// What follows the base URL.
+    /// What follows the base URL. `{model}` stands for the model's id.
     path: &'static str,
     /// Sent with every request, such as the API's version.
     headers: &'static [(&'static str, &'static str)],
@@ -67,6 +67,22 @@ pub(crate) struct Request<'a> {
     pub thinking: Thinking,
     /// Whether the request goes to the API's own vendor, and not to a compatible server.
     pub official: bool,
+}
+
+/// What a server on Chat Completions needs with each earlier call, and others may refuse.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) struct Demands {
+    /// DeepSeek's `reasoning_content`.
+    pub reasoning: bool,
+    /// Gemini's `thought_signature`.
+    pub signatures: bool,
+}
+
+impl Demands {
+    const NONE: Demands = Demands {
+        reasoning: false,
+        signatures: false,
+    };
 }
 
 /// What the user asked of the model's thinking. Only the Anthropic API is told.

@@ -27,6 +27,8 @@ const KEYS: &[KeySpec] = &[
     KeySpec::new("permissions/deny", is::<Vec<String>>).without_trust(),
     KeySpec::new("permissions/defaultMode", is::<String>),
     KeySpec::new("permissions/additionalDirectories", is::<Vec<String>>),
+    KeySpec::new("apiKeyHelper", is::<String>).with_secrecy(Secrecy::Secret),
+    KeySpec::new("providers/*/apiKeyHelper", is::<String>).with_secrecy(Secrecy::Secret),
     KeySpec::new("providers/*/api", is::<String>),
     KeySpec::new("providers/*/baseUrl", is::<String>).with_secrecy(Secrecy::Url),
     KeySpec::new("providers/*/apiKeyEnv", is::<String>),
@@ -184,6 +186,8 @@ mod tests {
     fn the_runtime_keeps_variables_and_headers() {
         let expected = [
             "env/*",
+            "apiKeyHelper",
+            "providers/*/apiKeyHelper",
             "providers/*/headers/*",
             "mcpServers/*/env/*",
             "mcpServers/*/headers/*",

@@ -14,8 +14,7 @@ use crate::io::Text;
 use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
 use crate::model::Thinking;
-use crate::model::catalog::aliased;
-use crate::model::provider::{self, Provider};
+use crate::model::provider::{self, Endpoint, Provider};
 use crate::permission::Policy;
 use crate::permission::rule::Scope;
 use crate::prelude::*;
@@ -77,6 +76,7 @@ impl Profile {
         let mut layers = Layers::gather(results, environment, options, &workspace)?;
         let mut notices = layers.notices.clone();
         let child_env = child_env(&layers, &workspace, &mut notices);
+        notices.extend(switch_notices(&layers, environment));
         let effort = effort(&layers)?;
         let mut policy = policy::build(
             results,
@@ -104,14 +104,21 @@ impl Profile {
             max_tokens: layers.number("maxTokens"),
             window: layers.number("contextWindow"),
             limits: Limits::new(options, &layers),
-            choice: choose(results, environment, options, &layers, earlier)?,
+            choice: choose(
+                results,
+                environment,
+                options,
+                &layers,
+                earlier,
+                &mut notices,
+            )?,
             child_env,
             platform: environment.platform.clone(),
             layout: layers.foreign.layout,
             notices,
             passed_over,
         };
-        profile.choose_agents_models();
+        profile.follow_choice(environment);
         sandbox::prepare(results, environment, &mut policy, &mut profile.notices)?;
         policy::add_server_rules(&profile.servers, &mut policy)?;
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
@@ -123,30 +130,22 @@ impl Profile {
         Ok((profile, policy))
     }
 
-    /// An agent's file names one of Claude's models, which another provider does not have.
-    fn choose_agents_models(&mut self) {
-        let is_claudes = self.choice.name == "anthropic";
-        for agent in self
-            .library
-            .agents
-            .values_mut()
-            .filter(|it| it.file.is_some())
+    /// Settles what depends on the provider.
+    fn follow_choice(&mut self, environment: &Environment) {
+        for agent in self.library.agents.values_mut() {
+            self.choice.choose_for(agent, environment);
+        }
+        if let Some(model) = &mut self.limits.fallback_model {
+            *model = self.choice.model_id(model, environment);
+        }
+        for variable in self
+            .choice
+            .endpoint()
+            .into_iter()
+            .flat_map(Endpoint::secret_variables)
         {
-            let Some(named) = agent
-                .model
-                .take()
-                .filter(|it| is_claudes && it != "inherit")
-            else {
-                continue;
-            };
-            let is_id = named.contains("claude");
-            agent.model = aliased(&named)
-                .or(is_id.then_some(&named))
-                .map(String::from);
-            if agent.model.is_none() {
-                agent
-                    .remarks
-                    .push(format!("model: {named} (it is not one of Claude's)"));
+            if !self.child_env.unset.contains(variable) {
+                self.child_env.unset.push(variable.clone());
             }
         }
     }
@@ -225,6 +224,18 @@ fn child_env(layers: &Layers, workspace: &Workspace, notices: &mut Vec<Notice>) 
         set,
         unset: key_variables,
     }
+}
+
+/// Claude Code would obey a cloud's switch in `env`, so its author may believe that bingo does.
+fn switch_notices(layers: &Layers, environment: &Environment) -> Vec<Notice> {
+    let is_unheeded =
+        |it: &&Setting| provider::is_switch(&it.key[1]) && !environment.is_set(&it.key[1]);
+    let why = "it does not choose bingo's provider; set it in bingo's own environment";
+    layers
+        .all("env/*")
+        .filter(is_unheeded)
+        .map(|it| it.notice("PROVIDER", why))
+        .collect()
 }
 
 fn effort(layers: &Layers) -> Result<Option<String>, Error> {

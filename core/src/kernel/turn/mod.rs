@@ -26,13 +26,15 @@
 //!
 //! Each name in parentheses is the phase `Hooks`, at one [`Moment`]. A phase with nothing to wait for
 //! is passed through. A round that would come near the end of the window asks for a summary first, and
-//! a turn that only compacts is that one request.
+//! a turn that only compacts is that one request. A request whose key must come from a program waits
+//! for that in `FetchingKey`.
 //!
 //! | file | decides what follows |
 //! |---|---|
 //! | [`start`] | the servers |
 //! | [`instructions`], [`command`] | the project's instructions; a prompt that names a command |
 //! | [`request`] | a new round: a request, a summary first, or a limit |
+//! | [`key`] | the program that prints a key |
 //! | [`reply`] | a whole reply, and its calls |
 //! | [`retry`] | a request that failed, perhaps by an [`omission`] |
 //! | [`hooks`] | each moment's hooks |
@@ -45,6 +47,7 @@ pub(super) mod compaction;
 mod finish;
 mod hooks;
 mod instructions;
+mod key;
 mod omission;
 mod prefix;
 mod reply;
@@ -63,11 +66,13 @@ use super::context::Cx;
 use crate::frame::{Answer, Code, Error, TurnStatus, Usage, Withdrawal};
 use crate::hook::{self, HookOutcome};
 use crate::io::{Id, Op, Returned};
+use crate::model::provider::KeyProgram;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use command::Expanding;
 use hooks::Moment;
 use instructions::Loading;
+use key::Fetching;
 use request::Attempt;
 use stream::Streaming;
 
@@ -93,6 +98,8 @@ enum Phase {
     Loading(Box<Loading>),
     /// The files and the commands of a command that the user typed.
     Expanding(Box<Expanding>),
+    /// The program that prints the provider's key.
+    FetchingKey(Box<Fetching>),
     /// The model's reply, or its summary of the conversation.
     Streaming(Box<Streaming>),
     /// The time to repeat a request that failed.
@@ -117,6 +124,8 @@ enum Next {
     NewRound,
     /// Make a request.
     Send(Attempt),
+    /// Make a request once a program has given the key for it.
+    FetchKey(Box<KeyProgram>, Attempt),
     /// Make a request after a while.
     Wait { millis: u64, attempt: Attempt },
     /// Run a reply's calls.
@@ -210,6 +219,9 @@ impl Turn {
                     Ok(streaming) => return Phase::Streaming(streaming),
                     Err(instead) => instead,
                 },
+                Next::FetchKey(program, attempt) => {
+                    return Phase::FetchingKey(Fetching::start(cx, *program, attempt));
+                }
                 Next::Wait { millis, attempt } => {
                     let timer = cx.scheduler.timer(millis);
                     return Phase::Backoff { timer, attempt };
@@ -251,6 +263,10 @@ impl Turn {
             {
                 ControlFlow::Break(next) => next,
                 ControlFlow::Continue(expanding) => return self.stay(Phase::Expanding(expanding)),
+            },
+            Phase::FetchingKey(fetching) if fetching.op == id => match fetching.wake(cx, wake) {
+                ControlFlow::Break(next) => next,
+                ControlFlow::Continue(fetching) => return self.stay(Phase::FetchingKey(fetching)),
             },
             Phase::Streaming(streaming) if streaming.id() == id => match streaming.wake(cx, wake) {
                 ControlFlow::Break((sent, Ok(whole))) => {
@@ -337,6 +353,7 @@ impl Turn {
                 streaming.show_rest(cx.log);
                 Some(streaming.id())
             }
+            Phase::FetchingKey(fetching) => Some(fetching.op),
             Phase::Backoff { timer, .. } => Some(timer),
         };
         if let Some(id) = waited_for {

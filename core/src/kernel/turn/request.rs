@@ -24,6 +24,10 @@ pub(super) struct Attempt {
     pub was_rate_limited: bool,
     /// What an error has blamed, and its later tries leave out.
     pub omission: Omission,
+    /// Which run of a key program gave the key that it was last sent with.
+    pub key_run: u32,
+    /// Whether that program has been run again for it.
+    pub has_renewed_key: bool,
 }
 
 /// What the model is asked for.
@@ -50,6 +54,8 @@ impl Attempt {
             overloads: 0,
             was_rate_limited: false,
             omission: Omission::default(),
+            key_run: 0,
+            has_renewed_key: false,
         }
     }
 }
@@ -79,11 +85,21 @@ pub(super) fn new_round(cx: &Cx, counts: &Counts) -> Next {
 pub(super) fn send(
     cx: &mut Cx,
     progress: &Progress,
-    attempt: Attempt,
+    mut attempt: Attempt,
 ) -> Result<Box<Streaming>, Next> {
     cx.tree.budget.check(cx.limits())?;
     let model = model(cx, progress);
     prefix::follow_model(cx, &model);
+    if let Some(program) = cx
+        .tree
+        .profile
+        .choice
+        .key_program()
+        .filter(|_| cx.tree.key.is_null())
+    {
+        return Err(Next::FetchKey(Box::new(program.clone()), attempt));
+    }
+    attempt.key_run = cx.tree.key_runs;
 
     let window = cx.window(&model);
     let max_tokens = max_tokens(cx, window, catalog::find(&model).output);
@@ -106,7 +122,7 @@ pub(super) fn send(
             (encoded.body, tokens)
         }
     };
-    let exchange = start_exchange(cx, &model, body)?;
+    let exchange = start_exchange(cx, api, &model, body)?;
     Ok(Streaming::new(exchange, attempt, tokens))
 }
 
@@ -162,12 +178,14 @@ fn summary_first(cx: &mut Cx, model: &str, tokens: u64) -> Option<Plan> {
     Plan::new(cx, model, Cause::Near)
 }
 
-fn start_exchange(cx: &mut Cx, model: &str, body: Vec<u8>) -> Result<Exchange, Error> {
+fn start_exchange(cx: &mut Cx, api: &Api, model: &str, body: Vec<u8>) -> Result<Exchange, Error> {
     let profile = &cx.tree.profile;
     match &profile.choice.provider {
         Provider::Remote(endpoint) => {
             let idle_ms = profile.limits.idle_timeout_ms;
-            Exchange::send(cx.scheduler, endpoint, model, body, idle_ms)
+            let request = endpoint.request(api, model, body, &cx.tree.key)?;
+            let url = endpoint.shown_url(api, model);
+            Ok(Exchange::send(cx.scheduler, api, request, url, idle_ms))
         }
         Provider::Scripted(script) => Exchange::scripted(cx.scheduler, script),
     }

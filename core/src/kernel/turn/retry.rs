@@ -4,7 +4,7 @@
 use super::compaction::{Cause, Plan};
 use super::hooks::Moment;
 use super::request::{self, Attempt, Goal};
-use super::{Counts, Next, Progress};
+use super::{Counts, Next, Progress, key};
 use crate::frame::{Code, Error, Event, Level};
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
@@ -35,7 +35,7 @@ pub(super) fn decide(
     attempt: Attempt,
     ModelError { error, recovery }: ModelError,
 ) -> Next {
-    let failed = Failed {
+    let mut failed = Failed {
         attempt,
         error,
         model: request::model(cx, progress),
@@ -56,7 +56,10 @@ pub(super) fn decide(
             shrink(cx, &mut progress.counts, failed, can_lower_output)
         }
         Recovery::Drop { reasoning, images } => leave_out(cx, failed, reasoning, images),
-        Recovery::None => failed.give_up(cx, 1),
+        Recovery::RenewKey { status } if key::renew(cx, &mut failed.attempt, status) => {
+            failed.retry(cx, 0)
+        }
+        Recovery::RenewKey { .. } | Recovery::None => failed.give_up(cx, 1),
     }
 }
 
@@ -199,7 +202,7 @@ fn advice(code: Code, provider: &Provider, model: &str) -> String {
             format!("Compaction cannot mend this: {advice}")
         }
         (Code::ProviderUnavailable, Provider::Remote(endpoint)) => {
-            let url = endpoint.shown_url();
+            let url = endpoint.shown_url(endpoint.api, model);
             format!("Check the model ({model}) and the provider ({url})")
         }
         _ => "Try again later".into(),

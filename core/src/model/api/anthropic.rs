@@ -24,6 +24,21 @@ pub(crate) static API: Api = Api {
     decoder: || Box::new(StreamDecoder::default()),
 };
 
+/// Vertex wants the model in the path, and the version in the body.
+pub(crate) static ON_VERTEX: Api = Api {
+    path: "/publishers/anthropic/models/{model}:streamRawPredict",
+    headers: &[],
+    fields: |request| {
+        let mut fields = fields(request);
+        if let Some(fields) = fields.as_object_mut() {
+            fields.shift_remove("model");
+        }
+        fields["anthropic_version"] = "vertex-2023-10-16".into();
+        fields
+    },
+    ..API
+};
+
 /// The smallest thinking budget that the API takes, in tokens.
 const MIN_BUDGET: u64 = 1024;
 

@@ -1,31 +1,32 @@
 //! Anthropic, and any server that imitates its Messages API.
 
-use super::{Builtin, KeySpec, Vendor};
+use super::Builtin;
+use super::vendor::{BEARER, Chosen, Place, USUAL, Vendor, X_API_KEY, key};
 use crate::model::api;
 
+/// The key of a gateway, in front of Anthropic or of a cloud.
+pub(super) const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
+/// More headers for any of Claude's providers. They may hold a key.
+pub(super) const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
+
 static VENDOR: Vendor = Vendor {
-    base_url: "https://api.anthropic.com",
-    base_url_variable: "ANTHROPIC_BASE_URL",
-    keys: &[
-        KeySpec {
-            variable: "ANTHROPIC_API_KEY",
-            header: "x-api-key",
-            prefix: "",
-        },
-        KeySpec {
-            variable: "ANTHROPIC_AUTH_TOKEN",
-            header: "authorization",
-            prefix: "Bearer ",
-        },
-    ],
-    default_model: "claude-opus-5-5",
-    defines_api: true,
+    chosen: Chosen::ByAnyOf(&["ANTHROPIC_API_KEY", AUTH_TOKEN, "ANTHROPIC_BASE_URL"]),
+    base_url_variable: Some("ANTHROPIC_BASE_URL"),
+    locate: |_| Ok(Place::at("https://api.anthropic.com")),
+    keys: &[key("ANTHROPIC_API_KEY", X_API_KEY), key(AUTH_TOKEN, BEARER)],
+    key_header: X_API_KEY,
+    helper_headers: &[BEARER, X_API_KEY],
+    is_imitated: true,
+    // Some accounts cannot agree to the data retention that a later one needs.
+    default_model: Some("claude-opus-5-5"),
+    serves_claude: true,
+    ..USUAL
 };
 
 pub(super) const MESSAGES: Builtin = Builtin {
     name: "anthropic",
     label: "Anthropic Messages",
     vendor: &VENDOR,
-    official_api: &api::anthropic::API,
-    compatible_api: &api::anthropic::API,
+    api: |_| &api::anthropic::API,
+    next_api: None,
 };

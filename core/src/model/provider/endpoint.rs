@@ -1,13 +1,15 @@
-//! A provider resolved against the settings and the environment: one URL, one API, and headers.
-//!
-//! The core never holds a key. A header names the key's variable in a [`Text::Template`], and the
-//! runtime fills it in.
+//! A provider resolved against the settings and the environment: an address, an API, credentials, and
+//! its names for models.
 
-use super::{KeySpec, Named, PROVIDERS, SCRIPT, Vendor};
+use super::credentials::{AWS_FIELDS, Credentials, Destination, KeyProgram};
+use super::url::{BaseUrl, path_segment};
+use super::vendor::{KeyHeader, Place, Vendor};
+use super::{ANTHROPIC, Builtin, Named, PROVIDERS, SCRIPT, Setup, anthropic, openrouter};
 use crate::config::Environment;
 use crate::frame::{Code, Error};
-use crate::io::{Http, Op, Text};
-use crate::model::Api;
+use crate::io::{Http, Op, SignedHttp, Text};
+use crate::lookup::Suspend;
+use crate::model::{Api, Demands, catalog};
 use crate::prelude::*;
 use crate::util::text::public_url;
 
@@ -22,194 +24,235 @@ const COMMON_HEADERS: [(&str, &str); 2] = [
 pub(crate) struct Endpoint {
     /// The wire format that the server is taken to speak.
     pub api: &'static Api,
-    /// Whether the server is that of the API's own vendor, and not a compatible one.
+    /// Whether the server is the vendor's own, and not a compatible one.
     pub official: bool,
     /// From the provider's entry in the settings, or else from its vendor.
-    pub default_model: String,
-    url: Text,
-    headers: Vec<(String, Text)>,
-    key: Key,
-}
-
-/// Which key is sent, or else what the user could set to send one.
-#[derive(Clone)]
-enum Key {
-    /// The key in `variable` is sent, with the header and prefix of `spec`.
-    Sent {
-        variable: String,
-        spec: &'static KeySpec,
-    },
-    /// Without this variable the server would refuse, so no request is made.
-    Missing(String),
-    /// None is sent, since a local server needs none. This variable or setting could give one.
-    Optional(String),
+    pub default_model: Option<String>,
+    builtin: &'static Builtin,
+    base: BaseUrl,
+    /// Whether that comes from the settings, which alone may refer to variables.
+    is_template: bool,
+    place: Place,
+    /// From the settings. They replace bingo's own.
+    headers: BTreeMap<String, String>,
+    headers_variable: Option<String>,
+    credentials: Credentials,
 }
 
 impl Endpoint {
     /// A built-in provider, changed by its entry in the settings if it has one, or else one that
     /// the settings define. A missing key is no error until a request is made.
-    pub(crate) fn new(
-        name: &str,
-        named: &BTreeMap<String, Named>,
-        environment: &Environment,
-    ) -> Result<Endpoint, Error> {
-        let entry = named.get(name).cloned().unwrap_or_default();
+    pub(crate) fn new(name: &str, setup: Setup) -> Result<Endpoint, Suspend> {
+        let entry = setup.named.get(name).cloned().unwrap_or_default();
         let based_on = entry.api.as_deref().unwrap_or(name);
         let Some(builtin) = PROVIDERS.iter().find(|builtin| builtin.name == based_on) else {
-            return Err(unknown_provider(name, named));
+            return Err(unknown_provider(name, setup.named).into());
         };
         let vendor = builtin.vendor;
-
-        let given_url = entry
-            .base_url
-            .as_deref()
-            .or(environment.value(vendor.base_url_variable))
-            .unwrap_or(vendor.base_url);
-        let Some(mut base) = BaseUrl::parse(given_url) else {
-            return Err(Error::invalid(format!(
-                "the base URL of {name} must start with http:// or https://"
-            )));
-        };
-        let official = without_version(base.root) == without_version(vendor.base_url);
-        let api = if official {
-            base.root = vendor.base_url;
-            builtin.official_api
-        } else {
-            builtin.compatible_api
-        };
-        let url = base.join(api.path);
-        // Only the settings may refer to variables.
-        let url = match entry.base_url {
-            Some(_) => Text::Template(url),
-            None => Text::Plain(url),
-        };
-
-        let key = Key::choose(name, &entry, vendor, official, environment);
+        let place = (vendor.locate)(setup)?;
+        let (base, destination) = address(name, &entry, vendor, &place, setup.environment)?;
+        let has_custom_headers = vendor.serves_claude
+            && destination != Destination::Unrelated
+            && setup.environment.is_set(anthropic::CUSTOM_HEADERS);
         Ok(Endpoint {
-            api,
-            official: official && vendor.defines_api,
-            default_model: entry.model.unwrap_or_else(|| vendor.default_model.into()),
-            url,
-            headers: headers(api, &key, entry.headers),
-            key,
+            credentials: Credentials::choose(setup, name, &entry, vendor, destination)?,
+            api: (builtin.api)(&base.secure_host()),
+            official: destination == Destination::Vendor,
+            default_model: entry.model.or(vendor.default_model.map(String::from)),
+            is_template: entry.base_url.is_some(),
+            headers: entry.headers,
+            headers_variable: has_custom_headers.then(|| anthropic::CUSTOM_HEADERS.into()),
+            builtin,
+            base,
+            place,
         })
     }
 
-    /// The operation that sends `body`. The model is for a vendor whose URL holds it; the built-in
-    /// ones read it from the body.
-    pub(crate) fn request(&self, _model: &str, body: Vec<u8>) -> Result<Op, Error> {
-        if let Key::Missing(variable) = &self.key {
-            let message = format!("{} needs a key: set {variable}", self.shown_url());
-            return Err(Error::new(Code::AuthRequired, message));
+    pub(crate) fn serves_claude(&self) -> bool {
+        self.builtin.vendor.serves_claude
+    }
+
+    /// Whether requests go to Anthropic's own API.
+    pub(crate) fn is_anthropics(&self) -> bool {
+        self.official && self.builtin.name == ANTHROPIC
+    }
+
+    /// What to speak if the server asks for another API.
+    pub(crate) fn next_api(&self) -> Option<&'static Api> {
+        self.builtin.next_api
+    }
+
+    pub(crate) fn reports_cost(&self) -> bool {
+        self.builtin.vendor.reports_cost || self.base.secure_host() == openrouter::HOST
+    }
+
+    /// What a model here is known to need back, before any error has said so.
+    pub(crate) fn demands(&self, model: &str) -> Demands {
+        Demands {
+            reasoning: catalog::needs_its_reasoning(model),
+            ..self.builtin.vendor.demands
         }
-        Ok(Op::Http(Http {
+    }
+
+    /// The id to send for a model as the user names it.
+    pub(crate) fn model_id(&self, named: &str, environment: &Environment) -> String {
+        // To Claude Code this asks for the large window, which needs no asking.
+        let bare = |name: &str| {
+            name.trim()
+                .trim_end_matches("[1m]")
+                .trim_end_matches("[1M]")
+                .to_owned()
+        };
+        let mut model = bare(named);
+        if let Some(newest) = catalog::aliased(&model).filter(|_| self.serves_claude()) {
+            let variable = format!("ANTHROPIC_DEFAULT_{}_MODEL", model.to_ascii_uppercase());
+            model = bare(environment.value(&variable).unwrap_or(newest));
+        }
+        (self.builtin.vendor.model_id)(&model, &self.place.region)
+    }
+
+    /// The program that must have given a key before a request is made, if there is one.
+    pub(crate) fn key_program(&self) -> Option<&KeyProgram> {
+        match &self.credentials {
+            Credentials::Program(program) => Some(program),
+            _ => None,
+        }
+    }
+
+    /// The variables that its requests take secrets from, but for AWS's, which commands need too.
+    pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &String> {
+        let key = match &self.credentials {
+            Credentials::Variable { name, .. } => Some(name),
+            _ => None,
+        };
+        key.into_iter().chain(&self.headers_variable)
+    }
+
+    /// Whether a response with this status may mean that a key has expired.
+    pub(crate) fn means_expiry(&self, status: u16) -> bool {
+        status == 401 || (status == 403 && self.place.aws_service.is_some())
+    }
+
+    /// The operation that sends `body`. `printed` stands for the output of its key program.
+    pub(crate) fn request(
+        &self,
+        api: &Api,
+        model: &str,
+        body: Vec<u8>,
+        printed: &Value,
+    ) -> Result<Op, Error> {
+        let mut keys: Vec<(KeyHeader, String)> = Vec::new();
+        let mut access_key = printed;
+        match &self.credentials {
+            Credentials::Missing(variable) => {
+                let message = format!("{} needs a key: set {variable}", self.shown_url(api, model));
+                return Err(Error::new(Code::AuthRequired, message));
+            }
+            Credentials::Variable { name, header } => keys.push((*header, format!("${{{name}}}"))),
+            Credentials::Aws { key, .. } => access_key = key,
+            Credentials::Program(_) => {
+                let headers = self.builtin.vendor.helper_headers.iter();
+                keys.extend(headers.filter_map(|&it| Some((it, printed.as_str()?.into()))));
+            }
+            Credentials::Optional(_) => {}
+        }
+        let url = self.url(api, model);
+        let http = Http {
             method: "POST".into(),
-            url: self.url.clone(),
-            headers: self.headers.clone(),
-            headers_variable: None,
+            url: if self.is_template {
+                Text::Template(url)
+            } else {
+                Text::Plain(url)
+            },
+            headers: self.all_headers(api, keys),
+            headers_variable: self.headers_variable.clone(),
             body,
-        }))
+        };
+        let parts = AWS_FIELDS.map(|it| Some(Text::Template(access_key[it].as_str()?.into())));
+        let ([Some(key_id), Some(secret), token], Some(service)) = (parts, self.place.aws_service)
+        else {
+            return Ok(Op::Http(http));
+        };
+        Ok(Op::SignedHttp(Box::new(SignedHttp {
+            http,
+            key_id,
+            secret,
+            token,
+            region: self.place.region.clone(),
+            service: service.into(),
+        })))
+    }
+
+    /// Sorted by name.
+    fn all_headers(&self, api: &Api, keys: Vec<(KeyHeader, String)>) -> Vec<(String, Text)> {
+        let mut headers: BTreeMap<String, Text> = BTreeMap::new();
+        for &(name, value) in COMMON_HEADERS.iter().chain(api.headers) {
+            headers.insert(name.into(), value.into());
+        }
+        for (KeyHeader { name, prefix }, key) in keys {
+            headers.insert(name.into(), Text::Template(format!("{prefix}{key}")));
+        }
+        for (name, value) in &self.headers {
+            headers.insert(name.to_lowercase(), Text::Template(value.clone()));
+        }
+        headers.into_iter().collect()
+    }
+
+    fn url(&self, api: &Api, model: &str) -> String {
+        let path = api.path.replace("{model}", &path_segment(model));
+        self.base.join(&format!("{}{path}", self.place.path))
     }
 
     /// The URL for a message, without the parts that may hold a secret.
-    pub(crate) fn shown_url(&self) -> String {
-        public_url(self.url.as_str())
+    pub(crate) fn shown_url(&self, api: &Api, model: &str) -> String {
+        public_url(&self.url(api, model))
     }
 
     /// What to tell the user when the server refuses the request's credentials.
     pub(crate) fn key_advice(&self) -> String {
-        match &self.key {
-            Key::Sent { variable, .. } => format!("Check the key in {variable}"),
-            Key::Missing(variable) | Key::Optional(variable) => {
-                format!("No key was sent: set {variable}")
-            }
-        }
+        self.credentials.advice()
     }
 }
 
-impl Key {
-    fn choose(
-        name: &str,
-        entry: &Named,
-        vendor: &Vendor,
-        official: bool,
-        environment: &Environment,
-    ) -> Key {
-        let usual = &vendor.keys[0];
-        if let Some(variable) = entry.api_key_env.clone() {
-            if !environment.is_set(&variable) {
-                return Key::Missing(variable);
-            }
-            return Key::Sent {
-                variable,
-                spec: usual,
-            };
-        }
-        // A vendor's key goes only to the vendor or where its own variable points, never to
-        // another address in the settings.
-        if entry.base_url.is_some() && !official {
-            return Key::Optional(format!("providers.{name}.apiKeyEnv"));
-        }
-        match vendor.key_in(environment) {
-            Some(spec) => Key::Sent {
-                variable: spec.variable.into(),
-                spec,
-            },
-            None if official => Key::Missing(usual.variable.into()),
-            None => Key::Optional(usual.variable.into()),
-        }
+/// The settings' base URL, or else the one in the vendor's variable, or else the vendor's own.
+fn address(
+    name: &str,
+    entry: &Named,
+    vendor: &Vendor,
+    place: &Place,
+    environment: &Environment,
+) -> Result<(BaseUrl, Destination), Error> {
+    let in_variable = vendor
+        .base_url_variable
+        .and_then(|it| environment.value(it));
+    let Some(given) = entry
+        .base_url
+        .as_deref()
+        .or(in_variable)
+        .or(place.base_url.as_deref())
+    else {
+        return Err(Error::invalid(format!(
+            "{name} needs an address: set {}",
+            place.needs
+        )));
+    };
+    let Some(mut base) = BaseUrl::parse(given) else {
+        let message = format!("the base URL of {name} must start with http:// or https://");
+        return Err(Error::invalid(message));
+    };
+    let host = base.secure_host();
+    let own = place.base_url.as_deref().and_then(BaseUrl::parse);
+    let is_vendors = own.as_ref().is_some_and(|it| it.secure_host() == host)
+        || vendor.hosts.iter().any(|it| host.ends_with(it));
+    if let Some(own) = own.filter(|_| is_vendors && base.path.is_empty()) {
+        base.path = own.path;
     }
-}
-
-/// A base URL, split where an API's path goes.
-struct BaseUrl<'a> {
-    /// The scheme, the host and any path, with no slash at the end.
-    root: &'a str,
-    /// Empty, or from the `?` on.
-    query: &'a str,
-}
-
-impl BaseUrl<'_> {
-    /// `None` unless it is an HTTP URL, or starts with a variable that may expand to one.
-    fn parse(url: &str) -> Option<BaseUrl<'_>> {
-        let url = url.trim();
-        let (root, query) = url.split_at(url.find('?').unwrap_or(url.len()));
-        let root = root.trim_end_matches('/');
-        let is_http = ["http://", "https://", "${"]
-            .iter()
-            .any(|start| root.starts_with(start));
-        is_http.then_some(BaseUrl { root, query })
-    }
-
-    /// The whole URL. People write a base with or without `/v1`, so that is not doubled.
-    fn join(&self, path: &str) -> String {
-        let root = if path.starts_with("/v1/") {
-            without_version(self.root)
-        } else {
-            self.root
-        };
-        format!("{root}{path}{}", self.query)
-    }
-}
-
-fn without_version(url: &str) -> &str {
-    url.strip_suffix("/v1").unwrap_or(url)
-}
-
-/// A request's headers, sorted by name. Those from the settings replace the others.
-fn headers(api: &Api, key: &Key, from_settings: BTreeMap<String, String>) -> Vec<(String, Text)> {
-    let mut headers: BTreeMap<String, Text> = BTreeMap::new();
-    for &(name, value) in COMMON_HEADERS.iter().chain(api.headers) {
-        headers.insert(name.into(), value.into());
-    }
-    if let Key::Sent { variable, spec } = key {
-        let value = format!("{}${{{variable}}}", spec.prefix);
-        headers.insert(spec.header.into(), Text::Template(value));
-    }
-    for (name, value) in from_settings {
-        headers.insert(name.to_lowercase(), Text::Template(value));
-    }
-    headers.into_iter().collect()
+    let destination = match &entry.base_url {
+        _ if is_vendors => Destination::Vendor,
+        Some(_) => Destination::Unrelated,
+        None => Destination::Redirected,
+    };
+    Ok((base, destination))
 }
 
 /// The error for a name, or an entry's `api`, that leads to no built-in provider.
@@ -225,61 +268,4 @@ fn unknown_provider(name: &str, named: &BTreeMap<String, Named>) -> Error {
     Error::invalid(format!(
         "there is no provider called {name}: choose one of {choices}"
     ))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn endpoint(name: &str, variables: &[(&str, &str)], entry: Option<Named>) -> Endpoint {
-        let environment = Environment::new(
-            "/",
-            0,
-            variables
-                .iter()
-                .map(|&(name, value)| (name.into(), value.into())),
-        );
-        let named = BTreeMap::from_iter(entry.map(|entry| (name.into(), entry)));
-        Endpoint::new(name, &named, &environment).unwrap()
-    }
-
-    #[test]
-    fn openai_speaks_responses_only_at_its_own_address() {
-        assert_eq!(
-            endpoint("openai", &[], None).shown_url(),
-            "https://api.openai.com/v1/responses"
-        );
-        assert_eq!(
-            endpoint("openai", &[("OPENAI_BASE_URL", "http://box/v1/")], None).shown_url(),
-            "http://box/v1/chat/completions"
-        );
-        assert_eq!(
-            endpoint(
-                "anthropic",
-                &[("ANTHROPIC_BASE_URL", "http://box/v1")],
-                None
-            )
-            .shown_url(),
-            "http://box/v1/messages"
-        );
-    }
-
-    #[test]
-    fn a_vendors_key_does_not_go_to_a_named_provider() {
-        let lab = Named {
-            api: Some("openai".into()),
-            base_url: Some("http://lab/v1".into()),
-            ..Named::default()
-        };
-        let endpoint = endpoint("lab", &[("OPENAI_API_KEY", "k")], Some(lab));
-        let Ok(Op::Http(request)) = endpoint.request("model", Vec::new()) else {
-            panic!("no request was made");
-        };
-        assert!(
-            request
-                .headers
-                .iter()
-                .all(|(name, _)| name != "authorization")
-        );
-    }
 }

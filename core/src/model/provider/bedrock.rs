@@ -1,0 +1,198 @@
+//! Claude on Amazon Bedrock, by the two routes that speak the Messages API as it is.
+//!
+//! Without a Bedrock key, requests are signed. Access keys come from the environment or a profile, and
+//! any other way of logging in is left to the `aws` program.
+
+use super::credentials::{AWS_FIELDS, Credentials, KeyProgram};
+use super::vendor::{BEARER, Chosen, Place, USUAL, Vendor, host_label, key};
+use super::{Builtin, Setup};
+use crate::frame::Error;
+use crate::io::{FailureKind, KeyFile, Op, Returned};
+use crate::lookup::Suspend;
+use crate::model::{api, catalog};
+use crate::prelude::*;
+use crate::util::path;
+
+/// Each in the order of [`AWS_FIELDS`].
+const VARIABLES: [&str; 3] = [
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_SESSION_TOKEN",
+];
+const IN_PROFILE: [&str; 3] = [
+    "aws_access_key_id",
+    "aws_secret_access_key",
+    "aws_session_token",
+];
+const GATEWAY: &str = "CLAUDE_CODE_SKIP_BEDROCK_AUTH";
+
+const BEDROCK: Vendor = Vendor {
+    chosen: Chosen::BySwitch("CLAUDE_CODE_USE_BEDROCK"),
+    base_url_variable: Some("ANTHROPIC_BEDROCK_BASE_URL"),
+    locate: |setup| {
+        let region = region(setup)?;
+        Ok(Place {
+            base_url: Some(format!("https://bedrock-runtime.{region}.amazonaws.com")),
+            path: "/anthropic".into(),
+            aws_service: Some("bedrock"),
+            region,
+            ..Place::default()
+        })
+    },
+    hosts: &[".vpce.amazonaws.com"],
+    keys: &[key("AWS_BEARER_TOKEN_BEDROCK", BEARER)],
+    log_in: Some(log_in),
+    gateway_switch: Some(GATEWAY),
+    default_model: Some("opus"),
+    serves_claude: true,
+    model_id: inference_profile,
+    ..USUAL
+};
+
+pub(super) const RUNTIME: Builtin = Builtin {
+    name: "bedrock",
+    label: "Amazon Bedrock",
+    vendor: &BEDROCK,
+    api: |_| &api::anthropic::API,
+    next_api: None,
+};
+
+pub(super) const MANTLE: Builtin = Builtin {
+    name: "mantle",
+    label: "Amazon Bedrock Mantle",
+    vendor: &Vendor {
+        chosen: Chosen::BySwitch("CLAUDE_CODE_USE_MANTLE"),
+        base_url_variable: Some("ANTHROPIC_BEDROCK_MANTLE_BASE_URL"),
+        locate: |setup| {
+            let region = region(setup)?;
+            Ok(Place {
+                base_url: Some(format!("https://bedrock-mantle.{region}.api.aws/anthropic")),
+                aws_service: Some("bedrock-mantle"),
+                region,
+                ..Place::default()
+            })
+        },
+        model_id: |model, _| match model.starts_with("claude-") {
+            true => format!("anthropic.{model}"),
+            false => model.into(),
+        },
+        ..BEDROCK
+    },
+    ..RUNTIME
+};
+
+/// Keeps a bare id within the region's geography, where there is a profile for that.
+fn inference_profile(model: &str, region: &str) -> String {
+    if !model.starts_with("claude-") {
+        return model.into();
+    }
+    let geography = match region.split_once('-') {
+        Some(("us", rest)) if rest.starts_with("gov-") => "us-gov",
+        Some((geography @ ("us" | "eu"), _)) => geography,
+        _ => "global",
+    };
+    // An older id needs its date and version, of which the user may have given the first.
+    let spec = catalog::find(model);
+    let whole = format!("{}{}", spec.id, spec.bedrock_version);
+    let model = if whole.starts_with(model) && model.len() >= spec.id.len() {
+        &whole
+    } else {
+        model
+    };
+    format!("{geography}.anthropic.{model}")
+}
+
+fn region(setup: Setup) -> Result<String, Suspend> {
+    for variable in ["AWS_REGION", "AWS_DEFAULT_REGION"] {
+        if let Some(region) = setup.environment.value(variable) {
+            return Ok(host_label(region, variable)?.into());
+        }
+    }
+    for (file, section) in profile(setup)? {
+        if let Some(region) = section["region"].as_str() {
+            return Ok(host_label(region, &format!("the region in {file}"))?.into());
+        }
+    }
+    // A gateway signs for a region of its own.
+    if setup.environment.is_on(GATEWAY)? {
+        return Ok(String::new());
+    }
+    Err(Error::invalid("Bedrock needs a region: set AWS_REGION").into())
+}
+
+fn log_in(setup: Setup) -> Result<Credentials, Suspend> {
+    let in_environment = |name| {
+        setup
+            .environment
+            .is_set(name)
+            .then(|| format!("${{{name}}}"))
+    };
+    let mut found = Credentials::aws(VARIABLES[0], VARIABLES.map(in_environment));
+    if found.is_none() {
+        let sections = profile(setup)?;
+        // The keys of a profile that names a role are only for assuming it.
+        if sections.iter().all(|(_, it)| it["role_arn"].is_null()) {
+            found = sections.iter().find_map(|(file, section)| {
+                Credentials::aws(
+                    file,
+                    IN_PROFILE.map(|it| section[it].as_str().map(String::from)),
+                )
+            });
+        }
+    }
+    let line = "aws configure export-credentials --format process";
+    let advice = "Set AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or \
+        log in to the profile that AWS_PROFILE names";
+    Ok(found.unwrap_or(Credentials::Program(KeyProgram::of_cloud(
+        line,
+        &AWS_FIELDS,
+        advice,
+    ))))
+}
+
+/// The profile's section in each of AWS's two files that exists, with the path of that.
+fn profile<'a>(setup: Setup<'a>) -> Result<Vec<(String, &'a Value)>, Suspend> {
+    let environment = setup.environment;
+    let name = environment
+        .value("AWS_PROFILE")
+        .map_or("default", str::trim);
+    let in_config = match name {
+        "default" => name.into(),
+        _ => format!("profile {name}"),
+    };
+    let mut sections = Vec::new();
+    for (variable, usual, section) in [
+        (
+            "AWS_SHARED_CREDENTIALS_FILE",
+            "~/.aws/credentials",
+            name.into(),
+        ),
+        ("AWS_CONFIG_FILE", "~/.aws/config", in_config),
+    ] {
+        let Some(written) = environment
+            .value(variable)
+            .or(environment.home().and(Some(usual)))
+        else {
+            continue;
+        };
+        let file = path::absolute(&environment.cwd, environment.home(), written);
+        let read = KeyFile {
+            path: file.clone(),
+            section,
+            public: ["region", "role_arn"].map(String::from).into(),
+            secret: IN_PROFILE.map(String::from).into(),
+        };
+        match setup.results.ask(Op::ReadKeyFile(read))? {
+            Ok(Returned::Document { value, .. }) => sections.push((file, value)),
+            Err(failure)
+                if !failure.is_absence()
+                    && failure.kind != FailureKind::Unsupported
+                    && file != "/dev/null" =>
+            {
+                return Err(Error::invalid(format!("{file}: {failure}")).into());
+            }
+            _ => {}
+        }
+    }
+    Ok(sections)
+}
