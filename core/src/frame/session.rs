@@ -93,6 +93,10 @@ wire! {
         /// Reasoning in this many items at the start is not sent to the model.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub reasoning_from: Option<usize>,
+        /// This many items at the start were written by another model, so what only that one can
+        /// read, such as a call's signature, is not sent.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub model_from: Option<usize>,
         /// Images in this many items at the start are not sent to the model.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub images_from: Option<usize>,
@@ -156,6 +160,7 @@ impl KernelConfig {
         self.system_extra = change.system_extra.or(self.system_extra.take());
         self.told = change.told.or(self.told.take());
         self.reasoning_from = change.reasoning_from.or(self.reasoning_from);
+        self.model_from = change.model_from.or(self.model_from);
         self.images_from = change.images_from.or(self.images_from);
         self.usual_model = change.usual_model.or(self.usual_model.take());
         self.available = change.available.or(self.available.take());

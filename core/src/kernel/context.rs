@@ -13,9 +13,9 @@ use crate::frame::{Code, Error, InterruptReason, Level, ToolSpec, TurnStatus};
 use crate::hook::{self, HookEvent, HookOutcome, Occasion};
 use crate::io::Id;
 use crate::mcp::Servers;
-use crate::model::catalog;
 use crate::model::conversation::Encoder;
 use crate::model::provider::Provider;
+use crate::model::{Api, Demands, catalog};
 use crate::permission::{Facts, Permissions, Policy};
 use crate::prelude::*;
 use crate::project::{AgentDefinition, Instructions};
@@ -45,6 +45,8 @@ pub(super) struct TreeState {
     pub key: Value,
     /// How often it has.
     pub key_runs: u32,
+    /// By model.
+    pub learned: BTreeMap<String, Learned>,
     pub abort: Abort,
     pub servers: Servers,
     pub background: Background,
@@ -73,6 +75,7 @@ impl TreeState {
             budget: Budget::default(),
             key: Value::Null,
             key_runs: 0,
+            learned: BTreeMap::new(),
             abort: Abort::default(),
             servers: Servers::default(),
             background: Background::new(owner),
@@ -116,9 +119,23 @@ impl TreeState {
         if profile.choice.key_program() != self.profile.choice.key_program() {
             self.key = Value::Null;
         }
+        if profile.choice.name != self.profile.choice.name {
+            self.learned.clear();
+        }
         self.profile = profile;
         Ok(())
     }
+}
+
+/// How to ask one model, as the catalog and its server's errors have it.
+#[derive(Clone)]
+pub(super) struct Learned {
+    pub api: &'static Api,
+    /// The most tokens that it gives in a reply.
+    pub output_limit: u64,
+    pub demands: Demands,
+    /// The tools whose schemas are refused.
+    pub refused_tools: Vec<String>,
 }
 
 /// A demand that the whole turn end, whichever of its sessions or calls found that out.

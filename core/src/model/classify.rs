@@ -4,6 +4,7 @@
 //! quota that no wait will restore. Servers agree on no codes for these, so their bodies are
 //! searched for phrases, all of which are listed here in lower case.
 
+use super::Complaint;
 use super::error::{ModelError, RETRY, Recovery};
 use super::wait::{self, header};
 use crate::frame::Code;
@@ -184,6 +185,9 @@ fn diagnose(status: u16, body: &str) -> (Code, Recovery) {
     let mentions = |words: &[&str]| words.iter().any(|word| body.contains(word));
     let reasoning = status < 500 && mentions(&["signature", "thinking", "reasoning", "encrypted"]);
     let images = mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"]));
+    if let (400 | 422, Some(complaint)) = (status, Complaint::in_body(body)) {
+        return (Code::ProviderUnavailable, Recovery::Adapt(complaint));
+    }
     match status {
         401 | 403 => (Code::AuthRequired, Recovery::RenewKey { status }),
         429 => {
@@ -224,16 +228,24 @@ fn diagnose(status: u16, body: &str) -> (Code, Recovery) {
     }
 }
 
-/// The size of the window, if an error states it. Its digits may be grouped with commas.
+/// The size of the window, if an error states it.
 fn window_in(body: &str) -> Option<u64> {
-    BEFORE_THE_WINDOW.iter().find_map(|before| {
-        let (_, after) = body.split_once(before)?;
-        let digits: String = after
+    let after = |before: &&str| number_after(body, before).filter(|&it| it >= MIN_WINDOW);
+    BEFORE_THE_WINDOW.iter().find_map(after)
+}
+
+/// The number after the first place where some words are followed by one. Its digits may be grouped
+/// with commas.
+pub(super) fn number_after(body: &str, before: &str) -> Option<u64> {
+    body.split(before).skip(1).find_map(|after| {
+        let digits = after
             .chars()
-            .take_while(|c| c.is_ascii_digit() || *c == ',')
+            .take_while(|c| c.is_ascii_digit() || *c == ',');
+        digits
             .filter(char::is_ascii_digit)
-            .collect();
-        digits.parse().ok().filter(|&window| window >= MIN_WINDOW)
+            .collect::<String>()
+            .parse()
+            .ok()
     })
 }
 

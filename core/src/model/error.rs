@@ -3,6 +3,7 @@
 
 use core::fmt::Display;
 
+use super::Complaint;
 use crate::frame::{Code, Error};
 use crate::io::{Failure, FailureKind};
 use crate::prelude::*;
@@ -30,6 +31,8 @@ pub(crate) enum Recovery {
     },
     /// The credentials were refused, with this status. A key command may have newer ones.
     RenewKey { status: u16 },
+    /// The server has said what it wants otherwise.
+    Adapt(Complaint),
     /// The conversation is too long.
     Shrink {
         /// How many tokens would fit, if the server said.

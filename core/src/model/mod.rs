@@ -13,6 +13,7 @@
 mod api;
 pub(crate) mod catalog;
 mod classify;
+mod complaint;
 pub(crate) mod conversation;
 mod error;
 mod exchange;
@@ -21,6 +22,7 @@ mod reply;
 mod silence;
 mod wait;
 
+pub(crate) use complaint::Complaint;
 pub(crate) use error::{ModelError, Recovery};
 pub(crate) use exchange::Exchange;
 pub(crate) use reply::{Block, Kind, Reply, Stop};
@@ -67,6 +69,8 @@ pub(crate) struct Request<'a> {
     pub thinking: Thinking,
     /// Whether the request goes to the API's own vendor, and not to a compatible server.
     pub official: bool,
+    /// Whether a later request will start as this one does, so that it is worth caching.
+    pub is_continued: bool,
 }
 
 /// What a server on Chat Completions needs with each earlier call, and others may refuse.

@@ -24,6 +24,8 @@ pub(crate) struct Reply {
     /// How often a block has been opened or added to. A decoder that adds to a block's `meta`
     /// counts that here, or a stream of nothing else would be taken for silence.
     pub additions: u64,
+    /// Whether the server is Ollama, which drops what does not fit its window and says nothing.
+    pub is_ollamas: bool,
 }
 
 /// One stretch of prose or reasoning, or one tool call.
@@ -112,9 +114,8 @@ impl From<script::Reply> for Reply {
         Reply {
             fresh: (0..blocks.len()).map(|index| (index, 0)).collect(),
             blocks,
-            usage: Usage::default(),
             stop: Some(Stop::Finished),
-            additions: 0,
+            ..Reply::default()
         }
     }
 }

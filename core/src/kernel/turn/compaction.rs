@@ -160,12 +160,16 @@ impl Plan {
     ) -> (Vec<u8>, u64) {
         let transcript = self.transcript(state);
         let text = format!("<conversation>\n{transcript}\n</conversation>\n\n{TASK}");
-        let wanted = request.max_tokens.unwrap_or(request.output_limit);
+        let wanted = request
+            .max_tokens
+            .unwrap_or(u64::MAX)
+            .min(request.output_limit);
         let request = Request {
             system: SYSTEM,
             tools: &[],
             max_tokens: Some(wanted.min(window / 4).clamp(16, SUMMARY_TOKENS)),
             thinking: Thinking::Unset,
+            is_continued: false,
             ..request
         };
         let mut rounds = vec![Round::of_text(&text)];

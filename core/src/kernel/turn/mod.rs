@@ -36,12 +36,13 @@
 //! | [`request`] | a new round: a request, a summary first, or a limit |
 //! | [`key`] | the program that prints a key |
 //! | [`reply`] | a whole reply, and its calls |
-//! | [`retry`] | a request that failed, perhaps by an [`omission`] |
+//! | [`retry`] | a request that failed, perhaps by an [`omission`] or an [`adaptation`] |
 //! | [`hooks`] | each moment's hooks |
 //!
 //! [`stream`] shows a reply as it comes, and [`compaction`] plans a summary. [`prefix`] builds
 //! what each request begins with, with the [`toolset`], and [`finish`] writes the last frames.
 
+mod adaptation;
 mod command;
 pub(super) mod compaction;
 mod finish;
@@ -56,6 +57,7 @@ mod retry;
 mod start;
 mod stream;
 mod toolset;
+mod truncation;
 
 pub(super) use command::is_command;
 
@@ -144,6 +146,8 @@ struct Progress {
     counts: Counts,
     /// The model that took over after overloads.
     fallback: Option<String>,
+    /// What Ollama counted of an earlier request.
+    counted: Option<truncation::Size>,
 }
 
 /// Everything that could otherwise go on for ever. Each has its limit where it is counted.

@@ -35,7 +35,7 @@ impl Omission {
     /// Leaves out one more of the things that an error blames, and says whether there was one.
     pub(super) fn widen(&mut self, state: &SessionState, reasoning: bool, images: bool) -> bool {
         let sent = conversation::rounds(self.apply(state));
-        if reasoning && sent.iter().any(Round::has_reasoning) {
+        if reasoning && !self.reasoning && sent.iter().any(Round::has_reasoning) {
             self.reasoning = true;
         } else if images && sent.iter().any(Round::has_images) {
             self.images = true;

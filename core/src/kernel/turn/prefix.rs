@@ -134,6 +134,9 @@ fn model_change(cx: &Cx, model: &str) -> KernelConfig {
     if model != cx.usual_model() || config.usual_model.is_some() {
         change.usual_model = changed(&config.usual_model, cx.usual_model().into());
     }
+    if config.model.is_some() && (change.provider.is_some() || change.model.is_some()) {
+        change.model_from = Some(cx.log.state.items.len());
+    }
     // One provider cannot verify another's reasoning.
     if config.provider.is_some() && change.provider.is_some() {
         change.reasoning_from = Some(cx.log.state.items.len());

@@ -5,7 +5,7 @@ use super::hooks::Moment;
 use super::instructions::{self, Loading};
 use super::request::{self, Attempt, Goal};
 use super::stream::{Sent, Shown, prose};
-use super::{Counts, Next, Progress, retry};
+use super::{Counts, Next, Progress, retry, truncation};
 use crate::frame::{
     CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, is_commentary,
 };
@@ -49,6 +49,9 @@ pub(super) fn after_reply(
     match sent.attempt.goal {
         Goal::Summary(plan) => after_summary(cx, plan, &reply),
         Goal::Reply => {
+            if reply.is_ollamas {
+                truncation::check(cx, &mut progress.counted, reply.usage);
+            }
             sent.attempt.omission.commit(cx.log);
             record_reply(cx, progress, sent.shown, reply, used)
         }

@@ -1,17 +1,18 @@
 //! Builds and sends a request to the model, unless a limit or a full window comes first.
 
+use alloc::borrow::Cow;
+
 use super::compaction::{self, Cause, Plan};
 use super::hooks::Moment;
 use super::omission::Omission;
 use super::stream::Streaming;
-use super::{Counts, Next, Progress, prefix};
-use crate::frame::{Code, Error, KernelConfig};
+use super::{Counts, Next, Progress, adaptation, prefix};
+use crate::frame::{Code, Error, KernelConfig, ToolSpec};
 use crate::kernel::context::Cx;
-use crate::model::catalog;
+use crate::model::conversation::History;
 use crate::model::provider::Provider;
-use crate::model::{self, Api, Exchange, Request};
+use crate::model::{Api, Exchange, Request};
 use crate::prelude::*;
-use crate::settings::Profile;
 
 /// One request, over all the tries that it takes.
 pub(super) struct Attempt {
@@ -102,13 +103,28 @@ pub(super) fn send(
     attempt.key_run = cx.tree.key_runs;
 
     let window = cx.window(&model);
-    let max_tokens = max_tokens(cx, window, catalog::find(&model).output);
-    let state = &cx.log.state;
-    let (api, request) = describe(&cx.tree.profile, &state.config.kernel, &model, max_tokens);
+    let learned = adaptation::learned(cx.tree, &model).clone();
+    let (api, state) = (learned.api, &cx.log.state);
+    let tools = tools(&state.config.kernel, &learned.refused_tools);
+    let profile = &cx.tree.profile;
+    let request = Request {
+        model: &model,
+        system: state.config.kernel.system.as_deref().unwrap_or_default(),
+        tools: &tools,
+        max_tokens: max_tokens(cx, window, learned.output_limit),
+        output_limit: learned.output_limit,
+        effort: profile.effort.as_deref(),
+        thinking: profile.thinking,
+        official: profile.choice.endpoint().is_some_and(|it| it.defines_api()),
+        is_continued: true,
+    };
     let (body, tokens) = match &attempt.goal {
         Goal::Summary(plan) => plan.request(api, request, state, window),
         Goal::Reply => {
-            let history = attempt.omission.apply(state);
+            let history = History {
+                demands: learned.demands,
+                ..attempt.omission.apply(state)
+            };
             let encoded = cx.cache.encoder.encode(api, &request, history);
             // The server's last count is exact, so only what came after it is guessed.
             let tokens = match state.context {
@@ -126,29 +142,13 @@ pub(super) fn send(
     Ok(Streaming::new(exchange, attempt, tokens))
 }
 
-/// The API to speak, and all of the request but its conversation.
-fn describe<'a>(
-    profile: &'a Profile,
-    config: &'a KernelConfig,
-    model: &'a str,
-    max_tokens: Option<u64>,
-) -> (&'static Api, Request<'a>) {
-    let (api, official) = match &profile.choice.provider {
-        Provider::Remote(endpoint) => (endpoint.api, endpoint.official),
-        // A script reads no request, but the size of one still decides when to compact.
-        Provider::Scripted(_) => (model::ANTHROPIC, false),
-    };
-    let request = Request {
-        model,
-        system: config.system.as_deref().unwrap_or_default(),
-        tools: config.tools.as_deref().unwrap_or_default(),
-        max_tokens,
-        output_limit: catalog::find(model).output,
-        effort: profile.effort.as_deref(),
-        thinking: profile.thinking,
-        official,
-    };
-    (api, request)
+/// Those that the session offers, but for those that the server has refused.
+fn tools<'a>(config: &'a KernelConfig, refused: &[String]) -> Cow<'a, [ToolSpec]> {
+    let mut tools = Cow::from(config.tools.as_deref().unwrap_or_default());
+    if !refused.is_empty() {
+        tools.to_mut().retain(|tool| !refused.contains(&tool.name));
+    }
+    tools
 }
 
 /// The output limit, lowered for a server that counts it against the window.

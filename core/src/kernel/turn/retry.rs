@@ -4,13 +4,13 @@
 use super::compaction::{Cause, Plan};
 use super::hooks::Moment;
 use super::request::{self, Attempt, Goal};
-use super::{Counts, Next, Progress, key};
+use super::{Counts, Next, Progress, adaptation, key};
 use crate::frame::{Code, Error, Event, Level};
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
 
 use crate::model::provider::{FIRST_RETRY_MS, Provider};
-use crate::model::{ModelError, Recovery};
+use crate::model::{Complaint, ModelError, Recovery};
 use crate::prelude::*;
 
 const LONGEST_BACKOFF_MS: u64 = 8000;
@@ -56,6 +56,19 @@ pub(super) fn decide(
             shrink(cx, &mut progress.counts, failed, can_lower_output)
         }
         Recovery::Drop { reasoning, images } => leave_out(cx, failed, reasoning, images),
+        Recovery::Adapt(complaint) => {
+            let Failed {
+                attempt,
+                error,
+                model,
+            } = &failed;
+            if adaptation::adapt(cx, model, &attempt.goal, complaint, &error.message) {
+                failed.retry(cx, 0)
+            } else {
+                // Through a gateway, a signature may be in the reasoning and not on a call.
+                leave_out(cx, failed, complaint == Complaint::BadSignature, false)
+            }
+        }
         Recovery::RenewKey { status } if key::renew(cx, &mut failed.attempt, status) => {
             failed.retry(cx, 0)
         }

@@ -5,6 +5,7 @@
 //! field as optional, and works out for itself where a call begins.
 
 use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
 
 use super::common::{data_url, legal_name, openai_usage, parse};
 use crate::frame::ToolSpec;
@@ -21,6 +22,9 @@ pub(crate) static API: Api = Api {
     encode,
     decoder: || Box::new(StreamDecoder::default()),
 };
+
+/// Google's stand-in for the signature of a call that it did not make.
+const NO_SIGNATURE: &str = "skip_thought_signature_validator";
 
 fn fields(request: &Request) -> Value {
     let mut fields =
@@ -43,6 +47,15 @@ fn fields(request: &Request) -> Value {
     if let Some(effort) = request.effort {
         fields["reasoning_effort"] = effort.into();
     }
+    // Through OpenRouter, Claude caches nothing unless it is asked to.
+    if request.is_continued
+        && request
+            .model
+            .trim_start_matches('~')
+            .starts_with("anthropic/claude-")
+    {
+        fields["cache_control"] = json!({"type": "ephemeral"});
+    }
     fields
 }
 
@@ -58,7 +71,7 @@ fn encode_tool(tool: &ToolSpec) -> Value {
 /// A round is an assistant message, a tool message for each call, and perhaps a user message.
 fn encode(round: &Round, _cached: bool, messages: &mut Vec<Value>) {
     if !round.reply.is_empty() {
-        messages.push(encode_reply(&round.reply));
+        messages.push(encode_reply(round));
     }
     let mut user_content: Vec<Content> = Vec::new();
     for result in &round.results {
@@ -89,15 +102,17 @@ fn encode_content(content: &Content) -> Value {
     }
 }
 
-/// A reply as one message. Its reasoning goes back in the field that it came in.
-fn encode_reply(blocks: &[ReplyBlock]) -> Value {
+/// A reply as one message. What the server sent with it goes back in the field that it came in, and
+/// to no other model.
+fn encode_reply(round: &Round) -> Value {
     let mut message = json!({"role": "assistant"});
     let mut content = String::new();
     let mut calls = Vec::new();
-    for block in blocks {
+    for block in &round.reply {
         match block {
             ReplyBlock::Text { text, .. } => content.push_str(text),
             ReplyBlock::Reasoning { meta, .. } if meta["api"] != API.name => {}
+            ReplyBlock::Reasoning { .. } if round.is_foreign && !round.demands.reasoning => {}
             ReplyBlock::Reasoning { meta, .. } if meta["details"].is_array() => {
                 message["reasoning_details"] = meta["details"].clone();
             }
@@ -113,8 +128,15 @@ fn encode_reply(blocks: &[ReplyBlock]) -> Value {
             } => {
                 let function = json!({"name": legal_name(name), "arguments": input.to_string()});
                 let mut call = json!({"id": id, "type": "function", "function": function});
-                if let Some(extra) = meta.get("extra_content") {
+                let own = |field| {
+                    meta.get(field)
+                        .filter(|it| !it.is_null() && !round.is_foreign)
+                };
+                if let Some(extra) = own("extra_content") {
                     call["extra_content"] = extra.clone();
+                }
+                if let Some(empty) = own("reasoning_content") {
+                    message["reasoning_content"] = empty.clone();
                 }
                 calls.push(call);
             }
@@ -125,7 +147,13 @@ fn encode_reply(blocks: &[ReplyBlock]) -> Value {
     } else {
         content.into()
     };
-    if !calls.is_empty() {
+    if let Some(first) = calls.first_mut() {
+        if round.demands.signatures && first["extra_content"].is_null() {
+            first["extra_content"] = json!({"google": {"thought_signature": NO_SIGNATURE}});
+        }
+        if round.demands.reasoning && message["reasoning_content"].is_null() {
+            message["reasoning_content"] = " ".into();
+        }
         message["tool_calls"] = calls.into();
     }
     message
@@ -134,11 +162,13 @@ fn encode_reply(blocks: &[ReplyBlock]) -> Value {
 /// One event. Any field may be missing or null.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Chunk {
+struct Chunk<'a> {
     /// Only the first is read, since only one reply is asked for.
     choices: Option<Vec<Choice>>,
     usage: Value,
     error: Value,
+    #[serde(borrow)]
+    system_fingerprint: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -173,6 +203,8 @@ struct StreamDecoder {
     calls: Vec<OpenCall>,
     /// Whether a delta held a refusal, which the finish reason need not repeat.
     refused: bool,
+    /// Whether one had an empty `reasoning_content`.
+    has_empty_reasoning: bool,
 }
 
 /// A call that has begun.
@@ -199,6 +231,9 @@ impl Decoder for StreamDecoder {
         if !chunk.error.is_null() {
             return Err(ModelError::in_stream(data));
         }
+        reply.is_ollamas |= chunk
+            .system_fingerprint
+            .is_some_and(|it| it.get() == "\"fp_ollama\"");
         if chunk.usage.is_object() {
             reply.usage = openai_usage(&chunk.usage, "prompt_tokens", "completion_tokens");
         }
@@ -225,6 +260,7 @@ impl Decoder for StreamDecoder {
 
 impl StreamDecoder {
     fn add_delta(&mut self, delta: Delta, reply: &mut Reply) -> Result<(), ModelError> {
+        self.has_empty_reasoning |= delta.reasoning_content.as_deref() == Some("");
         // A server may send the same reasoning in both fields, so only one is taken.
         for (field, text) in [
             ("reasoning_content", &delta.reasoning_content),
@@ -258,6 +294,13 @@ impl StreamDecoder {
         }
         for call in delta.tool_calls.iter().flatten() {
             self.add_to_call(&CallDelta::read(call), reply)?;
+        }
+        // DeepSeek wants even an empty one back. It is no block to show, so the first call keeps it.
+        if self.has_empty_reasoning
+            && let Some(first) = self.calls.first()
+        {
+            let meta = &mut reply.blocks[first.block].meta;
+            meta["reasoning_content"] = self.reasoning.is_none().then_some("").into();
         }
         Ok(())
     }
@@ -314,7 +357,7 @@ impl StreamDecoder {
             }
         }
         if !delta.extra_content.is_null() {
-            block.meta = json!({"extra_content": delta.extra_content});
+            block.meta["extra_content"] = delta.extra_content.clone();
         }
         reply.append(at, &delta.arguments);
         Ok(())

@@ -5,7 +5,7 @@
 
 use super::{History, Round, extend_rounds, rounds};
 
-use crate::model::{Api, Request};
+use crate::model::{Api, Demands, Request};
 use crate::prelude::*;
 use crate::util::text::to_json;
 
@@ -30,6 +30,8 @@ struct Basis {
     compaction: Option<u64>,
     reasoning_from: usize,
     images_from: usize,
+    model_from: usize,
+    demands: Demands,
 }
 
 /// A request's body, and guesses at its size.
@@ -49,6 +51,8 @@ impl Encoder {
             compaction: history.state.compacted.as_ref().map(|it| it.generation),
             reasoning_from: history.reasoning_from,
             images_from: history.images_from,
+            model_from: history.model_from,
+            demands: history.demands,
         };
         if basis != self.basis {
             *self = Encoder {

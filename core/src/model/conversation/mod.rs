@@ -10,6 +10,7 @@ pub(crate) use encoder::{Encoder, body};
 
 use core::ops::Range;
 
+use super::Demands;
 use crate::frame::{Body, Item, Part, SessionState, Status, ToolOutput};
 use crate::prelude::*;
 
@@ -26,6 +27,9 @@ pub(crate) struct History<'a> {
     pub reasoning_from: usize,
     /// Images in this many items at the start are left out.
     pub images_from: usize,
+    /// This many items at the start are another model's.
+    pub model_from: usize,
+    pub demands: Demands,
 }
 
 impl<'a> History<'a> {
@@ -36,6 +40,8 @@ impl<'a> History<'a> {
             state,
             reasoning_from: config.reasoning_from.unwrap_or(0),
             images_from: config.images_from.unwrap_or(0),
+            model_from: config.model_from.unwrap_or(0),
+            demands: Demands::NONE,
         }
     }
 }
@@ -51,6 +57,10 @@ pub(crate) struct Round<'a> {
     pub results: Vec<CallResult<'a>>,
     /// Prompts and notices, which follow the results.
     pub user_content: Vec<Content<'a>>,
+    /// Whether another model wrote the reply.
+    pub is_foreign: bool,
+    /// What the server needs with the reply's calls.
+    pub demands: Demands,
 }
 
 /// A part of an earlier reply, to be sent back. Each `meta` is what its API's decoder kept in
@@ -232,8 +242,13 @@ fn is_reply(item: &Item) -> bool {
 fn reply_round(history: History, items: Range<usize>) -> Round {
     let mut round = Round {
         start: items.start,
+        is_foreign: items.start < history.model_from,
+        demands: history.demands,
         ..Round::default()
     };
+    // What DeepSeek demands is plain text, which no signature ties to the history before it.
+    let is_demanded =
+        |meta: &Value| history.demands.reasoning && meta["field"] == "reasoning_content";
     let keeps_reasoning = items.start >= history.reasoning_from;
     for at in items {
         let item = &history.state.items[at];
@@ -245,7 +260,7 @@ fn reply_round(history: History, items: Range<usize>) -> Round {
             Body::Reasoning {
                 text,
                 provider_metadata: meta,
-            } if keeps_reasoning && item.status == Status::Completed => {
+            } if (keeps_reasoning || is_demanded(meta)) && item.status == Status::Completed => {
                 round.reply.push(ReplyBlock::Reasoning { text, meta });
             }
             Body::ToolCall {

@@ -25,7 +25,7 @@ pub(crate) struct Endpoint {
     /// The wire format that the server is taken to speak.
     pub api: &'static Api,
     /// Whether the server is the vendor's own, and not a compatible one.
-    pub official: bool,
+    official: bool,
     /// From the provider's entry in the settings, or else from its vendor.
     pub default_model: Option<String>,
     builtin: &'static Builtin,
@@ -75,6 +75,11 @@ impl Endpoint {
     /// Whether requests go to Anthropic's own API.
     pub(crate) fn is_anthropics(&self) -> bool {
         self.official && self.builtin.name == ANTHROPIC
+    }
+
+    /// Whether the server is OpenAI's or Anthropic's own, and so has its API's latest spellings.
+    pub(crate) fn defines_api(&self) -> bool {
+        self.official && self.builtin.vendor.is_imitated
     }
 
     /// What to speak if the server asks for another API.
