@@ -35,7 +35,7 @@ flags! {
         output_format input_format stdin image cwd add_dir
         provider model fallback_model effort thinking max_thinking_tokens max_tokens
         system_prompt system_prompt_file append_system_prompt tools agents json_schema
-        max_turns max_retries max_total_tokens timeout idle_timeout
+        max_turns max_retries max_total_tokens max_budget_usd timeout idle_timeout
         permission_mode permission_prompt_tool permission_prompts
         allowed_tools disallowed_tools sandbox
         resume session_id settings setting_sources mcp_config plugin_dir record older_than

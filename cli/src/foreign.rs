@@ -30,10 +30,6 @@ const FOREIGN_FLAGS: &[ForeignFlag] = &[
     switch("--debug-to-stderr", Hint),
     option("--debug-file", Hint),
     option("--managed-settings", Refused("use --settings")),
-    option(
-        "--max-budget-usd",
-        Refused("bingo prices nothing, so it cannot keep a cost cap; use --max-total-tokens"),
-    ),
     option("--agent", Refused("use --system-prompt and --tools")),
     option(
         "--resume-session-at",

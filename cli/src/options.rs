@@ -4,7 +4,7 @@
 use bingo_core::config::{Format, Options, Run, Stdin};
 
 use crate::flags::Flags;
-use crate::values::{all, choice, last, number, seconds};
+use crate::values::{all, amount, choice, last, number, seconds};
 
 const OUTPUT_FORMATS: &[(&str, Format)] = &[
     ("text", Format::Text),
@@ -72,6 +72,7 @@ pub(crate) fn options(flags: &Flags) -> Result<Options, String> {
     options.max_turns = number("--max-turns", &flags.max_turns, 1)?;
     options.max_retries = number("--max-retries", &flags.max_retries, 0)?;
     options.max_total_tokens = number("--max-total-tokens", &flags.max_total_tokens, 1)?;
+    options.max_budget_usd = amount("--max-budget-usd", "dollars", &flags.max_budget_usd)?;
     options.idle_timeout_ms = seconds("--idle-timeout", &flags.idle_timeout)?;
     options.timeout_ms = seconds("--timeout", &flags.timeout)?;
     options.fail_on_denial = flags.fail_on_denial;

@@ -64,15 +64,19 @@ pub(crate) fn number<T: FromStr + PartialOrd + From<u8>>(
 
 /// Reads seconds, which may have a fraction, and gives milliseconds. It rounds up, so never to 0.
 pub(crate) fn seconds(flag: &str, values: &[String]) -> Result<Option<u64>, String> {
+    let seconds = amount(flag, "seconds", values)?;
+    Ok(seconds.map(|seconds| (seconds * 1000.0).ceil() as u64))
+}
+
+/// Reads a number above 0, which may have a fraction.
+pub(crate) fn amount(flag: &str, unit: &str, values: &[String]) -> Result<Option<f64>, String> {
     let Some(given) = last(values) else {
         return Ok(None);
     };
     match given.trim().parse::<f64>() {
-        Ok(seconds) if seconds.is_finite() && seconds > 0.0 => {
-            Ok(Some((seconds * 1000.0).ceil() as u64))
-        }
+        Ok(amount) if amount.is_finite() && amount > 0.0 => Ok(Some(amount)),
         _ => Err(format!(
-            "{flag} takes a number of seconds above 0, not {given}"
+            "{flag} takes a number of {unit} above 0, not {given}"
         )),
     }
 }

@@ -218,6 +218,9 @@ pub struct Options {
     /// `--max-total-tokens`: no request is sent once a session and its subagents have used this
     /// many in the run.
     pub max_total_tokens: Option<u64>,
+    /// `--max-budget-usd`: likewise, once they have cost this many US dollars.
+    #[serde(default)]
+    pub max_budget_usd: Option<f64>,
     /// `--idle-timeout`, in milliseconds: how long a provider may be silent before a retry.
     pub idle_timeout_ms: Option<u64>,
     /// `--timeout`, in milliseconds: how long a turn may take.

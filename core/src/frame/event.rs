@@ -85,6 +85,10 @@ wire! {
             status: TurnStatus,
             /// The sum for the turn, which includes summaries and subagents.
             usage: Usage,
+            /// What those tokens cost in US dollars, as far as prices or the provider tell. It is
+            /// absent for nothing, and for a subagent, whose cost is in its root's turn.
+            #[serde(rename = "costUsd", default, skip_serializing_if = "Option::is_none")]
+            cost_usd: Option<serde_json::Number>,
         },
         /// An item that is not finished joins the transcript.
         #[non_exhaustive]

@@ -122,6 +122,7 @@ impl SessionState {
                 turn,
                 status,
                 usage,
+                ..
             } => self.end_turn(turn, status, usage, ts),
             Event::ItemStarted { item }
             | Event::ItemUpdated { item }

@@ -1,34 +1,93 @@
 //! What a run has spent, and whether it may spend more.
 
-use crate::frame::{Code, Error};
+use crate::frame::{Code, Error, Usage};
+use crate::model::Usd;
 use crate::prelude::*;
-use crate::settings::Limits;
+use crate::settings::{Limits, Profile};
 
 /// One account for a session and all its subagents, so that delegating cannot escape a limit.
 #[derive(Default)]
 pub(super) struct Budget {
     /// Tokens in and out in this run, summaries included.
-    spent: u64,
+    tokens: u64,
+    /// What those cost, as far as that is known.
+    cost: Usd,
+    /// The part of that since the root's last turn ended.
+    turn_cost: Usd,
+    /// The models that have given a reply whose cost is not known.
+    unpriced: BTreeSet<String>,
 }
 
 impl Budget {
-    /// Counts a request that got its reply.
-    pub(super) fn charge(&mut self, tokens: u64) {
-        self.spent = self.spent.saturating_add(tokens);
+    /// Counts a request that got its reply. A cost that the server reports beats a price.
+    pub(super) fn charge(
+        &mut self,
+        limits: &Limits,
+        model: &str,
+        usage: Usage,
+        reported: Option<Usd>,
+    ) {
+        self.tokens = self.tokens.saturating_add(usage.total());
+        match reported.or_else(|| Some(limits.prices.get(model)?.of(usage))) {
+            Some(cost) => {
+                self.cost.add(cost);
+                self.turn_cost.add(cost);
+            }
+            None => {
+                self.unpriced.insert(model.into());
+            }
+        }
+    }
+
+    pub(super) fn end_turn(&mut self) -> Usd {
+        core::mem::take(&mut self.turn_cost)
     }
 
     /// Asked before each request. A reply's size is not known ahead, so the last may overshoot.
-    pub(super) fn check(&self, limits: &Limits) -> Result<(), Error> {
-        match limits.max_total_tokens {
-            Some(limit) if self.spent >= limit => {
-                let message = format!(
-                    "{} tokens are spent, and the budget is {limit}; raise --max-total-tokens, \
-                    or resume the session",
-                    self.spent
-                );
-                Err(Error::new(Code::TurnBudgetExhausted, message))
-            }
-            _ => Ok(()),
+    pub(super) fn check(&self, profile: &Profile, model: &str) -> Result<(), Error> {
+        let limits = &profile.limits;
+        let (spent, limit, flag) = match (limits.max_budget, limits.max_total_tokens) {
+            (Some(limit), _) if self.cost >= limit => (
+                format!("${} is", self.cost.dollars()),
+                format!("${}", limit.dollars()),
+                "--max-budget-usd",
+            ),
+            (_, Some(limit)) if self.tokens >= limit => (
+                format!("{} tokens are", self.tokens),
+                limit.to_string(),
+                "--max-total-tokens",
+            ),
+            _ => return self.check_price(profile, model),
+        };
+        let message = format!(
+            "{spent} spent, and the budget is {limit}; raise {flag}, or resume the session"
+        );
+        Err(Error::new(Code::TurnBudgetExhausted, message))
+    }
+
+    /// A budget in dollars that could not be kept is refused before a session opens.
+    pub(super) fn check_prices(profile: &Profile) -> Result<(), Error> {
+        let spare = &profile.limits.fallback_model;
+        for model in [&profile.choice.model].into_iter().chain(spare) {
+            Budget::default().check_price(profile, model)?;
         }
+        Ok(())
+    }
+
+    fn check_price(&self, profile: &Profile, model: &str) -> Result<(), Error> {
+        // A script costs nothing.
+        let Some(endpoint) = profile.choice.endpoint() else {
+            return Ok(());
+        };
+        let is_reported = endpoint.reports_cost() && !self.unpriced.contains(model);
+        let limits = &profile.limits;
+        if limits.max_budget.is_none() || is_reported || limits.prices.contains_key(model) {
+            return Ok(());
+        }
+        let entry = format!(r#"{{"prices": {{"{model}": {{"input": N, "output": N}}}}}}"#);
+        Err(Error::invalid(format!(
+            "--max-budget-usd needs the price of {model}: put {entry} in the settings, in dollars \
+            for a million tokens"
+        )))
     }
 }

@@ -17,6 +17,7 @@ mod complaint;
 pub(crate) mod conversation;
 mod error;
 mod exchange;
+mod price;
 pub(crate) mod provider;
 mod reply;
 mod silence;
@@ -25,6 +26,7 @@ mod wait;
 pub(crate) use complaint::Complaint;
 pub(crate) use error::{ModelError, Recovery};
 pub(crate) use exchange::Exchange;
+pub(crate) use price::{Price, Usd};
 pub(crate) use reply::{Block, Kind, Reply, Stop};
 
 use crate::frame::ToolSpec;

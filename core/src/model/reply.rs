@@ -1,7 +1,7 @@
 //! A model's reply, the same for every API. A decoder builds it, and the kernel turns its blocks
 //! into items.
 
-use super::ModelError;
+use super::{ModelError, Usd};
 use crate::frame::Usage;
 use crate::prelude::*;
 use crate::script;
@@ -16,6 +16,8 @@ pub(crate) struct Reply {
     pub blocks: Vec<Block>,
     /// Zero until the server says otherwise.
     pub usage: Usage,
+    /// What the server says that it cost, if it does.
+    pub cost: Option<Usd>,
     /// Set once the server says why the model stopped. Without it the reply is not whole.
     pub stop: Option<Stop>,
     /// Text that has arrived and has not been shown: a block's index, and where in it the new text

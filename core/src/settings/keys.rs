@@ -10,6 +10,7 @@ use core::num::NonZeroU64;
 use serde::de::DeserializeOwned;
 
 use crate::mcp::ServerConfig;
+use crate::model::Price;
 use crate::prelude::*;
 use crate::util::text::public_url;
 
@@ -21,6 +22,7 @@ const KEYS: &[KeySpec] = &[
     KeySpec::new("maxTokens", is::<NonZeroU64>),
     KeySpec::new("contextWindow", is::<NonZeroU64>),
     KeySpec::new("maxRetries", is::<u32>),
+    KeySpec::new("prices/*", is_object::<Price>),
     KeySpec::new("env/*", is::<String>).with_secrecy(Secrecy::Secret),
     KeySpec::new("permissions/allow", is::<Vec<String>>),
     KeySpec::new("permissions/ask", is::<Vec<String>>).without_trust(),

@@ -1,8 +1,10 @@
 //! What keeps a turn from going on, or spending, without end.
 
 use super::Layers;
+use super::layers::Setting;
 use crate::config::Options;
 use crate::model::provider::{DEFAULT_IDLE_MS, DEFAULT_RATE_LIMIT_RETRIES, DEFAULT_RETRIES};
+use crate::model::{Price, Usd};
 use crate::prelude::*;
 
 /// The limits of a session and its subagents.
@@ -11,6 +13,10 @@ pub(crate) struct Limits {
     pub max_turns: Option<u32>,
     /// Tokens in one run, counting summaries and subagents.
     pub max_total_tokens: Option<u64>,
+    /// Likewise in money.
+    pub max_budget: Option<Usd>,
+    /// By the id of the model, as it is sent.
+    pub prices: BTreeMap<String, Price>,
     /// How long one turn may take.
     pub timeout_ms: Option<u64>,
     /// How long a model may be silent before its request counts as failed.
@@ -28,9 +34,13 @@ pub(crate) struct Limits {
 impl Limits {
     pub(crate) fn new(options: &Options, layers: &Layers) -> Limits {
         let max_retries = layers.number("maxRetries").map(|count| count as u32);
+        // Its type was checked when its layer was added.
+        let price = |it: &Setting| Some((it.key[1].clone(), Price::deserialize(&it.value).ok()?));
         Limits {
             max_turns: options.max_turns,
             max_total_tokens: options.max_total_tokens,
+            max_budget: options.max_budget_usd.map(Usd::from_dollars),
+            prices: layers.all("prices/*").filter_map(price).collect(),
             timeout_ms: options.timeout_ms,
             idle_timeout_ms: options.idle_timeout_ms.unwrap_or(DEFAULT_IDLE_MS),
             max_retries: max_retries.unwrap_or(DEFAULT_RETRIES),

@@ -57,6 +57,7 @@ pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index, lines: &BTreeMap
         turn: turn.id,
         status: TurnStatus::Failed { error },
         usage: turn.usage,
+        cost_usd: None,
     });
 }
 

@@ -9,6 +9,7 @@ use crate::config::{Environment, Options};
 use crate::frame::{Code, Error, SessionState};
 use crate::io::{FileKind, Id, Op};
 use crate::journal::{self, id_of, not_found, store};
+use crate::kernel::budget::Budget;
 use crate::kernel::context::KernelCx;
 use crate::kernel::log::Medium;
 use crate::kernel::message::{Filter, Fork, Open, Selector};
@@ -237,6 +238,7 @@ impl Opening {
             return Ok(Step::Wait(Stage::Building(loaded)));
         };
         let ((profile, policy), options) = built?;
+        Budget::check_prices(&profile)?;
         let needs_claim = !options.no_session_persistence && self.locked.is_none();
         let medium = match &self.locked {
             Some(path) => Medium::File(path.clone()),

@@ -26,13 +26,16 @@ pub(super) fn complete(cx: &mut Cx, progress: &mut Progress, status: TurnStatus)
         prefix::follow_model(cx, &request::model(cx, progress));
     }
     cx.tree.permissions.end_turn(cx.scheduler.owner);
+    let mut cost_usd = None;
     if cx.role.is_root() {
         cx.tree.abort.clear();
+        cost_usd = cx.tree.budget.end_turn().to_number();
     }
     cx.log.emit(Event::TurnCompleted {
         turn: cx.log.turn(),
         status,
         usage: progress.usage,
+        cost_usd,
     });
 }
 

@@ -7,7 +7,7 @@ use super::request::{self, Attempt, Goal};
 use super::stream::{Sent, Shown, prose};
 use super::{Counts, Next, Progress, retry, truncation};
 use crate::frame::{
-    CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, is_commentary,
+    CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, Usage, is_commentary,
 };
 use crate::kernel::call::{Batch, Tally};
 use crate::kernel::context::Cx;
@@ -34,8 +34,13 @@ pub(super) fn after_reply(
     if stopped_at_output_limit(&reply, cx.tree.profile.max_tokens) {
         reply.stop = Some(Stop::Cut);
     }
-    let used = tokens_used(&reply, sent.tokens);
-    cx.tree.budget.charge(used);
+    let (model, usage) = (
+        request::model(cx, progress),
+        tokens_used(&reply, sent.tokens),
+    );
+    cx.tree
+        .budget
+        .charge(&cx.tree.profile.limits, &model, usage, reply.cost);
     progress.usage.add(reply.usage);
     if reply.stop == Some(Stop::WindowFull) {
         let recovery = Recovery::Shrink {
@@ -53,7 +58,7 @@ pub(super) fn after_reply(
                 truncation::check(cx, &mut progress.counted, reply.usage);
             }
             sent.attempt.omission.commit(cx.log);
-            record_reply(cx, progress, sent.shown, reply, used)
+            record_reply(cx, progress, sent.shown, reply, usage.total())
         }
     }
 }
@@ -66,13 +71,16 @@ fn stopped_at_output_limit(reply: &Reply, max_tokens: Option<u64>) -> bool {
         && last.is_some_and(|block| block.kind == Kind::Text)
 }
 
-/// The size of the request and its reply together. It is guessed if the server counts no input.
-fn tokens_used(reply: &Reply, guessed_input: u64) -> u64 {
+/// The tokens of the request and its reply. They are guessed if the server counts no input.
+fn tokens_used(reply: &Reply, guessed_input: u64) -> Usage {
     if reply.usage.total() > reply.usage.output_tokens {
-        return reply.usage.total();
+        return reply.usage;
     }
-    let output = reply.blocks.iter().map(|block| tokens_in(&block.text));
-    guessed_input.saturating_add(output.sum())
+    Usage {
+        input_tokens: guessed_input,
+        output_tokens: reply.blocks.iter().map(|it| tokens_in(&it.text)).sum(),
+        ..Usage::default()
+    }
 }
 
 fn texts(reply: &Reply) -> impl Iterator<Item = &str> {

@@ -88,8 +88,8 @@ pub(super) fn send(
     progress: &Progress,
     mut attempt: Attempt,
 ) -> Result<Box<Streaming>, Next> {
-    cx.tree.budget.check(cx.limits())?;
     let model = model(cx, progress);
+    cx.tree.budget.check(&cx.tree.profile, &model)?;
     prefix::follow_model(cx, &model);
     if let Some(program) = cx
         .tree

@@ -10,7 +10,7 @@ use alloc::borrow::Cow;
 use crate::frame::{ToolSpec, Usage};
 use crate::model::catalog;
 use crate::model::conversation::{CallResult, Content, ReplyBlock, Round, text_of};
-use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop, Thinking};
+use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop, Thinking, Usd};
 use crate::prelude::*;
 use crate::util::text::{fingerprint, identifier};
 
@@ -269,6 +269,7 @@ impl StreamDecoder {
     /// Takes the stop reason and the usage, which come after the last block.
     fn end_message(&mut self, event: &Value, reply: &mut Reply) {
         update_usage(&event["usage"], &mut reply.usage);
+        reply.cost = Usd::reported(&event["usage"]).or(reply.cost);
         if let Some(reason) = event["delta"]["stop_reason"].as_str() {
             reply.stop = Some(stop(reason));
         }

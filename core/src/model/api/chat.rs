@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use super::common::{data_url, legal_name, openai_usage, parse};
 use crate::frame::ToolSpec;
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::{Api, Block, Decoder, Flow, Kind, ModelError, Reply, Request, Stop};
+use crate::model::{Api, Block, Decoder, Flow, Kind, ModelError, Reply, Request, Stop, Usd};
 use crate::prelude::*;
 
 pub(crate) static API: Api = Api {
@@ -236,6 +236,7 @@ impl Decoder for StreamDecoder {
             .is_some_and(|it| it.get() == "\"fp_ollama\"");
         if chunk.usage.is_object() {
             reply.usage = openai_usage(&chunk.usage, "prompt_tokens", "completion_tokens");
+            reply.cost = Usd::reported(&chunk.usage).or(reply.cost);
         }
         let Some(choice) = chunk.choices.into_iter().flatten().next() else {
             return Ok(Flow::Continue);

@@ -34,11 +34,14 @@ pub(super) fn openai_usage(usage: &Value, input: &str, output: &str) -> Usage {
     // Some compatible servers have a key of their own for this.
     let cached = count(&usage[format!("{input}_details")]["cached_tokens"])
         .max(count(&usage["prompt_cache_hit_tokens"]));
+    let written = count(&usage[format!("{input}_details")]["cache_write_tokens"]);
     Usage {
-        input_tokens: count(&usage[input]).saturating_sub(cached),
+        input_tokens: count(&usage[input])
+            .saturating_sub(cached)
+            .saturating_sub(written),
         output_tokens: count(&usage[output]),
         cache_read_tokens: cached,
-        cache_write_tokens: 0,
+        cache_write_tokens: written,
         reasoning_tokens: count(&usage[format!("{output}_details")]["reasoning_tokens"]),
     }
 }

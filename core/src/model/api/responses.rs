@@ -8,7 +8,7 @@ use super::common::{data_url, legal_name, openai_usage, parse};
 use crate::frame::ToolSpec;
 use crate::model::catalog::supports_reasoning;
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop};
+use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop, Usd};
 use crate::prelude::*;
 use crate::util::text::{fingerprint, to_json};
 
@@ -296,6 +296,7 @@ impl StreamDecoder {
             }
         }
         reply.usage = openai_usage(&response["usage"], "input_tokens", "output_tokens");
+        reply.cost = Usd::reported(&response["usage"]);
         let is_filtered = response["incomplete_details"]["reason"] == "content_filter";
         let stop = if self.refused || is_filtered {
             Stop::Refused

@@ -20,11 +20,12 @@ use crate::config::{Format, Options, Run};
 use crate::frame::{
     Body, DeltaKind, Error, Event, Frame, InterruptReason, SessionState, TurnStatus,
 };
+use crate::model::Usd;
 use crate::prelude::*;
 use crate::surface::Cx;
 use activity::Detail;
 use envelope::Envelope;
-use result::Tally;
+use result::{RunTotals, Tally};
 
 /// Shows one session and its subagents. Each prompt is concluded once: by the end of its turn, by
 /// [`refuse`](View::refuse) or by [`abandon`](View::abandon).
@@ -34,8 +35,7 @@ pub(crate) struct View {
     root: String,
     /// How much stderr is told.
     detail: Detail,
-    /// `--max-turns`, to tell that limit from the others in a result.
-    max_turns: Option<u32>,
+    run: RunTotals,
     /// The running turn, if this run asked for it. A prompt that an earlier run left in the queue
     /// is not shown.
     turn: Option<Tally>,
@@ -72,7 +72,7 @@ impl View {
             shape,
             root: String::new(),
             detail,
-            max_turns: options.max_turns,
+            run: RunTotals::new(options),
             turn: None,
         }
     }
@@ -121,12 +121,20 @@ impl View {
         }
         activity::show(cx.console, &frame.event, self.detail, is_root);
 
-        let Event::TurnCompleted { status, usage, .. } = &frame.event else {
+        let Event::TurnCompleted {
+            status,
+            usage,
+            cost_usd,
+            ..
+        } = &frame.event
+        else {
             return None;
         };
         if !is_root {
             return None;
         }
+        let dollars = cost_usd.as_ref().and_then(|it| it.as_f64());
+        self.run.cost.add(Usd::from_dollars(dollars.unwrap_or(0.0)));
         let Some(mut turn) = self.turn.take() else {
             if let TurnStatus::Failed { error } = status {
                 let text = format!("a turn of an earlier run failed: {}", error.message);
@@ -166,7 +174,7 @@ impl View {
             Shape::Answer | Shape::Frames => {}
             Shape::Prose => cx.console.end_line(),
             Shape::Envelope(envelope) => {
-                envelope.result(cx.console, turn.into_result(status, self.max_turns));
+                envelope.result(cx.console, turn.into_result(status, &self.run));
             }
         }
         match status {

@@ -1,7 +1,9 @@
 //! What a turn's frames add up to, and that as Claude Code's `result` line.
 
+use crate::config::Options;
 use crate::frame::{Body, Code, Error, Event, FinalAnswer, Frame, Item, TurnStatus, Usage};
 use crate::io::Time;
+use crate::model::Usd;
 use crate::prelude::*;
 use crate::tool::structured;
 use crate::util::text::{clip, to_json};
@@ -12,6 +14,25 @@ const DENIAL_BYTES: usize = 512 << 10;
 const DENIED_TEXT_BYTES: usize = 2048;
 /// How much of a typed answer is repeated as text. A large value is not given twice.
 const VALUE_TEXT_BYTES: usize = 128 << 10;
+
+/// What a result needs to know of the whole run.
+pub(super) struct RunTotals {
+    /// Of every turn so far.
+    pub cost: Usd,
+    /// These two tell their limits from the others, which have the same code.
+    max_turns: Option<u32>,
+    max_budget: Option<Usd>,
+}
+
+impl RunTotals {
+    pub(super) fn new(options: &Options) -> RunTotals {
+        RunTotals {
+            cost: Usd::default(),
+            max_turns: options.max_turns,
+            max_budget: options.max_budget_usd.map(Usd::from_dollars),
+        }
+    }
+}
 
 /// The totals of one turn. The default is that of a prompt whose turn never began.
 #[derive(Default)]
@@ -126,14 +147,14 @@ impl Tally {
     }
 
     /// The `result` line, without its ids.
-    pub(super) fn into_result(self, status: &TurnStatus, max_turns: Option<u32>) -> Value {
+    pub(super) fn into_result(self, status: &TurnStatus, run: &RunTotals) -> Value {
         let mut line = json!({
             "type": "result",
             "is_error": *status != TurnStatus::Completed,
             "num_turns": self.rounds,
             "duration_ms": self.latest.since(self.started),
             "duration_api_ms": self.model_ms,
-            "total_cost_usd": 0.0,
+            "total_cost_usd": run.cost.dollars(),
             "usage": claude_usage(&self.usage),
             "permission_denials": self.denials,
         });
@@ -142,7 +163,7 @@ impl Tally {
             TurnStatus::Interrupted { .. } | TurnStatus::Unknown => {
                 self.add_interruption(&mut line);
             }
-            TurnStatus::Failed { error } => self.add_failure(&mut line, error, max_turns),
+            TurnStatus::Failed { error } => self.add_failure(&mut line, error, run),
         }
         line
     }
@@ -158,14 +179,17 @@ impl Tally {
         line["terminal_reason"] = reason.into();
     }
 
-    fn add_failure(&self, line: &mut Value, error: &Error, max_turns: Option<u32>) {
+    fn add_failure(&self, line: &mut Value, error: &Error, run: &RunTotals) {
         line["errors"] = json!([error.message]);
         line["error_code"] = json!(error.code);
-        let is_out_of_rounds = max_turns.is_some_and(|limit| self.rounds >= limit);
+        let is_out_of_rounds = run.max_turns.is_some_and(|limit| self.rounds >= limit);
         match error.code {
             Code::TurnBudgetExhausted if is_out_of_rounds => {
                 line["subtype"] = "error_max_turns".into();
                 line["terminal_reason"] = "max_turns".into();
+            }
+            Code::TurnBudgetExhausted if run.max_budget.is_some_and(|limit| run.cost >= limit) => {
+                line["subtype"] = "error_max_budget_usd".into();
             }
             Code::ToolFailed if self.tried_typed_answer => {
                 line["subtype"] = "error_max_structured_output_retries".into();
