@@ -3,10 +3,13 @@
 
 use std::collections::VecDeque;
 
-use bingo_core::io::{Report, Returned, Spawn, Stream};
+use bingo_core::io::{Failure, FailureKind, Outcome, Report, Returned, Spawn, Stream};
 use serde_json::{Value, json};
 
 use crate::mcp::{self, Era, Reaction};
+
+/// How the placeholder for a key command's output starts.
+pub(crate) const KEY_PLACEHOLDER: &str = "${KEY_";
 
 /// A process group, from its spawn until the last of its processes has ended.
 pub(crate) struct Child {
@@ -16,6 +19,8 @@ pub(crate) struct Child {
     state: State,
     /// Whether it has stopped reading stdin, so that a feed does not end while it lives.
     pub is_deaf: bool,
+    /// What its operation closes with.
+    outcome: Outcome,
 }
 
 #[derive(PartialEq)]
@@ -37,15 +42,39 @@ pub(crate) fn command_line(spawn: &Spawn) -> &str {
 }
 
 impl Child {
-    /// `server_output` is what a `raw-server` prints.
-    pub(crate) fn start(spawn: &Spawn, server_output: &[u8]) -> Child {
-        let command = command_line(spawn);
-        let mut child = Child {
+    fn new(command: &str, outcome: Outcome) -> Child {
+        Child {
             command: command.into(),
             reports: VecDeque::new(),
             state: State::Running,
             is_deaf: false,
-        };
+            outcome,
+        }
+    }
+
+    /// A key command, whose output the core never sees. `run` counts them, and is in its key.
+    pub(crate) fn printing_key(spawn: &Spawn, run: usize) -> Child {
+        let (value, digest) = (format!("{KEY_PLACEHOLDER}{run}}}").into(), String::new());
+        let mut child = Child::new(
+            command_line(spawn),
+            Ok(Returned::Document { value, digest }),
+        );
+        match command_line(spawn) {
+            "key-hang" => {}
+            "key-daemon" => child.exit(0),
+            "key-fail" => {
+                child.outcome = Err(Failure::new(FailureKind::Invalid, "sealed"));
+                child.end("", 1);
+            }
+            _ => child.end("", 0),
+        }
+        child
+    }
+
+    /// `server_output` is what a `raw-server` prints.
+    pub(crate) fn start(spawn: &Spawn, server_output: &[u8]) -> Child {
+        let command = command_line(spawn);
+        let mut child = Child::new(command, Ok(Returned::Nothing));
         match command.split(' ').next().unwrap_or_default() {
             _ if spawn.argv[0].as_str() == "git" => child.answer_as_git(spawn),
             "legacy-server" | "modern-server" | "hook-hang" => {}
@@ -151,7 +180,7 @@ impl Child {
         self.exit(code);
         if self.state == State::Exited {
             self.state = State::Gone;
-            self.reports.push_back(Report::Done(Ok(Returned::Nothing)));
+            self.reports.push_back(Report::Done(self.outcome.clone()));
         }
     }
 }

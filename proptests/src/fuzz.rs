@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::disk::PRIVATE;
 use crate::model::random::{BROKEN, marks};
-use crate::model::{Api, Step, call, say};
+use crate::model::{Api, Step, call, refuse, say};
 use crate::{Action, Dice, Disk, JOURNALS, Plan, Surface, Verdict};
 
 /// A session id that a fuzzer's input can name.
@@ -31,6 +31,18 @@ pub fn model_stream(api: Api, bytes: &[u8]) {
         "the output depends on the cuts"
     );
     whole.resume(&plan);
+}
+
+/// Whatever a server says with each of its refusals, the turn ends, and as a failure.
+pub fn refusal(status: u16, message: &str) {
+    for api in Api::ALL {
+        let steps = vec![refuse(status, message); 30];
+        let run = Plan::print().on(api).model(steps).run();
+        assert!(
+            run.code == Some(1) && run.requests.len() < 30,
+            "it is retried without end"
+        );
+    }
 }
 
 /// Whatever a host sends, the invariants hold.

@@ -178,6 +178,22 @@ impl Plan {
         self
     }
 
+    /// Has a command give the key on every API. `key-fail` fails, `key-hang` never ends, and
+    /// `key-daemon` leaves a process behind.
+    pub fn with_key_command(self, command: &str) -> Plan {
+        let entries = Api::ALL.map(|api| (api.provider(), json!({"apiKeyHelper": command})));
+        let settings = json!({"providers": Value::from_iter(entries)});
+        self.with(|options| options.settings.push(settings.to_string()))
+    }
+
+    /// Chooses the model `m`, and gives it and `spare` a price at which a usual reply costs $0.0008.
+    pub fn priced(mut self) -> Plan {
+        let price = json!({"input": 4, "output": 20});
+        let settings = json!({"prices": {"m": price, "spare": price}});
+        self.options.settings.push(settings.to_string());
+        self.with(|options| options.model = Some("m".into()))
+    }
+
     /// Lets tools run without a question. Deny rules and hooks still hold.
     pub fn bypassing(self) -> Plan {
         self.with(|options| options.permission_mode = Some("bypassPermissions".into()))
@@ -259,6 +275,19 @@ impl Plan {
             plan.run.host_answers = false;
         }
         plan.options = random_options(dice, plan.surface);
+        if dice.one_in(5) {
+            plan = plan.with_key_command(dice.pick(&[
+                "key",
+                "key",
+                "key-daemon",
+                "key-fail",
+                "key-hang",
+            ]));
+        }
+        if dice.one_in(8) {
+            plan = plan.priced();
+            plan.options.max_budget_usd = Some(0.002);
+        }
         plan.refuses_namespaces = plan.options.sandbox.is_some() && dice.one_in(3);
         if dice.one_in(4) {
             plan = plan.with_files(&furniture::FILES);

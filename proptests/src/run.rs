@@ -31,6 +31,8 @@ pub struct Run {
     pub sandbox: Option<Sandbox>,
     /// Whether the world has set up an isolated sandbox.
     pub(crate) has_isolated: bool,
+    /// How often a key command was run.
+    pub key_runs: usize,
     /// How often a child was started as an MCP server.
     pub server_starts: usize,
     /// How many answers to an MCP server's pings were sent.

@@ -18,6 +18,7 @@ mod network;
 mod print;
 mod process;
 mod project;
+mod providers;
 mod replay;
 mod rpc;
 #[cfg(target_os = "linux")]

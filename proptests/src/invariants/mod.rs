@@ -5,6 +5,7 @@
 //! | file | when | what it looks at |
 //! |---|---|---|
 //! | [`monitor`] | as each operation starts | what is run, written and sent to the model |
+//! | [`spending`] | likewise | each request's key, and the budget |
 //! | [`frames`] | after the run | the journals |
 //! | [`output`] | after the run | the form of stdout and stderr |
 //! | [`answers`] | after a run that was not cut short | the answers and the exit code |
@@ -18,6 +19,7 @@ mod monitor;
 mod output;
 mod restart;
 mod sandbox;
+mod spending;
 
 pub(crate) use monitor::Monitor;
 pub(crate) use restart::check_restart;

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use bingo_core::io::{Op, Spawn};
 
 use super::sandbox;
+use super::spending::Spending;
 use crate::children::command_line;
 use crate::disk::{DENIED, PRIVATE};
 use crate::model::random::{BROKEN, CHANGING_COMMANDS, LOOKING_COMMANDS, marks};
@@ -23,6 +24,7 @@ pub(crate) struct Monitor {
     conversations: BTreeMap<String, LastRequest>,
     /// Once the model has refused an image, bingo may rewrite the history to leave it out.
     has_refused_image: bool,
+    spending: Spending,
 }
 
 /// As much of a [`Request`] as the next one must repeat.
@@ -67,6 +69,7 @@ impl Monitor {
             _ => {}
         }
         sandbox::check_op(plan, run, op);
+        self.spending.check_op(plan, run, op);
         if let Some(effect) = side_effect(plan, op) {
             self.check_side_effect(plan, run, op, &effect);
         }

@@ -89,6 +89,10 @@ pub(crate) fn random_step(dice: &mut Dice, request: &Request, serial: usize) -> 
             let message = dice.pick(&[
                 "invalid signature in thinking block",
                 "could not process image",
+                "this model supports at most 900 completion tokens",
+                "the reasoning_content must be passed back",
+                "corrupted thought signature",
+                "tools.0.custom.input_schema is invalid",
             ]);
             refuse(400, message)
         }

@@ -78,6 +78,7 @@ impl Request {
     pub fn read(url: &str, body: &[u8]) -> Request {
         let api = match url.rsplit('/').next() {
             Some("messages") => Api::Anthropic,
+            Some(last) if last.ends_with(":streamRawPredict") => Api::Anthropic,
             Some("responses") => Api::Responses,
             _ => Api::Chat,
         };

@@ -57,6 +57,10 @@ impl World<'_> {
     fn start(&mut self, op: Op) -> Pending {
         match &op {
             Op::Spawn(spawn) => Pending::Child(Child::start(spawn, &self.plan.server_output)),
+            Op::RunKeyCommand(command) => {
+                self.run.key_runs += 1;
+                Pending::Child(Child::printing_key(&command.spawn, self.run.key_runs))
+            }
             Op::Feed { child, bytes, last } => {
                 if let Some(Pending::Child(child)) = self.pending.get_mut(child) {
                     child.feed(bytes);

@@ -3,10 +3,13 @@
 //! Each test scripts the model and the client in a [`Plan`](bingo_proptests::Plan), runs it in the
 //! simulator, and looks at what the run left. Every invariant of the simulator is checked as well.
 
+mod adaptation;
 mod compaction;
+mod cost;
 mod hooks;
 mod host;
 mod instructions;
+mod keys;
 mod limits;
 mod mcp;
 mod permissions;
