@@ -29,14 +29,23 @@ impl Budget {
     ) {
         self.tokens = self.tokens.saturating_add(usage.total());
         match reported.or_else(|| Some(limits.prices.get(model)?.of(usage))) {
-            Some(cost) => {
-                self.cost.add(cost);
-                self.turn_cost.add(cost);
-            }
+            Some(cost) => self.spend(cost),
             None => {
                 self.unpriced.insert(model.into());
             }
         }
+    }
+
+    /// Counts the cost of a reply that broke or was given up.
+    pub(super) fn charge_unfinished(&mut self, limits: &Limits, model: &str, usage: Usage) {
+        if let Some(price) = limits.prices.get(model) {
+            self.spend(price.of(usage));
+        }
+    }
+
+    fn spend(&mut self, cost: Usd) {
+        self.cost.add(cost);
+        self.turn_cost.add(cost);
     }
 
     pub(super) fn end_turn(&mut self) -> Usd {

@@ -1,11 +1,11 @@
 //! What a run costs, and a budget in dollars.
 
 use bingo_core::frame::Code;
-use bingo_proptests::model::{Api, Step};
+use bingo_proptests::model::{Api, Ending, Step};
 use bingo_proptests::{Action, Plan, Run, Verdict};
 use serde_json::{Value, json};
 
-use crate::support::{agent, control, failure, lines, read};
+use crate::support::{agent, control, ending, failure, lines, read};
 
 fn within(plan: Plan, dollars: f64) -> Plan {
     plan.with(|options| options.max_budget_usd = Some(dollars))
@@ -69,4 +69,14 @@ fn a_reported_cost_beats_a_price_and_a_reply_with_no_usage_is_not_free() {
     };
     assert_eq!(cost(json!({"prompt_tokens": 5, "cost": 0.5})), 0.5);
     assert!(cost(Value::Null) > 0.001);
+}
+
+#[test]
+fn a_reply_that_breaks_is_paid_for() {
+    let plan = within(Plan::print().priced(), 0.0005);
+    let run = plan.model(vec![ending("and", Ending::Cut); 5]).run();
+    assert_eq!(
+        (failure(&run), run.requests.len()),
+        (Some(Code::TurnBudgetExhausted), 2)
+    );
 }

@@ -277,6 +277,7 @@ impl Turn {
                     reply::after_reply(cx, &mut self.progress, sent, whole)
                 }
                 ControlFlow::Break((sent, Err(error))) => {
+                    request::charge_unfinished(cx, &self.progress, sent.counted);
                     retry::decide(cx, &mut self.progress, sent.attempt, error)
                 }
                 ControlFlow::Continue(streaming) => return self.stay(Phase::Streaming(streaming)),
@@ -355,6 +356,7 @@ impl Turn {
             }
             Phase::Streaming(streaming) => {
                 streaming.show_rest(cx.log);
+                request::charge_unfinished(cx, &self.progress, streaming.counted());
                 Some(streaming.id())
             }
             Phase::FetchingKey(fetching) => Some(fetching.op),

@@ -7,7 +7,7 @@ use super::hooks::Moment;
 use super::omission::Omission;
 use super::stream::Streaming;
 use super::{Counts, Next, Progress, adaptation, prefix};
-use crate::frame::{Code, Error, KernelConfig, ToolSpec};
+use crate::frame::{Code, Error, KernelConfig, ToolSpec, Usage};
 use crate::kernel::context::Cx;
 use crate::model::conversation::History;
 use crate::model::provider::Provider;
@@ -65,6 +65,14 @@ impl Attempt {
 pub(super) fn model(cx: &Cx, progress: &Progress) -> String {
     let model = progress.fallback.as_deref();
     model.unwrap_or_else(|| cx.usual_model()).into()
+}
+
+/// For a request that got no whole reply.
+pub(super) fn charge_unfinished(cx: &mut Cx, progress: &Progress, counted: Usage) {
+    let model = model(cx, progress);
+    cx.tree
+        .budget
+        .charge_unfinished(&cx.tree.profile.limits, &model, counted);
 }
 
 /// Asks the model again, unless the turn has had all its rounds.

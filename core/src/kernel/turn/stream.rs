@@ -3,7 +3,7 @@
 use core::ops::ControlFlow;
 
 use super::request::{Attempt, Goal};
-use crate::frame::{Body, DeltaKind, Event, Item, Status};
+use crate::frame::{Body, DeltaKind, Event, Item, Status, Usage};
 use crate::io::Id;
 use crate::kernel::context::Cx;
 use crate::kernel::log::Log;
@@ -25,6 +25,8 @@ pub(super) struct Sent {
     pub tokens: u64,
     /// One for each of the reply's first blocks.
     pub shown: Vec<Shown>,
+    /// What the server has counted so far, which is paid for even if the reply breaks.
+    pub counted: Usage,
 }
 
 /// A block that clients have been told of before it was whole.
@@ -43,12 +45,17 @@ impl Streaming {
             attempt,
             tokens,
             shown: Vec::new(),
+            counted: Usage::default(),
         };
         Box::new(Streaming { exchange, sent })
     }
 
     pub(super) fn id(&self) -> Id {
         self.exchange.id
+    }
+
+    pub(super) fn counted(&self) -> Usage {
+        self.sent.counted
     }
 
     pub(super) fn wake(self, cx: &mut Cx, wake: Wake) -> ControlFlow<Ended, Box<Streaming>> {
@@ -77,6 +84,7 @@ impl Sent {
     /// Shows the prose before the first call. Calls wait until the reply is whole, and what follows
     /// them keeps its place.
     fn show(&mut self, log: &mut Log, reply: &mut Reply, wants_deltas: bool) {
+        self.counted = reply.usage;
         // A summary is no part of the transcript until it is applied.
         if matches!(self.attempt.goal, Goal::Summary(_)) {
             reply.fresh.clear();
