@@ -34,9 +34,11 @@ pub(crate) fn run_command(
     mut command: KeyCommand,
     reporter: Reporter,
 ) -> Result<impl Future<Output = Outcome> + use<>, Failure> {
+    let mut line = String::new();
     for argument in &mut command.spawn.argv {
         if let Text::Template(text) = argument {
-            *argument = Text::Plain(secrets.recall(text).unwrap_or_else(|| text.clone()));
+            line = secrets.recall(text).unwrap_or_else(|| text.clone());
+            *argument = Text::Plain(line.clone());
         }
     }
     command.spawn.piped = true;
@@ -45,7 +47,8 @@ pub(crate) fn run_command(
     // This closes its stdin at once, and there is nothing to wait for.
     drop(children.feed(reporter.id, Vec::new(), true));
     Ok(async move {
-        let (_, printed) = future::zip(watching, collect(reports, &reporter)).await;
+        let (_, mut printed) = future::zip(watching, collect(reports, &reporter)).await;
+        printed.drop_echoes_of(&line);
         printed.keys(&command.fields, &secrets).map(document)
     })
 }
@@ -71,6 +74,17 @@ async fn collect(reports: Receiver<Input>, reporter: &Reporter) -> Printed {
 }
 
 impl Printed {
+    /// A helper's own text may hold a secret, and bash repeats it in a trace and in a syntax error.
+    fn drop_echoes_of(&mut self, script: &str) {
+        let is_echo = |said: &str| {
+            let is_quoted = |line: &str| said.ends_with(&format!("`{line}'"));
+            said.starts_with('+') || script.lines().any(is_quoted)
+        };
+        let stderr = String::from_utf8_lossy(&self.stderr);
+        let kept = Vec::from_iter(stderr.lines().filter(|said| !is_echo(said)));
+        self.stderr = kept.join("\n").into();
+    }
+
     fn keys(&self, fields: &[String], secrets: &Secrets) -> Result<Value, Failure> {
         let stdout = documents::to_text(&self.stdout);
         let key = stdout.trim();
@@ -94,7 +108,7 @@ impl Printed {
         Ok(fields.iter().filter_map(held).collect())
     }
 
-    /// A script that traces itself has the key on stderr too.
+    /// A script that logs what it does may have the key on stderr too.
     fn failure(&self, what: &str) -> Failure {
         let mut stderr = String::from_utf8_lossy(&self.stderr).into_owned();
         let stdout = String::from_utf8_lossy(&self.stdout);
@@ -115,10 +129,15 @@ pub(crate) fn read_file(file: &KeyFile, secrets: &Secrets) -> Outcome {
     let mut ini = Ini::new_cs();
     // AWS nests some settings under others by indenting them.
     ini.set_multiline(true);
-    let mut sections = ini.read(text.replace('\r', "\n")).map_err(invalid)?;
-    let section = sections.remove(&file.section).unwrap_or_default();
+    let sections = ini.read(text.replace('\r', "\n")).map_err(invalid)?;
+    let is_wanted = |heading: &str| {
+        let words = Vec::from_iter(heading.split_whitespace()).join(" ");
+        file.sections.contains(&words.replace(['"', '\''], ""))
+    };
+    let mut sections = Vec::from_iter(sections.into_iter().filter(|(it, _)| is_wanted(it)));
+    sections.sort_by(|a, b| a.0.cmp(&b.0));
     let mut found = serde_json::Map::new();
-    for (name, value) in section {
+    for (name, value) in sections.into_iter().flat_map(|(_, keys)| keys) {
         let name = name.to_ascii_lowercase();
         match value.as_deref().map(str::trim).filter(|it| !it.is_empty()) {
             Some(value) if file.public.contains(&name) => found.insert(name, value.into()),

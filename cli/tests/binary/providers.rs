@@ -53,7 +53,7 @@ fn an_aws_profile_is_read_as_people_save_it_and_its_keys_stay_off_the_tape() {
     let bench = Workbench::new();
     bench.file(
         "../home/.aws/config",
-        "\u{feff}# mine\r\n[profile work]\r\ns3 =\r\n  region = nested\r\nregion=us-west-2 \r\n",
+        "\u{feff}# mine\r\n[profile  \"work\"]\r\ns3 =\r\n  region = nested\r\nregion=us-west-2 \r\n",
     );
     bench.file(
         "../home/.aws/credentials",
@@ -71,6 +71,21 @@ fn an_aws_profile_is_read_as_people_save_it_and_its_keys_stay_off_the_tape() {
         head.contains("x-amz-security-token: hidden==") && !bench.read("tape").contains("hidden")
     );
     bench.bingo(&["replay", "tape"]).says("ok");
+}
+
+#[test]
+fn a_profile_is_read_again_after_a_403() {
+    let bench = Workbench::new();
+    let keys = "[default]\naws_access_key_id = OLD\naws_secret_access_key = hidden\n";
+    bench.file("../home/.aws/credentials", keys);
+    bench.file(
+        "../home/.aws/config",
+        "[profile default]\nregion = eu-west-1",
+    );
+    let refresh = json!({"command": "sed -i s/OLD/NEW/ ~/.aws/credentials"});
+    bench.script([call("Bash", refresh), refuse(403, "expired")]);
+    ask(&bench, "exit 1", BEDROCK, BYPASS).says("ok");
+    assert!(last_head(&bench).contains("Credential=NEW/"));
 }
 
 #[test]
@@ -116,7 +131,13 @@ fn a_helpers_key_is_kept_nowhere() {
         &bench,
         json!({"apiKeyHelper": "set -x; echo minted-key; exit 3"}),
     );
-    ask("").fails("AUTH_REQUIRED", "echo *****");
+    let done = ask("");
+    done.fails("AUTH_REQUIRED", "exited with 3");
+    assert!(!done.err.contains("minted"));
+    settings(&bench, json!({"apiKeyHelper": "echo minted-key )"}));
+    let done = ask("");
+    done.fails("AUTH_REQUIRED", "syntax error");
+    assert!(!done.err.contains("minted"));
 }
 
 #[test]

@@ -26,8 +26,9 @@ pub struct KeyCommand {
 pub struct KeyFile {
     /// A regular file.
     pub path: String,
-    /// What stands between the brackets. A missing section has no keys.
-    pub section: String,
+    /// The headings that the section may have, without brackets, quotes or extra spaces. A missing
+    /// section has no keys.
+    pub sections: Vec<String>,
     /// The keys whose values the core may see.
     pub public: Vec<String>,
     /// The keys whose values stay in the runtime.

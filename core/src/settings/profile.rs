@@ -222,7 +222,8 @@ fn child_env(layers: &Layers, workspace: &Workspace, notices: &mut Vec<Notice>) 
     ChildEnv {
         cwd: workspace.cwd.clone(),
         set,
-        unset: key_variables,
+        // A gateway's key is often in a header of its own.
+        unset: [key_variables, vec![provider::CUSTOM_HEADERS.into()]].concat(),
     }
 }
 

@@ -123,8 +123,11 @@ fn build(
             let wrong = || invalid(format!("each line of {variable} must be `Name: value`"));
             let (name, text) = line.split_once(':').ok_or_else(wrong)?;
             let (name, value) = header(name.trim(), text).map_err(|_| wrong())?;
+            // The name of a beta is no secret, and an error about it must be readable.
+            if !name.as_str().starts_with("anthropic-") {
+                mask.add_header(text);
+            }
             headers.insert(name, value);
-            mask.add_header(text);
         }
     }
     if let Some(signer) = signer {

@@ -7,7 +7,7 @@ use crate::model::api;
 /// The key of a gateway, in front of Anthropic or of a cloud.
 pub(super) const AUTH_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 /// More headers for any of Claude's providers. They may hold a key.
-pub(super) const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
+pub(crate) const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 
 static VENDOR: Vendor = Vendor {
     chosen: Chosen::ByAnyOf(&["ANTHROPIC_API_KEY", AUTH_TOKEN, "ANTHROPIC_BASE_URL"]),

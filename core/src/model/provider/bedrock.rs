@@ -42,6 +42,7 @@ const BEDROCK: Vendor = Vendor {
     hosts: &[".vpce.amazonaws.com"],
     keys: &[key("AWS_BEARER_TOKEN_BEDROCK", BEARER)],
     log_in: Some(log_in),
+    signs: true,
     gateway_switch: Some(GATEWAY),
     default_model: Some("opus"),
     serves_claude: true,
@@ -110,7 +111,7 @@ fn region(setup: Setup) -> Result<String, Suspend> {
     }
     for (file, section) in profile(setup)? {
         if let Some(region) = section["region"].as_str() {
-            return Ok(host_label(region, &format!("the region in {file}"))?.into());
+            return Ok(host_label(region, &format!("the region in {}", file.path))?.into());
         }
     }
     // A gateway signs for a region of its own.
@@ -127,45 +128,45 @@ fn log_in(setup: Setup) -> Result<Credentials, Suspend> {
             .is_set(name)
             .then(|| format!("${{{name}}}"))
     };
-    let mut found = Credentials::aws(VARIABLES[0], VARIABLES.map(in_environment));
-    if found.is_none() {
-        let sections = profile(setup)?;
-        // The keys of a profile that names a role are only for assuming it.
-        if sections.iter().all(|(_, it)| it["role_arn"].is_null()) {
-            found = sections.iter().find_map(|(file, section)| {
-                Credentials::aws(
-                    file,
-                    IN_PROFILE.map(|it| section[it].as_str().map(String::from)),
-                )
-            });
-        }
+    if let parts @ [Some(_), Some(_), _] = VARIABLES.map(in_environment) {
+        return Ok(Credentials::Aws(
+            AWS_FIELDS.into_iter().zip(parts).collect(),
+        ));
+    }
+    let sections = profile(setup)?;
+    // The keys of a profile that names a role are only for assuming it.
+    let has_role = sections.iter().any(|(_, it)| !it["role_arn"].is_null());
+    let has_keys = |section: &Value| IN_PROFILE[..2].iter().all(|it| section[it].is_string());
+    if let Some((file, _)) = sections
+        .into_iter()
+        .find(|(_, it)| !has_role && has_keys(it))
+    {
+        return Ok(Credentials::Program(KeyProgram::of_file(file, &IN_PROFILE)));
     }
     let line = "aws configure export-credentials --format process";
     let advice = "Set AWS_BEARER_TOKEN_BEDROCK, or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or \
         log in to the profile that AWS_PROFILE names";
-    Ok(found.unwrap_or(Credentials::Program(KeyProgram::of_cloud(
+    Ok(Credentials::Program(KeyProgram::of_cloud(
         line,
         &AWS_FIELDS,
         advice,
-    ))))
+    )))
 }
 
-/// The profile's section in each of AWS's two files that exists, with the path of that.
-fn profile<'a>(setup: Setup<'a>) -> Result<Vec<(String, &'a Value)>, Suspend> {
+/// The profile's section in each of AWS's two files that exists, with how it was read.
+fn profile<'a>(setup: Setup<'a>) -> Result<Vec<(KeyFile, &'a Value)>, Suspend> {
     let environment = setup.environment;
     let name = environment
         .value("AWS_PROFILE")
         .map_or("default", str::trim);
-    let in_config = match name {
-        "default" => name.into(),
-        _ => format!("profile {name}"),
-    };
+    let mut in_config = vec![format!("profile {name}")];
+    in_config.extend((name == "default").then(|| name.into()));
     let mut sections = Vec::new();
-    for (variable, usual, section) in [
+    for (variable, usual, headings) in [
         (
             "AWS_SHARED_CREDENTIALS_FILE",
             "~/.aws/credentials",
-            name.into(),
+            vec![name.into()],
         ),
         ("AWS_CONFIG_FILE", "~/.aws/config", in_config),
     ] {
@@ -178,12 +179,12 @@ fn profile<'a>(setup: Setup<'a>) -> Result<Vec<(String, &'a Value)>, Suspend> {
         let file = path::absolute(&environment.cwd, environment.home(), written);
         let read = KeyFile {
             path: file.clone(),
-            section,
+            sections: headings,
             public: ["region", "role_arn"].map(String::from).into(),
             secret: IN_PROFILE.map(String::from).into(),
         };
-        match setup.results.ask(Op::ReadKeyFile(read))? {
-            Ok(Returned::Document { value, .. }) => sections.push((file, value)),
+        match setup.results.ask(Op::ReadKeyFile(read.clone()))? {
+            Ok(Returned::Document { value, .. }) => sections.push((read, value)),
             Err(failure)
                 if !failure.is_absence()
                     && failure.kind != FailureKind::Unsupported

@@ -7,7 +7,7 @@ use super::anthropic::AUTH_TOKEN;
 use super::vendor::{BEARER, KeyHeader, Vendor};
 use super::{ANTHROPIC, Named, Setup};
 use crate::frame::{Code, Error};
-use crate::io::{KeyCommand, Op, Text};
+use crate::io::{KeyCommand, KeyFile, Op, Text};
 use crate::lookup::Suspend;
 use crate::prelude::*;
 use crate::process::ChildEnv;
@@ -21,9 +21,9 @@ pub(super) const AWS_FIELDS: [&str; 3] = ["AccessKeyId", "SecretAccessKey", "Ses
 pub(super) enum Credentials {
     /// The key in a variable.
     Variable { name: String, header: KeyHeader },
-    /// An access key that signs each request, as an object of [`AWS_FIELDS`]. `source` is for messages.
-    Aws { source: String, key: Value },
-    /// What a program prints.
+    /// The access key in AWS's variables, as an object of [`AWS_FIELDS`].
+    Aws(Value),
+    /// What a program prints, or a file holds.
     Program(KeyProgram),
     /// Without this the server would refuse, so no request is made.
     Missing(String),
@@ -31,16 +31,24 @@ pub(super) enum Credentials {
     Optional(String),
 }
 
-/// A program that prints a key. It runs before the first request, and again when its key is refused.
+/// Where a key that may expire comes from. It is asked before the first request, and again when its
+/// key is refused.
 #[derive(Clone, PartialEq)]
 pub(crate) struct KeyProgram {
     /// What messages call it.
     name: String,
-    argv: Vec<Text>,
-    /// The fields of the JSON that it prints, if it prints no bare key.
+    source: Source,
+    /// The names of a key's parts, if it gives no bare key.
     fields: &'static [&'static str],
     /// What the user can do if it fails.
     advice: String,
+}
+
+#[derive(Clone, PartialEq)]
+enum Source {
+    Command(Vec<Text>),
+    /// Tools that refresh temporary keys write them there.
+    File(KeyFile),
 }
 
 /// Whose server a base URL leads to.
@@ -80,7 +88,14 @@ impl Credentials {
                 .unwrap_or(Credentials::Missing(variable.clone())));
         }
         if destination == Destination::Unrelated {
-            return Ok(Credentials::Optional(format!("providers.{name}.apiKeyEnv")));
+            // A signature gives nothing away, so a private endpoint gets one.
+            let has_key = vendor.keys.iter().any(|it| environment.is_set(it.variable));
+            let is_gateway = vendor.gateway_switch.map(|it| environment.is_on(it));
+            let may_sign = vendor.signs && !has_key && is_gateway.transpose()? != Some(true);
+            return match vendor.log_in.filter(|_| may_sign) {
+                Some(log_in) => log_in(setup),
+                None => Ok(Credentials::Optional(format!("providers.{name}.apiKeyEnv"))),
+            };
         }
         if let Some(switch) = vendor.gateway_switch
             && environment.is_on(switch)?
@@ -119,21 +134,11 @@ impl Credentials {
         )
     }
 
-    /// `None` without both an id and a secret. Each part is the text of a template.
-    pub(super) fn aws(source: &str, parts: [Option<String>; 3]) -> Option<Credentials> {
-        let is_whole = parts[0].is_some() && parts[1].is_some();
-        is_whole.then(|| Credentials::Aws {
-            source: source.into(),
-            key: AWS_FIELDS.into_iter().zip(parts).collect(),
-        })
-    }
-
     /// What to tell the user when the server refuses them.
     pub(super) fn advice(&self) -> String {
         match self {
-            Credentials::Variable { name: source, .. } | Credentials::Aws { source, .. } => {
-                format!("Check the key in {source}")
-            }
+            Credentials::Variable { name, .. } => format!("Check the key in {name}"),
+            Credentials::Aws(_) => "Check the key in AWS_ACCESS_KEY_ID".into(),
             Credentials::Program(program) => {
                 format!("The key came from {}. {}", program.name, program.advice)
             }
@@ -153,9 +158,19 @@ impl KeyProgram {
     ) -> KeyProgram {
         KeyProgram {
             name: format!("`{line}`"),
-            argv: line.split(' ').map(Text::from).collect(),
+            source: Source::Command(line.split(' ').map(Text::from).collect()),
             fields,
             advice: advice.into(),
+        }
+    }
+
+    /// An AWS profile. `fields` are the file's names for [`AWS_FIELDS`].
+    pub(super) fn of_file(file: KeyFile, fields: &'static [&'static str]) -> KeyProgram {
+        KeyProgram {
+            name: file.path.clone(),
+            source: Source::File(file),
+            fields,
+            advice: "Check the keys of the profile there".into(),
         }
     }
 
@@ -163,7 +178,7 @@ impl KeyProgram {
         let shell = ["bash", "-c", "--"].map(Text::from).into_iter();
         Credentials::Program(KeyProgram {
             name: setting.into(),
-            argv: shell.chain([Text::Template(line.into())]).collect(),
+            source: Source::Command(shell.chain([Text::Template(line.into())]).collect()),
             fields: &[],
             advice: "Check that command".into(),
         })
@@ -171,7 +186,10 @@ impl KeyProgram {
 
     /// It works for bingo and not for the session, so the `env` of the settings is not for it.
     pub(crate) fn op(&self, env: &ChildEnv) -> Op {
-        let mut spawn = env.spawn(self.argv.clone());
+        let mut spawn = match &self.source {
+            Source::Command(argv) => env.spawn(argv.clone()),
+            Source::File(file) => return Op::ReadKeyFile(file.clone()),
+        };
         spawn.env.clear();
         spawn.piped = true;
         let fields = self.fields.iter().map(|&it| it.into()).collect();
@@ -181,8 +199,12 @@ impl KeyProgram {
     /// Checks what the runtime gave for its output.
     pub(crate) fn check(&self, key: Value) -> Result<Value, Error> {
         match self.fields.iter().take(2).find(|it| !key[**it].is_string()) {
-            Some(field) => Err(self.error(&format!("it printed no {field}"))),
-            None => Ok(key),
+            Some(field) => Err(self.error(&format!("it gave no {field}"))),
+            None if self.fields.is_empty() => Ok(key),
+            None => {
+                let parts = self.fields.iter().map(|it| key[*it].clone());
+                Ok(AWS_FIELDS.into_iter().zip(parts).collect())
+            }
         }
     }
 

@@ -154,7 +154,7 @@ impl Endpoint {
                 return Err(Error::new(Code::AuthRequired, message));
             }
             Credentials::Variable { name, header } => keys.push((*header, format!("${{{name}}}"))),
-            Credentials::Aws { key, .. } => access_key = key,
+            Credentials::Aws(key) => access_key = key,
             Credentials::Program(_) => {
                 let headers = self.builtin.vendor.helper_headers.iter();
                 keys.extend(headers.filter_map(|&it| Some((it, printed.as_str()?.into()))));

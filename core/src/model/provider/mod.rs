@@ -37,6 +37,7 @@ mod url;
 mod vendor;
 mod vertex;
 
+pub(crate) use anthropic::CUSTOM_HEADERS;
 pub(crate) use credentials::KeyProgram;
 pub(crate) use endpoint::Endpoint;
 pub(crate) use scripted::Script;

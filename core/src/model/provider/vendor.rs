@@ -24,6 +24,8 @@ pub(super) struct Vendor {
     pub helper_headers: &'static [KeyHeader],
     /// Where else credentials come from, if none of `keys` is set.
     pub log_in: Option<LogIn>,
+    /// Whether those sign a request, and are not sent with it.
+    pub signs: bool,
     /// A switch that means a gateway, which holds the cloud's credentials itself.
     pub gateway_switch: Option<&'static str>,
     /// Whether other servers imitate it, and may need no key.
@@ -52,6 +54,7 @@ pub(super) const USUAL: Vendor = Vendor {
     key_header: BEARER,
     helper_headers: &[BEARER],
     log_in: None,
+    signs: false,
     gateway_switch: None,
     is_imitated: false,
     default_model: None,
