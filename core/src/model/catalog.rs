@@ -7,7 +7,7 @@ use crate::prelude::*;
 
 /// A row of [`MODELS`].
 pub(crate) struct ModelSpec {
-    /// An id, or the start of some and a `*`.
+    /// An id, which also stands for those that go on from it after a dash.
     pub id: &'static str,
     /// How many tokens of conversation it takes.
     pub window: u64,
@@ -32,6 +32,8 @@ pub(crate) const MODELS: &[ModelSpec] = &[
     adaptive("claude-opus-5-5").listed("anthropic"),
     adaptive("claude-sonnet-5-5").listed("anthropic"),
     adaptive("claude-fable-5-1").listed("anthropic"),
+    adaptive("claude-opus-4-8"),
+    adaptive("claude-opus-4-7"),
     model("claude-opus-4-6",   1_000_000, 128_000),
     // Bedrock gives no more, though others do.
     model("claude-sonnet-4-6", 1_000_000,  64_000),
@@ -41,25 +43,26 @@ pub(crate) const MODELS: &[ModelSpec] = &[
     model("claude-opus-4-1",     200_000,  32_000).on_bedrock("-20250805-v1:0"),
     model("claude-opus-4",       200_000,  32_000).on_bedrock("-20250514-v1:0"),
     model("claude-sonnet-4",     200_000,  32_000).on_bedrock("-20250514-v1:0"),
-    model("claude-3*",           200_000,  32_000),
-    adaptive("claude-*"),
+    model("claude-3",            200_000,  32_000),
+    model("claude-4",            200_000,  32_000),
+    adaptive("claude"),
     // These take 922,000, and input costs double past this figure.
     model("gpt-6.3-astra",       272_000, 128_000).listed("openai"),
     model("gpt-6.2-sol",         272_000, 128_000).listed("openai"),
     model("gpt-6.1-terra",       272_000, 128_000).listed("openai"),
     model("gpt-6-luna",          272_000, 128_000).listed("openai"),
     model("gpt-5.6",             272_000, 128_000).listed("openai"),
-    model("gpt-6*",              272_000, 128_000),
-    model("gpt-5*",              272_000, 128_000),
-    model("gpt-4.1*",          1_047_576,  32_768),
-    model("gpt-4o*",             128_000,  16_384),
+    model("gpt-6",               272_000, 128_000),
+    model("gpt-5",               272_000, 128_000),
+    model("gpt-4.1",           1_047_576,  32_768),
+    model("gpt-4o",              128_000,  16_384),
     model("gemini-3.8-flash",  1_048_576,  65_536).listed("gemini"),
-    model("gemini-4*",         1_048_576,  65_536),
-    model("gemini-3*",         1_048_576,  65_536),
-    model("gemini-2.5*",       1_048_576,  65_536),
-    model("deepseek-v4*",      1_000_000, 384_000),
+    model("gemini-4",          1_048_576,  65_536),
+    model("gemini-3",          1_048_576,  65_536),
+    model("gemini-2.5",        1_048_576,  65_536),
+    model("deepseek-v4",       1_000_000, 384_000),
 ];
-const ANY_OTHER: ModelSpec = model("*", 128_000, 32_000);
+const ANY_OTHER: ModelSpec = model("", 128_000, 32_000);
 
 const fn model(id: &'static str, window: u64, output: u64) -> ModelSpec {
     ModelSpec {
@@ -91,12 +94,16 @@ impl ModelSpec {
         self
     }
 
+    /// Whether the limits are the model's own, and not a guess.
+    pub(crate) fn is_known(&self) -> bool {
+        !self.id.is_empty()
+    }
+
     fn fits(&self, plain_id: &str) -> bool {
-        let start = self.id.trim_end_matches('*');
-        let dashed = start.bytes().map(|it| if it == b'.' { b'-' } else { it });
-        let is_whole = start.len() == self.id.len();
-        dashed.eq(plain_id.bytes().take(start.len()))
-            && (!is_whole || plain_id.len() == start.len())
+        let dashed = self.id.bytes().map(|it| if it == b'.' { b'-' } else { it });
+        let next = plain_id.as_bytes().get(self.id.len());
+        dashed.eq(plain_id.bytes().take(self.id.len()))
+            && !next.is_some_and(u8::is_ascii_alphanumeric)
     }
 }
 
@@ -159,13 +166,14 @@ mod tests {
             ("claude-opus-4-5@20251101", "claude-opus-4-5"),
             ("anthropic/claude-sonnet-4.5:thinking", "claude-sonnet-4-5"),
             ("claude-opus-4-0", "claude-opus-4"),
-            ("claude-3-5-haiku-latest", "claude-3*"),
-            ("claude-opus-4-8", "claude-*"),
-            ("claude-mythos-7", "claude-*"),
-            ("openai/GPT-4.1-mini", "gpt-4.1*"),
-            ("models/gemini-2.5-pro", "gemini-2.5*"),
-            ("gpt-4-turbo", "*"),
-            ("my-deployment", "*"),
+            ("claude-3-5-haiku-latest", "claude-3"),
+            ("claude-opus-4-8", "claude-opus-4-8"),
+            ("claude-sonnet-4-5-thinking", "claude-sonnet-4-5"),
+            ("claude-mythos-7", "claude"),
+            ("openai/GPT-4.1-mini", "gpt-4.1"),
+            ("models/gemini-2.5-pro", "gemini-2.5"),
+            ("gpt-4-turbo", ""),
+            ("my-deployment", ""),
         ] {
             assert_eq!(find(spelt).id, row, "{spelt}");
         }
@@ -174,7 +182,7 @@ mod tests {
     #[test]
     fn no_row_is_hidden_by_an_earlier_one() {
         for row in MODELS {
-            assert_eq!(find(&row.id.replace('*', "x")).id, row.id);
+            assert_eq!(find(row.id).id, row.id);
         }
     }
 
@@ -182,6 +190,6 @@ mod tests {
     fn an_alias_is_the_newest_of_its_family() {
         assert_eq!(aliased("Sonnet"), Some("claude-sonnet-5-6"));
         assert_eq!(aliased("haiku"), Some("claude-haiku-5-5"));
-        assert_eq!(aliased("3*"), None);
+        assert_eq!(aliased("3"), None);
     }
 }

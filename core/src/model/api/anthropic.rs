@@ -58,8 +58,13 @@ fn fields(request: &Request) -> Value {
     if let Some(effort) = request.effort {
         fields["output_config"] = json!({"effort": effort});
     }
+    let spec = catalog::find(request.model);
     match request.thinking {
-        Thinking::Budget(budget) if catalog::find(request.model).takes_budget => {
+        Thinking::Budget(mut budget) if spec.takes_budget => {
+            // A limit that is only guessed does not overrule the user.
+            if spec.is_known() || request.output_limit < spec.output {
+                budget = budget.min(request.output_limit.saturating_sub(MIN_BUDGET));
+            }
             let budget = budget.max(MIN_BUDGET);
             // Thinking counts against the output limit, so room is left for an answer.
             max_tokens = max_tokens.max(budget.saturating_add(MIN_BUDGET));
