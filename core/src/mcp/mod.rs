@@ -11,7 +11,7 @@ mod handshake;
 mod http;
 mod reading;
 mod requests;
-mod schema;
+pub(crate) mod schema;
 mod server;
 mod transport;
 

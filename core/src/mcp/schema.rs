@@ -108,7 +108,7 @@ fn list(value: &Value) -> &[Value] {
 }
 
 /// Rewrites what older drafts of JSON Schema allowed, at every depth.
-fn mend_keywords(schema: &mut Value) {
+pub(crate) fn mend_keywords(schema: &mut Value) {
     for inner in schema.as_array_mut().into_iter().flatten() {
         mend_keywords(inner);
     }

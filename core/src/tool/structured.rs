@@ -6,6 +6,7 @@
 use super::{Cx, Finished, Job, Plan, Step, object};
 use crate::frame::{TYPED_ANSWER, ToolOutput, ToolSpec};
 use crate::io::{FailureKind, Op};
+use crate::mcp::schema::mend_keywords;
 use crate::permission::Access;
 use crate::prelude::*;
 use crate::scheduler::Wake;
@@ -26,11 +27,12 @@ fn is_wrapped(schema: &Value) -> bool {
 pub(crate) fn spec(schema: &Value) -> ToolSpec {
     let description = "Gives your final answer. Call it exactly once, when the work is done: a \
         program reads this value, and nothing else.";
-    let input_schema = if is_wrapped(schema) {
+    let mut input_schema = if is_wrapped(schema) {
         wrap(schema.clone())
     } else {
         schema.clone()
     };
+    mend_keywords(&mut input_schema);
     ToolSpec {
         name: NAME.into(),
         description: description.into(),
@@ -96,5 +98,16 @@ impl Job for Check {
             }
             wake => Step::failed("check the value", wake),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_schema_that_a_vendor_would_refuse_is_mended() {
+        let offered = spec(&json!({"type": "array"})).input_schema;
+        assert_eq!(offered["properties"]["value"]["items"], json!({}));
     }
 }
