@@ -231,12 +231,12 @@ fn check_server_is_needed(run: &Run) {
         .disk
         .journals()
         .map(|(_, bytes)| String::from_utf8_lossy(bytes));
-    let calls: usize = journals
-        .map(|text| text.matches(r#""type":"itemUpdated""#).count())
+    let causes = [r#""type":"itemUpdated""#, r#""type":"turnStarted""#];
+    let calls_and_turns: usize = journals
+        .flat_map(|text| causes.map(|cause| text.matches(cause).count()))
         .sum();
-    // A subagent's turn follows from a call, and any other from a line of the client's or from the
-    // run's own prompt.
-    let needs = calls + run.client.sent.len() + run.requests.len() + 1;
+    // The turn that is starting may not be in the journal yet.
+    let needs = calls_and_turns + run.client.sent.len() + run.requests.len() + 1;
     assert!(run.server_starts <= needs, "a server is started in a loop");
 }
 
