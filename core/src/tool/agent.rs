@@ -3,7 +3,7 @@
 //! The kernel runs that session; this job only asks for it, and waits for its last answer. Starting
 //! one needs no permission, because each of its calls passes the same gate as its parent's.
 
-use super::{Cx, Job, Plan, Step, Tool, content_response, input, object};
+use super::{Cx, Job, Plan, Step, Tool, USUAL, input, object};
 use crate::io::Returned;
 use crate::permission::{Access, Policy};
 use crate::prelude::*;
@@ -33,9 +33,8 @@ pub(crate) static AGENT: Tool = Tool {
     },
     parallel: true,
     summary_field: Some("description"),
-    path_field: None,
-    hook_response: content_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {

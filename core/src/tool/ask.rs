@@ -1,6 +1,6 @@
 //! `AskUserQuestion`: puts questions to whoever is there, one at a time.
 
-use super::{Cx, Job, Plan, Step, Tool, content_response, input, object};
+use super::{Cx, Job, Plan, Step, Tool, USUAL, input, object};
 use crate::frame::{Answer, Choice, Question};
 use crate::permission::{Access, Policy};
 use crate::prelude::*;
@@ -32,11 +32,8 @@ pub(crate) static ASK: Tool = Tool {
             json!({"questions": {"type": "array", "items": question}}),
         )
     },
-    parallel: false,
-    summary_field: None,
-    path_field: None,
-    hook_response: content_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {

@@ -8,7 +8,7 @@ use core::ops::Range;
 use memchr::memmem;
 
 use super::rewrite::{self, Change, Changed, FILE_LIMIT, push_with_endings};
-use super::{Plan, Tool, content_response, input, object};
+use super::{Plan, Tool, USUAL, input, object};
 use crate::permission::Policy;
 use crate::prelude::*;
 
@@ -29,11 +29,10 @@ pub(super) static EDIT: Tool = Tool {
             }),
         )
     },
-    parallel: false,
     summary_field: Some("file_path"),
     path_field: Some("file_path"),
-    hook_response: content_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {

@@ -6,7 +6,7 @@
 use core::cmp::Reverse;
 
 use super::grep::Listing;
-use super::{Cx, Job, Plan, Step, Tool, content_response, input, locate_root, object};
+use super::{Cx, Job, Plan, Step, Tool, USUAL, input, locate_root, object};
 use crate::permission::{Access, Policy, Use};
 use crate::prelude::*;
 use crate::scheduler::Wake;
@@ -29,10 +29,10 @@ pub(super) static GLOB: Tool = Tool {
         )
     },
     parallel: true,
+    only_looks: true,
     summary_field: Some("pattern"),
-    path_field: None,
-    hook_response: content_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {

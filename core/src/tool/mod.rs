@@ -28,6 +28,7 @@ pub(crate) mod image;
 mod inspect;
 mod job;
 pub(crate) mod mcp;
+pub(crate) mod mend;
 mod notices;
 mod read;
 mod rewrite;
@@ -48,6 +49,7 @@ pub(crate) use skill::{Expansion, SKILL};
 use serde::de::DeserializeOwned;
 
 use crate::frame::{Part, ToolOutput, ToolSpec};
+use crate::model::Api;
 use crate::permission::Policy;
 use crate::prelude::*;
 use crate::util::path;
@@ -73,10 +75,15 @@ pub(crate) struct Tool {
     pub name: &'static str,
     /// For the model. It is sent with every request, so each word costs tokens.
     description: &'static str,
-    /// The input's JSON Schema. It guides the model and is not enforced: `plan` does the checking.
+    /// The input's JSON Schema. It guides the model and the [`mend`]ing of its calls, and is not
+    /// enforced: `plan` does the checking.
     schema: fn() -> Value,
     /// Whether calls of it may run beside each other. If not, they keep the model's order.
     pub parallel: bool,
+    /// Whether a call changes nothing, so that one which failed before it would fail after it too.
+    pub only_looks: bool,
+    /// Whether a session that starts on this API and model is offered it.
+    pub suits: fn(&Api, model: &str) -> bool,
     /// The input's field that sums a call up for a person. With `None`, the whole input is shown.
     summary_field: Option<&'static str>,
     /// The input's field that hosts and hooks expect to be an absolute path.
@@ -88,6 +95,20 @@ pub(crate) struct Tool {
     /// replace the input.
     pub plan: fn(&Value, &Policy) -> Result<Plan, String>,
 }
+
+/// What a tool's row starts from.
+const USUAL: Tool = Tool {
+    name: "",
+    description: "",
+    schema: || Value::Null,
+    parallel: false,
+    only_looks: false,
+    suits: |_, _| true,
+    summary_field: None,
+    path_field: None,
+    hook_response: content_response,
+    plan: |_, _| Err(String::new()),
+};
 
 impl Tool {
     /// The tool as the model is offered it.
@@ -157,8 +178,8 @@ fn content_response(text: &str) -> Value {
 /// Reads a tool's input. Unknown fields are ignored, since models send some that only Claude Code
 /// has.
 fn input<T: DeserializeOwned>(value: &Value) -> Result<T, String> {
-    T::deserialize(with_whole_numbers(value.clone()))
-        .map_err(|error| format!("The input is wrong: {error}."))
+    serde_path_to_error::deserialize(with_whole_numbers(value.clone()))
+        .map_err(|error| format!("The input is wrong: {}.", head(&error.to_string(), 1000)))
 }
 
 /// Makes a path from the model absolute. Its `..` and symlinks stay, for the runtime to follow.

@@ -5,7 +5,7 @@
 
 use core::ops::Range;
 
-use super::{Cx, Finished, Job, Plan, Step, Tool, content_response, image, input, locate, object};
+use super::{Cx, Finished, Job, Plan, Step, Tool, USUAL, image, input, locate, object};
 use crate::frame::ToolOutput;
 use crate::io::{Chunk, Op, Returned};
 use crate::permission::{Access, Policy, Use};
@@ -42,10 +42,11 @@ pub(super) static READ: Tool = Tool {
         )
     },
     parallel: true,
+    only_looks: true,
     summary_field: Some("file_path"),
     path_field: Some("file_path"),
-    hook_response: content_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {

@@ -6,9 +6,7 @@
 //! one that is not allowed fails the whole.
 
 use super::inspect::{Inspection, Inspector};
-use super::{
-    Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, bash, content_response, input, object,
-};
+use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, USUAL, bash, input, object};
 use crate::frame::{Part, ToolOutput};
 use crate::hook::{self, Decision, HookEvent, HookOutcome, Occasion};
 use crate::io::{Op, Outcome};
@@ -31,11 +29,9 @@ pub(crate) static SKILL: Tool = Tool {
             }),
         )
     },
-    parallel: false,
     summary_field: Some("skill"),
-    path_field: None,
-    hook_response: content_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {

@@ -4,7 +4,7 @@
 //! id, so it needs no permission.
 
 use super::bash::OUTPUT_BYTES;
-use super::{Cx, Job, Plan, Step, Tool, content_response, input, object};
+use super::{Cx, Job, Plan, Step, Tool, USUAL, input, object};
 use crate::io::Id;
 use crate::permission::{Access, Policy};
 use crate::prelude::*;
@@ -15,11 +15,9 @@ pub(super) static TASK_STOP: Tool = Tool {
     name: "TaskStop",
     description: "Stops a background command, and returns its output.",
     schema: || object(&["task_id"], json!({"task_id": {"type": "string"}})),
-    parallel: false,
     summary_field: Some("task_id"),
-    path_field: None,
-    hook_response: content_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {

@@ -3,7 +3,7 @@
 use memchr::{memchr_iter, memmem};
 
 use super::rewrite::{self, Change, Changed, push_with_endings};
-use super::{Plan, Tool, content_response, input, object};
+use super::{Plan, Tool, USUAL, input, object};
 use crate::permission::Policy;
 use crate::prelude::*;
 use crate::util::text::BOM;
@@ -18,11 +18,10 @@ pub(super) static WRITE: Tool = Tool {
             json!({"file_path": {"type": "string"}, "content": {"type": "string"}}),
         )
     },
-    parallel: false,
     summary_field: Some("file_path"),
     path_field: Some("file_path"),
-    hook_response: content_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {

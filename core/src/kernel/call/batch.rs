@@ -4,13 +4,16 @@ use super::{Call, State, Tally};
 use crate::frame::{Answer, Body, Event, Status, Withdrawal};
 use crate::io::Id;
 use crate::kernel::context::Cx;
+use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::tool;
-use crate::util::text::{head, is_storable};
+use crate::tool::{self, mend};
+use crate::util::text::is_storable;
 
 /// How many calls may run at once.
 const SIDE_BY_SIDE: usize = 10;
+const CUT: &str = "This call was cut short by the output token limit, so it was not run. Do the work \
+    in smaller pieces.";
 
 #[derive(Default)]
 pub(crate) struct Batch {
@@ -20,7 +23,7 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    /// Adds a call as the model wrote it. One whose arguments cannot be used fails at once, but is
+    /// Adds a call, mended if it is nearly right. One whose arguments cannot be used fails at once, but is
     /// still in the history, so that the model learns why.
     pub(crate) fn add(
         &mut self,
@@ -31,7 +34,10 @@ impl Batch {
         meta: Value,
         is_cut: bool,
     ) {
-        let (input, state) = match parse(arguments, is_cut) {
+        let offered = cx.log.state.config.kernel.tools.iter().flatten();
+        let name = String::from(mend::name(&name, offered.map(|tool| tool.name.as_str())));
+        let (input, state) = match mend::input(canonical_name(&name), arguments) {
+            _ if is_cut => (json!({}), State::failed(CUT)),
             Ok(input) => (input, State::Waiting),
             Err(why) => (json!({}), State::failed(why)),
         };
@@ -118,28 +124,4 @@ fn unique_id(cx: &mut Cx, mut id: String) -> String {
         id = format!("call_{:016x}", cx.scheduler.random.u64(..));
     }
     id
-}
-
-/// The input, or what the model is told in place of a result.
-fn parse(arguments: &str, is_cut: bool) -> Result<Value, String> {
-    if is_cut {
-        let why = "This call was cut short by the output token limit, so it was not run. Do the \
-            work in smaller pieces.";
-        return Err(why.into());
-    }
-    if matches!(arguments.trim(), "" | "null") {
-        return Ok(json!({}));
-    }
-    match serde_json::from_str::<Value>(arguments) {
-        Ok(input) if input.is_object() && is_storable(&input) => Ok(input),
-        Ok(_) => {
-            let why = "The arguments must be a JSON object of at most 64 levels, so the call was \
-                not run.";
-            Err(why.into())
-        }
-        Err(error) => Err(format!(
-            "The arguments are not valid JSON ({error}), so the call was not run. They began: {}",
-            head(arguments, 200)
-        )),
-    }
 }

@@ -5,6 +5,7 @@
 
 use crate::frame::ToolSpec;
 use crate::kernel::context::Cx;
+use crate::model;
 use crate::permission::rule::{Base, Rule};
 use crate::prelude::*;
 use crate::tool::{self, AGENT, SKILL, Tool, structured};
@@ -23,7 +24,7 @@ pub(super) fn offered(cx: &Cx) -> Vec<ToolSpec> {
     }
     let wanted = tool::BUILTINS
         .iter()
-        .filter(|tool| is_wanted(cx, tool.name));
+        .filter(|tool| is_wanted(cx, tool.name) && is_suited(cx, tool));
     let mut tools: Vec<ToolSpec> = wanted.map(|tool| builtin_spec(cx, tool)).collect();
     tools.extend(mcp_tools(cx));
     tools.retain(|tool| !is_withheld(cx, &tool.name));
@@ -55,6 +56,13 @@ fn is_wanted(cx: &Cx, builtin: &str) -> bool {
     // An allow rule brings back a tool that was denied, but not one that was never chosen.
     let had_all = cx.log.state.config.kernel.chosen_tools.is_none();
     had_all && flags.allowed.iter().any(|name| name == builtin)
+}
+
+/// One that the session has stays, whatever the model has become.
+fn is_suited(cx: &Cx, tool: &Tool) -> bool {
+    let endpoint = cx.tree.profile.choice.endpoint();
+    let api = endpoint.map_or(model::ANTHROPIC, |it| it.api);
+    earlier_spec(cx, tool.name).is_some() || (tool.suits)(api, cx.usual_model())
 }
 
 fn builtin_spec(cx: &Cx, tool: &Tool) -> ToolSpec {

@@ -5,7 +5,8 @@
 
 mod reserved;
 
-use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, input, object};
+use super::mend::squashed;
+use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, USUAL, input, object};
 use crate::frame::{Preview, ToolOutput};
 use crate::io::{Id, Op, Outcome, Returned, Spawn};
 use crate::permission::{Access, Policy, ShellLine};
@@ -45,11 +46,10 @@ pub(crate) static BASH: Tool = Tool {
             }),
         )
     },
-    parallel: false,
     summary_field: Some("command"),
-    path_field: None,
     hook_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
@@ -61,6 +61,7 @@ fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
              a file."
         ));
     }
+    check_directory(value, policy)?;
     let line = ShellLine::new(command, &policy.cwd);
     let job = Bash {
         input,
@@ -70,6 +71,30 @@ fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
         notes: Vec::new(),
     };
     Plan::new(Access::Shell(line), job)
+}
+
+/// Other agents' shells take a directory. To pass it over would run the command in the wrong place.
+fn check_directory(input: &Value, policy: &Policy) -> Result<(), String> {
+    const FIELDS: [&str; 6] = [
+        "workdir",
+        "cwd",
+        "workingdir",
+        "workingdirectory",
+        "dir",
+        "directory",
+    ];
+    let is_here = |value: &Value| match value.as_str() {
+        Some(directory) => ["", ".", "./", &policy.cwd].contains(&directory),
+        None => value.is_null(),
+    };
+    let mut fields = input.as_object().into_iter().flatten();
+    match fields.find(|(name, value)| FIELDS.contains(&squashed(name).as_str()) && !is_here(value))
+    {
+        Some((name, _)) => Err(format!(
+            "Bash has no {name}, so the command was not run. Start it with `cd DIRECTORY &&`."
+        )),
+        None => Ok(()),
+    }
 }
 
 /// The two streams are one pipe, so all of the text counts as stdout.

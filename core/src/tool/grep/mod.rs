@@ -9,7 +9,7 @@ pub(super) use listing::Listing;
 
 use core::ops::Range;
 
-use super::{Cx, Job, Plan, Step, Tool, content_response, input, locate_root, object};
+use super::{Cx, Job, Plan, Step, Tool, USUAL, input, locate_root, object};
 use crate::io::{Found, Hit, Op, Returned, Search};
 use crate::permission::{Access, Policy, Use};
 use crate::prelude::*;
@@ -60,10 +60,10 @@ pub(super) static GREP: Tool = Tool {
         )
     },
     parallel: true,
+    only_looks: true,
     summary_field: Some("pattern"),
-    path_field: None,
-    hook_response: content_response,
     plan,
+    ..USUAL
 };
 
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
