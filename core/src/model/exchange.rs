@@ -281,8 +281,9 @@ impl Stream {
     /// A reply is whole once it has a stop reason, whatever happens to the connection after that.
     ///
     /// Without one, a body that was no event stream may explain more than `otherwise` does.
-    fn end(self, otherwise: impl FnOnce() -> ModelError) -> Ending {
+    fn end(mut self, otherwise: impl FnOnce() -> ModelError) -> Ending {
         if self.reply.stop.is_some() {
+            self.decoder.finish(&mut self.reply);
             return Ok(self.reply);
         }
         let stray = &self.events.stray;

@@ -110,6 +110,9 @@ pub(crate) enum Thinking {
 trait Decoder: Send {
     /// Adds one server-sent event's data to the reply.
     fn decode(&mut self, data: &[u8], reply: &mut Reply) -> Result<Flow, ModelError>;
+
+    /// Settles what only the whole reply shows.
+    fn finish(&mut self, _reply: &mut Reply) {}
 }
 
 /// Whether a stream goes on after an event.

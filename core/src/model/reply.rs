@@ -28,6 +28,8 @@ pub(crate) struct Reply {
     pub additions: u64,
     /// Whether the server is Ollama, which drops what does not fit its window and says nothing.
     pub is_ollamas: bool,
+    /// Whether the server is of a kind that finds calls in the model's text, and may miss one.
+    pub may_leak_calls: bool,
 }
 
 /// One stretch of prose or reasoning, or one tool call.

@@ -7,6 +7,7 @@
 use serde_json::Map;
 
 use super::builtin;
+use crate::frame::ToolSpec;
 use crate::prelude::*;
 use crate::util::text::{head, is_storable};
 
@@ -58,6 +59,19 @@ pub(crate) fn input(tool: &str, arguments: &str) -> Result<Value, String> {
         return Err(why.into());
     }
     Ok(input)
+}
+
+/// Whether a reply's text is a call that its server failed to parse.
+pub(crate) fn is_call_in_text(text: &str, offered: &[ToolSpec]) -> bool {
+    let text = text.trim();
+    if text.ends_with("</tool_call>") || text.ends_with("</function>") {
+        return !offered.is_empty();
+    }
+    let call = text.starts_with('{').then(|| parse(text).ok()).flatten();
+    let call = call.unwrap_or_default();
+    let names = offered.iter().map(|tool| tool.name.as_str());
+    let called = name(call["name"].as_str().unwrap_or_default(), names.clone());
+    call.get("arguments").is_some() && names.clone().any(|it| it == called)
 }
 
 /// A name without its case and its underscores.

@@ -13,18 +13,19 @@
 //! A call that is stopped while it runs ends by way of `Cancelling`.
 //!
 //! [`approval`] has the way from `Waiting` to `Allowed`, [`hooks`] what hooks are given and what they
-//! may change, and [`batch`] runs the calls of one reply together.
+//! may change, [`batch`] runs the calls of one reply together, and [`tally`] sums them up.
 
 mod approval;
 mod batch;
 mod hooks;
+mod tally;
 
 pub(super) use batch::Batch;
+pub(super) use tally::{Effect, Tally};
 
 use super::context::Cx;
 use crate::frame::{
-    Answer, Body, Event, Interaction, Item, Part, Question, Status, TYPED_ANSWER, ToolOutput,
-    Withdrawal,
+    Answer, Body, Event, Interaction, Item, Question, Status, ToolOutput, Withdrawal,
 };
 use crate::hook;
 use crate::io::{Id, Time};
@@ -32,7 +33,7 @@ use crate::permission::Facts;
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::tool::{self, Finished, Inspection, Job, Plan, Step, structured};
+use crate::tool::{self, Finished, Inspection, Job, Plan, Step};
 use approval::{Approval, Request};
 
 const NOT_RUN: &str = "This call was not run, because the turn ended first.";
@@ -94,19 +95,6 @@ enum State {
     },
     /// The recording of the calls before it, since results keep their order.
     Finished(Finished, Status),
-}
-
-/// What the calls of a reply mean for the turn, besides their results.
-#[derive(Default)]
-pub(super) struct Tally {
-    /// From hooks, for the model.
-    pub context: Vec<String>,
-    /// The real paths of the files that they read or changed.
-    pub touched: Vec<String>,
-    /// Whether one of them gave a valid typed answer.
-    pub has_value: bool,
-    /// What was wrong with the last typed answer, if it was not valid.
-    pub wrong_value: Option<String>,
 }
 
 impl State {
@@ -319,14 +307,7 @@ impl Call {
         let State::Finished(finished, status) = self.take_state() else {
             return;
         };
-        if self.name() == structured::NAME {
-            let output = &finished.output;
-            tally.has_value |= finished.meta.get(TYPED_ANSWER).is_some();
-            tally.wrong_value = output.is_error.then(|| Part::join(&output.parts));
-        }
-        tally
-            .touched
-            .extend(finished.meta["file"]["path"].as_str().map(String::from));
+        tally.add(self.name(), self.input(), &finished);
         if let Value::Object(meta) = finished.meta {
             for (key, value) in meta {
                 self.item.meta[key] = value;

@@ -35,7 +35,7 @@
 //! | [`instructions`], [`command`] | the project's instructions; a prompt that names a command |
 //! | [`request`] | a new round: a request, a summary first, or a limit |
 //! | [`key`] | the program that prints a key |
-//! | [`reply`] | a whole reply, and its calls |
+//! | [`reply`] | a whole reply, and its calls, which may be a [`repetition`] |
 //! | [`retry`] | a request that failed, perhaps by an [`omission`] or an [`adaptation`] |
 //! | [`hooks`] | each moment's hooks |
 //!
@@ -51,6 +51,7 @@ mod instructions;
 mod key;
 mod omission;
 mod prefix;
+mod repetition;
 mod reply;
 mod request;
 mod retry;
@@ -169,6 +170,10 @@ struct Counts {
     wrong_values: u32,
     /// How often Stop hooks sent the model back to work.
     objections: u32,
+    /// Calls that keep failing.
+    repetitions: repetition::Repetitions,
+    /// Replies in a row whose call came as text.
+    unparsed_calls: u32,
 }
 
 impl Turn {

@@ -14,12 +14,12 @@ use crate::kernel::context::Cx;
 use crate::model::conversation::tokens_in;
 use crate::model::{Block, Kind, ModelError, Recovery, Reply, Stop};
 use crate::prelude::*;
-use crate::tool::structured;
+use crate::tool::{mend, structured};
 use crate::util::text::head;
 
 /// How often in a row the model is asked to go on with a reply that was cut.
 const CONTINUATION_LIMIT: u32 = 3;
-/// How often the model is reminded that it owes a typed answer.
+/// How often the model is reminded that it owes a typed answer, or how to make a call.
 const REMINDER_LIMIT: u32 = 2;
 /// How many typed answers may fail their schema.
 const WRONG_VALUE_LIMIT: u32 = 5;
@@ -155,6 +155,11 @@ fn record_reply(
         let message = format!("the model or a filter refused to answer. {excerpt}");
         return Next::fail(Code::ModelRefused, message.trim_end());
     }
+    if !batch.is_done() {
+        counts.unparsed_calls = 0;
+    } else if reply.may_leak_calls && !is_cut && has_unparsed_call(cx) {
+        return after_unparsed_call(cx, counts);
+    }
     follow_up(cx, counts, batch)
 }
 
@@ -188,6 +193,25 @@ impl Counts {
         self.continuations = in_a_row(self.continuations, is_cut);
         self.empty_replies = in_a_row(self.empty_replies, is_empty);
     }
+}
+
+fn has_unparsed_call(cx: &Cx) -> bool {
+    let answer = FinalAnswer::of_turn(&cx.log.state.items).text;
+    let tools = cx.log.state.config.kernel.tools.as_deref();
+    mend::is_call_in_text(&answer, tools.unwrap_or_default())
+}
+
+/// It is not run, since only the server knows how its model spells a call.
+fn after_unparsed_call(cx: &mut Cx, counts: &mut Counts) -> Next {
+    counts.unparsed_calls += 1;
+    if counts.unparsed_calls > REMINDER_LIMIT {
+        let message = "the model keeps writing tool calls as text, so the server's tool parser does \
+            not fit it; check the server's chat template and tool parser (for llama.cpp, --jinja)";
+        return Next::fail(Code::ToolFailed, message);
+    }
+    let text = "Your tool call arrived as plain text, so it was not run. Make it again in exactly the \
+        format that your instructions give for tool calls, or give your final answer.";
+    ask_again(cx, "UNPARSED_CALL", text)
 }
 
 /// A reply ends the turn only if it is a whole answer, of the kind that is owed.
@@ -235,6 +259,11 @@ fn ask_again(cx: &mut Cx, code: &str, text: &str) -> Next {
 pub(super) fn after_calls(cx: &mut Cx, counts: &mut Counts, tally: Tally) -> Next {
     for context in tally.context {
         cx.log.tell_model("HOOK", context);
+    }
+    if !tally.has_value
+        && let Err(stuck) = counts.repetitions.count(cx.log, tally.effects)
+    {
+        return stuck.into();
     }
     if tally.wrong_value.is_some() {
         counts.wrong_values += 1;

@@ -257,6 +257,10 @@ impl Decoder for StreamDecoder {
         // The usage may come in a chunk of its own, after the finish reason.
         Ok(Flow::Continue)
     }
+
+    fn finish(&mut self, reply: &mut Reply) {
+        reply.may_leak_calls = true;
+    }
 }
 
 impl StreamDecoder {
