@@ -7,7 +7,7 @@ use super::request::{self, Attempt, Goal};
 use super::stream::{Sent, Shown, prose};
 use super::{Counts, Next, Progress, retry, truncation};
 use crate::frame::{
-    CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, Usage, is_commentary,
+    Body, CONTINUE, Code, Error, Event, FinalAnswer, Item, Status, TurnStatus, Usage, is_commentary,
 };
 use crate::kernel::call::{Batch, Tally};
 use crate::kernel::context::Cx;
@@ -164,7 +164,16 @@ fn record_reply(
 }
 
 /// Completes the items of a reply's prose, and starts those of its calls.
-fn record_blocks(cx: &mut Cx, shown: Vec<Shown>, blocks: Vec<Block>, is_cut: bool) -> Batch {
+fn record_blocks(cx: &mut Cx, mut shown: Vec<Shown>, blocks: Vec<Block>, is_cut: bool) -> Batch {
+    // What was shown as the answer may have turned out to be thinking.
+    let is_thinking = |(shown, block): (&Shown, &Block)| {
+        block.kind == Kind::Reasoning && matches!(shown.item.body, Body::Assistant { .. })
+    };
+    if let Some(at) = shown.iter().zip(&blocks).position(is_thinking) {
+        for withdrawn in shown.split_off(at) {
+            cx.log.complete(withdrawn.item, Status::Failed);
+        }
+    }
     let mut batch = Batch::default();
     let mut shown = shown.into_iter();
     let count = blocks.len();

@@ -246,9 +246,12 @@ fn reply_round(history: History, items: Range<usize>) -> Round {
         demands: history.demands,
         ..Round::default()
     };
-    // What DeepSeek demands is plain text, which no signature ties to the history before it.
-    let is_demanded =
-        |meta: &Value| history.demands.reasoning && meta["field"] == "reasoning_content";
+    // What DeepSeek demands, and what stood between tags in the content, is plain text. No signature
+    // ties it to the history before it.
+    let is_demanded = |meta: &Value| {
+        meta["closing"].is_string()
+            || (history.demands.reasoning && meta["field"] == "reasoning_content")
+    };
     let keeps_reasoning = items.start >= history.reasoning_from;
     for at in items {
         let item = &history.state.items[at];

@@ -8,6 +8,7 @@ use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
 use super::API;
+use super::prose::Prose;
 use crate::model::api::common::{openai_usage, parse};
 use crate::model::{Block, Decoder, Flow, Kind, ModelError, Reply, Stop, Usd};
 use crate::prelude::*;
@@ -49,9 +50,8 @@ struct Delta {
 /// A chunk names no block, so all of a reply's prose makes one, and all of its reasoning another.
 #[derive(Default)]
 pub(super) struct StreamDecoder {
-    /// The index of the reply's block of prose, once there is one.
-    text: Option<usize>,
-    /// The same for its reasoning.
+    prose: Prose,
+    /// The index of the block for the reasoning that comes in a field of its own.
     reasoning: Option<usize>,
     calls: Vec<OpenCall>,
     /// Whether a delta held a refusal, which the finish reason need not repeat.
@@ -78,6 +78,7 @@ impl Decoder for StreamDecoder {
                 Stop::Finished
             };
             reply.stop.get_or_insert(stop);
+            self.prose.flush(reply)?;
             return Ok(Flow::Done);
         }
         let chunk: Chunk = parse(data)?;
@@ -107,12 +108,16 @@ impl Decoder for StreamDecoder {
             Some("model_length") => Some(Stop::WindowFull),
             Some(_) => reply.stop.or(Some(Stop::Finished)),
         };
+        if reply.stop.is_some() {
+            self.prose.flush(reply)?;
+        }
         // The usage may come in a chunk of its own, after the finish reason.
         Ok(Flow::Continue)
     }
 
     fn finish(&mut self, reply: &mut Reply) {
         reply.may_leak_calls = true;
+        self.prose.finish(reply);
     }
 }
 
@@ -138,19 +143,20 @@ impl StreamDecoder {
             reply.additions += 1;
         }
         match &delta.content {
-            Value::String(text) => self.add_text(text, reply)?,
+            Value::String(text) => self.prose.push(text, reply)?,
             Value::Array(parts) => {
                 for text in parts.iter().filter_map(|part| part["text"].as_str()) {
-                    self.add_text(text, reply)?;
+                    self.prose.push(text, reply)?;
                 }
             }
             _ => {}
         }
         if let Some(refusal) = &delta.refusal {
             self.refused |= !refusal.is_empty();
-            self.add_text(refusal, reply)?;
+            self.prose.push(refusal, reply)?;
         }
         for call in delta.tool_calls.iter().flatten() {
+            self.prose.flush(reply)?;
             self.add_to_call(&CallDelta::read(call), reply)?;
         }
         // DeepSeek wants even an empty one back. It is no block to show, so the first call keeps it.
@@ -160,20 +166,6 @@ impl StreamDecoder {
             let meta = &mut reply.blocks[first.block].meta;
             meta["reasoning_content"] = self.reasoning.is_none().then_some("").into();
         }
-        Ok(())
-    }
-
-    /// Adds prose. Servers pad other deltas with empty content, which must not open a block.
-    fn add_text(&mut self, text: &str, reply: &mut Reply) -> Result<(), ModelError> {
-        if text.is_empty() {
-            return Ok(());
-        }
-        let block = match self.text {
-            Some(block) => block,
-            None => reply.open(Kind::Text, Value::Null)?,
-        };
-        self.text = Some(block);
-        reply.append(block, text);
         Ok(())
     }
 

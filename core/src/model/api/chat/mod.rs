@@ -2,6 +2,7 @@
 //! and [`decoder`] reads the replies.
 
 mod decoder;
+mod prose;
 
 use super::common::{data_url, legal_name};
 use crate::frame::ToolSpec;
@@ -109,6 +110,9 @@ fn encode_reply(round: &Round) -> Value {
         match block {
             ReplyBlock::Text { text, .. } => content.push_str(text),
             ReplyBlock::Reasoning { meta, .. } if meta["api"] != API.name => {}
+            ReplyBlock::Reasoning { text, meta } if meta["closing"].is_string() => {
+                content.extend(prose::with_tags(text, meta).filter(|_| !round.is_foreign));
+            }
             ReplyBlock::Reasoning { .. } if round.is_foreign && !round.demands.reasoning => {}
             ReplyBlock::Reasoning { meta, .. } if meta["details"].is_array() => {
                 message["reasoning_details"] = meta["details"].clone();
