@@ -3,10 +3,10 @@
 //! `Bash` starts a task, and `TaskStop` ends one. In between, its output is kept in a file in the
 //! scratch directory, which the model reads with `Read`.
 
+use super::output::Output;
 use crate::io::{Id, Op, Spawn};
 use crate::prelude::*;
 use crate::scheduler::{Owner, Scheduler, Wake};
-use crate::util::text::Clipped;
 
 /// How much of a task's output is kept: half from its start, and half from its end.
 const FILE_BYTES: usize = 60_000;
@@ -30,7 +30,7 @@ struct Task {
     child: Option<Id>,
     /// The file that `output` is saved to, whole each time.
     path: String,
-    output: Clipped,
+    output: Output,
     file: File,
 }
 
@@ -39,7 +39,7 @@ pub(super) struct Released {
     /// Its process, if that still runs. Stopping it is the caller's job.
     pub child: Option<Id>,
     /// All that it has printed so far, whether or not that is in the file.
-    pub output: Clipped,
+    pub output: Output,
 }
 
 /// How a task's file stands to its output.
@@ -93,7 +93,7 @@ impl Background {
         let mut task = Task {
             child: None,
             path,
-            output: Clipped::new(FILE_BYTES),
+            output: Output::new(FILE_BYTES, 0),
             file: File::Current,
         };
         scheduler.acting_as(self.owner, |scheduler| {

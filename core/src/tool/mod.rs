@@ -30,6 +30,7 @@ mod job;
 pub(crate) mod mcp;
 pub(crate) mod mend;
 mod notices;
+mod output;
 mod read;
 mod rewrite;
 mod skill;

@@ -4,12 +4,13 @@
 //! id, so it needs no permission.
 
 use super::bash::OUTPUT_BYTES;
+use super::output::Output;
 use super::{Cx, Job, Plan, Step, Tool, USUAL, input, object};
 use crate::io::Id;
 use crate::permission::{Access, Policy};
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::util::text::{Clipped, clip};
+use crate::util::text::clip;
 
 pub(super) static TASK_STOP: Tool = Tool {
     name: "TaskStop",
@@ -25,7 +26,7 @@ fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {
     let job = TaskStop {
         name: task_id,
         child: None,
-        output: Clipped::new(0),
+        output: Output::new(0, 0),
     };
     Plan::new(Access::Free(None), job)
 }
@@ -43,7 +44,7 @@ struct TaskStop {
     /// The task's process, while it is being stopped.
     child: Option<Id>,
     /// Taken over from the task when the job starts.
-    output: Clipped,
+    output: Output,
 }
 
 impl TaskStop {

@@ -2,5 +2,6 @@
 
 pub(crate) mod lines;
 pub(crate) mod path;
+pub(crate) mod screen;
 pub(crate) mod sse;
 pub(crate) mod text;

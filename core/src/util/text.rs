@@ -182,7 +182,7 @@ pub(crate) fn public_url(url: &str) -> String {
 
 /// Keeps the head and the tail of a stream of any length, in bounded memory. A command's output
 /// usually tells the most at its two ends.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Clipped {
     /// The most bytes in each of `head` and `tail`.
     half: usize,

@@ -72,6 +72,12 @@ impl ShellLine {
         repository::variables(self, policy)
     }
 
+    /// Whether its last command is a `cd`, which does nothing in a shell that then exits.
+    pub(crate) fn ends_in_cd(&self) -> bool {
+        let program = self.line.commands.last().and_then(|it| it.words.first());
+        program.is_some_and(|it| it.text == "cd" || it.text == "pushd")
+    }
+
     /// The steps are those at the top of this module.
     pub(super) fn decide(&self, gate: &Gate) -> Verdict {
         if let Some(verdict) = restricted::verdict(self, gate) {

@@ -4,15 +4,16 @@
 //! judge a line by itself.
 
 mod reserved;
+mod shell;
 
 use super::mend::squashed;
+use super::output::Output;
 use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, USUAL, input, object};
 use crate::frame::{Preview, ToolOutput};
-use crate::io::{Id, Op, Outcome, Returned, Spawn};
+use crate::io::{Failure, Id, Op, Outcome, Returned};
 use crate::permission::{Access, Policy, ShellLine};
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::util::text::Clipped;
 use reserved::Reserved;
 
 /// The schema tells the model this figure and the next. Neither holds in the background.
@@ -20,6 +21,8 @@ const DEFAULT_TIMEOUT_MS: u64 = 120_000;
 const LONGEST_TIMEOUT_MS: u64 = 600_000;
 /// How much output the model gets: half from its start, and half from its end.
 pub(super) const OUTPUT_BYTES: usize = 30_000;
+/// How much of a longer output is kept in a file.
+const FILE_BYTES: usize = 10 << 20;
 /// What the model is told of a command that printed nothing.
 pub(super) const NO_OUTPUT: &str = "(no output)";
 /// Linux takes no longer argument.
@@ -28,10 +31,10 @@ const COMMAND_BYTES: usize = 131_000;
 pub(crate) static BASH: Tool = Tool {
     name: "Bash",
     description: "Runs a bash command, and returns its stdout and stderr together; long output \
-        loses its middle. Each call is a new shell in the working directory, with no stdin, so use \
-        non-interactive flags. Use Read, Edit, Glob and Grep for files: they need no approval \
-        where a command may. For a server, set run_in_background: you get an id for TaskStop, and \
-        a file to Read its output from.",
+        loses its middle. Each call is a new shell in the working directory, so no cd, variable or \
+        function carries over. It has no stdin, so use non-interactive flags. Use Read, Edit, Glob \
+        and Grep for files: they need no approval where a command may. For a server, set \
+        run_in_background: you get an id for TaskStop, and a file to Read its output from.",
     schema: || {
         object(
             &["command"],
@@ -63,12 +66,20 @@ fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
     }
     check_directory(value, policy)?;
     let line = ShellLine::new(command, &policy.cwd);
+    let mut notes = Vec::new();
+    if line.ends_in_cd() {
+        let cwd = &policy.cwd;
+        notes.push(format!(
+            "[A cd does not carry over: every command starts in {cwd}]"
+        ));
+    }
     let job = Bash {
         input,
-        output: Clipped::new(OUTPUT_BYTES),
+        output: Output::new(OUTPUT_BYTES, FILE_BYTES),
+        file: None,
         stage: Stage::Preparing,
         reserved: Reserved::default(),
-        notes: Vec::new(),
+        notes,
     };
     Plan::new(Access::Shell(line), job)
 }
@@ -112,10 +123,12 @@ struct Input {
 
 struct Bash {
     input: Input,
-    output: Clipped,
+    output: Output,
+    /// Where the output is kept, if it was clipped.
+    file: Option<String>,
     stage: Stage,
     reserved: Reserved,
-    /// What the sandbox has to say, a line each.
+    /// What goes under the output, a line each.
     notes: Vec<String>,
 }
 
@@ -132,6 +145,10 @@ enum Stage {
     TimedOut(Id),
     /// Over, and renaming the reserved paths that it made.
     SettingAside(Ending),
+    /// Over, and waiting for somewhere to keep its long output.
+    MakingScratch(Ending),
+    /// Over, and writing that output.
+    Saving(Ending),
 }
 
 #[derive(Clone, Copy)]
@@ -148,41 +165,12 @@ impl Bash {
         }
     }
 
-    fn spawn(&self, cx: &Cx) -> Spawn {
-        let mut script = String::new();
-        if let Some(file) = cx.env_file {
-            let file = format!("'{}'", file.replace('\'', r"'\''"));
-            script = format!("if [ -r {file} ]; then . {file}; fi; ");
-        }
-        script += &self.input.command;
-        // The `--` keeps a line that starts with `-` from being read as bash's own option.
-        let argv = ["bash", "-c", "--", &script];
-        let mut spawn = cx.child_env.spawn(argv.map(Into::into).into());
-        // The gate has judged each `cd` without it.
-        spawn.unset.push("CDPATH".into());
-        let line = ShellLine::new(&self.input.command, &cx.policy().cwd);
-        for &(name, value) in line.variables(cx.policy()) {
-            spawn.env.push((name.into(), value.into()));
-        }
-        spawn.sandbox = cx.policy().sandbox();
-        if let Some(confinement) = &cx.policy().confinement {
-            let scratch = cx.policy().places().scratch;
-            // These come first, so that the `env` of the settings can name other caches.
-            for (name, cache) in confinement.cache_variables(scratch) {
-                spawn.env.insert(0, (name.into(), cache.as_str().into()));
-            }
-            // Unlike its `/tmp`, this is on the disk, and Read can see it.
-            spawn.env.push(("TMPDIR".into(), scratch.into()));
-        }
-        spawn
-    }
-
     /// Ends the call at once, unless the scratch directory has to be made first.
     fn start_in_background(&self, cx: &mut Cx) -> Step {
         let Some(scratch) = &cx.permissions.policy().scratch else {
             return cx.start(Op::MakeScratch);
         };
-        let spawn = self.spawn(cx);
+        let spawn = shell::spawn(cx, &self.input.command);
         match cx.background.start(cx.scheduler, spawn, scratch) {
             Ok(report) => Step::ok(report),
             Err(why) => Step::error(why),
@@ -190,7 +178,7 @@ impl Bash {
     }
 
     fn run(&mut self, cx: &mut Cx) -> Step {
-        let spawn = self.spawn(cx);
+        let spawn = shell::spawn(cx, &self.input.command);
         let child = cx.scheduler.start(Op::Spawn(spawn));
         cx.scheduler.alarm(child, self.timeout_ms());
         self.stage = Stage::Running(child);
@@ -206,12 +194,39 @@ impl Bash {
                 self.stage = Stage::SettingAside(ending);
                 cx.start(op)
             }
-            None => Step::Done(self.result(ending)),
+            None => self.keep_output(cx, ending),
         }
     }
 
+    /// Ends the call, once output that was clipped is in a file.
+    fn keep_output(&mut self, cx: &mut Cx, ending: Ending) -> Step {
+        if self.output.length() <= OUTPUT_BYTES {
+            return Step::Done(self.result(ending));
+        }
+        let Some(scratch) = &cx.permissions.policy().scratch else {
+            self.stage = Stage::MakingScratch(ending);
+            return cx.start(Op::MakeScratch);
+        };
+        let path = format!("{scratch}/c{:08x}.output", cx.scheduler.random.u32(..));
+        self.file = Some(path.clone());
+        self.stage = Stage::Saving(ending);
+        let bytes = self.output.take_whole();
+        cx.start(Op::Save { path, bytes })
+    }
+
+    fn note_saving(&mut self, outcome: Outcome) {
+        let part = match self.output.length() {
+            ..=FILE_BYTES => "All of the output is",
+            _ => "The first 10 MiB of the output are",
+        };
+        self.notes.push(match (outcome, &self.file) {
+            (Ok(_), Some(file)) => format!("[{part} in {file} for Read or Grep]"),
+            (outcome, _) => format!("[The rest was not kept: {}]", Failure::of(outcome)),
+        });
+    }
+
     fn result(&self, ending: Ending) -> Finished {
-        match ending {
+        let mut finished = match ending {
             Ending::Exited(0) => {
                 let text = self.text();
                 let is_empty = text.trim().is_empty();
@@ -224,7 +239,11 @@ impl Bash {
                     "The command timed out after {millis} ms, and was stopped."
                 ))
             }
+        };
+        if let Some(file) = &self.file {
+            finished.meta = json!({"outputFile": file});
         }
+        finished
     }
 
     /// An error, with the output so far under it.
@@ -286,7 +305,17 @@ impl Job for Bash {
             }
             (Stage::TimedOut(_), Wake::Done(_)) => self.end(cx, Ending::TimedOut),
             (Stage::TimedOut(child), _) => Step::Wait(child),
-            (Stage::SettingAside(_), Wake::Done(outcome)) => Step::Done(self.stopped(outcome)),
+            (Stage::SettingAside(ending), Wake::Done(outcome)) => {
+                self.notes.extend(reserved::report(outcome));
+                self.keep_output(cx, ending)
+            }
+            (Stage::MakingScratch(ending), Wake::Done(Ok(Returned::Text(scratch)))) => {
+                cx.permissions.set_scratch(scratch);
+                self.keep_output(cx, ending)
+            }
+            (Stage::MakingScratch(_) | Stage::Saving(_), Wake::Done(outcome)) => {
+                Step::Done(self.stopped(outcome))
+            }
             (_, wake) => Step::failed("run the command", wake),
         }
     }
@@ -296,11 +325,17 @@ impl Job for Bash {
     }
 
     fn stopped(&mut self, outcome: Outcome) -> Finished {
-        let Stage::SettingAside(ending) = self.stage else {
-            return self.failure(INTERRUPTED);
-        };
-        self.notes.extend(reserved::report(outcome));
-        self.result(ending)
+        match self.stage {
+            Stage::SettingAside(ending) => {
+                self.notes.extend(reserved::report(outcome));
+                self.result(ending)
+            }
+            Stage::MakingScratch(ending) | Stage::Saving(ending) => {
+                self.note_saving(outcome);
+                self.result(ending)
+            }
+            _ => self.failure(INTERRUPTED),
+        }
     }
 
     fn clean_up(&mut self, cx: &Cx) -> Option<Op> {
