@@ -25,7 +25,9 @@ use crate::scratch::Scratches;
 use crate::secrets::Secrets;
 use crate::tape::Recorder;
 use crate::tasks::{Control, Tasks};
-use crate::{Extras, descriptors, documents, done, files, http, keys, search, signals, stdio};
+use crate::{
+    Extras, descriptors, documents, done, files, html, http, images, keys, search, signals, stdio,
+};
 
 /// How many inputs may wait, and so how far the children's output may run ahead of the machine.
 const INBOX_CAPACITY: usize = 8;
@@ -193,6 +195,10 @@ impl Driver {
             Op::Validate { schema, values } => {
                 tasks.spawn_cancellable(id, move |_| documents::validate(schema, &values));
             }
+            Op::ScaleImage(scale) => tasks.spawn_cancellable(id, move |_| images::scale(&scale)),
+            Op::ConvertHtml(it) => {
+                tasks.spawn_cancellable(id, move |_| html::to_markdown(&it.text))
+            }
             Op::List(directory) => tasks.spawn_cancellable(id, move |_| files::list(&directory)),
             Op::Scan(scan) => tasks.spawn_cancellable(id, move |_| files::scan(&scan)),
             Op::Find(find) => tasks.spawn_cancellable(id, move |stop| search::find(&find, stop)),
@@ -204,6 +210,7 @@ impl Driver {
                 bytes,
                 expected,
             } => tasks.spawn_blocking(id, move || files::replace(&path, &bytes, &expected)),
+            Op::ReplaceAll(all) => tasks.spawn_blocking(id, move || files::replace_all(&all)),
             // Short of a sync these only touch the page cache, and doing them here keeps them in
             // order.
             Op::Lock { path, create } => tasks.close(id, self.journals.lock(path, create)),

@@ -9,21 +9,25 @@
 //! is plain data with serde, so a run can be recorded and played again.
 
 mod collect;
+mod convert;
 mod find;
 mod key;
 mod op;
 mod outcome;
+mod replace;
 mod sandbox;
 mod scan;
 mod time;
 
 pub use collect::{Collect, Collected, Located, ReadTexts, Shape, Wanted};
+pub use convert::{Html, Scale};
 pub use find::{Find, Found};
 pub use key::{KeyCommand, KeyFile, SignedHttp};
 pub use op::{Expected, Http, Op, Scratch, Search, Source, Spawn, Text};
 pub use outcome::{
     Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,
 };
+pub use replace::{FileChange, NewContents, Replacements};
 pub use sandbox::{Isolation, Mount, MountKind, Sandbox, SetAside};
 pub use scan::{Listing, Scan};
 pub use time::Time;

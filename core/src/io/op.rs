@@ -2,8 +2,8 @@
 //! an [`Op::Read`] and an [`Op::Replace`], with the change worked out by the core in between.
 
 use super::{
-    Collect, Find, Id, KeyCommand, KeyFile, ReadTexts, Sandbox, Scan, SetAside, SignedHttp, Stream,
-    base64_text,
+    Collect, Find, Html, Id, KeyCommand, KeyFile, ReadTexts, Replacements, Sandbox, Scale, Scan,
+    SetAside, SignedHttp, Stream, base64_text,
 };
 use crate::prelude::*;
 
@@ -174,6 +174,13 @@ pub enum Op {
     ReadKeyFile(KeyFile),
     /// Sign a request, and then do as for [`Op::Http`].
     SignedHttp(Box<SignedHttp>),
+    /// Write and delete several files, all or nothing: `Texts`, with the new stamp of each, or
+    /// `NotFound` for one that is deleted.
+    ReplaceAll(Replacements),
+    /// Make an image smaller: `Chunk`, which is all of the copy and has no stamp.
+    ScaleImage(Scale),
+    /// Turn HTML into Markdown, without its scripts and styles: `Text`.
+    ConvertHtml(Html),
 }
 
 impl Op {

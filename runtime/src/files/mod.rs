@@ -1,10 +1,11 @@
 //! The file operations behind the tools and the settings: reading and listing here, with
-//! [`mod@collect`], [`mod@resolve`], [`mod@scan`] and [`mod@write`] beside them. The core decides
-//! what may be touched.
+//! [`mod@collect`], [`mod@resolve`], [`mod@scan`], [`mod@write`] and [`transaction`] beside them.
+//! The core decides what may be touched.
 
 mod collect;
 mod resolve;
 mod scan;
+mod transaction;
 mod write;
 
 use std::fs::{self, File, Metadata, OpenOptions, Permissions};
@@ -20,6 +21,7 @@ use crate::{failure, invalid};
 pub(crate) use collect::collect;
 pub(crate) use resolve::resolve;
 pub(crate) use scan::scan;
+pub(crate) use transaction::replace_all;
 pub(crate) use write::{make_private_parent, remove, replace, save};
 
 /// A text that changes when the file does. A read gives it out and [`replace`] compares it, so an

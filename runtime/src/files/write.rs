@@ -16,16 +16,24 @@ use crate::{done, failure};
 
 /// Gives one of the user's files new contents, if it is still as `expected`. Returns its new stamp.
 pub(crate) fn replace(path: &str, bytes: &[u8], expected: &Expected) -> Outcome {
-    let written = match (expected, fs::metadata(path)) {
-        (Expected::Absent, Err(_)) => create(path, bytes),
-        (Expected::Stamp(known), Ok(old)) if *known == stamp(&old) => overwrite(path, bytes, &old),
-        _ => {
-            let message = "it changed while it was being edited; read it again";
-            return Err(Failure::new(FailureKind::Changed, message));
-        }
+    let written = match check(path, expected)? {
+        Some(old) => overwrite(path, bytes, &old),
+        None => create(path, bytes),
     };
     let metadata = written.and_then(|file| file.metadata()).map_err(failure)?;
     Ok(Returned::Text(stamp(&metadata)))
+}
+
+/// Fails unless a file is as `expected`. `None` is one that is rightly absent.
+pub(super) fn check(path: &str, expected: &Expected) -> Result<Option<Metadata>, Failure> {
+    match (expected, fs::metadata(path)) {
+        (Expected::Absent, Err(_)) => Ok(None),
+        (Expected::Stamp(known), Ok(old)) if *known == stamp(&old) => Ok(Some(old)),
+        _ => {
+            let message = "it changed while it was being edited; read it again";
+            Err(Failure::new(FailureKind::Changed, message))
+        }
+    }
 }
 
 /// Fails, and overwrites nothing, if the file has appeared in the meantime.
@@ -122,7 +130,7 @@ fn parent(path: &str) -> &Path {
 }
 
 /// It is in the same directory because a rename cannot cross file systems.
-fn temp_file_beside(path: &str, mode: u32) -> io::Result<NamedTempFile> {
+pub(super) fn temp_file_beside(path: &str, mode: u32) -> io::Result<NamedTempFile> {
     Builder::new()
         .prefix(".bingo-")
         .permissions(Permissions::from_mode(mode))
