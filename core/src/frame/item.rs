@@ -1,6 +1,8 @@
 //! The entries of a session's transcript. A client shows them, and the model's conversation is
 //! derived from them.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use crate::io::Time;
 use crate::prelude::*;
 
@@ -146,10 +148,22 @@ wire! {
             /// The file's bytes in base64.
             data: String,
         },
+        /// A file that a tool has read for the model, held in the frame itself.
+        Document(Document),
         /// A part that this version does not know. The model is not sent it.
         #[serde(other)]
         #[cfg_attr(test, schemars(skip))]
         Unknown,
+    }
+
+    /// A file that the model's provider reads itself.
+    pub struct Document {
+        /// The file's name, without its directory.
+        pub name: String,
+        /// Such as `application/pdf`.
+        pub media_type: String,
+        /// The file's bytes in base64.
+        pub data: String,
     }
 
     /// What a tool call gives back to the model.
@@ -190,16 +204,27 @@ impl Status {
     }
 }
 
+impl Document {
+    pub(crate) fn pdf(name: &str, bytes: &[u8]) -> Document {
+        Document {
+            name: name.into(),
+            media_type: "application/pdf".into(),
+            data: BASE64_STANDARD.encode(bytes),
+        }
+    }
+}
+
 impl Part {
     pub(crate) fn text(text: impl Into<String>) -> Part {
         Part::Text { text: text.into() }
     }
 
-    /// The parts as text, with a mark for each image.
+    /// The parts as text, with a mark for each image and document.
     pub(crate) fn join(parts: &[Part]) -> String {
         let texts = parts.iter().filter_map(|part| match part {
             Part::Text { text } => Some(text.as_str()),
             Part::Image { .. } => Some("[image]"),
+            Part::Document(_) => Some("[document]"),
             Part::Unknown => None,
         });
         texts.collect::<Vec<_>>().join("\n")

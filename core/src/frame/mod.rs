@@ -45,7 +45,7 @@ pub use event::{Ack, CloseReason, DeltaKind, Event, Frame, QueueEntry};
 pub(crate) use final_answer::{CONTINUE, FinalAnswer, TYPED_ANSWER, is_commentary};
 pub use interaction::{Answer, Answerer, Choice, Interaction, Preview, Question, Withdrawal};
 pub(crate) use item::STDIN_START;
-pub use item::{Body, Item, Level, Origin, Part, Status, ToolOutput};
+pub use item::{Body, Document, Item, Level, Origin, Part, Status, ToolOutput};
 pub use session::{
     Available, KernelConfig, Parent, SessionConfig, SessionRules, Summary, ToolSpec,
 };

@@ -184,7 +184,8 @@ fn message_in(body: &Value) -> Option<&str> {
 fn diagnose(status: u16, body: &str) -> (Code, Recovery) {
     let mentions = |words: &[&str]| words.iter().any(|word| body.contains(word));
     let reasoning = status < 500 && mentions(&["signature", "thinking", "reasoning", "encrypted"]);
-    let images = mentions(&["image", "multimodal"]) && (status < 500 || mentions(&["not support"]));
+    let media = mentions(&["image", "multimodal", "pdf", "input_file", "file_data"]);
+    let images = media && (status < 500 || mentions(&["not support"]));
     if let (400 | 422, Some(complaint)) = (status, Complaint::in_body(body)) {
         return (Code::ProviderUnavailable, Recovery::Adapt(complaint));
     }

@@ -170,6 +170,9 @@ fn check_prompt(parts: Vec<Part>) -> Result<Vec<Part>, Error> {
             Part::Unknown => {
                 return Err(Error::invalid("the prompt has a part of an unknown type"));
             }
+            Part::Document(_) => {
+                return Err(Error::invalid("a prompt takes no document; name its file"));
+            }
             Part::Image { media_type, data } => {
                 checked.push(image::from_base64(&media_type, &data).map_err(Error::invalid)?);
             }

@@ -37,7 +37,7 @@ impl Omission {
         let sent = conversation::rounds(self.apply(state));
         if reasoning && !self.reasoning && sent.iter().any(Round::has_reasoning) {
             self.reasoning = true;
-        } else if images && sent.iter().any(Round::has_images) {
+        } else if images && sent.iter().any(Round::has_media) {
             self.images = true;
         } else {
             return false;
@@ -53,7 +53,8 @@ impl Omission {
             log.notice(Level::Warn, "THINKING_DROPPED", text);
         }
         if self.images {
-            let text = "the API refused an image, so the images so far are left out from here on";
+            let text =
+                "the API refused an image or a PDF, so those so far are left out from here on";
             log.notice(Level::Warn, "IMAGE_DROPPED", text);
         }
         if self.reasoning || self.images {

@@ -143,6 +143,10 @@ fn encode_content(content: &Content) -> Value {
             "type": "image",
             "source": {"type": "base64", "media_type": media_type, "data": data},
         }),
+        Content::Document(it) => json!({
+            "type": "document",
+            "source": {"type": "base64", "media_type": it.media_type, "data": it.data},
+        }),
     }
 }
 

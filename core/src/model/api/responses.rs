@@ -62,7 +62,7 @@ fn encode_tool(tool: &ToolSpec) -> Value {
 fn encode(round: &Round, _cached: bool, items: &mut Vec<Value>) {
     items.extend(round.reply.iter().filter_map(encode_block));
     for result in &round.results {
-        let output = if result.content.iter().any(Content::is_image) {
+        let output = if result.content.iter().any(Content::is_media) {
             result.content.iter().map(encode_content).collect()
         } else {
             Value::from(text_of(&result.content))
@@ -112,6 +112,11 @@ fn encode_content(content: &Content) -> Value {
         Content::Image { media_type, data } => {
             json!({"type": "input_image", "image_url": data_url(media_type, data)})
         }
+        Content::Document(it) => json!({
+            "type": "input_file",
+            "filename": it.name,
+            "file_data": data_url(&it.media_type, &it.data),
+        }),
     }
 }
 

@@ -11,13 +11,15 @@ pub(crate) use encoder::{Encoder, body};
 use core::ops::Range;
 
 use super::Demands;
-use crate::frame::{Body, Item, Part, SessionState, Status, ToolOutput};
+use crate::frame::{Body, Document, Item, Part, SessionState, Status, ToolOutput};
 use crate::prelude::*;
 
 /// A rough figure, for sizing what no server has counted yet. bingo has no tokenizer.
 const BYTES_PER_TOKEN: usize = 4;
 /// The same for an image, whatever its size.
 const TOKENS_PER_IMAGE: u64 = 1600;
+/// And for a PDF, whose size says little about its pages.
+const TOKENS_PER_DOCUMENT: u64 = 5000;
 
 /// A session's transcript, and how much of its start is sent without reasoning or images.
 #[derive(Clone, Copy)]
@@ -25,7 +27,7 @@ pub(crate) struct History<'a> {
     pub state: &'a SessionState,
     /// Reasoning in this many items at the start is left out.
     pub reasoning_from: usize,
-    /// Images in this many items at the start are left out.
+    /// Images and documents in this many items at the start are left out.
     pub images_from: usize,
     /// This many items at the start are another model's.
     pub model_from: usize,
@@ -100,11 +102,17 @@ pub(crate) enum Content<'a> {
         media_type: &'a str,
         data: &'a str,
     },
+    Document(&'a Document),
 }
 
 impl Content<'_> {
     pub(crate) fn is_image(&self) -> bool {
         matches!(self, Content::Image { .. })
+    }
+
+    /// Whether it is a file that the provider reads, and may refuse.
+    pub(crate) fn is_media(&self) -> bool {
+        !matches!(self, Content::Text(_))
     }
 }
 
@@ -135,6 +143,7 @@ impl<'a> Round<'a> {
         let tokens = self.input().map(|content| match content {
             Content::Text(text) => tokens_in(text),
             Content::Image { .. } => TOKENS_PER_IMAGE,
+            Content::Document(_) => TOKENS_PER_DOCUMENT,
         });
         tokens.sum()
     }
@@ -154,8 +163,8 @@ impl<'a> Round<'a> {
             .any(|block| matches!(block, ReplyBlock::Reasoning { .. }))
     }
 
-    pub(crate) fn has_images(&self) -> bool {
-        self.input().any(Content::is_image)
+    pub(crate) fn has_media(&self) -> bool {
+        self.input().any(Content::is_media)
     }
 }
 
@@ -164,6 +173,9 @@ pub(crate) fn text_of(contents: &[Content]) -> String {
     let texts = contents.iter().filter_map(|content| match content {
         Content::Text(text) => Some(*text),
         Content::Image { .. } => None,
+        Content::Document(_) => {
+            Some("[This PDF cannot be shown here. Take its text with pdftotext.]")
+        }
     });
     texts.collect::<Vec<_>>().join("\n\n")
 }
@@ -326,6 +338,10 @@ fn contents<'a>(
         Part::Image { media_type, data } if keeps_images => {
             Some(Content::Image { media_type, data })
         }
+        Part::Document(document) if keeps_images => Some(Content::Document(document)),
+        Part::Document(_) => Some(Content::Text(
+            "[A PDF is left out here, because the model's API refused it. Try pdftotext.]",
+        )),
         Part::Image { .. } => Some(Content::Text(
             "[An image is left out here, because the model's API refused it.]",
         )),

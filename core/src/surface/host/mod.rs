@@ -389,6 +389,7 @@ fn size(part: &Part) -> usize {
     match part {
         Part::Text { text } => text.len(),
         Part::Image { data, .. } => data.len(),
+        Part::Document(document) => document.data.len(),
         Part::Unknown => 0,
     }
 }

@@ -93,7 +93,9 @@ fn encode(round: &Round, _cached: bool, messages: &mut Vec<Value>) {
 
 fn encode_content(content: &Content) -> Value {
     match content {
-        Content::Text(text) => json!({"type": "text", "text": text}),
+        Content::Text(_) | Content::Document(_) => {
+            json!({"type": "text", "text": text_of(&[*content])})
+        }
         Content::Image { media_type, data } => {
             json!({"type": "image_url", "image_url": {"url": data_url(media_type, data)}})
         }

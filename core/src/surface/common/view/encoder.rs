@@ -245,6 +245,9 @@ pub(super) fn content(parts: &[Part]) -> Value {
     let blocks = parts.iter().map(|part| match part {
         Part::Text { text } => json!({"type": "text", "text": clip(text, TEXT_BYTES / texts)}),
         Part::Unknown => json!({"type": "text", "text": ""}),
+        Part::Document(it) => {
+            json!({"type": "text", "text": format!("[The document {}]", it.name)})
+        }
         Part::Image { data, .. } if data.len() > IMAGE_BYTES / images => {
             json!({"type": "text", "text": "[An image too large for this line]"})
         }
