@@ -2,8 +2,8 @@
 //! comes back here for each path that a line uses.
 
 use super::protected::has_protected_name;
-use super::rule::{Rule, exact_path, path_rules, whole_tool};
-use super::{Access, Facts, Mode, Policy, Use, Verdict};
+use super::rule::{PathPattern, Rule, exact_path, path_rules, whole_tool};
+use super::{Access, Facts, Mode, PATCH_TOOL, Policy, Use, Verdict};
 use crate::io::FileKind;
 use crate::prelude::*;
 use crate::util::path;
@@ -27,20 +27,25 @@ impl Gate<'_> {
         // A restriction on reading or editing would mean little if the tool beside it could do the
         // same. Glob is not here, because it shows only names.
         let mut restricted_as = names.clone();
-        match tool {
-            "Grep" => restricted_as.push("Read"),
-            "Write" => restricted_as.push("Edit"),
-            _ => {}
-        }
+        restricted_as.extend(match access {
+            Access::Path(_, Use::Read) if tool == "Grep" => &["Read"][..],
+            Access::Path(_, Use::Write) => &["Edit"],
+            Access::Patch { creates: false, .. } => &["Edit", PATCH_TOOL],
+            Access::Patch { creates: true, .. } => &["Edit", PATCH_TOOL, "Write"],
+            _ => &[],
+        });
         if let Some(rule) = whole_tool(&self.policy.deny, &restricted_as) {
             return Verdict::denied_by(rule);
         }
         let verdict = match access {
             Access::Free(value) => self.decide_free(tool, value.as_deref()),
-            Access::Path(_, Use::Write) if self.policy.is_read_only() => Verdict::Deny {
-                reason: "the sandbox is read-only".into(),
-            },
             Access::Path(path, how) => self.decide_path(tool, path, *how),
+            Access::Patch { paths, .. } => {
+                let each = paths
+                    .iter()
+                    .map(|it| self.decide_path(PATCH_TOOL, it, Use::Write));
+                each.fold(Verdict::Allow, Verdict::and)
+            }
             Access::Shell(line) => line.decide(self),
             Access::External(_) if self.policy.allows_whole(&names) => Verdict::Allow,
             Access::External(_) => Verdict::Ask {
@@ -82,6 +87,11 @@ impl Gate<'_> {
     }
 
     fn decide_path(&self, tool: &str, path: &str, how: Use) -> Verdict {
+        if how == Use::Write && self.policy.is_read_only() {
+            return Verdict::Deny {
+                reason: "the sandbox is read-only".into(),
+            };
+        }
         if let Some(rule) = self.restricting(&self.policy.deny, path, how) {
             return Verdict::denied_by(rule);
         }
@@ -94,7 +104,17 @@ impl Gate<'_> {
                 rule: None,
             };
         }
-        if self.permits(path, how) || self.policy.allows_whole(&[tool]) {
+        let is_its_own = |(rule, pattern): (&Rule, &PathPattern)| {
+            rule.tool == tool
+                && self
+                    .facts
+                    .real(path)
+                    .is_some_and(|real| pattern.matches(real))
+        };
+        if self.permits(path, how)
+            || self.policy.allows_whole(&[tool])
+            || path_rules(&self.policy.allow).any(is_its_own)
+        {
             return Verdict::Allow;
         }
         // The question names the real path, so that a symlink cannot mislead whoever answers.
@@ -112,6 +132,20 @@ impl Gate<'_> {
     /// Where a path leads, or the path itself if it was not resolved.
     pub(crate) fn real<'p>(&'p self, path: &'p str) -> &'p str {
         self.facts.real(path).unwrap_or(path)
+    }
+
+    /// Whether Read could show a file without a question, so that an error may quote it.
+    pub(crate) fn may_read(&self, path: &str) -> bool {
+        self.decide("Read", &Access::Path(path.into(), Use::Read)) == Verdict::Allow
+    }
+
+    /// Whether the model may be told of a file that it has not asked for. `written` is the path as the
+    /// model would spell it.
+    pub(crate) fn may_name(&self, written: &str, real: &str) -> bool {
+        let is_hidden =
+            |path| self.policy.restricts_paths() && self.restricts_name(path, Use::Read);
+        let is_open = self.is_readable(real) || self.is_allowed(real, Use::Read);
+        is_open && !is_hidden(written) && !is_hidden(real)
     }
 
     /// Whether a search that may look in `root` must leave out a file that it came across there.
@@ -206,9 +240,13 @@ impl Gate<'_> {
             // A link such as `.bashrc` is obeyed whatever the name of its target is.
             Use::Write => self.is_editable(real) && !self.is_protected(&path::normalize(path)),
         };
-        needs_no_rule
-            || policy.allows_whole(&[how.main_tool()])
-            || path_rules(&policy.allow)
+        needs_no_rule || self.is_allowed(real, how)
+    }
+
+    /// Whether an allow rule, or a mode that allows everything, covers a use of a real path.
+    fn is_allowed(&self, real: &str, how: Use) -> bool {
+        self.policy.allows_whole(&[how.main_tool()])
+            || path_rules(&self.policy.allow)
                 .any(|(rule, pattern)| how.is_allowed_by(rule) && pattern.matches(real))
     }
 

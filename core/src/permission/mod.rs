@@ -59,4 +59,4 @@ pub(crate) use line::{PROBE_VARIABLES, ShellLine};
 pub(crate) use policy::{Mode, Policy};
 pub(crate) use protected::start_up_files;
 pub(crate) use session::{PermissionUpdate, Permissions};
-pub(crate) use verdict::{Access, Use, Verdict, denial};
+pub(crate) use verdict::{Access, PATCH_TOOL, Use, Verdict, denial};

@@ -11,11 +11,34 @@ pub(crate) enum Access {
     Free(Option<String>),
     /// A file, or a directory to search. The path is absolute, and its symlinks are not followed.
     Path(String, Use),
+    /// The files that a patch writes or deletes. Each is judged as an edit.
+    Patch {
+        paths: BTreeSet<String>,
+        /// Whether it also does what `Write` does.
+        creates: bool,
+    },
     /// Whatever the commands of a line of bash touch.
     Shell(ShellLine),
     /// An MCP tool, with the other names that a rule may know it by. What it touches cannot be
     /// known, so it is asked unless the whole tool is allowed.
     External(Vec<String>),
+}
+
+/// The tool whose name holds for any patch, even one that comes as a command.
+pub(crate) const PATCH_TOOL: &str = "apply_patch";
+/// The tools besides `Edit` and `Write` that change files. A path rule that names one restricts every
+/// tool, and allows only that one.
+pub(super) const OTHER_EDITORS: [&str; 2] = ["NotebookEdit", PATCH_TOOL];
+
+impl Access {
+    /// The paths that it names itself.
+    pub(crate) fn paths(&self) -> Vec<&String> {
+        match self {
+            Access::Path(path, _) => vec![path],
+            Access::Patch { paths, .. } => paths.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 /// What is done with a path.
@@ -49,7 +72,8 @@ impl Use {
 
     /// What may not be read may not be written: whether an edit matches tells what a file holds.
     pub(super) fn is_restricted_by(self, rule: &Rule) -> bool {
-        rule.names(Use::Read.tools()) || rule.names(self.tools())
+        rule.names(Use::Read.tools())
+            || (self == Use::Write && (rule.names(self.tools()) || rule.names(&OTHER_EDITORS)))
     }
 
     /// What may be written may be read, since an edit starts from what is there.
@@ -80,6 +104,29 @@ impl Verdict {
     pub(super) fn denied_by(rule: &Rule) -> Verdict {
         Verdict::Deny {
             reason: format!("the rule {} denies it", rule.text),
+        }
+    }
+
+    /// The verdict on two things together. A question gives both reasons, and offers the first's rule.
+    pub(super) fn and(self, other: Verdict) -> Verdict {
+        match (self, other) {
+            (denial @ Verdict::Deny { .. }, _) | (_, denial @ Verdict::Deny { .. }) => denial,
+            (Verdict::Allow, verdict) | (verdict, Verdict::Allow) => verdict,
+            (
+                Verdict::Ask { mut reason, rule },
+                Verdict::Ask {
+                    reason: more,
+                    rule: its_rule,
+                },
+            ) => {
+                if !reason.ends_with(&more) {
+                    reason += &format!("; {more}");
+                }
+                Verdict::Ask {
+                    reason,
+                    rule: its_rule.and(rule),
+                }
+            }
         }
     }
 

@@ -13,6 +13,7 @@ mod path;
 pub(super) use command::{CommandPattern, exact_command};
 pub(super) use path::{PathPattern, exact_path};
 
+use super::verdict::OTHER_EDITORS;
 use crate::frame::Error;
 use crate::prelude::*;
 use crate::util::text::head;
@@ -162,7 +163,9 @@ impl Scope {
                 Err("it has nothing to match; leave the parentheses out to mean the whole tool")
             }
             // For these `*` is a glob like any other, and starts in a directory.
-            ("Read" | "Glob" | "Grep" | "Edit" | "Write", _) => {
+            _ if ["Read", "Glob", "Grep", "Edit", "Write"].contains(&tool)
+                || OTHER_EDITORS.contains(&tool) =>
+            {
                 PathPattern::new(content, base).map(Scope::Path)
             }
             (_, "*") => Ok(Scope::Everything),
