@@ -13,6 +13,13 @@ pub(super) const CALLBACK_TEXT_BYTES: usize = 160 << 10;
 
 /// Its timeout is an alarm on the same id.
 pub(super) fn launch(scheduler: &mut Scheduler, env: &ChildEnv, hook: &Hook, input: &Value) -> Id {
+    let instead = hook.stand_in.as_ref().map(|stand_in| {
+        let mut input = input.clone();
+        input["tool_name"] = stand_in.tool.into();
+        input["tool_input"] = stand_in.input.clone();
+        input
+    });
+    let input = instead.as_ref().unwrap_or(input);
     let id = match &hook.action {
         Action::Callback { id } => scheduler.send(InternalOp::Host(callback_request(id, input))),
         Action::Command { command, args } => {

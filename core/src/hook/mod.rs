@@ -3,14 +3,16 @@
 //! [`event`] lists the moments, [`mod@parse`] reads hooks out of the settings, and [`matcher`]
 //! chooses among them. [`run`] runs those of one moment, and merges their answers into a
 //! [`HookOutcome`] for the kernel to act on. A shell command and a host's callback differ only in how
-//! [`launch`] reaches them.
+//! [`launch`] reaches them. [`edit`] brings the hooks for `Edit` to the other tools that change files.
 
+mod edit;
 mod event;
 mod launch;
 mod matcher;
 mod parse;
 mod run;
 
+pub(crate) use edit::{EDITORS, FileEdit};
 pub(crate) use event::HookEvent;
 pub(crate) use parse::{Source, parse};
 pub(crate) use run::{Decision, HookOutcome, Run};
@@ -18,6 +20,7 @@ pub(crate) use run::{Decision, HookOutcome, Run};
 use crate::permission::rule::Rule;
 use crate::permission::{Access, Gate, Policy};
 use crate::prelude::*;
+use edit::StandIn;
 use event::EventSpec;
 use matcher::Matcher;
 
@@ -32,6 +35,8 @@ pub(crate) struct Hook {
     timeout_ms: u64,
     /// Nobody waits for it, so it decides nothing.
     is_async: bool,
+    /// Set in a copy that was chosen for one file of a call.
+    stand_in: Option<StandIn>,
     /// The rest are those of its [`Source`].
     source: String,
     directory: Option<String>,
@@ -59,6 +64,8 @@ pub(crate) struct Occasion<'a> {
     pub subject: Option<&'a str>,
     /// The conditions that a call meets, by their texts.
     pub met: &'a [String],
+    /// What the call does to files, unless it is of `Edit` or `Write` themselves.
+    pub edits: &'a [FileEdit],
 }
 
 /// The session that an event happens in, as every hook is told of it.
@@ -105,6 +112,7 @@ impl HookEvent {
             event: self,
             subject,
             met: &[],
+            edits: &[],
         }
     }
 }
@@ -121,14 +129,45 @@ pub(crate) fn choose(hooks: &[Hook], occasion: Occasion) -> Vec<Hook> {
         }
     }
     chosen
+        .into_iter()
+        .flat_map(|hook| hook.runs(occasion))
+        .collect()
 }
 
 impl Hook {
     pub(crate) fn applies(&self, occasion: Occasion) -> bool {
+        let mut edits = occasion.edits.iter();
+        self.applies_directly(occasion) || edits.any(|it| it.tool_for(self, occasion).is_some())
+    }
+
+    /// Itself, or a copy for each file if it applies only as a hook for edits.
+    fn runs(self, occasion: Occasion) -> Vec<Hook> {
+        if self.applies_directly(occasion) {
+            return vec![self];
+        }
+        let copy = |(index, edit): (usize, &FileEdit)| {
+            let tool = edit.tool_for(&self, occasion)?;
+            let (input, count) = (edit.input(tool), occasion.edits.len());
+            let stand_in = Some(StandIn {
+                tool,
+                input,
+                index,
+                count,
+            });
+            Some(Hook {
+                stand_in,
+                ..self.clone()
+            })
+        };
+        occasion.edits.iter().enumerate().filter_map(copy).collect()
+    }
+
+    fn applies_directly(&self, occasion: Occasion) -> bool {
         let Occasion {
             event,
             subject,
             met,
+            ..
         } = occasion;
         // By then the host may have gone.
         let is_late =

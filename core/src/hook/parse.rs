@@ -135,6 +135,7 @@ impl Parsed {
                 is_async: entry.is_async == Some(true),
                 source: source.name.into(),
                 directory: source.directory.map(String::from),
+                stand_in: None,
                 variables: source.variables.clone(),
             });
         }

@@ -64,6 +64,8 @@ pub(crate) struct Run {
     hooks: VecDeque<Hook>,
     stdout: Clipped,
     stderr: Clipped,
+    /// Which of the call's files have been allowed by hooks that saw only that one.
+    allowed_edits: BTreeSet<usize>,
     outcome: HookOutcome,
 }
 
@@ -90,6 +92,7 @@ impl Run {
             hooks,
             stdout: Clipped::new(ANSWER_BYTES),
             stderr: Clipped::new(NOTE_BYTES),
+            allowed_edits: BTreeSet::new(),
             outcome: HookOutcome::default(),
         }))
     }
@@ -129,6 +132,14 @@ impl Run {
     }
 
     fn decide(&mut self, decision: Decision) {
+        if decision == Decision::Allow
+            && let Some(stand_in) = self.hooks.front().and_then(|it| it.stand_in.as_ref())
+        {
+            self.allowed_edits.insert(stand_in.index);
+            if self.allowed_edits.len() < stand_in.count {
+                return;
+            }
+        }
         if decision > self.outcome.decision {
             self.outcome.decision = decision;
         }
@@ -195,8 +206,15 @@ impl Run {
             specific
         };
         self.outcome.interrupts |= verdict["interrupt"] == true;
+        let stand_in = self.hooks.front().and_then(|it| it.stand_in.as_ref());
         match &holder["updatedInput"] {
             Value::Null => {}
+            input if stand_in.is_some_and(|it| it.input == *input) => {}
+            _ if stand_in.is_some() => {
+                self.unanswered(
+                    "gave an updatedInput, which fits only Edit or Write: use that tool",
+                );
+            }
             input if input.is_object() && is_storable(input) => {
                 self.input["tool_input"] = input.clone();
                 self.outcome.input = Some(input.clone());

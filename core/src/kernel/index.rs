@@ -2,6 +2,7 @@
 
 use crate::frame::{Ack, Body, Event, Frame, Item, SessionState};
 use crate::prelude::*;
+use crate::tool;
 
 /// A running session keeps it up as it goes, and a reopened one builds it from its journal.
 #[derive(Default)]
@@ -58,11 +59,10 @@ impl Index {
         let given = item.meta["instructions"].as_array().into_iter().flatten();
         self.instructions
             .extend(given.filter_map(Value::as_str).map(String::from));
-        let file = &item.meta["file"];
-        if let Some(path) = file["path"].as_str()
-            && let Some(stamp) = file["stamp"].as_str()
-        {
-            self.stamps.insert(path.into(), stamp.into());
+        for file in tool::files_in(&item.meta) {
+            if let Some((path, stamp)) = file["path"].as_str().zip(file["stamp"].as_str()) {
+                self.stamps.insert(path.into(), stamp.into());
+            }
         }
     }
 

@@ -7,7 +7,7 @@
 use super::Notices;
 use super::background::Background;
 use crate::frame::{Answer, Preview, Question, ToolOutput};
-use crate::hook::{Caller, Hook};
+use crate::hook::{Caller, FileEdit, Hook};
 use crate::io::{Failure, Id, Op, Outcome, Returned};
 use crate::permission::{Access, Facts, Gate, Permissions, Policy};
 use crate::prelude::*;
@@ -95,6 +95,8 @@ pub(crate) enum Step {
     Wait(Id),
     /// A person's or a host's answer, through [`Job::answer`].
     Ask(Question),
+    /// Nothing: the call starts again with this input, from its hooks and the gate.
+    Redo(Value),
     /// Nothing: the job is dropped.
     Done(Finished),
 }
@@ -125,6 +127,13 @@ impl Finished {
             meta: json!({"file": {"path": path, "stamp": stamp}}),
         }
     }
+}
+
+/// The files that a call read or changed, by its `meta`. Each has a `path`, and a `stamp` if the model
+/// knows it as it then was.
+pub(crate) fn files_in(meta: &Value) -> impl Iterator<Item = &Value> {
+    let several = meta["files"].as_array().into_iter().flatten();
+    meta.get("file").into_iter().chain(several)
 }
 
 impl Step {
@@ -180,5 +189,10 @@ pub(crate) trait Job: Send {
     /// it exists. An error says why the call could not work, which may spare the question.
     fn preview(&self, _cwd: &str, _old: Option<&[u8]>) -> Result<Option<Preview>, String> {
         Ok(None)
+    }
+
+    /// What it would do to each file, for the hooks that match `Edit` or `Write`.
+    fn edits(&self) -> Vec<FileEdit> {
+        Vec::new()
     }
 }

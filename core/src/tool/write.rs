@@ -2,7 +2,7 @@
 
 use memchr::{memchr_iter, memmem};
 
-use super::rewrite::{self, Change, Changed, push_with_endings};
+use super::rewrite::{self, Change, Changed, Miss, push_with_endings};
 use super::{Plan, Tool, USUAL, input, object};
 use crate::permission::Policy;
 use crate::prelude::*;
@@ -25,21 +25,31 @@ pub(super) static WRITE: Tool = Tool {
 };
 
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
-    let write: Write = input(value)?;
-    rewrite::plan(policy, &write.file_path.clone(), write)
+    let Input { file_path, content } = input(value)?;
+    rewrite::plan(policy, &file_path, Write { content })
 }
 
 #[derive(Deserialize)]
-struct Write {
+struct Input {
     file_path: String,
     content: String,
 }
 
+pub(super) struct Write {
+    pub content: String,
+}
+
 impl Change for Write {
-    const OVERWRITES: bool = true;
+    fn overwrites(&self) -> bool {
+        true
+    }
+
+    fn texts(&self) -> (Option<String>, String) {
+        (None, self.content.clone())
+    }
 
     // Read hides a byte-order mark and CRs, so the model cannot be expected to write them back.
-    fn apply(&self, old: Option<&[u8]>) -> Result<Changed, String> {
+    fn apply(&self, old: Option<&[u8]>) -> Result<Changed, Miss> {
         let file = old.unwrap_or_default();
         let mut bytes = Vec::new();
         if file.starts_with(BOM) && !self.content.as_bytes().starts_with(BOM) {

@@ -63,6 +63,11 @@ pub(crate) fn ancestors(path: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The directory that holds a normalized path.
+pub(crate) fn parent(path: &str) -> &str {
+    ancestors(path).nth(1).unwrap_or("/")
+}
+
 /// What follows the last slash, which is nothing if the path ends in one.
 pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)

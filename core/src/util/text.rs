@@ -136,6 +136,24 @@ pub(crate) fn printable(text: &str) -> String {
     shown
 }
 
+/// If the bytes start with a typographic quote, dash or space: its plain form, and its length.
+pub(crate) fn plain_mark(bytes: &[u8]) -> Option<(u8, usize)> {
+    let mark = bytes[..bytes.len().min(3)]
+        .utf8_chunks()
+        .next()?
+        .valid()
+        .chars()
+        .next()?;
+    let plain = match mark {
+        '‘' | '’' => b'\'',
+        '“' | '”' => b'"',
+        '–' | '—' => b'-',
+        '\u{a0}' | '\u{202f}' => b' ',
+        _ => return None,
+    };
+    Some((plain, mark.len_utf8()))
+}
+
 /// A printable text on one line, with no tabs.
 pub(crate) fn one_line(text: &str) -> String {
     let lines: Vec<&str> = text

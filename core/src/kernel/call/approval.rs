@@ -108,6 +108,18 @@ impl Call {
         }
     }
 
+    /// For a job that has found what the model meant. That is a new call to hooks, the gate and the user.
+    pub(super) fn redo(&mut self, cx: &mut Cx, new_input: Value) -> State {
+        let mut item = self.item.clone();
+        item.status = Status::Pending;
+        if let Body::ToolCall { input, .. } = &mut item.body {
+            *input = new_input;
+        }
+        *self = Call::new(item, State::Waiting);
+        self.emit_update(cx);
+        self.begin(cx)
+    }
+
     /// Starts over from the plan: the input may be new, and the paths may have moved meanwhile.
     pub(super) fn reconsider(
         &mut self,
@@ -147,9 +159,8 @@ impl Call {
                 is_before_hooks: false,
             };
         }
-        if let Access::Path(path, _) = &plan.access
-            && let Some(failure) = self.facts.failure(path)
-        {
+        let mut paths = plan.access.paths().into_iter();
+        if let Some(failure) = paths.find_map(|path| self.facts.failure(path)) {
             return State::failed(format!("Cannot resolve {failure}"));
         }
         self.weigh(cx, plan, verdict)
@@ -230,8 +241,11 @@ impl Call {
         };
         // Nobody need approve an edit that cannot work. But why it cannot would tell what an
         // unreadable file holds.
-        let is_readable =
-            matches!(&plan.access, Access::Path(path, _) if self.gate(cx).permits(path, Use::Read));
+        let is_readable = plan
+            .access
+            .paths()
+            .iter()
+            .all(|path| self.gate(cx).may_read(path));
         match preview {
             Err(why) if is_readable => State::failed(why),
             preview => self.ask_permission(cx, request, preview.unwrap_or_default()),

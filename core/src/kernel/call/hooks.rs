@@ -15,12 +15,24 @@ impl Call {
             event,
             subject: Some(self.name()),
             met: &self.met,
+            edits: &self.edits,
         }
     }
 
     pub(super) fn match_conditions(&mut self, cx: &Cx, plan: &Plan) {
         let hooks = &cx.tree.profile.hooks;
-        self.met = hook::conditions_met(hooks, &self.gate(cx), self.name(), &plan.access);
+        let gate = self.gate(cx);
+        let has_its_own_hooks = hooks.is_empty() || hook::EDITORS.contains(&self.name());
+        let mut edits = if has_its_own_hooks {
+            Vec::new()
+        } else {
+            plan.job.edits()
+        };
+        for edit in &mut edits {
+            edit.match_conditions(hooks, &gate);
+        }
+        self.met = hook::conditions_met(hooks, &gate, self.name(), &plan.access);
+        self.edits = edits;
     }
 
     pub(super) fn start_pre_hooks(&mut self, cx: &mut Cx, plan: Plan) -> State {

@@ -9,7 +9,8 @@
 //! ```
 //!
 //! A state with nothing to wait for is passed through. If a hook has an `if`, `Inspecting` comes
-//! before `PreHooks` too. A job may go from `Running` to `Asking` and back with a question of its own.
+//! before `PreHooks` too. A job may go from `Running` to `Asking` and back with a question of its own,
+//! or back to `PreHooks` with an input that it has mended.
 //! A call that is stopped while it runs ends by way of `Cancelling`.
 //!
 //! [`approval`] has the way from `Waiting` to `Allowed`, [`hooks`] what hooks are given and what they
@@ -47,6 +48,8 @@ struct Call {
     facts: Facts,
     /// The conditions of hooks that it meets.
     met: Vec<String>,
+    /// What it would do to files, if any hook may want to know.
+    edits: Vec<hook::FileEdit>,
     /// Whether PermissionRequest hooks have had their say.
     has_asked_hooks: bool,
     /// When its job began, if it did.
@@ -128,6 +131,7 @@ impl Call {
             approval: Approval::None,
             facts: Facts::default(),
             met: Vec::new(),
+            edits: Vec::new(),
             has_asked_hooks: false,
             started: None,
         }
@@ -353,6 +357,7 @@ impl Call {
         match step {
             Step::Wait(op) => State::Running { op, job },
             Step::Ask(question) => self.ask(cx, question, Some(job)),
+            Step::Redo(input) => self.redo(cx, input),
             Step::Done(finished) => self.start_post_hooks(cx, finished),
         }
     }

@@ -38,8 +38,8 @@ impl Tally {
             self.has_value |= meta.get(TYPED_ANSWER).is_some();
             self.wrong_value = output.is_error.then(|| Part::join(&output.parts));
         }
-        self.touched
-            .extend(meta["file"]["path"].as_str().map(String::from));
+        let paths = tool::files_in(meta).filter_map(|file| file["path"].as_str());
+        self.touched.extend(paths.map(String::from));
         if output.is_error {
             self.effects.push(Effect::Failed {
                 fingerprint: failure_fingerprint(name, input, finished),

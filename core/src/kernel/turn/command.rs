@@ -98,7 +98,9 @@ impl Expanding {
                 ControlFlow::Continue(self)
             }
             Step::Done(finished) => ControlFlow::Break(complete(cx, self.prompt, finished)),
-            Step::Ask(_) => ControlFlow::Break(Next::fail(Code::Internal, "a command asked")),
+            Step::Ask(_) | Step::Redo(_) => {
+                ControlFlow::Break(Next::fail(Code::Internal, "a command asked"))
+            }
         }
     }
 }

@@ -9,7 +9,9 @@ use core::ops::Range;
 use memchr::{memchr_iter, memrchr_iter};
 use similar::{DiffOp, DiffTag, TextDiff};
 
+use super::Action;
 use crate::prelude::*;
+use crate::util::path;
 use crate::util::text::{clip, lossy};
 
 /// The most lines that are compared, of both sides together.
@@ -44,6 +46,31 @@ pub(super) fn unified(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
         uncompared(old, new, exact)
     };
     clip(&format!("--- {old_name}\n+++ {name}\n{body}"), SHOWN_BYTES).into()
+}
+
+/// The same for a patch, from its own lines. Their numbers are not those of the files. A long part is
+/// clipped on its own, so that every file is named.
+pub(super) fn outline(cwd: &str, actions: &[Action]) -> String {
+    let part = |action: &Action| match action {
+        Action::Change(file, change) => {
+            let (old, new) = change.texts();
+            let line_end = if old.is_some() { "\n" } else { "" };
+            let old = old.map(|old| (old + line_end).into_bytes());
+            let diff = unified(
+                path::shown(cwd, file),
+                old.as_deref(),
+                (new + line_end).as_bytes(),
+            );
+            clip(&diff, (SHOWN_BYTES / actions.len()).max(END_BYTES)).into_owned()
+        }
+        Action::Move(from, to) => format!(
+            "--- {}\n+++ {}\n",
+            path::shown(cwd, from),
+            path::shown(cwd, to)
+        ),
+        Action::Delete(file) => format!("--- {}\n+++ /dev/null\n", path::shown(cwd, file)),
+    };
+    actions.iter().map(part).collect()
 }
 
 /// How many bytes both sides have in common at their start and at their end. The two never overlap.
