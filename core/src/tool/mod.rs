@@ -31,6 +31,7 @@ pub(crate) mod mcp;
 pub(crate) mod mend;
 mod nearest;
 mod neighbours;
+mod notebook;
 mod notices;
 mod output;
 mod read;
@@ -63,6 +64,7 @@ pub(crate) static BUILTINS: &[&Tool] = &[
     &read::READ,
     &edit::EDIT,
     &write::WRITE,
+    &notebook::NOTEBOOK_EDIT,
     &glob::GLOB,
     &grep::GREP,
     &BASH,

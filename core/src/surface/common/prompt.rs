@@ -11,7 +11,7 @@ use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::surface::Cx;
-use crate::tool::image;
+use crate::tool::image::{self, Prepared};
 use crate::util::lines::LINE_LIMIT;
 use crate::util::path;
 
@@ -138,10 +138,10 @@ impl PromptReader {
             self.images
                 .iter()
                 .map(|name| read_image(results, cx.kernel.environment(), name))
-                .collect()
+                .collect::<Result<Vec<_>, _>>()
         })?;
         let text = self.take_text();
-        Some(text.and_then(|text| Ok([vec![Part::text(text)], images?].concat())))
+        Some(text.and_then(|text| Ok([vec![Part::text(text)], images?.concat()].concat())))
     }
 
     /// The argument, stdin, or the one and then the other inside tags.
@@ -168,19 +168,24 @@ impl PromptReader {
     }
 }
 
-fn read_image(results: &Results, environment: &Environment, name: &str) -> Result<Part, Suspend> {
+fn read_image(
+    results: &Results,
+    environment: &Environment,
+    name: &str,
+) -> Result<Vec<Part>, Suspend> {
+    let path = path::absolute(&environment.cwd, environment.home(), name);
     let read = Op::Read {
-        path: path::absolute(&environment.cwd, environment.home(), name),
+        path: path.clone(),
         offset: 0,
         limit: image::BYTES_LIMIT,
     };
-    let why = match results.ask(read)? {
-        Ok(Returned::Chunk(chunk)) => match image::part(chunk) {
-            Ok(Some(part)) => return Ok(part),
-            Ok(None) => "it changed while it was read".into(),
-            Err(why) => why,
+    let parts = match results.ask(read)? {
+        Ok(Returned::Chunk(chunk)) => match image::prepare(&path, chunk) {
+            Ok(Prepared::Ready(part)) => Ok(vec![part]),
+            Ok(Prepared::Scale(op)) => image::scaled(chunk, results.ask(op)?),
+            Err(why) => Err(why),
         },
-        outcome => Failure::of(outcome.clone()).message,
+        outcome => Err(Failure::of(outcome.clone()).message),
     };
-    Err(Error::invalid(format!("--image {name}: {why}")).into())
+    Ok(parts.map_err(|why| Error::invalid(format!("--image {name}: {why}")))?)
 }
