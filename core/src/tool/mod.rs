@@ -34,6 +34,7 @@ mod neighbours;
 mod notebook;
 mod notices;
 mod output;
+mod patch;
 mod read;
 mod rewrite;
 mod skill;
@@ -64,6 +65,7 @@ pub(crate) static BUILTINS: &[&Tool] = &[
     &read::READ,
     &edit::EDIT,
     &write::WRITE,
+    &patch::APPLY_PATCH,
     &notebook::NOTEBOOK_EDIT,
     &glob::GLOB,
     &grep::GREP,

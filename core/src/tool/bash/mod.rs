@@ -8,7 +8,7 @@ mod shell;
 
 use super::mend::squashed;
 use super::output::Output;
-use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, USUAL, input, object};
+use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, USUAL, input, object, patch};
 use crate::frame::{Preview, ToolOutput};
 use crate::io::{Failure, Id, Op, Outcome, Returned};
 use crate::permission::{Access, Policy, ShellLine};
@@ -58,13 +58,16 @@ pub(crate) static BASH: Tool = Tool {
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
     let input: Input = input(value)?;
     let command = &input.command;
+    check_directory(value, policy)?;
+    if let Some(patch) = patch::plan_command(command, policy) {
+        return patch;
+    }
     if command.trim().is_empty() || command.len() > COMMAND_BYTES || command.contains('\0') {
         return Err(format!(
             "The command must have 1 to {COMMAND_BYTES} bytes, and no NUL. Write a longer one to \
              a file."
         ));
     }
-    check_directory(value, policy)?;
     let line = ShellLine::new(command, &policy.cwd);
     let mut notes = Vec::new();
     if line.ends_in_cd() {
