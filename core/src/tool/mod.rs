@@ -40,6 +40,7 @@ mod rewrite;
 mod skill;
 pub(crate) mod structured;
 mod task_stop;
+pub(crate) mod todo;
 mod write;
 
 pub(crate) use agent::{AGENT, GENERAL};
@@ -73,6 +74,7 @@ pub(crate) static BUILTINS: &[&Tool] = &[
     &task_stop::TASK_STOP,
     &AGENT,
     &ASK,
+    &todo::TODO_WRITE,
     &SKILL,
 ];
 

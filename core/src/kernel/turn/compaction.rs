@@ -6,17 +6,22 @@
 use core::ops::Range;
 
 use super::prefix::{ENVIRONMENT, INSTRUCTIONS, LIBRARY};
-use crate::frame::{Body, Compacted, Context, Event, Item, KernelConfig, SessionState, Status};
+use crate::frame::{
+    Body, Compacted, Context, Event, Item, KernelConfig, Part, SessionState, Status,
+};
 use crate::io::Time;
 use crate::kernel::context::Cx;
 use crate::kernel::log::Log;
 use crate::model::conversation::{self, History, ReplyBlock, Round, text_of, tokens_in};
 use crate::model::{Api, Request, Thinking};
 use crate::prelude::*;
-use crate::util::text::{clip, to_json};
+use crate::tool::todo;
+use crate::util::text::{clip, head, to_json};
 
 /// A summary of less than this much of the conversation is not worth asking for.
 const LEAST_BYTES: usize = 1024;
+/// How much of the first prompt is kept.
+const TASK_BYTES: usize = 8 << 10;
 /// The output limit of a summary.
 const SUMMARY_TOKENS: u64 = 16_000;
 const SYSTEM: &str = "You write summaries of a coding agent's conversations. The agent carries on \
@@ -213,10 +218,12 @@ impl Plan {
         };
         let boundary = last.id.clone();
         let kept = self.kept_items(state);
+        let carried = self.carried(state);
         let rounds = conversation::rounds(History::of(state));
         let before = size(state);
         let after = prefix_size(state)
             + tokens_in(&summary)
+            + tokens_in(&carried)
             + rounds_size(rounds.get(self.rounds..).unwrap_or_default())
             + kept.iter().map(|item| json_tokens(&item.body)).sum::<u64>();
         let kept = kept.into_iter().map(|item| item.id.clone()).collect();
@@ -228,19 +235,49 @@ impl Plan {
             reasoning_from: Some(state.items.len()),
             ..KernelConfig::default()
         });
-        let summary = log.add(Body::Compaction {
+        let body = Body::Compaction {
             summary,
             replaced: self.items.len(),
             before,
             after,
             duration_ms: log.now.since(self.started),
-        });
+        };
+        let mut item = log.item(body, Status::Completed);
+        if !carried.is_empty() {
+            item.meta = json!({"carried": carried});
+        }
+        let summary = item.id.clone();
+        log.complete(item, Status::Completed);
         log.emit(Event::Compacted(Compacted {
             generation,
             boundary,
             summary,
             kept,
         }));
+    }
+
+    /// What follows the summary word for word, since summaries lose it: the session's task, where the
+    /// latest prompt may be just "go on", and the todo list.
+    fn carried(&self, state: &SessionState) -> String {
+        let mut parts = Vec::new();
+        let mut prompts = state.items.iter().filter(|item| is_prompt(item));
+        if let Some(Body::User { parts: first, .. }) = prompts.next().map(|item| &item.body)
+            && prompts.next().is_some()
+        {
+            let first = Part::join(first);
+            parts.push(format!(
+                "The user's first request:\n{}",
+                head(&first, TASK_BYTES)
+            ));
+        }
+        let todos = state.items[..self.items.end]
+            .iter()
+            .rev()
+            .find_map(todo::list_in);
+        if let Some(list) = todos.filter(|list| !list.is_empty()) {
+            parts.push(format!("Your todo list at that point:\n{list}"));
+        }
+        parts.join("\n\n")
     }
 
     /// The replaced items that are still sent word for word: the latest prompt, and the latest news

@@ -192,6 +192,8 @@ pub(crate) fn rounds(history: History) -> Vec<Round> {
                 Content::Text("A summary of the earlier part of this conversation:"),
                 Content::Text(summary),
             ]);
+            let carried = state.items[at].meta["carried"].as_str();
+            first.user_content.extend(carried.map(Content::Text));
         }
         for at in compacted.kept.iter().filter_map(|id| state.position(id)) {
             push_user_content(history, at, &mut first.user_content);
