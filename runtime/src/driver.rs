@@ -197,7 +197,7 @@ impl Driver {
             }
             Op::ScaleImage(scale) => tasks.spawn_cancellable(id, move |_| images::scale(&scale)),
             Op::ConvertHtml(it) => {
-                tasks.spawn_cancellable(id, move |_| html::to_markdown(&it.text))
+                tasks.spawn_cancellable(id, move |_| html::to_text(&it.text));
             }
             Op::List(directory) => tasks.spawn_cancellable(id, move |_| files::list(&directory)),
             Op::Scan(scan) => tasks.spawn_cancellable(id, move |_| files::scan(&scan)),

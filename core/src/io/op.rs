@@ -179,7 +179,7 @@ pub enum Op {
     ReplaceAll(Replacements),
     /// Make an image smaller: `Chunk`, which is all of the copy and has no stamp.
     ScaleImage(Scale),
-    /// Turn HTML into Markdown, without its scripts and styles: `Text`.
+    /// Turn HTML into plain text, with its links and without its scripts and styles: `Text`.
     ConvertHtml(Html),
 }
 
