@@ -79,6 +79,11 @@ wire! {
 }
 
 impl Usage {
+    /// The tokens of a request that a tool call has made for itself, by the call's `meta`.
+    pub(crate) fn of_call(meta: &Value) -> Option<Usage> {
+        Usage::deserialize(meta.get("usage")?).ok()
+    }
+
     /// Saturates, since the figures come from a server and may be anything.
     pub(crate) fn add(&mut self, more: Usage) {
         self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);

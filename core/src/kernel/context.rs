@@ -255,7 +255,22 @@ impl Cx<'_> {
     pub(super) fn for_tool<'a>(&'a mut self, facts: &'a Facts, item: &'a str) -> tool::Cx<'a> {
         let has_shell = self.offers(tool::BASH.name);
         let tree = &mut *self.tree;
+        let config = &self.log.state.config.kernel;
+        let server = tree.profile.choice.endpoint().zip(config.model.as_deref());
+        let server = server.map(|(endpoint, model)| {
+            let learned = tree.learned.get(model);
+            tool::Server {
+                endpoint,
+                api: learned.map_or(endpoint.api, |it| it.api),
+                model,
+                output_limit: learned.map_or(u64::MAX, |it| it.output_limit),
+                key: &tree.key,
+                idle_ms: tree.profile.limits.idle_timeout_ms,
+                budget: tree.budget.check(&tree.profile, model),
+            }
+        });
         tool::Cx {
+            server,
             scheduler: self.scheduler,
             permissions: &mut tree.permissions,
             child_env: &tree.profile.child_env,

@@ -20,6 +20,7 @@ mod exchange;
 mod price;
 pub(crate) mod provider;
 mod reply;
+mod search;
 mod silence;
 mod wait;
 
@@ -28,6 +29,7 @@ pub(crate) use error::{ModelError, Recovery};
 pub(crate) use exchange::Exchange;
 pub(crate) use price::{Price, Usd};
 pub(crate) use reply::{Block, Kind, Reply, Stop};
+pub(crate) use search::Domains;
 
 use crate::frame::ToolSpec;
 use crate::prelude::*;
@@ -51,6 +53,8 @@ pub(crate) struct Api {
     /// its end.
     encode: fn(&Round, cached: bool, &mut Vec<Value>),
     decoder: fn() -> Box<dyn Decoder>,
+    /// `None` if it cannot search the web.
+    pub search_tool: Option<search::SearchTool>,
 }
 
 /// Stands in for the scripted provider, which has no API but is sized and compacted like any other.
@@ -62,6 +66,8 @@ pub(crate) struct Request<'a> {
     /// The system prompt. A blank one is left out.
     pub system: &'a str,
     pub tools: &'a [ToolSpec],
+    /// A tool that the provider runs itself, in the API's own form. It takes the place of `tools`.
+    pub providers_tool: Option<&'a Value>,
     /// The limit on the reply, if there is a reason for one.
     pub max_tokens: Option<u64>,
     /// The most that the model gives, for an API that must be told a limit.

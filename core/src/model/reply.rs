@@ -1,6 +1,7 @@
 //! A model's reply, the same for every API. A decoder builds it, and the kernel turns its blocks
 //! into items.
 
+use super::search::Searches;
 use super::{ModelError, Usd};
 use crate::frame::Usage;
 use crate::prelude::*;
@@ -30,6 +31,7 @@ pub(crate) struct Reply {
     pub is_ollamas: bool,
     /// Whether the server is of a kind that finds calls in the model's text, and may miss one.
     pub may_leak_calls: bool,
+    pub searches: Searches,
 }
 
 /// One stretch of prose or reasoning, or one tool call.

@@ -46,6 +46,7 @@ impl Gate<'_> {
                     .map(|it| self.decide_path(PATCH_TOOL, it, Use::Write));
                 each.fold(Verdict::Allow, Verdict::and)
             }
+            Access::Web(host) => self.decide_web(tool, host.as_deref()),
             Access::Shell(line) => line.decide(self),
             Access::External(_) if self.policy.allows_whole(&names) => Verdict::Allow,
             Access::External(_) => Verdict::Ask {
@@ -84,6 +85,39 @@ impl Gate<'_> {
             return Verdict::asked_by(rule);
         }
         Verdict::Allow
+    }
+
+    fn decide_web(&self, tool: &str, host: Option<&str>) -> Verdict {
+        let policy = self.policy;
+        // A search has nothing that parentheses could narrow.
+        let restricts = |rule: &&Rule| {
+            rule.names(&[tool])
+                && host.map_or(rule.content().is_some(), |it| rule.restricts_host(it))
+        };
+        if let Some(rule) = policy.deny.iter().find(restricts) {
+            return Verdict::denied_by(rule);
+        }
+        if let Some(rule) = policy.ask.iter().find(restricts) {
+            return Verdict::asked_by(rule);
+        }
+        // Whoever shuts commands off from the network does not mean the mode to open it.
+        let is_cut_off = policy
+            .confinement
+            .as_ref()
+            .is_some_and(|it| !it.has_network);
+        let allows =
+            |rule: &Rule| rule.names(&[tool]) && host.is_some_and(|it| rule.allows_host(it));
+        if (policy.mode == Mode::Bypass && !is_cut_off)
+            || whole_tool(&policy.allow, &[tool]).is_some()
+            || policy.allow.iter().any(allows)
+        {
+            return Verdict::Allow;
+        }
+        let rule = host.map_or(tool.into(), |host| format!("{tool}(domain:{host})"));
+        Verdict::Ask {
+            reason: format!("no rule allows {rule}"),
+            rule: Some(rule),
+        }
     }
 
     fn decide_path(&self, tool: &str, path: &str, how: Use) -> Verdict {

@@ -17,6 +17,8 @@ pub(crate) enum Access {
         /// Whether it also does what `Write` does.
         creates: bool,
     },
+    /// One host on the network, or for a search whichever the provider turns to.
+    Web(Option<String>),
     /// Whatever the commands of a line of bash touch.
     Shell(ShellLine),
     /// An MCP tool, with the other names that a rule may know it by. What it touches cannot be

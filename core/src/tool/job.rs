@@ -4,11 +4,12 @@
 //! finish. So "edit a file" is a read, a splice in the core, and a write, and a runtime needs to
 //! know no tool.
 
-use super::Notices;
 use super::background::Background;
+use super::{Notices, Server};
 use crate::frame::{Answer, Preview, Question, ToolOutput};
 use crate::hook::{Caller, FileEdit, Hook};
 use crate::io::{Failure, Id, Op, Outcome, Returned};
+use crate::model::Reply;
 use crate::permission::{Access, Facts, Gate, Permissions, Policy};
 use crate::prelude::*;
 use crate::process::ChildEnv;
@@ -56,6 +57,8 @@ pub(crate) struct Cx<'a> {
     pub caller: Caller<'a>,
     /// Takes over the processes that outlast a call.
     pub background: &'a mut Background,
+    /// `None` if the model is a script.
+    pub server: Option<Server<'a>>,
     /// What the gate judged this call by.
     pub facts: &'a Facts,
     /// Each file's stamp when the model last saw it.
@@ -119,6 +122,15 @@ impl From<ToolOutput> for Finished {
 }
 
 impl Finished {
+    /// A result that took a reply of the model's, whose tokens and cost the kernel then counts.
+    pub(super) fn paid(output: ToolOutput, reply: &Reply) -> Finished {
+        let mut meta = json!({"usage": reply.usage});
+        if let Some(cost) = reply.cost {
+            meta["reportedCost"] = cost.dollars().into();
+        }
+        Finished { output, meta }
+    }
+
     /// A result after which the model knows a file as it was at `stamp`. It comes back to later
     /// calls in [`Cx::stamps`], in a resumed session too.
     pub(super) fn stamped(output: ToolOutput, path: &str, stamp: &str) -> Finished {

@@ -41,6 +41,8 @@ mod skill;
 pub(crate) mod structured;
 mod task_stop;
 pub(crate) mod todo;
+mod web_fetch;
+mod web_search;
 mod write;
 
 pub(crate) use agent::{AGENT, GENERAL};
@@ -51,6 +53,7 @@ pub(crate) use job::{Cx, Finished, INTERRUPTED, Job, Plan, Step, files_in};
 pub(crate) use notices::Notices;
 pub(crate) use rewrite::FILE_LIMIT;
 pub(crate) use skill::{Expansion, SKILL};
+pub(crate) use web_search::Server;
 
 use serde::de::DeserializeOwned;
 
@@ -72,6 +75,8 @@ pub(crate) static BUILTINS: &[&Tool] = &[
     &grep::GREP,
     &BASH,
     &task_stop::TASK_STOP,
+    &web_fetch::WEB_FETCH,
+    &web_search::WEB_SEARCH,
     &AGENT,
     &ASK,
     &todo::TODO_WRITE,

@@ -26,10 +26,11 @@ pub(super) use tally::{Effect, Tally};
 
 use super::context::Cx;
 use crate::frame::{
-    Answer, Body, Event, Interaction, Item, Question, Status, ToolOutput, Withdrawal,
+    Answer, Body, Event, Interaction, Item, Question, Status, ToolOutput, Usage, Withdrawal,
 };
 use crate::hook;
 use crate::io::{Id, Time};
+use crate::model::Usd;
 use crate::permission::Facts;
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
@@ -358,11 +359,32 @@ impl Call {
             Step::Wait(op) => State::Running { op, job },
             Step::Ask(question) => self.ask(cx, question, Some(job)),
             Step::Redo(input) => self.redo(cx, input),
-            Step::Done(finished) => self.start_post_hooks(cx, finished),
+            Step::Done(finished) => {
+                charge(cx, &finished.meta);
+                self.start_post_hooks(cx, finished)
+            }
         }
     }
 
     fn tool_cx<'a>(&'a self, cx: &'a mut Cx) -> tool::Cx<'a> {
         cx.for_tool(&self.facts, &self.item.id)
+    }
+}
+
+/// Counts a request that a job has made for itself, if its result's `meta` has one.
+fn charge(cx: &mut Cx, meta: &Value) {
+    if let Some(usage) = Usage::of_call(meta) {
+        let model = cx
+            .log
+            .state
+            .config
+            .kernel
+            .model
+            .as_deref()
+            .unwrap_or_default();
+        let cost = meta["reportedCost"].as_f64().map(Usd::from_dollars);
+        cx.tree
+            .budget
+            .charge(&cx.tree.profile.limits, model, usage, cost);
     }
 }

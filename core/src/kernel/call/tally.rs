@@ -1,6 +1,6 @@
 //! What the calls of a reply mean for the turn, besides their results.
 
-use crate::frame::{Part, TYPED_ANSWER};
+use crate::frame::{Part, TYPED_ANSWER, Usage};
 use crate::prelude::*;
 use crate::tool::{self, Finished, structured};
 use crate::util::text::fingerprint;
@@ -15,6 +15,8 @@ pub(crate) struct Tally {
     pub has_value: bool,
     /// What was wrong with the last typed answer, if it was not valid.
     pub wrong_value: Option<String>,
+    /// The tokens of their own requests, until the turn takes them.
+    pub usage: Usage,
     /// In order. A call that only looked at something has none.
     pub effects: Vec<Effect>,
 }
@@ -40,6 +42,7 @@ impl Tally {
         }
         let paths = tool::files_in(meta).filter_map(|file| file["path"].as_str());
         self.touched.extend(paths.map(String::from));
+        self.usage.add(Usage::of_call(meta).unwrap_or_default());
         if output.is_error {
             self.effects.push(Effect::Failed {
                 fingerprint: failure_fingerprint(name, input, finished),

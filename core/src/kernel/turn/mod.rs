@@ -142,7 +142,7 @@ enum Next {
 /// What a turn remembers from one phase to the next.
 #[derive(Default)]
 struct Progress {
-    /// The tokens of its rounds, summaries and subagents.
+    /// The tokens of its rounds, summaries, searches and subagents.
     usage: Usage,
     counts: Counts,
     /// The model that took over after overloads.
@@ -303,6 +303,9 @@ impl Turn {
         loop {
             if let Some(batch) = self.phase.batch() {
                 batch.advance(cx);
+                self.progress
+                    .usage
+                    .add(core::mem::take(&mut batch.tally.usage));
             }
             if !self.phase.is_ending()
                 && let Some(status) = cx.tree.abort.status().cloned()

@@ -119,6 +119,7 @@ pub(super) fn send(
         model: &model,
         system: state.config.kernel.system.as_deref().unwrap_or_default(),
         tools: &tools,
+        providers_tool: None,
         max_tokens: max_tokens(cx, window, learned.output_limit),
         output_limit: learned.output_limit,
         effort: profile.effort.as_deref(),

@@ -10,7 +10,9 @@ use alloc::borrow::Cow;
 use crate::frame::{ToolSpec, Usage};
 use crate::model::catalog;
 use crate::model::conversation::{CallResult, Content, ReplyBlock, Round, text_of};
-use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop, Thinking, Usd};
+use crate::model::{
+    Api, Decoder, Domains, Flow, Kind, ModelError, Reply, Request, Stop, Thinking, Usd,
+};
 use crate::prelude::*;
 use crate::util::text::{fingerprint, identifier};
 
@@ -22,6 +24,7 @@ pub(crate) static API: Api = Api {
     fields,
     encode,
     decoder: || Box::new(StreamDecoder::default()),
+    search_tool: Some(search_tool),
 };
 
 /// Vertex wants the model in the path, and the version in the body.
@@ -83,6 +86,17 @@ fn fields(request: &Request) -> Value {
 
 fn encode_tool(tool: &ToolSpec) -> Value {
     json!({"name": tool.name, "description": tool.description, "input_schema": tool.input_schema})
+}
+
+fn search_tool(domains: &Domains) -> Result<Value, &'static str> {
+    let mut tool = json!({"type": "web_search_20250305", "name": "web_search", "max_uses": 8});
+    match (domains.allowed.as_slice(), domains.blocked.as_slice()) {
+        ([], []) => {}
+        (allowed, []) => tool["allowed_domains"] = allowed.into(),
+        ([], blocked) => tool["blocked_domains"] = blocked.into(),
+        _ => return Err("it takes allowed_domains or blocked_domains, and not both"),
+    }
+    Ok(tool)
 }
 
 /// A round is an assistant message, then one user message that starts with the calls' results.
@@ -224,6 +238,9 @@ impl StreamDecoder {
         reply: &mut Reply,
     ) -> Result<(), ModelError> {
         let field = |name: &str| start[name].as_str().unwrap_or_default();
+        if field("type") == "web_search_tool_result" {
+            note_search(&start["content"], reply);
+        }
         let block = match field("type") {
             "text" => {
                 let block = reply.open(Kind::Text, Value::Null)?;
@@ -287,6 +304,18 @@ impl StreamDecoder {
                 reply.append(block, &input);
             }
         }
+    }
+}
+
+/// `content` is a list of pages, or one error.
+fn note_search(content: &Value, reply: &mut Reply) {
+    let Some(pages) = content.as_array() else {
+        reply.searches.error = Some(content["error_code"].as_str().unwrap_or("no reason").into());
+        return;
+    };
+    reply.searches.has_run = true;
+    for page in pages {
+        reply.searches.add_source(page);
     }
 }
 

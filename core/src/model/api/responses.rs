@@ -8,7 +8,7 @@ use super::common::{data_url, legal_name, openai_usage, parse};
 use crate::frame::ToolSpec;
 use crate::model::catalog::supports_reasoning;
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
-use crate::model::{Api, Decoder, Flow, Kind, ModelError, Reply, Request, Stop, Usd};
+use crate::model::{Api, Decoder, Domains, Flow, Kind, ModelError, Reply, Request, Stop, Usd};
 use crate::prelude::*;
 use crate::util::text::{fingerprint, to_json};
 
@@ -20,6 +20,7 @@ pub(crate) static API: Api = Api {
     fields,
     encode,
     decoder: || Box::new(StreamDecoder::default()),
+    search_tool: Some(search_tool),
 };
 
 /// The longest call id that the API takes.
@@ -56,6 +57,14 @@ fn encode_tool(tool: &ToolSpec) -> Value {
         "parameters": tool.input_schema,
         "strict": false,
     })
+}
+
+fn search_tool(domains: &Domains) -> Result<Value, &'static str> {
+    match (domains.allowed.as_slice(), domains.blocked.as_slice()) {
+        ([], []) => Ok(json!({"type": "web_search"})),
+        (allowed, []) => Ok(json!({"type": "web_search", "filters": {"allowed_domains": allowed}})),
+        _ => Err("it cannot block domains; give allowed_domains, or neither"),
+    }
 }
 
 /// A round is an item for each block and for each result, and perhaps a user message.
@@ -262,6 +271,7 @@ impl StreamDecoder {
         reply: &mut Reply,
     ) -> Result<(), ModelError> {
         let kind = item["type"].as_str().unwrap_or_default();
+        note_search(item, reply);
         let mut found = self.find(kind, &ids_of(item), index);
         if found.is_none() {
             found = self.start_item(item, index, reply)?;
@@ -312,6 +322,18 @@ impl StreamDecoder {
         };
         reply.stop = Some(stop);
         Ok(())
+    }
+}
+
+/// Takes what a finished item shows of a search: that one ran, or the pages that a message cites.
+fn note_search(item: &Value, reply: &mut Reply) {
+    match (item["type"].as_str(), item["status"].as_str()) {
+        (Some("web_search_call"), Some("completed") | None) => reply.searches.has_run = true,
+        (Some("web_search_call"), Some(status)) => reply.searches.error = Some(status.into()),
+        _ => {}
+    }
+    for cited in list(item, "content").flat_map(|part| list(part, "annotations")) {
+        reply.searches.add_source(cited);
     }
 }
 

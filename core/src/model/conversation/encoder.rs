@@ -107,6 +107,9 @@ pub(crate) fn body(
     cached: bool,
 ) -> Vec<u8> {
     let mut fields = (api.fields)(request);
+    if let Some(tool) = request.providers_tool {
+        fields["tools"] = json!([tool]);
+    }
     let leading = fields
         .as_object_mut()
         .and_then(|fields| fields.shift_remove(api.list));

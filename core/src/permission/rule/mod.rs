@@ -8,9 +8,11 @@
 //! leave its author believing in a protection that is not there.
 
 mod command;
+mod domain;
 mod path;
 
 pub(super) use command::{CommandPattern, exact_command};
+pub(crate) use domain::host_of;
 pub(super) use path::{PathPattern, exact_path};
 
 use super::verdict::OTHER_EDITORS;

@@ -19,6 +19,7 @@ pub(crate) static API: Api = Api {
     fields,
     encode,
     decoder: || Box::new(StreamDecoder::default()),
+    search_tool: None,
 };
 
 /// Google's stand-in for the signature of a call that it did not make.

@@ -99,6 +99,8 @@ impl Tally {
             Event::ItemCompleted { item } => {
                 if is_root {
                     self.answer.observe(item);
+                    self.usage
+                        .add(Usage::of_call(&item.meta).unwrap_or_default());
                 }
                 self.observe_item(item, frame.ts);
             }
