@@ -32,6 +32,15 @@ impl Screen {
                 bytes = rest;
                 continue;
             }
+            // Most output is whole lines with nothing to clean.
+            if self.frame.is_empty() && self.earlier.is_empty() {
+                let plain = memchr::memchr2(ESCAPE, b'\r', bytes).unwrap_or(bytes.len());
+                if let Some(last) = memchr::memrchr(b'\n', &bytes[..plain]) {
+                    out.extend_from_slice(&bytes[..=last]);
+                    bytes = &bytes[last + 1..];
+                    continue;
+                }
+            }
             let room = &bytes[..bytes.len().min(FRAME_BYTES - self.frame.len())];
             let plain = memchr::memchr3(ESCAPE, b'\r', b'\n', room).unwrap_or(room.len());
             self.frame.extend_from_slice(&bytes[..plain]);

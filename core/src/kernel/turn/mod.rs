@@ -14,7 +14,7 @@
 //!               │         ├─ an answer ───▶ (stop) ◀────────────────────┘
 //!               │         │                     ├─ an objection ─────────▶ new round
 //!               │         │                     └─ none ─────────────────▶ Over
-//!               │         ├─ cut, empty, or not the typed answer owed ───▶ new round
+//!               │         ├─ cut, empty, or not the kind of answer owed ─▶ new round
 //!               │         ├─ an error that will not pass ─▶ (failure) ───▶ Over
 //!               │         ├─ an error that may pass ─▶ Backoff ───────────────┐
 //!               │         ├─ too long ─▶ (before) ─▶ ask for a summary ───────┤

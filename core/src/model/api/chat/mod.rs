@@ -114,7 +114,7 @@ fn encode_reply(round: &Round) -> Value {
             ReplyBlock::Text { text, .. } => content.push_str(text),
             ReplyBlock::Reasoning { meta, .. } if meta["api"] != API.name => {}
             ReplyBlock::Reasoning { text, meta } if meta["closing"].is_string() => {
-                content.extend(prose::with_tags(text, meta).filter(|_| !round.is_foreign));
+                content.extend(prose::with_tags(text, meta));
             }
             ReplyBlock::Reasoning { .. } if round.is_foreign && !round.demands.reasoning => {}
             ReplyBlock::Reasoning { meta, .. } if meta["details"].is_array() => {
