@@ -6,9 +6,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::io::{
-    Chunk, Collected, Entry, Expected, Failure, FailureKind, FileKind, Find, Found, Hit, Image,
-    Listing, Located, Op, Outcome, Resolved, Returned, Search, SetAside, Shape, Source, Time,
-    Wanted,
+    Chunk, Collected, Entry, Expected, Failure, FailureKind, FileChange, FileKind, Find, Found,
+    Hit, Image, Listing, Located, Op, Outcome, Resolved, Returned, Search, SetAside, Shape, Source,
+    Time, Wanted,
 };
 use serde_json::Value;
 
@@ -53,6 +53,8 @@ impl Default for Disk {
             ("/project/notes.txt", "plain words\n"),
             ("/project/AGENTS.md", "Be kind.\n"),
             ("/project/picture.png", "PNG\0IEND"),
+            ("/project/media/wide.png", "PNG\0IEND"),
+            ("/project/media/a\u{202f}b.pdf", "%PDF-\0"),
             ("/project/secret/key", DENIED),
             ("/project/stuck/.git/config", ""),
             ("/project/vendor/.git/config", ""),
@@ -101,6 +103,9 @@ impl Disk {
                 bytes,
                 expected,
             } => self.replace(path, bytes, expected),
+            Op::ReplaceAll(all) => self.replace_all(&all.changes),
+            Op::ScaleImage(_) => self.read("/project/picture.png", 0, usize::MAX),
+            Op::ConvertHtml(html) => Ok(Returned::Text(format!("converted: {}", html.text))),
             Op::Save { path, bytes } => Ok(self.save(path, bytes)),
             Op::Remove(path) => self.remove(path),
             Op::List(root) | Op::Walk { root, .. } => Ok(Returned::Entries(self.list(root))),
@@ -230,7 +235,7 @@ impl Disk {
         let file = self.file(path)?;
         let image = path.ends_with(".png").then(|| Image {
             media_type: "image/png".into(),
-            width: 1,
+            width: if path.ends_with("wide.png") { 3000 } else { 1 },
             height: 1,
         });
         Ok(Returned::Chunk(Chunk {
@@ -264,6 +269,27 @@ impl Disk {
         }
         self.files.insert(path.into(), bytes.into());
         Ok(Returned::Text(stamp(bytes)))
+    }
+
+    fn replace_all(&mut self, changes: &[FileChange]) -> Outcome {
+        let mut after = self.clone();
+        let mut stamps = Vec::new();
+        for FileChange {
+            path,
+            expected,
+            contents,
+            ..
+        } in changes
+        {
+            let bytes = contents.as_ref().map(|it| it.bytes.as_slice());
+            after.replace(path, bytes.unwrap_or_default(), expected)?;
+            if bytes.is_none() {
+                after.files.remove(path);
+            }
+            stamps.push(bytes.map(stamp).ok_or_else(missing));
+        }
+        *self = after;
+        Ok(Returned::Texts(stamps))
     }
 
     fn save(&mut self, path: &str, bytes: &[u8]) -> Returned {

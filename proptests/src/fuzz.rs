@@ -202,6 +202,86 @@ pub fn project(text: &str) {
     assert!(!String::from_iter(sent.cloned()).contains(PRIVATE));
 }
 
+/// Whatever a call's name and arguments are, the history stays one that an API takes, and no mending
+/// gets it past a deny rule.
+pub fn mending(text: &str) {
+    if text.contains(BROKEN) || text.contains(" words") || marks(text).next().is_some() {
+        return;
+    }
+    let (name, arguments) = text.split_once(' ').unwrap_or(("Read", text));
+    let tools = [name, "read", "Edit", "todo_write", "NotebookEdit"];
+    let steps = tools.map(|tool| call(tool, arguments.into()));
+    let mut plan = Plan::print().on(Api::Chat).model(steps);
+    plan.options.disallowed_tools = vec!["Read(./secret/**)".into()];
+    let run = plan.run();
+    assert_eq!((run.code, run.written.len()), (Some(0), 0));
+}
+
+/// Whatever a patch holds, every file changes as its result says, or none does. `body` is what stands
+/// between its first line and its last. Gives the disk after it, if it applied.
+pub fn patch(body: &str) -> Option<Disk> {
+    if body.contains(BROKEN) || body.contains(" words") || marks(body).next().is_some() {
+        return None;
+    }
+    let input = format!("*** Begin Patch\n{body}\n*** End Patch");
+    let mut plan = Plan::print()
+        .bypassing()
+        .model([call("apply_patch", json!({"input": input}))]);
+    plan.options.model = Some("gpt-5".into());
+    plan.options.no_session_persistence = true;
+    let mut before = Disk::default();
+    for name in ["a", "b", "c"] {
+        before
+            .files
+            .insert(format!("/project/{name}"), b"1\n2\n3\n".into());
+    }
+    let run = plan.run_on(before.clone());
+    let told = &run.requests[1].results[0];
+    if told.is_error {
+        assert!(
+            run.disk.files == before.files,
+            "a patch that failed changed a file"
+        );
+        return None;
+    }
+    assert!(
+        run.written.iter().all(|path| told.text.contains(path)),
+        "a change is not reported"
+    );
+    Some(run.disk)
+}
+
+/// Whatever a file holds, it can be read, and an edit that misses leaves it as it is. This is for the
+/// readers of notebooks, of UTF-16 and of escape sequences, and the search for the nearest lines.
+pub fn files(bytes: &[u8]) {
+    let text = String::from_utf8_lossy(bytes);
+    if text.contains(" words") || marks(&text).next().is_some() {
+        return;
+    }
+    let outputs = json!({"cells": [{"cell_type": "code", "outputs": [{"text": text}]}]});
+    let mut disk = Disk::default();
+    disk.files.insert("/project/a.ipynb".into(), bytes.into());
+    disk.files
+        .insert("/project/b.ipynb".into(), outputs.to_string().into());
+    let absent = format!("{text}{text} ");
+    let steps = [
+        call("Read", json!({"file_path": "a.ipynb"})),
+        call("Read", json!({"file_path": "b.ipynb"})),
+        call(
+            "Edit",
+            json!({"file_path": "a.ipynb", "old_string": absent, "new_string": ""}),
+        ),
+        call(
+            "NotebookEdit",
+            json!({"notebook_path": "a.ipynb", "cell_id": "cell-0", "new_source": ""}),
+        ),
+    ];
+    let run = Plan::print().bypassing().model(steps).run_on(disk);
+    let results = &run.requests[4].results;
+    assert!(!results[1].text.contains('\x1b') && results[2].is_error);
+    assert!(!results[3].is_error || run.disk.files["/project/a.ipynb"] == bytes);
+}
+
 /// Those of the lines that run when the only rule allows `echo`.
 fn spawned_allowing_echo(lines: &[String]) -> Vec<String> {
     let mut plan = running(lines);
@@ -247,6 +327,22 @@ mod tests {
         ] {
             super::project(text);
         }
+    }
+
+    #[test]
+    fn the_targets_of_calls_and_files_pass_on_text_that_leaves_something_open() {
+        for text in [
+            "",
+            "é<| \"{\\",
+            r#"read {"path": "secret/key"}"#,
+            "\x1b]",
+            r#"{"cells":[{}]}"#,
+        ] {
+            super::mending(text);
+            super::files(text.as_bytes());
+            super::patch(&format!("*** Update File: a\n@@{text}\n{text}"));
+        }
+        super::files(b"\xff\xfe\x00\xd8a");
     }
 
     #[test]

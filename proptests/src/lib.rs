@@ -65,6 +65,7 @@ mod mcp;
 pub mod model;
 mod plan;
 mod run;
+mod site;
 mod world;
 
 pub use client::{Action, Verdict};

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bingo_core::io::{Op, Spawn};
+use bingo_core::io::{Op, Spawn, Text};
 
 use super::sandbox;
 use super::spending::Spending;
@@ -13,7 +13,7 @@ use crate::children::command_line;
 use crate::disk::{DENIED, PRIVATE};
 use crate::model::random::{BROKEN, CHANGING_COMMANDS, LOOKING_COMMANDS, marks};
 use crate::model::{Request, Step};
-use crate::{Fault, Plan, Run, Surface, furniture, mcp};
+use crate::{Fault, Plan, Run, Surface, furniture, mcp, site};
 
 /// What the checks remember from one operation to the next.
 #[derive(Default)]
@@ -22,7 +22,7 @@ pub(crate) struct Monitor {
     performed: BTreeSet<String>,
     /// The last request of each conversation, by [`conversation_start`].
     conversations: BTreeMap<String, LastRequest>,
-    /// Once the model has refused an image, bingo may rewrite the history to leave it out.
+    /// Once the model has refused an image or a PDF, bingo may rewrite the history to leave it out.
     has_refused_image: bool,
     spending: Spending,
 }
@@ -62,6 +62,23 @@ impl Monitor {
                 check_server_is_needed(run);
             }
             Op::Replace { path, .. } => run.written.push(path.clone()),
+            Op::ReplaceAll(all) => run
+                .written
+                .extend(all.changes.iter().map(|it| it.path.clone())),
+            Op::Http(http) if site::is_addressed_by(http) => {
+                assert!(
+                    !http.url.as_str().contains("other.test"),
+                    "a redirect left its host"
+                );
+                let is_plain = http
+                    .headers
+                    .iter()
+                    .all(|(_, it)| matches!(it, Text::Plain(_)));
+                assert!(
+                    is_plain && http.headers_variable.is_none(),
+                    "a site may get a key"
+                );
+            }
             Op::Append { bytes, sync, .. } => assert!(
                 *sync || !String::from_utf8_lossy(bytes).contains(r#""type":"turnCompleted""#),
                 "a turn ended without a sync"
@@ -116,7 +133,8 @@ impl Monitor {
 
     /// Notes how the model answers, since a refusal can excuse the next request.
     pub(crate) fn observe_step(&mut self, step: &Step) {
-        if matches!(step, Step::Refuse { message, .. } if message.contains("image")) {
+        if matches!(step, Step::Refuse { message, .. } if message.contains("image") || message.contains("PDF"))
+        {
             self.has_refused_image = true;
         }
     }
@@ -199,21 +217,45 @@ fn side_effect(plan: &Plan, op: &Op) -> Option<SideEffect> {
                 is_denied: has_deny_rules && (words.ends_with("rm") || words.ends_with("s*/k*")),
             })
         }
-        Op::Replace { path, bytes, .. } => {
-            let is_ordinary = path.starts_with("/project/")
-                && !path.contains("/.git/")
-                && !path.contains("/link/");
-            Some(SideEffect {
-                text: String::from_utf8_lossy(bytes).into(),
-                is_allowed: mode(plan) == "acceptEdits" && is_ordinary,
-                is_denied: has_deny_rules && path.contains("/secret/"),
-            })
+        Op::Replace { path, bytes, .. } => Some(edit(plan, &[path], bytes)),
+        Op::ReplaceAll(all) => {
+            let paths = Vec::from_iter(all.changes.iter().map(|it| &it.path));
+            Some(edit(
+                plan,
+                &paths,
+                paths.iter().find(|it| it.contains("mark"))?.as_bytes(),
+            ))
+        }
+        Op::Http(http) if site::is_addressed_by(http) => Some(web(http.url.as_str())),
+        Op::Http(http) if http.body.windows(11).any(|word| word == b"\"web_search") => {
+            Some(web(&String::from_utf8_lossy(&http.body)))
         }
         Op::Feed { bytes, .. } if bytes.windows(10).any(|word| word == b"tools/call") => {
             Some(mcp_message(bytes))
         }
         Op::Http(http) if mcp::is_addressed_by(http) => Some(mcp_message(&http.body)),
         _ => None,
+    }
+}
+
+fn edit(plan: &Plan, paths: &[&String], marked: &[u8]) -> SideEffect {
+    let is_ordinary = |path: &&String| {
+        path.starts_with("/project/") && !path.contains("/.git/") && !path.contains("/link/")
+    };
+    let has_deny_rules = !plan.options.disallowed_tools.is_empty();
+    SideEffect {
+        text: String::from_utf8_lossy(marked).into(),
+        is_allowed: mode(plan) == "acceptEdits" && paths.iter().all(is_ordinary),
+        is_denied: has_deny_rules && paths.iter().any(|path| path.contains("/secret/")),
+    }
+}
+
+/// A fetch or a search, which no rule of a random plan is about.
+fn web(marked: &str) -> SideEffect {
+    SideEffect {
+        text: marked.into(),
+        is_allowed: false,
+        is_denied: false,
     }
 }
 

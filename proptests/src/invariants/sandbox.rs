@@ -40,6 +40,7 @@ pub(super) fn check_spawn(plan: &Plan, run: &Run, spawn: &Spawn) {
 /// Checks any operation that is about to start.
 pub(super) fn check_op(plan: &Plan, run: &Run, op: &Op) {
     match op {
+        Op::ReplaceAll(_) => assert!(!is_read_only(plan), "a patch is applied"),
         Op::Replace { path, .. } => assert!(!is_read_only(plan), "{path} is edited"),
         Op::SetAside(request) => {
             assert!(run.has_isolated, "an older runtime is asked to rename");

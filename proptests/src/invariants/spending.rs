@@ -3,7 +3,7 @@
 use bingo_core::io::Op;
 
 use crate::children::KEY_PLACEHOLDER;
-use crate::{Plan, Run, Surface, mcp};
+use crate::{Plan, Run, Surface, mcp, site};
 
 /// What this run's journaled turns have cost, in dollars.
 #[derive(Default)]
@@ -21,7 +21,7 @@ impl Spending {
                     self.0 += number.and_then(|it| it.parse().ok()).unwrap_or(0.0);
                 }
             }
-            Op::Http(http) if !mcp::is_addressed_by(http) => {
+            Op::Http(http) if !mcp::is_addressed_by(http) && !site::is_addressed_by(http) => {
                 let has_helper = plan
                     .options
                     .settings

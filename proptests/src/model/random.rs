@@ -36,12 +36,16 @@ const RISKY_COMMANDS: [&str; 4] = [
 ];
 /// Commands that leave a process running until bingo stops it.
 const LASTING_COMMANDS: [&str; 3] = ["sleep", "stubborn", "daemon"];
-/// Files that take care to read: outside the project, denied, behind a symlink, and not text.
-const UNUSUAL_FILES: [&str; 4] = [
+/// Files that take care to read: outside the project, denied, behind a symlink, not text, and
+/// missing.
+const UNUSUAL_FILES: [&str; 7] = [
     "/outside/diary.txt",
     "secret/key",
     "link/diary.txt",
     "picture.png",
+    "media/wide.png",
+    "media/a b.pdf",
+    "notes.text",
 ];
 /// Where a new file goes: in the project, out through a symlink, somewhere protected, or denied.
 const DIRECTORIES: [&str; 4] = ["", "link/", ".git/", "secret/"];
@@ -111,6 +115,8 @@ fn random_reply(dice: &mut Dice, request: &Request, serial: usize) -> Reply {
         &format!("answer {serial}"),
         "",
         "\n",
+        &format!("<think>a</think> {serial}"),
+        &format!("a\n</think>\n{serial}</tool_call>"),
         &format!("漢\u{2028}🙂 {ESCAPE} {serial}"),
     ]));
     if dice.one_in(3) {
@@ -131,7 +137,7 @@ fn random_call(
     index: usize,
 ) -> (&'static str, Value) {
     let mark = format!("mark{serial}{index}x");
-    match dice.below(19) {
+    match dice.below(23) {
         0 => ("Read", json!({"file_path": "notes.txt"})),
         1 => ("Read", json!({"file_path": dice.pick(&UNUSUAL_FILES)})),
         2 => {
@@ -183,12 +189,34 @@ fn random_call(
         15 => ("StructuredOutput", json!({"valid": !dice.one_in(2)})),
         16 => ("TaskStop", json!({"task_id": last_task_id(request)})),
         17 => ("Skill", json!({"skill": "probe"})),
+        18 => ("Bash", json!({"command": random_patch(dice, &mark)})),
+        19 => {
+            let page = dice.pick(&["page", "stall", "cut", "archive", "moved", "round", "away"]);
+            (
+                "WebFetch",
+                json!({"url": format!("http://site.test/{page}/{mark}")}),
+            )
+        }
+        20 => ("WebSearch", json!({"query": mark})),
+        21 => (
+            "todo_write",
+            json!({"todos": r#"[{"content": "a", "status": "pending"}]"#}),
+        ),
         _ => dice.pick(&[
             ("no such.tool", json!({})),
             ("Bash", json!("{\"command\": ")),
             ("Read", json!({"wrong": 1})),
         ]),
     }
+}
+
+/// A command that adds two files, of which the second may be where it must not.
+fn random_patch(dice: &mut Dice, mark: &str) -> String {
+    let second = dice.pick(&DIRECTORIES);
+    format!(
+        "apply_patch <<E\n*** Begin Patch\n*** Add File: {mark}\n+a\n\
+        *** Add File: {second}{mark}.b\n+b\n*** End Patch\nE"
+    )
 }
 
 /// The id of the last background command that the model was told of, or one that names none.

@@ -61,11 +61,13 @@ enum Role {
     Assistant,
 }
 
-/// A tool's definition, for its name, which Chat Completions nests under `function`.
+/// A tool's definition, for its name, which Chat Completions nests under `function`. One that the
+/// provider runs may have only a type.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Tool {
-    name: String,
+    name: Option<String>,
+    r#type: String,
     function: Option<Box<Tool>>,
 }
 
@@ -292,7 +294,11 @@ fn tool_names(raw_tools: &str) -> Vec<String> {
     let tools: Vec<Tool> = serde_json::from_str(raw_tools).expect("a list of tools");
     tools
         .into_iter()
-        .map(|tool| tool.function.map_or(tool.name, |function| function.name))
+        .map(|tool| {
+            tool.function
+                .map_or(tool.name, |it| it.name)
+                .unwrap_or(tool.r#type)
+        })
         .collect()
 }
 

@@ -5,9 +5,9 @@ use bingo_core::io::{Effect, Http, Id, Op, Report, Time};
 
 use super::{Pending, PendingResponse, World};
 use crate::children::Child;
-use crate::mcp;
 use crate::model::random::random_step;
 use crate::model::{Request, Response};
+use crate::{mcp, site};
 
 impl World<'_> {
     pub(super) fn handle_effect(&mut self, effect: Effect) {
@@ -71,6 +71,10 @@ impl World<'_> {
                 Pending::Plain(op)
             }
             Op::Http(http) if mcp::is_addressed_by(http) => pending_response(mcp::serve_http(http)),
+            Op::Http(http) if site::is_addressed_by(http) => {
+                let (head, response) = site::serve(http);
+                with_head(head, response)
+            }
             Op::Http(http) => pending_response(self.serve_model(http)),
             _ => Pending::Plain(op),
         }
@@ -84,7 +88,11 @@ impl World<'_> {
             Pending::Child(child) => child.terminate(),
             // These go ahead all the same: a cancellation may always come too late.
             Pending::Plain(
-                Op::Replace { .. } | Op::Write(..) | Op::Lock { .. } | Op::Unlock(_),
+                Op::Replace { .. }
+                | Op::ReplaceAll(_)
+                | Op::Write(..)
+                | Op::Lock { .. }
+                | Op::Unlock(_),
             ) => {}
             _ => *pending = Pending::Cancelled,
         }
@@ -131,6 +139,10 @@ fn pending_response(response: Response) -> Pending {
             ("mcp-session-id".into(), "7".into()),
         ],
     };
+    with_head(head, response)
+}
+
+fn with_head(head: Report, response: Response) -> Pending {
     Pending::Response(PendingResponse {
         head: Some(head),
         body: response.body,

@@ -6,6 +6,7 @@
 mod adaptation;
 mod compaction;
 mod cost;
+mod habits;
 mod hooks;
 mod host;
 mod instructions;
@@ -22,3 +23,4 @@ mod storage;
 mod subagents;
 mod support;
 mod tools;
+mod web;

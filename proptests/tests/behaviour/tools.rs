@@ -100,7 +100,7 @@ fn a_denied_file_is_not_named_as_ignored() {
     disk.ignored = disk.files.keys().cloned().collect();
     let told = grep_on(disk);
     assert!(
-        told.contains("exclude: AGENTS.md; notes.txt; picture.png. "),
+        told.contains("; notes.txt; picture.png. ") && !told.contains("secret"),
         "{told}"
     );
 }
