@@ -10,10 +10,12 @@
 )]
 
 mod differential;
+mod edits;
 mod flags;
 mod git;
 mod interop;
 mod later_release;
+mod media;
 mod network;
 mod print;
 mod process;

@@ -74,7 +74,7 @@ fn what_toolchains_need_works_and_stays_in_the_session() {
         );
         let read = format!("cat ~/.cache/tool/entry {private} /dev/shm/a $npm_config_cache/a");
         let told = in_workspace(&bench, user, &[&write, &read, "script -qc tty /dev/null"]);
-        assert_eq!(told, ["real", "realnewnewnewnew", "/dev/pts/0\r"]);
+        assert_eq!(told, ["real", "realnewnewnewnew", "/dev/pts/0"]);
         let outside = bench.sh(&format!("cat made ~/.cache/tool/entry {private}"));
         assert_eq!(outside.out, "newreal");
     }

@@ -143,7 +143,7 @@ fn another_programs_keys_in_mcp_json_refuse_nothing() {
 fn only_a_restriction_that_can_match_no_tool_gets_a_notice() {
     let permissions = json!({
         "allow": ["WebSearch"],
-        "ask": ["Web*", "Task", "Gr*", "Ba*(rm:*)"],
+        "ask": ["Zed*", "Task", "Gr*", "Ba*(rm:*)"],
         "deny": ["Terminal(rm:*)", "mcp__db", "mcp__*__drop", "*delete*", "StructuredOutput"],
     });
     let settings = json!({"permissions": permissions}).to_string();
@@ -154,5 +154,5 @@ fn only_a_restriction_that_can_match_no_tool_gets_a_notice() {
         .filter_map(|line| line.strip_prefix("[notice] code=UNKNOWN_TOOL msg=the rule "))
         .filter_map(|rest| rest.split(' ').next())
         .collect();
-    assert_eq!(rules, ["Ba*(rm:*)", "Terminal(rm:*)", "Web*"]);
+    assert_eq!(rules, ["Ba*(rm:*)", "Terminal(rm:*)", "Zed*"]);
 }

@@ -125,12 +125,12 @@ fn read_refuses_what_is_not_text_or_a_usable_image() {
     bench.file("binary.png", b"\0\x01");
     bench.file(
         "wide",
-        [&PNG[..16], &9000u32.to_be_bytes(), &PNG[20..]].concat(),
+        [&PNG[..16], &90_000_000u32.to_be_bytes(), &PNG[20..]].concat(),
     );
     for (path, why) in [
         ("binary.png", "binary"),
         ("cut", "cut short"),
-        ("wide", "9000 by 1"),
+        ("wide", "90000000 by 1"),
         ("/dev/zero", "device"),
         (".", "directory"),
     ] {
