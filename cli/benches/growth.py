@@ -87,7 +87,7 @@ def rounds(bench: Bench) -> Iterator[str]:
     """A scripted model and a call that does no I/O leave only the core's own work, and the copy of the body."""
     for count in (200, 2000):
         script = bench.root / "script.json"
-        call = {"calls": [{"name": "TaskStop", "input": {"task_id": "none"}}]}
+        call = {"calls": [{"name": "TodoWrite", "input": {"todos": []}}]}
         script.write_text(json.dumps([call] * count + [{"text": "pong"}]))
         flags = ("-p", "go", "--provider", "script", "--no-session-persistence", "--model")
         start_up = bench.median(*flags, '[{"text": "pong"}]')

@@ -28,6 +28,7 @@ const RUN_FLAGS: &[&str] = &[
     "--continue",
     "--resume",
     "--session-id",
+    "--job",
     "--fork-session",
     "--include-partial-messages",
     "--replay-user-messages",

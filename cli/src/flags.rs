@@ -38,5 +38,5 @@ flags! {
         max_turns max_retries max_total_tokens max_budget_usd timeout idle_timeout
         permission_mode permission_prompt_tool permission_prompts
         allowed_tools disallowed_tools sandbox
-        resume session_id settings setting_sources mcp_config plugin_dir record older_than
+        resume session_id job settings setting_sources mcp_config plugin_dir record older_than
 }

@@ -46,6 +46,7 @@ pub(crate) fn read_run(flags: &Flags, run: &mut Run) -> Result<(), String> {
     // An empty id or key is passed on, and does not silently become a new session.
     run.resume = flags.resume.last().cloned();
     run.key = flags.session_id.last().cloned();
+    run.job = flags.job.last().cloned();
     run.latest = flags.r#continue;
     run.fork = flags.fork_session;
     Ok(())

@@ -145,6 +145,10 @@ pub struct Run {
     pub key: Option<String>,
     /// `--fork-session`: go on in a copy of the reopened session, and leave that as it is.
     pub fork: bool,
+    /// `--job`: the key of one turn, which is carried on if it is unfinished, and only shown again if it
+    /// has completed. It names the session too, unless `key` or `resume` does.
+    #[serde(default)]
+    pub job: Option<String>,
     /// Whether the binary was started as `claude` or `bingo-claude`. It then follows Claude Code
     /// more closely, for hosts that expect it.
     pub as_claude: bool,

@@ -45,7 +45,8 @@ wire! {
         TurnStarted {
             /// The new turn's id, which its items and its other events repeat.
             turn: String,
-            /// The ids of the items that hold its prompt. Empty for a turn that only compacts.
+            /// The ids of the items that hold its prompt. Empty for a turn that only compacts. A turn that
+            /// carries an unfinished one on has that one's.
             inputs: Vec<String>,
             /// Whether its prompt had to wait.
             origin: TurnOrigin,
@@ -183,10 +184,24 @@ wire! {
             /// The message, for a person.
             text: String,
         },
+        /// The running turn is an attempt at a job, and the job has got further.
+        JobUpdated(JobProgress),
         /// An event that this version does not know. The reducer passes over it.
         #[serde(other)]
         #[cfg_attr(test, schemars(skip))]
         Unknown,
+    }
+
+    /// What a later attempt at a job must know, even if this one is killed.
+    #[derive(Default)]
+    pub struct JobProgress {
+        /// The tokens of all its attempts, with their summaries and subagents.
+        pub tokens: u64,
+        /// What those cost in US dollars, as far as is known. It is absent for nothing.
+        #[serde(rename = "costUsd", default, skip_serializing_if = "Option::is_none")]
+        pub cost_usd: Option<serde_json::Number>,
+        /// Whether the model has given its whole answer, so that only hooks are left.
+        pub answered: bool,
     }
 
     /// Why a session closed.

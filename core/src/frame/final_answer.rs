@@ -5,6 +5,8 @@ use crate::prelude::*;
 
 /// The code of the notice that asks the model to go on with a reply that was cut.
 pub(crate) const CONTINUE: &str = "CONTINUE";
+/// The key of `meta` that marks an answer as a copy of an earlier attempt's. The model has it already.
+pub(crate) const REPEATED: &str = "repeated";
 /// The key of a call's `meta` that holds a valid typed answer.
 pub(crate) const TYPED_ANSWER: &str = "structuredOutput";
 
@@ -50,6 +52,9 @@ impl FinalAnswer {
                 }
                 self.round = item.round;
                 self.text.push_str(text);
+                if let Some(value) = item.meta.get(TYPED_ANSWER) {
+                    self.value = Some(value.clone());
+                }
             }
             Body::Notice { code, .. } if code == CONTINUE => {
                 if self.round != item.round {

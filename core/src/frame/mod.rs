@@ -41,8 +41,8 @@ mod state;
 mod turn;
 
 pub use error::{Code, Error};
-pub use event::{Ack, CloseReason, DeltaKind, Event, Frame, QueueEntry};
-pub(crate) use final_answer::{CONTINUE, FinalAnswer, TYPED_ANSWER, is_commentary};
+pub use event::{Ack, CloseReason, DeltaKind, Event, Frame, JobProgress, QueueEntry};
+pub(crate) use final_answer::{CONTINUE, FinalAnswer, REPEATED, TYPED_ANSWER, is_commentary};
 pub use interaction::{Answer, Answerer, Choice, Interaction, Preview, Question, Withdrawal};
 pub(crate) use item::STDIN_START;
 pub use item::{Body, Document, Item, Level, Origin, Part, Status, ToolOutput};

@@ -140,7 +140,10 @@ impl SessionState {
                 self.context = None;
             }
             Event::ConfigChanged { config } => self.configure(config.kernel),
-            Event::IntentAck { .. } | Event::Notice { .. } | Event::Unknown => {}
+            Event::IntentAck { .. }
+            | Event::JobUpdated(_)
+            | Event::Notice { .. }
+            | Event::Unknown => {}
         }
     }
 

@@ -4,18 +4,22 @@
 //! durable [`Frame`](crate::frame::Frame). It is only ever appended to, so a crash can spoil
 //! nothing but its last line. [`read()`] reads one, and [`Store`] says where they are.
 
+mod job;
 mod line;
 mod object;
 mod queue;
 mod read;
 mod store;
 
+pub(crate) use job::{Attempts, Job, Prompts};
 pub(crate) use line::{Line, push_completion};
 pub(crate) use queue::push_frame;
 pub(crate) use read::{Tail, read};
 pub(crate) use store::{Store, child_id, id_of, not_found, store};
 
-use crate::io::Op;
+use crate::frame::{Code, Error};
+use crate::io::{Failure, Op, Returned};
+use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
 use crate::util::text::push_json_line;
 
@@ -46,5 +50,17 @@ pub(crate) fn read_whole(path: &str) -> Op {
         path: path.into(),
         offset: 0,
         limit: u64::MAX,
+    }
+}
+
+/// All of a journal, or of another file of the store. `None` if there is none.
+pub(crate) fn contents<'a>(results: &'a Results, path: &str) -> Result<Option<&'a [u8]>, Suspend> {
+    match results.ask(read_whole(path))? {
+        Ok(Returned::Chunk(chunk)) => Ok(Some(&chunk.bytes)),
+        Err(failure) if failure.is_absence() => Ok(None),
+        outcome => {
+            let message = format!("cannot read {path}: {}", Failure::of(outcome.clone()));
+            Err(Error::new(Code::Storage, message).into())
+        }
     }
 }

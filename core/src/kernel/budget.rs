@@ -1,6 +1,7 @@
 //! What a run has spent, and whether it may spend more.
 
-use crate::frame::{Code, Error, Usage};
+use super::log::Log;
+use crate::frame::{Code, Error, Event, JobProgress, Usage};
 use crate::model::Usd;
 use crate::prelude::*;
 use crate::settings::{Limits, Profile};
@@ -14,6 +15,8 @@ pub(super) struct Budget {
     cost: Usd,
     /// The part of that since the root's last turn ended.
     turn_cost: Usd,
+    /// The tokens and the cost of all attempts at the job that is running, if one is.
+    job: Option<(u64, Usd)>,
     /// The models that have given a reply whose cost is not known.
     unpriced: BTreeSet<String>,
 }
@@ -28,6 +31,9 @@ impl Budget {
         reported: Option<Usd>,
     ) {
         self.tokens = self.tokens.saturating_add(usage.total());
+        if let Some((tokens, _)) = &mut self.job {
+            *tokens = tokens.saturating_add(usage.total());
+        }
         match reported.or_else(|| Some(limits.prices.get(model)?.of(usage))) {
             Some(cost) => self.spend(cost),
             None => {
@@ -46,23 +52,49 @@ impl Budget {
     fn spend(&mut self, cost: Usd) {
         self.cost.add(cost);
         self.turn_cost.add(cost);
+        if let Some((_, of_job)) = &mut self.job {
+            of_job.add(cost);
+        }
+    }
+
+    /// Has the limits count a job's earlier attempts too, until the turn ends.
+    pub(super) fn begin_attempt(&mut self, earlier: &JobProgress) {
+        self.job = Some((earlier.tokens, Usd::from_number(earlier.cost_usd.as_ref())));
+    }
+
+    /// Journals what the running job has spent, if that is news. With `answered`, that too.
+    pub(super) fn report(&self, root: &mut Log, answered: Option<bool>) {
+        let (Some((tokens, cost)), Some(job)) = (self.job, root.prompts.running_job()) else {
+            return;
+        };
+        let progress = JobProgress {
+            tokens,
+            cost_usd: cost.to_number(),
+            answered: answered.unwrap_or(job.progress.answered),
+        };
+        if progress != job.progress {
+            root.emit(Event::JobUpdated(progress));
+        }
     }
 
     pub(super) fn end_turn(&mut self) -> Usd {
+        self.job = None;
         core::mem::take(&mut self.turn_cost)
     }
 
     /// Asked before each request. A reply's size is not known ahead, so the last may overshoot.
     pub(super) fn check(&self, profile: &Profile, model: &str) -> Result<(), Error> {
         let limits = &profile.limits;
+        let (tokens, cost) = self.job.unwrap_or_default();
+        let (tokens, cost) = (tokens.max(self.tokens), cost.max(self.cost));
         let (spent, limit, flag) = match (limits.max_budget, limits.max_total_tokens) {
-            (Some(limit), _) if self.cost >= limit => (
-                format!("${} is", self.cost.dollars()),
+            (Some(limit), _) if cost >= limit => (
+                format!("${} is", cost.dollars()),
                 format!("${}", limit.dollars()),
                 "--max-budget-usd",
             ),
-            (_, Some(limit)) if self.tokens >= limit => (
-                format!("{} tokens are", self.tokens),
+            (_, Some(limit)) if tokens >= limit => (
+                format!("{tokens} tokens are"),
                 limit.to_string(),
                 "--max-total-tokens",
             ),

@@ -26,7 +26,12 @@ impl Index {
     /// process died before the `intentAck`.
     pub(super) fn observe(&mut self, frame: &Frame, is_in_turn: bool) {
         match &frame.event {
-            Event::TurnStarted { .. } => self.owes_a_turn = false,
+            Event::TurnStarted { turn, .. } => {
+                self.owes_a_turn = false;
+                if let Some(intent) = &frame.cause {
+                    self.assume_ack(intent, Ack::TurnStarted { turn: turn.clone() });
+                }
+            }
             Event::Compacted(_) => self.instructions.clear(),
             Event::IntentAck { intent, outcome } => {
                 self.acks.insert(intent.clone(), outcome.clone());

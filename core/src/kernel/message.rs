@@ -10,6 +10,7 @@ use crate::frame::{
     Answer, Answerer, CloseReason, Error, Frame, InterruptReason, Item, Origin, Part, SessionState,
     Summary,
 };
+use crate::journal::Job;
 use crate::prelude::*;
 
 /// Pairs a [`Request`] with its [`Output::Reply`].
@@ -110,6 +111,14 @@ pub(crate) struct Intent {
 pub(crate) enum Action {
     /// A prompt. It gets a turn at once, or a place in the queue.
     Submit { parts: Vec<Part>, origin: Origin },
+    /// A prompt that a key names. It gets a turn if it is new, and is carried on if it is unfinished.
+    Job {
+        job: Job,
+        parts: Vec<Part>,
+        origin: Origin,
+    },
+    /// Carries the latest prompt on in a new turn, if it is unfinished.
+    CarryOn,
     /// Stops the running turn, or only the named one.
     Interrupt { turn: Option<String> },
     /// Closes an open question.

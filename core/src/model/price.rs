@@ -6,7 +6,7 @@ use crate::frame::Usage;
 use crate::prelude::*;
 
 /// An amount of money in billionths of a US dollar, so that sums are exact.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Usd(u64);
 
 /// An entry of `prices` in the settings.
@@ -70,6 +70,11 @@ impl Usd {
 
     pub(crate) fn dollars(self) -> f64 {
         self.0 as f64 / 1e9
+    }
+
+    /// The reverse of [`Usd::to_number`].
+    pub(crate) fn from_number(dollars: Option<&Number>) -> Usd {
+        Usd::from_dollars(dollars.and_then(Number::as_f64).unwrap_or(0.0))
     }
 
     /// For a frame, which leaves out a cost of nothing.

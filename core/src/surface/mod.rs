@@ -130,7 +130,13 @@ pub(crate) fn choose(
 fn choose_for_run(mut run: Run, options: Options, environment: &Environment) -> Box<dyn Surface> {
     claude_compat::adjust(&mut run);
     let is_attended = environment.terminal.stdin && environment.terminal.stdout;
-    if let Some(mistake) = flag_mistake(&run) {
+    if run.job.is_some() {
+        run.print = true;
+        if run.resume.is_none() && run.key.is_none() {
+            run.key.clone_from(&run.job);
+        }
+    }
+    if let Some(mistake) = job_mistake(&run, &options).or(flag_mistake(&run)) {
         Box::new(print::Print::refusing(run, Error::invalid(mistake)))
     } else if run.hosted {
         Box::new(host::Host::new(run, options))
@@ -139,6 +145,22 @@ fn choose_for_run(mut run: Run, options: Options, environment: &Environment) -> 
     } else {
         Box::new(print::Print::new(run, options))
     }
+}
+
+/// A retry must find the same turn.
+fn job_mistake(run: &Run, options: &Options) -> Option<&'static str> {
+    let mistake = if run.job.as_ref()?.trim().is_empty() {
+        "a job's key cannot be empty"
+    } else if run.latest || run.fork {
+        "--job needs the same session at each try, so it takes neither --continue nor --fork-session"
+    } else if options.no_session_persistence {
+        "--job needs the journal that --no-session-persistence would not keep"
+    } else if run.hosted {
+        "--job names one turn, so it does not go with --input-format stream-json"
+    } else {
+        return None;
+    };
+    Some(mistake)
 }
 
 /// What is wrong with the flags that choose a surface and a session, if anything.

@@ -2,18 +2,21 @@
 //!
 //! The simplest surface, and the one to read first. It reads the prompt, opens a session, submits
 //! the prompt, and closes the session when that turn ends. However the run ends, its [`View`]
-//! concludes exactly once.
+//! concludes exactly once. For a job it first looks in the journal, which may have the result already.
 
 use super::common::client::{ClientEvent, SessionClient, unattended};
 use super::common::interactive::Interactive;
 use super::common::prompt::PromptReader;
+use super::common::recall;
 use super::common::view::View;
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
 use crate::io::Id;
+use crate::journal::Job;
 use crate::kernel::Output;
+use crate::lookup::Lookup;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 
@@ -22,6 +25,8 @@ pub(super) struct Print {
     run: Run,
     options: Options,
     stage: Stage,
+    /// With `--job`, once the prompt is known.
+    job: Option<Job>,
     /// Only when no stream is redirected. Without it, every question is declined.
     interactive: Option<Interactive>,
 }
@@ -34,6 +39,8 @@ enum Stage {
     },
     /// No session is opened until the prompt is known to be good.
     ReadingPrompt(Box<PromptReader>),
+    /// Reading the journal of a job with this prompt.
+    Recalling(Box<Lookup>, Vec<Part>),
     /// From the request to open the session until it has closed.
     InSession {
         client: Box<SessionClient>,
@@ -49,6 +56,8 @@ enum Progress {
     Sent,
     /// The result has been written, and the session is closing.
     Answered(Ending),
+    /// Another run completed the job since this one looked, and the session is closing.
+    Overtaken,
 }
 
 impl Print {
@@ -57,6 +66,7 @@ impl Print {
             run,
             options,
             stage: Stage::Unstarted { refusal: None },
+            job: None,
             interactive: None,
         }
     }
@@ -75,6 +85,37 @@ impl Print {
     fn refuse(&mut self, cx: &mut Cx, error: &Error) {
         View::new(cx, &self.run, &self.options).refuse(cx, error);
         self.stage = Stage::Over(Ending::Failed);
+    }
+
+    fn take_prompt(&mut self, cx: &mut Cx, prompt: Vec<Part>) {
+        self.job = self.run.job.as_ref().map(|key| Job::new(key, &prompt));
+        match self.job {
+            Some(_) => self.stage = Stage::Recalling(Box::default(), prompt),
+            None => self.open_session(cx, prompt),
+        }
+    }
+
+    /// Shows the job if it has completed, and otherwise opens its session. Says whether it has done either.
+    fn recall(&mut self, cx: &mut Cx) -> bool {
+        let (Stage::Recalling(lookup, prompt), Some(job)) = (&mut self.stage, &self.job) else {
+            return false;
+        };
+        let find = |results: &_| recall::find(results, cx.kernel.environment(), &self.run, job);
+        let shown = match lookup.run(cx.scheduler, find) {
+            None => return false,
+            Some(Ok(None)) => {
+                let prompt = core::mem::take(prompt);
+                self.open_session(cx, prompt);
+                return true;
+            }
+            Some(Ok(Some(recalled))) => recalled.show(cx, &self.run, &self.options),
+            Some(Err(error)) => Err(error),
+        };
+        match shown {
+            Ok(()) => self.stage = Stage::Over(Ending::Succeeded),
+            Err(error) => self.refuse(cx, &error),
+        }
+        true
     }
 
     fn open_session(&mut self, cx: &mut Cx, prompt: Vec<Part>) {
@@ -104,6 +145,7 @@ impl Surface for Print {
     fn wake(&mut self, cx: &mut Cx, id: Id, wake: Wake) {
         match &mut self.stage {
             Stage::ReadingPrompt(reader) => reader.wake(cx, id, wake),
+            Stage::Recalling(lookup, _) => lookup.record(id, wake),
             Stage::InSession { client, .. } => {
                 if let Some(interactive) = &mut self.interactive {
                     interactive.wake(cx, client, id, wake);
@@ -123,6 +165,10 @@ impl Surface for Print {
         let is_answered = matches!(progress, Progress::Answered(_));
         let ending = match client.handle_output(cx, output) {
             ClientEvent::Ended { ending, .. } => ending,
+            ClientEvent::Completed => {
+                *progress = Progress::Overtaken;
+                return client.close(cx, InterruptReason::Shutdown);
+            }
             ClientEvent::Lost(error) | ClientEvent::Rejected { error, .. } if !is_answered => {
                 client.view.refuse(cx, &error);
                 Ending::Failed
@@ -145,11 +191,15 @@ impl Surface for Print {
     fn step(&mut self, cx: &mut Cx) -> bool {
         match &mut self.stage {
             Stage::ReadingPrompt(reader) => match reader.take(cx) {
-                Some(Ok(prompt)) => self.open_session(cx, prompt),
+                Some(Ok(prompt)) => self.take_prompt(cx, prompt),
                 Some(Err(error)) => self.refuse(cx, &error),
                 None => return false,
             },
+            Stage::Recalling(..) => return self.recall(cx),
             Stage::InSession { client, progress } => match progress {
+                Progress::Overtaken if client.is_gone() => {
+                    self.stage = Stage::Recalling(Box::default(), Vec::new());
+                }
                 Progress::Answered(ending) if client.is_gone() => {
                     self.stage = Stage::Over(*ending);
                 }
@@ -159,7 +209,11 @@ impl Surface for Print {
                     self.stage = Stage::Over(Ending::Interrupted);
                 }
                 Progress::Unsent(prompt) if client.is_open() => {
-                    client.submit(cx, core::mem::take(prompt));
+                    let prompt = core::mem::take(prompt);
+                    match self.job.clone() {
+                        Some(job) => client.attempt(cx, job, prompt),
+                        None => drop(client.submit(cx, prompt)),
+                    }
                     *progress = Progress::Sent;
                 }
                 _ => match &mut self.interactive {

@@ -188,6 +188,11 @@ impl Call {
             | (Verdict::Ask { rule: Some(_), .. }, Approval::HookAllows) => {
                 self.item.status = Status::Running;
                 let seq = self.emit_update(cx);
+                // The next attempt may be on another machine, after this one has lost its power.
+                let only_looks = tool::builtin(self.name()).is_some_and(|it| it.only_looks);
+                if cx.log.prompts.running_job().is_some() && !only_looks {
+                    cx.log.sync();
+                }
                 return State::Allowed { seq, job: plan.job };
             }
             (Verdict::Ask { reason, rule }, _) => Request {

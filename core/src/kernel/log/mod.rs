@@ -13,7 +13,7 @@ use crate::frame::{
     SessionConfig, SessionState, Status,
 };
 use crate::io::{Failure, Id, Op, Outcome, Returned, Time};
-use crate::journal;
+use crate::journal::{self, Prompts};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;
 
@@ -23,6 +23,8 @@ use replay::Replay;
 pub(super) struct Log {
     /// The fold of every frame so far, written or not.
     pub state: SessionState,
+    /// Another fold of them.
+    pub prompts: Prompts,
     /// The time of new frames.
     pub now: Time,
     /// The intent that new frames are put down to.
@@ -34,7 +36,7 @@ pub(super) struct Log {
     disk: Disk,
     /// Lines for the next append. They gather while one is under way.
     unwritten: Vec<u8>,
-    /// Set at the end of a turn, the only time that is worth waiting for the disk itself.
+    /// Set when it is worth waiting for the disk itself, as at the end of a turn.
     needs_sync: bool,
     /// The `seq` of the latest durable frame.
     last_durable: u64,
@@ -109,6 +111,7 @@ impl Log {
         Log {
             next_seq: first_free_seq(&state),
             state,
+            prompts: Prompts::default(),
             now,
             cause: None,
             round: 0,
@@ -161,6 +164,7 @@ impl Log {
         };
         if frame.event.is_durable() {
             self.last_durable = seq;
+            self.prompts.observe(&frame.event);
             self.needs_sync |= matches!(frame.event, Event::TurnCompleted { .. });
             if !matches!(self.medium, Medium::Nothing) {
                 write(&mut self.unwritten, &frame, &self.state.queue);
@@ -169,6 +173,11 @@ impl Log {
         self.state.apply(&frame);
         self.send(Output::Frame(frame));
         seq
+    }
+
+    /// Has the frames so far count as written only once they would survive the loss of the machine.
+    pub(super) fn sync(&mut self) {
+        self.needs_sync = true;
     }
 
     /// Tells the user something. The model does not hear of it, and it is not journaled.

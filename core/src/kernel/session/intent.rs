@@ -50,10 +50,21 @@ impl Session {
         action: Action,
     ) -> Result<(), Error> {
         match action {
-            Action::Submit { .. } | Action::Compact if matches!(self.life, Life::Closing(_)) => {
+            Action::Submit { .. } | Action::Job { .. } | Action::CarryOn | Action::Compact
+                if matches!(self.life, Life::Closing(_)) =>
+            {
                 return Err(Error::new(Code::SessionClosed, "the session is closing"));
             }
             Action::Submit { parts, origin } => self.submit(tree, kernel, intent, parts, origin)?,
+            Action::Job { job, parts, origin } => {
+                let outcome =
+                    self.attempt_job(tree, kernel, intent, &job, (check_prompt(parts)?, origin))?;
+                self.acknowledge(intent, outcome);
+            }
+            Action::CarryOn => {
+                let outcome = self.carry_on(tree, kernel, intent)?;
+                self.acknowledge(intent, outcome);
+            }
             Action::Compact => self.compact(tree, kernel, intent)?,
             Action::Interrupt { turn } => {
                 let running = self.log.state.turn.as_ref();
@@ -98,7 +109,7 @@ impl Session {
         let parts = check_prompt(parts)?;
         self.life = Life::Open;
         let outcome = if self.turn.is_none() && self.log.state.queue.is_empty() {
-            let prompt = Body::User { parts, origin };
+            let prompt = (Body::User { parts, origin }, Value::Null);
             let turn = self.start_turn(tree, kernel, intent.into(), prompt, TurnOrigin::Submit);
             Ack::TurnStarted { turn }
         } else {
@@ -116,9 +127,7 @@ impl Session {
         kernel: &mut KernelCx,
         intent: &str,
     ) -> Result<(), Error> {
-        if self.turn.is_some() {
-            return Err(Error::invalid("a turn is running"));
-        }
+        self.check_idle()?;
         let turn = self.log.name("t");
         self.log.emit(Event::TurnStarted {
             turn: turn.clone(),

@@ -1,8 +1,9 @@
 //! One session: its intents, its queue, and at most one turn.
 //!
-//! [`intent`] carries out what clients ask for, [`queue`] holds the prompts that wait, and
-//! [`recovery`] closes a turn that died with its process.
+//! [`intent`] carries out what clients ask for, [`queue`] holds the prompts that wait,
+//! [`recovery`] closes a turn that died with its process, and [`attempt`] carries one on.
 
+mod attempt;
 mod intent;
 mod queue;
 pub(super) mod recovery;
@@ -129,7 +130,7 @@ impl Session {
                         origin,
                         ..
                     } = next.clone();
-                    let prompt = Body::User { parts, origin };
+                    let prompt = (Body::User { parts, origin }, Value::Null);
                     self.start_turn(tree, kernel, intent, prompt, TurnOrigin::Queue);
                     continue;
                 }
@@ -179,7 +180,7 @@ impl Session {
         tree: &mut TreeState,
         kernel: &mut KernelCx,
         intent: String,
-        prompt: Body,
+        (prompt, meta): (Body, Value),
         origin: TurnOrigin,
     ) -> String {
         self.log.cause = Some(intent.clone());
@@ -188,15 +189,13 @@ impl Session {
         let item = Item {
             turn: Some(id.clone()),
             intent: Some(intent.clone()),
+            meta,
             ..self.log.item(prompt, Status::Pending)
         };
         let inputs = vec![item.id.clone()];
         let library = &tree.profile.library;
         let may_change =
             matches!(&item.body, Body::User { parts, .. } if is_command(library, parts));
-        if self.role.is_root() {
-            self.end_hooks = EndHooks::Due;
-        }
         let (_, cx) = self.split(tree, kernel);
         // The model is sent only completed prompts, so one that may be refused or replaced stays open.
         let may_be_refused = cx.has_hooks(HookEvent::UserPromptSubmit.about(None));
@@ -214,16 +213,20 @@ impl Session {
             inputs,
             origin,
         });
-        self.mark_as_latest(kernel);
+        self.note_activity(kernel);
         let (turn, mut cx) = self.split(tree, kernel);
         *turn = Some(Turn::new(&mut cx, intent));
         id
     }
 
-    /// Makes this the session that `--continue` finds in its directory.
-    fn mark_as_latest(&self, kernel: &mut KernelCx) {
-        if self.role.is_root()
-            && self.log.path().is_some()
+    /// A session that has had a turn has an end for hooks, and is the one that `--continue` finds in its
+    /// directory.
+    fn note_activity(&mut self, kernel: &mut KernelCx) {
+        if !self.role.is_root() {
+            return;
+        }
+        self.end_hooks = EndHooks::Due;
+        if self.log.path().is_some()
             && let Ok(store) = journal::store(kernel.environment)
         {
             kernel.scheduler.start_detached(Op::Save {

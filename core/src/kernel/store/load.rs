@@ -1,8 +1,8 @@
 //! Locks a journal, and folds it into a session's state.
 
 use crate::frame::{Body, Code, Error, Event, Part, SessionState};
-use crate::io::{Failure, FailureKind, Op, Returned};
-use crate::journal::{self, Line, Store, Tail};
+use crate::io::{FailureKind, Op};
+use crate::journal::{self, Line, Prompts, Store, Tail};
 use crate::kernel::index::Index;
 use crate::kernel::log::storage_error;
 use crate::lookup::{Results, Suspend};
@@ -14,6 +14,7 @@ use crate::prelude::*;
 pub(crate) struct LoadedJournal {
     pub state: SessionState,
     pub index: Index,
+    pub prompts: Prompts,
     /// The length to cut the file back to, if its end is torn.
     pub good_length: Option<u64>,
     /// What goes before any new frame: a header, a missing newline, or a whole copy.
@@ -40,6 +41,7 @@ impl LoadedJournal {
         }
         self.unknown += usize::from(is_unknown(&frame.event));
         self.index.observe(&frame, self.state.turn.is_some());
+        self.prompts.observe(&frame.event);
         self.state.absorb(frame);
     }
 }
@@ -80,7 +82,7 @@ pub(super) fn locked(path: &str) -> Error {
 /// Reads a locked journal, to go on with it.
 pub(super) fn read(results: &Results, path: &str) -> Result<LoadedJournal, Suspend> {
     let mut loaded = LoadedJournal::default();
-    let bytes = contents(results, path)?;
+    let bytes = journal::contents(results, path)?.unwrap_or_default();
     match journal::read(path, bytes, |line| loaded.fold(line))? {
         _ if bytes.is_empty() => {}
         // A header with no frame is written again, with the session's first.
@@ -99,23 +101,15 @@ pub(super) fn copy(results: &Results, path: &str, id: &str) -> Result<LoadedJour
         unwritten: journal::header(),
         ..LoadedJournal::default()
     };
-    journal::read(path, contents(results, path)?, |mut line| {
-        line.copy_into(id, &mut loaded.unwritten);
-        loaded.fold(line);
-    })?;
+    journal::read(
+        path,
+        journal::contents(results, path)?.unwrap_or_default(),
+        |mut line| {
+            line.copy_into(id, &mut loaded.unwritten);
+            loaded.fold(line);
+        },
+    )?;
     Ok(loaded)
-}
-
-/// A journal that is absent reads as an empty one.
-fn contents<'a>(results: &'a Results, path: &str) -> Result<&'a [u8], Suspend> {
-    match results.ask(journal::read_whole(path))? {
-        Ok(Returned::Chunk(chunk)) => Ok(&chunk.bytes),
-        Err(failure) if failure.is_absence() => Ok(&[]),
-        outcome => {
-            let message = format!("cannot read {path}: {}", Failure::of(outcome.clone()));
-            Err(Error::new(Code::Storage, message).into())
-        }
-    }
 }
 
 /// Whether the session's state, or what the model is sent, lacks something because of this event.

@@ -100,6 +100,7 @@ impl SessionTree {
             log.notice(Level::Warn, code, text);
         }
         self.pending.report_servers(&self.state, log);
+        self.state.budget.report(log, None);
         if let Some(change) = self.state.permissions.take_change() {
             log.configure(change);
         }

@@ -24,6 +24,7 @@ pub(super) fn start(
     let old_cwd = loaded.state.summary.cwd.clone();
     let medium = core::mem::take(&mut opened.medium);
     let mut log = Log::new(loaded.state, medium, loaded.unwritten, scheduler.now);
+    log.prompts = loaded.prompts;
     if let Some(length) = loaded.good_length {
         let owner = Owner::Session {
             tree: ticket,

@@ -29,6 +29,7 @@ pub(super) fn complete(cx: &mut Cx, progress: &mut Progress, status: TurnStatus)
     let mut cost_usd = None;
     if cx.role.is_root() {
         cx.tree.abort.clear();
+        cx.tree.budget.report(cx.log, None);
         cost_usd = cx.tree.budget.end_turn().to_number();
     }
     cx.log.emit(Event::TurnCompleted {

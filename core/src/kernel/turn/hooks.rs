@@ -57,6 +57,7 @@ pub(super) fn start(cx: &mut Cx, counts: &Counts, moment: &Moment) -> Option<Box
         Moment::Prompt if role.is_root() => prompt(cx),
         Moment::Restart(_) | Moment::Prompt => None,
         Moment::Stop if role.is_root() => {
+            cx.tree.budget.report(cx.log, Some(true));
             cx.start_hooks(HookEvent::Stop.about(None), |log| stop_fields(log, counts))
         }
         Moment::Stop => cx.start_hooks(HookEvent::SubagentStop.about(kind), |log| {
@@ -151,6 +152,7 @@ fn object(cx: &mut Cx, counts: &mut Counts, reason: &str) -> Next {
     } else {
         "SubagentStop"
     };
+    cx.tree.budget.report(cx.log, Some(false));
     if counts.objections == OBJECTION_LIMIT {
         let message =
             format!("a {event} hook still objects after {OBJECTION_LIMIT} more tries: {reason}");

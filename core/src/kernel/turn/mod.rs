@@ -33,6 +33,7 @@
 //! |---|---|
 //! | [`start`] | the servers |
 //! | [`instructions`], [`command`] | the project's instructions; a prompt that names a command |
+//! | [`resumption`] | the prompt, if an earlier turn has worked on it |
 //! | [`request`] | a new round: a request, a summary first, or a limit |
 //! | [`key`] | the program that prints a key |
 //! | [`reply`] | a whole reply, and its calls, which may be a [`repetition`] |
@@ -54,6 +55,7 @@ mod prefix;
 mod repetition;
 mod reply;
 mod request;
+mod resumption;
 mod retry;
 mod start;
 mod stream;
@@ -179,8 +181,17 @@ struct Counts {
 impl Turn {
     /// A turn for the prompt that the session has just journaled.
     pub(super) fn new(cx: &mut Cx, cause: String) -> Turn {
+        if let Some(job) = cx.log.prompts.running_job() {
+            cx.tree.budget.begin_attempt(&job.progress);
+        }
         cx.tree.prepare_servers(cx.scheduler);
         Turn::begin(cx, cause)
+    }
+
+    /// A turn for a prompt that an earlier one has left unfinished.
+    pub(super) fn carrying_on(cx: &mut Cx, cause: String) -> Turn {
+        resumption::prepare(cx);
+        Turn::new(cx, cause)
     }
 
     /// A turn that only summarises the conversation.
@@ -221,7 +232,7 @@ impl Turn {
                 Next::Load(loading) => return Phase::Loading(loading),
                 Next::Expand => match command::begin(cx) {
                     Some(expanding) => return Phase::Expanding(expanding),
-                    None => Next::NewRound,
+                    None => resumption::first_step(cx),
                 },
                 Next::NewRound => request::new_round(cx, &progress.counts),
                 Next::Send(attempt) => match request::send(cx, progress, attempt) {

@@ -78,8 +78,13 @@ pub(super) fn charge_unfinished(cx: &mut Cx, progress: &Progress, counted: Usage
 /// Asks the model again, unless the turn has had all its rounds.
 pub(super) fn new_round(cx: &Cx, counts: &Counts) -> Next {
     let of_agent = cx.role.agent.as_ref().and_then(|agent| agent.max_turns);
+    let rounds = cx
+        .log
+        .prompts
+        .running_job()
+        .map_or(counts.rounds, |job| job.rounds);
     match of_agent.into_iter().chain(cx.limits().max_turns).min() {
-        Some(limit) if counts.rounds >= limit => {
+        Some(limit) if rounds >= limit => {
             let message = format!(
                 "the turn needs more than {limit} model rounds; raise --max-turns, or resume the \
                 session"

@@ -11,7 +11,7 @@ pub(crate) use encoder::{Encoder, body};
 use core::ops::Range;
 
 use super::Demands;
-use crate::frame::{Body, Document, Item, Part, SessionState, Status, ToolOutput};
+use crate::frame::{Body, Document, Item, Part, REPEATED, SessionState, Status, ToolOutput};
 use crate::prelude::*;
 
 /// A rough figure, for sizing what no server has counted yet. bingo has no tokenizer.
@@ -271,7 +271,7 @@ fn reply_round(history: History, items: Range<usize>) -> Round {
         let item = &history.state.items[at];
         let meta = &item.meta["provider"];
         match &item.body {
-            Body::Assistant { text } if !text.trim().is_empty() => {
+            Body::Assistant { text } if !text.trim().is_empty() && item.meta[REPEATED] != true => {
                 round.reply.push(ReplyBlock::Text { text, meta });
             }
             Body::Reasoning {

@@ -12,8 +12,8 @@ use serde_json::value::RawValue;
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Command, Environment, Options};
-use crate::frame::{Body, Code, Error, Item, Part, SessionState, Summary};
-use crate::io::{Failure, Id, Returned};
+use crate::frame::{Body, Error, Item, Part, SessionState, Summary};
+use crate::io::Id;
 use crate::journal::{self, id_of};
 use crate::kernel::{Filter, Listed, Output, Reply, Request};
 use crate::lookup::{Lookup, Results, Suspend};
@@ -209,15 +209,7 @@ fn show_session(
     json: bool,
 ) -> Result<Printout, Suspend> {
     let path = journal::store(environment)?.journal(&id_of(name));
-
-    let bytes = match results.ask(journal::read_whole(&path))? {
-        Ok(Returned::Chunk(chunk)) => &chunk.bytes,
-        Err(failure) if failure.is_absence() => return Err(journal::not_found(name).into()),
-        outcome => {
-            let message = format!("cannot read {path}: {}", Failure::of(outcome.clone()));
-            return Err(Error::new(Code::Storage, message).into());
-        }
-    };
+    let bytes = journal::contents(results, &path)?.ok_or_else(|| journal::not_found(name))?;
     if json {
         let mut frames = Vec::new();
         journal::read(&path, bytes, |line| frames.push(line.shown()))?;

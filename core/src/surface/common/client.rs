@@ -11,6 +11,7 @@ use crate::frame::{
     Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason,
     Origin, Part, Question, SessionState,
 };
+use crate::journal::Job;
 use crate::kernel::{Action, Fork, Intent, Open, Output, Reply, Request, Selector, Ticket};
 use crate::permission::denial;
 use crate::prelude::*;
@@ -51,6 +52,8 @@ pub(crate) enum ClientEvent {
     Nothing,
     /// One of this run's prompts has had its turn, and its result has been shown.
     Ended { intent: String, ending: Ending },
+    /// The job that was sent had completed already.
+    Completed,
     /// The kernel did not carry out an intent. The error has not been reported.
     Rejected { intent: String, error: Error },
     /// The session could not be opened, or closed under the run. The error has not been reported.
@@ -191,6 +194,14 @@ impl SessionClient {
         self.send(cx, None, Action::Submit { parts, origin })
     }
 
+    /// Sends a job's prompt.
+    pub(crate) fn attempt(&mut self, cx: &mut Cx, job: Job, parts: Vec<Part>) {
+        let origin = Origin {
+            surface: self.surface.into(),
+        };
+        self.send(cx, None, Action::Job { job, parts, origin });
+    }
+
     /// Asks for a summary of the conversation. That is a turn, and ends as a prompt's does.
     pub(crate) fn compact(&mut self, cx: &mut Cx) {
         self.send(cx, None, Action::Compact);
@@ -323,6 +334,10 @@ impl SessionClient {
                 intent,
                 outcome: Ack::Rejected { error },
             } => ClientEvent::Rejected { intent, error },
+            Event::IntentAck {
+                outcome: Ack::Applied { result },
+                ..
+            } if result.get("completedIn").is_some() => ClientEvent::Completed,
             Event::InteractionOpened { interaction } => ClientEvent::Question(interaction),
             Event::InteractionCancelled { id, .. } => ClientEvent::Withdrawn {
                 session: frame.session,

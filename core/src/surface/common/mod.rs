@@ -12,5 +12,6 @@ mod dialog;
 pub(super) mod interactive;
 pub(super) mod jsonrpc;
 pub(super) mod prompt;
+pub(super) mod recall;
 pub(super) mod stdin;
 pub(super) mod view;

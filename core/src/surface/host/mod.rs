@@ -121,7 +121,7 @@ impl Surface for Host {
         };
         connection.questions.observe(&output);
         match connection.client.handle_output(cx, output) {
-            ClientEvent::Nothing => {}
+            ClientEvent::Nothing | ClientEvent::Completed => {}
             ClientEvent::Ended { intent, ending } => {
                 connection.prompts.pop_front_if(|prompt| prompt.is(&intent));
                 connection.endings.record(ending);

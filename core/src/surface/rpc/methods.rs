@@ -116,6 +116,7 @@ impl Methods {
             Call::History(params) => Ok(history(params)),
             Call::Events(params) => Ok(events(params)),
             Call::Submit(params) => self.submit(cx, params),
+            Call::Continue(it) => send_intent(cx, &it.session, it.intent, Action::CarryOn),
             Call::Interrupt(params) => interrupt(cx, params),
             Call::Answer(params) => self.answer(cx, params),
             Call::Catalog(params) => Ok(self.catalog(params.kind)),

@@ -59,6 +59,7 @@ methods! {
     "session/history" => History(HistoryParams) -> History,
     "session/events" => Events(EventsParams) -> Empty,
     "session/submit" => Submit(SubmitParams) -> Empty,
+    "session/continue" => Continue(ContinueParams) -> Empty,
     "session/interrupt" => Interrupt(InterruptParams) -> Empty,
     "session/answer" => Answer(AnswerParams) -> Empty,
     "catalog/read" => Catalog(CatalogParams) -> Catalog,
@@ -192,6 +193,13 @@ messages! { Deserialize:
         pub media_type: String,
         /// In base64.
         pub data: String,
+    }
+
+    /// Carries the latest prompt on in a new turn, if its last one was lost, interrupted or failed.
+    pub(super) struct ContinueParams {
+        pub session: String,
+        /// An id that the client makes up. The outcome comes as its `intentAck`.
+        pub intent: String,
     }
 
     /// Stops a running turn.

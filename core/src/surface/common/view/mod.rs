@@ -25,7 +25,7 @@ use crate::prelude::*;
 use crate::surface::Cx;
 use activity::Detail;
 use envelope::Envelope;
-use result::{RunTotals, Tally};
+use result::Tally;
 
 /// Shows one session and its subagents. Each prompt is concluded once: by the end of its turn, by
 /// [`refuse`](View::refuse) or by [`abandon`](View::abandon).
@@ -35,7 +35,8 @@ pub(crate) struct View {
     root: String,
     /// How much stderr is told.
     detail: Detail,
-    run: RunTotals,
+    /// Of every turn so far.
+    cost: Usd,
     /// The running turn, if this run asked for it. A prompt that an earlier run left in the queue
     /// is not shown.
     turn: Option<Tally>,
@@ -72,9 +73,19 @@ impl View {
             shape,
             root: String::new(),
             detail,
-            run: RunTotals::new(options),
+            cost: Usd::default(),
             turn: None,
         }
+    }
+
+    /// For the frames of a turn that ended in an earlier run. Nothing is happening, so stderr says nothing.
+    pub(crate) fn of_the_past(cx: &mut Cx, run: &Run, options: &Options) -> View {
+        let mut view = View::new(cx, run, options);
+        view.detail = Detail::Notices;
+        if matches!(view.shape, Shape::Prose) {
+            view.shape = Shape::Answer;
+        }
+        view
     }
 
     /// Whether a reply is shown as it comes. If not, the kernel need not make a frame of each word.
@@ -133,8 +144,7 @@ impl View {
         if !is_root {
             return None;
         }
-        let dollars = cost_usd.as_ref().and_then(|it| it.as_f64());
-        self.run.cost.add(Usd::from_dollars(dollars.unwrap_or(0.0)));
+        self.cost.add(Usd::from_number(cost_usd.as_ref()));
         let Some(mut turn) = self.turn.take() else {
             if let TurnStatus::Failed { error } = status {
                 let text = format!("a turn of an earlier run failed: {}", error.message);
@@ -174,7 +184,7 @@ impl View {
             Shape::Answer | Shape::Frames => {}
             Shape::Prose => cx.console.end_line(),
             Shape::Envelope(envelope) => {
-                envelope.result(cx.console, turn.into_result(status, &self.run));
+                envelope.result(cx.console, turn.into_result(status, self.cost));
             }
         }
         match status {

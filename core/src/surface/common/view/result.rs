@@ -1,6 +1,5 @@
 //! What a turn's frames add up to, and that as Claude Code's `result` line.
 
-use crate::config::Options;
 use crate::frame::{Body, Code, Error, Event, FinalAnswer, Frame, Item, TurnStatus, Usage};
 use crate::io::Time;
 use crate::model::Usd;
@@ -14,25 +13,6 @@ const DENIAL_BYTES: usize = 512 << 10;
 const DENIED_TEXT_BYTES: usize = 2048;
 /// How much of a typed answer is repeated as text. A large value is not given twice.
 const VALUE_TEXT_BYTES: usize = 128 << 10;
-
-/// What a result needs to know of the whole run.
-pub(super) struct RunTotals {
-    /// Of every turn so far.
-    pub cost: Usd,
-    /// These two tell their limits from the others, which have the same code.
-    max_turns: Option<u32>,
-    max_budget: Option<Usd>,
-}
-
-impl RunTotals {
-    pub(super) fn new(options: &Options) -> RunTotals {
-        RunTotals {
-            cost: Usd::default(),
-            max_turns: options.max_turns,
-            max_budget: options.max_budget_usd.map(Usd::from_dollars),
-        }
-    }
-}
 
 /// The totals of one turn. The default is that of a prompt whose turn never began.
 #[derive(Default)]
@@ -148,15 +128,15 @@ impl Tally {
         self.denials.push(denial);
     }
 
-    /// The `result` line, without its ids.
-    pub(super) fn into_result(self, status: &TurnStatus, run: &RunTotals) -> Value {
+    /// The `result` line, without its ids. `cost` is the whole run's.
+    pub(super) fn into_result(self, status: &TurnStatus, cost: Usd) -> Value {
         let mut line = json!({
             "type": "result",
             "is_error": *status != TurnStatus::Completed,
             "num_turns": self.rounds,
             "duration_ms": self.latest.since(self.started),
             "duration_api_ms": self.model_ms,
-            "total_cost_usd": run.cost.dollars(),
+            "total_cost_usd": cost.dollars(),
             "usage": claude_usage(&self.usage),
             "permission_denials": self.denials,
         });
@@ -165,7 +145,7 @@ impl Tally {
             TurnStatus::Interrupted { .. } | TurnStatus::Unknown => {
                 self.add_interruption(&mut line);
             }
-            TurnStatus::Failed { error } => self.add_failure(&mut line, error, run),
+            TurnStatus::Failed { error } => self.add_failure(&mut line, error),
         }
         line
     }
@@ -181,16 +161,17 @@ impl Tally {
         line["terminal_reason"] = reason.into();
     }
 
-    fn add_failure(&self, line: &mut Value, error: &Error, run: &RunTotals) {
+    fn add_failure(&self, line: &mut Value, error: &Error) {
         line["errors"] = json!([error.message]);
         line["error_code"] = json!(error.code);
-        let is_out_of_rounds = run.max_turns.is_some_and(|limit| self.rounds >= limit);
+        // The limits share a code, and each names its flag.
+        let names = |flag: &str| error.message.contains(&format!("; raise {flag},"));
         match error.code {
-            Code::TurnBudgetExhausted if is_out_of_rounds => {
+            Code::TurnBudgetExhausted if names("--max-turns") => {
                 line["subtype"] = "error_max_turns".into();
                 line["terminal_reason"] = "max_turns".into();
             }
-            Code::TurnBudgetExhausted if run.max_budget.is_some_and(|limit| run.cost >= limit) => {
+            Code::TurnBudgetExhausted if names("--max-budget-usd") => {
                 line["subtype"] = "error_max_budget_usd".into();
             }
             Code::ToolFailed if self.tried_typed_answer => {
