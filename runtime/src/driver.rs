@@ -13,7 +13,8 @@ use bingo_core::Machine;
 use bingo_core::config::{Command, Config, Run};
 use bingo_core::frame::{Code, Error};
 use bingo_core::io::{
-    Effect, Failure, Http, Id, Input, KeyCommand, Op, Outcome, Report, Source, Spawn, Stream,
+    Effect, Failure, Http, Id, Input, KeyCommand, Op, Outcome, Report, Returned, Source, Spawn,
+    Stream,
 };
 use smol::LocalExecutor;
 use smol::future::{self, FutureExt};
@@ -197,7 +198,7 @@ impl Driver {
             }
             Op::ScaleImage(scale) => tasks.spawn_cancellable(id, move |_| images::scale(&scale)),
             Op::ConvertHtml(it) => {
-                tasks.spawn_cancellable(id, move |_| html::to_text(&it.text));
+                tasks.spawn_cancellable(id, move |_| Ok(Returned::Text(html::to_text(&it.text))));
             }
             Op::List(directory) => tasks.spawn_cancellable(id, move |_| files::list(&directory)),
             Op::Scan(scan) => tasks.spawn_cancellable(id, move |_| files::scan(&scan)),

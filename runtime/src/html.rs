@@ -1,88 +1,153 @@
-//! Turns a web page into plain text. Markdown would put backslashes into the names that a model is to
-//! copy.
+//! Turns a web page into plain text, from the tokens of html5ever.
 //!
-//! Parsing and rendering take time by a page's size times its depth. So a page is measured while it is
-//! parsed, and given up early.
+//! No tree is built, so time and memory go by a page's size, whatever its nesting or its tables. The
+//! text has no escapes, since a model copies names from it.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
-use bingo_core::io::{Outcome, Returned};
-use html2text::{Element, Handle, RcDom, config};
-use html5ever::tendril::TendrilSink;
-use html5ever::tree_builder::{NodeOrText, Tracer, TreeSink};
-use html5ever::{ParseOpts, parse_document};
+use html5ever::tokenizer::states::RawKind;
+use html5ever::tokenizer::{
+    BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer,
+};
 
-use crate::invalid;
+/// Elements that stand on lines of their own, and those with an empty line around them too.
+const LINES: &str = "address article aside caption dd details div dl dt fieldset figcaption figure \
+    footer form header li main nav ol option section summary tr ul";
+const PARAGRAPHS: &str = "blockquote h1 h2 h3 h4 h5 h6 hr p pre table title";
 
-/// How many elements may be open at once. Real pages have a few dozen.
-const DEPTH_LIMIT: usize = 256;
-/// The most for a page's tags and lines, each counted by its depth.
-const WORK_LIMIT: usize = 8_000_000;
-const PIECE_BYTES: usize = 512;
-/// So wide that no paragraph is wrapped.
-const WIDTH: usize = 1 << 20;
-
-pub(crate) fn to_text(html: &str) -> Outcome {
-    let page = parse(html).ok_or(invalid(
-        "its HTML has too many elements, or nests them too deep",
-    ))?;
-    spell_out_links(&page);
-    // A table is a cell a line, and not a drawing.
-    let style = config::plain_no_decorate()
-        .raw_mode(true)
-        .allow_width_overflow()
-        .unicode_strikeout(false);
-    let tree = style.dom_to_render_tree(&page).map_err(invalid)?;
-    let text = style.render_to_string(tree, WIDTH).map_err(invalid)?;
-    Ok(Returned::Text(text))
+pub(crate) fn to_text(html: &str) -> String {
+    let input = BufferQueue::default();
+    input.push_back(html.into());
+    let tokenizer = Tokenizer::new(Sink::default(), Default::default());
+    // It pauses only if its sink asks for that.
+    let _ = tokenizer.feed(&input);
+    tokenizer.end();
+    tokenizer.sink.0.into_inner().text
 }
 
-/// Puts each link's target into its text. As a footnote it would be far away in a long page.
-fn spell_out_links(page: &RcDom) {
-    let mut nodes = vec![page.document.clone()];
-    while let Some(node) = nodes.pop() {
-        nodes.extend(node.children.borrow().iter().cloned());
-        if let Element { name, attrs, .. } = &node.data
-            && &*name.local == "a"
-            && let Some(target) = attrs.borrow().iter().find(|it| &*it.name.local == "href")
-            && !["#", "data:", "javascript:"]
-                .iter()
-                .any(|it| target.value.starts_with(it))
-        {
-            page.append(
-                &node,
-                NodeOrText::AppendText(format!(" <{}>", target.value).into()),
-            );
-        }
-    }
-}
-
-fn parse(html: &str) -> Option<RcDom> {
-    let mut parser = parse_document(RcDom::default(), ParseOpts::default());
-    let (mut rest, mut work) = (html, 0);
-    while !rest.is_empty() {
-        let (piece, after) = rest.split_at(rest.ceil_char_boundary(PIECE_BYTES));
-        rest = after;
-        parser.process(piece.into());
-        let open = OpenElements::default();
-        parser.tokenizer.sink.trace_handles(&open);
-        work += open.0.get() * memchr::memchr2_iter(b'<', b'\n', piece.as_bytes()).count();
-        if open.0.get() > DEPTH_LIMIT || work > WORK_LIMIT {
-            return None;
-        }
-    }
-    Some(parser.finish())
-}
-
-/// Counts the elements that the parser holds on to.
 #[derive(Default)]
-struct OpenElements(Cell<usize>);
+struct Sink(RefCell<Writer>);
 
-impl Tracer for OpenElements {
-    type Handle = Handle;
+impl TokenSink for Sink {
+    type Handle = ();
 
-    fn trace_handle(&self, _: &Handle) {
-        self.0.update(|count| count + 1);
+    fn process_token(&self, token: Token, _line: u64) -> TokenSinkResult<()> {
+        let mut writer = self.0.borrow_mut();
+        match token {
+            Token::CharacterTokens(text) if !writer.is_hidden => writer.write(&text),
+            Token::TagToken(tag) => {
+                writer.take_tag(&tag);
+                let raw = match &*tag.name {
+                    _ if tag.kind == TagKind::EndTag || tag.self_closing => None,
+                    "script" => Some(RawKind::ScriptData),
+                    "style" => Some(RawKind::Rawtext),
+                    "textarea" => Some(RawKind::Rcdata),
+                    _ => None,
+                };
+                writer.is_hidden = raw.is_some_and(|it| it != RawKind::Rcdata);
+                return raw.map_or(TokenSinkResult::Continue, TokenSinkResult::RawData);
+            }
+            _ => {}
+        }
+        TokenSinkResult::Continue
+    }
+}
+
+#[derive(Default)]
+struct Writer {
+    text: String,
+    /// The white space that is owed before the next word.
+    gap: Gap,
+    /// What goes before that word, such as a bullet.
+    mark: &'static str,
+    /// The target of the link that is open.
+    link: Option<String>,
+    is_in_pre: bool,
+    /// In a script or a style.
+    is_hidden: bool,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+enum Gap {
+    #[default]
+    None,
+    Space,
+    Cell,
+    Line,
+    Paragraph,
+}
+
+impl Writer {
+    fn take_tag(&mut self, tag: &Tag) {
+        let (name, is_start) = (&*tag.name, tag.kind == TagKind::StartTag);
+        let attribute = |wanted| {
+            tag.attrs
+                .iter()
+                .find(|it| &*it.name.local == wanted)
+                .map(|it| &*it.value)
+        };
+        let is_in = |list: &str| list.split(' ').any(|it| it == name);
+        match name {
+            "br" if self.is_in_pre => self.write("\n"),
+            "pre" => self.is_in_pre = is_start,
+            // Code is left as it would be copied.
+            _ if self.is_in_pre && !is_in(LINES) => {}
+            "a" => {
+                if let Some(target) = self.link.take() {
+                    self.write(&format!(" <{target}>"));
+                }
+                let leads_away = |it: &&str| {
+                    !["#", "data:", "javascript:"]
+                        .iter()
+                        .any(|no| it.starts_with(no))
+                };
+                self.link = attribute("href").filter(leads_away).map(String::from);
+            }
+            "img" => self.write(&format!(" {} ", attribute("alt").unwrap_or_default())),
+            "td" | "th" => self.widen(Gap::Cell),
+            "br" => self.widen(Gap::Line),
+            "li" => self.mark = if is_start { "- " } else { "" },
+            "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => self.mark = if is_start { "# " } else { "" },
+            _ => {}
+        }
+        if is_in(PARAGRAPHS) {
+            self.widen(Gap::Paragraph);
+        } else if is_in(LINES) {
+            self.widen(Gap::Line);
+        }
+    }
+
+    fn widen(&mut self, gap: Gap) {
+        self.gap = self.gap.max(gap);
+    }
+
+    fn write(&mut self, text: &str) {
+        if self.is_in_pre {
+            return self.push(text);
+        }
+        for (index, word) in text.split(|c: char| c.is_ascii_whitespace()).enumerate() {
+            if index > 0 {
+                self.widen(Gap::Space);
+            }
+            self.push(word);
+        }
+    }
+
+    fn push(&mut self, word: &str) {
+        if word.is_empty() {
+            return;
+        }
+        self.text += match std::mem::take(&mut self.gap) {
+            _ if self.text.is_empty() => "",
+            Gap::Line if self.text.ends_with('\n') => "",
+            Gap::None => "",
+            Gap::Space => " ",
+            Gap::Cell => " | ",
+            Gap::Line => "\n",
+            Gap::Paragraph => "\n\n",
+        };
+        self.text += std::mem::take(&mut self.mark);
+        self.text += word;
     }
 }
 
@@ -92,21 +157,26 @@ mod tests {
 
     #[test]
     fn text_keeps_its_names_its_links_and_its_layout() {
-        let html = "<script>x</script><p>a_b &amp; <a href=/c>d</a></p><pre>e\n    f</pre>";
-        assert_eq!(
-            to_text(html),
-            Ok(Returned::Text("a_b & [d </c>]\n\ne\n    f\n".into()))
-        );
-    }
-
-    #[test]
-    fn a_page_is_converted_up_to_the_limit_of_depth_and_refused_past_it() {
-        for tag in ["<div>", "<ul><li>", "<table><td>", "<table><b>x"] {
-            assert!(to_text(&(tag.repeat(50) + "x")).is_ok(), "{tag}");
-        }
-        assert!(to_text(&("<span>".repeat(250) + "x")).is_ok());
-        for tag in ["<div>", "<ul><li>", "<table><td>", "<b>"] {
-            assert!(to_text(&tag.repeat(500_000)).is_err(), "{tag}");
+        for (html, text) in [
+            (
+                "<script>a<b></script><style>c</style>d_e &amp;\n <a href=/f>g</a>.",
+                "d_e & g </f>.",
+            ),
+            (
+                "<h2>a</h2><pre>b:\n\t<a href=/c>c</a>  d</pre><ul><li>e<li>f",
+                "# a\n\nb:\n\tc  d\n\n- e\n- f",
+            ),
+            (
+                "<table><tr><td colspan=3>a<td rowspan=2>b<tfoot><tr><td>c",
+                "a | b\nc",
+            ),
+            (
+                "<dl><div><dt>a<dd>b</div></dl><section>c</section><hr>d",
+                "a\nb\nc\n\nd",
+            ),
+            (&("<div>".repeat(20_000) + "deep"), "deep"),
+        ] {
+            assert_eq!(to_text(html), text);
         }
     }
 }

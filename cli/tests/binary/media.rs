@@ -40,7 +40,7 @@ fn a_page_is_fetched_in_its_charset_and_with_no_key() {
         String::from_utf8_lossy(&head[..length]).into_owned()
     });
     let told = Workbench::new().try_tool("WebFetch", json!({"url": url, "offset": 2}), &[BYPASS]);
-    assert_eq!(told.text, "fés\n");
+    assert_eq!(told.text, "fés");
     assert!(!site.join().unwrap().contains(KEY));
 }
 
