@@ -1,6 +1,7 @@
 //! Scales an image down until a model's API takes it.
 
 use std::io::{BufReader, Cursor};
+use std::sync::Mutex;
 
 use bingo_core::io::{Chunk, Image, Outcome, Returned, Scale};
 use image::codecs::jpeg::JpegEncoder;
@@ -13,7 +14,11 @@ use crate::invalid;
 const UNPACKED_BYTES: u64 = 256 << 20;
 const JPEG_QUALITY: u8 = 85;
 
+/// Reads run side by side, and that limit is to hold for them all.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
 pub(crate) fn scale(request: &Scale) -> Outcome {
+    let _turn = ONE_AT_A_TIME.lock();
     let (file, _) = open_regular(&request.path)?;
     let mut image = decode(BufReader::new(file))
         .map_err(|why| invalid(format!("it cannot be decoded ({why})")))?;
