@@ -114,6 +114,29 @@ fn a_hook_for_edits_is_told_of_each_file_and_must_allow_them_all() {
 }
 
 #[test]
+fn a_guard_of_every_tool_is_told_of_a_patchs_files_and_of_where_its_text_goes() {
+    let bench = Workbench::new();
+    bench.file("a.txt", "x\n");
+    let guard = r#"! grep -q 'file_path[^,]*py.*BAD' || exit 2"#;
+    let flags = [BYPASS, "--settings", &with_hook("*", guard)];
+    let moving = |text| format!("*** Update File: a.txt\n*** Move to: a.py\n-x\n+{text}");
+    assert!(patch(&bench, &moving("BAD"), &flags).is_error);
+    assert!(!patch(&bench, &moving("good"), &flags).is_error);
+}
+
+#[test]
+fn a_patch_in_a_command_needs_its_directory() {
+    let bench = Workbench::new();
+    let command =
+        "cd absent && apply_patch <<E\n*** Begin Patch\n*** Add File: a\n+x\n*** End Patch\nE";
+    assert!(
+        bench
+            .try_tool("Bash", json!({"command": command}), &[BYPASS])
+            .is_error
+    );
+}
+
+#[test]
 fn a_guard_of_edit_holds_for_a_notebook_and_for_a_patch_in_a_command() {
     let bench = Workbench::new();
     let flags = [

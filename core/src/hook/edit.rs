@@ -12,7 +12,7 @@ pub(crate) const EDITORS: [&str; 2] = ["Edit", "Write"];
 
 /// What a call does to one file.
 pub(crate) struct FileEdit {
-    path: String,
+    pub path: String,
     /// `None` stands for the whole file.
     old: Option<String>,
     new: String,
@@ -38,6 +38,11 @@ impl FileEdit {
             new,
             met: Vec::new(),
         }
+    }
+
+    /// The same edit to another file.
+    pub(crate) fn at(&self, path: &str) -> FileEdit {
+        FileEdit::new(path, self.old.clone(), self.new.clone())
     }
 
     pub(crate) fn match_conditions(&mut self, hooks: &[Hook], gate: &Gate) {

@@ -140,9 +140,13 @@ impl Hook {
         self.applies_directly(occasion) || edits.any(|it| it.tool_for(self, occasion).is_some())
     }
 
-    /// Itself, or a copy for each file if it applies only as a hook for edits.
+    /// Itself if it applies to the call, and a copy for each file if it applies to edits. One that lists the
+    /// call's own tool knows how to read that.
     fn runs(self, occasion: Occasion) -> Vec<Hook> {
-        if self.applies_directly(occasion) {
+        let is_direct = self.applies_directly(occasion);
+        let is_listed =
+            matches!(self.matcher, Matcher::Names(_)) && occasion.subject != Some("Bash");
+        if is_direct && (is_listed || occasion.edits.is_empty()) {
             return vec![self];
         }
         let copy = |(index, edit): (usize, &FileEdit)| {
@@ -159,7 +163,12 @@ impl Hook {
                 ..self.clone()
             })
         };
-        occasion.edits.iter().enumerate().filter_map(copy).collect()
+        let copies = occasion.edits.iter().enumerate().filter_map(copy);
+        is_direct
+            .then(|| self.clone())
+            .into_iter()
+            .chain(copies)
+            .collect()
     }
 
     fn applies_directly(&self, occasion: Occasion) -> bool {

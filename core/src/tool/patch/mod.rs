@@ -38,7 +38,7 @@ fn plan(patch: &str, directory: Option<&str>, policy: &Policy) -> Result<Plan, S
         }
         _ => locate(policy, file),
     })?;
-    rewrite::plan_all(actions)
+    rewrite::plan_all(actions, start)
 }
 
 /// The plan for a shell line that is just `apply_patch` with a here-document, perhaps after a `cd`.

@@ -49,7 +49,8 @@ pub(super) fn parse(patch: &str, locate: Locate) -> Result<Vec<Action>, String> 
         let path = locate(file)?;
         let read = match (verb, rest) {
             ("Add", _) => addition(path, rest),
-            ("Update", _) => update(path, rest, locate),
+            // In a hunk, an empty line is context.
+            ("Update", _) => update(path, &section[1..], locate),
             (_, []) => Ok(vec![Action::Delete(path)]),
             (_, [line, ..]) => Err(stray(line, "a deletion has no lines")),
         };

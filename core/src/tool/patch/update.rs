@@ -188,8 +188,18 @@ impl<'a> File<'a> {
             0 => String::new(),
             _ => format!(" after line {from}"),
         };
+        let advice = if wanted.contains('\u{fffd}') {
+            nearest::NOT_UTF_8
+        } else {
+            ""
+        };
         Miss {
-            why: format!("{what} was not found{place}: `{}`.", head(&wanted, 200)),
+            why: format!(
+                "{what} was not found{place}: `{}`. {advice}",
+                head(&wanted, 200)
+            )
+            .trim_end()
+            .into(),
             excerpt: nearest::excerpt(self.text, &wanted),
         }
     }

@@ -4,7 +4,7 @@ use super::files::{Files, Refused};
 use super::{Action, FILE_LIMIT, diff, utf16};
 use crate::frame::{Preview, ToolOutput};
 use crate::hook::FileEdit;
-use crate::io::{Chunk, FailureKind, Op, Outcome, Returned};
+use crate::io::{Chunk, FailureKind, FileKind, Op, Outcome, Returned};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::tool::neighbours::Neighbours;
@@ -15,12 +15,16 @@ pub(super) struct Rewrite {
     actions: Vec<Action>,
     /// Whether the gate has it as a patch, whose question is put without reading its files.
     is_patch: bool,
+    /// A directory that must exist, since a command began by entering it.
+    pub directory: Option<String>,
     files: Files,
     stage: Stage,
 }
 
 /// The operation that the job waits for.
 enum Stage {
+    /// What is at this path.
+    Entering(String),
     /// The file at this real path.
     Reading(String),
     /// The report is held back until the write has succeeded.
@@ -34,6 +38,7 @@ impl Rewrite {
         Rewrite {
             actions,
             is_patch,
+            directory: None,
             files: Files::default(),
             stage: Stage::Reading(String::new()),
         }
@@ -107,7 +112,11 @@ impl Job for Rewrite {
     fn start(&mut self, cx: &mut Cx) -> Step {
         let paths = self.actions.iter().flat_map(Action::paths);
         self.files = Files::new(paths.map(|it| (it.clone(), cx.real_path(it))).collect());
-        self.go_on(cx)
+        let Some(directory) = self.directory.take() else {
+            return self.go_on(cx);
+        };
+        self.stage = Stage::Entering(directory.clone());
+        cx.start(Op::Resolve(vec![directory]))
     }
 
     fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Step {
@@ -117,6 +126,12 @@ impl Job for Rewrite {
             return Step::Done(finished);
         }
         match (&self.stage, wake) {
+            (Stage::Entering(_), Wake::Done(Ok(Returned::Resolved(found))))
+                if found.iter().all(|it| it.kind == FileKind::Directory) =>
+            {
+                self.go_on(cx)
+            }
+            (Stage::Entering(path), _) => Step::error(format!("cd: {path} is no directory.")),
             (Stage::Reading(real), Wake::Done(Ok(Returned::Chunk(old)))) => {
                 self.take_file(cx, &real.clone(), Some(old))
             }
@@ -157,15 +172,21 @@ impl Job for Rewrite {
     }
 
     fn edits(&self) -> Vec<FileEdit> {
-        let mut edits = Vec::new();
+        let mut edits: Vec<FileEdit> = Vec::new();
         for action in &self.actions {
-            let (old, new) = match action {
-                Action::Change(_, change) => change.texts(),
-                _ => (Some(String::new()), String::new()),
+            let (path, (old, new)) = match action {
+                Action::Change(path, change) => (path, change.texts()),
+                Action::Move(path, _) | Action::Delete(path) => {
+                    (path, (Some(String::new()), String::new()))
+                }
             };
-            for path in action.paths() {
-                edits.push(FileEdit::new(path, old.clone(), new.clone()));
+            let mut edit = FileEdit::new(path, old, new);
+            if let Action::Move(_, to) = action {
+                // The new text of a file that is changed and moved ends up under the new name.
+                edit = edits.pop_if(|last| last.path == edit.path).unwrap_or(edit);
+                edits.push(edit.at(to));
             }
+            edits.push(edit);
         }
         edits
     }

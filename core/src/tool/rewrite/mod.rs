@@ -89,18 +89,17 @@ pub(super) fn plan(
     Plan::new(Access::Path(path, Use::Write), job)
 }
 
-/// Plans a call that takes these actions in order.
-pub(super) fn plan_all(actions: Vec<Action>) -> Result<Plan, String> {
+/// Plans a call that takes these actions in order, if `directory` exists.
+pub(super) fn plan_all(actions: Vec<Action>, directory: Option<String>) -> Result<Plan, String> {
     let creates = actions.iter().any(|action| match action {
         Action::Change(_, change) => change.overwrites(),
         Action::Move(..) => true,
         Action::Delete(_) => false,
     });
     let paths = actions.iter().flat_map(Action::paths).cloned().collect();
-    Plan::new(
-        Access::Patch { paths, creates },
-        Rewrite::new(actions, true),
-    )
+    let mut job = Rewrite::new(actions, true);
+    job.directory = directory;
+    Plan::new(Access::Patch { paths, creates }, job)
 }
 
 /// Writes `text`, giving the bare LF of its `n`th line, from 0, a CR if `wants_cr(n)`.
