@@ -29,6 +29,7 @@ pub(crate) struct Monitor {
 
 /// As much of a [`Request`] as the next one must repeat.
 struct LastRequest {
+    model: String,
     prefix_hash: u64,
     pieces: Vec<String>,
 }
@@ -176,13 +177,17 @@ impl Monitor {
                 last.pieces,
                 request.pieces
             );
-            // An MCP server's tools may come and go with the server.
+            // An MCP server's tools may come and go with the server, and a few with the model.
+            let is_new_model = request.json["model"] == "other" && last.model != "\"other\"";
             assert!(
-                request.prefix_hash == last.prefix_hash || !plan.options.mcp_config.is_empty(),
+                request.prefix_hash == last.prefix_hash
+                    || is_new_model
+                    || !plan.options.mcp_config.is_empty(),
                 "the system prompt or the tools changed"
             );
         }
         let last = LastRequest {
+            model: request.json["model"].to_string(),
             prefix_hash: request.prefix_hash,
             pieces: request.pieces.clone(),
         };

@@ -190,13 +190,7 @@ fn random_call(
         16 => ("TaskStop", json!({"task_id": last_task_id(request)})),
         17 => ("Skill", json!({"skill": "probe"})),
         18 => ("Bash", json!({"command": random_patch(dice, &mark)})),
-        19 => {
-            let page = dice.pick(&["page", "stall", "cut", "archive", "moved", "round", "away"]);
-            (
-                "WebFetch",
-                json!({"url": format!("http://site.test/{page}/{mark}")}),
-            )
-        }
+        19 => ("WebFetch", json!({"url": random_url(dice, &mark)})),
         20 => ("WebSearch", json!({"query": mark})),
         21 => (
             "todo_write",
@@ -208,6 +202,11 @@ fn random_call(
             ("Read", json!({"wrong": 1})),
         ]),
     }
+}
+
+fn random_url(dice: &mut Dice, mark: &str) -> String {
+    let page = dice.pick(&["page", "stall", "cut", "archive", "moved", "round", "away"]);
+    format!("http://site.test/{page}/{mark}")
 }
 
 /// A command that adds two files, of which the second may be where it must not.

@@ -128,3 +128,13 @@ fn the_task_and_the_todo_list_outlive_two_compactions() {
     );
     assert!(sent.contains("[pending] say \"hi\""), "{sent}");
 }
+
+#[test]
+fn the_tools_follow_a_change_of_model() {
+    let first = Plan::print().run();
+    let next = Plan::print()
+        .on(Api::Chat)
+        .with(|it| it.model = Some("gpt-5".into()));
+    let tools = next.run_on(first.disk).requests.remove(0).tools;
+    assert!(tools.contains(&"apply_patch".into()) && !tools.contains(&"WebSearch".into()));
+}

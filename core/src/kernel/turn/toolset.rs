@@ -22,9 +22,7 @@ pub(super) fn offered(cx: &Cx) -> Vec<ToolSpec> {
             .cloned()
             .collect();
     }
-    let wanted = tool::BUILTINS
-        .iter()
-        .filter(|tool| is_wanted(cx, tool.name) && is_suited(cx, tool));
+    let wanted = tool::BUILTINS.iter().filter(|tool| is_offered(cx, tool));
     let mut tools: Vec<ToolSpec> = wanted.map(|tool| builtin_spec(cx, tool)).collect();
     tools.extend(mcp_tools(cx));
     tools.retain(|tool| !is_withheld(cx, &tool.name));
@@ -58,11 +56,21 @@ fn is_wanted(cx: &Cx, builtin: &str) -> bool {
     had_all && flags.allowed.iter().any(|name| name == builtin)
 }
 
-/// One that the session has stays, whatever the model has become.
-fn is_suited(cx: &Cx, tool: &Tool) -> bool {
-    let endpoint = cx.tree.profile.choice.endpoint();
-    let api = endpoint.map_or(model::ANTHROPIC, |it| it.api);
-    earlier_spec(cx, tool.name).is_some() || (tool.suits)(api, cx.usual_model())
+/// Another model has none of the prefix in its cache, so the list may follow it.
+fn is_offered(cx: &Cx, tool: &Tool) -> bool {
+    let (choice, config) = (&cx.tree.profile.choice, &cx.log.state.config.kernel);
+    let api = choice.endpoint().map_or(model::ANTHROPIC, |it| it.api);
+    let earlier_model = config.usual_model.as_deref().or(config.model.as_deref());
+    let is_same =
+        earlier_model == Some(cx.usual_model()) && config.provider.as_ref() == Some(&choice.name);
+    if is_same && earlier(cx).is_some() {
+        return is_wanted(cx, tool.name)
+            && (earlier_spec(cx, tool.name).is_some() || (tool.suits)(api, cx.usual_model()));
+    }
+    let was_unsuited = earlier_model.is_some_and(|model| !(tool.suits)(api, model));
+    let had_all = config.chosen_tools.is_none() && cx.tree.profile.tool_flags.chosen.is_none();
+    (tool.suits)(api, cx.usual_model())
+        && (is_wanted(cx, tool.name) || (was_unsuited && had_all && cx.offers("Edit")))
 }
 
 fn builtin_spec(cx: &Cx, tool: &Tool) -> ToolSpec {
