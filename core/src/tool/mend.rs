@@ -51,7 +51,13 @@ pub(crate) fn input(tool: &str, arguments: &str) -> Result<Value, String> {
             head(arguments, 200)
         )
     })?;
-    let schema = builtin(tool).map_or_else(|| json!({"type": "object"}), |it| (it.schema)());
+    let mut schema = json!({"type": "object"});
+    if let Some(tool) = builtin(tool) {
+        schema = (tool.schema)();
+        for (name, kind) in tool.unlisted {
+            schema["properties"][name] = json!({"type": kind});
+        }
+    }
     fit(&mut input, &schema);
     if !input.is_object() || !is_storable(&input) {
         let why =
@@ -196,6 +202,10 @@ mod tests {
         assert_eq!(
             mended("Read", json!({"path": " 5", "offset": "5", "limit": ""})),
             json!({"file_path": " 5", "offset": 5})
+        );
+        assert_eq!(
+            mended("Grep", json!({"-n": "true", "context": ""})),
+            json!({"-n": true})
         );
         let question = json!([{"Question": "[]", "options": "[]", "multi_select": "true"}]);
         assert_eq!(

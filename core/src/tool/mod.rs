@@ -92,6 +92,8 @@ pub(crate) struct Tool {
     /// The input's JSON Schema. It guides the model and the [`mend`]ing of its calls, and is not
     /// enforced: `plan` does the checking.
     schema: fn() -> Value,
+    /// The fields that it takes besides, with their types. Models know them without being told.
+    unlisted: &'static [(&'static str, &'static str)],
     /// Whether calls of it may run beside each other. If not, they keep the model's order.
     pub parallel: bool,
     /// Whether a call changes nothing, so that one which failed before it would fail after it too.
@@ -115,6 +117,7 @@ const USUAL: Tool = Tool {
     name: "",
     description: "",
     schema: || Value::Null,
+    unlisted: &[],
     parallel: false,
     only_looks: false,
     suits: |_, _| true,

@@ -7,6 +7,9 @@
 use crate::prelude::*;
 use crate::util::text::{head, lossy};
 
+/// For a text with the character that Read shows for bytes which are not UTF-8.
+pub(super) const NOT_UTF_8: &str = "The file is not UTF-8: match only text without \u{fffd}.";
+
 /// Leaves room under 4 KB for the error that comes before the lines.
 const SHOWN_BYTES: usize = 3000;
 const LINE_BYTES: usize = 1000;
@@ -39,14 +42,39 @@ pub(super) fn excerpt(file: &[u8], wanted: &str) -> String {
         .take(start + height + CONTEXT)
         .skip(first)
     {
-        let line = lossy(&line[..line.len().min(LINE_BYTES + 4)]);
-        let line = format!("\n{}\t{}", index + 1, head(&line, LINE_BYTES));
+        let line = format!("\n{}\t{}", index + 1, shown_part(line, wanted));
         if shown.len() + line.len() > SHOWN_BYTES + LINE_BYTES / 2 {
             break;
         }
         shown += &line;
     }
     shown
+}
+
+/// Of a long line, the part that is most like `wanted`.
+fn shown_part(line: &[u8], wanted: &str) -> String {
+    const PIECE: usize = LINE_BYTES / 4;
+    let mut start = 0;
+    if line.len() > LINE_BYTES {
+        let sought = BTreeSet::from_iter(runs(wanted.as_bytes()));
+        let shared = |piece| {
+            runs(piece)
+                .filter(|it| sought.contains(it))
+                .collect::<BTreeSet<_>>()
+                .len()
+        };
+        let best = line
+            .chunks(PIECE)
+            .enumerate()
+            .rev()
+            .max_by_key(|(_, piece)| shared(piece));
+        start = best.map_or(0, |(index, _)| index.saturating_sub(1) * PIECE);
+    }
+    let part = lossy(&line[start..line.len().min(start + LINE_BYTES + 4)]);
+    match start {
+        0 => head(&part, LINE_BYTES).into(),
+        _ => format!("…{}", head(part.trim_start_matches('\u{fffd}'), LINE_BYTES)),
+    }
 }
 
 /// Without their endings.
@@ -120,5 +148,10 @@ mod tests {
         let file = String::from_iter((0..2000).map(|n| format!("let value_{n} = {n};\n")));
         let shown = excerpt(file.as_bytes(), &file.replace("= 1500;", "= 7;"));
         assert!(shown.contains("1501\tlet value_1500 = 1500;") && shown.len() < 3600);
+        let line = file[..4000].replace('\n', " ");
+        assert!(
+            excerpt(line.as_bytes(), "value_150 = 150; let value_151 = 7")
+                .contains("value_151 = 151")
+        );
     }
 }

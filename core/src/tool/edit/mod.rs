@@ -86,9 +86,13 @@ impl Change for Edit {
         if (spans.len() as u64).saturating_mul(self.new_string.len() as u64) > FILE_LIMIT {
             return Err("the result would be over the limit of 64 MiB.".into());
         }
+        let bytes = self.splice(file, &spans, new);
+        if bytes == file {
+            return Err("it has new_string there already, so nothing was changed.".into());
+        }
         let noun = if spans.len() == 1 { "match" } else { "matches" };
         Ok(Changed {
-            bytes: self.splice(file, &spans, new),
+            bytes,
             report: format!("replaced {} {noun}.", spans.len()),
         })
     }
@@ -156,14 +160,13 @@ impl Edit {
         let lines = self.old_string.lines().filter(|line| !line.is_empty());
         let unnumbered: Option<Vec<&str>> = lines.map(without_number).collect();
         let unnumbered = unnumbered
-            .filter(|it| !it.is_empty())
+            .filter(|_| self.old_string.contains('\t'))
             .map(|it| it.join("\n"));
         let advice = if unnumbered.is_some() {
             "Each of its lines starts with Read's line number and tab, which are not in the file. \
              Leave them out of old_string and new_string."
         } else if self.old_string.contains('\u{fffd}') {
-            // Read shows this character for bytes that are not UTF-8.
-            "The file is not UTF-8: match only text without \u{fffd}."
+            nearest::NOT_UTF_8
         } else {
             "Copy the text exactly as Read shows it, with its white space."
         };
@@ -212,7 +215,9 @@ impl Edit {
 
 /// A line without the number that Read puts before it, if it has one.
 fn without_number(line: &str) -> Option<&str> {
-    let (number, rest) = line.trim_start_matches(' ').split_once('\t')?;
+    let line = line.trim_start_matches(' ');
+    // The tab after an empty line's number is easily lost.
+    let (number, rest) = line.split_once('\t').unwrap_or((line, ""));
     number.parse::<u64>().is_ok().then_some(rest)
 }
 
@@ -281,7 +286,7 @@ mod tests {
                 .unwrap_err()
                 .contains("line number")
         };
-        assert!(says_so("1\ta\n  2\tb\n") && !says_so("1\ta\nb"));
+        assert!(says_so("1\ta\n2\n  3\tb\n") && !says_so("7") && !says_so("1\ta\nb"));
     }
 
     #[test]

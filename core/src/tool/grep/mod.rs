@@ -59,6 +59,7 @@ pub(super) static GREP: Tool = Tool {
             }),
         )
     },
+    unlisted: &[("-n", "boolean"), ("-o", "boolean"), ("context", "integer")],
     parallel: true,
     only_looks: true,
     summary_field: Some("pattern"),

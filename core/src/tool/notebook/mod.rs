@@ -29,14 +29,31 @@ pub(super) fn text(file: &[u8]) -> Option<String> {
         let (kind, source) = (cell["cell_type"].as_str()?, joined(&cell["source"]));
         text += &format!("<cell id=\"{id}\" type=\"{kind}\">\n{source}\n</cell>\n");
         for output in cell["outputs"].as_array().into_iter().flatten() {
-            let shown = clean(&output_text(output));
+            let shown = clean(&without_base64(&output_text(output)));
             text += &format!(
                 "<output>\n{}\n</output>\n",
                 clip(shown.trim_end(), OUTPUT_BYTES)
             );
         }
     }
-    Some(text)
+    Some(without_base64(&text))
+}
+
+/// Markdown may hold a picture as a `data:` URL.
+fn without_base64(text: &str) -> String {
+    let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
+    let mut parts = text.split(";base64,");
+    let mut kept = String::from(parts.next().unwrap_or_default());
+    for part in parts {
+        let rest = part.trim_start_matches(is_base64);
+        kept += if rest.len() < part.len() {
+            ";base64,[left out]"
+        } else {
+            ";base64,"
+        };
+        kept += rest;
+    }
+    kept
 }
 
 /// A text is one string, or a list of lines that keep their ends.
@@ -80,11 +97,10 @@ mod tests {
             {"ename": "E", "evalue": "v", "traceback": ["\u{1b}[31mat 1\u{1b}[0m"]},
             {"data": {"image/png": "iVBOR", "text/plain": ["<Figure>"]}},
         ]);
-        let cells =
-            json!({"cells": [{"cell_type": "code", "source": ["a\n", "b"], "outputs": outputs}]});
+        let cells = json!({"cells": [{"cell_type": "code", "source": ["a\n", "b;base64,iVBOR)"], "outputs": outputs}]});
         assert_eq!(
             text(cells.to_string().as_bytes()).unwrap(),
-            "<cell id=\"cell-0\" type=\"code\">\na\nb\n</cell>\n<output>\nE: v\nat 1\n</output>\n\
+            "<cell id=\"cell-0\" type=\"code\">\na\nb;base64,[left out])\n</cell>\n<output>\nE: v\nat 1\n</output>\n\
              <output>\n[image/png is not shown]\n<Figure>\n</output>\n"
         );
         assert_eq!(text(b"{\"cells\": [\n<<<<<<<"), None);

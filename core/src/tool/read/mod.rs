@@ -167,7 +167,7 @@ impl Read {
     }
 
     fn take_start(&mut self, cx: &mut Cx, mut chunk: Chunk) -> Step {
-        let is_pdf = chunk.bytes.starts_with(b"%PDF-");
+        let is_pdf = is_pdf(&self.path, &chunk.bytes);
         let is_notebook = self.path.ends_with(".ipynb");
         let (encoding, mark) = Encoding::for_bom(&chunk.bytes).unwrap_or((UTF_8, 0));
         // Text can start with an image's signature too.
@@ -246,6 +246,13 @@ impl Read {
 fn has_nul(file: &[u8], encoding: &'static Encoding) -> bool {
     let start = &file[..file.len().min(SNIFF_BYTES)];
     encoding.decode_without_bom_handling(start).0.contains('\0')
+}
+
+/// A text about the format may start as one does, but has no objects.
+fn is_pdf(path: &str, start: &[u8]) -> bool {
+    let is_named_so = path.to_ascii_lowercase().ends_with(".pdf");
+    start.trim_ascii_start().starts_with(b"%PDF-")
+        && (is_named_so || memchr::memmem::find(start, b" 0 obj").is_some())
 }
 
 /// It goes whole, since the providers read PDFs themselves.
