@@ -12,6 +12,8 @@
 //! }
 //! ```
 
+use core::cell::Cell;
+
 use crate::frame::Error;
 use crate::io::{Failure, FailureKind, FileKind, Id, Op, Outcome, Resolved, Returned};
 use crate::prelude::*;
@@ -29,7 +31,11 @@ pub(crate) struct Lookup {
 /// The operations that have been performed, with their outcomes. Each is performed once, so every
 /// run of the function sees the same world.
 #[derive(Default)]
-pub(crate) struct Results(Vec<(Op, Outcome)>);
+pub(crate) struct Results {
+    known: Vec<(Op, Outcome)>,
+    /// Where the last answer was. Each run asks in the same order, so the next is likely to follow it.
+    last: Cell<usize>,
+}
 
 /// Why the function has no result.
 pub(crate) enum Suspend {
@@ -74,7 +80,7 @@ impl Lookup {
         if let Wake::Done(outcome) = wake
             && let Some((_, op)) = self.asked.take_if(|(asked, _)| *asked == id)
         {
-            self.results.0.push((op, outcome));
+            self.results.known.push((op, outcome));
         }
     }
 }
@@ -82,10 +88,13 @@ impl Lookup {
 impl Results {
     /// The outcome of an operation, once it has been performed.
     pub(crate) fn ask(&self, op: Op) -> Result<&Outcome, Suspend> {
-        match self.0.iter().find(|(known, _)| *known == op) {
-            Some((_, outcome)) => Ok(outcome),
-            None => Err(Suspend::Need(Box::new(op))),
-        }
+        let from = self.last.get();
+        let mut places = (from..self.known.len()).chain(0..from);
+        let Some(at) = places.find(|&at| self.known[at].0 == op) else {
+            return Err(Suspend::Need(Box::new(op)));
+        };
+        self.last.set(at);
+        Ok(&self.known[at].1)
     }
 
     /// Where each path leads. To a runtime that has no file system, every one is missing.
