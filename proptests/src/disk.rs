@@ -104,6 +104,21 @@ impl Disk {
                 expected,
             } => self.replace(path, bytes, expected),
             Op::ReplaceAll(all) => self.replace_all(&all.changes),
+            Op::Add(addition) => {
+                self.files
+                    .entry(addition.path.clone())
+                    .or_default()
+                    .extend(&addition.bytes);
+                Ok(Returned::Nothing)
+            }
+            Op::Modes(modes) => Ok(Returned::Document {
+                value: modes
+                    .paths
+                    .iter()
+                    .map(|it| self.under(it).next().map(|_| 0o644))
+                    .collect(),
+                digest: String::new(),
+            }),
             Op::ScaleImage(_) => self.read("/project/picture.png", 0, usize::MAX),
             Op::ConvertHtml(html) => Ok(Returned::Text(format!("converted: {}", html.text))),
             Op::Save { path, bytes } => Ok(self.save(path, bytes)),

@@ -200,12 +200,23 @@ impl Driver {
             Op::ConvertHtml(it) => {
                 tasks.spawn_cancellable(id, move |_| Ok(Returned::Text(html::to_text(&it.text))));
             }
+            Op::Modes(modes) => tasks.close(id, files::modes(&modes.paths)),
             Op::List(directory) => tasks.spawn_cancellable(id, move |_| files::list(&directory)),
             Op::Scan(scan) => tasks.spawn_cancellable(id, move |_| files::scan(&scan)),
             Op::Find(find) => tasks.spawn_cancellable(id, move |stop| search::find(&find, stop)),
             Op::Search(search) => {
                 tasks.spawn_cancellable(id, move |stop| search::search(&search, stop));
             }
+            op => self.start_write(id, op),
+        }
+    }
+
+    /// The operations that change something on the disk, and so are not cancelled.
+    fn start_write(&mut self, id: Id, op: Op) {
+        let tasks = &mut self.tasks;
+        match op {
+            Op::Add(it) if it.sync => tasks.spawn_blocking(id, move || done(files::add(&it))),
+            Op::Add(addition) => tasks.close(id, done(files::add(&addition))),
             Op::Replace {
                 path,
                 bytes,

@@ -27,7 +27,7 @@ pub use op::{Expected, Http, Op, Scratch, Search, Source, Spawn, Text};
 pub use outcome::{
     Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,
 };
-pub use replace::{FileChange, NewContents, Replacements};
+pub use replace::{Addition, FileChange, Modes, NewContents, Replacements};
 pub use sandbox::{Isolation, Mount, MountKind, Sandbox, SetAside};
 pub use scan::{Listing, Scan};
 pub use time::Time;
@@ -114,19 +114,19 @@ pub enum Signal {
 }
 
 /// Bytes as base64 text, since serde's default is a list of numbers.
-mod base64_text {
+pub(crate) mod base64_text {
     use base64::prelude::{BASE64_STANDARD, Engine};
 
     use crate::prelude::*;
 
-    pub(super) fn serialize<S: serde::Serializer>(
+    pub(crate) fn serialize<S: serde::Serializer>(
         bytes: &[u8],
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&BASE64_STANDARD.encode(bytes))
     }
 
-    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(
+    pub(crate) fn deserialize<'de, D: serde::Deserializer<'de>>(
         deserializer: D,
     ) -> Result<Vec<u8>, D::Error> {
         BASE64_STANDARD

@@ -2,8 +2,8 @@
 //! an [`Op::Read`] and an [`Op::Replace`], with the change worked out by the core in between.
 
 use super::{
-    Collect, Find, Html, Id, KeyCommand, KeyFile, ReadTexts, Replacements, Sandbox, Scale, Scan,
-    SetAside, SignedHttp, Stream, base64_text,
+    Addition, Collect, Find, Html, Id, KeyCommand, KeyFile, Modes, ReadTexts, Replacements,
+    Sandbox, Scale, Scan, SetAside, SignedHttp, Stream, base64_text,
 };
 use crate::prelude::*;
 
@@ -181,6 +181,10 @@ pub enum Op {
     ScaleImage(Scale),
     /// Turn HTML into plain text, with its links and without its scripts and styles: `Text`.
     ConvertHtml(Html),
+    /// Add to a file that only this run writes.
+    Add(Addition),
+    /// `Document`, with no digest: a list of each path's permission bits, or null where nothing is.
+    Modes(Modes),
 }
 
 impl Op {

@@ -1,4 +1,4 @@
-//! Changing several files as one.
+//! Changing several files as one, and keeping what they were.
 
 use super::{Expected, base64_text};
 use crate::prelude::*;
@@ -9,6 +9,8 @@ use crate::prelude::*;
 pub struct Replacements {
     /// Each is to a file of its own.
     pub changes: Vec<FileChange>,
+    /// Directories to remove afterwards, in order, if they are empty.
+    pub prune: Vec<String>,
 }
 
 /// What becomes of one file.
@@ -33,6 +35,27 @@ pub struct NewContents {
     /// All of it.
     #[serde(with = "base64_text")]
     pub bytes: Vec<u8>,
-    /// The file whose permissions it takes, if it has been moved from there.
-    pub mode_from: Option<String>,
+    /// Its permission bits, if not those that it has or that a new file gets.
+    pub mode: Option<u32>,
+}
+
+/// Bytes for the end of one of bingo's own files, which takes no lock.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Addition {
+    /// It is private to the user, and is made with its directory if need be.
+    pub path: String,
+    /// They go in one write.
+    #[serde(with = "base64_text")]
+    pub bytes: Vec<u8>,
+    /// Whether to wait until they are on the disk.
+    pub sync: bool,
+}
+
+/// Paths whose permissions are wanted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Modes {
+    /// Absolute. Symlinks are followed.
+    pub paths: Vec<String>,
 }

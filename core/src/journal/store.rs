@@ -33,6 +33,21 @@ impl Store {
         format!("{}/sessions/{id}.jsonl", self.0)
     }
 
+    /// The directory of the records of [`changes`](super::changes).
+    pub(crate) fn all_changes(&self) -> String {
+        format!("{}/changes", self.0)
+    }
+
+    /// That of a session with its subagents.
+    pub(crate) fn changes(&self, id: &str) -> String {
+        format!("{}/changes/{id}", self.0)
+    }
+
+    /// What the last listing found in the large journals. It only saves reading them again.
+    pub(crate) fn listing(&self) -> String {
+        format!("{}/listing.json", self.0)
+    }
+
     /// The id of the journal at a path, if that is one.
     pub(crate) fn id_at(path: &str) -> Option<&str> {
         path::file_name(path)

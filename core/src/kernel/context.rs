@@ -22,7 +22,7 @@ use crate::project::{AgentDefinition, Instructions};
 use crate::scheduler::{Owner, Scheduler, Wake};
 use crate::settings::{Limits, Profile};
 use crate::tool::background::Background;
-use crate::tool::{self, Inspector, Notices};
+use crate::tool::{self, Backups, Inspector, Notices};
 
 /// What a tree of sessions needs from the kernel.
 pub(super) struct KernelCx<'a> {
@@ -50,6 +50,7 @@ pub(super) struct TreeState {
     pub abort: Abort,
     pub servers: Servers,
     pub background: Background,
+    pub backups: Backups,
     pub notices: Notices,
     /// How the session was opened, in the words of `SessionStart`, until those hooks have run.
     pub start_source: Option<&'static str>,
@@ -79,6 +80,7 @@ impl TreeState {
             abort: Abort::default(),
             servers: Servers::default(),
             background: Background::new(owner),
+            backups: Backups::default(),
             notices: Notices::default(),
             start_source: Some(start_source),
             env_file: None,
@@ -283,6 +285,7 @@ impl Cx<'_> {
             hooks: &tree.profile.hooks,
             caller: caller(self.log, self.role),
             background: &mut tree.background,
+            backups: &mut tree.backups,
             facts,
             stamps: &self.cache.index.stamps,
             item,

@@ -13,6 +13,8 @@ pub(super) struct Index {
     pub call_ids: BTreeSet<String>,
     /// Each file's stamp when the model last saw it, by its path.
     pub stamps: BTreeMap<String, String>,
+    /// The receipts for the versions of files that are in the session's record of changes.
+    pub stored: BTreeSet<String>,
     /// The instruction files that calls have brought since the last compaction, by their real paths.
     pub instructions: BTreeSet<String>,
     /// That of the last `queueChanged`.
@@ -65,6 +67,8 @@ impl Index {
         self.instructions
             .extend(given.filter_map(Value::as_str).map(String::from));
         for file in tool::files_in(&item.meta) {
+            self.stored
+                .extend(file["stored"].as_str().map(String::from));
             if let Some((path, stamp)) = file["path"].as_str().zip(file["stamp"].as_str()) {
                 self.stamps.insert(path.into(), stamp.into());
             }

@@ -5,7 +5,7 @@
 //! know no tool.
 
 use super::background::Background;
-use super::{Notices, Server};
+use super::{Backups, Notices, Server};
 use crate::frame::{Answer, Preview, Question, ToolOutput};
 use crate::hook::{Caller, FileEdit, Hook};
 use crate::io::{Failure, Id, Op, Outcome, Returned};
@@ -57,6 +57,7 @@ pub(crate) struct Cx<'a> {
     pub caller: Caller<'a>,
     /// Takes over the processes that outlast a call.
     pub background: &'a mut Background,
+    pub backups: &'a mut Backups,
     /// `None` if the model is a script.
     pub server: Option<Server<'a>>,
     /// What the gate judged this call by.

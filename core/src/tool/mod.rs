@@ -51,7 +51,7 @@ pub(crate) use bash::BASH;
 pub(crate) use inspect::{Inspection, Inspector};
 pub(crate) use job::{Cx, Finished, INTERRUPTED, Job, Plan, Step, files_in};
 pub(crate) use notices::Notices;
-pub(crate) use rewrite::FILE_LIMIT;
+pub(crate) use rewrite::{Backups, FILE_LIMIT};
 pub(crate) use skill::{Expansion, SKILL};
 pub(crate) use web_search::Server;
 

@@ -23,12 +23,35 @@ pub(crate) fn sha256(bytes: &[u8]) -> [u8; 32] {
 
 /// The first `digits` hex digits of a text's SHA-256.
 pub(crate) fn fingerprint(text: &str, digits: usize) -> String {
-    let mut hex: String = sha256(text.as_bytes())
-        .iter()
-        .map(|byte| format!("{byte:02x}"))
-        .collect();
+    let mut hex = digest(text.as_bytes());
     hex.truncate(digits);
     hex
+}
+
+/// The SHA-256 in hex.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    sha256(bytes)
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect()
+}
+
+/// How many bytes two sides have in common at their start, and then at their end.
+pub(crate) fn shared_ends(old: &[u8], new: &[u8]) -> (usize, usize) {
+    fn equal<T: PartialEq>(one: impl Iterator<Item = T>, other: impl Iterator<Item = T>) -> usize {
+        one.zip(other)
+            .take_while(|(one, other)| one == other)
+            .count()
+    }
+    // Whole blocks are compared first, which is many times faster than byte by byte.
+    const BLOCK: usize = 1024;
+    let mut start = BLOCK * equal(old.chunks_exact(BLOCK), new.chunks_exact(BLOCK));
+    start += equal(old[start..].iter(), new[start..].iter());
+    let (old, new) = (&old[start..], &new[start..]);
+    let mut end = BLOCK * equal(old.rchunks_exact(BLOCK), new.rchunks_exact(BLOCK));
+    let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
+    end += equal(old.iter().rev(), new.iter().rev());
+    (start, end)
 }
 
 /// Compact JSON, with no error for the caller to handle.

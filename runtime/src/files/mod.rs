@@ -22,7 +22,7 @@ pub(crate) use collect::collect;
 pub(crate) use resolve::resolve;
 pub(crate) use scan::scan;
 pub(crate) use transaction::replace_all;
-pub(crate) use write::{make_private_parent, remove, replace, save};
+pub(crate) use write::{add, make_private_parent, remove, replace, save};
 
 /// A text that changes when the file does. A read gives it out and [`replace`] compares it, so an
 /// edit does not overwrite a change that it has not seen.
@@ -98,6 +98,14 @@ fn image(bytes: &[u8]) -> Option<Image> {
         media_type: media_type.into(),
         width: size.width,
         height: size.height,
+    })
+}
+
+pub(crate) fn modes(paths: &[String]) -> Outcome {
+    let mode = |path| fs::metadata(path).ok().map(|it| it.mode() & 0o7777);
+    Ok(Returned::Document {
+        value: paths.iter().map(mode).collect(),
+        digest: String::new(),
     })
 }
 

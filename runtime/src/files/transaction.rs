@@ -2,9 +2,12 @@
 
 use std::fs::{self, Permissions};
 use std::io;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use bingo_core::io::{Expected, Failure, FailureKind, FileChange, Outcome, Replacements, Returned};
+use bingo_core::io::{
+    Expected, Failure, FailureKind, FileChange, NewContents, Outcome, Replacements, Returned,
+};
 use tempfile::TempPath;
 
 use super::stamp;
@@ -24,30 +27,33 @@ pub(crate) fn replace_all(request: &Replacements) -> Outcome {
     let named = |change: &FileChange, why: Failure| {
         Failure::new(why.kind, format!("{}: {why}", change.path))
     };
-    let mut modes = Vec::new();
     for change in &request.changes {
-        modes.push(prepare(change).map_err(|why| named(change, why))?);
+        prepare(change).map_err(|why| named(change, why))?;
     }
     let deleted = Failure::new(FailureKind::NotFound, "it was deleted");
-    let mut stamps = vec![Err(deleted); modes.len()];
+    let mut stamps = vec![Err(deleted); request.changes.len()];
     let mut undos = Vec::new();
     // Deletions come last, so that a crash in the middle of a move leaves two files and not none.
-    let mut steps = Vec::from_iter(request.changes.iter().zip(modes).zip(&mut stamps));
-    steps.sort_by_key(|((change, _), _)| change.contents.is_none());
-    for ((change, mode), new_stamp) in steps {
+    let mut steps = Vec::from_iter(request.changes.iter().zip(&mut stamps));
+    steps.sort_by_key(|(change, _)| change.contents.is_none());
+    for (change, new_stamp) in steps {
         let done = match &change.contents {
-            Some(new) => write(change, &new.bytes, mode, &mut undos).map(|it| *new_stamp = Ok(it)),
+            Some(new) => write(change, new, &mut undos).map(|it| *new_stamp = Ok(it)),
             None => delete(&change.path, &mut undos).map_err(failure),
         };
         if let Err(why) = done {
             return Err(roll_back(undos, named(change, why)));
         }
     }
+    drop(undos);
+    for directory in &request.prune {
+        let _ = fs::remove_dir(directory);
+    }
     Ok(Returned::Texts(stamps))
 }
 
-/// Checks what can be checked ahead, and gives the permissions that a moved file takes along.
-fn prepare(change: &FileChange) -> Result<Option<Permissions>, Failure> {
+/// Checks what can be checked ahead.
+fn prepare(change: &FileChange) -> Result<(), Failure> {
     check(&change.path, &change.expected)?;
     if let Some(link) = change
         .removed_as
@@ -58,19 +64,13 @@ fn prepare(change: &FileChange) -> Result<Option<Permissions>, Failure> {
             "{link} is a symlink to it; use rm or mv on a link"
         )));
     }
-    let origin = change
-        .contents
-        .as_ref()
-        .and_then(|it| it.mode_from.as_ref());
-    let origin = origin.map(fs::metadata).transpose().map_err(failure)?;
-    Ok(origin.map(|it| it.permissions()))
+    Ok(())
 }
 
 /// Gives the new stamp.
 fn write<'a>(
     change: &'a FileChange,
-    bytes: &[u8],
-    mode: Option<Permissions>,
+    new: &NewContents,
     undos: &mut Vec<Undo<'a>>,
 ) -> Result<String, Failure> {
     let path = change.path.as_str();
@@ -86,10 +86,10 @@ fn write<'a>(
         let mode = fs::metadata(path).map_err(failure)?.permissions();
         Undo::PutBack(path, fs::read(path).map_err(failure)?, mode)
     };
-    replace(path, bytes, &change.expected)?;
+    replace(path, &new.bytes, &change.expected)?;
     undos.push(undo);
-    if let Some(mode) = mode {
-        fs::set_permissions(path, mode).map_err(failure)?;
+    if let Some(mode) = new.mode {
+        fs::set_permissions(path, Permissions::from_mode(mode)).map_err(failure)?;
     }
     Ok(stamp(&fs::metadata(path).map_err(failure)?))
 }

@@ -5,10 +5,12 @@
 
 use std::fs::{self, DirBuilder, File, Metadata, OpenOptions, Permissions};
 use std::io::{self, Read, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, PermissionsExt, fchown};
+use std::os::unix::fs::{
+    DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown,
+};
 use std::path::Path;
 
-use bingo_core::io::{Expected, Failure, FailureKind, Outcome, Returned};
+use bingo_core::io::{Addition, Expected, Failure, FailureKind, Outcome, Returned};
 use tempfile::{Builder, NamedTempFile};
 
 use super::stamp;
@@ -111,6 +113,24 @@ pub(crate) fn save(path: &str, bytes: &[u8]) -> Outcome {
     file.persist(path)
         .map_err(|refused| failure(refused.error))?;
     Ok(Returned::Nothing)
+}
+
+pub(crate) fn add(addition: &Addition) -> io::Result<()> {
+    make_private_parent(&addition.path)?;
+    let mut file = OpenOptions::new()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(&addition.path)?;
+    let is_new = file.metadata()?.len() == 0;
+    file.write_all(&addition.bytes)?;
+    if addition.sync {
+        file.sync_data()?;
+    }
+    if addition.sync && is_new {
+        File::open(parent(&addition.path))?.sync_all()?;
+    }
+    Ok(())
 }
 
 pub(crate) fn remove(path: &str) -> Outcome {

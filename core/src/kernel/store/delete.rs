@@ -1,4 +1,4 @@
-//! Deletes stored sessions, with the journals of their subagents.
+//! Deletes stored sessions, with the journals of their subagents and their records of changes.
 
 use super::list::journals;
 use super::load::locked;
@@ -112,7 +112,13 @@ fn remove(results: &Results, store: &Store, id: &str) -> Result<Option<Vec<Strin
         Err(failure) => return Err(failed(failure).into()),
     }
     let contents = results.ask(journal::read_whole(&path))?;
-    let removal = results.ask(Op::Remove(path.clone()))?;
+    // What these hold must not outlast the journal, by which they are found.
+    let mut removal = &Ok(Returned::Nothing);
+    for file in [store.changes(id), store.listing(), path.clone()] {
+        if removal.as_ref().map_or_else(Failure::is_absence, |_| true) {
+            removal = results.ask(Op::Remove(file))?;
+        }
+    }
     let _ = results.ask(Op::Unlock(path.clone()))?;
     match (removal, contents) {
         (Err(failure), _) => Err(failed(failure).into()),

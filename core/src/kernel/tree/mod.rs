@@ -60,15 +60,19 @@ impl SessionTree {
             root.log.notice(Level::Warn, "LATER_RELEASE", text);
         }
         let wants_deltas = opened.open.wants_deltas;
+        let owner = Owner::Tree(ticket);
+        let mut state = TreeState::new(
+            owner,
+            opened.profile,
+            permissions,
+            wants_deltas,
+            start_source,
+        );
+        state.backups.path = opened.changes;
+        state.backups.stored = core::mem::take(&mut root.cache.index.stored);
         SessionTree {
             id: root.log.id().into(),
-            state: TreeState::new(
-                Owner::Tree(ticket),
-                opened.profile,
-                permissions,
-                wants_deltas,
-                start_source,
-            ),
+            state,
             closers: Vec::new(),
             ticket,
             sessions: [(ROOT, root)].into(),

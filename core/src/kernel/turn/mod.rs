@@ -181,6 +181,9 @@ struct Counts {
 impl Turn {
     /// A turn for the prompt that the session has just journaled.
     pub(super) fn new(cx: &mut Cx, cause: String) -> Turn {
+        if cx.role.is_root() {
+            cx.tree.backups.turn = cx.log.turn();
+        }
         if let Some(job) = cx.log.prompts.running_job() {
             cx.tree.budget.begin_attempt(&job.progress);
         }

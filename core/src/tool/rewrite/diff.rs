@@ -12,7 +12,7 @@ use similar::{DiffOp, DiffTag, TextDiff};
 use super::Action;
 use crate::prelude::*;
 use crate::util::path;
-use crate::util::text::{clip, lossy};
+use crate::util::text::{clip, lossy, shared_ends};
 
 /// The most lines that are compared, of both sides together.
 const COMPARED_LINES: usize = 20_000;
@@ -82,14 +82,7 @@ struct Shared {
 
 impl Shared {
     fn between(old: &[u8], new: &[u8]) -> Shared {
-        // Whole blocks are compared first, which is many times faster than byte by byte.
-        const BLOCK: usize = 1024;
-        let mut start = BLOCK * equal_items(old.chunks_exact(BLOCK), new.chunks_exact(BLOCK));
-        start += equal_items(old[start..].iter(), new[start..].iter());
-        let (old, new) = (&old[start..], &new[start..]);
-        let mut end = BLOCK * equal_items(old.rchunks_exact(BLOCK), new.rchunks_exact(BLOCK));
-        let (old, new) = (&old[..old.len() - end], &new[..new.len() - end]);
-        end += equal_items(old.iter().rev(), new.iter().rev());
+        let (start, end) = shared_ends(old, new);
         Shared { start, end }
     }
 
@@ -107,11 +100,6 @@ impl Shared {
     fn rest(self, side: &[u8]) -> &[u8] {
         &side[self.start..side.len() - self.end]
     }
-}
-
-/// How many items come before the first that differs.
-fn equal_items<T: PartialEq>(old: impl Iterator<Item = T>, new: impl Iterator<Item = T>) -> usize {
-    old.zip(new).take_while(|(old, new)| old == new).count()
 }
 
 fn newlines(bytes: &[u8]) -> usize {

@@ -1,8 +1,10 @@
 //! The files of one call in memory. Every action is worked out here before anything is written.
 
-use super::{Action, Change, FILE_LIMIT, Miss, utf16};
+use super::{Action, Backups, Change, FILE_LIMIT, Miss, utf16};
 use crate::io::{Chunk, Expected, FileChange, NewContents, Op, Replacements};
+use crate::journal::changes::{Edit, Version};
 use crate::prelude::*;
+use crate::util::path;
 
 #[derive(Default)]
 pub(super) struct Files {
@@ -12,12 +14,17 @@ pub(super) struct Files {
     files: BTreeMap<String, File>,
     /// How many bytes have been read.
     size: u64,
+    /// The directories above them that do not exist.
+    missing: BTreeSet<String>,
 }
 
 #[derive(Default)]
 struct File {
     /// As it was read. `None` if it did not exist.
     stamp: Option<String>,
+    /// What it held then, and its permission bits.
+    old: Option<Vec<u8>>,
+    mode: Option<u32>,
     /// As the actions so far have left it.
     bytes: Option<Vec<u8>>,
     /// Whether it has changed since the model last saw it.
@@ -26,6 +33,8 @@ struct File {
     origin: Option<String>,
     /// The name by which it was last deleted or moved away.
     removed_as: String,
+    /// Says that its new bytes are in the session's record.
+    receipt: Option<String>,
 }
 
 /// An action that cannot be taken.
@@ -71,7 +80,8 @@ impl Files {
             }
             file.is_stale = seen.is_some_and(|seen| *seen != old.stamp);
             file.stamp = Some(old.stamp);
-            file.bytes = Some(old.bytes);
+            file.bytes = Some(old.bytes.clone());
+            file.old = Some(old.bytes);
         }
         self.files.insert(real.into(), file);
         Ok(())
@@ -93,6 +103,9 @@ impl Files {
             })?;
             lines.push(format!("{}: {report}", self.real(path)));
         }
+        // One that was made and then deleted needs nothing.
+        self.files
+            .retain(|_, file| file.stamp.is_some() || file.bytes.is_some());
         Ok(lines.join("\n"))
     }
 
@@ -134,14 +147,68 @@ impl Files {
         Ok(format!("moved to {target}."))
     }
 
+    /// The files, and then the directories above the new ones.
+    pub(super) fn paths(&self) -> Vec<String> {
+        let new = self.files.iter().filter(|(_, file)| file.stamp.is_none());
+        let above = BTreeSet::from_iter(new.flat_map(|(real, _)| path::ancestors(real).skip(1)));
+        self.files
+            .keys()
+            .map(String::as_str)
+            .chain(above)
+            .map(String::from)
+            .collect()
+    }
+
+    /// Takes the permission bits of [`Files::paths`].
+    pub(super) fn take_modes(&mut self, modes: &[Value]) {
+        for (path, mode) in self.paths().into_iter().zip(modes) {
+            match self.files.get_mut(&path) {
+                Some(file) => file.mode = mode.as_u64().map(|it| it as u32),
+                None if mode.is_null() => drop(self.missing.insert(path)),
+                None => {}
+            }
+        }
+    }
+
+    /// The permissions that a file takes along from where it was moved.
+    fn moved_mode(&self, file: &File) -> Option<u32> {
+        self.files.get(file.origin.as_ref()?)?.mode
+    }
+
+    /// What is about to happen to each, for the session's record.
+    pub(super) fn edits(&mut self, backups: &Backups) -> Vec<Edit> {
+        let mut edits = Vec::new();
+        for (real, file) in &self.files {
+            let version = |bytes, mode, base| Version::new(bytes, mode, base, |it| backups.has(it));
+            let (old, mode) = (file.old.as_deref(), self.moved_mode(file).or(file.mode));
+            let made = path::ancestors(real).filter(|it| self.missing.contains(*it));
+            edits.push(Edit {
+                path: real.clone(),
+                before: old.map(|old| version(old, file.mode, &[])),
+                after: file
+                    .bytes
+                    .as_deref()
+                    .map(|new| version(new, mode, old.unwrap_or_default())),
+                made: made.map(String::from).collect(),
+            });
+        }
+        for (file, edit) in self.files.values_mut().zip(&edits) {
+            file.receipt = edit.after.as_ref().map(|it| backups.receipt(&it.digest));
+        }
+        edits
+    }
+
+    /// For when those edits are in the record.
+    pub(super) fn receipts(&self) -> impl Iterator<Item = String> {
+        self.files.values().filter_map(|file| file.receipt.clone())
+    }
+
     /// The operation that puts them all on the disk. For one file, it is one that every runtime has.
     pub(super) fn write(&mut self) -> Op {
-        // One that was made and then deleted needs nothing.
-        self.files
-            .retain(|_, file| file.stamp.is_some() || file.bytes.is_some());
         let is_one = self.files.len() == 1;
         let mut changes = Vec::new();
-        for (real, file) in &mut self.files {
+        let modes = Vec::from_iter(self.files.values().map(|file| self.moved_mode(file)));
+        for ((real, file), mode) in self.files.iter_mut().zip(modes) {
             let path = real.clone();
             let expected = file.stamp.clone().map_or(Expected::Absent, Expected::Stamp);
             let contents = match file.bytes.take() {
@@ -152,10 +219,7 @@ impl Files {
                         expected,
                     };
                 }
-                Some(bytes) => Some(NewContents {
-                    bytes,
-                    mode_from: file.origin.take(),
-                }),
+                Some(bytes) => Some(NewContents { bytes, mode }),
                 None => None,
             };
             let named = core::mem::take(&mut file.removed_as);
@@ -167,17 +231,27 @@ impl Files {
                 removed_as,
             });
         }
-        Op::ReplaceAll(Replacements { changes })
+        Op::ReplaceAll(Replacements {
+            changes,
+            prune: Vec::new(),
+        })
     }
 
     /// For a call's `meta`, from the new stamps in the order of the write. A file that the model has
     /// not seen all of gets no stamp, so that a later `Write` is still refused.
     pub(super) fn written(&self, stamps: Vec<Option<String>>) -> Value {
-        let files = self.files.iter().zip(stamps);
-        let mut files = Vec::from_iter(files.map(|((path, file), stamp)| match stamp {
-            Some(stamp) if !file.is_stale => json!({"path": path, "stamp": stamp}),
-            _ => json!({"path": path}),
-        }));
+        let mut files = Vec::new();
+        for ((path, file), stamp) in self.files.iter().zip(stamps) {
+            let stamp = stamp.filter(|_| !file.is_stale);
+            let fields = [
+                ("path", Some(path.clone())),
+                ("stamp", stamp),
+                ("stored", file.receipt.clone()),
+            ];
+            files.push(Value::from_iter(
+                fields.into_iter().filter_map(|(key, it)| Some((key, it?))),
+            ));
+        }
         match files.len() {
             1 => json!({"file": files.pop()}),
             _ => json!({"files": files}),

@@ -4,7 +4,7 @@ use super::files::{Files, Refused};
 use super::{Action, FILE_LIMIT, diff, utf16};
 use crate::frame::{Preview, ToolOutput};
 use crate::hook::FileEdit;
-use crate::io::{Chunk, FailureKind, FileKind, Op, Outcome, Returned};
+use crate::io::{Chunk, FailureKind, FileKind, Modes, Op, Outcome, Returned};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::tool::neighbours::Neighbours;
@@ -18,6 +18,10 @@ pub(super) struct Rewrite {
     /// A directory that must exist, since a command began by entering it.
     pub directory: Option<String>,
     files: Files,
+    /// Held back until the write has succeeded.
+    report: String,
+    /// Tells the record that it has.
+    confirmation: Option<Op>,
     stage: Stage,
 }
 
@@ -27,10 +31,16 @@ enum Stage {
     Entering(String),
     /// The file at this real path.
     Reading(String),
-    /// The report is held back until the write has succeeded.
-    Writing { report: String },
+    /// The files' permissions.
+    Examining,
+    /// The entry in the session's record.
+    Recording,
+    Writing,
     /// The names beside a file that is missing, to go after this error.
-    Listing { path: String, error: String },
+    Listing {
+        path: String,
+        error: String,
+    },
 }
 
 impl Rewrite {
@@ -40,11 +50,13 @@ impl Rewrite {
             is_patch,
             directory: None,
             files: Files::default(),
+            report: String::new(),
+            confirmation: None,
             stage: Stage::Reading(String::new()),
         }
     }
 
-    /// Reads the next file, or with all in hand applies the actions and starts the write.
+    /// Reads the next file, or with all in hand applies the actions.
     fn go_on(&mut self, cx: &mut Cx) -> Step {
         if let Some(path) = self.files.unread().cloned() {
             self.stage = Stage::Reading(path.clone());
@@ -56,11 +68,32 @@ impl Rewrite {
         }
         match self.files.apply(&self.actions) {
             Ok(report) => {
-                self.stage = Stage::Writing { report };
-                cx.start(self.files.write())
+                self.report = report;
+                self.stage = Stage::Examining;
+                let paths = self.files.paths();
+                cx.start(Op::Modes(Modes { paths }))
             }
             Err(refused) => self.refuse(cx, refused),
         }
+    }
+
+    fn record(&mut self, cx: &mut Cx) -> Step {
+        let edits = cx
+            .backups
+            .path
+            .is_some()
+            .then(|| self.files.edits(cx.backups));
+        let Some((entry, confirmation)) = edits.and_then(|it| cx.backups.record(it)) else {
+            return self.write(cx);
+        };
+        self.confirmation = Some(confirmation);
+        self.stage = Stage::Recording;
+        cx.start(entry)
+    }
+
+    fn write(&mut self, cx: &mut Cx) -> Step {
+        self.stage = Stage::Writing;
+        cx.start(self.files.write())
     }
 
     fn take_file(&mut self, cx: &mut Cx, real: &str, old: Option<Chunk>) -> Step {
@@ -93,16 +126,16 @@ impl Rewrite {
 
     /// The call's result, if this outcome is that of a write that succeeded.
     fn written(&self, outcome: &Outcome) -> Option<Finished> {
-        let Stage::Writing { report } = &self.stage else {
+        if !matches!(self.stage, Stage::Writing) {
             return None;
-        };
+        }
         let stamps = match outcome.as_ref().ok()? {
             Returned::Text(stamp) => vec![Some(stamp.clone())],
             Returned::Texts(stamps) => stamps.iter().map(|it| it.clone().ok()).collect(),
             _ => return None,
         };
         Some(Finished {
-            output: ToolOutput::ok(report),
+            output: ToolOutput::ok(&self.report),
             meta: self.files.written(stamps),
         })
     }
@@ -123,6 +156,9 @@ impl Job for Rewrite {
         if let Wake::Done(outcome) = &wake
             && let Some(finished) = self.written(outcome)
         {
+            if let Some(confirmation) = self.confirmation.take() {
+                cx.scheduler.start_detached(confirmation);
+            }
             return Step::Done(finished);
         }
         match (&self.stage, wake) {
@@ -142,7 +178,23 @@ impl Job for Rewrite {
             (Stage::Listing { path, error }, wake) => {
                 Step::error(error.clone() + &Neighbours::of(cx, path, wake).hint())
             }
-            (Stage::Writing { .. }, wake) => match self.actions.as_slice() {
+            (Stage::Examining, Wake::Done(Ok(Returned::Document { value, .. }))) => {
+                self.files
+                    .take_modes(value.as_array().map_or(&[], Vec::as_slice));
+                self.record(cx)
+            }
+            // A runtime of the first release keeps no record.
+            (Stage::Examining, Wake::Done(Err(it))) if it.kind == FailureKind::Unsupported => {
+                self.write(cx)
+            }
+            (Stage::Recording, Wake::Done(Ok(_))) => {
+                cx.backups.stored.extend(self.files.receipts());
+                self.write(cx)
+            }
+            (Stage::Examining | Stage::Recording, wake) => {
+                Step::failed("keep the earlier contents, so nothing was changed", wake)
+            }
+            (Stage::Writing, wake) => match self.actions.as_slice() {
                 [Action::Change(path, _)] => {
                     Step::failed(&format!("change {}", self.files.real(path)), wake)
                 }

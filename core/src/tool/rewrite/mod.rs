@@ -8,12 +8,15 @@
 //! has the stamp that was read. And a change that [overwrites](Change::overwrites) is refused if the
 //! file has changed since the model last saw it.
 //!
-//! [`job`] has the steps, and [`files`] what the actions make of the files.
+//! [`job`] has the steps, [`files`] what the actions make of the files, and [`backup`] what is kept.
 
+mod backup;
 mod diff;
 mod files;
 mod job;
 mod utf16;
+
+pub(crate) use backup::Backups;
 
 use super::{Plan, locate};
 use crate::permission::{Access, Policy, Use};
