@@ -2,7 +2,7 @@
 //! and words suit it. What the values mean is the core's to check.
 
 use argh::FromArgs;
-use bingo_core::config::{Command, Config, Run, TrustUser};
+use bingo_core::config::{Command, Config, Run, StoredSession, TrustUser};
 
 use crate::flags::Flags;
 use crate::options::{options, read_run};
@@ -177,15 +177,21 @@ fn read_subcommand(subcommand: &str, operands: &[&str], flags: &Flags) -> Result
 }
 
 fn read_sessions(operands: &[&str], flags: &Flags) -> Result<Command, String> {
-    const USAGE: &str =
-        "`bingo sessions` takes list, show ID, delete ID, or prune --older-than AGE";
+    const USAGE: &str = "`bingo sessions` takes list, show ID, diff ID, undo ID, delete ID, or prune --older-than AGE";
     let json = flags.json;
+    let stored = |name: &str| {
+        let mut session = StoredSession::default();
+        session.name = name.into();
+        session
+    };
     match (operands, last(&flags.older_than)) {
         ([] | ["list"], None) => Ok(Command::ListSessions { json }),
         (&["show", name], None) => Ok(Command::ShowSession {
             name: name.into(),
             json,
         }),
+        (&["diff", name], None) if !json => Ok(Command::DiffSession(stored(name))),
+        (&["undo", name], None) if !json => Ok(Command::UndoSession(stored(name))),
         (&["delete", name], None) => Ok(Command::DeleteSession { name: name.into() }),
         (["prune"], Some(age)) => Ok(Command::PruneSessions {
             older_than_ms: age_ms(&age)?,

@@ -104,6 +104,18 @@ pub enum Command {
     },
     /// Trusts what the home's files for Claude Code and Codex run and grant, until it is revoked.
     TrustUser(TrustUser),
+    /// Prints what a session's file tools have changed, as a patch.
+    DiffSession(StoredSession),
+    /// Puts all of that back, or none of it if a file has changed since.
+    UndoSession(StoredSession),
+}
+
+/// The session that a command is about.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoredSession {
+    /// Its id or its key.
+    pub name: String,
 }
 
 /// The flags of [`Command::TrustUser`].

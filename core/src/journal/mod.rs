@@ -4,6 +4,8 @@
 //! durable [`Frame`](crate::frame::Frame). It is only ever appended to, so a crash can spoil
 //! nothing but its last line. [`read()`] reads one, and [`Store`] says where they are.
 
+pub(crate) mod changes;
+pub(crate) mod history;
 mod job;
 mod line;
 mod object;

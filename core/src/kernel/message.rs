@@ -3,12 +3,13 @@
 //! A [`Request`] asks about sessions, and gets one [`Reply`]. An [`Intent`] acts within a session,
 //! and its outcome is a frame, so that it is journaled and every client sees it.
 
+use serde_json::Number;
 use serde_json::value::RawValue;
 
 use crate::config::Options;
 use crate::frame::{
-    Answer, Answerer, CloseReason, Error, Frame, InterruptReason, Item, Origin, Part, SessionState,
-    Summary,
+    Answer, Answerer, CloseReason, Error, Frame, InterruptReason, Item, LastTurn, Origin, Part,
+    SessionState, Summary,
 };
 use crate::journal::Job;
 use crate::prelude::*;
@@ -190,8 +191,16 @@ impl Filter {
 }
 
 /// A session in a list.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Listed {
     pub summary: Summary,
     /// Its start, on one line, to know a session without a title by. An open session has none here.
     pub first_prompt: Option<String>,
+    pub last_turn: Option<LastTurn>,
+    /// Whether a turn has started since, and is running or has lost its process.
+    pub is_unfinished: bool,
+    /// What its turns have cost, as far as is known.
+    pub cost_usd: Option<Number>,
+    /// What its file tools and its subagents' have written.
+    pub files: Vec<String>,
 }

@@ -31,6 +31,8 @@ pub(crate) use message::{
     ServerSwitch, Ticket,
 };
 
+pub(crate) use store::overview;
+
 use crate::config::Environment;
 use crate::frame::{CloseReason, Code, Context, Error, InterruptReason, SessionState};
 use crate::io::{Failure, Id};
@@ -392,7 +394,7 @@ impl Kernel {
             {
                 listed.push(Listed {
                     summary: state.summary.clone(),
-                    first_prompt: None,
+                    ..Listed::default()
                 });
             }
         }

@@ -1,27 +1,46 @@
-//! Lists the stored sessions, newest first. It reads their journals alone, so there is no index to
-//! go stale.
+//! Lists the stored sessions, newest first.
+//!
+//! Their journals are the truth. What was found in a large one is kept for the next listing, and is used
+//! only while that journal has not changed.
 
-use crate::frame::{Body, Code, Error, Event, Frame, Part, SessionState, Summary};
-use crate::io::{Entry, Failure, Op, Returned};
+use super::overview;
+use crate::frame::{Code, Error};
+use crate::io::{Entry, Failure, Op, Returned, Time};
 use crate::journal::{self, Store, store};
 use crate::kernel::context::KernelCx;
 use crate::kernel::message::{Filter, Listed};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
 use crate::util::path;
-use crate::util::text::{head, one_line};
+use crate::util::text::to_json;
 
-/// Enough for a journal's first frame, which says whether the rest is wanted.
+/// A journal of more than this is a large one. Its first frame, which says whether the rest is wanted, is
+/// within it.
 const FIRST_BYTES: u64 = 32 << 10;
-const PROMPT_BYTES: usize = 200;
+/// A journal that changed more lately could change again, and keep its time.
+const SETTLED_MS: u64 = 2000;
+
+/// What was found in large journals, by their paths, each with the time of its last change.
+type Known = BTreeMap<String, (Time, Listed)>;
 
 /// A request to list sessions, on its way.
 pub(crate) struct Listing {
     pub filter: Filter,
     pub lookup: Lookup,
-    /// The journals still to read, oldest first, once the directory has been listed.
-    files: Option<Vec<Entry>>,
+    /// How many of the newest journals to read, if not all.
+    pub depth: Option<usize>,
+    /// `None` until the store has been looked at.
+    survey: Option<Survey>,
     found: Vec<Listed>,
+}
+
+struct Survey {
+    /// The journals still to read, oldest first.
+    files: Vec<Entry>,
+    /// The paths of the records of changes.
+    records: BTreeSet<String>,
+    known: Known,
+    has_learned: bool,
 }
 
 impl Listing {
@@ -29,7 +48,8 @@ impl Listing {
         Listing {
             filter,
             lookup: Lookup::default(),
-            files: None,
+            depth: None,
+            survey: None,
             found: Vec::new(),
         }
     }
@@ -38,33 +58,107 @@ impl Listing {
         let Ok(store) = store(kernel.environment) else {
             return Some(Ok(Vec::new()));
         };
-        if self.files.is_none() {
+        if self.survey.is_none() {
             let begin = |results: &Results| {
                 let cwd = self.filter.cwd.as_deref();
                 let cwd = real_directory(results, &kernel.environment.cwd, cwd)?;
-                Ok((cwd, journals(results, &store)?))
+                Ok((cwd, Survey::take(results, &store, self.depth)?))
             };
             match self.lookup.run(kernel.scheduler, begin)? {
-                Ok((cwd, files)) => {
+                Ok((cwd, survey)) => {
                     self.filter.cwd = cwd;
-                    self.files = Some(files);
+                    self.survey = Some(survey);
                 }
                 Err(error) => return Some(Err(error)),
             }
         }
-        let files = self.files.as_mut()?;
+        let survey = self.survey.as_mut()?;
         while self.found.len() < self.filter.limit.unwrap_or(usize::MAX)
-            && let Some(file) = files.last()
+            && let Some(file) = survey.files.last()
         {
-            let read = |results: &_| summarize(results, &file.path, &self.filter);
-            if let Ok(Some(listed)) = self.lookup.run(kernel.scheduler, read)? {
+            let read = |results: &_| survey.summarize(results, &store, file, &self.filter);
+            if let Ok(Some((listed, size))) = self.lookup.run(kernel.scheduler, read)? {
+                if size > FIRST_BYTES && kernel.scheduler.now.since(file.modified) > SETTLED_MS {
+                    survey
+                        .known
+                        .insert(file.path.clone(), (file.modified, listed.clone()));
+                    survey.has_learned = true;
+                }
                 self.found.push(listed);
             }
             // Only one journal is in memory at a time.
             self.lookup = Lookup::default();
-            files.pop();
+            survey.files.pop();
+        }
+        if survey.has_learned {
+            let (path, bytes) = (store.listing(), to_json(&survey.known));
+            kernel.scheduler.start_detached(Op::Save { path, bytes });
         }
         Some(Ok(core::mem::take(&mut self.found)))
+    }
+}
+
+impl Survey {
+    fn take(results: &Results, store: &Store, depth: Option<usize>) -> Result<Survey, Suspend> {
+        let records = match results.ask(Op::List(store.all_changes()))? {
+            Ok(Returned::Entries(records)) => records.as_slice(),
+            _ => &[],
+        };
+        let known = match results.ask(journal::read_whole(&store.listing()))? {
+            Ok(Returned::Chunk(chunk)) => chunk.bytes.as_slice(),
+            _ => &[],
+        };
+        let mut files = journals(results, store)?;
+        files.drain(..depth.map_or(0, |depth| files.len().saturating_sub(depth)));
+        Ok(Survey {
+            files,
+            records: records.iter().map(|it| it.path.clone()).collect(),
+            known: serde_json::from_slice(known).unwrap_or_default(),
+            has_learned: false,
+        })
+    }
+
+    /// Gives a session that the filter takes, and how many bytes were read for it.
+    fn summarize(
+        &self,
+        results: &Results,
+        store: &Store,
+        file: &Entry,
+        filter: &Filter,
+    ) -> Result<Option<(Listed, u64)>, Suspend> {
+        if let Some((modified, listed)) = self.known.get(&file.path)
+            && *modified == file.modified
+            && filter.takes(&listed.summary)
+        {
+            return Ok(Some((listed.clone(), 0)));
+        }
+        let id = Store::id_at(&file.path).unwrap_or_default();
+        let read = |path: &str, limit| match results.ask(Op::Read {
+            path: path.into(),
+            offset: 0,
+            limit,
+        })? {
+            Ok(Returned::Chunk(chunk)) => Ok::<_, Suspend>(Some(chunk)),
+            _ => Ok(None),
+        };
+        let Some(mut chunk) = read(&file.path, FIRST_BYTES)? else {
+            return Ok(None);
+        };
+        if chunk.size > FIRST_BYTES {
+            let is_unwanted = overview::of_journal(id, &chunk.bytes, Some(filter)).is_none()
+                && overview::of_journal(id, &chunk.bytes, None).is_some();
+            if is_unwanted {
+                return Ok(None);
+            }
+            chunk = read(&file.path, u64::MAX)?.unwrap_or(chunk);
+        }
+        let record = Some(store.changes(id)).filter(|it| self.records.contains(it));
+        let record = record.map(|it| read(&it, u64::MAX)).transpose()?.flatten();
+        let Some(mut listed) = overview::of_journal(id, &chunk.bytes, Some(filter)) else {
+            return Ok(None);
+        };
+        listed.files = record.map_or(Vec::new(), |it| overview::files(&it.bytes));
+        Ok(Some((listed, chunk.size + record.map_or(0, |it| it.size))))
     }
 }
 
@@ -95,70 +189,4 @@ pub(super) fn journals(results: &Results, store: &Store) -> Result<Vec<Entry>, S
     files.retain(|file| Store::id_at(&file.path).is_some());
     files.sort_by_key(|file| file.modified);
     Ok(files)
-}
-
-/// Gives `None` for a session that the filter does not take, mostly without reading all of it.
-fn summarize(results: &Results, path: &str, filter: &Filter) -> Result<Option<Listed>, Suspend> {
-    for limit in [FIRST_BYTES, u64::MAX] {
-        let read = Op::Read {
-            path: path.into(),
-            offset: 0,
-            limit,
-        };
-        let Ok(Returned::Chunk(chunk)) = results.ask(read)? else {
-            break;
-        };
-        let mut scan = Scan::default();
-        // A damaged journal is listed with what could be read, so that it can be found and deleted.
-        let _ = journal::read(path, &chunk.bytes, |line| scan.observe(line.frame, filter));
-        let is_whole = chunk.size <= limit;
-        match scan.is_wanted {
-            Some(true) if is_whole => return Ok(Some(scan.into_listed(path))),
-            Some(false) => break,
-            None if is_whole => break,
-            _ => {}
-        }
-    }
-    Ok(None)
-}
-
-/// What a listing keeps of one journal.
-#[derive(Default)]
-struct Scan {
-    /// Without its items, which a listing has no use for.
-    state: SessionState,
-    first_prompt: Option<String>,
-    /// Whether the filter takes any of its summaries. It is `None` before the first.
-    is_wanted: Option<bool>,
-}
-
-impl Scan {
-    fn observe(&mut self, frame: Frame, filter: &Filter) {
-        match &frame.event {
-            Event::SessionUpdated { summary } if self.is_wanted != Some(true) => {
-                self.is_wanted = Some(filter.takes(summary));
-            }
-            Event::ItemCompleted { item } if self.first_prompt.is_none() => {
-                if let Body::User { parts, .. } = &item.body {
-                    self.first_prompt = Some(one_line(&head(&Part::join(parts), PROMPT_BYTES)));
-                }
-            }
-            _ => {}
-        }
-        self.state.absorb(frame);
-        self.state.items.clear();
-    }
-
-    fn into_listed(self, path: &str) -> Listed {
-        let summary = Summary {
-            id: Store::id_at(path).unwrap_or_default().into(),
-            // A journal that ends in a turn is as likely to have lost its process.
-            busy: false,
-            ..self.state.summary
-        };
-        Listed {
-            summary,
-            first_prompt: self.first_prompt,
-        }
-    }
 }

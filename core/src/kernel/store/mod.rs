@@ -7,6 +7,7 @@ pub(super) mod delete;
 pub(super) mod list;
 pub(super) mod load;
 pub(super) mod open;
+pub(crate) mod overview;
 
 use super::context::KernelCx;
 use super::message::{Filter, Listed};

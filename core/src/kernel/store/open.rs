@@ -18,6 +18,10 @@ use crate::permission::Policy;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::settings::{Profile, Workspace};
+use crate::util::path;
+
+/// How many of the newest journals are looked through for one that was copied into the store.
+const SEARCHED_JOURNALS: usize = 64;
 
 /// A request to open a session, on its way.
 pub(crate) struct Opening {
@@ -56,7 +60,12 @@ enum Located {
     /// Nowhere: it is a new one without a key.
     New,
     /// It is the latest of this directory, and must be searched for.
-    SearchIn { cwd: String },
+    SearchIn {
+        cwd: String,
+        /// Whether there are records of other directories' latest sessions, and none of this one's. Then
+        /// it has none, unless a journal has been copied here.
+        is_unrecorded: bool,
+    },
 }
 
 pub(crate) enum Opened {
@@ -71,6 +80,8 @@ pub(crate) struct OpenedSession {
     pub open: Open,
     pub loaded: LoadedJournal,
     pub medium: Medium,
+    /// Where its record of changed files is, if it keeps one.
+    pub changes: Option<String>,
     pub profile: Profile,
     pub policy: Policy,
     /// The files that the profile was built from, as they were then.
@@ -133,12 +144,13 @@ impl Opening {
         match located? {
             Located::Session(source) => self.choose_id(kernel, Some(source)),
             Located::New => self.choose_id(kernel, None),
-            Located::SearchIn { cwd } => {
-                let listing = Listing::new(Filter {
+            Located::SearchIn { cwd, is_unrecorded } => {
+                let mut listing = Listing::new(Filter {
                     cwd: Some(cwd),
                     parent: None,
                     limit: Some(1),
                 });
+                listing.depth = is_unrecorded.then_some(SEARCHED_JOURNALS);
                 Ok(Step::Go(Stage::Searching(Box::new(listing))))
             }
         }
@@ -245,7 +257,11 @@ impl Opening {
             None if self.open.is_served => Medium::Memory(Vec::new()),
             None => Medium::Nothing,
         };
+        let store = store(kernel.environment)
+            .ok()
+            .filter(|_| !options.no_session_persistence);
         let opened = Box::new(OpenedSession {
+            changes: store.map(|store| store.changes(&loaded.state.summary.id)),
             open: Open {
                 options,
                 ..self.open.clone()
@@ -300,13 +316,17 @@ fn locate(results: &Results, environment: &Environment, open: &Open) -> Result<L
         Selector::Latest { .. } => {
             let store = store(environment)?;
             let cwd = Workspace::find(results, environment, open.options.cwd.as_deref())?.cwd;
-            if let Ok(recorded) = results.text(&store.latest(&cwd), 64)? {
+            let record = store.latest(&cwd);
+            let recorded = results.text(&record, 64)?;
+            if let Ok(recorded) = recorded {
                 let id = id_of(recorded.trim());
                 if results.kind(&store.journal(&id))? == FileKind::File {
                     return Ok(Located::Session(id));
                 }
             }
-            Ok(Located::SearchIn { cwd })
+            let is_unrecorded = recorded.is_err_and(|it| it.is_absence())
+                && results.kind(path::parent(&record))? == FileKind::Directory;
+            Ok(Located::SearchIn { cwd, is_unrecorded })
         }
     }
 }

@@ -45,7 +45,10 @@ pub(super) fn show_settings(
         }
     }
     let text = lines.concat() + &file_lines(results, &layers, profile.as_ref())?;
-    Ok(Printout::WithNotices { notices, text })
+    Ok(Printout::WithNotices {
+        notices,
+        text: text.into(),
+    })
 }
 
 /// The lines for what a run would use, which may come from no settings file at all.

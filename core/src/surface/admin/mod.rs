@@ -4,29 +4,31 @@
 //! work, so their functions only format its reply. The others read and write files through a
 //! [`Lookup`], which runs them again from the start until all that they ask for is known.
 
+mod changes;
 mod config;
+mod git_diff;
+mod sessions;
 mod trust;
 
 use serde_json::value::RawValue;
 
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
-use crate::config::{Command, Environment, Options};
-use crate::frame::{Body, Error, Item, Part, SessionState, Summary};
+use crate::config::{Command, Options};
+use crate::frame::Error;
 use crate::io::Id;
-use crate::journal::{self, id_of};
-use crate::kernel::{Filter, Listed, Output, Reply, Request};
-use crate::lookup::{Lookup, Results, Suspend};
+use crate::kernel::{Filter, Output, Reply, Request};
+use crate::lookup::Lookup;
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::tool;
-use crate::util::text::{head, one_line};
+use sessions::{list_deleted, list_sessions, show_session};
 
 /// The surface of a command that prints one thing and exits.
 pub(super) struct Admin {
     command: Command,
     options: Options,
     lookup: Lookup,
+    parsed: changes::Parsed,
     ending: Option<Ending>,
 }
 
@@ -36,12 +38,13 @@ enum Printout {
     /// A text, after notices for stderr that each have a code.
     WithNotices {
         notices: Vec<(&'static str, String)>,
-        text: String,
+        /// A patch has the bytes of its files.
+        text: Vec<u8>,
     },
     /// As JSON lines.
     Frames(Vec<Box<RawValue>>),
     /// As JSON lines.
-    Summaries(Vec<Summary>),
+    Rows(Vec<Value>),
 }
 
 impl Admin {
@@ -50,6 +53,7 @@ impl Admin {
             command,
             options,
             lookup: Lookup::default(),
+            parsed: changes::Parsed::default(),
             ending: None,
         }
     }
@@ -114,6 +118,12 @@ impl Surface for Admin {
             Command::ShowSession { name, json } => self.lookup.run(cx.scheduler, |results| {
                 show_session(results, environment, name, *json)
             }),
+            Command::DiffSession(it) => self.lookup.run(cx.scheduler, |results| {
+                self.parsed.diff(results, environment, &it.name)
+            }),
+            Command::UndoSession(it) => self.lookup.run(cx.scheduler, |results| {
+                self.parsed.undo(results, environment, &it.name)
+            }),
             Command::ShowSettings => self.lookup.run(cx.scheduler, |results| {
                 config::show_settings(results, environment, options)
             }),
@@ -156,91 +166,18 @@ impl Printout {
                 for (code, notice) in notices {
                     cx.console.notice(code, notice);
                 }
-                cx.console.print(text);
+                cx.console.print_bytes(text);
             }
             Printout::Frames(frames) => {
                 for frame in frames {
                     cx.console.json(frame);
                 }
             }
-            Printout::Summaries(summaries) => {
-                for summary in summaries {
-                    cx.console.json(summary);
+            Printout::Rows(rows) => {
+                for row in rows {
+                    cx.console.json(row);
                 }
             }
         }
     }
-}
-
-/// `bingo sessions list`.
-fn list_sessions(sessions: Vec<Listed>, json: bool) -> Printout {
-    if json {
-        Printout::Summaries(sessions.into_iter().map(|listed| listed.summary).collect())
-    } else {
-        Printout::Text(sessions.iter().map(session_row).collect())
-    }
-}
-
-/// Tabs part the cells and none holds a tab, so that `cut` can read the table.
-fn session_row(listed: &Listed) -> String {
-    let summary = &listed.summary;
-    let about = summary.title.as_deref().or(listed.first_prompt.as_deref());
-    let cells = [
-        &summary.id,
-        &summary.updated_at.to_string(),
-        &summary.cwd,
-        summary.key.as_deref().unwrap_or("-"),
-        &head(about.unwrap_or_default(), 60),
-    ];
-    cells.map(one_line).join("\t") + "\n"
-}
-
-/// `bingo sessions delete` and `bingo sessions prune`.
-fn list_deleted(sessions: &[String]) -> Printout {
-    let lines = sessions.iter().map(|id| format!("deleted {id}\n"));
-    Printout::Text(lines.collect())
-}
-
-/// `bingo sessions show`. It takes no lock, so it can show a session that another run has open.
-fn show_session(
-    results: &Results,
-    environment: &Environment,
-    name: &str,
-    json: bool,
-) -> Result<Printout, Suspend> {
-    let path = journal::store(environment)?.journal(&id_of(name));
-    let bytes = journal::contents(results, &path)?.ok_or_else(|| journal::not_found(name))?;
-    if json {
-        let mut frames = Vec::new();
-        journal::read(&path, bytes, |line| frames.push(line.shown()))?;
-        return Ok(Printout::Frames(frames));
-    }
-    let mut state = SessionState::default();
-    journal::read(&path, bytes, |line| state.absorb(line.frame))?;
-    let entries: Vec<String> = state.items.iter().filter_map(transcript_entry).collect();
-    Ok(Printout::Text(entries.join("\n")))
-}
-
-/// An item as a paragraph for a person. `None` for what a transcript leaves out, such as reasoning.
-fn transcript_entry(item: &Item) -> Option<String> {
-    let entry = match &item.body {
-        Body::User { parts, .. } => format!("> {}", Part::join(parts).replace('\n', "\n> ")),
-        Body::Assistant { text } if !text.trim().is_empty() => text.trim().into(),
-        Body::ToolCall {
-            name,
-            input,
-            output,
-            ..
-        } => {
-            let result = match output {
-                Some(output) => one_line(&head(&Part::join(&output.parts), 160)),
-                None => String::new(),
-            };
-            format!("* {}\n  {result}", tool::summary(name, input))
-        }
-        Body::Compaction { summary, .. } => format!("[The conversation was summarised]\n{summary}"),
-        Body::Interruption { marker } => marker.clone(),
-        _ => return None,
-    };
-    Some(entry + "\n")
 }

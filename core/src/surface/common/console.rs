@@ -121,6 +121,15 @@ impl Console {
         self.buffer(stream).extend_from_slice(text.as_bytes());
     }
 
+    /// Like [`Console::print`], for what need not be UTF-8.
+    pub(crate) fn print_bytes(&mut self, bytes: &[u8]) {
+        if self.terminal.stdout {
+            self.print(&String::from_utf8_lossy(bytes));
+        } else {
+            self.buffer(Stream::Out).extend_from_slice(bytes);
+        }
+    }
+
     /// Writes text from outside to stdout. A pipe gets it unchanged.
     pub(crate) fn print(&mut self, text: &str) {
         if self.terminal.stdout {

@@ -1,0 +1,168 @@
+//! What a run of writes comes to for each file, and how to take it back.
+
+use super::changes::{Changes, Edit, Version, Write, digest_of};
+use crate::frame::{Code, Error};
+use crate::io::{Chunk, Expected, Failure, FileChange, NewContents, Op, Replacements, Returned};
+use crate::lookup::{Results, Suspend};
+use crate::prelude::*;
+use crate::util::text::digest;
+
+/// One file over some writes.
+pub(crate) struct FileHistory<'a> {
+    pub path: &'a str,
+    /// What the first found, and what the last left.
+    pub before: &'a Option<Version>,
+    pub after: &'a Option<Version>,
+    /// The directories that were made for it.
+    made: Vec<&'a String>,
+    /// Whether something else changed it between two of them: in one turn, and between two turns.
+    pub was_changed_within: bool,
+    pub was_changed_between: bool,
+    now: OnDisk<'a>,
+}
+
+/// What is at a file's path now.
+#[derive(Clone, Copy)]
+pub(crate) enum OnDisk<'a> {
+    Nothing,
+    File(&'a Chunk),
+    /// A directory, a symlink, or what cannot be read.
+    Other,
+}
+
+impl OnDisk<'_> {
+    fn is(self, version: &Option<Version>) -> bool {
+        match self {
+            OnDisk::Nothing => version.is_none(),
+            OnDisk::File(chunk) => digest_of(version) == Some(&digest(&chunk.bytes)),
+            OnDisk::Other => false,
+        }
+    }
+}
+
+/// Reads what is at each of these paths now.
+pub(crate) fn look<'a>(
+    results: &'a Results,
+    paths: &[String],
+) -> Result<BTreeMap<String, OnDisk<'a>>, Suspend> {
+    let mut found = BTreeMap::new();
+    for (path, resolved) in paths.iter().zip(results.resolve_each(paths.into())?) {
+        let now = match results.ask(super::read_whole(path))? {
+            _ if resolved.is_none_or(|it| it.path != *path) => OnDisk::Other,
+            Ok(Returned::Chunk(chunk)) => OnDisk::File(chunk),
+            Err(failure) if failure.is_absence() => OnDisk::Nothing,
+            _ => OnDisk::Other,
+        };
+        found.insert(path.clone(), now);
+    }
+    Ok(found)
+}
+
+/// The paths of some writes, each once.
+pub(crate) fn paths(writes: &[Write]) -> Vec<String> {
+    let paths = BTreeSet::from_iter(writes.iter().map(|it| &it.edit.path));
+    paths.into_iter().cloned().collect()
+}
+
+/// Each file that these writes changed, by its path. `disk` is from [`look`].
+pub(crate) fn histories<'a>(
+    writes: &'a [Write],
+    disk: &BTreeMap<String, OnDisk<'a>>,
+) -> Vec<FileHistory<'a>> {
+    let mut files: BTreeMap<&str, (FileHistory, &str)> = BTreeMap::new();
+    // From the last write backwards, since what came after an unconfirmed one shows whether it happened.
+    for Write {
+        turn,
+        edit,
+        is_confirmed,
+    } in writes.iter().rev()
+    {
+        let Edit {
+            path,
+            before,
+            after,
+            made,
+        } = edit;
+        let now = disk.get(path).copied().unwrap_or(OnDisk::Other);
+        let is_followed =
+            |(later, _): &(FileHistory, _)| digest_of(later.before) == digest_of(after);
+        let follows = files.get(path.as_str()).map(is_followed);
+        if !is_confirmed && !follows.unwrap_or_else(|| now.is(after)) {
+            continue;
+        }
+        let last = FileHistory {
+            path,
+            before,
+            after,
+            made: Vec::new(),
+            was_changed_within: false,
+            was_changed_between: false,
+            now,
+        };
+        let (file, later_turn) = files.entry(path).or_insert((last, turn));
+        file.was_changed_within |= follows == Some(false) && later_turn == turn;
+        file.was_changed_between |= follows == Some(false) && later_turn != turn;
+        file.before = before;
+        file.made.extend(made);
+        *later_turn = turn;
+    }
+    files.into_values().map(|(file, _)| file).collect()
+}
+
+impl FileHistory<'_> {
+    /// Whether to put it back would lose work that is not the session's.
+    pub(crate) fn has_other_work(&self) -> bool {
+        !self.now.is(self.before) && (self.was_changed_between || !self.now.is(self.after))
+    }
+}
+
+/// The bytes of a version of the file at `path`.
+pub(crate) fn bytes(changes: &Changes, path: &str, version: &Version) -> Result<Vec<u8>, Error> {
+    let damaged = || {
+        Error::new(
+            Code::Storage,
+            format!("the record of what {path} held is damaged"),
+        )
+    };
+    changes.bytes(&version.digest).ok_or_else(damaged)
+}
+
+/// The operation that gives each file what it had before.
+pub(crate) fn restoration(changes: &Changes, files: &[FileHistory]) -> Result<Op, Error> {
+    let made = BTreeSet::from_iter(files.iter().flat_map(|file| &file.made));
+    let mut request = Replacements {
+        changes: Vec::new(),
+        prune: made.into_iter().rev().map(|it| (*it).clone()).collect(),
+    };
+    for FileHistory {
+        path, before, now, ..
+    } in files
+    {
+        let expected = match now {
+            OnDisk::Nothing if before.is_none() => continue,
+            OnDisk::File(chunk) => Expected::Stamp(chunk.stamp.clone()),
+            OnDisk::Nothing | OnDisk::Other => Expected::Absent,
+        };
+        let contents = match before {
+            Some(version) => Some(NewContents {
+                bytes: bytes(changes, path, version)?,
+                mode: version.mode,
+            }),
+            None => None,
+        };
+        request.changes.push(FileChange {
+            path: (*path).into(),
+            expected,
+            contents,
+            removed_as: None,
+        });
+    }
+    Ok(Op::ReplaceAll(request))
+}
+
+/// Performs that.
+pub(crate) fn restore(results: &Results, op: Op) -> Result<(), Suspend> {
+    let failed = |why: &Failure| Error::new(Code::Storage, format!("cannot put back {why}"));
+    results.ask(op)?.as_ref().map_err(failed)?;
+    Ok(())
+}

@@ -1,0 +1,117 @@
+//! What a list says of one session, from a quick pass over its journal.
+//!
+//! Nearly all of a journal is items, and a list wants only the first. So a line is told by the type of its
+//! event, and most are never parsed.
+
+use memchr::memmem;
+
+use crate::frame::{Body, Event, Frame, Part, SessionState};
+use crate::io::Time;
+use crate::journal::changes::Changes;
+use crate::kernel::message::{Filter, Listed};
+use crate::model::Usd;
+use crate::prelude::*;
+use crate::util::text::{head, one_line};
+
+const PROMPT_BYTES: usize = 200;
+/// The starts of the types of the events that say nothing about a session as a whole.
+const PASSED_OVER: [&str; 6] = [
+    "item",
+    "turnUsage",
+    "turnRetrying",
+    "int",
+    "queue",
+    "compacted",
+];
+
+/// `None` if the filter takes none of its summaries. A damaged line is passed over, so that its journal can
+/// still be found and deleted.
+pub(crate) fn of_journal(id: &str, journal: &[u8], filter: Option<&Filter>) -> Option<Listed> {
+    let (mut state, mut listed) = (SessionState::default(), Listed::default());
+    let (mut is_wanted, mut cost) = (false, Usd::default());
+    let (mut start, mut last) = (0, &journal[..0]);
+    for end in memchr::memchr_iter(b'\n', journal).chain([journal.len()]) {
+        let line = &journal[start..end];
+        start = end + 1;
+        last = if line.ends_with(b"}") { line } else { last };
+        let kind = event_type(line);
+        if kind.starts_with(b"configChanged") {
+            follow_model(line, &mut state);
+            continue;
+        }
+        let may_be_first_prompt =
+            listed.first_prompt.is_none() && kind.starts_with(b"itemCompleted");
+        if !may_be_first_prompt && PASSED_OVER.iter().any(|it| kind.starts_with(it.as_bytes())) {
+            continue;
+        }
+        let Ok(frame) = serde_json::from_slice::<Frame>(line) else {
+            continue;
+        };
+        match &frame.event {
+            Event::SessionUpdated { summary } => {
+                is_wanted |= filter.is_none_or(|it| it.takes(summary))
+            }
+            Event::TurnCompleted { cost_usd, .. } => cost.add(Usd::from_number(cost_usd.as_ref())),
+            Event::ItemCompleted { item } if listed.first_prompt.is_none() => {
+                if let Body::User { parts, .. } = &item.body {
+                    listed.first_prompt = Some(one_line(&head(&Part::join(parts), PROMPT_BYTES)));
+                }
+            }
+            _ => {}
+        }
+        state.absorb(frame);
+        state.items.clear();
+    }
+    listed.summary = state.summary;
+    listed.summary.id = id.into();
+    // A journal that ends in a turn is as likely to have lost its process.
+    listed.summary.busy = false;
+    listed.summary.updated_at = time_of(last).unwrap_or(listed.summary.updated_at);
+    listed.last_turn = state.last_turn;
+    listed.is_unfinished = state.turn.is_some();
+    listed.cost_usd = cost.to_number();
+    is_wanted.then_some(listed)
+}
+
+/// The files in a record of changes.
+pub(crate) fn files(record: &[u8]) -> Vec<String> {
+    Changes::read(record)
+        .paths()
+        .into_iter()
+        .map(String::from)
+        .collect()
+}
+
+/// A line from where bingo writes its event's type. It is empty for one that is laid out otherwise.
+fn event_type(line: &[u8]) -> &[u8] {
+    const BEFORE: &[u8] = br#","event":{"type":""#;
+    let found = memmem::find(&line[..line.len().min(400)], BEFORE);
+    found.map_or(&[], |at| &line[at + BEFORE.len()..])
+}
+
+fn time_of(line: &[u8]) -> Option<Time> {
+    #[derive(Deserialize)]
+    struct Stamped {
+        ts: Time,
+    }
+    Some(serde_json::from_slice::<Stamped>(line).ok()?.ts)
+}
+
+/// Reads a `configChanged` without its system prompt and its tools, which are large.
+fn follow_model(line: &[u8], state: &mut SessionState) {
+    #[derive(Deserialize)]
+    struct Inside<T> {
+        #[serde(alias = "config", alias = "kernel")]
+        event: T,
+    }
+    #[derive(Deserialize)]
+    struct Choice {
+        provider: Option<String>,
+        model: Option<String>,
+    }
+    if let Ok(frame) = serde_json::from_slice::<Inside<Inside<Inside<Choice>>>>(line) {
+        let (Choice { provider, model }, summary) = (frame.event.event.event, &mut state.summary);
+        summary.provider = provider.or(summary.provider.take());
+        summary.model = model.or(summary.model.take());
+    }
+}

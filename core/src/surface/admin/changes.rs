@@ -1,0 +1,177 @@
+//! `bingo sessions diff` and `undo`: what a session's file tools changed, and taking it back.
+
+use core::cell::OnceCell;
+
+use super::{Printout, git_diff};
+use crate::config::Environment;
+use crate::frame::{Code, Error};
+use crate::io::{FailureKind, FileKind, Op};
+use crate::journal::changes::{Changes, Entry, Version};
+use crate::journal::{self, history, id_of};
+use crate::kernel::overview;
+use crate::lookup::{Results, Suspend};
+use crate::prelude::*;
+use crate::util::path;
+use crate::util::text::one_line;
+
+const UNTRACKED: (&str, &str) = (
+    "UNTRACKED",
+    "this covers the file tools alone: what a command changed is not tracked",
+);
+
+/// A command's function runs again for each file that it reads, so it keeps here what it has parsed.
+#[derive(Default)]
+pub(super) struct Parsed(OnceCell<Session>);
+
+struct Session {
+    cwd: String,
+    record: String,
+    changes: Changes,
+    /// Those of the writes that have not been undone.
+    paths: Vec<String>,
+}
+
+impl Parsed {
+    fn session(
+        &self,
+        results: &Results,
+        environment: &Environment,
+        name: &str,
+    ) -> Result<&Session, Suspend> {
+        if let Some(session) = self.0.get() {
+            return Ok(session);
+        }
+        let (store, id) = (journal::store(environment)?, id_of(name));
+        let record = store.changes(&id);
+        let entries = journal::contents(results, &record)?.unwrap_or_default();
+        let frames = journal::contents(results, &store.journal(&id))?.unwrap_or_default();
+        let summary = overview::of_journal(&id, frames, None)
+            .ok_or_else(|| journal::not_found(name))?
+            .summary;
+        if let Some(parent) = summary.parent {
+            let why = format!(
+                "a subagent's changes are those of its session, {}",
+                parent.session
+            );
+            return Err(Error::invalid(why).into());
+        }
+        let changes = Changes::read(entries);
+        let paths = history::paths(&changes.writes[changes.undone..]);
+        Ok(self.0.get_or_init(|| Session {
+            cwd: summary.cwd,
+            record,
+            changes,
+            paths,
+        }))
+    }
+
+    pub(super) fn diff(
+        &self,
+        results: &Results,
+        environment: &Environment,
+        name: &str,
+    ) -> Result<Printout, Suspend> {
+        let Session {
+            cwd,
+            changes,
+            paths,
+            ..
+        } = self.session(results, environment, name)?;
+        let root = repository(results, cwd)?;
+        let disk = history::look(results, paths)?;
+        let mut notices = vec![(UNTRACKED.0, UNTRACKED.1.into())];
+        let mut text = Vec::new();
+        for file in history::histories(&changes.writes[changes.undone..], &disk) {
+            let Some(name) = path::below(root, file.path) else {
+                notices.push((
+                    "LEFT_OUT",
+                    format!("{} is outside {root}, so the patch lacks it", file.path),
+                ));
+                continue;
+            };
+            if file.was_changed_within || file.was_changed_between {
+                let why = format!(
+                    "something else changed {name} between two edits, and the patch has that too"
+                );
+                notices.push((UNTRACKED.0, why));
+            }
+            let side = |version: &Version| {
+                let bytes = history::bytes(changes, file.path, version)?;
+                Ok::<_, Error>(git_diff::Side {
+                    bytes,
+                    mode: version.mode,
+                })
+            };
+            let [old, new] = [file.before, file.after].map(|it| it.as_ref().map(side).transpose());
+            git_diff::push(&mut text, name, old?, new?);
+        }
+        Ok(Printout::WithNotices { notices, text })
+    }
+
+    /// It holds the session's lock, so that no turn is changing the files.
+    pub(super) fn undo(
+        &self,
+        results: &Results,
+        environment: &Environment,
+        name: &str,
+    ) -> Result<Printout, Suspend> {
+        let path = journal::store(environment)?.journal(&id_of(name));
+        let lock = results.ask(Op::Lock {
+            path,
+            create: false,
+        })?;
+        if lock
+            .as_ref()
+            .is_err_and(|it| it.kind == FailureKind::Locked)
+        {
+            let why = "another run is using that session: wait for it to end";
+            return Err(Error::new(Code::SessionLocked, why).into());
+        }
+        let Session {
+            cwd,
+            record,
+            changes,
+            paths,
+        } = self.session(results, environment, name)?;
+        let disk = history::look(results, paths)?;
+        let files = history::histories(&changes.writes[changes.undone..], &disk);
+        let changed = files
+            .iter()
+            .filter(|it| it.has_other_work())
+            .map(|it| path::shown(cwd, it.path));
+        let changed = Vec::from_iter(changed).join(", ");
+        if !changed.is_empty() {
+            let why = format!(
+                "nothing was undone, since these have changed after an edit of the session's: {changed}"
+            );
+            return Err(Error::invalid(format!("{why}. Note that {}", UNTRACKED.1)).into());
+        }
+        if !files.is_empty() {
+            history::restore(results, history::restoration(changes, &files)?)?;
+            // Without this entry, a second undo finds the files as they were and does the same.
+            let _ = results.ask(Entry::Undone.add_to(record))?;
+        }
+        let lines = files.iter().map(|file| {
+            let verb = if file.before.is_some() {
+                "restored"
+            } else {
+                "removed"
+            };
+            format!("{verb} {}\n", one_line(path::shown(cwd, file.path)))
+        });
+        Ok(Printout::WithNotices {
+            notices: vec![(UNTRACKED.0, UNTRACKED.1.into())],
+            text: String::from_iter(lines).into(),
+        })
+    }
+}
+
+/// Where a patch's paths start. Inside a repository, `git apply` takes them from its top.
+fn repository<'a>(results: &Results, cwd: &'a str) -> Result<&'a str, Suspend> {
+    for directory in path::ancestors(cwd) {
+        if results.kind(&path::join(directory, ".git"))? != FileKind::Missing {
+            return Ok(directory);
+        }
+    }
+    Ok(cwd)
+}
