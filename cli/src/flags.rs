@@ -25,7 +25,7 @@ macro_rules! flags {
 
 flags! {
     switches:
-        version print verbose debug
+        version print verbose debug otel
         r#continue fork_session no_session_persistence
         include_partial_messages replay_user_messages
         allow_dangerously_skip_permissions fail_on_denial trust_project strict_mcp_config

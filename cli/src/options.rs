@@ -94,5 +94,6 @@ pub(crate) fn options(flags: &Flags) -> Result<Options, String> {
     options.no_session_persistence = flags.no_session_persistence;
     options.verbose = flags.verbose;
     options.debug = flags.debug;
+    options.otel = flags.otel;
     Ok(options)
 }

@@ -284,6 +284,9 @@ pub struct Options {
     pub verbose: bool,
     /// `--debug`: show each HTTP exchange on stderr, without keys.
     pub debug: bool,
+    /// `--otel`: send each turn as a trace, to where the `OTEL_*` variables say.
+    #[serde(default)]
+    pub otel: bool,
 }
 
 /// What the core knows of its process, since it cannot ask the OS.
@@ -355,6 +358,21 @@ const READABLE: &[&str] = &[
     "ANTHROPIC_DEFAULT_SONNET_MODEL",
     "ANTHROPIC_DEFAULT_HAIKU_MODEL",
     "ANTHROPIC_DEFAULT_FABLE_MODEL",
+    // Where traces go.
+    "TRACEPARENT",
+    "TRACESTATE",
+    "OTEL_SDK_DISABLED",
+    "OTEL_SERVICE_NAME",
+    "OTEL_RESOURCE_ATTRIBUTES",
+    "OTEL_TRACES_EXPORTER",
+    "OTEL_TRACES_SAMPLER",
+    "OTEL_TRACES_SAMPLER_ARG",
+    "OTEL_EXPORTER_OTLP_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_PROTOCOL",
+    "OTEL_EXPORTER_OTLP_TRACES_PROTOCOL",
+    "OTEL_EXPORTER_OTLP_TIMEOUT",
+    "OTEL_EXPORTER_OTLP_TRACES_TIMEOUT",
 ];
 
 impl Environment {

@@ -82,6 +82,7 @@ mod lookup;
 mod machine;
 mod mcp;
 mod model;
+mod otel;
 mod permission;
 mod prelude;
 mod process;

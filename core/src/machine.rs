@@ -10,7 +10,8 @@
 use crate::config::Config;
 use crate::frame::{Code, Error};
 use crate::io::{Effect, Failure, Id, Input, Report, Time};
-use crate::kernel::Kernel;
+use crate::kernel::{Kernel, Output};
+use crate::otel::Exporter;
 use crate::prelude::*;
 use crate::scheduler::{Dispatch, InternalOp, Owner, Scheduler, Wake};
 use crate::surface::exit::{self, Delivery};
@@ -34,6 +35,8 @@ pub struct Machine {
     surface: Box<dyn Surface>,
     /// Only with `--debug`.
     trace: Option<Trace>,
+    /// Only with `--otel`.
+    exporter: Option<Exporter>,
     state: State,
 }
 
@@ -61,7 +64,12 @@ impl Machine {
         for notice in &config.notices {
             console.notice("FLAG_IGNORED", notice);
         }
+        let exporter = config
+            .options
+            .otel
+            .then(|| Exporter::new(&config.environment, &mut console));
         Machine {
+            exporter: exporter.flatten(),
             scheduler: Scheduler::new(config.environment.seed),
             trace: config.options.debug.then(Trace::default),
             surface: surface::choose(config.command, config.options, &config.environment),
@@ -176,6 +184,11 @@ impl Machine {
                     self.handle_stdout_failure(&failure);
                 }
             }
+            Owner::Exporter => {
+                if let Some(exporter) = &mut self.exporter {
+                    exporter.wake(&mut self.scheduler, &mut self.console, id, wake);
+                }
+            }
             Owner::Request(_) | Owner::Tree(_) | Owner::Session { .. } => {
                 self.kernel.wake(&mut self.scheduler, owner, id, wake);
             }
@@ -214,6 +227,9 @@ impl Machine {
     fn settle(&mut self) {
         loop {
             if let Some(output) = self.kernel.poll() {
+                if let (Some(exporter), Output::Frame(frame)) = (&mut self.exporter, &output) {
+                    exporter.observe(&mut self.scheduler, frame);
+                }
                 self.with_surface(|surface, cx| surface.handle_output(cx, output));
             } else if let Some(dispatch) = self.scheduler.dispatches.pop_front() {
                 self.dispatch(dispatch);

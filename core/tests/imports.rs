@@ -25,6 +25,7 @@ const CRATE: &[&str] = &[
     "settings",
     "kernel",
     "surface",
+    "otel",
     "trace",
     "machine",
     "tape",

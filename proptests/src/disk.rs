@@ -130,6 +130,13 @@ impl Disk {
             }
             Op::Find(find) if !self.is_before_find => Ok(Returned::Found(self.find(find))),
             Op::Search(search) => Ok(self.search(search)),
+            _ => self.perform_own(op),
+        }
+    }
+
+    /// The operations on bingo's own files and directories.
+    fn perform_own(&mut self, op: &Op) -> Outcome {
+        match op {
             Op::Lock { path, create } => {
                 if !create {
                     self.file(path)?;

@@ -248,6 +248,9 @@ pub struct Http {
     /// A variable with more headers, one `Name: value` a line. They replace those of the same name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub headers_variable: Option<String>,
+    /// The same in OpenTelemetry's form: `name=value`, percent-encoded, with commas between.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pairs_variable: Option<String>,
     /// Sent whole. It is empty for a request that has none.
     #[serde(with = "base64_text")]
     pub body: Vec<u8>,

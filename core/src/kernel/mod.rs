@@ -141,7 +141,7 @@ impl Kernel {
                     tree.wake(kernel, owner, id, wake);
                 });
             }
-            Owner::Nobody | Owner::Console | Owner::Surface => {}
+            Owner::Nobody | Owner::Console | Owner::Exporter | Owner::Surface => {}
         }
     }
 

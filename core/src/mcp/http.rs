@@ -147,6 +147,7 @@ impl HttpTransport {
         headers.extend(self.headers.iter().cloned());
         scheduler.start(Op::Http(Http {
             headers_variable: None,
+            pairs_variable: None,
             method: method.into(),
             url: self.url.clone(),
             headers,

@@ -10,6 +10,8 @@ pub(crate) enum Owner {
     Nobody,
     /// The writer of stdout and stderr, which outlasts the surface.
     Console,
+    /// The sender of traces, which does too.
+    Exporter,
     Surface,
     /// A request to the kernel, by its ticket.
     Request(u64),

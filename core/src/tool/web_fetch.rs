@@ -158,6 +158,7 @@ impl Fetch {
                 "text/markdown, text/html, */*;q=0.8".into(),
             )],
             headers_variable: None,
+            pairs_variable: None,
             body: Vec::new(),
         };
         self.begin(cx, Stage::Requesting, Op::Http(request))

@@ -130,6 +130,17 @@ fn build(
             headers.insert(name, value);
         }
     }
+    if let Some(variable) = &http.pairs_variable {
+        let pairs = std::env::var(variable).unwrap_or_default();
+        for pair in pairs.split(',').filter(|pair| !pair.trim().is_empty()) {
+            let wrong = || invalid(format!("{variable} must be a list of `name=value`"));
+            let (name, text) = pair.split_once('=').ok_or_else(wrong)?;
+            let text = percent_encoding::percent_decode_str(text).decode_utf8_lossy();
+            let (name, value) = header(name.trim(), &text).map_err(|_| wrong())?;
+            headers.insert(name, value);
+            mask.add_header(&text);
+        }
+    }
     if let Some(signer) = signer {
         let url = url.parse().map_err(invalid)?;
         for (name, text) in signer.headers(&http.method, &url, &http.body, SystemTime::now())? {

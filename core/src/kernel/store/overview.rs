@@ -49,7 +49,7 @@ pub(crate) fn of_journal(id: &str, journal: &[u8], filter: Option<&Filter>) -> O
         };
         match &frame.event {
             Event::SessionUpdated { summary } => {
-                is_wanted |= filter.is_none_or(|it| it.takes(summary))
+                is_wanted |= filter.is_none_or(|it| it.takes(summary));
             }
             Event::TurnCompleted { cost_usd, .. } => cost.add(Usd::from_number(cost_usd.as_ref())),
             Event::ItemCompleted { item } if listed.first_prompt.is_none() => {

@@ -171,6 +171,7 @@ impl Endpoint {
             },
             headers: self.all_headers(api, keys),
             headers_variable: self.headers_variable.clone(),
+            pairs_variable: None,
             body,
         };
         let parts = AWS_FIELDS.map(|it| Some(Text::Template(access_key[it].as_str()?.into())));
