@@ -61,6 +61,7 @@ mod disk;
 mod furniture;
 pub mod fuzz;
 mod invariants;
+mod job;
 mod mcp;
 pub mod model;
 mod plan;
@@ -113,4 +114,8 @@ fn check_plan(plan: &Plan, dice: Dice, rolls: &[u8]) {
         );
     }
     first.resume(plan);
+    // A job takes several runs, so only some cases have one.
+    if rolls.len() % 5 == 4 {
+        job::check(rolls, plan.prints_transcript);
+    }
 }

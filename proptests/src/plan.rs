@@ -401,7 +401,7 @@ fn random_actions(dice: &mut Dice) -> Vec<Action> {
     actions
 }
 
-fn random_fault(dice: &mut Dice) -> ScheduledFault {
+pub(crate) fn random_fault(dice: &mut Dice) -> ScheduledFault {
     let fault = dice.pick(&[
         Fault::Signal,
         Fault::Crash,

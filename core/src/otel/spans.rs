@@ -83,7 +83,7 @@ impl Tracer {
             Event::SessionClosed { .. } => drop(self.sessions.remove(&frame.session)),
             // One that recovery starts, only to end it, has no cause.
             Event::TurnStarted { turn, .. } if frame.cause.is_some() => {
-                self.start_turn(frame, turn)
+                self.start_turn(frame, turn);
             }
             _ => {}
         }

@@ -87,6 +87,7 @@ impl Monitor {
             _ => {}
         }
         sandbox::check_op(plan, run, op);
+        check_backup(plan, run, op);
         self.spending.check_op(plan, run, op);
         if let Some(effect) = side_effect(plan, op) {
             self.check_side_effect(plan, run, op, &effect);
@@ -241,6 +242,26 @@ fn side_effect(plan: &Plan, op: &Op) -> Option<SideEffect> {
         Op::Http(http) if mcp::is_addressed_by(http) => Some(mcp_message(&http.body)),
         _ => None,
     }
+}
+
+/// A file is in its session's record of changes before it is written.
+fn check_backup(plan: &Plan, run: &Run, op: &Op) {
+    let path = match op {
+        _ if plan.options.no_session_persistence => return,
+        Op::Replace { path, .. } => path,
+        Op::ReplaceAll(all) if !all.changes.is_empty() => &all.changes[0].path,
+        _ => return,
+    };
+    let named = serde_json::json!(path).to_string();
+    let mut records = run
+        .disk
+        .files
+        .iter()
+        .filter(|(name, _)| name.contains("/changes/"));
+    assert!(
+        records.any(|(_, record)| String::from_utf8_lossy(record).contains(&named)),
+        "{path} is written before its earlier bytes are kept"
+    );
 }
 
 fn edit(plan: &Plan, paths: &[&String], marked: &[u8]) -> SideEffect {

@@ -13,12 +13,17 @@ impl Spending {
     pub(super) fn check_op(&mut self, plan: &Plan, run: &Run, op: &Op) {
         match op {
             Op::Append { bytes, .. } => {
-                for after in String::from_utf8_lossy(bytes)
-                    .split(r#""costUsd":"#)
-                    .skip(1)
-                {
-                    let number = after.split(['}', ',']).next();
-                    self.0 += number.and_then(|it| it.parse().ok()).unwrap_or(0.0);
+                for line in String::from_utf8_lossy(bytes).lines() {
+                    let after = line.split_once(r#""costUsd":"#).unwrap_or_default().1;
+                    let cost = after
+                        .split(['}', ','])
+                        .next()
+                        .and_then(|it| it.parse().ok());
+                    // A job's figure is a running total.
+                    match line.contains(r#""type":"jobUpdated""#) {
+                        true => self.0 = self.0.max(cost.unwrap_or(0.0)),
+                        false => self.0 += cost.unwrap_or(0.0),
+                    }
                 }
             }
             Op::Http(http) if !mcp::is_addressed_by(http) && !site::is_addressed_by(http) => {

@@ -10,6 +10,7 @@ mod habits;
 mod hooks;
 mod host;
 mod instructions;
+mod jobs;
 mod keys;
 mod limits;
 mod mcp;
