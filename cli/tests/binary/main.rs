@@ -9,6 +9,7 @@
     reason = "a test's helpers fail as its assertions do"
 )]
 
+mod changes;
 mod differential;
 mod edits;
 mod flags;
@@ -32,4 +33,5 @@ mod shell;
 mod splitter;
 mod terminal;
 mod tools;
+mod traces;
 mod workbench;

@@ -116,7 +116,7 @@ fn sessions_are_listed_shown_pruned_and_deleted_with_their_subagents() {
     );
     assert_eq!(
         bench.bingo(&["sessions", "show", "old"]).out,
-        "> old one\n\nok\n"
+        "> old one\n\nok\n\nLast turn: completed\nTokens: 120\n"
     );
     let pruned = bench.bingo(&["sessions", "prune", "--older-than", "30d"]);
     assert_eq!(pruned.out.lines().count(), 1);
