@@ -158,3 +158,28 @@ fn a_server_on_the_mcp_python_package_works_over_stdio_and_http() {
         );
     }
 }
+
+#[test]
+#[ignore = "needs interop/install"]
+fn opentelemetrys_own_types_accept_the_spans() {
+    let bench = Workbench::new();
+    let parent = format!("TRACEPARENT=00-{:032}-{:016}-01", 1, 1);
+    bench.file("trace.json", crate::traces::traced(&bench, &parent, 200).2);
+    let checked = bench.sh(&format!(
+        "{} {} < trace.json",
+        installed("venv/bin/python"),
+        own("otlp.py")
+    ));
+    checked.says("11");
+}
+
+#[test]
+#[ignore = "needs interop/install"]
+fn every_job_of_the_temporal_recipe_finishes_though_a_worker_is_killed() {
+    let (python, server) = (
+        installed("venv/bin/python"),
+        installed("temporal/bin/temporal"),
+    );
+    let done = Workbench::new().sh(&format!("{python} -B {} {server}", own("killed_worker.py")));
+    done.says("6 jobs finished, 1 was refused, and no step ran twice");
+}
