@@ -131,6 +131,11 @@ def stored_sessions(bench: Bench) -> Iterator[str]:
         os.sync()
         new, continued = bench.median("-p", "go"), bench.median("-p", "go", "--continue")
         yield f"{count} stored sessions: {new:.1f} ms to create one, {continued:.1f} ms to continue one"
+    yield f"to list those: {bench.median('sessions'):.0f} ms"
+    elsewhere = ("-p", "go", "--continue", "--cwd", str(bench.root))
+    start = time.perf_counter()
+    assert bench.start(*elsewhere, "--stdin", "ignore").wait() == 1
+    yield f"a --continue that finds none of them: {(time.perf_counter() - start) * 1e3:.0f} ms"
 
 
 def interrupt(bench: Bench) -> Iterator[str]:
