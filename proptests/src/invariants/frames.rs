@@ -7,14 +7,14 @@ use bingo_core::frame::{Body, Event, Frame, Item, Status};
 
 use super::is_complete;
 use crate::model::random::BROKEN;
-use crate::{Fault, Run};
+use crate::{Fault, Plan, Run};
 
-pub(super) fn check(run: &Run) {
+pub(super) fn check(plan: &Plan, run: &Run) {
     for frames in run.journals.values() {
         check_journal(frames);
     }
     if is_complete(run) && run.fault.is_none() {
-        check_clean_end(run);
+        check_clean_end(plan, run);
     }
     // These two faults lose what bingo did set out to write.
     if !matches!(run.fault, Some(Fault::PowerCut | Fault::JournalFails)) {
@@ -93,11 +93,13 @@ fn check_completed(item: &Item) {
 }
 
 /// A run that met no fault closes its session, unless it failed, and lets go of its journals.
-fn check_clean_end(run: &Run) {
+fn check_clean_end(plan: &Plan, run: &Run) {
     let never_opened = run.state.seq == 0;
     let is_closed = run.state.closed && run.state.turn.is_none();
+    // A completed job is shown from its journal, which stays as an earlier kill left it.
+    let was_recalled = plan.run.job.is_some() && run.requests.is_empty();
     assert!(
-        never_opened || is_closed || run.code == Some(1),
+        never_opened || is_closed || was_recalled || run.code == Some(1),
         "the session was left open"
     );
     assert!(run.disk.locks.is_empty(), "a journal was left locked");

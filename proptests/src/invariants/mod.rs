@@ -42,7 +42,7 @@ pub(crate) fn check(plan: &Plan, run: &Run) {
         "the machine exited while an operation was open"
     );
     if !plan.has_foreign_journal {
-        frames::check(run);
+        frames::check(plan, run);
     }
     output::check(plan, run);
     if is_complete(run) {
