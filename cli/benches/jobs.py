@@ -53,13 +53,15 @@ def flags(number: int) -> list[str]:
 def finish(bench: Bench, number: int) -> int:
     """Retries a job until it completes, and gives how often it was killed."""
     dice = random.Random(number)
-    for kills in range(200):
+    for kills in range(100):
         run = bench.start(*flags(number))
-        time.sleep(dice.uniform(0, 0.03))
+        # Each attempt may live longer, so that a slow machine gets through a step too.
+        time.sleep(dice.uniform(0, 0.03 + 0.005 * kills))
         run.send_signal(dice.choice([signal.SIGKILL, signal.SIGKILL, signal.SIGTERM]))
-        if run.communicate()[0] == b"done\n" and run.returncode == 0:
+        stdout, stderr = run.communicate()
+        if stdout == b"done\n" and run.returncode == 0:
             return kills
-    raise RuntimeError(f"job {number} does not finish")
+    raise RuntimeError(f"job {number} does not finish: {stderr!r}")
 
 
 def main() -> None:
