@@ -31,9 +31,7 @@ impl Budget {
         reported: Option<Usd>,
     ) {
         self.tokens = self.tokens.saturating_add(usage.total());
-        if let Some((tokens, _)) = &mut self.job {
-            *tokens = tokens.saturating_add(usage.total());
-        }
+        self.count_for_job(usage);
         match reported.or_else(|| Some(limits.prices.get(model)?.of(usage))) {
             Some(cost) => self.spend(cost),
             None => {
@@ -42,10 +40,18 @@ impl Budget {
         }
     }
 
-    /// Counts the cost of a reply that broke or was given up.
+    /// Counts the cost of a reply that broke or was given up. A job counts its tokens too, since
+    /// nothing else ends a scheduler's retries.
     pub(super) fn charge_unfinished(&mut self, limits: &Limits, model: &str, usage: Usage) {
+        self.count_for_job(usage);
         if let Some(price) = limits.prices.get(model) {
             self.spend(price.of(usage));
+        }
+    }
+
+    fn count_for_job(&mut self, usage: Usage) {
+        if let Some((tokens, _)) = &mut self.job {
+            *tokens = tokens.saturating_add(usage.total());
         }
     }
 

@@ -100,7 +100,7 @@ pub(super) fn system_prompt(
 }
 
 /// `--json-schema`. The runtime compiles it here, so that a bad one fails before a model is paid.
-pub(super) fn schema(
+pub(crate) fn schema(
     results: &Results,
     environment: &Environment,
     options: &Options,

@@ -29,6 +29,7 @@ mod sources;
 mod trust;
 mod workspace;
 
+pub(crate) use flags::schema;
 pub(crate) use foreign::Foreign;
 pub(crate) use layers::Layers;
 pub(crate) use limits::Limits;

@@ -100,7 +100,15 @@ impl Print {
         let (Stage::Recalling(lookup, prompt), Some(job)) = (&mut self.stage, &self.job) else {
             return false;
         };
-        let find = |results: &_| recall::find(results, cx.kernel.environment(), &self.run, job);
+        let find = |results: &_| {
+            recall::find(
+                results,
+                cx.kernel.environment(),
+                &self.run,
+                &self.options,
+                job,
+            )
+        };
         let shown = match lookup.run(cx.scheduler, find) {
             None => return false,
             Some(Ok(None)) => {
@@ -108,7 +116,10 @@ impl Print {
                 self.open_session(cx, prompt);
                 return true;
             }
-            Some(Ok(Some(recalled))) => recalled.show(cx, &self.run, &self.options),
+            Some(Ok(Some(recalled))) => {
+                recalled.show(cx, &self.run, &self.options);
+                Ok(())
+            }
             Some(Err(error)) => Err(error),
         };
         match shown {

@@ -2,7 +2,7 @@
 
 use bingo_core::config::Format;
 use bingo_core::frame::Code;
-use bingo_proptests::model::{Ending, refuse, say};
+use bingo_proptests::model::{Ending, call, refuse, say};
 use bingo_proptests::{Action, Disk, Fault, Plan, Run, Surface, Verdict};
 use serde_json::json;
 
@@ -106,6 +106,37 @@ fn a_completed_job_refuses_another_prompt_and_a_schema_that_it_never_had() {
             run.stderr.contains("INVALID_INPUT msg=the job a ") && run.disk.files == disk.files
         );
     }
+}
+
+#[test]
+fn a_completed_job_refuses_a_schema_that_its_answer_does_not_fit() {
+    let typed = job("a").with(|it| it.json_schema = Some(r#"{"type":"object"}"#.into()));
+    let answer = call("StructuredOutput", json!({"valid": true}));
+    let mut disk = typed.clone().model([answer]).run().disk;
+    assert_eq!(typed.run_on(disk.clone()).code, Some(0));
+    // The simulator's validator looks only at the value.
+    for bytes in disk.files.values_mut() {
+        *bytes = String::from_utf8_lossy(bytes)
+            .replace(r#""valid":true"#, r#""valid":false"#)
+            .into();
+    }
+    assert!(
+        typed
+            .run_on(disk)
+            .stderr
+            .contains("does not fit this schema")
+    );
+}
+
+#[test]
+fn replies_that_break_use_up_a_jobs_tokens() {
+    let plan = job("a")
+        .with(|it| it.max_total_tokens = Some(150))
+        .model(vec![ending("half", Ending::Cut); 9]);
+    let first = plan.run();
+    assert_eq!(first.requests.len(), 2);
+    let next = plan.run_on(first.disk);
+    assert!(next.requests.is_empty() && failure(&next) == Some(Code::TurnBudgetExhausted));
 }
 
 #[test]

@@ -5,9 +5,11 @@
 use super::view::View;
 use crate::config::{Environment, Options, Run};
 use crate::frame::{Error, Event, FinalAnswer, Frame, SessionState};
+use crate::io::Op;
 use crate::journal::{self, Job, Prompts, id_of};
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
+use crate::settings;
 use crate::surface::Cx;
 
 /// The turn in which a job completed.
@@ -17,11 +19,13 @@ pub(crate) struct Recalled {
     frames: Vec<Frame>,
 }
 
-/// `None` if the job has yet to complete. It is an error if its key has had another prompt.
+/// `None` if the job has yet to complete. It is an error if its key has had another prompt, or
+/// its answer does not fit the schema.
 pub(crate) fn find(
     results: &Results,
     environment: &Environment,
     run: &Run,
+    options: &Options,
     job: &Job,
 ) -> Result<Option<Recalled>, Suspend> {
     let name = run.resume.as_ref().or(run.key.as_ref()).unwrap_or(&job.key);
@@ -44,7 +48,13 @@ pub(crate) fn find(
         found.frames.push(line.frame);
     })?;
     prompts.of_job(job)?;
-    Ok(is_completed(&prompts).then_some(found))
+    if !is_completed(&prompts) {
+        return Ok(None);
+    }
+    if let Some(schema) = settings::schema(results, environment, options)? {
+        found.check_answer(results, schema, &job.key)?;
+    }
+    Ok(Some(found))
 }
 
 impl Recalled {
@@ -56,22 +66,30 @@ impl Recalled {
         self.before.items.clear();
     }
 
-    pub(crate) fn show(self, cx: &mut Cx, run: &Run, options: &Options) -> Result<(), Error> {
+    fn check_answer(&self, results: &Results, schema: Value, key: &str) -> Result<(), Suspend> {
+        let refuse = |why: &str| Error::invalid(format!("the job {key} completed {why}"));
         let mut answer = FinalAnswer::default();
         for item in self.frames.iter().filter_map(|frame| frame.event.item()) {
             answer.observe(item);
         }
-        if options.json_schema.is_some() && answer.value.is_none() {
-            return Err(Error::invalid(format!(
-                "the job {} completed without --json-schema, so it has no typed answer",
-                run.job.as_deref().unwrap_or_default()
-            )));
+        let Some(value) = answer.value else {
+            return Err(refuse("without --json-schema, so it has no typed answer").into());
+        };
+        let values = vec![value];
+        match results.ask(Op::Validate { schema, values })? {
+            Ok(_) => Ok(()),
+            Err(why) => Err(refuse(&format!(
+                "with an answer that does not fit this schema: {why}"
+            ))
+            .into()),
         }
+    }
+
+    pub(crate) fn show(self, cx: &mut Cx, run: &Run, options: &Options) {
         let mut view = View::of_the_past(cx, run, options);
         view.opened(self.before);
         for frame in &self.frames {
             view.show(cx, frame, true);
         }
-        Ok(())
     }
 }
