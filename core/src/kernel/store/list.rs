@@ -1,7 +1,7 @@
 //! Lists the stored sessions, newest first.
 //!
-//! Their journals are the truth. What was found in a large one is kept for the next listing, and is used
-//! only while that journal has not changed.
+//! Their journals are the truth. What was found in a large one, or in a record of changes, is kept
+//! for the next listing, and is used only while that journal has not changed.
 
 use super::overview;
 use crate::frame::{Code, Error};
@@ -20,7 +20,7 @@ const FIRST_BYTES: u64 = 32 << 10;
 /// A journal that changed more lately could change again, and keep its time.
 const SETTLED_MS: u64 = 2000;
 
-/// What was found in large journals, by their paths, each with the time of its last change.
+/// What was found in such journals, by their paths, each with the time of its last change.
 type Known = BTreeMap<String, (Time, Listed)>;
 
 /// A request to list sessions, on its way.
@@ -78,7 +78,8 @@ impl Listing {
         {
             let read = |results: &_| survey.summarize(results, &store, file, &self.filter);
             if let Ok(Some((listed, size))) = self.lookup.run(kernel.scheduler, read)? {
-                if size > FIRST_BYTES && kernel.scheduler.now.since(file.modified) > SETTLED_MS {
+                let was_slow = size > FIRST_BYTES || (size > 0 && !listed.files.is_empty());
+                if was_slow && kernel.scheduler.now.since(file.modified) > SETTLED_MS {
                     survey
                         .known
                         .insert(file.path.clone(), (file.modified, listed.clone()));

@@ -28,7 +28,9 @@ const PASSED_OVER: [&str; 6] = [
 /// still be found and deleted.
 pub(crate) fn of_journal(id: &str, journal: &[u8], filter: Option<&Filter>) -> Option<Listed> {
     let (mut state, mut listed) = (SessionState::default(), Listed::default());
-    let (mut is_wanted, mut cost) = (false, Usd::default());
+    let (mut is_wanted, mut costs) = (false, Costs::default());
+    // The `turnUsage` lines of the last turn, which count only if that has no end.
+    let mut rounds = Vec::new();
     let (mut start, mut last) = (0, &journal[..0]);
     for end in memchr::memchr_iter(b'\n', journal).chain([journal.len()]) {
         let line = &journal[start..end];
@@ -39,6 +41,9 @@ pub(crate) fn of_journal(id: &str, journal: &[u8], filter: Option<&Filter>) -> O
             follow_model(line, &mut state);
             continue;
         }
+        if kind.starts_with(b"turnUsage") {
+            rounds.push(line);
+        }
         let may_be_first_prompt =
             listed.first_prompt.is_none() && kind.starts_with(b"itemCompleted");
         if !may_be_first_prompt && PASSED_OVER.iter().any(|it| kind.starts_with(it.as_bytes())) {
@@ -47,11 +52,12 @@ pub(crate) fn of_journal(id: &str, journal: &[u8], filter: Option<&Filter>) -> O
         let Ok(frame) = serde_json::from_slice::<Frame>(line) else {
             continue;
         };
+        costs.observe(&frame.event);
         match &frame.event {
             Event::SessionUpdated { summary } => {
                 is_wanted |= filter.is_none_or(|it| it.takes(summary));
             }
-            Event::TurnCompleted { cost_usd, .. } => cost.add(Usd::from_number(cost_usd.as_ref())),
+            Event::TurnCompleted { .. } => rounds.clear(),
             Event::ItemCompleted { item } if listed.first_prompt.is_none() => {
                 if let Body::User { parts, .. } = &item.body {
                     listed.first_prompt = Some(one_line(&head(&Part::join(parts), PROMPT_BYTES)));
@@ -63,14 +69,54 @@ pub(crate) fn of_journal(id: &str, journal: &[u8], filter: Option<&Filter>) -> O
         state.items.clear();
     }
     listed.summary = state.summary;
+    for frame in rounds.into_iter().flat_map(serde_json::from_slice::<Frame>) {
+        if let Event::TurnUsage { usage, .. } = frame.event {
+            listed.summary.usage.add(usage);
+        }
+    }
     listed.summary.id = id.into();
     // A journal that ends in a turn is as likely to have lost its process.
     listed.summary.busy = false;
     listed.summary.updated_at = time_of(last).unwrap_or(listed.summary.updated_at);
     listed.last_turn = state.last_turn;
     listed.is_unfinished = state.turn.is_some();
-    listed.cost_usd = cost.to_number();
+    listed.cost_usd = costs.total().to_number();
     is_wanted.then_some(listed)
+}
+
+/// What a session has cost. A turn says so at its end, and a job as it goes, even if it is killed.
+#[derive(Default)]
+struct Costs {
+    of_turns: Usd,
+    /// By the id of the job's prompt.
+    of_jobs: BTreeMap<String, Usd>,
+    /// That of the latest turn.
+    prompt: String,
+}
+
+impl Costs {
+    fn observe(&mut self, event: &Event) {
+        match event {
+            Event::TurnStarted { inputs, .. } => {
+                self.prompt = inputs.first().cloned().unwrap_or_default();
+            }
+            Event::JobUpdated(progress) => {
+                let cost = Usd::from_number(progress.cost_usd.as_ref());
+                self.of_jobs.insert(self.prompt.clone(), cost);
+            }
+            Event::TurnCompleted { cost_usd, .. } if !self.of_jobs.contains_key(&self.prompt) => {
+                self.of_turns.add(Usd::from_number(cost_usd.as_ref()));
+            }
+            _ => {}
+        }
+    }
+
+    fn total(mut self) -> Usd {
+        for cost in self.of_jobs.into_values() {
+            self.of_turns.add(cost);
+        }
+        self.of_turns
+    }
 }
 
 /// The files in a record of changes.
