@@ -82,6 +82,30 @@ fn undo_loses_no_work_that_was_done_between_two_turns() {
 }
 
 #[test]
+fn undo_refuses_after_a_chmod_a_hooks_change_or_damage_to_its_record() {
+    let bench = Workbench::new();
+    let undo = || bench.bingo(&["sessions", "undo", "s"]);
+    bench.sh("echo 1 > a; chmod 644 a");
+    turn(&bench, [edit("a", "1", "2")]);
+    bench.sh("chmod 600 a");
+    undo().fails("INVALID_INPUT", "session's: a.");
+    bench.sh("chmod 644 a");
+    assert_eq!(undo().out, "restored a\n");
+
+    let append = json!([{"hooks": [{"type": "command", "command": "echo mine >> a"}]}]);
+    let settings = json!({"hooks": {"PreToolUse": append}}).to_string();
+    bench
+        .script([edit("a", "1", "2"), edit("a", "2", "3")])
+        .ask(&[BYPASS, "--session-id", "s", "--settings", &settings])
+        .says("ok");
+    undo().fails("INVALID_INPUT", "session's: a.");
+
+    bench.sh("sed -i s/writing/wr/ ~/.local/share/bingo/changes/*");
+    undo().fails("STORAGE", "is damaged");
+    assert_eq!(bench.read("a"), "3\nmine\nmine\n");
+}
+
+#[test]
 fn a_file_is_stored_once_and_privately_and_goes_with_its_session() {
     let bench = Workbench::new();
     bench.file("a", "x".repeat(300_000) + "0");
@@ -128,4 +152,17 @@ fn a_listing_says_how_a_session_ended_and_follows_a_large_journal() {
             .out
             .ends_with("Tokens: 240\nChanged: a\n")
     );
+}
+
+#[test]
+fn a_listing_counts_what_a_killed_job_spent() {
+    let bench = Workbench::new();
+    let prices = r#"{"prices": {"m": {"input": 1000, "output": 1000}}}"#;
+    let flags = [BYPASS, "--job", "j", "--model", "m", "--settings", prices];
+    let spent = || bench.sh("bingo sessions | cut -f8,9").out;
+    let kill = call("Bash", json!({"command": "kill -9 $PPID"}));
+    bench.script([kill]).ask(&flags);
+    assert_eq!(spent(), "120\t$0.12\n");
+    bench.script([]).ask(&flags).says("ok");
+    assert_eq!(spent(), "240\t$0.24\n");
 }

@@ -100,6 +100,8 @@ pub(crate) struct Changes {
     pub writes: Vec<Write>,
     /// How many of those have been undone.
     pub undone: usize,
+    /// Whether a write since then has lost its entry.
+    pub is_damaged: bool,
 }
 
 pub(crate) struct Write {
@@ -114,13 +116,13 @@ impl Changes {
     /// A torn line is passed over: its write never began.
     pub(crate) fn read(record: &[u8]) -> Changes {
         let mut changes = Changes::default();
-        // The writes that wait for their confirmation.
-        let mut open = BTreeMap::new();
+        // The latest writes with each mark.
+        let mut latest = BTreeMap::new();
         for line in record.split(|&byte| byte == b'\n') {
             match serde_json::from_slice(line) {
                 Ok(Entry::Writing { turn, files }) => {
                     let start = changes.writes.len();
-                    open.extend(
+                    latest.extend(
                         files
                             .first()
                             .map(|it| (it.mark(), start..start + files.len())),
@@ -133,11 +135,16 @@ impl Changes {
                     changes.writes.extend(files.into_iter().map(write));
                 }
                 Ok(Entry::Written(mark)) => {
-                    for write in &mut changes.writes[open.remove(&mark).unwrap_or_default()] {
+                    let writes = latest.get(&mark).cloned();
+                    changes.is_damaged |= writes.is_none();
+                    for write in &mut changes.writes[writes.unwrap_or_default()] {
                         write.is_confirmed = true;
                     }
                 }
-                Ok(Entry::Undone) => changes.undone = changes.writes.len(),
+                Ok(Entry::Undone) => {
+                    changes.undone = changes.writes.len();
+                    changes.is_damaged = false;
+                }
                 Err(_) => {}
             }
         }

@@ -2,7 +2,9 @@
 
 use super::changes::{Changes, Edit, Version, Write, digest_of};
 use crate::frame::{Code, Error};
-use crate::io::{Chunk, Expected, Failure, FileChange, NewContents, Op, Replacements, Returned};
+use crate::io::{
+    Chunk, Expected, Failure, FileChange, Modes, NewContents, Op, Replacements, Returned,
+};
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
 use crate::util::text::digest;
@@ -15,8 +17,9 @@ pub(crate) struct FileHistory<'a> {
     pub after: &'a Option<Version>,
     /// The directories that were made for it.
     made: Vec<&'a String>,
-    /// Whether something else changed it between two of them: in one turn, and between two turns.
-    pub was_changed_within: bool,
+    /// The turns in which something else changed it between two of them.
+    pub changed_within: Vec<&'a str>,
+    /// Whether something did so between two turns.
     pub was_changed_between: bool,
     now: OnDisk<'a>,
 }
@@ -95,13 +98,19 @@ pub(crate) fn histories<'a>(
             before,
             after,
             made: Vec::new(),
-            was_changed_within: false,
+            changed_within: Vec::new(),
             was_changed_between: false,
             now,
         };
         let (file, later_turn) = files.entry(path).or_insert((last, turn));
-        file.was_changed_within |= follows == Some(false) && later_turn == turn;
-        file.was_changed_between |= follows == Some(false) && later_turn != turn;
+        let has_other_mode = follows.is_some() && differ(mode_of(file.before), mode_of(after));
+        if follows == Some(false) || has_other_mode {
+            if later_turn == turn {
+                file.changed_within.push(turn);
+            } else {
+                file.was_changed_between = true;
+            }
+        }
         file.before = before;
         file.made.extend(made);
         *later_turn = turn;
@@ -109,11 +118,39 @@ pub(crate) fn histories<'a>(
     files.into_values().map(|(file, _)| file).collect()
 }
 
+fn mode_of(version: &Option<Version>) -> Option<u32> {
+    version.as_ref()?.mode
+}
+
+/// Whether both modes are known, and are not the same.
+fn differ(one: Option<u32>, other: Option<u32>) -> bool {
+    one.zip(other).is_some_and(|(one, other)| one != other)
+}
+
 impl FileHistory<'_> {
-    /// Whether to put it back would lose work that is not the session's.
-    pub(crate) fn has_other_work(&self) -> bool {
-        !self.now.is(self.before) && (self.was_changed_between || !self.now.is(self.after))
+    /// Whether to put it back would lose work that is not the session's. `mode` is its mode now. A
+    /// change in the middle of a turn that ran commands is taken for theirs.
+    pub(crate) fn has_other_work(
+        &self,
+        mode: Option<u32>,
+        with_commands: &BTreeSet<String>,
+    ) -> bool {
+        let is = |version| self.now.is(version) && !differ(mode, mode_of(version));
+        let mut turns = self.changed_within.iter();
+        let was_changed = self.was_changed_between || turns.any(|it| !with_commands.contains(*it));
+        !is(self.before) && (was_changed || !is(self.after))
     }
+}
+
+/// The permission bits that each of these files has now.
+pub(crate) fn modes(results: &Results, files: &[FileHistory]) -> Result<Vec<Option<u32>>, Suspend> {
+    let paths = files.iter().map(|it| it.path.into()).collect();
+    let found = match results.ask(Op::Modes(Modes { paths }))? {
+        Ok(Returned::Document { value, .. }) => value,
+        _ => &Value::Null,
+    };
+    let mode = |at: usize| u32::try_from(found[at].as_u64()?).ok();
+    Ok((0..files.len()).map(mode).collect())
 }
 
 /// The bytes of a version of the file at `path`.

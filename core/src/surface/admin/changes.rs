@@ -4,7 +4,7 @@ use core::cell::OnceCell;
 
 use super::{Printout, git_diff};
 use crate::config::Environment;
-use crate::frame::{Code, Error};
+use crate::frame::{Body, Code, Error};
 use crate::io::{FailureKind, FileKind, Op};
 use crate::journal::changes::{Changes, Entry, Version};
 use crate::journal::{self, history, id_of};
@@ -29,6 +29,21 @@ struct Session {
     changes: Changes,
     /// Those of the writes that have not been undone.
     paths: Vec<String>,
+    /// The turns that may have changed files in other ways.
+    with_commands: BTreeSet<String>,
+}
+
+impl Session {
+    fn notices(&self) -> Vec<(&'static str, String)> {
+        let mut notices = vec![(UNTRACKED.0, UNTRACKED.1.into())];
+        if self.changes.writes.is_empty() {
+            notices.push((
+                UNTRACKED.0,
+                "no change of this session's is on record".into(),
+            ));
+        }
+        notices
+    }
 }
 
 impl Parsed {
@@ -56,12 +71,17 @@ impl Parsed {
             return Err(Error::invalid(why).into());
         }
         let changes = Changes::read(entries);
+        if changes.is_damaged {
+            let why = format!("{record} is damaged, so not all of the session's changes are known");
+            return Err(Error::new(Code::Storage, why).into());
+        }
         let paths = history::paths(&changes.writes[changes.undone..]);
         Ok(self.0.get_or_init(|| Session {
             cwd: summary.cwd,
             record,
             changes,
             paths,
+            with_commands: turns_with_commands(frames),
         }))
     }
 
@@ -71,7 +91,7 @@ impl Parsed {
         environment: &Environment,
         name: &str,
     ) -> Result<Printout, Suspend> {
-        let Session {
+        let session @ Session {
             cwd,
             changes,
             paths,
@@ -79,7 +99,7 @@ impl Parsed {
         } = self.session(results, environment, name)?;
         let root = repository(results, cwd)?;
         let disk = history::look(results, paths)?;
-        let mut notices = vec![(UNTRACKED.0, UNTRACKED.1.into())];
+        let mut notices = session.notices();
         let mut text = Vec::new();
         for file in history::histories(&changes.writes[changes.undone..], &disk) {
             let Some(name) = path::below(root, file.path) else {
@@ -89,7 +109,7 @@ impl Parsed {
                 ));
                 continue;
             };
-            if file.was_changed_within || file.was_changed_between {
+            if !file.changed_within.is_empty() || file.was_changed_between {
                 let why = format!(
                     "something else changed {name} between two edits, and the patch has that too"
                 );
@@ -127,18 +147,20 @@ impl Parsed {
             let why = "another run is using that session: wait for it to end";
             return Err(Error::new(Code::SessionLocked, why).into());
         }
-        let Session {
+        let session @ Session {
             cwd,
             record,
             changes,
             paths,
+            with_commands,
         } = self.session(results, environment, name)?;
         let disk = history::look(results, paths)?;
         let files = history::histories(&changes.writes[changes.undone..], &disk);
         let changed = files
             .iter()
-            .filter(|it| it.has_other_work())
-            .map(|it| path::shown(cwd, it.path));
+            .zip(history::modes(results, &files)?)
+            .filter(|(file, mode)| file.has_other_work(*mode, with_commands))
+            .map(|(file, _)| path::shown(cwd, file.path));
         let changed = Vec::from_iter(changed).join(", ");
         if !changed.is_empty() {
             let why = format!(
@@ -160,10 +182,25 @@ impl Parsed {
             format!("{verb} {}\n", one_line(path::shown(cwd, file.path)))
         });
         Ok(Printout::WithNotices {
-            notices: vec![(UNTRACKED.0, UNTRACKED.1.into())],
+            notices: session.notices(),
             text: String::from_iter(lines).into(),
         })
     }
+}
+
+/// The turns that called a shell, a subagent or a server's tool.
+fn turns_with_commands(journal: &[u8]) -> BTreeSet<String> {
+    let mut turns = BTreeSet::new();
+    // After a damaged line no turn is known to have, so that `undo` refuses more.
+    let _ = journal::read("", journal, |line| {
+        if let Some(item) = line.frame.event.item()
+            && let Body::ToolCall { name, .. } = &item.body
+            && (matches!(name.as_str(), "Bash" | "Agent") || name.starts_with("mcp__"))
+        {
+            turns.extend(item.turn.clone());
+        }
+    });
+    turns
 }
 
 /// Where a patch's paths start. Inside a repository, `git apply` takes them from its top.
