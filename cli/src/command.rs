@@ -4,6 +4,7 @@
 use argh::FromArgs;
 use bingo_core::config::{Command, Config, Run, StoredSession, TrustUser};
 
+use crate::claude;
 use crate::flags::Flags;
 use crate::options::{options, read_run};
 use crate::values::{age_ms, last};
@@ -11,9 +12,6 @@ use crate::words::Words;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const HELP: &str = include_str!("help.txt");
-
-/// Under these names, the binary stands in for Claude Code.
-const CLAUDE_NAMES: &[&str] = &["claude", "bingo-claude"];
 
 /// The first words that are not a prompt. [`read_subcommand`] says what each takes.
 const SUBCOMMANDS: &[&str] = &["serve", "sessions", "config", "trust", "schema", "replay"];
@@ -59,7 +57,7 @@ pub(crate) fn read(arguments: &[String], config: &mut Config) -> Invocation {
     let mut arguments = arguments.iter();
     let program = arguments.next().and_then(|path| path.rsplit('/').next());
     let mut run = Run::default();
-    run.as_claude = program.is_some_and(|name| CLAUDE_NAMES.contains(&name));
+    run.as_claude = program.is_some_and(|name| claude::NAMES.contains(&name));
     // Only the first word can be a subcommand, so `-p serve` is a prompt.
     let (subcommand, rest) = match arguments.as_slice() {
         [first, rest @ ..] if SUBCOMMANDS.contains(&first.as_str()) => (Some(first.as_str()), rest),
@@ -104,6 +102,9 @@ fn interpret(
     }
     run_result?;
     config.options = options(&flags)?;
+    if run.as_claude {
+        claude::adjust(&mut config.options)?;
+    }
     config.notices = words.notices.clone();
 
     let operands: Vec<&str> = flags.words.iter().map(String::as_str).collect();
@@ -126,7 +127,7 @@ fn interpret(
 fn version(run: &Run) -> String {
     if run.as_claude {
         // The SDKs read a leading x.y.z.
-        format!("{VERSION} (bingo)\n")
+        format!("{} (bingo {VERSION})\n", claude::VERSION)
     } else {
         format!("bingo {VERSION}\n")
     }

@@ -5,6 +5,7 @@
 //! Even the help and a mistake become a [`Command`], so the core prints them, in the output format
 //! that was asked for.
 
+mod claude;
 mod command;
 #[cfg(target_os = "linux")]
 mod conceal;

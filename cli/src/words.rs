@@ -57,7 +57,8 @@ pub(crate) struct Words {
 
 impl Words {
     /// Reads the words after the program's name and the subcommand. With `as_claude`, `-v` asks for
-    /// the version, as it does of Claude Code.
+    /// the version, as it does of Claude Code, and an empty word is no prompt: the TypeScript SDK
+    /// writes one after a switch.
     pub(crate) fn read(arguments: &[String], as_claude: bool) -> Words {
         let mut words = Words::default();
         let mut rest = arguments.iter().peekable();
@@ -69,6 +70,9 @@ impl Words {
             // A prompt may start with a dash, as in "- fix this", but no flag has a space in it.
             let is_flag =
                 word.starts_with('-') && word != "-" && !name.contains(char::is_whitespace);
+            if as_claude && word.is_empty() {
+                continue;
+            }
             if word == "--" {
                 words.positional.extend(rest.by_ref().cloned());
             } else if !is_flag {
