@@ -5,7 +5,7 @@ use bingo_proptests::model::Ending;
 use bingo_proptests::{Action, Disk, Plan, Run, Surface, Verdict};
 use serde_json::json;
 
-use crate::support::{ending, line, read};
+use crate::support::{control, ending, line, lines, read};
 
 #[test]
 fn a_line_over_the_limit_is_refused_and_the_next_is_read() {
@@ -105,4 +105,41 @@ fn a_json_rpc_request_that_is_cut_short_gets_a_parse_error() {
     let run = Plan::new(Surface::Rpc).client(Verdict::Ignore, [cut]).run();
     assert_eq!(run.lines()[0]["error"]["code"], -32700);
     assert_eq!(run.code, Some(0));
+}
+
+#[test]
+fn a_restriction_that_bingo_cannot_keep_is_refused_by_name_and_no_prompt_runs() {
+    let fields = [
+        ("toolAliases", json!({"Bash": "mcp__box__bash"})),
+        ("projectConfigRoot", json!("/elsewhere")),
+        ("managedSettings", json!({"model": "m"})),
+    ];
+    for (name, value) in fields {
+        let initialize = control(json!({"subtype": "initialize", name: value}));
+        let run = Plan::hosted()
+            .client(Verdict::Ignore, [initialize, Action::Prompt])
+            .run();
+        let error = run.lines()[0]["response"]["error"].to_string();
+        assert!(error.contains(name) && run.requests.is_empty(), "{name}");
+    }
+}
+
+#[test]
+fn an_editor_finds_the_current_model_first_and_numbers_where_it_needs_them() {
+    let requests = ["initialize", "get_context_usage"].map(|it| control(json!({"subtype": it})));
+    let mut plan = Plan::hosted()
+        .with(|it| it.model = Some("unlisted".into()))
+        .client(
+            Verdict::Ignore,
+            requests.into_iter().chain([Action::Prompt]),
+        );
+    plan.run.partial_messages = true;
+    let run = plan.run();
+    let response = |at: usize| &lines(&run, "control_response")[at]["response"]["response"];
+    assert_eq!(response(0)["models"][0]["value"], "unlisted");
+    let categories = response(1)["categories"].as_array().unwrap().iter();
+    let tokens: u64 = categories.filter_map(|it| it["tokens"].as_u64()).sum();
+    assert_eq!(response(1)["rawMaxTokens"], tokens);
+    let start = &lines(&run, "stream_event")[0]["event"];
+    assert_eq!(start["message"]["usage"]["input_tokens"], 0);
 }

@@ -116,6 +116,7 @@ impl Controls {
             "mcp_status" => Ok(mcp_status(session)),
             "mcp_reconnect" => switch_server(session, request, true),
             "mcp_toggle" => switch_server(session, request, boolean(request, "enabled")?),
+            "seed_read_state" | "reload_output_styles" | "set_color" => Ok(Plan::Answer(json!({}))),
             other => Err(Error::invalid(format!(
                 "bingo does not support the control request {other}"
             ))),
@@ -231,13 +232,23 @@ fn set_permission_mode(cx: &mut Cx, session: &str, request: &Value) -> Result<Pl
 fn get_context_usage(cx: &Cx, session: &str) -> Result<Plan, Error> {
     let context = cx.kernel.context(session)?;
     let model = &cx.kernel.profile(session)?.choice.model;
+    let free = context.window.saturating_sub(context.used);
     Ok(Plan::Answer(json!({
         "totalTokens": context.used,
+        "rawMaxTokens": context.window,
         "maxTokens": context.window,
         "percentage": context.used.saturating_mul(100) / context.window.max(1),
         "autoCompactThreshold": context.trigger,
-        "categories": [{"name": "Conversation", "tokens": context.used}],
+        "categories": [
+            {"name": "Conversation", "tokens": context.used, "color": "claude", "kind": "used"},
+            {"name": "Free space", "tokens": free, "color": "inactive", "kind": "free"},
+        ],
         "model": model,
+        // The typings require these, and bingo does not count by them.
+        "memoryFiles": [],
+        "mcpTools": [],
+        "agents": [],
+        "gridRows": [],
     })))
 }
 

@@ -96,7 +96,9 @@ impl Fields {
                     .extend(folders.ok_or_else(|| wrong(wanted))?);
             }
             // To pass this over would run the session without something that the host relies on.
-            "managedSettings" if *value != json!([]) && *value != json!({}) => {
+            "managedSettings" | "projectConfigRoot" | "toolAliases"
+                if *value != json!([]) && *value != json!({}) =>
+            {
                 let message = format!("bingo does not support initialize.{name}");
                 return Err(Error::invalid(message));
             }
@@ -184,10 +186,15 @@ impl Group {
 /// The response to an `initialize` that has been applied.
 pub(super) fn describe_session(cx: &Cx, session: &str) -> Result<Value, Error> {
     let profile = cx.kernel.profile(session)?;
-    let models: Value = MODELS
+    let (provider, current) = (&profile.choice.name, profile.choice.model.as_str());
+    let others = MODELS
         .iter()
-        .filter(|model| model.provider == Some(&profile.choice.name))
-        .map(|it| json!({"value": it.id, "displayName": it.id, "description": it.provider}))
+        .filter(|model| model.provider == Some(provider) && model.id != current);
+    // A host takes the first for the one in use.
+    let models: Value = [current]
+        .into_iter()
+        .chain(others.map(|model| model.id))
+        .map(|id| json!({"value": id, "displayName": id, "description": provider}))
         .collect();
     let agents: Value = profile
         .library

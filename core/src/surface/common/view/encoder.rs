@@ -99,7 +99,9 @@ impl SessionEncoder {
         if !partial_messages || self.partial.knows(item) {
             return Vec::new();
         }
-        let events = self.partial.start(item, self.message(&[], None));
+        // Hosts need numbers here, though the real ones come only with `message_delta`.
+        let message = self.message(&[], Some(&Usage::default()));
+        let events = self.partial.start(item, message);
         self.stream_lines(events)
     }
 
