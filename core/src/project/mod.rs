@@ -12,12 +12,14 @@
 //! | [`front_matter`], [`markdown`] | the two halves of a file |
 //! | [`instructions`] | `AGENTS.md`, `CLAUDE.md`, rules, and what they import |
 //! | [`skill`], [`agent`] | what one file defines. A command is a skill in another layout |
+//! | [`built_in`] | the agents that need no file |
 //! | [`library`] | all of those that a session has, and [`listing`] how the model is told |
 //! | [`expand`] | a skill's body with its arguments put in |
 //!
 //! The settings files beside them are the business of [`settings`](crate::settings).
 
 mod agent;
+pub(crate) mod built_in;
 mod expand;
 mod front_matter;
 mod instructions;

@@ -7,11 +7,10 @@ use super::{Cx, Job, Plan, Step, Tool, USUAL, input, object};
 use crate::io::Returned;
 use crate::permission::{Access, Policy};
 use crate::prelude::*;
+use crate::project::built_in::{GENERAL, with_built_in};
 use crate::scheduler::{InternalOp, Wake};
 use crate::util::text::clip;
 
-/// The kind of subagent that needs no definition.
-pub(crate) const GENERAL: &str = "general-purpose";
 /// A longer answer loses its middle. A subagent is there to spare its parent's context.
 const REPORT_BYTES: usize = 64 << 10;
 
@@ -27,7 +26,7 @@ pub(crate) static AGENT: Tool = Tool {
             json!({
                 "description": {"type": "string", "description": "The task in a few words"},
                 "prompt": {"type": "string"},
-                "subagent_type": {"type": "string", "description": "Default general-purpose"},
+                "subagent_type": {"type": "string", "description": "Default general-purpose; Explore only reads"},
             }),
         )
     },
@@ -67,15 +66,8 @@ impl Agent {
 impl Job for Agent {
     fn start(&mut self, cx: &mut Cx) -> Step {
         let kind = self.kind();
-        let is_defined = cx.library.agents.contains_key(kind);
-        if !is_defined && kind != GENERAL {
-            let known: Vec<&str> = cx
-                .library
-                .agents
-                .keys()
-                .map(String::as_str)
-                .chain([GENERAL])
-                .collect();
+        let known = with_built_in(cx.library.agents.keys());
+        if !known.contains(&kind) {
             return Step::error(format!(
                 "There is no subagent_type {kind}. Choose one of: {}.",
                 known.join(", ")
@@ -85,7 +77,7 @@ impl Job for Agent {
             item: cx.item.into(),
             title: self.description.clone(),
             prompt: self.prompt.clone(),
-            agent: is_defined.then(|| kind.into()),
+            agent: Some(kind.into()),
         }))
     }
 

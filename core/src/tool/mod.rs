@@ -45,7 +45,7 @@ mod web_fetch;
 mod web_search;
 mod write;
 
-pub(crate) use agent::{AGENT, GENERAL};
+pub(crate) use agent::AGENT;
 pub(crate) use ask::ASK;
 pub(crate) use bash::BASH;
 pub(crate) use inspect::{Inspection, Inspector};

@@ -60,3 +60,14 @@ fn a_subagent_of_a_lost_session_gets_a_journal_of_its_own() {
     let next = plan.run_later_on(first.disk);
     assert_eq!((next.code, next.journals.len()), (Some(0), 3));
 }
+
+#[test]
+fn explore_needs_no_definition_and_changes_nothing() {
+    let task = json!({"description": "d", "prompt": "p", "subagent_type": "Explore"});
+    let run = Plan::print()
+        .with(|it| it.allowed_tools = vec!["Bash".into()])
+        .model([call("Agent", task), bash("touch a"), say("found")])
+        .run();
+    assert_eq!(run.requests[1].tools, ["Read", "Glob", "Grep"]);
+    assert!(run.code == Some(0) && run.spawned.is_empty());
+}

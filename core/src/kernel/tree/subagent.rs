@@ -14,7 +14,6 @@ use crate::kernel::message::{Action, Intent, Output};
 use crate::kernel::session::Session;
 use crate::prelude::*;
 use crate::project::{self, AgentDefinition};
-use crate::tool;
 
 /// What an `Agent` call asks for.
 pub(super) struct Task {
@@ -35,8 +34,9 @@ impl SessionTree {
         let Some(log) = new_log(kernel, &parent.log, task.item, task.title) else {
             return;
         };
-        let kind = task.agent.unwrap_or(tool::GENERAL.into());
+        let kind = task.agent.unwrap_or(project::built_in::GENERAL.into());
         let agent = self.state.profile.library.agents.get(&kind).cloned();
+        let agent = agent.or_else(|| project::built_in::definition(&kind));
         if let Some(text) = agent.as_ref().and_then(AgentDefinition::notice) {
             self.state.notices.say(project::NOTICE, text);
         }

@@ -8,6 +8,7 @@ use crate::config::Options;
 use crate::frame::Error;
 use crate::model::catalog::MODELS;
 use crate::prelude::*;
+use crate::project::built_in::BUILT_IN;
 use crate::surface::Cx;
 
 /// A mark that the TypeScript SDK puts between the parts of a system prompt.
@@ -196,11 +197,13 @@ pub(super) fn describe_session(cx: &Cx, session: &str) -> Result<Value, Error> {
         .chain(others.map(|model| model.id))
         .map(|id| json!({"value": id, "displayName": id, "description": provider}))
         .collect();
-    let agents: Value = profile
-        .library
-        .agents
-        .iter()
-        .map(|(name, agent)| json!({"name": name, "description": agent.description}))
+    let mut agents = BTreeMap::from(BUILT_IN);
+    for (name, agent) in &profile.library.agents {
+        agents.insert(name, &agent.description);
+    }
+    let agents: Value = agents
+        .into_iter()
+        .map(|(name, description)| json!({"name": name, "description": description}))
         .collect();
     let mut commands = Vec::new();
     for skill in profile.library.skills.values().filter(|it| it.is_for_user) {

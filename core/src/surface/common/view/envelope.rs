@@ -9,6 +9,7 @@ use crate::config::{Format, Run};
 use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState};
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
+use crate::project::built_in::with_built_in;
 use crate::surface::Console;
 use crate::tool;
 
@@ -157,11 +158,6 @@ impl Envelope {
 
     fn send_init(&mut self, console: &mut Console, model: &str) {
         let available = self.config.available.clone().unwrap_or_default();
-        let named = available
-            .agents
-            .iter()
-            .map(String::as_str)
-            .filter(|it| *it != tool::GENERAL);
         let plugin = |(name, path)| json!({"name": name, "path": path});
         let mut init = json!({
             "type": "system",
@@ -170,7 +166,7 @@ impl Envelope {
             "model": model,
             "slash_commands": available.commands,
             "skills": available.skills,
-            "agents": Value::from_iter([tool::GENERAL].into_iter().chain(named)),
+            "agents": with_built_in(&available.agents),
             "plugins": Value::from_iter(available.plugins.iter().map(plugin)),
             "claude_code_version": VERSION,
         });
