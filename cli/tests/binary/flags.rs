@@ -107,14 +107,14 @@ fn each_tool_may_follow_another_in_a_list_of_rules() {
 fn under_claude_codes_name_it_starts_as_editors_start_it() {
     let bench = Workbench::new();
     bench.sh(r#"ln -s "$(command -v bingo)" claude"#);
-    assert!(bench.sh("./claude -v").out.starts_with("2.1.358 (bingo "));
     let flags = "-p go --permission-mode=auto --output-format stream-json --verbose ''";
     let done = bench.sh(&format!("MAX_THINKING_TOKENS=8000 ./claude {flags}"));
     assert!(
         done.code == 0 && done.out.contains(r#""permissionMode":"default""#),
         "{done:?}"
     );
-    assert!(bench.heard().contains(r#""budget_tokens":8000"#));
+    let request = bench.model.state().requests[0].json.clone();
+    assert_eq!(request["thinking"]["budget_tokens"], 8000);
     bench
         .sh("MAX_THINKING_TOKENS=many ./claude -p go")
         .fails("INVALID_INPUT", "MAX_THINKING_TOKENS takes");

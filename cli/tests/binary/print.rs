@@ -169,7 +169,8 @@ fn under_the_other_name_it_follows_claude_code() {
         echo '{"type":"user","message":{"content":"go"}}' |
         ./claude --input-format stream-json --output-format json --continue"#);
     let (version, result) = done.out.split_once('\n').unwrap();
-    assert!(version.starts_with(env!("CARGO_PKG_VERSION")));
+    let own = env!("CARGO_PKG_VERSION");
+    assert_eq!(version, format!("2.1.358 (bingo {own})"));
     let result: Value = serde_json::from_str(result).unwrap();
     assert_eq!((done.code, &result["result"]), (0, &json!("ok")));
 }
