@@ -143,3 +143,16 @@ fn an_editor_finds_the_current_model_first_and_numbers_where_it_needs_them() {
     let start = &lines(&run, "stream_event")[0]["event"];
     assert_eq!(start["message"]["usage"]["input_tokens"], 0);
 }
+
+#[test]
+fn a_result_has_the_label_of_its_own_prompt() {
+    let origin = json!({"kind": "human"});
+    let labelled =
+        json!({"type": "user", "uuid": "u", "origin": origin, "message": {"content": "go"}});
+    let run = Plan::hosted()
+        .client(Verdict::Ignore, [line(labelled), Action::Prompt])
+        .run();
+    let results = lines(&run, "result");
+    assert!(results[0]["user_message_uuid"] == "u" && results[0]["origin"] == origin);
+    assert!(results[1]["user_message_uuid"] != "u" && results[1]["origin"].is_null());
+}

@@ -8,11 +8,14 @@ use serde::de::IgnoredAny;
 
 use crate::frame::{Error, Part};
 use crate::prelude::*;
+use crate::surface::common::view::Label;
 use crate::util::lines::Line;
-use crate::util::text::head;
+use crate::util::text::{head, to_json};
 
 /// A prompt's id is kept and echoed, so a longer one is ignored.
 const UUID_BYTES: usize = 256;
+/// The same goes for its origin.
+const ORIGIN_BYTES: usize = 4096;
 /// How much of an unknown type's name an error quotes.
 const TYPE_BYTES: usize = 80;
 /// How many places in a broken line are tried for one key.
@@ -24,8 +27,7 @@ pub(super) enum Message {
     Nothing,
     /// It is owed a `result`, even if its content is refused.
     Prompt {
-        /// The host's id for it.
-        uuid: Option<String>,
+        label: Label,
         parts: Result<Vec<Part>, Error>,
     },
     /// A control request, whose response must carry the same id.
@@ -73,7 +75,7 @@ fn salvage(bytes: &[u8], why: String, is_complete: bool) -> Message {
             response: Err(format!("its answer was unreadable: {why}")),
         },
         _ if has_type("user") && is_complete => Message::Prompt {
-            uuid: None,
+            label: Label::default(),
             parts: Err(Error::invalid(format!("a prompt is refused: {why}"))),
         },
         id => Message::Unreadable { id, why },
@@ -134,8 +136,12 @@ fn response(body: &Value) -> Option<Message> {
 
 fn prompt(line: &Value) -> Message {
     let uuid = line["uuid"].as_str().filter(|id| id.len() <= UUID_BYTES);
+    let is_short = |origin: &&Value| origin.is_object() && to_json(origin).len() <= ORIGIN_BYTES;
     Message::Prompt {
-        uuid: uuid.map(String::from),
+        label: Label {
+            uuid: uuid.map(String::from),
+            origin: line.get("origin").filter(is_short).cloned(),
+        },
         parts: parts(&line["message"]),
     }
 }

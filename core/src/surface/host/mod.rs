@@ -14,6 +14,7 @@ mod verdict;
 use super::common::client::{ClientEvent, SessionClient, unattended};
 use super::common::prompt::PromptReader;
 use super::common::stdin::StdinLines;
+use super::common::view::Label;
 use super::exit::{Ending, HostedEndings};
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Options, Run};
@@ -62,8 +63,7 @@ struct Connection {
 
 /// A prompt that is owed a result.
 struct Prompt {
-    /// The host's id for it.
-    uuid: Option<String>,
+    label: Label,
     state: PromptState,
 }
 
@@ -206,7 +206,7 @@ impl Connection {
                 return false;
             };
             self.first = None;
-            self.add_prompt(cx, None, parts);
+            self.add_prompt(cx, Label::default(), parts);
             return true;
         }
         if self.client.is_open() && self.submit_next(cx) {
@@ -247,7 +247,7 @@ impl Connection {
         }
         match message::read(line) {
             Message::Nothing => {}
-            Message::Prompt { uuid, parts } => self.add_prompt(cx, uuid, parts),
+            Message::Prompt { label, parts } => self.add_prompt(cx, label, parts),
             Message::Request { id, request } => self.handle_request(cx, id, &request),
             Message::Response { id, response } => {
                 self.questions
@@ -290,7 +290,7 @@ impl Connection {
         }
         let waiting = self.prompts.iter().skip(1);
         let uuids: Value = waiting
-            .filter_map(|prompt| prompt.uuid.as_deref())
+            .filter_map(|prompt| prompt.label.uuid.as_deref())
             .collect();
         control::respond(cx, id, Ok(json!({"still_queued": uuids})));
         self.client.interrupt(cx);
@@ -301,12 +301,12 @@ impl Connection {
         self.client.close(cx, interrupt);
     }
 
-    fn add_prompt(&mut self, cx: &mut Cx, uuid: Option<String>, parts: Result<Vec<Part>, Error>) {
+    fn add_prompt(&mut self, cx: &mut Cx, label: Label, parts: Result<Vec<Part>, Error>) {
         let state = match self.controls.check_initialized().and(parts) {
             Ok(parts) => PromptState::Unsent(parts),
             Err(error) => PromptState::Refused(error),
         };
-        self.prompts.push_back(Prompt { uuid, state });
+        self.prompts.push_back(Prompt { label, state });
         self.answer_refused(cx);
     }
 
@@ -324,9 +324,7 @@ impl Connection {
                 PromptState::Unsent(parts) => {
                     let bytes = parts.iter().map(size).sum();
                     let intent = self.client.submit(cx, core::mem::take(parts));
-                    if let Some(uuid) = &prompt.uuid {
-                        self.client.view.name_prompt(&intent, uuid.clone());
-                    }
+                    self.client.view.label_prompt(&intent, prompt.label.clone());
                     prompt.state = PromptState::Sent { intent, bytes };
                     return true;
                 }

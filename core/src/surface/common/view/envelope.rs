@@ -13,10 +13,18 @@ use crate::project::built_in::with_built_in;
 use crate::surface::Console;
 use crate::tool;
 
+/// What a host put on a prompt, to know its echo and its result by.
+#[derive(Clone, Default)]
+pub(crate) struct Label {
+    pub uuid: Option<String>,
+    /// Who it says the prompt is from.
+    pub origin: Option<Value>,
+}
+
 /// Writes the lines of one session and its subagents.
 pub(super) struct Envelope {
-    /// The id that the host gave each prompt, by its intent.
-    pub prompt_ids: BTreeMap<String, String>,
+    /// Those of the prompts that have no result yet, by their intents.
+    pub labels: BTreeMap<String, Label>,
     /// Every line's `session_id`: the session's key, or else its id.
     name: String,
     /// The session's id. Frames with another are a subagent's.
@@ -45,7 +53,7 @@ pub(super) struct Envelope {
 impl Envelope {
     pub(super) fn new(run: &Run, random: fastrand::Rng) -> Envelope {
         Envelope {
-            prompt_ids: BTreeMap::new(),
+            labels: BTreeMap::new(),
             // A run whose session never opens still writes a `result`.
             name: run.key.clone().or(run.resume.clone()).unwrap_or_default(),
             root: String::new(),
@@ -88,8 +96,15 @@ impl Envelope {
     }
 
     /// Ends the turn with its `result` line.
-    pub(super) fn result(&mut self, console: &mut Console, line: Value) {
+    pub(super) fn result(&mut self, console: &mut Console, intent: &str, mut line: Value) {
         self.has_sent_init = false;
+        let label = self.labels.remove(intent).unwrap_or_default();
+        if let Some(uuid) = label.uuid {
+            line["user_message_uuid"] = uuid.into();
+        }
+        if let Some(origin) = label.origin {
+            line["origin"] = origin;
+        }
         self.write(console, line);
     }
 
@@ -192,7 +207,7 @@ impl Envelope {
         };
         let uuid = prompt
             .intent
-            .and_then(|intent| self.prompt_ids.remove(&intent));
+            .and_then(|intent| self.labels.get(&intent)?.uuid.clone());
         if self.replays_prompts
             && let Body::User { parts, .. } = &prompt.body
         {

@@ -25,6 +25,7 @@ use crate::prelude::*;
 use crate::surface::Cx;
 use activity::Detail;
 use envelope::Envelope;
+pub(crate) use envelope::Label;
 use result::Tally;
 
 /// Shows one session and its subagents. Each prompt is concluded once: by the end of its turn, by
@@ -105,10 +106,10 @@ impl View {
         }
     }
 
-    /// Says which id the host gave a prompt, so that its echo can carry it.
-    pub(crate) fn name_prompt(&mut self, intent: &str, uuid: String) {
+    /// Says how the host labelled a prompt, so that its echo and its result can carry that.
+    pub(crate) fn label_prompt(&mut self, intent: &str, label: Label) {
         if let Shape::Envelope(envelope) = &mut self.shape {
-            envelope.prompt_ids.insert(intent.into(), uuid);
+            envelope.labels.insert(intent.into(), label);
         }
     }
 
@@ -184,7 +185,8 @@ impl View {
             Shape::Answer | Shape::Frames => {}
             Shape::Prose => cx.console.end_line(),
             Shape::Envelope(envelope) => {
-                envelope.result(cx.console, turn.into_result(status, self.cost));
+                let intent = turn.intent.clone();
+                envelope.result(cx.console, &intent, turn.into_result(status, self.cost));
             }
         }
         match status {
