@@ -107,7 +107,7 @@ fn each_tool_may_follow_another_in_a_list_of_rules() {
 fn under_claude_codes_name_it_starts_as_editors_start_it() {
     let bench = Workbench::new();
     bench.sh(r#"ln -s "$(command -v bingo)" claude"#);
-    let flags = "-p go --permission-mode=auto --output-format stream-json --verbose ''";
+    let flags = "-p go --model m --permission-mode=auto --output-format stream-json ''";
     let done = bench.sh(&format!("MAX_THINKING_TOKENS=8000 ./claude {flags}"));
     assert!(
         done.code == 0 && done.out.contains(r#""permissionMode":"default""#),
