@@ -85,7 +85,8 @@ pub(super) fn squashed(name: &str) -> String {
     name.replace('_', "").to_ascii_lowercase()
 }
 
-fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+/// The item, if there is exactly one.
+pub(super) fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
     items.next().filter(|_| items.next().is_none())
 }
 

@@ -1,5 +1,6 @@
 //! The files beside one that is missing, of which the model may have meant one.
 
+use super::mend::only;
 use super::{Cx, Step};
 use crate::io::{Op, Returned};
 use crate::prelude::*;
@@ -52,8 +53,7 @@ impl Neighbours {
     pub(super) fn respelled(&self) -> Option<&str> {
         let plain = |name: &str| name.replace(['\u{a0}', '\u{202f}'], " ");
         let wanted = plain(&self.wanted);
-        let mut same = self.names.iter().filter(|name| plain(name) == wanted);
-        let found = same.next().filter(|_| same.next().is_none())?;
+        let found = only(self.names.iter().filter(|name| plain(name) == wanted))?;
         (*found != self.wanted).then_some(found)
     }
 

@@ -99,7 +99,8 @@ fn json_tokens(value: &impl Serialize) -> u64 {
     to_json(value).len() as u64 / 4
 }
 
-fn is_prompt(item: &Item) -> bool {
+/// Whether it is a prompt that the model has been given.
+pub(super) fn is_prompt(item: &Item) -> bool {
     item.status == Status::Completed && matches!(item.body, Body::User { .. })
 }
 

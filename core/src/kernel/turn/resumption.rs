@@ -3,6 +3,7 @@
 //! The history has that attempt's calls with their results, so mostly the model is just asked again.
 
 use super::Next;
+use super::compaction::is_prompt;
 use super::hooks::Moment;
 use crate::frame::{Body, CONTINUE, FinalAnswer, Item, REPEATED, Status, TYPED_ANSWER};
 use crate::kernel::context::Cx;
@@ -25,9 +26,7 @@ pub(super) fn prepare(cx: &mut Cx) {
         return repeat(cx, answer);
     }
     let since = &items[cx.log.state.position(&attempts.item).unwrap_or(0)..];
-    let is_prompt =
-        |item: &&Item| matches!(item.body, Body::User { .. }) && item.status == Status::Completed;
-    let later_prompts = since.iter().skip(1).filter(is_prompt).count();
+    let later_prompts = since.iter().skip(1).filter(|it| is_prompt(it)).count();
     if later_prompts > 0 {
         let text = format!(
             "Go back to the request that came before the last {later_prompts} of the user's. {CARRY_ON}"
