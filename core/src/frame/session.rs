@@ -146,6 +146,18 @@ wire! {
     }
 }
 
+impl Summary {
+    /// Takes the provider and the model of a `configChanged`, where it names them.
+    pub(crate) fn follow(&mut self, provider: Option<&str>, model: Option<&str>) {
+        if let Some(provider) = provider {
+            self.provider = Some(provider.into());
+        }
+        if let Some(model) = model {
+            self.model = Some(model.into());
+        }
+    }
+}
+
 impl KernelConfig {
     /// Takes each value that `change` has, and keeps the rest.
     pub(crate) fn merge(&mut self, change: KernelConfig) {

@@ -180,12 +180,8 @@ impl SessionState {
     }
 
     fn configure(&mut self, change: KernelConfig) {
-        if let Some(provider) = &change.provider {
-            self.summary.provider = Some(provider.clone());
-        }
-        if let Some(model) = &change.model {
-            self.summary.model = Some(model.clone());
-        }
+        self.summary
+            .follow(change.provider.as_deref(), change.model.as_deref());
         self.config.kernel.merge(change);
     }
 

@@ -163,9 +163,9 @@ impl Session {
     /// The span that a frame ends.
     fn observe(&mut self, frame: &Frame) -> Option<Span> {
         if let Event::ConfigChanged { config } = &frame.event {
-            let (config, summary) = (config.kernel.clone(), &mut self.summary);
-            summary.provider = config.provider.or(summary.provider.take());
-            summary.model = config.model.or(summary.model.take());
+            let change = &config.kernel;
+            self.summary
+                .follow(change.provider.as_deref(), change.model.as_deref());
         }
         let turn = self.turn.as_mut()?;
         let Turn { asked, started, .. } = *turn;

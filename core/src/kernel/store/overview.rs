@@ -156,8 +156,7 @@ fn follow_model(line: &[u8], state: &mut SessionState) {
         model: Option<String>,
     }
     if let Ok(frame) = serde_json::from_slice::<Inside<Inside<Inside<Choice>>>>(line) {
-        let (Choice { provider, model }, summary) = (frame.event.event.event, &mut state.summary);
-        summary.provider = provider.or(summary.provider.take());
-        summary.model = model.or(summary.model.take());
+        let Choice { provider, model } = frame.event.event.event;
+        state.summary.follow(provider.as_deref(), model.as_deref());
     }
 }
