@@ -57,8 +57,8 @@ pub(crate) enum InternalOp {
         item: String,
         title: String,
         prompt: String,
-        /// The named agent to run as, if not the general one.
-        agent: Option<String>,
+        /// The kind of agent to run as.
+        agent: String,
     },
 }
 

@@ -109,22 +109,17 @@ impl Print {
                 job,
             )
         };
-        let shown = match lookup.run(cx.scheduler, find) {
+        match lookup.run(cx.scheduler, find) {
             None => return false,
             Some(Ok(None)) => {
                 let prompt = core::mem::take(prompt);
                 self.open_session(cx, prompt);
-                return true;
             }
             Some(Ok(Some(recalled))) => {
                 recalled.show(cx, &self.run, &self.options);
-                Ok(())
+                self.stage = Stage::Over(Ending::Succeeded);
             }
-            Some(Err(error)) => Err(error),
-        };
-        match shown {
-            Ok(()) => self.stage = Stage::Over(Ending::Succeeded),
-            Err(error) => self.refuse(cx, &error),
+            Some(Err(error)) => self.refuse(cx, &error),
         }
         true
     }

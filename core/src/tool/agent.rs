@@ -77,7 +77,7 @@ impl Job for Agent {
             item: cx.item.into(),
             title: self.description.clone(),
             prompt: self.prompt.clone(),
-            agent: Some(kind.into()),
+            agent: kind.into(),
         }))
     }
 

@@ -21,8 +21,8 @@ pub(super) struct Task {
     pub item: String,
     pub title: String,
     pub prompt: String,
-    /// The named agent to run as, if not the general one.
-    pub agent: Option<String>,
+    /// The kind of agent to run as.
+    pub agent: String,
 }
 
 impl SessionTree {
@@ -34,7 +34,7 @@ impl SessionTree {
         let Some(log) = new_log(kernel, &parent.log, task.item, task.title) else {
             return;
         };
-        let kind = task.agent.unwrap_or(project::built_in::GENERAL.into());
+        let kind = task.agent;
         let agent = self.state.profile.library.agents.get(&kind).cloned();
         let agent = agent.or_else(|| project::built_in::definition(&kind));
         if let Some(text) = agent.as_ref().and_then(AgentDefinition::notice) {
