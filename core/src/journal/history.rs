@@ -133,11 +133,11 @@ impl FileHistory<'_> {
     pub(crate) fn has_other_work(
         &self,
         mode: Option<u32>,
-        with_commands: &BTreeSet<String>,
+        ran_commands: impl Fn(&str) -> bool,
     ) -> bool {
         let is = |version| self.now.is(version) && !differ(mode, mode_of(version));
         let mut turns = self.changed_within.iter();
-        let was_changed = self.was_changed_between || turns.any(|it| !with_commands.contains(*it));
+        let was_changed = self.was_changed_between || turns.any(|it| !ran_commands(it));
         !is(self.before) && (was_changed || !is(self.after))
     }
 }
@@ -164,8 +164,12 @@ pub(crate) fn bytes(changes: &Changes, path: &str, version: &Version) -> Result<
     changes.bytes(&version.digest).ok_or_else(damaged)
 }
 
-/// The operation that gives each file what it had before.
-pub(crate) fn restoration(changes: &Changes, files: &[FileHistory]) -> Result<Op, Error> {
+/// Gives each file what it had before.
+pub(crate) fn restore(
+    results: &Results,
+    changes: &Changes,
+    files: &[FileHistory],
+) -> Result<(), Suspend> {
     let made = BTreeSet::from_iter(files.iter().flat_map(|file| &file.made));
     let mut request = Replacements {
         changes: Vec::new(),
@@ -194,12 +198,10 @@ pub(crate) fn restoration(changes: &Changes, files: &[FileHistory]) -> Result<Op
             removed_as: None,
         });
     }
-    Ok(Op::ReplaceAll(request))
-}
-
-/// Performs that.
-pub(crate) fn restore(results: &Results, op: Op) -> Result<(), Suspend> {
     let failed = |why: &Failure| Error::new(Code::Storage, format!("cannot put back {why}"));
-    results.ask(op)?.as_ref().map_err(failed)?;
+    results
+        .ask(Op::ReplaceAll(request))?
+        .as_ref()
+        .map_err(failed)?;
     Ok(())
 }

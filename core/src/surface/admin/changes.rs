@@ -29,8 +29,9 @@ struct Session {
     changes: Changes,
     /// Those of the writes that have not been undone.
     paths: Vec<String>,
-    /// The turns that may have changed files in other ways.
-    with_commands: BTreeSet<String>,
+    /// The turns that may have changed files in other ways. Finding them parses the whole journal, so it
+    /// waits until `undo` meets a change in the middle of a turn.
+    with_commands: OnceCell<BTreeSet<String>>,
 }
 
 impl Session {
@@ -81,7 +82,7 @@ impl Parsed {
             record,
             changes,
             paths,
-            with_commands: turns_with_commands(frames),
+            with_commands: OnceCell::new(),
         }))
     }
 
@@ -137,7 +138,7 @@ impl Parsed {
     ) -> Result<Printout, Suspend> {
         let path = journal::store(environment)?.journal(&id_of(name));
         let lock = results.ask(Op::Lock {
-            path,
+            path: path.clone(),
             create: false,
         })?;
         if lock
@@ -156,10 +157,15 @@ impl Parsed {
         } = self.session(results, environment, name)?;
         let disk = history::look(results, paths)?;
         let files = history::histories(&changes.writes[changes.undone..], &disk);
+        let frames = journal::contents(results, &path)?.unwrap_or_default();
+        let ran_commands = |turn: &str| {
+            let turns = with_commands.get_or_init(|| turns_with_commands(frames));
+            turns.contains(turn)
+        };
         let changed = files
             .iter()
             .zip(history::modes(results, &files)?)
-            .filter(|(file, mode)| file.has_other_work(*mode, with_commands))
+            .filter(|(file, mode)| file.has_other_work(*mode, ran_commands))
             .map(|(file, _)| path::shown(cwd, file.path));
         let changed = Vec::from_iter(changed).join(", ");
         if !changed.is_empty() {
@@ -169,7 +175,7 @@ impl Parsed {
             return Err(Error::invalid(format!("{why}. Note that {}", UNTRACKED.1)).into());
         }
         if !files.is_empty() {
-            history::restore(results, history::restoration(changes, &files)?)?;
+            history::restore(results, changes, &files)?;
             // Without this entry, a second undo finds the files as they were and does the same.
             let _ = results.ask(Entry::Undone.add_to(record))?;
         }
