@@ -38,7 +38,7 @@ const KERNEL: &[&str] = &[
 ];
 
 /// The modules of `surface` that are no surface. The others may not import each other.
-const SHARED_BY_SURFACES: &[&str] = &["common", "exit", "mod"];
+const SHARED_BY_SURFACES: &[&str] = &["claude", "common", "exit", "mod"];
 
 /// A path from the crate's root, such as `["kernel", "turn", "Turn"]`.
 type ItemPath = Vec<String>;
@@ -57,12 +57,21 @@ fn objection(module: &[String], target: &[String]) -> Option<String> {
     let (inner_from, inner_to) = (child(module), child(target));
     match to {
         "kernel" => against(KERNEL, inner_from, inner_to),
-        "surface" if inner_from == "mod" || inner_from == inner_to => None,
+        "surface" if inner_from == "mod" => None,
+        "surface" if is_in_host(target) && !is_in_host(module) => {
+            Some(format!("{inner_from} may not import the surface host"))
+        }
+        "surface" if inner_from == inner_to => None,
         "surface" if !SHARED_BY_SURFACES.contains(&inner_to) => Some(format!(
             "{inner_from} may not import the surface {inner_to}"
         )),
         _ => None,
     }
+}
+
+/// Whether a path leads into the one surface in `claude`.
+fn is_in_host(path: &[String]) -> bool {
+    path.get(2).is_some_and(|name| name == "host")
 }
 
 /// The second name in a path if that is a module's, and otherwise `mod`.

@@ -4,7 +4,7 @@
 //! gives that to [`code`], along with what became of stdout. A runtime passes it on, unless it has
 //! itself failed in a way that the machine cannot know of, such as a tape that cannot be written.
 
-use super::common::claude_compat;
+use super::claude::compat;
 use crate::config::Run;
 use crate::frame::TurnStatus;
 
@@ -80,7 +80,7 @@ impl HostedEndings {
 
     /// The ending of the whole run.
     pub(super) fn total(&self, run: &Run) -> Ending {
-        if claude_compat::ends_as_last_result(run) && !self.was_stopped {
+        if compat::ends_as_last_result(run) && !self.was_stopped {
             return match self.last {
                 Ending::Succeeded => Ending::Succeeded,
                 Ending::Failed | Ending::Interrupted => Ending::Failed,

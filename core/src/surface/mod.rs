@@ -13,13 +13,14 @@
 //!
 //! **The exit code is decided in [`exit`].** A surface only reports an [`Ending`].
 //!
-//! Surfaces share what is in [`common`], and never use each other. A new one is a module that
+//! Surfaces share what is in [`common`] and [`claude`], and never use each other.
+//! A new one is a module that
 //! implements [`Surface`], and an arm in [`choose`].
 
 mod admin;
+mod claude;
 mod common;
 pub(crate) mod exit;
-mod host;
 mod print;
 mod rpc;
 mod terminal;
@@ -32,7 +33,7 @@ use crate::io::{Failure, FailureKind, Id, Signal};
 use crate::kernel::{Kernel, Output};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
-use common::claude_compat;
+use claude::{compat, host};
 use exit::Ending;
 
 /// The other parts of the machine, lent to the surface for one call.
@@ -128,7 +129,7 @@ pub(crate) fn choose(
 }
 
 fn choose_for_run(mut run: Run, options: Options, environment: &Environment) -> Box<dyn Surface> {
-    claude_compat::adjust(&mut run);
+    compat::adjust(&mut run);
     let is_attended = environment.terminal.stdin && environment.terminal.stdout;
     if run.job.is_some() {
         run.print = true;

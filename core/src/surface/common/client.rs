@@ -4,7 +4,6 @@
 //! `print`, `host` and `terminal` give every output of the kernel to a [`SessionClient`]. It shows
 //! the frames through its [`View`], and gives back the few [`ClientEvent`]s that a surface acts on.
 
-use super::claude_compat;
 use super::view::View;
 use crate::config::{Options, Run};
 use crate::frame::{
@@ -16,6 +15,7 @@ use crate::kernel::{Action, Fork, Intent, Open, Output, Reply, Request, Selector
 use crate::permission::denial;
 use crate::prelude::*;
 use crate::surface::Cx;
+use crate::surface::claude::compat;
 use crate::surface::exit::Ending;
 
 /// One session, from the request to open it until it has closed.
@@ -93,7 +93,7 @@ fn selector(run: &Run) -> Selector {
         return Selector::Existing(name.clone());
     }
     if run.latest {
-        let or_new = claude_compat::continues_afresh(run);
+        let or_new = compat::continues_afresh(run);
         return Selector::Latest { or_new };
     }
     match run.key.clone() {

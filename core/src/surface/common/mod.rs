@@ -3,9 +3,8 @@
 //! - Input: [`prompt`] reads one prompt, and [`stdin`] the lines of a protocol.
 //! - Output: [`console`] buffers stdout and stderr, and [`view`] shows frames in each format.
 //! - [`client`] drives one session, and [`interactive`] keeps a person informed while it works.
-//! - [`jsonrpc`] frames JSON-RPC, and [`claude_compat`] lists what differs under the name `claude`.
+//! - [`jsonrpc`] frames JSON-RPC.
 
-pub(super) mod claude_compat;
 pub(super) mod client;
 pub(super) mod console;
 mod dialog;

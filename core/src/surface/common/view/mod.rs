@@ -4,17 +4,12 @@
 //! |---|---|
 //! | `text` | the final answer, or on a terminal the prose as it comes |
 //! | `json` | every frame as it is |
-//! | `stream-json` | Claude Code's lines, made by [`envelope`] |
+//! | `stream-json` | Claude Code's lines, made by an [`Envelope`] |
 //!
-//! In every format, [`activity`] writes to stderr and [`result`] adds up the turn.
+//! In every format, [`activity`] writes to stderr and a [`Tally`] adds up the turn.
 
 mod activity;
-mod encoder;
-mod envelope;
-mod partial;
-mod result;
 
-use super::claude_compat;
 use super::console::Console;
 use crate::config::{Format, Options, Run};
 use crate::frame::{
@@ -23,10 +18,9 @@ use crate::frame::{
 use crate::model::Usd;
 use crate::prelude::*;
 use crate::surface::Cx;
+use crate::surface::claude::compat;
+use crate::surface::claude::lines::{Envelope, Label, Tally};
 use activity::Detail;
-use envelope::Envelope;
-pub(crate) use envelope::Label;
-use result::Tally;
 
 /// Shows one session and its subagents. Each prompt is concluded once: by the end of its turn, by
 /// [`refuse`](View::refuse) or by [`abandon`](View::abandon).
@@ -59,7 +53,7 @@ impl View {
         let shape = match run.format {
             Format::Text if streams => Shape::Prose,
             Format::Text => Shape::Answer,
-            Format::Json if !claude_compat::json_is_the_result(run) => Shape::Frames,
+            Format::Json if !compat::json_is_the_result(run) => Shape::Frames,
             Format::Json | Format::StreamJson => {
                 Shape::Envelope(Box::new(Envelope::new(run, cx.scheduler.random.fork())))
             }

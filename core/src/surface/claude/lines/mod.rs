@@ -3,7 +3,12 @@
 //! A turn is one `system/init`, the lines of its [`SessionEncoder`]s, and one `result`. This file opens
 //! and closes the turn, and puts the ids on every line.
 
-use super::encoder::{SessionEncoder, content};
+mod encoder;
+mod partial;
+mod result;
+
+pub(crate) use result::Tally;
+
 use crate::VERSION;
 use crate::config::{Format, Run};
 use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState};
@@ -12,6 +17,7 @@ use crate::prelude::*;
 use crate::project::built_in::with_built_in;
 use crate::surface::Console;
 use crate::tool;
+use encoder::{SessionEncoder, content};
 
 /// What a host put on a prompt, to know its echo and its result by.
 #[derive(Clone, Default)]
@@ -22,7 +28,7 @@ pub(crate) struct Label {
 }
 
 /// Writes the lines of one session and its subagents.
-pub(super) struct Envelope {
+pub(crate) struct Envelope {
     /// Those of the prompts that have no result yet, by their intents.
     pub labels: BTreeMap<String, Label>,
     /// Every line's `session_id`: the session's key, or else its id.
@@ -51,7 +57,7 @@ pub(super) struct Envelope {
 }
 
 impl Envelope {
-    pub(super) fn new(run: &Run, random: fastrand::Rng) -> Envelope {
+    pub(crate) fn new(run: &Run, random: fastrand::Rng) -> Envelope {
         Envelope {
             labels: BTreeMap::new(),
             // A run whose session never opens still writes a `result`.
@@ -71,7 +77,7 @@ impl Envelope {
     }
 
     /// Takes the state in which the session opened.
-    pub(super) fn opened(&mut self, snapshot: SessionState) {
+    pub(crate) fn opened(&mut self, snapshot: SessionState) {
         let summary = snapshot.summary;
         self.name = summary.key.unwrap_or(summary.id.clone());
         self.root = summary.id;
@@ -96,7 +102,7 @@ impl Envelope {
     }
 
     /// Ends the turn with its `result` line.
-    pub(super) fn result(&mut self, console: &mut Console, intent: &str, mut line: Value) {
+    pub(crate) fn result(&mut self, console: &mut Console, intent: &str, mut line: Value) {
         self.has_sent_init = false;
         let label = self.labels.remove(intent).unwrap_or_default();
         if let Some(uuid) = label.uuid {
@@ -109,7 +115,7 @@ impl Envelope {
     }
 
     /// Follows every frame, and writes lines for those that are part of this run's turn.
-    pub(super) fn show(&mut self, console: &mut Console, frame: &Frame, is_in_turn: bool) {
+    pub(crate) fn show(&mut self, console: &mut Console, frame: &Frame, is_in_turn: bool) {
         // The encoder is out of the map while it is used, and a closed session's stays out.
         let (session, mut encoder) = self
             .encoders

@@ -16,7 +16,7 @@ const VALUE_TEXT_BYTES: usize = 128 << 10;
 
 /// The totals of one turn. The default is that of a prompt whose turn never began.
 #[derive(Default)]
-pub(super) struct Tally {
+pub(crate) struct Tally {
     /// The intent that started the turn.
     pub intent: String,
     pub answer: FinalAnswer,
@@ -53,7 +53,7 @@ pub(super) fn claude_usage(usage: &Usage) -> Value {
 
 impl Tally {
     /// Starts from a `turnStarted` frame.
-    pub(super) fn new(started: &Frame) -> Tally {
+    pub(crate) fn new(started: &Frame) -> Tally {
         Tally {
             intent: started.cause.clone().unwrap_or_default(),
             started: started.ts,
@@ -63,7 +63,7 @@ impl Tally {
     }
 
     /// Counts a frame of the root session or of a subagent.
-    pub(super) fn observe(&mut self, frame: &Frame, is_root: bool) {
+    pub(crate) fn observe(&mut self, frame: &Frame, is_root: bool) {
         self.latest = frame.ts;
         match &frame.event {
             // The servers' statuses are given just before a turn's first request.
@@ -129,7 +129,7 @@ impl Tally {
     }
 
     /// The `result` line, without its ids. `cost` is the whole run's.
-    pub(super) fn into_result(self, status: &TurnStatus, cost: Usd) -> Value {
+    pub(crate) fn into_result(self, status: &TurnStatus, cost: Usd) -> Value {
         let mut line = json!({
             "type": "result",
             "is_error": *status != TurnStatus::Completed,

@@ -11,18 +11,18 @@ mod message;
 mod questions;
 mod verdict;
 
-use super::common::client::{ClientEvent, SessionClient, unattended};
-use super::common::prompt::PromptReader;
-use super::common::stdin::StdinLines;
-use super::common::view::Label;
-use super::exit::{Ending, HostedEndings};
-use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Options, Run};
 use crate::frame::{Code, Error, InterruptReason, Part};
 use crate::io::Id;
 use crate::kernel::Output;
 use crate::prelude::*;
 use crate::scheduler::Wake;
+use crate::surface::claude::lines::Label;
+use crate::surface::common::client::{ClientEvent, SessionClient, unattended};
+use crate::surface::common::prompt::PromptReader;
+use crate::surface::common::stdin::StdinLines;
+use crate::surface::exit::{Ending, HostedEndings};
+use crate::surface::{AfterStop, Cx, Stop, Surface};
 use crate::util::lines::Line;
 use control::Controls;
 use message::Message;
@@ -35,7 +35,7 @@ const QUEUED_PROMPTS: usize = 32;
 const QUEUED_BYTES: usize = 1 << 20;
 
 /// The surface of a run that another program drives.
-pub(super) struct Host {
+pub(crate) struct Host {
     run: Run,
     options: Options,
     /// `None` only before the run starts.
@@ -77,7 +77,7 @@ enum PromptState {
 }
 
 impl Host {
-    pub(super) fn new(run: Run, options: Options) -> Host {
+    pub(crate) fn new(run: Run, options: Options) -> Host {
         Host {
             run,
             options,

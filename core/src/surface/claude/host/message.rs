@@ -8,7 +8,7 @@ use serde::de::IgnoredAny;
 
 use crate::frame::{Error, Part};
 use crate::prelude::*;
-use crate::surface::common::view::Label;
+use crate::surface::claude::lines::Label;
 use crate::util::lines::Line;
 use crate::util::text::{head, to_json};
 

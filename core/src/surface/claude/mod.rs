@@ -1,0 +1,11 @@
+//! Claude Code's spelling of what the kernel does. Nothing here is a capability of its own.
+//!
+//! | module | is |
+//! |---|---|
+//! | [`host`] | the surface for its host protocol |
+//! | [`lines`] | its `stream-json` output, which `--print` can write too |
+//! | [`compat`] | what differs under the names `claude` and `bingo-claude` |
+
+pub(super) mod compat;
+pub(super) mod host;
+pub(super) mod lines;
