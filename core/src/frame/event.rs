@@ -1,8 +1,8 @@
 //! [`Frame`], and the events that it carries.
 
 use super::{
-    Answer, Answerer, Compacted, Context, Error, Interaction, Item, Level, Origin, Part,
-    SessionConfig, Summary, TurnOrigin, TurnStatus, Usage, Withdrawal,
+    Answer, Answerer, Compacted, Context, Error, Interaction, Item, Level, ModelUsage, Origin,
+    Part, SessionConfig, Summary, TurnOrigin, TurnStatus, Usage, Withdrawal,
 };
 use crate::io::Time;
 use crate::prelude::*;
@@ -90,6 +90,9 @@ wire! {
             /// absent for nothing, and for a subagent, whose cost is in its root's turn.
             #[serde(rename = "costUsd", default, skip_serializing_if = "Option::is_none")]
             cost_usd: Option<serde_json::Number>,
+            /// The same by model. A subagent's is in its root's turn here too.
+            #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+            models: BTreeMap<String, ModelUsage>,
         },
         /// An item that is not finished joins the transcript.
         #[non_exhaustive]

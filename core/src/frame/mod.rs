@@ -50,4 +50,4 @@ pub use session::{
     Available, KernelConfig, Parent, SessionConfig, SessionRules, Summary, ToolSpec,
 };
 pub use state::{Compacted, LastTurn, OpenTurn, SessionState};
-pub use turn::{Context, InterruptReason, TurnOrigin, TurnStatus, Usage};
+pub use turn::{Context, InterruptReason, ModelUsage, TurnOrigin, TurnStatus, Usage};

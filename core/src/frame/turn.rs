@@ -30,6 +30,22 @@ wire! {
         pub trigger: u64,
     }
 
+    /// What one model was used for in a turn, with its summaries, searches and subagents.
+    #[derive(Default)]
+    pub struct ModelUsage {
+        /// They are estimated where the provider reports none.
+        pub usage: Usage,
+        /// What they cost in US dollars, as far as is known. It is absent for nothing.
+        #[serde(rename = "costUsd", default, skip_serializing_if = "Option::is_none")]
+        pub cost_usd: Option<serde_json::Number>,
+        /// How many of its requests searched the web.
+        pub searches: u64,
+        /// The most tokens that it is believed to take.
+        pub window: u64,
+        /// The most that it is believed to give in a reply.
+        pub output_limit: u64,
+    }
+
     /// How a turn ended.
     #[serde(tag = "kind")]
     pub enum TurnStatus {

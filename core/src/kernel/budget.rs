@@ -13,12 +13,20 @@ pub(super) struct Budget {
     tokens: u64,
     /// What those cost, as far as that is known.
     cost: Usd,
-    /// The part of that since the root's last turn ended.
-    turn_cost: Usd,
+    /// By model, what has been spent since the root's last turn ended.
+    in_turn: BTreeMap<String, Spent>,
     /// The tokens and the cost of all attempts at the job that is running, if one is.
     job: Option<(u64, Usd)>,
     /// The models that have given a reply whose cost is not known.
     unpriced: BTreeSet<String>,
+}
+
+/// On one model.
+#[derive(Default)]
+pub(super) struct Spent {
+    pub usage: Usage,
+    pub cost: Usd,
+    pub searches: u64,
 }
 
 impl Budget {
@@ -32,8 +40,9 @@ impl Budget {
     ) {
         self.tokens = self.tokens.saturating_add(usage.total());
         self.count_for_job(usage);
+        self.spent_on(model).usage.add(usage);
         match reported.or_else(|| Some(limits.prices.get(model)?.of(usage))) {
-            Some(cost) => self.spend(cost),
+            Some(cost) => self.spend(model, cost),
             None => {
                 self.unpriced.insert(model.into());
             }
@@ -45,7 +54,7 @@ impl Budget {
     pub(super) fn charge_unfinished(&mut self, limits: &Limits, model: &str, usage: Usage) {
         self.count_for_job(usage);
         if let Some(price) = limits.prices.get(model) {
-            self.spend(price.of(usage));
+            self.spend(model, price.of(usage));
         }
     }
 
@@ -55,9 +64,13 @@ impl Budget {
         }
     }
 
-    fn spend(&mut self, cost: Usd) {
+    pub(super) fn spent_on(&mut self, model: &str) -> &mut Spent {
+        self.in_turn.entry(model.into()).or_default()
+    }
+
+    fn spend(&mut self, model: &str, cost: Usd) {
         self.cost.add(cost);
-        self.turn_cost.add(cost);
+        self.spent_on(model).cost.add(cost);
         if let Some((_, of_job)) = &mut self.job {
             of_job.add(cost);
         }
@@ -83,9 +96,9 @@ impl Budget {
         }
     }
 
-    pub(super) fn end_turn(&mut self) -> Usd {
+    pub(super) fn end_turn(&mut self) -> BTreeMap<String, Spent> {
         self.job = None;
-        core::mem::take(&mut self.turn_cost)
+        core::mem::take(&mut self.in_turn)
     }
 
     /// Asked before each request. A reply's size is not known ahead, so the last may overshoot.

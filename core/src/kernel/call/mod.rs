@@ -371,7 +371,7 @@ impl Call {
     }
 }
 
-/// Counts a request that a job has made for itself, if its result's `meta` has one.
+/// Counts the search that a job has had the provider make, if its result's `meta` has one.
 fn charge(cx: &mut Cx, meta: &Value) {
     if let Some(usage) = Usage::of_call(meta) {
         let model = cx
@@ -386,5 +386,6 @@ fn charge(cx: &mut Cx, meta: &Value) {
         cx.tree
             .budget
             .charge(&cx.tree.profile.limits, model, usage, cost);
+        cx.tree.budget.spent_on(model).searches += 1;
     }
 }

@@ -58,6 +58,7 @@ pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index, lines: &BTreeMap
         status: TurnStatus::Failed { error },
         usage: turn.usage,
         cost_usd: None,
+        models: BTreeMap::new(),
     });
 }
 

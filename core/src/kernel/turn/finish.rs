@@ -1,10 +1,11 @@
 //! The end of a turn: its last frames.
 
-use super::{Progress, prefix, request};
-use crate::frame::{Body, Code, Error, Event, Status, TurnStatus};
+use super::{Progress, adaptation, prefix, request};
+use crate::frame::{Body, Code, Error, Event, ModelUsage, Status, TurnStatus};
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
 use crate::kernel::log::Log;
+use crate::model::Usd;
 use crate::prelude::*;
 use crate::settings::Limits;
 
@@ -26,17 +27,29 @@ pub(super) fn complete(cx: &mut Cx, progress: &mut Progress, status: TurnStatus)
         prefix::follow_model(cx, &request::model(cx, progress));
     }
     cx.tree.permissions.end_turn(cx.scheduler.owner);
-    let mut cost_usd = None;
+    let mut cost = Usd::default();
+    let mut models = BTreeMap::new();
     if cx.role.is_root() {
         cx.tree.abort.clear();
         cx.tree.budget.report(cx.log, None);
-        cost_usd = cx.tree.budget.end_turn().to_number();
+        for (model, spent) in cx.tree.budget.end_turn() {
+            cost.add(spent.cost);
+            let used = ModelUsage {
+                usage: spent.usage,
+                cost_usd: spent.cost.to_number(),
+                searches: spent.searches,
+                window: cx.window(&model),
+                output_limit: adaptation::learned(cx.tree, &model).output_limit,
+            };
+            models.insert(model, used);
+        }
     }
     cx.log.emit(Event::TurnCompleted {
         turn: cx.log.turn(),
         status,
         usage: progress.usage,
-        cost_usd,
+        cost_usd: cost.to_number(),
+        models,
     });
 }
 

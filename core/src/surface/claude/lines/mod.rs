@@ -11,13 +11,14 @@ pub(crate) use result::Tally;
 
 use crate::VERSION;
 use crate::config::{Format, Run};
-use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState};
+use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState, TurnStatus};
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::project::built_in::with_built_in;
 use crate::surface::Console;
 use crate::tool;
 use encoder::{SessionEncoder, content};
+use result::Spending;
 
 /// What a host put on a prompt, to know its echo and its result by.
 #[derive(Clone, Default)]
@@ -52,6 +53,7 @@ pub(crate) struct Envelope {
     pub partial_messages: bool,
     /// `--replay-user-messages`.
     replays_prompts: bool,
+    spending: Spending,
     /// Makes each line's `uuid`.
     random: fastrand::Rng,
 }
@@ -72,6 +74,7 @@ impl Envelope {
             result_only: run.format != Format::StreamJson,
             partial_messages: run.partial_messages,
             replays_prompts: run.replay_user_messages,
+            spending: Spending::default(),
             random,
         }
     }
@@ -102,9 +105,10 @@ impl Envelope {
     }
 
     /// Ends the turn with its `result` line.
-    pub(crate) fn result(&mut self, console: &mut Console, intent: &str, mut line: Value) {
+    pub(crate) fn result(&mut self, console: &mut Console, turn: Tally, status: &TurnStatus) {
         self.has_sent_init = false;
-        let label = self.labels.remove(intent).unwrap_or_default();
+        let label = self.labels.remove(&turn.intent).unwrap_or_default();
+        let mut line = turn.into_result(status, &self.spending);
         if let Some(uuid) = label.uuid {
             line["user_message_uuid"] = uuid.into();
         }
@@ -126,6 +130,9 @@ impl Envelope {
         }
         let is_root = session == self.root;
         self.observe(frame, &mut encoder, is_root);
+        if is_root {
+            self.spending.observe(&frame.event);
+        }
         if is_in_turn && is_root && !self.has_sent_init && is_time_for_init(&frame.event) {
             self.has_sent_init = true;
             self.send_init(console, &encoder.model);

@@ -1,6 +1,8 @@
 //! What a turn's frames add up to, and that as Claude Code's `result` line.
 
-use crate::frame::{Body, Code, Error, Event, FinalAnswer, Frame, Item, TurnStatus, Usage};
+use crate::frame::{
+    Body, Code, Error, Event, FinalAnswer, Frame, Item, ModelUsage, TurnStatus, Usage,
+};
 use crate::io::Time;
 use crate::model::Usd;
 use crate::prelude::*;
@@ -39,6 +41,51 @@ pub(crate) struct Tally {
     tried_typed_answer: bool,
     /// Whether an interruption came during tool calls, and not during a reply.
     was_calling: bool,
+}
+
+/// What all the turns of a run have spent.
+#[derive(Default)]
+pub(super) struct Spending {
+    cost: Usd,
+    models: BTreeMap<String, (ModelUsage, Usd)>,
+}
+
+impl Spending {
+    /// Takes a frame of the root session.
+    pub(super) fn observe(&mut self, event: &Event) {
+        let Event::TurnCompleted {
+            cost_usd, models, ..
+        } = event
+        else {
+            return;
+        };
+        self.cost.add(Usd::from_number(cost_usd.as_ref()));
+        for (model, more) in models {
+            let (sum, cost) = self.models.entry(model.clone()).or_default();
+            sum.usage.add(more.usage);
+            sum.searches = sum.searches.saturating_add(more.searches);
+            sum.window = more.window;
+            sum.output_limit = more.output_limit;
+            cost.add(Usd::from_number(more.cost_usd.as_ref()));
+        }
+    }
+
+    fn by_model(&self) -> Value {
+        let entry = |(model, (used, cost)): (&String, &(ModelUsage, Usd))| {
+            let figures = json!({
+                "inputTokens": used.usage.input_tokens,
+                "outputTokens": used.usage.output_tokens,
+                "cacheReadInputTokens": used.usage.cache_read_tokens,
+                "cacheCreationInputTokens": used.usage.cache_write_tokens,
+                "webSearchRequests": used.searches,
+                "costUSD": cost.dollars(),
+                "contextWindow": used.window,
+                "maxOutputTokens": used.output_limit,
+            });
+            (model.clone(), figures)
+        };
+        self.models.iter().map(entry).collect()
+    }
 }
 
 /// Token counts under the Messages API's names.
@@ -128,15 +175,16 @@ impl Tally {
         self.denials.push(denial);
     }
 
-    /// The `result` line, without its ids. `cost` is the whole run's.
-    pub(crate) fn into_result(self, status: &TurnStatus, cost: Usd) -> Value {
+    /// The `result` line, without its ids.
+    pub(super) fn into_result(self, status: &TurnStatus, spending: &Spending) -> Value {
         let mut line = json!({
             "type": "result",
             "is_error": *status != TurnStatus::Completed,
             "num_turns": self.rounds,
             "duration_ms": self.latest.since(self.started),
             "duration_api_ms": self.model_ms,
-            "total_cost_usd": cost.dollars(),
+            "total_cost_usd": spending.cost.dollars(),
+            "modelUsage": spending.by_model(),
             "usage": claude_usage(&self.usage),
             "permission_denials": self.denials,
         });

@@ -15,7 +15,6 @@ use crate::config::{Format, Options, Run};
 use crate::frame::{
     Body, DeltaKind, Error, Event, Frame, InterruptReason, SessionState, TurnStatus,
 };
-use crate::model::Usd;
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::claude::compat;
@@ -30,8 +29,6 @@ pub(crate) struct View {
     root: String,
     /// How much stderr is told.
     detail: Detail,
-    /// Of every turn so far.
-    cost: Usd,
     /// The running turn, if this run asked for it. A prompt that an earlier run left in the queue
     /// is not shown.
     turn: Option<Tally>,
@@ -68,7 +65,6 @@ impl View {
             shape,
             root: String::new(),
             detail,
-            cost: Usd::default(),
             turn: None,
         }
     }
@@ -127,19 +123,12 @@ impl View {
         }
         activity::show(cx.console, &frame.event, self.detail, is_root);
 
-        let Event::TurnCompleted {
-            status,
-            usage,
-            cost_usd,
-            ..
-        } = &frame.event
-        else {
+        let Event::TurnCompleted { status, usage, .. } = &frame.event else {
             return None;
         };
         if !is_root {
             return None;
         }
-        self.cost.add(Usd::from_number(cost_usd.as_ref()));
         let Some(mut turn) = self.turn.take() else {
             if let TurnStatus::Failed { error } = status {
                 let text = format!("a turn of an earlier run failed: {}", error.message);
@@ -178,10 +167,7 @@ impl View {
             }
             Shape::Answer | Shape::Frames => {}
             Shape::Prose => cx.console.end_line(),
-            Shape::Envelope(envelope) => {
-                let intent = turn.intent.clone();
-                envelope.result(cx.console, &intent, turn.into_result(status, self.cost));
-            }
+            Shape::Envelope(envelope) => envelope.result(cx.console, turn, status),
         }
         match status {
             TurnStatus::Completed | TurnStatus::Unknown => {}
