@@ -12,6 +12,9 @@ wire! {
         pub code: Code,
         /// What went wrong and often what to do next, for a person. Its wording may change.
         pub message: String,
+        /// The HTTP status with which the provider refused a request, if that is the cause.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub status: Option<u16>,
     }
 }
 
@@ -77,6 +80,7 @@ impl Error {
         Error {
             code,
             message: message.to_string(),
+            status: None,
         }
     }
 

@@ -99,9 +99,10 @@ impl ModelError {
         now: Time,
     ) -> ModelError {
         let ModelError {
-            error,
+            mut error,
             mut recovery,
         } = classify(&format!("HTTP {status}"), status, body);
+        error.status = Some(status);
         match (header(headers, "x-should-retry"), recovery) {
             (Some("false"), Recovery::Retry { .. }) => recovery = Recovery::None,
             (Some("true"), Recovery::None) if error.code == Code::ProviderUnavailable => {

@@ -191,14 +191,14 @@ impl Failed {
 
     /// Fails the turn with the server's words, and what the user can do about them.
     fn give_up(self, cx: &Cx, tries: u32) -> Next {
-        let Error { code, message } = self.error;
-        let advice = advice(code, &cx.tree.profile.choice.provider, &self.model);
-        let message = message.trim_end_matches('.');
-        let message = match tries {
+        let mut error = self.error;
+        let advice = advice(error.code, &cx.tree.profile.choice.provider, &self.model);
+        let message = error.message.trim_end_matches('.');
+        error.message = match tries {
             ..=1 => format!("{message}. {advice}"),
             _ => format!("{message} ({tries} tries). {advice}"),
         };
-        Next::Hooks(Moment::Failure(Error::new(code, message)))
+        Next::Hooks(Moment::Failure(error))
     }
 }
 

@@ -16,6 +16,15 @@ const DENIED_TEXT_BYTES: usize = 2048;
 /// How much of a typed answer is repeated as text. A large value is not given twice.
 const VALUE_TEXT_BYTES: usize = 128 << 10;
 
+/// The failures that are a provider's even if it gave no HTTP status.
+const FROM_THE_API: [Code; 5] = [
+    Code::AuthRequired,
+    Code::RateLimited,
+    Code::ServerError,
+    Code::Offline,
+    Code::ProviderUnavailable,
+];
+
 /// The totals of one turn. The default is that of a prompt whose turn never began.
 #[derive(Default)]
 pub(crate) struct Tally {
@@ -227,6 +236,12 @@ impl Tally {
                 line["terminal_reason"] = "structured_output_retry_exhausted".into();
             }
             _ => line["subtype"] = "error_during_execution".into(),
+        }
+        // The Python SDK builds its exception from these.
+        if error.status.is_some() || FROM_THE_API.contains(&error.code) {
+            line["terminal_reason"] = "api_error".into();
+            line["api_error_status"] = error.status.into();
+            line["result"] = error.message.as_str().into();
         }
     }
 }
