@@ -104,13 +104,15 @@ pub(crate) struct Tool {
     summary_field: Option<&'static str>,
     /// The input's field that hosts and hooks expect to be an absolute path.
     path_field: Option<&'static str>,
-    /// Gives a result's text the shape of a `PostToolUse` hook's `tool_response`.
-    hook_response: fn(&str) -> Value,
+    /// Gives a result that is no error the structure that hosts and hooks expect of this tool.
+    detail: Option<Detail>,
     /// Checks an input, and plans the call. An error is the call's result, so it should tell the
     /// model what to change. It may run more than once for a call, since a hook or an approval can
     /// replace the input.
     pub plan: fn(&Value, &Policy) -> Result<Plan, String>,
 }
+
+type Detail = fn(input: &Value, text: &str, meta: &Value) -> Value;
 
 /// What a tool's row starts from.
 const USUAL: Tool = Tool {
@@ -123,7 +125,7 @@ const USUAL: Tool = Tool {
     suits: |_, _| true,
     summary_field: None,
     path_field: None,
-    hook_response: content_response,
+    detail: None,
     plan: |_, _| Err(String::new()),
 };
 
@@ -177,19 +179,26 @@ pub(crate) fn with_absolute_path(name: &str, input: &Value, cwd: &str) -> Value 
     input
 }
 
-/// A result in the shape that Claude Code's hooks are given.
-pub(crate) fn response(name: &str, output: &ToolOutput) -> Value {
-    let text = Part::join(&output.parts);
-    match builtin(name) {
-        Some(tool) => (tool.hook_response)(&text),
-        None if mcp::is_tool_name(name) => mcp::hook_response(&text),
-        None => content_response(&text),
-    }
+/// The structured result of a call that succeeded, if its tool has one.
+pub(crate) fn detail(
+    (name, input): (&str, &Value),
+    output: &ToolOutput,
+    meta: &Value,
+    cwd: &str,
+) -> Option<Value> {
+    let detail = builtin(name)?.detail.filter(|_| !output.is_error)?;
+    let input = with_absolute_path(name, input, cwd);
+    Some(detail(&input, &Part::join(&output.parts), meta))
 }
 
-/// The usual [`Tool::hook_response`].
-fn content_response(text: &str) -> Value {
-    json!({"content": text})
+/// What Claude Code's hooks are given for a result that has no [`detail`].
+pub(crate) fn response(name: &str, output: &ToolOutput) -> Value {
+    let text = Part::join(&output.parts);
+    if mcp::is_tool_name(name) {
+        mcp::hook_response(&text)
+    } else {
+        json!({"content": text})
+    }
 }
 
 /// Reads a tool's input. Unknown fields are ignored, since models send some that only Claude Code

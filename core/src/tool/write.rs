@@ -20,9 +20,18 @@ pub(super) static WRITE: Tool = Tool {
     },
     summary_field: Some("file_path"),
     path_field: Some("file_path"),
+    detail: Some(detail),
     plan,
     ..USUAL
 };
+
+fn detail(input: &Value, _text: &str, meta: &Value) -> Value {
+    let is_new = meta["file"]["created"] == true;
+    let mut detail = rewrite::detail(input, meta);
+    detail["type"] = if is_new { "create" } else { "update" }.into();
+    detail["content"] = input["content"].clone();
+    detail
+}
 
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
     let Input { file_path, content } = input(value)?;

@@ -117,7 +117,9 @@ impl Call {
                 input["error"] = Part::join(&output.parts).into();
                 input["is_interrupt"] = false.into();
             } else {
-                input["tool_response"] = tool::response(self.name(), output);
+                let call = (self.name(), self.input());
+                let detail = tool::detail(call, output, &finished.meta, &log.state.summary.cwd);
+                input["tool_response"] = detail.unwrap_or_else(|| tool::response(call.0, output));
             }
             input
         };

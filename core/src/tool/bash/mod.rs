@@ -50,7 +50,7 @@ pub(crate) static BASH: Tool = Tool {
         )
     },
     summary_field: Some("command"),
-    hook_response,
+    detail: Some(detail),
     plan,
     ..USUAL
 };
@@ -112,7 +112,7 @@ fn check_directory(input: &Value, policy: &Policy) -> Result<(), String> {
 }
 
 /// The two streams are one pipe, so all of the text counts as stdout.
-fn hook_response(text: &str) -> Value {
+fn detail(_input: &Value, text: &str, _meta: &Value) -> Value {
     json!({"stdout": text, "stderr": "", "interrupted": false})
 }
 

@@ -38,9 +38,19 @@ pub(super) static EDIT: Tool = Tool {
     },
     summary_field: Some("file_path"),
     path_field: Some("file_path"),
+    detail: Some(detail),
     plan,
     ..USUAL
 };
+
+fn detail(input: &Value, text: &str, meta: &Value) -> Value {
+    let mut detail = rewrite::detail(input, meta);
+    detail["oldString"] = input["old_string"].clone();
+    detail["newString"] = input["new_string"].clone();
+    detail["replaceAll"] = (input["replace_all"] == true).into();
+    detail["content"] = text.into();
+    detail
+}
 
 fn plan(value: &Value, policy: &Policy) -> Result<Plan, String> {
     let edit: Edit = input(value)?;

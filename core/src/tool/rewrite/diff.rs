@@ -1,4 +1,4 @@
-//! The diff in a permission question, at a bounded cost.
+//! The diff in a permission question and in a call's result, at a bounded cost.
 //!
 //! Every session waits while it is made, and comparing lines takes time by the product of the two
 //! sides. So what they share at either end is cut off first, and the rest is compared only if it is
@@ -12,7 +12,7 @@ use similar::{DiffOp, DiffTag, TextDiff};
 use super::Action;
 use crate::prelude::*;
 use crate::util::path;
-use crate::util::text::{clip, lossy, shared_ends};
+use crate::util::text::{clip, lossy, shared_ends, to_json};
 
 /// The most lines that are compared, of both sides together.
 const COMPARED_LINES: usize = 20_000;
@@ -27,6 +27,25 @@ const CONTEXT: usize = 3;
 /// Where sides are not compared, the most bytes that are shown of a line around the change.
 const CONTEXT_BYTES: usize = 200;
 
+/// Changed lines with those around them. The names are those that Claude Code's hosts read.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Hunk {
+    /// Counted from 1.
+    old_start: usize,
+    old_lines: usize,
+    new_start: usize,
+    new_lines: usize,
+    /// Each after its mark, and without its LF.
+    lines: Vec<String>,
+}
+
+/// For a call's `meta`. `None` if the change is too large to keep there.
+pub(super) fn patch(old: &[u8], new: &[u8]) -> Option<Value> {
+    let hunks = hunks(old, new)?;
+    (to_json(&hunks).len() <= SHOWN_BYTES).then(|| json!(hunks))
+}
+
 /// A unified diff, for whoever approves the change. `old` is `None` for a new file.
 pub(super) fn unified(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
     let old_name = if old.is_some() { name } else { "/dev/null" };
@@ -34,16 +53,9 @@ pub(super) fn unified(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
     if old == new {
         return String::new();
     }
-    let exact = Shared::between(old, new);
-    let shared = exact.less_lines(old, CONTEXT);
-    let (old_part, new_part) = (shared.rest(old), shared.rest(new));
-    let body = if old_part.len() + new_part.len() <= COMPARED_BYTES
-        && newlines(old_part) + newlines(new_part) <= COMPARED_LINES
-    {
-        let skipped = newlines(&old[..shared.start]);
-        hunks(&lossy(old_part), &lossy(new_part), skipped)
-    } else {
-        uncompared(old, new, exact)
+    let body = match hunks(old, new) {
+        Some(hunks) => hunks.iter().map(Hunk::to_text).collect(),
+        None => uncompared(old, new),
     };
     clip(&format!("--- {old_name}\n+++ {name}\n{body}"), SHOWN_BYTES).into()
 }
@@ -106,49 +118,71 @@ fn newlines(bytes: &[u8]) -> usize {
     memchr_iter(b'\n', bytes).count()
 }
 
-/// Compares two parts that each come after `skipped` lines of their file.
-fn hunks(old: &str, new: &str, skipped: usize) -> String {
+/// `None` if the sides are too large to compare.
+fn hunks(old: &[u8], new: &[u8]) -> Option<Vec<Hunk>> {
+    let shared = Shared::between(old, new).less_lines(old, CONTEXT);
+    let skipped = newlines(&old[..shared.start]);
+    let (old, new) = (shared.rest(old), shared.rest(new));
+    if old.len() + new.len() > COMPARED_BYTES || newlines(old) + newlines(new) > COMPARED_LINES {
+        return None;
+    }
+    let (old, new) = (lossy(old), lossy(new));
     let old: Vec<&str> = old.split_inclusive('\n').collect();
     let new: Vec<&str> = new.split_inclusive('\n').collect();
-    let mut text = String::new();
-    for hunk in TextDiff::from_slices(&old, &new).grouped_ops(CONTEXT) {
-        let old_span = span(&hunk, DiffOp::old_range, skipped);
-        let new_span = span(&hunk, DiffOp::new_range, skipped);
-        text += &format!("@@ -{old_span} +{new_span} @@\n");
-        for op in hunk {
+    let groups = TextDiff::from_slices(&old, &new).grouped_ops(CONTEXT);
+    let hunk = |ops: &Vec<DiffOp>| Hunk::new(ops, &old, &new, skipped);
+    Some(groups.iter().map(hunk).collect())
+}
+
+impl Hunk {
+    /// Both sides come after `skipped` lines of their file.
+    fn new(ops: &[DiffOp], old: &[&str], new: &[&str], skipped: usize) -> Hunk {
+        let start = |side: fn(&DiffOp) -> Range<usize>| {
+            1 + skipped + ops.iter().map(|op| side(op).start).min().unwrap_or(0)
+        };
+        let mut hunk = Hunk {
+            old_start: start(DiffOp::old_range),
+            old_lines: ops.iter().map(|op| op.old_range().len()).sum(),
+            new_start: start(DiffOp::new_range),
+            new_lines: ops.iter().map(|op| op.new_range().len()).sum(),
+            lines: Vec::new(),
+        };
+        for op in ops {
             if op.tag() == DiffTag::Equal {
-                push_lines(&mut text, ' ', &old[op.old_range()]);
+                hunk.push(' ', &old[op.old_range()]);
             } else {
-                push_lines(&mut text, '-', &old[op.old_range()]);
-                push_lines(&mut text, '+', &new[op.new_range()]);
+                hunk.push('-', &old[op.old_range()]);
+                hunk.push('+', &new[op.new_range()]);
+            }
+        }
+        hunk
+    }
+
+    fn push(&mut self, mark: char, lines: &[&str]) {
+        for line in lines {
+            let bare = line.strip_suffix('\n');
+            self.lines.push(format!("{mark}{}", bare.unwrap_or(line)));
+            if bare.is_none() {
+                self.lines.push("\\ No newline at end of file".into());
             }
         }
     }
-    text
-}
 
-/// The lines that a hunk covers on one side, as its header gives them.
-fn span(hunk: &[DiffOp], side: fn(&DiffOp) -> Range<usize>, skipped: usize) -> String {
-    let start = skipped + hunk.iter().map(|op| side(op).start).min().unwrap_or(0);
-    match hunk.iter().map(|op| side(op).len()).sum::<usize>() {
-        0 => format!("{start},0"),
-        1 => format!("{}", start + 1),
-        lines => format!("{},{lines}", start + 1),
-    }
-}
-
-fn push_lines(text: &mut String, mark: char, lines: &[&str]) {
-    for line in lines {
-        text.push(mark);
-        text.push_str(line);
-        if !line.ends_with('\n') {
-            text.push_str("\n\\ No newline at end of file\n");
-        }
+    fn to_text(&self) -> String {
+        let span = |start: usize, lines| match lines {
+            0 => format!("{},0", start - 1),
+            1 => format!("{start}"),
+            _ => format!("{start},{lines}"),
+        };
+        let old = span(self.old_start, self.old_lines);
+        let new = span(self.new_start, self.new_lines);
+        format!("@@ -{old} +{new} @@\n{}\n", self.lines.join("\n"))
     }
 }
 
 /// All from the first difference to the last, as removed and then as added.
-fn uncompared(old: &[u8], new: &[u8], exact: Shared) -> String {
+fn uncompared(old: &[u8], new: &[u8]) -> String {
+    let exact = Shared::between(old, new);
     let lines = exact.less_lines(old, 0);
     // The whole of a long line would crowd out the change in it.
     let shared = Shared {

@@ -1,6 +1,6 @@
 //! The files of one call in memory. Every action is worked out here before anything is written.
 
-use super::{Action, Backups, Change, FILE_LIMIT, Miss, utf16};
+use super::{Action, Backups, Change, FILE_LIMIT, Miss, diff, utf16};
 use crate::io::{Chunk, Expected, FileChange, NewContents, Op, Replacements};
 use crate::journal::changes::{Edit, Version};
 use crate::prelude::*;
@@ -35,6 +35,8 @@ struct File {
     removed_as: String,
     /// Says that its new bytes are in the session's record.
     receipt: Option<String>,
+    /// What has changed in it, for hosts to draw. Null if it is new or gone, or that is too much.
+    patch: Value,
 }
 
 /// An action that cannot be taken.
@@ -106,6 +108,11 @@ impl Files {
         // One that was made and then deleted needs nothing.
         self.files
             .retain(|_, file| file.stamp.is_some() || file.bytes.is_some());
+        for file in self.files.values_mut() {
+            if let (Some(old), Some(new)) = (&file.old, &file.bytes) {
+                file.patch = diff::patch(&utf16::shown(old), &utf16::shown(new)).into();
+            }
+        }
         Ok(lines.join("\n"))
     }
 
@@ -244,12 +251,14 @@ impl Files {
         for ((path, file), stamp) in self.files.iter().zip(stamps) {
             let stamp = stamp.filter(|_| !file.is_stale);
             let fields = [
-                ("path", Some(path.clone())),
-                ("stamp", stamp),
-                ("stored", file.receipt.clone()),
+                ("path", json!(path)),
+                ("stamp", json!(stamp)),
+                ("stored", json!(file.receipt)),
+                ("created", json!(file.stamp.is_none().then_some(true))),
+                ("patch", file.patch.clone()),
             ];
             files.push(Value::from_iter(
-                fields.into_iter().filter_map(|(key, it)| Some((key, it?))),
+                fields.into_iter().filter(|(_, value)| !value.is_null()),
             ));
         }
         match files.len() {

@@ -105,6 +105,12 @@ pub(super) fn plan_all(actions: Vec<Action>, directory: Option<String>) -> Resul
     Plan::new(Access::Patch { paths, creates }, job)
 }
 
+/// What the structured results of `Edit` and `Write` share. `input` has an absolute path.
+pub(super) fn detail(input: &Value, meta: &Value) -> Value {
+    let hunks = meta["file"].get("patch").cloned();
+    json!({"filePath": input["file_path"], "structuredPatch": hunks.unwrap_or(json!([]))})
+}
+
 /// Writes `text`, giving the bare LF of its `n`th line, from 0, a CR if `wants_cr(n)`.
 pub(super) fn push_with_endings(out: &mut Vec<u8>, text: &str, wants_cr: impl Fn(usize) -> bool) {
     for (n, line) in text.split_inclusive('\n').enumerate() {

@@ -7,9 +7,12 @@ use super::partial::{Finish, Partial};
 use super::result::claude_usage;
 use crate::frame::{Body, Event, Frame, Item, Part, Status, Usage};
 use crate::prelude::*;
-use crate::util::text::clip;
+use crate::tool;
+use crate::util::text::{clip, push_json_line};
 
-/// The Python SDK gives up on a line of 1 MiB. A byte of text may take six as JSON.
+/// The Python SDK gives up on a line of 1 MiB. This leaves room for a line's ids.
+const LINE_BYTES: usize = 1000 << 10;
+/// How much text always fits, though a byte may take six as JSON.
 const TEXT_BYTES: usize = 96 << 10;
 /// What the images of one line share, as base64.
 const IMAGE_BYTES: usize = 384 << 10;
@@ -22,6 +25,7 @@ pub(super) struct SessionEncoder {
     /// The id of the `Agent` call that started a subagent. `None` for the session itself.
     pub parent_call: Option<String>,
     pub model: String,
+    pub cwd: String,
     /// What all the lines of the open reply share. `None` between replies.
     message_id: Option<String>,
     /// The reply's blocks wait for its usage.
@@ -134,6 +138,7 @@ impl SessionEncoder {
             Body::ToolCall {
                 call_id,
                 name,
+                input,
                 output: Some(output),
                 ..
             } => {
@@ -146,12 +151,20 @@ impl SessionEncoder {
                         "message": clip(&Part::join(&output.parts), TEXT_BYTES),
                     }));
                 }
-                lines.push(self.user_line(json!([{
+                let mut line = self.user_line(json!([{
                     "type": "tool_result",
                     "tool_use_id": call_id,
                     "content": content(&output.parts),
                     "is_error": output.is_error,
-                }])));
+                }]));
+                if let Some(detail) = tool::detail((name, input), output, &item.meta, &self.cwd) {
+                    let mut detailed = line.clone();
+                    detailed["tool_use_result"] = detail;
+                    if fits_a_line(&detailed) {
+                        line = detailed;
+                    }
+                }
+                lines.push(line);
             }
             // The host wrote the session's prompts itself, but has not seen a subagent's.
             Body::User { parts, .. } if self.parent_call.is_some() => {
@@ -208,6 +221,12 @@ impl SessionEncoder {
             "parent_tool_use_id": self.parent_call,
         })
     }
+}
+
+pub(crate) fn fits_a_line(value: &Value) -> bool {
+    let mut line = Vec::new();
+    push_json_line(&mut line, value);
+    line.len() <= LINE_BYTES
 }
 
 fn is_call(item: &Item) -> bool {

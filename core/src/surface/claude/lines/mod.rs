@@ -158,6 +158,7 @@ impl Envelope {
                     encoder.parent_call = self.agent_calls.remove(&call);
                 }
                 encoder.model = summary.model.clone().unwrap_or_default();
+                encoder.cwd = summary.cwd.clone();
             }
             Event::ConfigChanged { config } => {
                 if let Some(model) = &config.kernel.model {
