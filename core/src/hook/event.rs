@@ -88,6 +88,14 @@ const NEVER_FIRED: &str = "Notification Setup Interrupt PostToolBatch UserPrompt
     TaskCompleted Elicitation ElicitationResult ConfigChange WorktreeCreate WorktreeRemove \
     InstructionsLoaded CwdChanged FileChanged DirectoryAdded MessageDisplay";
 
+/// Those among them whose hooks could block something that bingo does.
+pub(super) const WOULD_RESTRICT: [&str; 4] = [
+    "PreModelSwitch",
+    "PostToolBatch",
+    "UserPromptExpansion",
+    "PreSkillShellCommand",
+];
+
 const fn row(event: HookEvent, name: &'static str, exit_2: Exit2) -> EventSpec {
     EventSpec {
         event,

@@ -1,7 +1,7 @@
 //! Reads the hooks of one event out of the settings. What is wrong with one costs only that one,
 //! and the caller decides whether it also stops the run.
 
-use super::event::EventSpec;
+use super::event::{EventSpec, WOULD_RESTRICT};
 use super::matcher::Matcher;
 use super::{Action, Hook};
 use crate::permission::rule::{Base, Rule};
@@ -81,7 +81,7 @@ pub(crate) fn parse(event: &str, groups: &[Value], source: &Source) -> Parsed {
                 .filter_map(|it| it["hooks"].as_array())
                 .flatten();
             // A host registers for whatever it might show, and has no file to mend.
-            if entries.any(|entry| entry["type"] != "callback") {
+            if WOULD_RESTRICT.contains(&event) || entries.any(|entry| entry["type"] != "callback") {
                 parsed.remarks.push("bingo never fires that event".into());
             }
         }
