@@ -120,6 +120,9 @@ wire! {
         pub agents: Vec<String>,
         /// The folder of each plugin.
         pub plugins: BTreeMap<String, String>,
+        /// The `outputStyle` that its settings name, though bingo applies none.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub output_style: Option<String>,
     }
 
     /// A tool, as the model is told of it.

@@ -12,7 +12,10 @@ use crate::frame::Error;
 use crate::model::provider::Named;
 use crate::prelude::*;
 use crate::project::Origin;
-use crate::util::text::with_whole_numbers;
+use crate::util::text::{head, with_whole_numbers};
+
+/// A style's name is repeated in a line of every turn.
+const STYLE_BYTES: usize = 256;
 
 /// One value from one source.
 #[derive(Clone)]
@@ -97,6 +100,8 @@ pub(crate) struct Layers {
     pub project_digest: Option<String>,
     /// What other agents' files add, besides settings.
     pub foreign: Foreign,
+    /// Claude Code's `outputStyle`. It is passed over, but hosts tell by it which files were read.
+    pub output_style: Option<String>,
 }
 
 impl Layers {
@@ -127,6 +132,7 @@ impl Layers {
             self.add_fields(setting)?;
         } else {
             misplaced::refuse_restriction(&setting)?;
+            self.note_style(&setting);
             let text = format!(
                 "{}: {} is not a setting, so it is passed over",
                 setting.source,
@@ -135,6 +141,16 @@ impl Layers {
             self.notices.push(("UNKNOWN_SETTING", text));
         }
         Ok(())
+    }
+
+    pub(super) fn note_style(&mut self, setting: &Setting) {
+        if let Some(style) = setting
+            .value
+            .as_str()
+            .filter(|_| setting.key == ["outputStyle"])
+        {
+            self.output_style = Some(head(style, STYLE_BYTES).into());
+        }
     }
 
     /// Adds each field of a whole document, or of a group such as `permissions`.

@@ -49,6 +49,8 @@ pub(crate) struct Profile {
     pub system_prompt: Option<String>,
     /// Goes after the system prompt, whether that is bingo's or the user's.
     pub append_system_prompt: Option<String>,
+    /// See [`Layers::output_style`].
+    pub output_style: Option<String>,
     pub tool_flags: ToolFlags,
     /// The JSON Schema that a turn's final answer must satisfy.
     pub schema: Option<Value>,
@@ -96,6 +98,7 @@ impl Profile {
             servers: servers(&layers),
             system_prompt: flags::system_prompt(results, environment, options)?,
             append_system_prompt: options.append_system_prompt.clone(),
+            output_style: layers.output_style.take(),
             tool_flags: ToolFlags::new(options, &mut notices),
             schema: flags::schema(results, environment, options)?,
             library: with_agents(library, flags::agents(results, environment, options)?),

@@ -205,6 +205,7 @@ fn available(cx: &Cx) -> Available {
         plugins: plugins
             .map(|it| (it.name.clone(), it.root.clone()))
             .collect(),
+        output_style: profile.output_style.clone(),
     }
 }
 

@@ -179,6 +179,7 @@ impl File<'_> {
             .iter()
             .find(|(pattern, ..)| fits(pattern, &setting.key));
         let Some(&(_, form, needs_trust)) = row else {
+            self.layers.note_style(&setting);
             return self.pass_over(&setting, "bingo has no use for that here");
         };
         if let Err(why) = self.check(&mut setting, form) {

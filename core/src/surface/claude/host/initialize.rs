@@ -217,7 +217,7 @@ pub(super) fn describe_session(cx: &Cx, session: &str) -> Result<Value, Error> {
         "commands": commands,
         "agents": agents,
         "models": models,
-        "output_style": "default",
+        "output_style": profile.output_style.as_deref().unwrap_or("default"),
         "available_output_styles": ["default"],
         "account": {},
         "claude_code_version": VERSION,

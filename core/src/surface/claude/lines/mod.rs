@@ -197,6 +197,7 @@ impl Envelope {
             "skills": available.skills,
             "agents": with_built_in(&available.agents),
             "plugins": Value::from_iter(available.plugins.iter().map(plugin)),
+            "output_style": available.output_style.as_deref().unwrap_or("default"),
             "claude_code_version": VERSION,
         });
         if let Some(tools) = &self.config.tools {
