@@ -61,6 +61,9 @@ pub(crate) fn read(arguments: &[String], config: &mut Config) -> Invocation {
     // Only the first word can be a subcommand, so `-p serve` is a prompt.
     let (subcommand, rest) = match arguments.as_slice() {
         [first, rest @ ..] if SUBCOMMANDS.contains(&first.as_str()) => (Some(first.as_str()), rest),
+        [first, second, ..] if run.as_claude && first == "auth" && !second.starts_with('-') => {
+            (Some("auth"), &arguments.as_slice()[1..])
+        }
         rest => (None, rest),
     };
     let words = Words::read(rest, run.as_claude);
@@ -137,6 +140,7 @@ fn version(run: &Run) -> String {
 fn check_flag_belongs(flag: &str, subcommand: Option<&str>) -> Result<(), String> {
     if let Some(&(_, owner)) = SUBCOMMAND_FLAGS.iter().find(|(name, _)| *name == flag)
         && subcommand != Some(owner)
+        && (flag, subcommand) != ("--json", Some("auth"))
     {
         return Err(format!(
             "{flag} belongs to `bingo {owner}`, where {owner} is the first word"
@@ -159,6 +163,8 @@ fn read_subcommand(subcommand: &str, operands: &[&str], flags: &Flags) -> Result
         ("serve", []) if flags.stdio => Ok(Command::Serve),
         ("serve", []) => Err("serve needs a transport: --stdio is the one there is".into()),
         ("sessions", _) => read_sessions(operands, flags),
+        ("auth", ["status"]) => Ok(Command::AuthStatus),
+        ("auth", _) => Err("`auth` takes only status: a key comes from the environment".into()),
         ("config", []) => Ok(Command::ShowSettings),
         ("trust", []) if flags.user => {
             let mut trust = TrustUser::default();

@@ -108,6 +108,9 @@ pub enum Command {
     DiffSession(StoredSession),
     /// Puts all of that back, or none of it if a file has changed since.
     UndoSession(StoredSession),
+    /// Prints whether the provider has credentials, as Claude Code's `auth status` does. It fails if
+    /// not.
+    AuthStatus,
 }
 
 /// The session that a command is about.

@@ -124,6 +124,16 @@ impl Endpoint {
         }
     }
 
+    /// Where its key comes from, in Claude Code's words. `None` if it needs one and has none.
+    pub(crate) fn key_source(&self) -> Option<&str> {
+        match &self.credentials {
+            Credentials::Variable { name, .. } => Some(name),
+            Credentials::Program(_) => Some("apiKeyHelper"),
+            Credentials::Aws(_) | Credentials::Optional(_) => Some("none"),
+            Credentials::Missing(_) => None,
+        }
+    }
+
     /// The variables that its requests take secrets from, but for AWS's, which commands need too.
     pub(crate) fn secret_variables(&self) -> impl Iterator<Item = &String> {
         let key = match &self.credentials {

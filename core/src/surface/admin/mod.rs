@@ -12,6 +12,7 @@ mod trust;
 
 use serde_json::value::RawValue;
 
+use super::claude::auth;
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Command, Options};
@@ -32,7 +33,7 @@ pub(super) struct Admin {
     ending: Option<Ending>,
 }
 
-/// What a command that succeeded has to say. None of it is written before all of it is known.
+/// What a command has to say. None of it is written before all of it is known.
 enum Printout {
     Text(String),
     /// A text, after notices for stderr that each have a code.
@@ -45,6 +46,8 @@ enum Printout {
     Frames(Vec<Box<RawValue>>),
     /// As JSON lines.
     Rows(Vec<Value>),
+    /// A JSON line, and why the command fails all the same, if it does.
+    Status(Value, Option<Error>),
 }
 
 impl Admin {
@@ -59,15 +62,15 @@ impl Admin {
     }
 
     fn finish(&mut self, cx: &mut Cx, outcome: Result<Printout, Error>) {
+        if let Ok(printout) = &outcome {
+            printout.write(cx);
+        }
         match outcome {
-            Ok(printout) => {
-                printout.write(cx);
-                self.ending = Some(Ending::Succeeded);
-            }
-            Err(error) => {
+            Ok(Printout::Status(_, Some(error))) | Err(error) => {
                 cx.console.error(&error);
                 self.ending = Some(Ending::Failed);
             }
+            Ok(_) => self.ending = Some(Ending::Succeeded),
         }
     }
 }
@@ -139,6 +142,10 @@ impl Surface for Admin {
             Command::TrustUser(_) => self.lookup.run(cx.scheduler, |results| {
                 trust::trust_home(results, environment, options)
             }),
+            Command::AuthStatus => self.lookup.run(cx.scheduler, |results| {
+                let (status, error) = auth::status(results, environment, options)?;
+                Ok(Printout::Status(status, error))
+            }),
             _ => None,
         };
         let Some(outcome) = outcome else {
@@ -173,6 +180,7 @@ impl Printout {
                     cx.console.json(frame);
                 }
             }
+            Printout::Status(status, _) => cx.console.json(status),
             Printout::Rows(rows) => {
                 for row in rows {
                     cx.console.json(row);

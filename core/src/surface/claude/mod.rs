@@ -4,8 +4,10 @@
 //! |---|---|
 //! | [`host`] | the surface for its host protocol |
 //! | [`lines`] | its `stream-json` output, which `--print` can write too |
+//! | [`auth`] | its `auth status` |
 //! | [`compat`] | what differs under the names `claude` and `bingo-claude` |
 
+pub(super) mod auth;
 pub(super) mod compat;
 pub(super) mod host;
 pub(super) mod lines;
