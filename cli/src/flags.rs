@@ -34,7 +34,7 @@ flags! {
     values:
         output_format input_format stdin image cwd add_dir
         provider model fallback_model effort thinking max_thinking_tokens max_tokens
-        system_prompt system_prompt_file append_system_prompt tools agents json_schema
+        system_prompt system_prompt_file append_system_prompt tools agent agents json_schema
         max_turns max_retries max_total_tokens max_budget_usd timeout idle_timeout
         permission_mode permission_prompt_tool permission_prompts
         allowed_tools disallowed_tools sandbox

@@ -30,7 +30,6 @@ const FOREIGN_FLAGS: &[ForeignFlag] = &[
     switch("--debug-to-stderr", Hint),
     option("--debug-file", Hint),
     option("--managed-settings", Refused("use --settings")),
-    option("--agent", Refused("use --system-prompt and --tools")),
     option(
         "--resume-session-at",
         Refused("a session resumes only from its end"),

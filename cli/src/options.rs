@@ -90,6 +90,7 @@ pub(crate) fn options(flags: &Flags) -> Result<Options, String> {
     options.mcp_config = all(&flags.mcp_config);
     options.strict_mcp_config = flags.strict_mcp_config;
     options.json_schema = last(&flags.json_schema);
+    options.agent = last(&flags.agent);
     options.agents = last(&flags.agents);
     options.no_session_persistence = flags.no_session_persistence;
     options.verbose = flags.verbose;

@@ -281,6 +281,9 @@ pub struct Options {
     pub json_schema: Option<String>,
     /// `--agents`: named subagents, as a path or inline JSON.
     pub agents: Option<String>,
+    /// `--agent`: the named agent that the session itself runs as.
+    #[serde(default)]
+    pub agent: Option<String>,
     /// `--no-session-persistence`: keep no journal, so that the session cannot be reopened.
     pub no_session_persistence: bool,
     /// `--verbose`: show tool results and token counts on stderr.
@@ -290,6 +293,16 @@ pub struct Options {
     /// `--otel`: send each turn as a trace, to where the `OTEL_*` variables say.
     #[serde(default)]
     pub otel: bool,
+    /// What a client has changed while the session runs.
+    #[serde(skip)]
+    pub(crate) changed: Changed,
+}
+
+/// The part of [`Options`] that no flag sets.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Changed {
+    /// Whether the model has been chosen since the start, which beats an agent's own.
+    pub model: bool,
 }
 
 /// What the core knows of its process, since it cannot ask the OS.

@@ -198,6 +198,14 @@ pub(super) struct Caller {
 }
 
 impl Role {
+    /// Takes an agent's definition, with the limits of `above`, which is its parent's role.
+    pub(super) fn run_as(&mut self, agent: Option<AgentDefinition>, above: &Role) {
+        let mode = agent.as_ref().and_then(|it| it.permission_mode.as_deref());
+        self.is_planning = above.is_planning || mode == Some("plan");
+        self.never_asks = above.never_asks || matches!(mode, Some("plan" | "dontAsk"));
+        self.agent = agent;
+    }
+
     /// Whether this is the session that the user talks to, and not a subagent.
     pub(super) fn is_root(&self) -> bool {
         self.depth == 0

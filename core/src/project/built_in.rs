@@ -17,7 +17,7 @@ pub(crate) const BUILT_IN: [(&str, &str); 2] = [
 ];
 
 /// What narrows a built-in kind, if anything does.
-pub(crate) fn definition(kind: &str) -> Option<AgentDefinition> {
+pub(super) fn definition(kind: &str) -> Option<AgentDefinition> {
     let prompt = "You search a codebase for another agent, and cannot change it. Read only as much as \
         the question needs. Report what you found, with paths and line numbers.";
     (kind == EXPLORE).then(|| AgentDefinition {

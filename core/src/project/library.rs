@@ -170,6 +170,12 @@ impl Library {
         self.skills.get(name).or_else(by_alias)
     }
 
+    /// What narrows a kind of agent, if anything does.
+    pub(crate) fn agent(&self, kind: &str) -> Option<AgentDefinition> {
+        let defined = self.agents.get(kind).cloned();
+        defined.or_else(|| super::built_in::definition(kind))
+    }
+
     /// The command that a prompt starts with, and what follows its name.
     pub(crate) fn command<'p>(&self, prompt: &'p str) -> Option<(&Skill, &'p str)> {
         let typed = prompt.strip_prefix('/')?;

@@ -19,7 +19,7 @@ use crate::permission::Policy;
 use crate::permission::rule::Scope;
 use crate::prelude::*;
 use crate::process::ChildEnv;
-use crate::project::{AgentDefinition, Layout, Library};
+use crate::project::{self, AgentDefinition, Layout, Library, built_in};
 use crate::tool::{self, structured};
 use crate::util::text::head;
 
@@ -35,6 +35,9 @@ pub(crate) struct Profile {
     pub layout: Layout,
     /// The skills, the commands and the named subagents.
     pub library: Library,
+    /// What `--agent` names. An unknown name is no error until a turn starts, since a host may
+    /// define it later.
+    pub agent: Result<Option<AgentDefinition>, Error>,
     pub choice: Choice,
     /// How hard the model should think: one of [`EFFORTS`].
     pub effort: Option<String>,
@@ -102,6 +105,7 @@ impl Profile {
             tool_flags: ToolFlags::new(options, &mut notices),
             schema: flags::schema(results, environment, options)?,
             library: with_agents(library, flags::agents(results, environment, options)?),
+            agent: Ok(None),
             effort,
             thinking: flags::thinking(options)?,
             max_tokens: layers.number("maxTokens"),
@@ -122,6 +126,7 @@ impl Profile {
             passed_over,
         };
         profile.follow_choice(environment);
+        profile.follow_agent(options);
         sandbox::prepare(results, environment, &mut policy, &mut profile.notices)?;
         policy::add_server_rules(&profile.servers, &mut policy)?;
         if matches!(profile.choice.provider, Provider::Scripted(_)) {
@@ -131,6 +136,28 @@ impl Profile {
             profile.notices.push(("SCRIPTED", text));
         }
         Ok((profile, policy))
+    }
+
+    /// Makes the model of `--agent` the session's.
+    fn follow_agent(&mut self, options: &Options) {
+        let Some(name) = &options.agent else {
+            return;
+        };
+        let known = built_in::with_built_in(self.library.agents.keys());
+        if !known.contains(&name.as_str()) {
+            let why = format!("--agent takes one of {}, not {name}", known.join(", "));
+            self.agent = Err(Error::invalid(why));
+            return;
+        }
+        let mut agent = self.library.agent(name);
+        if let Some(agent) = &mut agent {
+            self.notices
+                .extend(agent.notice().map(|text| (project::NOTICE, text)));
+            if let Some(model) = agent.model.take().filter(|_| !options.changed.model) {
+                self.choice.model = model;
+            }
+        }
+        self.agent = Ok(agent);
     }
 
     /// Settles what depends on the provider.

@@ -339,10 +339,9 @@ fn model_line(cx: &Cx, session: &str) -> Result<String, Error> {
 
 /// `/model ID`. Gives the state that waits for the kernel's reply.
 fn set_model(cx: &mut Cx, session: &str, options: &Options, model: &str) -> State {
-    let options = Box::new(Options {
-        model: Some(model.into()),
-        ..options.clone()
-    });
+    let mut options = Box::new(options.clone());
+    options.model = Some(model.into());
+    options.changed.model = true;
     let request = Request::Reconfigure {
         session: session.into(),
         options: options.clone(),

@@ -69,6 +69,15 @@ impl Session {
         }
     }
 
+    /// Has the root run as the profile's agent, if that has one.
+    pub(super) fn follow_agent(&mut self, tree: &mut TreeState) {
+        let agent = tree.profile.agent.clone().unwrap_or_default();
+        self.role.run_as(agent, &Role::default());
+        if self.role.is_planning {
+            tree.permissions.prepare_planning();
+        }
+    }
+
     /// Lets the prompts that an earlier run left waiting have their turns.
     pub(super) fn run_queue(&mut self) {
         self.life = Life::Open;

@@ -68,6 +68,7 @@ impl SessionTree {
             wants_deltas,
             start_source,
         );
+        root.follow_agent(&mut state);
         state.backups.path = opened.changes;
         state.backups.stored = core::mem::take(&mut root.cache.index.stored);
         SessionTree {

@@ -9,6 +9,7 @@ use crate::frame::{Code, Error, Level, SessionState};
 use crate::kernel::context::{KernelCx, TreeState};
 use crate::kernel::log::Log;
 use crate::kernel::message::{Output, Reply, ServerSwitch, Ticket};
+use crate::kernel::session::Session;
 use crate::lookup::Lookup;
 use crate::prelude::*;
 use crate::settings::Profile;
@@ -85,14 +86,13 @@ impl SessionTree {
     /// Answers what can be answered by now. What the sessions share has no log of its own, so its
     /// news goes into the root's.
     pub(super) fn serve_requests(&mut self, kernel: &mut KernelCx) {
-        let Some(log) = self.sessions.get_mut(&ROOT).map(|root| &mut root.log) else {
+        let root = self.sessions.get_mut(&ROOT);
+        let Some(root) = root.filter(|root| !root.log.state.closed) else {
             return;
         };
-        if log.state.closed {
-            return;
-        }
-        log.now = kernel.scheduler.now;
-        self.pending.reconfigure(kernel, &mut self.state, log);
+        root.log.now = kernel.scheduler.now;
+        self.pending.reconfigure(kernel, &mut self.state, root);
+        let log = &mut root.log;
         for warning in self.state.servers.take_warnings() {
             log.notice(Level::Warn, "MCP_SERVER", warning);
         }
@@ -117,7 +117,7 @@ impl Pending {
         }
     }
 
-    fn reconfigure(&mut self, kernel: &mut KernelCx, tree: &mut TreeState, log: &mut Log) {
+    fn reconfigure(&mut self, kernel: &mut KernelCx, tree: &mut TreeState, root: &mut Session) {
         while let Some(&(ticket, ref options)) = self.reconfigurations.front() {
             let earlier = self.earlier.as_ref();
             let build = |results: &_| Profile::build(results, kernel.environment, options, earlier);
@@ -128,12 +128,15 @@ impl Pending {
             let result = built.and_then(|(profile, policy)| {
                 for notice @ (code, text) in &profile.notices {
                     if !tree.profile.notices.contains(notice) {
-                        log.notice(Level::Warn, code, text);
+                        root.log.notice(Level::Warn, code, text);
                     }
                 }
+                profile.agent.clone()?;
                 tree.reconfigure(profile, policy)
             });
-            log.send(Output::Reply(ticket, result.map(|()| Reply::Done)));
+            root.follow_agent(tree);
+            root.log
+                .send(Output::Reply(ticket, result.map(|()| Reply::Done)));
         }
     }
 

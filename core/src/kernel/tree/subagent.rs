@@ -35,22 +35,19 @@ impl SessionTree {
             return;
         };
         let kind = task.agent;
-        let agent = self.state.profile.library.agents.get(&kind).cloned();
-        let agent = agent.or_else(|| project::built_in::definition(&kind));
+        let agent = self.state.profile.library.agent(&kind);
         if let Some(text) = agent.as_ref().and_then(AgentDefinition::notice) {
             self.state.notices.say(project::NOTICE, text);
         }
-        let mode = agent.as_ref().and_then(|it| it.permission_mode.as_deref());
         let parents_tools = parent.log.state.config.kernel.tools.clone();
-        let role = Role {
+        let mut role = Role {
             depth: parent.role.depth + 1,
-            is_planning: parent.role.is_planning || mode == Some("plan"),
-            never_asks: parent.role.never_asks || matches!(mode, Some("plan" | "dontAsk")),
             kind,
-            agent,
             parents_tools: parents_tools.unwrap_or_default(),
             caller: Some(caller),
+            ..Role::default()
         };
+        role.run_as(agent, &parent.role);
         if role.is_planning {
             self.state.permissions.prepare_planning();
         }

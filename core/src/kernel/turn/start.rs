@@ -18,6 +18,9 @@ pub(super) fn compaction(cx: &mut Cx, progress: &Progress) -> Next {
 
 /// A server that is down costs its own tools, and the turn only if it is `required`.
 pub(super) fn after_connecting(cx: &mut Cx) -> Next {
+    if let Err(unknown) = &cx.tree.profile.agent {
+        return unknown.clone().into();
+    }
     let Some(why) = cx.tree.servers.failure(None) else {
         return Next::Hooks(Moment::Start);
     };

@@ -25,7 +25,7 @@ pub(super) fn offered(cx: &Cx) -> Vec<ToolSpec> {
     let wanted = tool::BUILTINS.iter().filter(|tool| is_offered(cx, tool));
     let mut tools: Vec<ToolSpec> = wanted.map(|tool| builtin_spec(cx, tool)).collect();
     tools.extend(mcp_tools(cx));
-    tools.retain(|tool| !is_withheld(cx, &tool.name));
+    tools.retain(|tool| !is_withheld(cx, &tool.name) && is_for_agent(cx, &tool.name));
     tools.extend(cx.schema().map(structured::spec));
     tools
 }
@@ -113,9 +113,12 @@ fn is_withheld(cx: &Cx, tool: &str) -> bool {
 }
 
 fn is_for_subagent(cx: &Cx, tool: &str) -> bool {
-    if tool == structured::NAME || (tool == AGENT.name && cx.role.depth >= DEPTH_LIMIT) {
-        return false;
-    }
+    let is_too_deep = tool == AGENT.name && cx.role.depth >= DEPTH_LIMIT;
+    tool != structured::NAME && !is_too_deep && is_for_agent(cx, tool)
+}
+
+/// Whether the named agent that the session runs as, if any, gets a tool.
+fn is_for_agent(cx: &Cx, tool: &str) -> bool {
     let Some(agent) = &cx.role.agent else {
         return true;
     };

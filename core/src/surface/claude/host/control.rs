@@ -139,6 +139,7 @@ impl Controls {
                 options.model = Some(model.into());
             }
         }
+        options.changed.model = options.model.is_some();
         self.set(session, options)
     }
 
