@@ -7,7 +7,7 @@
 //! |---|---|
 //! | [`Kernel`] | every open session, and the requests that wait for the [`store`] |
 //! | [`tree`] | a session with its subagents, which share settings, permissions and a [`budget`] |
-//! | [`session`] | a [`log`] of frames, a queue of prompts, and at most one turn |
+//! | [`session`] | a [`log`] of frames, a [`queue`] of prompts, and at most one turn |
 //! | [`turn`] | one prompt's rounds of model and tools |
 //! | [`call`] | one tool call, through hooks and the gate |
 //!
@@ -20,6 +20,7 @@ mod context;
 mod index;
 mod log;
 mod message;
+mod queue;
 mod scratch;
 mod session;
 mod store;

@@ -1,12 +1,13 @@
 //! Carries out a client's intents. Each gets exactly one outcome, however often it is sent.
 
-use super::{Life, Session, queue};
+use super::{Life, Session};
 use crate::frame::{
     Ack, Answer, Answerer, Body, Code, Error, Event, Interaction, InterruptReason, Origin, Part,
     Question, TurnOrigin,
 };
 use crate::kernel::context::{KernelCx, TreeState};
 use crate::kernel::message::{Action, Intent};
+use crate::kernel::queue;
 use crate::kernel::turn::Turn;
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;

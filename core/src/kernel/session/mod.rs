@@ -1,11 +1,10 @@
 //! One session: its intents, its queue, and at most one turn.
 //!
-//! [`intent`] carries out what clients ask for, [`queue`] holds the prompts that wait,
-//! [`recovery`] closes a turn that died with its process, and [`attempt`] carries one on.
+//! [`intent`] carries out what clients ask for, [`recovery`] closes a turn that died with its process,
+//! and [`attempt`] carries one on.
 
 mod attempt;
 mod intent;
-mod queue;
 pub(super) mod recovery;
 
 use core::mem::replace;
@@ -13,6 +12,7 @@ use core::mem::replace;
 use super::context::{Cx, KernelCx, Role, SessionCache, TreeState};
 use super::index::Index;
 use super::log::Log;
+use super::queue;
 use super::turn::{Turn, is_command};
 use crate::frame::{
     Body, CloseReason, Event, InterruptReason, Item, QueueEntry, Status, TurnOrigin, TurnStatus,

@@ -3,13 +3,13 @@
 //! A journal is only appended to, so whatever its last writer left open is finished with frames of
 //! its own. After that the session is like any other whose last turn failed.
 
-use super::queue;
 use crate::frame::{
     Body, Code, Error, Event, Item, KernelConfig, Status, ToolOutput, TurnOrigin, TurnStatus,
     Withdrawal,
 };
 use crate::kernel::index::{Index, open_items};
 use crate::kernel::log::Log;
+use crate::kernel::queue;
 use crate::prelude::*;
 
 const OUTCOME_UNKNOWN: &str = "bingo was stopped while this call ran, so its outcome is unknown. \
