@@ -242,7 +242,7 @@ wire! {
         Unknown,
     }
 
-    /// A prompt that waits for the running turn to end. It then has a turn of its own.
+    /// A prompt that waits for a turn of its own, or to join the running one.
     pub struct QueueEntry {
         /// The intent that submitted it.
         pub intent: String,
@@ -250,12 +250,18 @@ wire! {
         pub position: usize,
         /// The start of its text on one line, to show in a list.
         pub preview: String,
-        /// Whether it may join the running turn. bingo never merges prompts, so this is false.
+        /// Whether it joins the running turn after that turn's next tool results.
         pub steerable: bool,
+        /// Whether it has ended a turn, so as to run next.
+        #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+        pub urgent: bool,
         /// Where it was submitted.
         pub origin: Origin,
         /// The whole prompt, so that the queue can outlive the process.
         pub parts: Vec<Part>,
+        /// The `meta` of the item that it will become.
+        #[serde(default, skip_serializing_if = "Value::is_null")]
+        pub meta: Value,
     }
 
     /// What became of an intent.

@@ -218,6 +218,8 @@ impl Role {
 pub(super) struct SessionCache {
     pub index: Index,
     pub encoder: Encoder,
+    /// The intents that an earlier run left in the queue. Nobody is shown their turns.
+    pub unwatched: BTreeSet<String>,
     /// A model, and the window that its errors have reported.
     pub reported_window: Option<(String, u64)>,
     /// Set once the server has said that the output limit must fit in the window too.

@@ -111,7 +111,7 @@ pub(crate) struct Intent {
 
 pub(crate) enum Action {
     /// A prompt. It gets a turn at once, or a place in the queue.
-    Submit { parts: Vec<Part>, origin: Origin },
+    Submit(Submission),
     /// A prompt that a key names. It gets a turn if it is new, and is carried on if it is unfinished.
     Job {
         job: Job,
@@ -121,7 +121,11 @@ pub(crate) enum Action {
     /// Carries the latest prompt on in a new turn, if it is unfinished.
     CarryOn,
     /// Stops the running turn, or only the named one.
-    Interrupt { turn: Option<String> },
+    Interrupt {
+        turn: Option<String>,
+        /// Whether the prompts that wait are dropped too.
+        drops_queue: bool,
+    },
     /// Closes an open question.
     Answer {
         interaction: String,
@@ -132,6 +136,45 @@ pub(crate) enum Action {
     },
     /// Summarises the conversation now, in a turn of its own.
     Compact,
+}
+
+/// A prompt, and how it is to be taken.
+pub(crate) struct Submission {
+    pub parts: Vec<Part>,
+    pub origin: Origin,
+    pub priority: Priority,
+    /// For its item. The kernel heeds [`VERBATIM`] and [`NOTE`], and the rest is the client's.
+    pub meta: Value,
+}
+
+/// The key of a prompt's `meta` that keeps it from being read as a command.
+pub(crate) const VERBATIM: &str = "verbatim";
+/// The key of a prompt's `meta` that has it join the history without a request.
+pub(crate) const NOTE: &str = "note";
+
+impl Submission {
+    pub(crate) fn new(parts: Vec<Part>, origin: Origin) -> Submission {
+        Submission {
+            parts,
+            origin,
+            priority: Priority::default(),
+            meta: Value::Null,
+        }
+    }
+}
+
+/// What a prompt does if a turn is running. Those of one priority keep their order.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Priority {
+    /// It waits for a turn of its own.
+    #[default]
+    Later,
+    /// It joins that turn after its next tool results. If none come, it runs next.
+    Next,
+    /// It interrupts that turn, and runs next.
+    Now,
 }
 
 /// Which session to open, and how.

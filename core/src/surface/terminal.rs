@@ -263,7 +263,7 @@ impl Surface for Terminal {
                         cx.scheduler.kill_children();
                     } else {
                         *is_interrupted = true;
-                        client.interrupt(cx);
+                        client.interrupt(cx, false);
                     }
                     return AfterStop::Continue;
                 }

@@ -2,11 +2,11 @@
 
 use super::{Life, Session};
 use crate::frame::{
-    Ack, Answer, Answerer, Body, Code, Error, Event, Interaction, InterruptReason, Origin, Part,
-    Question, TurnOrigin,
+    Ack, Answer, Answerer, Body, Code, Error, Event, Interaction, InterruptReason, Part, Question,
+    TurnOrigin,
 };
 use crate::kernel::context::{KernelCx, TreeState};
-use crate::kernel::message::{Action, Intent};
+use crate::kernel::message::{Action, Intent, Priority, Submission};
 use crate::kernel::queue;
 use crate::kernel::turn::Turn;
 use crate::permission::PermissionUpdate;
@@ -51,12 +51,12 @@ impl Session {
         action: Action,
     ) -> Result<(), Error> {
         match action {
-            Action::Submit { .. } | Action::Job { .. } | Action::CarryOn | Action::Compact
+            Action::Submit(_) | Action::Job { .. } | Action::CarryOn | Action::Compact
                 if matches!(self.life, Life::Closing(_)) =>
             {
                 return Err(Error::new(Code::SessionClosed, "the session is closing"));
             }
-            Action::Submit { parts, origin } => self.submit(tree, kernel, intent, parts, origin)?,
+            Action::Submit(prompt) => self.submit(tree, kernel, intent, prompt)?,
             Action::Job { job, parts, origin } => {
                 let outcome =
                     self.attempt_job(tree, kernel, intent, &job, (check_prompt(parts)?, origin))?;
@@ -67,10 +67,13 @@ impl Session {
                 self.acknowledge(intent, outcome);
             }
             Action::Compact => self.compact(tree, kernel, intent)?,
-            Action::Interrupt { turn } => {
+            Action::Interrupt { turn, drops_queue } => {
                 let running = self.log.state.turn.as_ref();
                 let applies = running.is_some_and(|open| turn.is_none_or(|turn| turn == open.id));
-                let result = json!({"interrupted": applies});
+                let mut result = json!({"interrupted": applies});
+                if drops_queue {
+                    result["dropped"] = queue::clear(&mut self.log, &mut self.cache.index).into();
+                }
                 self.acknowledge(intent, Ack::Applied { result });
                 if applies {
                     self.stop_turn(tree, kernel, InterruptReason::UserCancel);
@@ -100,25 +103,27 @@ impl Session {
         tree: &mut TreeState,
         kernel: &mut KernelCx,
         intent: &str,
-        parts: Vec<Part>,
-        origin: Origin,
+        mut prompt: Submission,
     ) -> Result<(), Error> {
         if !self.role.is_root() && matches!(self.life, Life::Open) {
             let why = "a subagent takes its one prompt from its parent";
             return Err(Error::invalid(why));
         }
-        let parts = check_prompt(parts)?;
+        prompt.parts = check_prompt(prompt.parts)?;
         self.life = Life::Open;
-        let outcome = if self.turn.is_none() && self.log.state.queue.is_empty() {
-            let prompt = (Body::User { parts, origin }, Value::Null);
+        if self.turn.is_none() && self.log.state.queue.is_empty() {
+            let (parts, origin) = (prompt.parts, prompt.origin);
+            let prompt = (Body::User { parts, origin }, prompt.meta);
             let turn = self.start_turn(tree, kernel, intent.into(), prompt, TurnOrigin::Submit);
-            Ack::TurnStarted { turn }
-        } else {
-            let position =
-                queue::push(&mut self.log, &mut self.cache.index, intent, parts, origin)?;
-            Ack::Queued { position }
-        };
-        self.acknowledge(intent, outcome);
+            self.acknowledge(intent, Ack::TurnStarted { turn });
+            return Ok(());
+        }
+        let is_urgent = prompt.priority == Priority::Now;
+        let position = queue::push(&mut self.log, &mut self.cache.index, intent, prompt)?;
+        self.acknowledge(intent, Ack::Queued { position });
+        if is_urgent {
+            self.stop_turn(tree, kernel, InterruptReason::UserCancel);
+        }
         Ok(())
     }
 

@@ -12,12 +12,9 @@ use core::mem::replace;
 use super::context::{Cx, KernelCx, Role, SessionCache, TreeState};
 use super::index::Index;
 use super::log::Log;
-use super::queue;
-use super::turn::{Turn, is_command};
-use crate::frame::{
-    Body, CloseReason, Event, InterruptReason, Item, QueueEntry, Status, TurnOrigin, TurnStatus,
-    Usage,
-};
+use super::message::NOTE;
+use super::turn::{Turn, prompt};
+use crate::frame::{Body, CloseReason, Event, InterruptReason, TurnOrigin, TurnStatus, Usage};
 use crate::hook::{self, HookEvent};
 use crate::io::{Id, Op};
 use crate::journal;
@@ -56,10 +53,12 @@ enum Life {
 impl Session {
     /// A session that starts nothing until it is given a prompt, or [`Session::run_queue`].
     pub(super) fn new(log: Log, index: Index, role: Role) -> Session {
+        let unwatched = log.state.queue.iter().map(|it| it.intent.clone()).collect();
         Session {
             log,
             cache: SessionCache {
                 index,
+                unwatched,
                 ..SessionCache::default()
             },
             role,
@@ -80,6 +79,7 @@ impl Session {
 
     /// Lets the prompts that an earlier run left waiting have their turns.
     pub(super) fn run_queue(&mut self) {
+        self.cache.unwatched.clear();
         self.life = Life::Open;
     }
 
@@ -133,13 +133,7 @@ impl Session {
             self.advance_turn(tree, kernel);
             match (&self.turn, &self.life, self.log.state.queue.first()) {
                 (None, Life::Open, Some(next)) => {
-                    let QueueEntry {
-                        intent,
-                        parts,
-                        origin,
-                        ..
-                    } = next.clone();
-                    let prompt = (Body::User { parts, origin }, Value::Null);
+                    let (intent, prompt) = (next.intent.clone(), prompt::of_entry(next));
                     self.start_turn(tree, kernel, intent, prompt, TurnOrigin::Queue);
                     continue;
                 }
@@ -182,41 +176,25 @@ impl Session {
         }
     }
 
-    /// Gives the turn's id. The prompt is journaled first, so that wherever the process dies it is
-    /// in the queue or in the history.
+    /// Gives the turn's id.
     fn start_turn(
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,
         intent: String,
-        (prompt, meta): (Body, Value),
+        prompt: (Body, Value),
         origin: TurnOrigin,
     ) -> String {
         self.log.cause = Some(intent.clone());
         self.log.round = 0;
         let id = self.log.name("t");
-        let item = Item {
-            turn: Some(id.clone()),
-            intent: Some(intent.clone()),
-            meta,
-            ..self.log.item(prompt, Status::Pending)
-        };
-        let inputs = vec![item.id.clone()];
-        let library = &tree.profile.library;
-        let may_change =
-            matches!(&item.body, Body::User { parts, .. } if is_command(library, parts));
-        let (_, cx) = self.split(tree, kernel);
-        // The model is sent only completed prompts, so one that may be refused or replaced stays open.
-        let may_be_refused = cx.has_hooks(HookEvent::UserPromptSubmit.about(None));
-        if cx.role.is_root() && (may_change || may_be_refused) {
-            let item = Box::new(item);
-            self.log.emit(Event::ItemStarted { item });
-        } else {
-            self.log.complete(item, Status::Completed);
-        }
-        if origin == TurnOrigin::Queue {
-            queue::pop(&mut self.log, &mut self.cache.index);
-        }
+        let is_note = prompt.1[NOTE] == true;
+        let inputs = vec![prompt::record(
+            &mut self.split(tree, kernel).1,
+            &id,
+            &intent,
+            prompt,
+        )];
         self.log.emit(Event::TurnStarted {
             turn: id.clone(),
             inputs,
@@ -224,7 +202,8 @@ impl Session {
         });
         self.note_activity(kernel);
         let (turn, mut cx) = self.split(tree, kernel);
-        *turn = Some(Turn::new(&mut cx, intent));
+        let start = if is_note { Turn::quiet } else { Turn::new };
+        *turn = Some(start(&mut cx, intent));
         id
     }
 

@@ -18,8 +18,12 @@ const NOT_RUN: &str = "This call was not run: bingo was stopped before it began.
 
 /// Does nothing if the journal ends between two turns. `lines` has each open item's, by its id.
 pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index, lines: &BTreeMap<String, Vec<u8>>) {
+    // A prompt is journaled first, then its leaving the queue, and then the start of its turn.
+    if let Some(intent) = log.state.items.last().and_then(|it| it.intent.clone()) {
+        queue::remove(log, index, &intent);
+    }
     if index.owes_a_turn {
-        start_owed_turn(log, index);
+        start_owed_turn(log);
     }
     let Some(turn) = log.state.turn.clone() else {
         return;
@@ -62,22 +66,15 @@ pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index, lines: &BTreeMap
     });
 }
 
-/// A prompt is journaled first, then its leaving the queue, and then the start of its turn. This
-/// writes whichever of those are missing.
-fn start_owed_turn(log: &mut Log, index: &mut Index) {
+fn start_owed_turn(log: &mut Log) {
     let Some(Item {
         id,
         turn: Some(turn),
-        intent,
         ..
     }) = log.state.items.last().cloned()
     else {
         return;
     };
-    let first = log.state.queue.first();
-    if first.is_some_and(|entry| Some(&entry.intent) == intent.as_ref()) {
-        queue::pop(log, index);
-    }
     log.emit(Event::TurnStarted {
         turn,
         inputs: vec![id],

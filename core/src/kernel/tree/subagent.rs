@@ -10,7 +10,7 @@ use crate::journal::{self, child_id};
 use crate::kernel::context::{Caller, KernelCx, Role};
 use crate::kernel::index::Index;
 use crate::kernel::log::{Log, Medium};
-use crate::kernel::message::{Action, Intent, Output};
+use crate::kernel::message::{Action, Intent, Output, Submission};
 use crate::kernel::session::Session;
 use crate::prelude::*;
 use crate::project::{self, AgentDefinition};
@@ -51,14 +51,11 @@ impl SessionTree {
         if role.is_planning {
             self.state.permissions.prepare_planning();
         }
+        let surface = "agent".into();
+        let prompt = Submission::new(vec![Part::text(task.prompt)], Origin { surface });
         let intent = Intent {
             id: "task".into(),
-            action: Action::Submit {
-                parts: vec![Part::text(task.prompt)],
-                origin: Origin {
-                    surface: "agent".into(),
-                },
-            },
+            action: Action::Submit(prompt),
         };
         kernel.tree_of.insert(log.id().into(), self.ticket);
         self.last_session += 1;

@@ -10,9 +10,10 @@ use crate::frame::{Body, Code, Item, Part, STDIN_START, Status};
 use crate::io::Id;
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
+use crate::kernel::message::VERBATIM;
 use crate::permission::Facts;
 use crate::prelude::*;
-use crate::project::Library;
+use crate::project::{Library, Skill};
 use crate::scheduler::Wake;
 use crate::tool::{Expansion, Finished, Job, Step};
 
@@ -34,20 +35,24 @@ fn typed(parts: &[Part]) -> Option<(&str, &str)> {
     Some(text.split_at(text.find(STDIN_START).unwrap_or(text.len())))
 }
 
-/// Whether a prompt names a command.
-pub(crate) fn is_command(library: &Library, parts: &[Part]) -> bool {
-    typed(parts).is_some_and(|(typed, _)| library.command(typed).is_some())
+/// The command that a prompt names, with its arguments.
+fn command<'a>(library: &'a Library, prompt: &'a Item) -> Option<(&'a Skill, &'a str)> {
+    match &prompt.body {
+        Body::User { parts, .. } if prompt.meta[VERBATIM] != true => {
+            library.command(typed(parts)?.0)
+        }
+        _ => None,
+    }
+}
+
+pub(super) fn is_command(library: &Library, prompt: &Item) -> bool {
+    command(library, prompt).is_some()
 }
 
 /// Completes the open prompt as it is, unless it is a command.
 pub(super) fn begin(cx: &mut Cx) -> Option<Box<Expanding>> {
     let prompt = open_items(&cx.log.state).pop()?;
-    let command = match &prompt.body {
-        Body::User { parts, .. } => typed(parts),
-        _ => None,
-    };
-    let library = &cx.tree.profile.library;
-    let Some((skill, arguments)) = command.and_then(|(typed, _)| library.command(typed)) else {
+    let Some((skill, arguments)) = command(&cx.tree.profile.library, &prompt) else {
         cx.log.complete(prompt, Status::Completed);
         return None;
     };

@@ -33,6 +33,7 @@
 //! |---|---|
 //! | [`start`] | the servers |
 //! | [`instructions`], [`command`] | the project's instructions; a prompt that names a command |
+//! | [`prompt`] | a prompt that steers: it follows a round's results, and goes by way of (prompt) |
 //! | [`resumption`] | the prompt, if an earlier turn has worked on it |
 //! | [`request`] | a new round: a request, a summary first, or a limit |
 //! | [`key`] | the program that prints a key |
@@ -52,6 +53,7 @@ mod instructions;
 mod key;
 mod omission;
 mod prefix;
+pub(super) mod prompt;
 mod repetition;
 mod reply;
 mod request;
@@ -61,8 +63,6 @@ mod start;
 mod stream;
 mod toolset;
 mod truncation;
-
-pub(super) use command::is_command;
 
 use core::ops::ControlFlow;
 
@@ -147,6 +147,8 @@ struct Progress {
     /// The tokens of its rounds, summaries, searches and subagents.
     usage: Usage,
     counts: Counts,
+    /// Whether it only prepares the session, and asks the model nothing.
+    is_quiet: bool,
     /// The model that took over after overloads.
     fallback: Option<String>,
     /// What Ollama counted of an earlier request.
@@ -158,6 +160,8 @@ struct Progress {
 struct Counts {
     /// Replies so far.
     rounds: u32,
+    /// Whether the last was followed by results, after which a prompt may steer.
+    has_results: bool,
     /// Replies in a row that the output limit cut.
     continuations: u32,
     /// Replies in a row that had neither text nor a call.
@@ -189,6 +193,13 @@ impl Turn {
         }
         cx.tree.prepare_servers(cx.scheduler);
         Turn::begin(cx, cause)
+    }
+
+    /// A turn that does all that comes before a first request, and ends there.
+    pub(super) fn quiet(cx: &mut Cx, cause: String) -> Turn {
+        let mut turn = Turn::new(cx, cause);
+        turn.progress.is_quiet = true;
+        turn
     }
 
     /// A turn for a prompt that an earlier one has left unfinished.
@@ -237,7 +248,7 @@ impl Turn {
                     Some(expanding) => return Phase::Expanding(expanding),
                     None => resumption::first_step(cx),
                 },
-                Next::NewRound => request::new_round(cx, &progress.counts),
+                Next::NewRound => request::new_round(cx, progress),
                 Next::Send(attempt) => match request::send(cx, progress, attempt) {
                     Ok(streaming) => return Phase::Streaming(streaming),
                     Err(instead) => instead,

@@ -197,6 +197,7 @@ impl Counts {
     fn count_round(&mut self, is_cut: bool, is_empty: bool) {
         let in_a_row = |count: u32, again: bool| if again { count + 1 } else { 0 };
         self.rounds += 1;
+        self.has_results = false;
         self.overflowing_rounds = in_a_row(self.overflowing_rounds, self.overflows > 0);
         self.overflows = 0;
         self.continuations = in_a_row(self.continuations, is_cut);
@@ -266,6 +267,7 @@ fn ask_again(cx: &mut Cx, code: &str, text: &str) -> Next {
 
 /// The model gets the results, unless one of them was its typed answer.
 pub(super) fn after_calls(cx: &mut Cx, counts: &mut Counts, tally: Tally) -> Next {
+    counts.has_results = true;
     for context in tally.context {
         cx.log.tell_model("HOOK", context);
     }

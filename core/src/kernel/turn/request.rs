@@ -6,8 +6,8 @@ use super::compaction::{self, Cause, Plan};
 use super::hooks::Moment;
 use super::omission::Omission;
 use super::stream::Streaming;
-use super::{Counts, Next, Progress, adaptation, prefix};
-use crate::frame::{Code, Error, KernelConfig, ToolSpec, Usage};
+use super::{Next, Progress, adaptation, prefix, prompt};
+use crate::frame::{Code, Error, KernelConfig, ToolSpec, TurnStatus, Usage};
 use crate::kernel::context::Cx;
 use crate::model::conversation::History;
 use crate::model::provider::Provider;
@@ -76,7 +76,11 @@ pub(super) fn charge_unfinished(cx: &mut Cx, progress: &Progress, counted: Usage
 }
 
 /// Asks the model again, unless the turn has had all its rounds.
-pub(super) fn new_round(cx: &Cx, counts: &Counts) -> Next {
+pub(super) fn new_round(cx: &mut Cx, progress: &Progress) -> Next {
+    if progress.is_quiet {
+        return Next::End(TurnStatus::Completed);
+    }
+    let counts = &progress.counts;
     let of_agent = cx.role.agent.as_ref().and_then(|agent| agent.max_turns);
     let rounds = cx
         .log
@@ -91,6 +95,7 @@ pub(super) fn new_round(cx: &Cx, counts: &Counts) -> Next {
             );
             Next::fail(Code::TurnBudgetExhausted, message)
         }
+        _ if counts.has_results => prompt::steer(cx).unwrap_or(Next::Send(Attempt::reply())),
         _ => Next::Send(Attempt::reply()),
     }
 }

@@ -11,7 +11,9 @@ use crate::frame::{
     Origin, Part, Question, SessionState,
 };
 use crate::journal::Job;
-use crate::kernel::{Action, Fork, Intent, Open, Output, Reply, Request, Selector, Ticket};
+use crate::kernel::{
+    Action, Fork, Intent, Open, Output, Reply, Request, Selector, Submission, Ticket,
+};
 use crate::permission::denial;
 use crate::prelude::*;
 use crate::surface::Cx;
@@ -52,6 +54,8 @@ pub(crate) enum ClientEvent {
     Nothing,
     /// One of this run's prompts has had its turn, and its result has been shown.
     Ended { intent: String, ending: Ending },
+    /// A prompt has joined the running turn, whose result is its own too.
+    Joined { intent: String },
     /// The job that was sent had completed already.
     Completed,
     /// The kernel did not carry out an intent. The error has not been reported.
@@ -188,17 +192,23 @@ impl SessionClient {
 
     /// Sends a prompt. Gives the intent by which [`ClientEvent`] names it.
     pub(crate) fn submit(&mut self, cx: &mut Cx, parts: Vec<Part>) -> String {
-        let origin = Origin {
-            surface: self.surface.into(),
-        };
-        self.send(cx, None, Action::Submit { parts, origin })
+        self.send(cx, None, Action::Submit(self.submission(parts)))
+    }
+
+    /// A prompt from this surface, to be changed and then [sent](SessionClient::act).
+    pub(crate) fn submission(&self, parts: Vec<Part>) -> Submission {
+        let surface = self.surface.into();
+        Submission::new(parts, Origin { surface })
+    }
+
+    /// Sends an intent to the session, and gives its id.
+    pub(crate) fn act(&mut self, cx: &mut Cx, action: Action) -> String {
+        self.send(cx, None, action)
     }
 
     /// Sends a job's prompt.
     pub(crate) fn attempt(&mut self, cx: &mut Cx, job: Job, parts: Vec<Part>) {
-        let origin = Origin {
-            surface: self.surface.into(),
-        };
+        let Submission { parts, origin, .. } = self.submission(parts);
         self.send(cx, None, Action::Job { job, parts, origin });
     }
 
@@ -236,11 +246,12 @@ impl SessionClient {
     }
 
     /// Stops the running turn, if there is one.
-    pub(crate) fn interrupt(&mut self, cx: &mut Cx) {
+    pub(crate) fn interrupt(&mut self, cx: &mut Cx, drops_queue: bool) {
         if let Ok(state) = cx.kernel.state(&self.session)
-            && state.turn.is_some()
+            && (state.turn.is_some() || (drops_queue && !state.queue.is_empty()))
         {
-            self.send(cx, None, Action::Interrupt { turn: None });
+            let turn = None;
+            self.send(cx, None, Action::Interrupt { turn, drops_queue });
         }
     }
 
@@ -338,6 +349,12 @@ impl SessionClient {
                 outcome: Ack::Applied { result },
                 ..
             } if result.get("completedIn").is_some() => ClientEvent::Completed,
+            Event::ItemStarted { item } | Event::ItemCompleted { item } if is_root => {
+                let joined = item.intent.filter(|it| self.view.is_in_another_turn(it));
+                joined.map_or(ClientEvent::Nothing, |intent| ClientEvent::Joined {
+                    intent,
+                })
+            }
             Event::InteractionOpened { interaction } => ClientEvent::Question(interaction),
             Event::InteractionCancelled { id, .. } => ClientEvent::Withdrawn {
                 session: frame.session,

@@ -7,7 +7,7 @@ use super::protocol::*;
 use crate::VERSION;
 use crate::config::Options;
 use crate::frame::{Answerer, CloseReason, Code, Error, InterruptReason, Origin, Part};
-use crate::kernel::{self, Action, Intent, Open, Reply, Request};
+use crate::kernel::{self, Action, Intent, Open, Reply, Request, Submission};
 use crate::model::catalog::MODELS;
 use crate::model::provider::{Named, PROVIDERS, SCRIPT};
 use crate::prelude::*;
@@ -184,7 +184,10 @@ impl Methods {
         }
         let Client { surface, .. } = self.client.clone().unwrap_or_default();
         let origin = origin.unwrap_or(Origin { surface });
-        let action = Action::Submit { parts, origin };
+        let action = Action::Submit(Submission {
+            priority: params.priority.unwrap_or_default(),
+            ..Submission::new(parts, origin)
+        });
         send_intent(cx, &params.session, params.intent, action)
     }
 
@@ -302,7 +305,8 @@ fn interrupt(cx: &mut Cx, params: InterruptParams) -> Result<Served, Error> {
         Scope::Head => None,
         Scope::Turn { turn } => Some(turn),
     };
-    let action = Action::Interrupt { turn };
+    let drops_queue = params.drop_queue == Some(true);
+    let action = Action::Interrupt { turn, drops_queue };
     send_intent(cx, &params.session, params.intent, action)
 }
 

@@ -8,7 +8,7 @@ use core::num::NonZeroUsize;
 use serde::de::DeserializeOwned;
 
 use crate::frame::{Answer, Item, Origin, SessionState, Summary};
-use crate::kernel::Filter;
+use crate::kernel::{Filter, Priority};
 use crate::prelude::*;
 use crate::surface::common::jsonrpc::RpcError;
 
@@ -178,6 +178,8 @@ messages! { Deserialize:
         /// An id that the client makes up. The outcome comes as its `intentAck`.
         pub intent: String,
         pub input: Prompt,
+        /// `later` by default.
+        pub priority: Option<Priority>,
     }
 
     /// What the user says.
@@ -208,6 +210,8 @@ messages! { Deserialize:
         /// An id that the client makes up. The outcome comes as its `intentAck`.
         pub intent: String,
         pub scope: Scope,
+        /// Drops the prompts that wait. The outcome's `dropped` lists their intents.
+        pub drop_queue: Option<bool>,
     }
 
     /// Which turn to stop.

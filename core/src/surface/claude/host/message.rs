@@ -7,6 +7,7 @@ use memchr::memmem;
 use serde::de::IgnoredAny;
 
 use crate::frame::{Error, Part};
+use crate::kernel::Priority;
 use crate::prelude::*;
 use crate::surface::claude::lines::Label;
 use crate::util::lines::Line;
@@ -28,7 +29,7 @@ pub(super) enum Message {
     /// It is owed a `result`, even if its content is refused.
     Prompt {
         label: Label,
-        parts: Result<Vec<Part>, Error>,
+        content: Result<Content, Error>,
     },
     /// A control request, whose response must carry the same id.
     Request { id: Value, request: Value },
@@ -39,6 +40,17 @@ pub(super) enum Message {
     },
     /// With an id, it gets an error response as well as a line on stderr.
     Unreadable { id: Option<Value>, why: String },
+}
+
+/// What a prompt says, and how it is to be taken.
+#[derive(Default)]
+pub(super) struct Content {
+    pub parts: Vec<Part>,
+    pub priority: Priority,
+    /// `client_composed`: it is no command, whatever it starts with.
+    pub is_verbatim: bool,
+    /// `shouldQuery: false`.
+    pub is_note: bool,
 }
 
 pub(super) fn read(line: Line) -> Message {
@@ -76,7 +88,7 @@ fn salvage(bytes: &[u8], why: String, is_complete: bool) -> Message {
         },
         _ if has_type("user") && is_complete => Message::Prompt {
             label: Label::default(),
-            parts: Err(Error::invalid(format!("a prompt is refused: {why}"))),
+            content: Err(Error::invalid(format!("a prompt is refused: {why}"))),
         },
         id => Message::Unreadable { id, why },
     }
@@ -142,8 +154,19 @@ fn prompt(line: &Value) -> Message {
             uuid: uuid.map(String::from),
             origin: line.get("origin").filter(is_short).cloned(),
         },
-        parts: parts(&line["message"]),
+        content: content(line),
     }
+}
+
+fn content(line: &Value) -> Result<Content, Error> {
+    let priority = Option::deserialize(&line["priority"])
+        .map_err(|_| Error::invalid("a prompt's priority is now, next or later"))?;
+    Ok(Content {
+        parts: parts(&line["message"])?,
+        priority: priority.unwrap_or_default(),
+        is_verbatim: line["client_composed"] == true,
+        is_note: line["shouldQuery"] == false,
+    })
 }
 
 fn parts(message: &Value) -> Result<Vec<Part>, Error> {

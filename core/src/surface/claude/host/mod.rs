@@ -1,18 +1,19 @@
 //! `--input-format stream-json`: Claude Code's host protocol. One prompt is one turn and one
 //! `result`, in order.
 //!
-//! Each line of stdin is a [`Message`]. A prompt joins the queue here, a control request goes to
+//! Each line of stdin is a [`Message`]. A prompt goes to [`prompts`], a control request goes to
 //! [`control`], and a response to one of bingo's own requests goes to [`questions`]. The run ends
 //! when stdin has closed and every prompt has its result.
 
 mod control;
 mod initialize;
 mod message;
+mod prompts;
 mod questions;
 mod verdict;
 
 use crate::config::{Options, Run};
-use crate::frame::{Code, Error, InterruptReason, Part};
+use crate::frame::{Code, Error, InterruptReason};
 use crate::io::Id;
 use crate::kernel::Output;
 use crate::prelude::*;
@@ -25,14 +26,9 @@ use crate::surface::exit::{Ending, HostedEndings};
 use crate::surface::{AfterStop, Cx, Stop, Surface};
 use crate::util::lines::Line;
 use control::Controls;
-use message::Message;
+use message::{Content, Message};
+use prompts::{Prompts, State};
 use questions::Questions;
-
-/// Every change to the kernel's queue journals all of it, so only this many prompts are sent on.
-/// The rest wait here.
-const QUEUED_PROMPTS: usize = 32;
-/// For the same reason, no prompt is sent on while more than this waits in the kernel's queue.
-const QUEUED_BYTES: usize = 1 << 20;
 
 /// The surface of a run that another program drives.
 pub(crate) struct Host {
@@ -48,8 +44,7 @@ struct Connection {
     input: StdinLines,
     /// The prompt argument, which goes first. stdin is not read until it has.
     first: Option<PromptReader>,
-    /// Those that have had no result, in order.
-    prompts: VecDeque<Prompt>,
+    prompts: Prompts,
     controls: Controls,
     questions: Questions,
     endings: HostedEndings,
@@ -59,21 +54,6 @@ struct Connection {
     is_input_cut: bool,
     /// The total of `endings`, once the run is over.
     ending: Option<Ending>,
-}
-
-/// A prompt that is owed a result.
-struct Prompt {
-    label: Label,
-    state: PromptState,
-}
-
-enum PromptState {
-    /// It waits for room in the kernel's queue.
-    Unsent(Vec<Part>),
-    /// It is running, or in the kernel's queue.
-    Sent { intent: String, bytes: usize },
-    /// It gets no turn, and its error waits for the results before it.
-    Refused(Error),
 }
 
 impl Host {
@@ -92,7 +72,7 @@ impl Surface for Host {
             client: SessionClient::open(cx, "host", &self.run, &self.options),
             input: StdinLines::lenient(),
             first: PromptReader::of_arguments(&self.run),
-            prompts: VecDeque::new(),
+            prompts: Prompts::default(),
             controls: Controls::new(self.options.clone()),
             questions: Questions::default(),
             endings: HostedEndings::default(),
@@ -123,18 +103,13 @@ impl Surface for Host {
         match connection.client.handle_output(cx, output) {
             ClientEvent::Nothing | ClientEvent::Completed => {}
             ClientEvent::Ended { intent, ending } => {
-                connection.prompts.pop_front_if(|prompt| prompt.is(&intent));
+                connection.prompts.settle(&intent);
                 connection.endings.record(ending);
                 connection.answer_refused(cx);
             }
+            ClientEvent::Joined { intent } => connection.prompts.settle(&intent),
             ClientEvent::Rejected { intent, error } => {
-                if let Some(prompt) = connection
-                    .prompts
-                    .iter_mut()
-                    .find(|prompt| prompt.is(&intent))
-                {
-                    prompt.state = PromptState::Refused(error);
-                }
+                connection.prompts.reject(&intent, error);
                 connection.answer_refused(cx);
             }
             ClientEvent::Lost(error) => connection.handle_loss(cx, &error),
@@ -188,13 +163,6 @@ impl Surface for Host {
     }
 }
 
-impl Prompt {
-    /// Whether it was sent as this intent.
-    fn is(&self, wanted: &str) -> bool {
-        matches!(&self.state, PromptState::Sent { intent, .. } if intent == wanted)
-    }
-}
-
 impl Connection {
     /// Takes the first step that is possible, and says whether there was one.
     fn step(&mut self, cx: &mut Cx, run: &Run) -> bool {
@@ -206,10 +174,14 @@ impl Connection {
                 return false;
             };
             self.first = None;
-            self.add_prompt(cx, Label::default(), parts);
+            let content = parts.map(|parts| Content {
+                parts,
+                ..Content::default()
+            });
+            self.add_prompt(cx, Label::default(), content);
             return true;
         }
-        if self.client.is_open() && self.submit_next(cx) {
+        if self.client.is_open() && self.prompts.submit_next(cx, &mut self.client) {
             return true;
         }
         if let Some(line) = self.input.next(cx) {
@@ -247,7 +219,7 @@ impl Connection {
         }
         match message::read(line) {
             Message::Nothing => {}
-            Message::Prompt { label, parts } => self.add_prompt(cx, label, parts),
+            Message::Prompt { label, content } => self.add_prompt(cx, label, content),
             Message::Request { id, request } => self.handle_request(cx, id, &request),
             Message::Response { id, response } => {
                 self.questions
@@ -283,17 +255,15 @@ impl Connection {
 
     /// Stops the running turn, and tells the host which prompts will still run.
     fn interrupt(&mut self, cx: &mut Cx, id: &Value, request: &Value) {
-        if request["cancel_queued"] == true && self.prompts.len() > 1 {
-            let why = "bingo does not cancel queued prompts; interrupt each as it runs";
-            control::respond(cx, id, Err(why.into()));
-            return;
-        }
-        let waiting = self.prompts.iter().skip(1);
-        let uuids: Value = waiting
-            .filter_map(|prompt| prompt.label.uuid.as_deref())
-            .collect();
-        control::respond(cx, id, Ok(json!({"still_queued": uuids})));
-        self.client.interrupt(cx);
+        let drops = request["cancel_queued"] == true;
+        let waiting = self.prompts.waiting(cx, &self.client.session, drops);
+        let response = match drops {
+            true => json!({"still_queued": [], "cancelled": waiting}),
+            false => json!({"still_queued": waiting}),
+        };
+        control::respond(cx, id, Ok(response));
+        self.client.interrupt(cx, drops);
+        self.answer_refused(cx);
     }
 
     fn close(&mut self, cx: &mut Cx, interrupt: InterruptReason) {
@@ -301,36 +271,10 @@ impl Connection {
         self.client.close(cx, interrupt);
     }
 
-    fn add_prompt(&mut self, cx: &mut Cx, label: Label, parts: Result<Vec<Part>, Error>) {
-        let state = match self.controls.check_initialized().and(parts) {
-            Ok(parts) => PromptState::Unsent(parts),
-            Err(error) => PromptState::Refused(error),
-        };
-        self.prompts.push_back(Prompt { label, state });
+    fn add_prompt(&mut self, cx: &mut Cx, label: Label, content: Result<Content, Error>) {
+        let content = self.controls.check_initialized().and(content);
+        self.prompts.add(label, content);
         self.answer_refused(cx);
-    }
-
-    /// Sends the first unsent prompt to the kernel if there is room, and says whether it did.
-    fn submit_next(&mut self, cx: &mut Cx) -> bool {
-        // The first that was sent is running, so it takes no room in the queue.
-        let mut is_behind_running = false;
-        let mut queued_bytes = 0;
-        for prompt in self.prompts.iter_mut().take(QUEUED_PROMPTS) {
-            match &mut prompt.state {
-                PromptState::Sent { bytes, .. } if is_behind_running => queued_bytes += *bytes,
-                PromptState::Sent { .. } => is_behind_running = true,
-                PromptState::Refused(_) => {}
-                PromptState::Unsent(_) if queued_bytes > QUEUED_BYTES => break,
-                PromptState::Unsent(parts) => {
-                    let bytes = parts.iter().map(size).sum();
-                    let intent = self.client.submit(cx, core::mem::take(parts));
-                    self.client.view.label_prompt(&intent, prompt.label.clone());
-                    prompt.state = PromptState::Sent { intent, bytes };
-                    return true;
-                }
-            }
-        }
-        false
     }
 
     /// Gives a prompt an error as its result.
@@ -339,14 +283,9 @@ impl Connection {
         self.endings.record(Ending::Failed);
     }
 
-    /// Answers the refused prompts that have reached the front. A refusal keeps its place among
-    /// the results.
     fn answer_refused(&mut self, cx: &mut Cx) {
-        while let Some(prompt) = self.prompts.front()
-            && let PromptState::Refused(error) = &prompt.state
-        {
-            let error = error.clone();
-            self.prompts.pop_front();
+        while let Some((label, error)) = self.prompts.pop_refused() {
+            self.client.view.label_result(label);
             self.refuse(cx, &error);
         }
     }
@@ -357,7 +296,7 @@ impl Connection {
         self.input.close(cx);
         self.first = None;
         self.is_lost = true;
-        let interrupted = self.prompts.pop_front();
+        let interrupted = self.prompts.pop();
         if interrupted.is_some() || self.client.session.is_empty() {
             self.refuse(cx, error);
         } else {
@@ -368,8 +307,9 @@ impl Connection {
 
     /// Gives a result to each prompt whose turn will never come, since the session has gone.
     fn answer_remaining(&mut self, cx: &mut Cx) {
-        for prompt in core::mem::take(&mut self.prompts) {
-            if let PromptState::Refused(error) = &prompt.state {
+        while let Some(prompt) = self.prompts.pop() {
+            self.client.view.label_result(prompt.label);
+            if let State::Refused(error) = &prompt.state {
                 self.refuse(cx, error);
             } else if self.is_lost {
                 let message = "the session closed before this prompt's turn";
@@ -379,15 +319,5 @@ impl Connection {
                 self.endings.record(Ending::Interrupted);
             }
         }
-    }
-}
-
-/// About how many bytes a part takes in the journal.
-fn size(part: &Part) -> usize {
-    match part {
-        Part::Text { text } => text.len(),
-        Part::Image { data, .. } => data.len(),
-        Part::Document(document) => document.data.len(),
-        Part::Unknown => 0,
     }
 }

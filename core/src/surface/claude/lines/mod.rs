@@ -20,18 +20,21 @@ use crate::tool;
 use encoder::{SessionEncoder, content};
 use result::Spending;
 
-/// What a host put on a prompt, to know its echo and its result by.
-#[derive(Clone, Default)]
+/// What a host put on a prompt, to know its echo and its result by. It is kept in the `meta` of the
+/// prompt's item.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Label {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub uuid: Option<String>,
     /// Who it says the prompt is from.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Value>,
 }
 
 /// Writes the lines of one session and its subagents.
 pub(crate) struct Envelope {
-    /// Those of the prompts that have no result yet, by their intents.
-    pub labels: BTreeMap<String, Label>,
+    /// For the next result.
+    pub label: Label,
     /// Every line's `session_id`: the session's key, or else its id.
     name: String,
     /// The session's id. Frames with another are a subagent's.
@@ -47,6 +50,8 @@ pub(crate) struct Envelope {
     has_sent_init: bool,
     /// The prompt, until there is an `init` for its echo to follow.
     prompt: Option<Item>,
+    /// The id of the latest prompt's item. One that stays open for a while comes in two frames.
+    last_prompt: String,
     /// Whether all lines but the `result` are dropped, as in Claude Code's `json` format.
     result_only: bool,
     /// `--include-partial-messages`.
@@ -61,7 +66,7 @@ pub(crate) struct Envelope {
 impl Envelope {
     pub(crate) fn new(run: &Run, random: fastrand::Rng) -> Envelope {
         Envelope {
-            labels: BTreeMap::new(),
+            label: Label::default(),
             // A run whose session never opens still writes a `result`.
             name: run.key.clone().or(run.resume.clone()).unwrap_or_default(),
             root: String::new(),
@@ -71,6 +76,7 @@ impl Envelope {
             agent_calls: BTreeMap::new(),
             has_sent_init: false,
             prompt: None,
+            last_prompt: String::new(),
             result_only: run.format != Format::StreamJson,
             partial_messages: run.partial_messages,
             replays_prompts: run.replay_user_messages,
@@ -107,7 +113,7 @@ impl Envelope {
     /// Ends the turn with its `result` line.
     pub(crate) fn result(&mut self, console: &mut Console, turn: Tally, status: &TurnStatus) {
         self.has_sent_init = false;
-        let label = self.labels.remove(&turn.intent).unwrap_or_default();
+        let label = core::mem::take(&mut self.label);
         let mut line = turn.into_result(status, &self.spending);
         if let Some(uuid) = label.uuid {
             line["user_message_uuid"] = uuid.into();
@@ -136,9 +142,9 @@ impl Envelope {
         if is_in_turn && is_root && !self.has_sent_init && is_time_for_init(&frame.event) {
             self.has_sent_init = true;
             self.send_init(console, &encoder.model);
-            self.echo_prompt(console);
         }
         if is_in_turn && self.has_sent_init {
+            self.echo_prompt(console);
             for line in encoder.lines(frame, self.partial_messages) {
                 self.write(console, line);
             }
@@ -177,8 +183,14 @@ impl Envelope {
                 }
             }
             Event::ItemStarted { item } | Event::ItemCompleted { item }
-                if is_root && !self.has_sent_init && matches!(item.body, Body::User { .. }) =>
+                if is_root
+                    && matches!(item.body, Body::User { .. })
+                    && item.id != self.last_prompt =>
             {
+                if !self.has_sent_init {
+                    self.label = Label::deserialize(&item.meta).unwrap_or_default();
+                }
+                self.last_prompt = item.id.clone();
                 self.prompt = Some((**item).clone());
             }
             _ => {}
@@ -215,14 +227,11 @@ impl Envelope {
         self.write(console, init);
     }
 
-    /// Forgets the turn's prompt, after sending it back if the host asked for that.
+    /// Forgets the latest prompt, after sending it back if the host asked for that.
     fn echo_prompt(&mut self, console: &mut Console) {
         let Some(prompt) = self.prompt.take() else {
             return;
         };
-        let uuid = prompt
-            .intent
-            .and_then(|intent| self.labels.get(&intent)?.uuid.clone());
         if self.replays_prompts
             && let Body::User { parts, .. } = &prompt.body
         {
@@ -231,7 +240,7 @@ impl Envelope {
                 "message": {"role": "user", "content": content(parts)},
                 "parent_tool_use_id": null,
                 "isReplay": true,
-                "uuid": uuid,
+                "uuid": prompt.meta["uuid"],
             });
             self.write(console, echo);
         }

@@ -96,11 +96,16 @@ impl View {
         }
     }
 
-    /// Says how the host labelled a prompt, so that its echo and its result can carry that.
-    pub(crate) fn label_prompt(&mut self, intent: &str, label: Label) {
+    /// Says how the host labelled a prompt that gets a result and no item.
+    pub(crate) fn label_result(&mut self, label: Label) {
         if let Shape::Envelope(envelope) = &mut self.shape {
-            envelope.labels.insert(intent.into(), label);
+            envelope.label = label;
         }
+    }
+
+    /// Whether a turn is being shown, and another intent than this started it.
+    pub(crate) fn is_in_another_turn(&self, intent: &str) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.intent != intent)
     }
 
     /// Shows a frame, which `is_own` if this run caused it. Gives the intent of this run's turn
