@@ -2,7 +2,7 @@
 
 use super::{
     Answer, Answerer, Compacted, Context, Error, Interaction, Item, Level, ModelUsage, Origin,
-    Part, SessionConfig, Summary, TurnOrigin, TurnStatus, Usage, Withdrawal,
+    Part, SessionConfig, Summary, Task, TaskEnd, TurnOrigin, TurnStatus, Usage, Withdrawal,
 };
 use crate::io::Time;
 use crate::prelude::*;
@@ -45,7 +45,7 @@ wire! {
         TurnStarted {
             /// The new turn's id, which its items and its other events repeat.
             turn: String,
-            /// The ids of the items that hold its prompt. Empty for a turn that only compacts. A turn that
+            /// The ids of the items that hold its prompt. Empty for a turn that has none. A turn that
             /// carries an unfinished one on has that one's.
             inputs: Vec<String>,
             /// Whether its prompt had to wait.
@@ -189,6 +189,10 @@ wire! {
         },
         /// The running turn is an attempt at a job, and the job has got further.
         JobUpdated(JobProgress),
+        /// A subagent or a background command begins.
+        TaskStarted(Box<Task>),
+        /// Comes exactly once a task, before its session closes.
+        TaskEnded(Box<TaskEnd>),
         /// An event that this version does not know. The reducer passes over it.
         #[serde(other)]
         #[cfg_attr(test, schemars(skip))]

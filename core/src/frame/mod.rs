@@ -9,6 +9,7 @@
 //!   tool calls in it.
 //! - An [`Item`] is an entry of the transcript, such as a prompt, an answer or a tool call.
 //! - An [`Interaction`] is a question that a tool call waits on.
+//! - A [`Task`] is a subagent or a background command.
 //! - An *intent* is a client's request to submit, interrupt or answer. The client makes up its
 //!   id, and learns the outcome from an [`Event::IntentAck`].
 //!
@@ -38,6 +39,7 @@ mod item;
 mod schema;
 mod session;
 mod state;
+mod task;
 mod turn;
 
 pub use error::{Code, Error};
@@ -50,4 +52,6 @@ pub use session::{
     Available, KernelConfig, Parent, SessionConfig, SessionRules, Summary, ToolSpec,
 };
 pub use state::{Compacted, LastTurn, OpenTurn, SessionState};
+pub(crate) use task::TOLD_TASK;
+pub use task::{Task, TaskEnd, TaskKind, TaskStatus};
 pub use turn::{Context, InterruptReason, ModelUsage, TurnOrigin, TurnStatus, Usage};

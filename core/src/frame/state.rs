@@ -5,7 +5,7 @@
 
 use super::{
     Body, Context, DeltaKind, Event, Frame, Interaction, Item, KernelConfig, QueueEntry,
-    SessionConfig, Summary, TurnOrigin, TurnStatus, Usage,
+    SessionConfig, Summary, Task, TurnOrigin, TurnStatus, Usage,
 };
 use crate::io::Time;
 use crate::prelude::*;
@@ -29,6 +29,9 @@ wire! {
         pub queue: Vec<QueueEntry>,
         /// The questions that wait for an answer, oldest first.
         pub interactions: Vec<Interaction>,
+        /// The tasks that have not ended, oldest first.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub tasks: Vec<Task>,
         /// The latest turn to have ended.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub last_turn: Option<LastTurn>,
@@ -140,6 +143,8 @@ impl SessionState {
                 self.context = None;
             }
             Event::ConfigChanged { config } => self.configure(config.kernel),
+            Event::TaskStarted(task) => self.tasks.push(*task),
+            Event::TaskEnded(end) => self.tasks.retain(|task| task.id != end.task.id),
             Event::IntentAck { .. }
             | Event::JobUpdated(_)
             | Event::Notice { .. }

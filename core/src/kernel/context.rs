@@ -7,9 +7,9 @@
 use super::budget::Budget;
 use super::index::Index;
 use super::log::Log;
-use super::message::{Output, Ticket};
+use super::message::{Client, Output, Ticket};
 use crate::config::Environment;
-use crate::frame::{Code, Error, InterruptReason, Level, ToolSpec, TurnStatus};
+use crate::frame::{Body, Code, Error, InterruptReason, Item, Level, ToolSpec, TurnStatus};
 use crate::hook::{self, HookEvent, HookOutcome, Occasion};
 use crate::io::Id;
 use crate::mcp::Servers;
@@ -47,7 +47,10 @@ pub(super) struct TreeState {
     pub key_runs: u32,
     /// By model.
     pub learned: BTreeMap<String, Learned>,
-    pub abort: Abort,
+    /// By [`Role::branch`].
+    pub aborts: BTreeMap<u64, Abort>,
+    /// The ids of tasks that the tree is to stop.
+    pub unwanted_tasks: Vec<String>,
     pub servers: Servers,
     pub background: Background,
     pub backups: Backups,
@@ -56,8 +59,7 @@ pub(super) struct TreeState {
     pub start_source: Option<&'static str>,
     /// The file in which those hooks may leave variables for commands, once one has been made.
     pub env_file: Option<String>,
-    /// Whether anybody reads a reply as it comes. If not, no frame is made for each piece of it.
-    pub wants_deltas: bool,
+    pub client: Client,
     /// The tree itself. Servers belong to it, since they outlive the turn that starts them.
     owner: Owner,
 }
@@ -67,7 +69,7 @@ impl TreeState {
         owner: Owner,
         profile: Profile,
         permissions: Permissions,
-        wants_deltas: bool,
+        client: Client,
         start_source: &'static str,
     ) -> TreeState {
         TreeState {
@@ -77,16 +79,22 @@ impl TreeState {
             key: Value::Null,
             key_runs: 0,
             learned: BTreeMap::new(),
-            abort: Abort::default(),
+            aborts: BTreeMap::new(),
+            unwanted_tasks: Vec::new(),
             servers: Servers::default(),
             background: Background::new(owner),
             backups: Backups::default(),
             notices: Notices::default(),
             start_source: Some(start_source),
             env_file: None,
-            wants_deltas,
+            client,
             owner,
         }
+    }
+
+    /// The one that a session's turn answers to.
+    pub(super) fn abort(&mut self, role: &Role) -> &mut Abort {
+        self.aborts.entry(role.branch).or_default()
     }
 
     /// Starts the profile's MCP servers that have not been started, and stops any that it lacks.
@@ -142,7 +150,7 @@ pub(super) struct Learned {
 
 /// A demand that the whole turn end, whichever of its sessions or calls found that out.
 ///
-/// Every turn in the tree looks here before it takes a step, and the root's clears it at its end.
+/// Every turn of a branch looks here before it takes a step, and the root's clears it at its end.
 #[derive(Default)]
 pub(super) struct Abort(Option<TurnStatus>);
 
@@ -174,6 +182,8 @@ impl Abort {
 pub(super) struct Role {
     /// How many sessions are above it.
     pub depth: u32,
+    /// The number of the session whose turn its own is part of: the root, or a background subagent.
+    pub branch: u64,
     /// The named agent that it runs as, which may narrow its tools and change its prompt.
     pub agent: Option<AgentDefinition>,
     /// For a subagent, the `subagent_type` that it was started as.
@@ -186,13 +196,15 @@ pub(super) struct Role {
     pub parents_tools: Vec<ToolSpec>,
     /// Who waits for a subagent's answer. The root has nobody.
     pub caller: Option<Caller>,
+    /// The `TaskStop` operations that wait for a subagent's end.
+    pub stoppers: Vec<Id>,
 }
 
 /// The `Agent` call that started a subagent.
 #[derive(Clone, Copy)]
 pub(super) struct Caller {
-    /// The internal operation that the subagent's answer closes.
-    pub op: Id,
+    /// The internal operation that the subagent's answer closes. One in the background has none.
+    pub op: Option<Id>,
     /// The number, within the tree, of the session that made the call.
     pub session: u64,
 }
@@ -209,6 +221,11 @@ impl Role {
     /// Whether this is the session that the user talks to, and not a subagent.
     pub(super) fn is_root(&self) -> bool {
         self.depth == 0
+    }
+
+    /// Whether its turn ends by itself, and not with a call that waits for it.
+    pub(super) fn is_independent(&self) -> bool {
+        self.caller.is_none_or(|caller| caller.op.is_none())
     }
 }
 
@@ -257,14 +274,18 @@ impl Cx<'_> {
         self.tree.permissions.policy_for(self.role.is_planning)
     }
 
+    pub(super) fn abort(&mut self) -> &mut Abort {
+        self.tree.abort(self.role)
+    }
+
     /// Whether the model is offered a tool.
     pub(super) fn offers(&self, tool: &str) -> bool {
         let mut offered = self.log.state.config.kernel.tools.iter().flatten();
         offered.any(|it| it.name == tool)
     }
 
-    /// What a job is lent. `item` is the id of its call or its prompt.
-    pub(super) fn for_tool<'a>(&'a mut self, facts: &'a Facts, item: &'a str) -> tool::Cx<'a> {
+    /// What a job is lent. `item` is its call or its prompt.
+    pub(super) fn for_tool<'a>(&'a mut self, facts: &'a Facts, item: &'a Item) -> tool::Cx<'a> {
         let has_shell = self.offers(tool::BASH.name);
         let tree = &mut *self.tree;
         let config = &self.log.state.config.kernel;
@@ -298,7 +319,11 @@ impl Cx<'_> {
             backups: &mut tree.backups,
             facts,
             stamps: &self.cache.index.stamps,
-            item,
+            item: &item.id,
+            call_id: match &item.body {
+                Body::ToolCall { call_id, .. } => call_id,
+                _ => "",
+            },
         }
     }
 

@@ -1,6 +1,6 @@
 //! What a session looks up often, kept beside its state so that a round never scans the transcript.
 
-use crate::frame::{Ack, Body, Event, Frame, Item, SessionState};
+use crate::frame::{Ack, Body, Event, Frame, Item, SessionState, TOLD_TASK, TaskEnd};
 use crate::prelude::*;
 use crate::tool;
 
@@ -17,6 +17,8 @@ pub(super) struct Index {
     pub stored: BTreeSet<String>,
     /// The instruction files that calls have brought since the last compaction, by their real paths.
     pub instructions: BTreeSet<String>,
+    /// The ends of background tasks that the model has not been told.
+    pub untold: Vec<TaskEnd>,
     /// That of the last `queueChanged`.
     pub queue_revision: u64,
     /// Whether the journal ends between a prompt and the start of its turn.
@@ -35,6 +37,7 @@ impl Index {
                 }
             }
             Event::Compacted(_) => self.instructions.clear(),
+            Event::TaskEnded(end) => self.observe_end(end),
             Event::IntentAck { intent, outcome } => {
                 self.acks.insert(intent.clone(), outcome.clone());
             }
@@ -58,8 +61,13 @@ impl Index {
         }
     }
 
-    /// Notes a call's id, the file that it read or wrote, and the instructions that an item gave.
+    pub(super) fn observe_end(&mut self, end: &TaskEnd) {
+        self.untold.extend(end.task.background.then(|| end.clone()));
+    }
+
+    /// Notes a call's id, the file that it read or wrote, and what an item told the model.
     pub(super) fn observe_item(&mut self, item: &Item) {
+        self.untold.retain(|it| item.meta[TOLD_TASK] != it.task.id);
         if let Body::ToolCall { call_id, .. } = &item.body {
             self.call_ids.insert(call_id.clone());
         }

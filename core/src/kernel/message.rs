@@ -120,12 +120,14 @@ pub(crate) enum Action {
     },
     /// Carries the latest prompt on in a new turn, if it is unfinished.
     CarryOn,
-    /// Stops the running turn, or only the named one.
+    /// Stops the running turn and the background subagents, or only the named turn.
     Interrupt {
         turn: Option<String>,
         /// Whether the prompts that wait are dropped too.
         drops_queue: bool,
     },
+    /// Stops the task with this id, if it runs.
+    StopTask(String),
     /// Closes an open question.
     Answer {
         interaction: String,
@@ -190,10 +192,19 @@ pub(crate) struct Open {
     /// directory, and its queue runs at once. Otherwise the session is where the run is, and its
     /// queue waits for the run's first prompt.
     pub is_served: bool,
-    /// Whether anybody reads a reply as it comes. If not, no frame is made for each piece of it.
-    pub wants_deltas: bool,
+    pub client: Client,
     /// Whether it takes the place of a session that the user has cleared.
     pub follows_clear: bool,
+}
+
+/// What whoever opens a session can make use of.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Client {
+    /// Whether it reads a reply as it comes. If not, no frame is made for each piece of it.
+    pub wants_deltas: bool,
+    /// Whether it takes a turn that no prompt has asked for, when a background task ends. If not,
+    /// that end is told in the next request, and every subagent runs in the foreground.
+    pub takes_task_turns: bool,
 }
 
 #[derive(Clone)]

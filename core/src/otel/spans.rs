@@ -4,7 +4,7 @@
 //! error's message, any of which may hold what a collector should not.
 
 use super::settings::Parent;
-use crate::frame::{Body, Event, Frame, Item, Status, Summary, TurnStatus, Usage};
+use crate::frame::{Body, Event, Frame, Item, Status, Summary, TurnOrigin, TurnStatus, Usage};
 use crate::io::Time;
 use crate::prelude::*;
 use crate::tool::{self, structured};
@@ -82,7 +82,9 @@ impl Tracer {
             }
             Event::SessionClosed { .. } => drop(self.sessions.remove(&frame.session)),
             // One that recovery starts, only to end it, has no cause.
-            Event::TurnStarted { turn, .. } if frame.cause.is_some() => {
+            Event::TurnStarted { turn, origin, .. }
+                if frame.cause.is_some() || *origin == TurnOrigin::Task =>
+            {
                 self.start_turn(frame, turn);
             }
             _ => {}

@@ -52,14 +52,23 @@ pub(crate) enum InternalOp {
     /// A call of an MCP server's tool, by the name that the model knows.
     Mcp { tool: String, input: Value },
     /// A subagent.
-    Agent {
-        /// The call that starts it.
-        item: String,
-        title: String,
-        prompt: String,
-        /// The kind of agent to run as.
-        agent: String,
-    },
+    Agent(Delegation),
+    /// The end of the task with this id: `Text`, a command's output. `NotFound` if there is none.
+    StopTask(String),
+}
+
+/// What an `Agent` call asks for.
+#[derive(Debug)]
+pub(crate) struct Delegation {
+    /// The call's item in the parent's transcript.
+    pub item: String,
+    pub call_id: String,
+    pub title: String,
+    pub prompt: String,
+    /// The kind of agent to run as.
+    pub agent: String,
+    /// Whether the operation is to close at once, where the session allows that.
+    pub in_background: bool,
 }
 
 /// An internal operation on its way to whoever performs it.

@@ -15,7 +15,7 @@
 
 mod message;
 
-pub(crate) use message::{Dispatch, InternalOp, Owner, Wake};
+pub(crate) use message::{Delegation, Dispatch, InternalOp, Owner, Wake};
 
 use crate::io::{Effect, Id, Op, Outcome, Report, Time};
 use crate::prelude::*;
@@ -123,9 +123,8 @@ impl Scheduler {
     /// Has another part of the core perform an operation.
     pub(crate) fn send(&mut self, op: InternalOp) -> Id {
         let handler = match (&op, self.owner) {
-            (InternalOp::Mcp { .. } | InternalOp::Agent { .. }, Owner::Session { tree, .. }) => {
-                Owner::Tree(tree)
-            }
+            (InternalOp::Host(_), _) => Owner::Surface,
+            (_, Owner::Session { tree, .. }) => Owner::Tree(tree),
             _ => Owner::Surface,
         };
         let id = self.new_id(Kind::Internal { handler });

@@ -8,11 +8,7 @@ use crate::io::Returned;
 use crate::permission::{Access, Policy};
 use crate::prelude::*;
 use crate::project::built_in::{GENERAL, with_built_in};
-use crate::scheduler::{InternalOp, Wake};
-use crate::util::text::clip;
-
-/// A longer answer loses its middle. A subagent is there to spare its parent's context.
-const REPORT_BYTES: usize = 64 << 10;
+use crate::scheduler::{Delegation, InternalOp, Wake};
 
 pub(crate) static AGENT: Tool = Tool {
     name: "Agent",
@@ -30,6 +26,7 @@ pub(crate) static AGENT: Tool = Tool {
             }),
         )
     },
+    unlisted: &[("run_in_background", "boolean")],
     parallel: true,
     summary_field: Some("description"),
     plan,
@@ -51,6 +48,7 @@ struct Agent {
     description: String,
     prompt: String,
     subagent_type: Option<String>,
+    run_in_background: Option<bool>,
 }
 
 impl Agent {
@@ -73,17 +71,19 @@ impl Job for Agent {
                 known.join(", ")
             ));
         }
-        Step::Wait(cx.scheduler.send(InternalOp::Agent {
+        Step::Wait(cx.scheduler.send(InternalOp::Agent(Delegation {
             item: cx.item.into(),
+            call_id: cx.call_id.into(),
             title: self.description.clone(),
             prompt: self.prompt.clone(),
             agent: kind.into(),
-        }))
+            in_background: self.run_in_background == Some(true),
+        })))
     }
 
     fn wake(&mut self, _cx: &mut Cx, wake: Wake) -> Step {
         match wake {
-            Wake::Done(Ok(Returned::Text(answer))) => Step::ok(clip(&answer, REPORT_BYTES)),
+            Wake::Done(Ok(Returned::Text(answer))) => Step::ok(answer),
             Wake::Done(Err(failure)) => Step::error(format!("The subagent failed: {failure}")),
             wake => Step::failed("run a subagent", wake),
         }

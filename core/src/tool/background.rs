@@ -4,7 +4,8 @@
 //! scratch directory, which the model reads with `Read`.
 
 use super::output::Output;
-use crate::io::{Id, Op, Spawn};
+use crate::frame::{Event, Task, TaskEnd, TaskKind, TaskStatus};
+use crate::io::{Failure, Id, Op, Returned, Spawn};
 use crate::prelude::*;
 use crate::scheduler::{Owner, Scheduler, Wake};
 
@@ -19,13 +20,19 @@ const GATHER_MS: u64 = 10;
 pub(crate) struct Background {
     /// Whose name their operations run in, so that their news comes here and not to a call.
     owner: Owner,
-    /// By the id that the model knows. One that has ended stays until it is released.
-    tasks: BTreeMap<String, Task>,
+    /// By the id that the model knows. One that has ended stays until `TaskStop` takes its output.
+    commands: BTreeMap<String, Command>,
+    /// Their starts and ends, until the kernel takes them.
+    pub events: Vec<Event>,
     /// How many there have been, for the next id.
     started: u32,
 }
 
-struct Task {
+struct Command {
+    task: Task,
+    life: Life,
+    /// The `TaskStop` operations that wait for its processes to go.
+    stoppers: Vec<Id>,
     /// `None` once its process group is empty.
     child: Option<Id>,
     /// The file that `output` is saved to, whole each time.
@@ -34,12 +41,13 @@ struct Task {
     file: File,
 }
 
-/// What is left of a task that has been given up.
-pub(super) struct Released {
-    /// Its process, if that still runs. Stopping it is the caller's job.
-    pub child: Option<Id>,
-    /// All that it has printed so far, whether or not that is in the file.
-    pub output: Output,
+enum Life {
+    Running,
+    /// It has been cancelled, and ends when its process group is empty.
+    Stopping,
+    /// Its end is reported once the file has all the output.
+    Over(TaskStatus, String),
+    Reported,
 }
 
 /// How a task's file stands to its output.
@@ -60,7 +68,8 @@ impl Background {
     pub(crate) fn new(owner: Owner) -> Background {
         Background {
             owner,
-            tasks: BTreeMap::new(),
+            commands: BTreeMap::new(),
+            events: Vec::new(),
             started: 0,
         }
     }
@@ -76,8 +85,9 @@ impl Background {
         scheduler: &mut Scheduler,
         spawn: Spawn,
         scratch: &str,
+        (call_id, description): (&str, &str),
     ) -> Result<String, String> {
-        let running = self.tasks.values().filter(|task| task.child.is_some());
+        let running = self.commands.values().filter(|it| it.child.is_some());
         if running.count() == RUNNING_LIMIT {
             return Err(format!(
                 "{RUNNING_LIMIT} background commands are running. Stop one with TaskStop first."
@@ -90,7 +100,19 @@ impl Background {
         let report = format!(
             "Command running in background with ID: {name}. Output is being written to: {path}"
         );
-        let mut task = Task {
+        let task = Task {
+            id: name.clone(),
+            kind: TaskKind::Command,
+            description: description.into(),
+            call_id: call_id.into(),
+            background: true,
+            file: Some(path.clone()),
+        };
+        self.events.push(Event::TaskStarted(Box::new(task.clone())));
+        let mut command = Command {
+            task,
+            life: Life::Running,
+            stoppers: Vec::new(),
             child: None,
             path,
             output: Output::new(FILE_BYTES, 0),
@@ -98,27 +120,58 @@ impl Background {
         };
         scheduler.acting_as(self.owner, |scheduler| {
             // The model may read the file before there is any output.
-            task.save(scheduler);
-            task.child = Some(scheduler.start(Op::Spawn(spawn)));
+            command.save(scheduler);
+            command.child = Some(scheduler.start(Op::Spawn(spawn)));
         });
-        self.tasks.insert(name, task);
+        self.commands.insert(name, command);
         Ok(report)
     }
 
-    /// Gives up the task with this id, if there is one.
-    pub(super) fn release(&mut self, name: &str) -> Option<Released> {
-        let Task { child, output, .. } = self.tasks.remove(name)?;
-        Some(Released { child, output })
+    /// Ends the processes of the command with this id, and says whether there is one. `stopper` is
+    /// closed with its output once they have gone.
+    pub(crate) fn stop(
+        &mut self,
+        scheduler: &mut Scheduler,
+        id: &str,
+        stopper: Option<Id>,
+    ) -> bool {
+        let Some(command) = self.commands.get_mut(id) else {
+            return false;
+        };
+        if matches!(command.life, Life::Running) {
+            command.life = Life::Stopping;
+        }
+        if let Some(child) = command.child {
+            scheduler.cancel(child);
+        }
+        command.stoppers.extend(stopper);
+        self.report(scheduler);
+        true
     }
 
-    /// Takes news of a task's child, timer or write. That of an adopted process is dropped.
+    /// For a session that closes. It need not wait for their processes, since the run does.
+    pub(crate) fn cut_off(&mut self, scheduler: &mut Scheduler) {
+        for command in self.commands.values_mut() {
+            if let Some(child) = command.child.take() {
+                scheduler.abandon(child);
+            }
+            if matches!(command.life, Life::Running | Life::Stopping) {
+                let end = command.task.clone().cut_off();
+                command.life = Life::Over(end.status, end.summary);
+            }
+            command.file = File::Current;
+        }
+        self.report(scheduler);
+    }
+
+    /// Takes news of a command's child, timer or write. That of an adopted process is dropped.
     pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: &Wake) {
-        for task in self.tasks.values_mut() {
-            match task.file {
-                _ if task.child == Some(id) => task.handle_child(scheduler, wake),
-                File::Gathering(timer) if timer == id => task.save(scheduler),
+        for command in self.commands.values_mut() {
+            match command.file {
+                _ if command.child == Some(id) => command.handle_child(scheduler, wake),
+                File::Gathering(timer) if timer == id => command.save(scheduler),
                 File::Writing { op, is_behind } if op == id => {
-                    task.file = if is_behind {
+                    command.file = if is_behind {
                         File::Gathering(scheduler.timer(GATHER_MS))
                     } else {
                         File::Current
@@ -127,25 +180,55 @@ impl Background {
                 _ => {}
             }
         }
+        self.report(scheduler);
+    }
+
+    /// Reports the ends that are due, and then answers those who waited for them.
+    fn report(&mut self, scheduler: &mut Scheduler) {
+        for command in self.commands.values_mut() {
+            if let (Life::Over(status, summary), File::Current) = (&command.life, command.file) {
+                self.events.push(Event::TaskEnded(Box::new(TaskEnd {
+                    task: command.task.clone(),
+                    status: *status,
+                    summary: summary.clone(),
+                })));
+                command.life = Life::Reported;
+            }
+        }
+        let is_taken = |_: &String, it: &mut Command| {
+            matches!(it.life, Life::Reported) && it.child.is_none() && !it.stoppers.is_empty()
+        };
+        for (_, command) in self.commands.extract_if(.., is_taken) {
+            for stopper in command.stoppers {
+                scheduler.finish(stopper, Ok(Returned::Text(command.output.text())));
+            }
+        }
     }
 }
 
-impl Task {
+impl Command {
     fn handle_child(&mut self, scheduler: &mut Scheduler, wake: &Wake) {
-        match wake {
-            Wake::Output(_, bytes) => self.output.push(bytes),
-            Wake::Exited(status) => self
-                .output
-                .push(format!("\n[exited with code {status}]\n").as_bytes()),
-            Wake::Done(Err(failure)) => {
-                self.child = None;
-                self.output.push(format!("\n[{failure}]\n").as_bytes());
+        if matches!(wake, Wake::Done(_)) {
+            self.child = None;
+        }
+        match (wake, &self.life) {
+            (Wake::Output(_, bytes), _) => self.output.push(bytes),
+            (Wake::Exited(code), Life::Running) => {
+                let status = match code {
+                    0 => TaskStatus::Completed,
+                    _ => TaskStatus::Failed,
+                };
+                self.end(status, &format!("exited with code {code}"));
             }
-            Wake::Done(Ok(_)) => {
-                self.child = None;
+            (Wake::Done(outcome), Life::Running) => {
+                let why = Failure::of(outcome.clone()).to_string();
+                self.end(TaskStatus::Failed, &why);
+            }
+            (Wake::Done(_), Life::Stopping) => {
+                self.life = Life::Over(TaskStatus::Stopped, "It was stopped.".into());
                 return;
             }
-            Wake::Head { .. } | Wake::Alarm => return,
+            _ => return,
         }
         // The output has grown, so the file must follow.
         self.file = match self.file {
@@ -156,6 +239,11 @@ impl Task {
             },
             gathering @ File::Gathering(_) => gathering,
         };
+    }
+
+    fn end(&mut self, status: TaskStatus, how: &str) {
+        self.output.push(format!("\n[{how}]\n").as_bytes());
+        self.life = Life::Over(status, format!("The command ended: {how}."));
     }
 
     fn save(&mut self, scheduler: &mut Scheduler) {

@@ -66,6 +66,8 @@ pub(crate) struct Cx<'a> {
     pub stamps: &'a BTreeMap<String, String>,
     /// The id of the call's item in the transcript.
     pub item: &'a str,
+    /// The model's id for the call. It is empty for a prompt's job.
+    pub call_id: &'a str,
 }
 
 impl Cx<'_> {

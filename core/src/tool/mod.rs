@@ -64,6 +64,9 @@ use crate::prelude::*;
 use crate::util::path;
 use crate::util::text::{head, one_line, with_whole_numbers};
 
+/// How much of a task's description is kept.
+pub(crate) const DESCRIPTION_BYTES: usize = 500;
+
 /// The built-in tools, in the order in which the model is offered them.
 pub(crate) static BUILTINS: &[&Tool] = &[
     &read::READ,

@@ -1,15 +1,14 @@
-//! `TaskStop`: ends a background command, and gives its output.
+//! `TaskStop`: ends a background command or subagent, and gives a command's output.
 //!
-//! It takes the id of one of this run's [background](super::background) tasks, and never a process
-//! id, so it needs no permission.
+//! It takes the id of one of this run's tasks, and never a process id, so it needs no permission.
 
 use super::bash::OUTPUT_BYTES;
-use super::output::Output;
-use super::{Cx, Job, Plan, Step, Tool, USUAL, input, object};
-use crate::io::Id;
+use super::{Cx, Finished, Job, Plan, Step, Tool, USUAL, input, object};
+use crate::frame::{TOLD_TASK, ToolOutput};
+use crate::io::{Outcome, Returned};
 use crate::permission::{Access, Policy};
 use crate::prelude::*;
-use crate::scheduler::Wake;
+use crate::scheduler::{InternalOp, Wake};
 use crate::util::text::clip;
 
 pub(super) static TASK_STOP: Tool = Tool {
@@ -22,69 +21,46 @@ pub(super) static TASK_STOP: Tool = Tool {
 };
 
 fn plan(value: &Value, _policy: &Policy) -> Result<Plan, String> {
-    let Input { task_id } = input(value)?;
-    let job = TaskStop {
-        name: task_id,
-        child: None,
-        output: Output::new(0, 0),
-    };
-    Plan::new(Access::Free(None), job)
+    Plan::new(Access::Free(None), input::<TaskStop>(value)?)
 }
 
 #[derive(Deserialize)]
-struct Input {
+struct TaskStop {
     /// `shell_id` is what the field is called in `KillShell`, the tool's other name.
     #[serde(alias = "shell_id")]
     task_id: String,
 }
 
-struct TaskStop {
-    /// The task's id.
-    name: String,
-    /// The task's process, while it is being stopped.
-    child: Option<Id>,
-    /// Taken over from the task when the job starts.
-    output: Output,
-}
-
-impl TaskStop {
-    /// Waits until the process has gone, so that its last output is in the result.
-    fn step(&self) -> Step {
-        match self.child {
-            Some(child) => Step::Wait(child),
-            None => Step::ok(format!(
-                "Task {} has stopped. Its output:\n{}",
-                self.name,
-                clip(&self.output.text(), OUTPUT_BYTES)
-            )),
-        }
-    }
-}
-
 impl Job for TaskStop {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        let Some(task) = cx.background.release(&self.name) else {
-            return Step::error(format!(
-                "There is no background command with the id {} in this run.",
-                self.name
-            ));
-        };
-        self.child = task.child;
-        self.output = task.output;
-        if let Some(child) = self.child {
-            // From here on, its news comes to this call.
-            cx.scheduler.hand_over(child, cx.scheduler.owner);
-            cx.scheduler.cancel(child);
-        }
-        self.step()
+        let stop = InternalOp::StopTask(self.task_id.clone());
+        Step::Wait(cx.scheduler.send(stop))
     }
 
     fn wake(&mut self, _cx: &mut Cx, wake: Wake) -> Step {
         match wake {
-            Wake::Output(_, bytes) => self.output.push(&bytes),
-            Wake::Done(_) => self.child = None,
-            _ => {}
+            Wake::Done(outcome) => Step::Done(self.stopped(outcome)),
+            wake => Step::failed("stop the task", wake),
         }
-        self.step()
+    }
+
+    // An interrupt cannot take the stop back, so the operation closes as it would have.
+    fn stopped(&mut self, outcome: Outcome) -> Finished {
+        let id = &self.task_id;
+        let text = match outcome {
+            Ok(Returned::Text(output)) => {
+                let output = clip(&output, OUTPUT_BYTES);
+                format!("Task {id} has stopped. Its output:\n{output}")
+            }
+            Ok(_) => format!("Task {id} has stopped."),
+            Err(_) => {
+                let text = format!("There is no background command with the id {id} in this run.");
+                return ToolOutput::error(text).into();
+            }
+        };
+        Finished {
+            output: ToolOutput::ok(text),
+            meta: json!({TOLD_TASK: id}),
+        }
     }
 }

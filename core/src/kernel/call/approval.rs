@@ -290,7 +290,7 @@ impl Call {
         if cx.limits().fail_on_denial {
             let call = tool::summary(self.name(), self.input());
             let message = format!("{call} was denied, and --fail-on-denial is set. {text}");
-            cx.tree.abort.deny(message);
+            cx.abort().deny(message);
         }
         State::finished(Finished {
             output: ToolOutput::error(text),

@@ -68,7 +68,7 @@ impl Batch {
         loop {
             let width = self.width();
             for call in self.open.iter_mut().take(width) {
-                if cx.tree.abort.status().is_none() {
+                if cx.abort().status().is_none() {
                     call.advance(cx);
                 }
             }

@@ -93,7 +93,7 @@ impl Call {
             Decision::None | Decision::Ask => self.prepare_question(cx, plan, request),
             Decision::Block(reason) => {
                 if outcome.interrupts {
-                    cx.tree.abort.interrupt();
+                    cx.abort().interrupt();
                 }
                 self.deny(cx, reason)
             }
@@ -165,5 +165,5 @@ pub(super) fn after_post_hooks(
 
 fn end_turn_for_hook(cx: &mut Cx, reason: &str) {
     let message = format!("a hook ended the turn: {reason}");
-    cx.tree.abort.deny(message);
+    cx.abort().deny(message);
 }

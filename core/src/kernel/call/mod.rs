@@ -367,7 +367,7 @@ impl Call {
     }
 
     fn tool_cx<'a>(&'a self, cx: &'a mut Cx) -> tool::Cx<'a> {
-        cx.for_tool(&self.facts, &self.item.id)
+        cx.for_tool(&self.facts, &self.item)
     }
 }
 

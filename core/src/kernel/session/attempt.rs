@@ -1,7 +1,7 @@
 //! Starts another attempt at a prompt that is unfinished: a job's, or the session's latest.
 
 use super::Session;
-use crate::frame::{Ack, Body, Error, Event, Origin, Part, TurnOrigin};
+use crate::frame::{Ack, Body, Error, Origin, Part, TurnOrigin};
 use crate::journal::{Attempts, Job};
 use crate::kernel::context::{KernelCx, TreeState};
 use crate::kernel::turn::Turn;
@@ -28,7 +28,7 @@ impl Session {
             }
             Some(attempts) if attempts.is_in_history => {
                 let prompt = attempts.item.clone();
-                self.start_attempt(tree, kernel, intent, prompt)
+                self.start_attempt(tree, kernel, prompt)
             }
             _ => {
                 let prompt = (Body::User { parts, origin }, job.meta());
@@ -42,7 +42,6 @@ impl Session {
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,
-        intent: &str,
     ) -> Result<Ack, Error> {
         self.check_idle()?;
         let latest = self.log.prompts.latest();
@@ -50,7 +49,7 @@ impl Session {
             let why = "there is no unfinished turn to carry on; submit a prompt";
             return Err(Error::invalid(why));
         }
-        let turn = self.start_attempt(tree, kernel, intent, latest.item.clone());
+        let turn = self.start_attempt(tree, kernel, latest.item.clone());
         Ok(Ack::TurnStarted { turn })
     }
 
@@ -66,19 +65,10 @@ impl Session {
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,
-        intent: &str,
         prompt: String,
     ) -> String {
-        self.log.round = 0;
-        let id = self.log.name("t");
-        self.log.emit(Event::TurnStarted {
-            turn: id.clone(),
-            inputs: vec![prompt],
-            origin: TurnOrigin::Submit,
-        });
-        self.note_activity(kernel);
-        let (turn, mut cx) = self.split(tree, kernel);
-        *turn = Some(Turn::carrying_on(&mut cx, intent.into()));
+        let id = self.open_turn(kernel, vec![prompt], TurnOrigin::Submit);
+        self.run_turn(tree, kernel, Turn::carrying_on);
         id
     }
 }

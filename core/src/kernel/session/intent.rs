@@ -3,7 +3,7 @@
 use super::{Life, Session};
 use crate::frame::{
     Ack, Answer, Answerer, Body, Code, Error, Event, Interaction, InterruptReason, Part, Question,
-    TurnOrigin,
+    TaskKind, TurnOrigin,
 };
 use crate::kernel::context::{KernelCx, TreeState};
 use crate::kernel::message::{Action, Intent, Priority, Submission};
@@ -28,7 +28,7 @@ impl Session {
             self.acknowledge(&id, Ack::Rejected { error });
         }
         self.log.cause = match &self.turn {
-            Some(turn) => Some(turn.cause.clone()),
+            Some(turn) => turn.cause.clone(),
             None => earlier_cause,
         };
     }
@@ -63,11 +63,14 @@ impl Session {
                 self.acknowledge(intent, outcome);
             }
             Action::CarryOn => {
-                let outcome = self.carry_on(tree, kernel, intent)?;
+                let outcome = self.carry_on(tree, kernel)?;
                 self.acknowledge(intent, outcome);
             }
             Action::Compact => self.compact(tree, kernel, intent)?,
             Action::Interrupt { turn, drops_queue } => {
+                if turn.is_none() {
+                    self.stop_subagents(tree);
+                }
                 let running = self.log.state.turn.as_ref();
                 let applies = running.is_some_and(|open| turn.is_none_or(|turn| turn == open.id));
                 let mut result = json!({"interrupted": applies});
@@ -78,6 +81,12 @@ impl Session {
                 if applies {
                     self.stop_turn(tree, kernel, InterruptReason::UserCancel);
                 }
+            }
+            Action::StopTask(id) => {
+                let runs = self.log.state.tasks.iter().any(|task| task.id == id);
+                tree.unwanted_tasks.extend(runs.then_some(id));
+                let result = json!({"stopped": runs});
+                self.acknowledge(intent, Ack::Applied { result });
             }
             Action::Answer {
                 interaction,
@@ -91,7 +100,7 @@ impl Session {
                     turn.answer(&mut cx, &interaction, answer);
                 }
                 if interrupts {
-                    tree.abort.interrupt();
+                    tree.abort(&self.role).interrupt();
                 }
             }
         }
@@ -122,9 +131,17 @@ impl Session {
         let position = queue::push(&mut self.log, &mut self.cache.index, intent, prompt)?;
         self.acknowledge(intent, Ack::Queued { position });
         if is_urgent {
+            self.stop_subagents(tree);
             self.stop_turn(tree, kernel, InterruptReason::UserCancel);
         }
         Ok(())
+    }
+
+    /// Those in the foreground stop with their calls.
+    fn stop_subagents(&self, tree: &mut TreeState) {
+        let tasks = self.log.state.tasks.iter();
+        let running = tasks.filter(|it| it.background && it.kind == TaskKind::Agent);
+        tree.unwanted_tasks.extend(running.map(|it| it.id.clone()));
     }
 
     fn compact(
@@ -134,15 +151,9 @@ impl Session {
         intent: &str,
     ) -> Result<(), Error> {
         self.check_idle()?;
-        let turn = self.log.name("t");
-        self.log.emit(Event::TurnStarted {
-            turn: turn.clone(),
-            inputs: Vec::new(),
-            origin: TurnOrigin::Submit,
-        });
+        let turn = self.open_turn(kernel, Vec::new(), TurnOrigin::Submit);
         self.acknowledge(intent, Ack::TurnStarted { turn });
-        let (turn, mut cx) = self.split(tree, kernel);
-        *turn = Some(Turn::compacting(&mut cx, intent.into()));
+        self.run_turn(tree, kernel, Turn::compacting);
         Ok(())
     }
 

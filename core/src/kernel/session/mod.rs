@@ -14,7 +14,9 @@ use super::index::Index;
 use super::log::Log;
 use super::message::NOTE;
 use super::turn::{Turn, prompt};
-use crate::frame::{Body, CloseReason, Event, InterruptReason, TurnOrigin, TurnStatus, Usage};
+use crate::frame::{
+    Body, CloseReason, Event, InterruptReason, TaskStatus, TurnOrigin, TurnStatus, Usage,
+};
 use crate::hook::{self, HookEvent};
 use crate::io::{Id, Op};
 use crate::journal;
@@ -28,6 +30,8 @@ pub(super) struct Session {
     pub role: Role,
     turn: Option<Turn>,
     life: Life,
+    /// The tokens of background subagents that ended between turns.
+    unclaimed: Usage,
     end_hooks: EndHooks,
 }
 
@@ -46,7 +50,7 @@ enum Life {
     Holding,
     /// It starts the next prompt of its queue whenever it has no turn.
     Open,
-    /// It closes once its turn has ended. Its queue stays in the journal for the next run.
+    /// It closes once its turn and its tasks have ended. Its queue stays in the journal for the next run.
     Closing(CloseReason),
 }
 
@@ -64,6 +68,7 @@ impl Session {
             role,
             turn: None,
             life: Life::Holding,
+            unclaimed: Usage::default(),
             end_hooks: EndHooks::NotDue,
         }
     }
@@ -83,11 +88,26 @@ impl Session {
         self.life = Life::Open;
     }
 
-    /// Counts a subagent's tokens as the running turn's too.
+    /// Counts a subagent's tokens as the running turn's too, or else as the next one's.
     pub(super) fn add_usage(&mut self, usage: Usage) {
-        if let Some(turn) = &mut self.turn {
-            turn.add_usage(usage);
+        match &mut self.turn {
+            Some(turn) => turn.add_usage(usage),
+            None => self.unclaimed.add(usage),
         }
+    }
+
+    /// Journals the start or the end of a task of the tree's.
+    pub(super) fn record_task(&mut self, event: Event) {
+        if let Event::TaskEnded(end) = &event {
+            self.cache.index.observe_end(end);
+        }
+        self.log.emit(event);
+    }
+
+    /// Whether a task has ended by itself, and the model has not heard of it.
+    fn has_task_news(&self) -> bool {
+        let mut untold = self.cache.index.untold.iter();
+        untold.any(|end| end.status != TaskStatus::Stopped)
     }
 
     /// Takes news of something that its log or its turn started.
@@ -137,7 +157,16 @@ impl Session {
                     self.start_turn(tree, kernel, intent, prompt, TurnOrigin::Queue);
                     continue;
                 }
-                (None, Life::Closing(reason), _) if !self.log.state.closed => {
+                (None, Life::Open, None)
+                    if tree.client.takes_task_turns && self.has_task_news() =>
+                {
+                    self.open_turn(kernel, Vec::new(), TurnOrigin::Task);
+                    self.run_turn(tree, kernel, Turn::for_tasks);
+                    continue;
+                }
+                (None, Life::Closing(reason), _)
+                    if !self.log.state.closed && self.log.state.tasks.is_empty() =>
+                {
                     let reason = reason.clone();
                     if self.run_end_hooks(tree, kernel) {
                         self.log.emit(Event::SessionClosed { reason });
@@ -195,16 +224,49 @@ impl Session {
             &intent,
             prompt,
         )];
+        self.open_turn_as(id.clone(), kernel, inputs, origin);
+        self.run_turn(tree, kernel, if is_note { Turn::quiet } else { Turn::new });
+        id
+    }
+
+    /// Journals the start of a turn that has no new prompt, and gives its id.
+    fn open_turn(
+        &mut self,
+        kernel: &mut KernelCx,
+        inputs: Vec<String>,
+        origin: TurnOrigin,
+    ) -> String {
+        let id = self.log.name("t");
+        self.open_turn_as(id.clone(), kernel, inputs, origin);
+        id
+    }
+
+    fn open_turn_as(
+        &mut self,
+        turn: String,
+        kernel: &mut KernelCx,
+        inputs: Vec<String>,
+        origin: TurnOrigin,
+    ) {
+        self.log.round = 0;
         self.log.emit(Event::TurnStarted {
-            turn: id.clone(),
+            turn,
             inputs,
             origin,
         });
         self.note_activity(kernel);
+    }
+
+    /// Has the turn that was just opened begin its work.
+    fn run_turn(
+        &mut self,
+        tree: &mut TreeState,
+        kernel: &mut KernelCx,
+        begin: fn(&mut Cx) -> Turn,
+    ) {
+        let unclaimed = core::mem::take(&mut self.unclaimed);
         let (turn, mut cx) = self.split(tree, kernel);
-        let start = if is_note { Turn::quiet } else { Turn::new };
-        *turn = Some(start(&mut cx, intent));
-        id
+        turn.insert(begin(&mut cx)).add_usage(unclaimed);
     }
 
     /// A session that has had a turn has an end for hooks, and is the one that `--continue` finds in its

@@ -16,8 +16,13 @@ const OUTCOME_UNKNOWN: &str = "bingo was stopped while this call ran, so its out
     It has not been run again: check its effects first.";
 const NOT_RUN: &str = "This call was not run: bingo was stopped before it began.";
 
-/// Does nothing if the journal ends between two turns. `lines` has each open item's, by its id.
+/// Ends the tasks that were running too. `lines` has each open item's, by its id.
 pub(crate) fn close_lost_turn(log: &mut Log, index: &mut Index, lines: &BTreeMap<String, Vec<u8>>) {
+    for task in log.state.tasks.clone() {
+        let end = task.cut_off();
+        index.observe_end(&end);
+        log.emit(Event::TaskEnded(Box::new(end)));
+    }
     // A prompt is journaled first, then its leaving the queue, and then the start of its turn.
     if let Some(intent) = log.state.items.last().and_then(|it| it.intent.clone()) {
         queue::remove(log, index, &intent);

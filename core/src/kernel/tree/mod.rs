@@ -1,12 +1,13 @@
 //! A session together with its subagents.
 //!
 //! The tree routes news and internal operations to its sessions, and owns what they share. [`root`]
-//! starts its first session, [`subagent`] the others, and [`requests`] answers what a surface asks
-//! about them.
+//! starts its first session, [`subagent`] the others, [`tasks`] follows those and the background
+//! commands, and [`requests`] answers what a surface asks.
 
 mod requests;
 mod root;
 mod subagent;
+mod tasks;
 
 use super::context::{Caller, KernelCx, TreeState};
 use super::message::{Intent, Ticket};
@@ -20,7 +21,6 @@ use crate::prelude::*;
 use crate::scheduler::{Dispatch, InternalOp, Owner, Scheduler, Wake};
 use crate::tool;
 use requests::Pending;
-use subagent::Task;
 
 /// The number of the session that the user opened. Subagents count up from it.
 const ROOT: u64 = 0;
@@ -59,13 +59,12 @@ impl SessionTree {
             let text = format!("a rule of this session is passed over: {}", error.message);
             root.log.notice(Level::Warn, "LATER_RELEASE", text);
         }
-        let wants_deltas = opened.open.wants_deltas;
         let owner = Owner::Tree(ticket);
         let mut state = TreeState::new(
             owner,
             opened.profile,
             permissions,
-            wants_deltas,
+            opened.open.client,
             start_source,
         );
         root.follow_agent(&mut state);
@@ -101,7 +100,7 @@ impl SessionTree {
         self.sessions.is_empty()
     }
 
-    /// Closes the root. Its subagents end with the calls that started them.
+    /// Closes the root. Its tasks are stopped first.
     pub(super) fn close(
         &mut self,
         kernel: &mut KernelCx,
@@ -146,7 +145,7 @@ impl SessionTree {
         }
     }
 
-    /// Performs, or withdraws, what a call cannot do by itself: an MCP call or a subagent.
+    /// Performs, or withdraws, what a call cannot do by itself: an MCP call or work on a task.
     pub(super) fn dispatch(&mut self, kernel: &mut KernelCx, dispatch: Dispatch) {
         let op = dispatch.id;
         match (dispatch.internal_op, dispatch.from) {
@@ -156,27 +155,17 @@ impl SessionTree {
                 } = &mut self.state;
                 servers.call(kernel.scheduler, &profile.child_env, op, &tool, input);
             }
-            (
-                Some(InternalOp::Agent {
-                    item,
-                    title,
-                    prompt,
-                    agent,
-                }),
-                Owner::Session { session, .. },
-            ) => {
-                let task = Task {
-                    item,
-                    title,
-                    prompt,
-                    agent,
-                };
-                self.start_subagent(kernel, Caller { op, session }, task);
+            (Some(InternalOp::Agent(asked)), Owner::Session { session, .. }) => {
+                self.start_subagent(kernel, op, session, asked);
+            }
+            (Some(InternalOp::StopTask(id)), Owner::Session { session, .. }) => {
+                self.stop_task(kernel, &id, Some((op, session)));
             }
             (Some(_), _) => kernel.scheduler.finish(op, Err(Failure::unsupported())),
             (None, _) => {
                 self.state.servers.withdraw(kernel.scheduler, op);
-                self.stop_subagent(kernel, op);
+                let is_it = |it: &Session| it.role.caller.is_some_and(|it| it.op == Some(op));
+                self.stop_subagent(kernel, is_it, None);
             }
         }
     }
@@ -187,12 +176,19 @@ impl SessionTree {
         if let Some(message) = logs.find_map(|log| log.failure()).map(String::from) {
             self.abort(kernel, &message);
         }
-        self.serve_requests(kernel);
-        // Subagents come first, so that a parent sees at once what they did.
-        let numbers: Vec<u64> = self.sessions.keys().rev().copied().collect();
-        for number in numbers {
-            if self.with_session(kernel, number, Session::advance) == Some(true) {
-                self.release(kernel, number);
+        loop {
+            self.serve_requests(kernel);
+            self.follow_tasks(kernel);
+            // Subagents come first, so that a parent sees at once what they did.
+            let numbers: Vec<u64> = self.sessions.keys().rev().copied().collect();
+            for number in numbers {
+                if self.with_session(kernel, number, Session::advance) == Some(true) {
+                    self.release(kernel, number);
+                }
+            }
+            // A call may have started a command meanwhile.
+            if self.state.background.events.is_empty() {
+                break;
             }
         }
         if self.is_over() {
@@ -211,7 +207,7 @@ impl SessionTree {
         while let Some((_, mut session)) = self.sessions.pop_last() {
             session.log.abort(kernel.scheduler, message, kernel.outputs);
             kernel.tree_of.remove(session.log.id());
-            if let Some(Caller { op, .. }) = session.role.caller {
+            if let Some(Caller { op: Some(op), .. }) = session.role.caller {
                 kernel.scheduler.finish(op, Err(Failure::cancelled()));
             }
         }
@@ -223,8 +219,9 @@ impl SessionTree {
             return;
         };
         kernel.tree_of.remove(session.log.id());
+        self.state.aborts.remove(&number);
         if let Some(caller) = session.role.caller {
-            self.report_to_caller(kernel, caller, session.log.state);
+            self.end_subagent(kernel, caller, session);
         }
     }
 

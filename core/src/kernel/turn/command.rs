@@ -74,15 +74,13 @@ impl Expanding {
         }
         let step = self
             .job
-            .start(&mut cx.for_tool(&Facts::default(), &self.prompt.id));
+            .start(&mut cx.for_tool(&Facts::default(), &self.prompt));
         self.after_step(cx, step)
     }
 
     pub(super) fn wake(mut self: Box<Self>, cx: &mut Cx, wake: Wake) -> Outcome {
         let facts = Facts::default();
-        let step = self
-            .job
-            .wake(&mut cx.for_tool(&facts, &self.prompt.id), wake);
+        let step = self.job.wake(&mut cx.for_tool(&facts, &self.prompt), wake);
         self.after_step(cx, step)
     }
 
@@ -90,7 +88,7 @@ impl Expanding {
     pub(super) fn stop(&mut self, cx: &mut Cx) {
         if let Some(op) = self
             .job
-            .clean_up(&cx.for_tool(&Facts::default(), &self.prompt.id))
+            .clean_up(&cx.for_tool(&Facts::default(), &self.prompt))
         {
             cx.scheduler.start_detached(op);
         }

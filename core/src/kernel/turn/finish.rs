@@ -30,7 +30,7 @@ pub(super) fn complete(cx: &mut Cx, progress: &mut Progress, status: TurnStatus)
     let mut cost = Usd::default();
     let mut models = BTreeMap::new();
     if cx.role.is_root() {
-        cx.tree.abort.clear();
+        cx.abort().clear();
         cx.tree.budget.report(cx.log, None);
         for (model, spent) in cx.tree.budget.end_turn() {
             cost.add(spent.cost);

@@ -42,7 +42,8 @@
 //! | [`hooks`] | each moment's hooks |
 //!
 //! [`stream`] shows a reply as it comes, and [`compaction`] plans a summary. [`prefix`] builds
-//! what each request begins with, with the [`toolset`], and [`finish`] writes the last frames.
+//! what each request begins with, with the [`toolset`], [`tasks`] tells what has ended in the
+//! background, and [`finish`] writes the last frames.
 
 mod adaptation;
 mod command;
@@ -61,6 +62,7 @@ mod resumption;
 mod retry;
 mod start;
 mod stream;
+mod tasks;
 mod toolset;
 mod truncation;
 
@@ -83,10 +85,10 @@ use stream::Streaming;
 
 /// One prompt's worth of work in a session.
 pub(super) struct Turn {
-    /// The intent that started it. Its frames name that as their cause.
-    pub cause: String,
+    /// The intent that started it, if one did. Its frames name that as their cause.
+    pub cause: Option<String>,
     progress: Progress,
-    /// The timer of `--timeout`. A subagent has none, since it ends with its parent.
+    /// The timer of `--timeout`. A subagent that ends with its parent has none.
     deadline: Option<Id>,
     phase: Phase,
 }
@@ -184,7 +186,7 @@ struct Counts {
 
 impl Turn {
     /// A turn for the prompt that the session has just journaled.
-    pub(super) fn new(cx: &mut Cx, cause: String) -> Turn {
+    pub(super) fn new(cx: &mut Cx) -> Turn {
         if cx.role.is_root() {
             cx.tree.backups.turn = cx.log.turn();
         }
@@ -192,37 +194,44 @@ impl Turn {
             cx.tree.budget.begin_attempt(&job.progress);
         }
         cx.tree.prepare_servers(cx.scheduler);
-        Turn::begin(cx, cause)
+        Turn::begin(cx)
+    }
+
+    /// A turn for the tasks that have ended. They are told at once, so that a turn which fails early
+    /// is not followed by another for the same news.
+    pub(super) fn for_tasks(cx: &mut Cx) -> Turn {
+        tasks::tell(cx);
+        Turn::new(cx)
     }
 
     /// A turn that does all that comes before a first request, and ends there.
-    pub(super) fn quiet(cx: &mut Cx, cause: String) -> Turn {
-        let mut turn = Turn::new(cx, cause);
+    pub(super) fn quiet(cx: &mut Cx) -> Turn {
+        let mut turn = Turn::new(cx);
         turn.progress.is_quiet = true;
         turn
     }
 
     /// A turn for a prompt that an earlier one has left unfinished.
-    pub(super) fn carrying_on(cx: &mut Cx, cause: String) -> Turn {
+    pub(super) fn carrying_on(cx: &mut Cx) -> Turn {
         resumption::prepare(cx);
-        Turn::new(cx, cause)
+        Turn::new(cx)
     }
 
     /// A turn that only summarises the conversation.
-    pub(super) fn compacting(cx: &mut Cx, cause: String) -> Turn {
-        let mut turn = Turn::begin(cx, cause);
+    pub(super) fn compacting(cx: &mut Cx) -> Turn {
+        let mut turn = Turn::begin(cx);
         let next = start::compaction(cx, &turn.progress);
         turn.phase = turn.enter(cx, next);
         turn
     }
 
-    fn begin(cx: &mut Cx, cause: String) -> Turn {
+    fn begin(cx: &mut Cx) -> Turn {
         let deadline = match cx.limits().timeout_ms {
-            Some(millis) if cx.role.is_root() => Some(cx.scheduler.timer(millis)),
+            Some(millis) if cx.role.is_independent() => Some(cx.scheduler.timer(millis)),
             _ => None,
         };
         Turn {
-            cause,
+            cause: cx.log.cause.clone(),
             progress: Progress::default(),
             deadline,
             phase: Phase::Connecting,
@@ -333,7 +342,7 @@ impl Turn {
                     .add(core::mem::take(&mut batch.tally.usage));
             }
             if !self.phase.is_ending()
-                && let Some(status) = cx.tree.abort.status().cloned()
+                && let Some(status) = cx.abort().status().cloned()
             {
                 self.stop(cx, status);
                 continue;

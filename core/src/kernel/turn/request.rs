@@ -6,7 +6,7 @@ use super::compaction::{self, Cause, Plan};
 use super::hooks::Moment;
 use super::omission::Omission;
 use super::stream::Streaming;
-use super::{Next, Progress, adaptation, prefix, prompt};
+use super::{Next, Progress, adaptation, prefix, prompt, tasks};
 use crate::frame::{Code, Error, KernelConfig, ToolSpec, TurnStatus, Usage};
 use crate::kernel::context::Cx;
 use crate::model::conversation::History;
@@ -80,6 +80,7 @@ pub(super) fn new_round(cx: &mut Cx, progress: &Progress) -> Next {
     if progress.is_quiet {
         return Next::End(TurnStatus::Completed);
     }
+    tasks::tell(cx);
     let counts = &progress.counts;
     let of_agent = cx.role.agent.as_ref().and_then(|agent| agent.max_turns);
     let rounds = cx

@@ -60,7 +60,7 @@ impl Streaming {
 
     pub(super) fn wake(self, cx: &mut Cx, wake: Wake) -> ControlFlow<Ended, Box<Streaming>> {
         let Streaming { exchange, mut sent } = self;
-        let mut show = |reply: &mut Reply| sent.show(cx.log, reply, cx.tree.wants_deltas);
+        let mut show = |reply: &mut Reply| sent.show(cx.log, reply, cx.tree.client.wants_deltas);
         match exchange.wake(cx.scheduler, wake, &mut show) {
             ControlFlow::Continue(exchange) => {
                 ControlFlow::Continue(Box::new(Streaming { exchange, sent }))

@@ -77,13 +77,23 @@ fn builtin_spec(cx: &Cx, tool: &Tool) -> ToolSpec {
     // Those of files may change between two runs, so they are listed where news can follow.
     let agents = cx.tree.profile.library.agents.iter();
     let agents: Vec<_> = agents.filter(|(_, agent)| agent.file.is_none()).collect();
-    if tool.name != AGENT.name || agents.is_empty() {
-        let earlier = earlier_spec(cx, tool.name).cloned();
-        return earlier.unwrap_or_else(|| tool.spec());
+    let is_agent = tool.name == AGENT.name;
+    if let Some(earlier) = earlier_spec(cx, tool.name).filter(|_| !is_agent || agents.is_empty()) {
+        return earlier.clone();
     }
     let mut spec = tool.spec();
+    if !is_agent {
+        return spec;
+    }
     for (name, agent) in agents {
         spec.description += &format!("\n- subagent_type {name}: {}", agent.description);
+    }
+    if let Some(earlier) = earlier_spec(cx, tool.name) {
+        spec.input_schema = earlier.input_schema.clone();
+    } else if cx.tree.client.takes_task_turns {
+        let about = "Return at once; you are told its answer when it ends";
+        spec.input_schema["properties"]["run_in_background"] =
+            json!({"type": "boolean", "description": about});
     }
     spec
 }

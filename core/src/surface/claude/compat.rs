@@ -21,3 +21,13 @@ pub(crate) fn continues_afresh(run: &Run) -> bool {
 pub(crate) fn ends_as_last_result(run: &Run) -> bool {
     run.as_claude
 }
+
+/// A host is told of tasks and of a change of mode, and is spared what a subagent says on its way.
+pub(crate) fn has_all_lines(run: &Run) -> bool {
+    run.as_claude
+}
+
+/// The end of a background task starts a turn.
+pub(crate) fn takes_task_turns(run: &Run) -> bool {
+    run.as_claude && run.hosted
+}

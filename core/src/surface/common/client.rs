@@ -8,11 +8,11 @@ use super::view::View;
 use crate::config::{Options, Run};
 use crate::frame::{
     Ack, Answer, Answerer, CloseReason, Code, Error, Event, Frame, Interaction, InterruptReason,
-    Origin, Part, Question, SessionState,
+    Origin, Part, Question, SessionState, TaskKind, TurnOrigin,
 };
 use crate::journal::Job;
 use crate::kernel::{
-    Action, Fork, Intent, Open, Output, Reply, Request, Selector, Submission, Ticket,
+    Action, Client, Fork, Intent, Open, Output, Reply, Request, Selector, Submission, Ticket,
 };
 use crate::permission::denial;
 use crate::prelude::*;
@@ -147,7 +147,10 @@ impl SessionClient {
             title: None,
             fork: run.fork.then(|| Fork { key: fork_key(run) }),
             is_served: false,
-            wants_deltas: view.wants_deltas(),
+            client: Client {
+                wants_deltas: view.wants_deltas(),
+                takes_task_turns: compat::takes_task_turns(run),
+            },
             follows_clear,
         }));
         let ticket = cx.kernel.request(cx.scheduler, request);
@@ -245,10 +248,20 @@ impl SessionClient {
         self.send(cx, Some(&question.session), action);
     }
 
-    /// Stops the running turn, if there is one.
+    /// Whether a turn or a subagent runs, or more is to be shown of one.
+    pub(crate) fn is_busy(&self, cx: &Cx) -> bool {
+        let runs = |state: &SessionState| {
+            state.turn.is_some() || state.tasks.iter().any(|it| it.kind == TaskKind::Agent)
+        };
+        self.view.is_busy() || cx.kernel.state(&self.session).is_ok_and(runs)
+    }
+
+    /// Stops the running turn and the subagents, if there are any.
     pub(crate) fn interrupt(&mut self, cx: &mut Cx, drops_queue: bool) {
         if let Ok(state) = cx.kernel.state(&self.session)
-            && (state.turn.is_some() || (drops_queue && !state.queue.is_empty()))
+            && (state.turn.is_some()
+                || !state.tasks.is_empty()
+                || (drops_queue && !state.queue.is_empty()))
         {
             let turn = None;
             self.send(cx, None, Action::Interrupt { turn, drops_queue });
@@ -331,7 +344,13 @@ impl SessionClient {
     fn handle_frame(&mut self, cx: &mut Cx, frame: Frame) -> ClientEvent {
         let is_root = frame.session == self.session;
         let cause = frame.cause.as_deref();
-        let is_own = is_root && cause.is_some_and(|intent| intent.starts_with(&self.prefix));
+        let is_own = match frame.event {
+            Event::TurnStarted {
+                origin: TurnOrigin::Task,
+                ..
+            } => true,
+            _ => is_root && cause.is_some_and(|intent| intent.starts_with(&self.prefix)),
+        };
         let ended = self.view.show(cx, &frame, is_own);
         match frame.event {
             Event::TurnCompleted { status, .. } => match ended {

@@ -118,6 +118,9 @@ impl Methods {
             Call::Submit(params) => self.submit(cx, params),
             Call::Continue(it) => send_intent(cx, &it.session, it.intent, Action::CarryOn),
             Call::Interrupt(params) => interrupt(cx, params),
+            Call::StopTask(it) => {
+                send_intent(cx, &it.session, it.intent, Action::StopTask(it.task))
+            }
             Call::Answer(params) => self.answer(cx, params),
             Call::Catalog(params) => Ok(self.catalog(params.kind)),
             Call::Subscribe(Empty {}) => {
@@ -167,7 +170,10 @@ impl Methods {
             title,
             fork: None,
             is_served: true,
-            wants_deltas: true,
+            client: kernel::Client {
+                wants_deltas: true,
+                takes_task_turns: params.task_turns == Some(true),
+            },
             follows_clear: false,
         })))
     }

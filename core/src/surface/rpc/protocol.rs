@@ -61,6 +61,7 @@ methods! {
     "session/submit" => Submit(SubmitParams) -> Empty,
     "session/continue" => Continue(ContinueParams) -> Empty,
     "session/interrupt" => Interrupt(InterruptParams) -> Empty,
+    "session/stopTask" => StopTask(StopTaskParams) -> Empty,
     "session/answer" => Answer(AnswerParams) -> Empty,
     "catalog/read" => Catalog(CatalogParams) -> Catalog,
     "gateway/subscribe" => Subscribe(Empty) -> Empty,
@@ -108,6 +109,9 @@ messages! { Deserialize:
     /// Opens a session, or gives a new snapshot of one that is open.
     pub(super) struct OpenParams {
         pub selector: Selector,
+        /// Lets subagents run in the background, and the end of a background task start a turn. It
+        /// counts when the session is not open yet.
+        pub task_turns: Option<bool>,
     }
 
     /// Which session to open.
@@ -221,6 +225,16 @@ messages! { Deserialize:
         Head,
         /// Only this one, so that a late interrupt cannot stop the next.
         Turn { turn: String },
+    }
+
+    /// Stops a subagent or a background command.
+    pub(super) struct StopTaskParams {
+        /// The root session.
+        pub session: String,
+        /// An id that the client makes up. The outcome comes as its `intentAck`.
+        pub intent: String,
+        /// The task's id, from `taskStarted`.
+        pub task: String,
     }
 
     /// Answers an open question.

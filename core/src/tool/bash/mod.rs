@@ -8,12 +8,16 @@ mod shell;
 
 use super::mend::squashed;
 use super::output::Output;
-use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, USUAL, input, object, patch};
+use super::{
+    Cx, DESCRIPTION_BYTES, Finished, INTERRUPTED, Job, Plan, Step, Tool, USUAL, input, object,
+    patch,
+};
 use crate::frame::{Preview, ToolOutput};
 use crate::io::{Failure, Id, Op, Outcome, Returned};
 use crate::permission::{Access, Policy, ShellLine};
 use crate::prelude::*;
 use crate::scheduler::Wake;
+use crate::util::text::head;
 use reserved::Reserved;
 
 /// The schema tells the model this figure and the next. Neither holds in the background.
@@ -122,6 +126,9 @@ struct Input {
     /// In milliseconds. 0 means the default.
     timeout: Option<u64>,
     run_in_background: Option<bool>,
+    /// Only a label, so one of another type is no mistake.
+    #[serde(default)]
+    description: Value,
 }
 
 struct Bash {
@@ -174,7 +181,12 @@ impl Bash {
             return cx.start(Op::MakeScratch);
         };
         let spawn = shell::spawn(cx, &self.input.command);
-        match cx.background.start(cx.scheduler, spawn, scratch) {
+        let about = self.input.description.as_str();
+        let about = head(about.unwrap_or(&self.input.command), DESCRIPTION_BYTES);
+        match cx
+            .background
+            .start(cx.scheduler, spawn, scratch, (cx.call_id, &about))
+        {
             Ok(report) => Step::ok(report),
             Err(why) => Step::error(why),
         }

@@ -67,6 +67,10 @@ impl Controls {
         }
     }
 
+    pub(super) fn forwards_subagent_text(&self) -> bool {
+        *self.fields.get("forwardSubagentText") == true
+    }
+
     /// Whether every request has had its response.
     pub(super) fn is_idle(&self) -> bool {
         self.pending.is_empty()
@@ -274,7 +278,7 @@ fn switch_server(session: &str, request: &Value, enabled: bool) -> Result<Plan, 
     Ok(Plan::Ask(ask, Pending::Switch))
 }
 
-fn string<'a>(request: &'a Value, key: &str) -> Result<&'a str, Error> {
+pub(super) fn string<'a>(request: &'a Value, key: &str) -> Result<&'a str, Error> {
     request[key]
         .as_str()
         .ok_or_else(|| Error::invalid(format!("the request needs {key}, a string")))

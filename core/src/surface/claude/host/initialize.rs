@@ -30,6 +30,11 @@ struct Group {
 }
 
 impl Fields {
+    /// Null if it has not been given.
+    pub(super) fn get(&self, name: &str) -> &Value {
+        self.0.get(name).unwrap_or(&Value::Null)
+    }
+
     /// These fields with a request's over them. A null leaves a field as it was.
     pub(super) fn merged_with(&self, request: &Value) -> Fields {
         let mut merged = self.clone();
@@ -110,7 +115,7 @@ impl Fields {
 
     /// The configuration of the MCP servers that run inside the host, by their names.
     fn sdk_servers(&self, names: Vec<String>) -> Value {
-        let configs = self.0.get("sdkMcpServerConfigs").unwrap_or(&Value::Null);
+        let configs = self.get("sdkMcpServerConfigs");
         let mut servers = json!({});
         for name in names {
             let config = &configs[&name];

@@ -15,7 +15,7 @@ mod verdict;
 use crate::config::{Options, Run};
 use crate::frame::{Code, Error, InterruptReason};
 use crate::io::Id;
-use crate::kernel::Output;
+use crate::kernel::{Action, Output};
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::surface::claude::lines::Label;
@@ -129,6 +129,9 @@ impl Surface for Host {
             ClientEvent::Reply(ticket, reply) => {
                 let session = &connection.client.session;
                 connection.controls.handle_reply(cx, session, ticket, reply);
+                if let Some(envelope) = connection.client.view.envelope() {
+                    envelope.forwards_subagent_text |= connection.controls.forwards_subagent_text();
+                }
             }
         }
     }
@@ -191,11 +194,15 @@ impl Connection {
         self.input.is_spent() && self.wind_down(cx, run)
     }
 
+    fn is_busy(&self, cx: &Cx) -> bool {
+        !self.prompts.is_empty() || self.client.is_busy(cx)
+    }
+
     /// The steps that follow the end of stdin.
     fn wind_down(&mut self, cx: &mut Cx, run: &Run) -> bool {
         if !self.questions.has_hung_up() {
             self.questions.hang_up(cx, &mut self.client);
-        } else if self.client.is_open() && self.prompts.is_empty() && self.controls.is_idle() {
+        } else if self.client.is_open() && !self.is_busy(cx) && self.controls.is_idle() {
             self.client.close(cx, InterruptReason::Shutdown);
         } else if self.client.is_gone() {
             self.answer_remaining(cx);
@@ -237,7 +244,7 @@ impl Connection {
         }
     }
 
-    /// Serves the two control requests that act on the run itself, and passes on the others.
+    /// Serves the control requests that act on the run itself, and passes on the others.
     fn handle_request(&mut self, cx: &mut Cx, id: Value, request: &Value) {
         if !self.client.is_open() {
             control::respond(cx, &id, Err("the session has closed".into()));
@@ -245,6 +252,13 @@ impl Connection {
         }
         match request["subtype"].as_str() {
             Some("interrupt") => self.interrupt(cx, &id, request),
+            Some("stop_task") => {
+                let outcome = control::string(request, "task_id").map(|task| {
+                    self.client.act(cx, Action::StopTask(task.into()));
+                    json!({})
+                });
+                control::respond(cx, &id, outcome.map_err(|error| error.message));
+            }
             Some("end_session") => {
                 control::respond(cx, &id, Ok(json!({})));
                 self.close(cx, InterruptReason::Shutdown);
@@ -297,7 +311,7 @@ impl Connection {
         self.first = None;
         self.is_lost = true;
         let interrupted = self.prompts.pop();
-        if interrupted.is_some() || self.client.session.is_empty() {
+        if interrupted.is_some() || self.client.session.is_empty() || self.client.view.is_busy() {
             self.refuse(cx, error);
         } else {
             cx.console.error(error);

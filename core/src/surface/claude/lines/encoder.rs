@@ -26,6 +26,10 @@ pub(super) struct SessionEncoder {
     pub parent_call: Option<String>,
     pub model: String,
     pub cwd: String,
+    /// Whether its lines are written. They are not for a turn that an earlier run asked for.
+    pub is_shown: bool,
+    /// Whether its text and its thinking are left out.
+    pub hides_prose: bool,
     /// What all the lines of the open reply share. `None` between replies.
     message_id: Option<String>,
     /// The reply's blocks wait for its usage.
@@ -38,6 +42,12 @@ impl SessionEncoder {
     /// stream events.
     pub(super) fn lines(&mut self, frame: &Frame, partial_messages: bool) -> Vec<Value> {
         match &frame.event {
+            Event::ItemStarted { item } | Event::ItemCompleted { item }
+                if self.hides_prose
+                    && matches!(item.body, Body::Assistant { .. } | Body::Reasoning { .. }) =>
+            {
+                Vec::new()
+            }
             Event::ItemDelta {
                 item, kind, data, ..
             } if partial_messages => self.stream_lines(self.partial.add(item, *kind, data)),

@@ -6,12 +6,14 @@
 mod encoder;
 mod partial;
 mod result;
+mod tasks;
 
 pub(crate) use result::Tally;
 
+use super::compat;
 use crate::VERSION;
 use crate::config::{Format, Run};
-use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState, TurnStatus};
+use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState, TurnOrigin, TurnStatus};
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::project::built_in::with_built_in;
@@ -19,6 +21,7 @@ use crate::surface::Console;
 use crate::tool;
 use encoder::{SessionEncoder, content};
 use result::Spending;
+use tasks::Tasks;
 
 /// What a host put on a prompt, to know its echo and its result by. It is kept in the `meta` of the
 /// prompt's item.
@@ -44,8 +47,13 @@ pub(crate) struct Envelope {
     config: KernelConfig,
     /// By session.
     encoders: BTreeMap<String, SessionEncoder>,
-    /// The id of each running `Agent` call, by its session and item, until its subagent appears.
-    agent_calls: BTreeMap<(String, String), String>,
+    /// The encoder for the subagent of each running `Agent` call, by the call's session and item, until
+    /// that subagent appears.
+    agent_calls: BTreeMap<(String, String), SessionEncoder>,
+    /// `None` if the host is not told of them.
+    tasks: Option<Tasks>,
+    /// Whether the text and the thinking of a subagent in the foreground are shown.
+    pub forwards_subagent_text: bool,
     /// Whether the turn has had its `system/init`. No encoder's line comes before that.
     has_sent_init: bool,
     /// The prompt, until there is an `init` for its echo to follow.
@@ -74,6 +82,8 @@ impl Envelope {
             config: KernelConfig::default(),
             encoders: BTreeMap::new(),
             agent_calls: BTreeMap::new(),
+            tasks: compat::has_all_lines(run).then(Tasks::default),
+            forwards_subagent_text: !compat::has_all_lines(run),
             has_sent_init: false,
             prompt: None,
             last_prompt: String::new(),
@@ -94,6 +104,10 @@ impl Envelope {
         self.config = snapshot.config.kernel;
         // Those were the servers of an earlier run.
         self.config.mcp_servers = None;
+    }
+
+    pub(crate) fn has_subagents(&self) -> bool {
+        self.tasks.as_ref().is_some_and(Tasks::has_subagents)
     }
 
     /// Writes a line with the session's id, and with a `uuid` unless it has one.
@@ -131,20 +145,30 @@ impl Envelope {
             .encoders
             .remove_entry(&frame.session)
             .unwrap_or_else(|| (frame.session.clone(), SessionEncoder::default()));
+        let is_root = session == self.root;
+        let tasks = self.tasks.as_mut().filter(|_| is_root);
+        for line in tasks.map(|it| it.lines(&frame.event)).unwrap_or_default() {
+            self.write(console, line);
+        }
         if matches!(frame.event, Event::SessionClosed { .. }) {
             return;
         }
-        let is_root = session == self.root;
+        if is_root {
+            encoder.is_shown = is_in_turn && self.has_sent_init;
+        }
         self.observe(frame, &mut encoder, is_root);
         if is_root {
             self.spending.observe(&frame.event);
         }
         if is_in_turn && is_root && !self.has_sent_init && is_time_for_init(&frame.event) {
             self.has_sent_init = true;
+            encoder.is_shown = true;
             self.send_init(console, &encoder.model);
         }
-        if is_in_turn && self.has_sent_init {
+        if encoder.is_shown && is_root {
             self.echo_prompt(console);
+        }
+        if encoder.is_shown {
             for line in encoder.lines(frame, self.partial_messages) {
                 self.write(console, line);
             }
@@ -156,12 +180,11 @@ impl Envelope {
     fn observe(&mut self, frame: &Frame, encoder: &mut SessionEncoder, is_root: bool) {
         match &frame.event {
             Event::SessionUpdated { summary } => {
-                encoder.parent_call = None;
                 if let Some(parent) = &summary.parent
                     && let Some(item) = &parent.item
                 {
                     let call = (parent.session.clone(), item.clone());
-                    encoder.parent_call = self.agent_calls.remove(&call);
+                    *encoder = self.agent_calls.remove(&call).unwrap_or_default();
                 }
                 encoder.model = summary.model.clone().unwrap_or_default();
                 encoder.cwd = summary.cwd.clone();
@@ -175,12 +198,29 @@ impl Envelope {
                 }
             }
             Event::ItemUpdated { item } => {
-                if let Body::ToolCall { call_id, name, .. } = &item.body
+                if let Body::ToolCall {
+                    call_id,
+                    name,
+                    input,
+                    ..
+                } = &item.body
                     && canonical_name(name) == tool::AGENT.name
                 {
                     let call = (frame.session.clone(), item.id.clone());
-                    self.agent_calls.insert(call, call_id.clone());
+                    let is_background = is_root && input["run_in_background"] == true;
+                    let mut child = SessionEncoder::default();
+                    child.parent_call = Some(call_id.clone());
+                    child.is_shown = encoder.is_shown;
+                    child.hides_prose = !self.forwards_subagent_text && !is_background;
+                    self.agent_calls.insert(call, child);
                 }
+            }
+            Event::TurnStarted {
+                origin: TurnOrigin::Task,
+                ..
+            } => {
+                let origin = Some(json!({"kind": "task-notification"}));
+                self.label = Label { uuid: None, origin };
             }
             Event::ItemStarted { item } | Event::ItemCompleted { item }
                 if is_root

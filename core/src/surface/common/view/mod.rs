@@ -98,8 +98,21 @@ impl View {
 
     /// Says how the host labelled a prompt that gets a result and no item.
     pub(crate) fn label_result(&mut self, label: Label) {
-        if let Shape::Envelope(envelope) = &mut self.shape {
+        if let Some(envelope) = self.envelope() {
             envelope.label = label;
+        }
+    }
+
+    /// Whether a turn or a subagent is being shown.
+    pub(crate) fn is_busy(&self) -> bool {
+        self.turn.is_some() || matches!(&self.shape, Shape::Envelope(it) if it.has_subagents())
+    }
+
+    /// The writer of Claude Code's lines, if those are the format.
+    pub(crate) fn envelope(&mut self) -> Option<&mut Envelope> {
+        match &mut self.shape {
+            Shape::Envelope(envelope) => Some(envelope),
+            _ => None,
         }
     }
 
