@@ -198,7 +198,7 @@ fn takes_value(name: &str) -> Result<bool, String> {
 /// The names by which [`is_rule`] tells a rule from a prompt.  A test
 /// holds it to the tools that the model is offered.
 const TOOL_NAMES: &str = "Read Edit Write Glob Grep Bash Agent Task TaskStop AskUserQuestion \
-    WebFetch WebSearch TodoWrite NotebookEdit apply_patch";
+    WebFetch WebSearch TodoWrite NotebookEdit apply_patch ExitPlanMode";
 
 /// Whether a word after a list of tools is one more of them, and not the prompt.
 fn is_rule(word: &str) -> bool {

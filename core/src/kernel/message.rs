@@ -205,6 +205,18 @@ pub(crate) struct Client {
     /// Whether it takes a turn that no prompt has asked for, when a background task ends. If not,
     /// that end is told in the next request, and every subagent runs in the foreground.
     pub takes_task_turns: bool,
+    pub approves_plans: Plans,
+}
+
+/// When the model is offered the tool that puts a plan to the user. It stays once it has been.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Plans {
+    /// Nobody would answer.
+    #[default]
+    Never,
+    InPlanMode,
+    /// For a client that often changes the mode, so that the list of tools need not follow.
+    FromTheStart,
 }
 
 #[derive(Clone)]

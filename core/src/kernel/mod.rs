@@ -28,8 +28,8 @@ mod tree;
 mod turn;
 
 pub(crate) use message::{
-    Action, Client, Filter, Fork, Intent, Listed, NOTE, Open, Output, Priority, Replayed, Reply,
-    Request, Selector, ServerSwitch, Submission, Ticket, VERBATIM,
+    Action, Client, Filter, Fork, Intent, Listed, NOTE, Open, Output, Plans, Priority, Replayed,
+    Reply, Request, Selector, ServerSwitch, Submission, Ticket, VERBATIM,
 };
 
 pub(crate) use store::overview;

@@ -47,6 +47,10 @@ impl Gate<'_> {
                 each.fold(Verdict::Allow, Verdict::and)
             }
             Access::Web(host) => self.decide_web(tool, host.as_deref()),
+            Access::Plan => Verdict::Ask {
+                reason: "a plan needs the user's approval".into(),
+                rule: None,
+            },
             Access::Shell(line) => line.decide(self),
             Access::External(_) if self.policy.allows_whole(&names) => Verdict::Allow,
             Access::External(_) => Verdict::Ask {

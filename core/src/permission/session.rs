@@ -15,6 +15,8 @@ pub(crate) struct Permissions {
     given: Policy,
     /// The mode that the user switched to, which beats the given one.
     mode: Option<Mode>,
+    /// Whether a mode has been chosen since the last plan was proposed.
+    is_mode_fresh: bool,
     /// Kept as text, because that is how they are journaled.
     rules: SessionRules,
     /// The rules of the skills that are in use, until their sessions' turns end.
@@ -56,6 +58,7 @@ impl Permissions {
             policy: given.clone(),
             given,
             mode: None,
+            is_mode_fresh: false,
             rules,
             loans: Vec::new(),
             planning: None,
@@ -133,13 +136,13 @@ impl Permissions {
     /// Applies all of the updates, or none.
     pub(crate) fn apply(&mut self, updates: Vec<PermissionUpdate>) -> Result<(), Error> {
         let mut rules = self.rules.clone();
-        let mut mode = self.mode;
+        let mut chosen = None;
         for update in updates {
             match update {
                 PermissionUpdate::Mode(name) => {
                     let wanted = Mode::parse(&name)?;
                     self.check_mode(wanted)?;
-                    mode = Some(wanted);
+                    chosen = Some(wanted);
                 }
                 PermissionUpdate::Clear { list } => list_of(&mut rules, &list)?.clear(),
                 PermissionUpdate::Remove { list, entries } => {
@@ -157,11 +160,29 @@ impl Permissions {
                 }
             }
         }
-        self.is_changed |= rules != self.rules || mode.is_some_and(|mode| mode != self.policy.mode);
+        self.is_changed |= rules != self.rules;
         self.rules = rules;
-        self.mode = mode;
+        self.is_mode_fresh |= chosen.is_some();
+        self.mode = chosen.or(self.mode);
         self.merge();
         Ok(())
+    }
+
+    /// Call it when the user is asked about a plan.
+    pub(crate) fn propose_plan(&mut self) {
+        self.is_mode_fresh = false;
+    }
+
+    /// Leaves plan mode for `default`, unless the approval has chosen a mode.
+    pub(crate) fn approve_plan(&mut self) {
+        if self.policy.mode == Mode::Plan && !self.is_mode_fresh {
+            self.mode = Some(Mode::Default);
+            self.merge();
+        }
+    }
+
+    pub(crate) fn has_change(&self) -> bool {
+        self.is_changed
     }
 
     /// What to journal, if the mode or the rules have changed since this was last asked.
@@ -213,6 +234,7 @@ impl Permissions {
             policy.allow.extend_from_slice(&loan.allow);
             policy.deny.extend_from_slice(&loan.deny);
         }
+        self.is_changed |= policy.mode != self.policy.mode;
         self.policy = policy;
         if self.planning.is_some() {
             self.prepare_planning();

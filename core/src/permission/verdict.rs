@@ -24,6 +24,8 @@ pub(crate) enum Access {
     /// An MCP tool, with the other names that a rule may know it by. What it touches cannot be
     /// known, so it is asked unless the whole tool is allowed.
     External(Vec<String>),
+    /// The end of plan mode, which only the user can allow.
+    Plan,
 }
 
 /// The tool whose name holds for any patch, even one that comes as a command.

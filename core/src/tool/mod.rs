@@ -22,6 +22,7 @@ mod ask;
 pub(crate) mod background;
 mod bash;
 mod edit;
+mod exit_plan;
 mod glob;
 mod grep;
 pub(crate) mod image;
@@ -48,6 +49,7 @@ mod write;
 pub(crate) use agent::AGENT;
 pub(crate) use ask::ASK;
 pub(crate) use bash::BASH;
+pub(crate) use exit_plan::EXIT_PLAN_MODE;
 pub(crate) use inspect::{Inspection, Inspector};
 pub(crate) use job::{Cx, Finished, INTERRUPTED, Job, Plan, Step, files_in};
 pub(crate) use notices::Notices;
@@ -84,6 +86,7 @@ pub(crate) static BUILTINS: &[&Tool] = &[
     &ASK,
     &todo::TODO_WRITE,
     &SKILL,
+    &EXIT_PLAN_MODE,
 ];
 
 /// All that the rest of bingo knows about a built-in tool.

@@ -225,6 +225,9 @@ impl Call {
             let op = cx.scheduler.start(read);
             return State::Previewing { op, plan, request };
         }
+        if matches!(plan.access, Access::Plan) {
+            cx.tree.permissions.propose_plan();
+        }
         let preview = plan.job.preview(&cx.policy().cwd, None);
         self.ask_permission(cx, request, preview.unwrap_or_default())
     }

@@ -186,8 +186,15 @@ impl SessionTree {
                     self.release(kernel, number);
                 }
             }
-            // A call may have started a command meanwhile.
-            if self.state.background.events.is_empty() {
+            // A call may have started a command meanwhile, or changed the mode.
+            let has_news =
+                !self.state.background.events.is_empty() || self.state.permissions.has_change();
+            if !has_news
+                || self
+                    .sessions
+                    .get(&ROOT)
+                    .is_none_or(|it| it.log.state.closed)
+            {
                 break;
             }
         }

@@ -7,8 +7,9 @@
 use super::toolset;
 use crate::frame::{Available, KernelConfig, ToolSpec};
 use crate::kernel::context::Cx;
+use crate::permission::Mode;
 use crate::prelude::*;
-use crate::tool::{AGENT, SKILL};
+use crate::tool::{AGENT, EXIT_PLAN_MODE, SKILL};
 use crate::util::text::fingerprint;
 
 /// The code of the notice that brings news of the directory, the platform or the date.
@@ -63,7 +64,7 @@ pub(super) fn update(cx: &mut Cx, model: &str, instructions: &str) {
     let topics = [
         Topic {
             code: ENVIRONMENT,
-            text: &environment(cx),
+            text: &environment(cx, &tools),
             when_gone: "",
         },
         Topic {
@@ -149,7 +150,7 @@ fn changed<T: PartialEq>(old: &Option<T>, new: T) -> Option<T> {
     (old.as_ref() != Some(&new)).then_some(new)
 }
 
-fn environment(cx: &Cx) -> String {
+fn environment(cx: &Cx, tools: &[ToolSpec]) -> String {
     let policy = cx.policy();
     let mut text = format!(
         "Working directory: {}\nPlatform: {}\nDate: {}",
@@ -164,6 +165,12 @@ fn environment(cx: &Cx) -> String {
     if let Some(confinement) = &policy.confinement {
         text += "\n";
         text += &confinement.description();
+    }
+    if tools.iter().any(|tool| tool.name == EXIT_PLAN_MODE.name) {
+        text += match policy.mode {
+            Mode::Plan => "\nPlan mode is on: change nothing until ExitPlanMode has been approved.",
+            _ => "\nPlan mode is off.",
+        };
     }
     text
 }

@@ -5,10 +5,12 @@
 
 use crate::frame::ToolSpec;
 use crate::kernel::context::Cx;
+use crate::kernel::message::Plans;
 use crate::model;
+use crate::permission::Mode;
 use crate::permission::rule::{Base, Rule};
 use crate::prelude::*;
-use crate::tool::{self, AGENT, SKILL, Tool, structured};
+use crate::tool::{self, AGENT, EXIT_PLAN_MODE, SKILL, Tool, structured};
 
 /// A subagent at this depth cannot start another.
 const DEPTH_LIMIT: u32 = 2;
@@ -45,6 +47,10 @@ fn is_wanted(cx: &Cx, builtin: &str) -> bool {
     if builtin == SKILL.name && earlier_spec(cx, builtin).is_none() && !has_skills() {
         return false;
     }
+    if builtin == EXIT_PLAN_MODE.name && earlier_spec(cx, builtin).is_none() {
+        let is_chosen = |chosen: &Vec<String>| chosen.iter().any(|name| name == builtin);
+        return takes_plans(cx) && flags.chosen.as_ref().is_none_or(is_chosen);
+    }
     if let Some(chosen) = &flags.chosen {
         return chosen.iter().any(|name| name == builtin);
     }
@@ -54,6 +60,14 @@ fn is_wanted(cx: &Cx, builtin: &str) -> bool {
     // An allow rule brings back a tool that was denied, but not one that was never chosen.
     let had_all = cx.log.state.config.kernel.chosen_tools.is_none();
     had_all && flags.allowed.iter().any(|name| name == builtin)
+}
+
+fn takes_plans(cx: &Cx) -> bool {
+    match cx.tree.client.approves_plans {
+        Plans::Never => false,
+        Plans::FromTheStart if earlier(cx).is_none() => true,
+        _ => cx.policy().mode == Mode::Plan,
+    }
 }
 
 /// Another model has none of the prefix in its cache, so the list may follow it.
@@ -124,7 +138,9 @@ fn is_withheld(cx: &Cx, tool: &str) -> bool {
 
 fn is_for_subagent(cx: &Cx, tool: &str) -> bool {
     let is_too_deep = tool == AGENT.name && cx.role.depth >= DEPTH_LIMIT;
-    tool != structured::NAME && !is_too_deep && is_for_agent(cx, tool)
+    ![structured::NAME, EXIT_PLAN_MODE.name].contains(&tool)
+        && !is_too_deep
+        && is_for_agent(cx, tool)
 }
 
 /// Whether the named agent that the session runs as, if any, gets a tool.

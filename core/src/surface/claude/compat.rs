@@ -31,3 +31,8 @@ pub(crate) fn has_all_lines(run: &Run) -> bool {
 pub(crate) fn takes_task_turns(run: &Run) -> bool {
     run.as_claude && run.hosted
 }
+
+/// An editor switches to plan mode and back at will.
+pub(crate) fn offers_plans_from_the_start(run: &Run) -> bool {
+    run.as_claude && run.host_answers
+}

@@ -12,7 +12,7 @@ use crate::frame::{
 };
 use crate::journal::Job;
 use crate::kernel::{
-    Action, Client, Fork, Intent, Open, Output, Reply, Request, Selector, Submission, Ticket,
+    Action, Client, Fork, Intent, Open, Output, Plans, Reply, Request, Selector, Submission, Ticket,
 };
 use crate::permission::denial;
 use crate::prelude::*;
@@ -116,6 +116,16 @@ fn fork_key(run: &Run) -> Option<String> {
     }
 }
 
+fn plans(surface: &str, run: &Run) -> Plans {
+    if compat::offers_plans_from_the_start(run) {
+        Plans::FromTheStart
+    } else if run.host_answers || surface == "terminal" {
+        Plans::InPlanMode
+    } else {
+        Plans::Never
+    }
+}
+
 impl SessionClient {
     /// Asks the kernel for the session that the flags choose.
     pub(crate) fn open(
@@ -150,6 +160,7 @@ impl SessionClient {
             client: Client {
                 wants_deltas: view.wants_deltas(),
                 takes_task_turns: compat::takes_task_turns(run),
+                approves_plans: plans(surface, run),
             },
             follows_clear,
         }));
@@ -332,12 +343,15 @@ impl SessionClient {
         ClientEvent::Nothing
     }
 
-    fn handle_opened(&mut self, cx: &Cx, snapshot: SessionState) {
+    fn handle_opened(&mut self, cx: &Cx, mut snapshot: SessionState) {
         self.session = snapshot.summary.id.clone();
         self.state = State::Open;
         // No other run has opened the session at this `seq`.
         let seq = cx.kernel.state(&self.session).map_or(0, |state| state.seq);
         self.prefix = format!("bingo-{seq}-");
+        // The snapshot has the mode of the last run.
+        let mode = cx.kernel.policy(&self.session).map(|it| it.mode.name());
+        snapshot.config.kernel.permission_mode = mode.ok().map(String::from);
         self.view.opened(snapshot);
     }
 

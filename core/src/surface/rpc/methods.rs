@@ -173,6 +173,7 @@ impl Methods {
             client: kernel::Client {
                 wants_deltas: true,
                 takes_task_turns: params.task_turns == Some(true),
+                approves_plans: kernel::Plans::InPlanMode,
             },
             follows_clear: false,
         })))

@@ -50,8 +50,9 @@ pub(crate) struct Envelope {
     /// The encoder for the subagent of each running `Agent` call, by the call's session and item, until
     /// that subagent appears.
     agent_calls: BTreeMap<(String, String), SessionEncoder>,
-    /// `None` if the host is not told of them.
-    tasks: Option<Tasks>,
+    tasks: Tasks,
+    /// See [`compat::has_all_lines`].
+    has_all_lines: bool,
     /// Whether the text and the thinking of a subagent in the foreground are shown.
     pub forwards_subagent_text: bool,
     /// Whether the turn has had its `system/init`. No encoder's line comes before that.
@@ -82,7 +83,8 @@ impl Envelope {
             config: KernelConfig::default(),
             encoders: BTreeMap::new(),
             agent_calls: BTreeMap::new(),
-            tasks: compat::has_all_lines(run).then(Tasks::default),
+            tasks: Tasks::default(),
+            has_all_lines: compat::has_all_lines(run),
             forwards_subagent_text: !compat::has_all_lines(run),
             has_sent_init: false,
             prompt: None,
@@ -107,7 +109,7 @@ impl Envelope {
     }
 
     pub(crate) fn has_subagents(&self) -> bool {
-        self.tasks.as_ref().is_some_and(Tasks::has_subagents)
+        self.tasks.has_subagents()
     }
 
     /// Writes a line with the session's id, and with a `uuid` unless it has one.
@@ -146,9 +148,11 @@ impl Envelope {
             .remove_entry(&frame.session)
             .unwrap_or_else(|| (frame.session.clone(), SessionEncoder::default()));
         let is_root = session == self.root;
-        let tasks = self.tasks.as_mut().filter(|_| is_root);
-        for line in tasks.map(|it| it.lines(&frame.event)).unwrap_or_default() {
-            self.write(console, line);
+        if is_root && self.has_all_lines {
+            let lines = self.tasks.lines(&frame.event);
+            for line in lines.into_iter().chain(self.mode_line(&frame.event)) {
+                self.write(console, line);
+            }
         }
         if matches!(frame.event, Event::SessionClosed { .. }) {
             return;
@@ -174,6 +178,17 @@ impl Envelope {
             }
         }
         self.encoders.insert(session, encoder);
+    }
+
+    /// For an event that changes the permission mode.
+    fn mode_line(&self, event: &Event) -> Option<Value> {
+        let Event::ConfigChanged { config } = event else {
+            return None;
+        };
+        let mode = config.kernel.permission_mode.as_ref()?;
+        (self.config.permission_mode.as_ref()? != mode).then(|| {
+            json!({"type": "system", "subtype": "status", "status": null, "permissionMode": mode})
+        })
     }
 
     /// Keeps what later lines will need from a frame.
