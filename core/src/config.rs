@@ -345,6 +345,8 @@ const READABLE: &[&str] = &[
     "XDG_CACHE_HOME",
     "npm_config_cache",
     "TERM",
+    // What a host asks for.
+    "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS",
     // Where requests go.
     "ANTHROPIC_BASE_URL",
     "OPENAI_BASE_URL",

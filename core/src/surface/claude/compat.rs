@@ -1,6 +1,6 @@
 //! Everything that the core does differently when bingo is started as `claude` or `bingo-claude`.
 
-use crate::config::{Format, Run};
+use crate::config::{Environment, Format, Run};
 
 /// The SDKs never pass `--print`.
 pub(crate) fn adjust(run: &mut Run) {
@@ -35,4 +35,9 @@ pub(crate) fn takes_task_turns(run: &Run) -> bool {
 /// An editor switches to plan mode and back at will.
 pub(crate) fn offers_plans_from_the_start(run: &Run) -> bool {
     run.as_claude && run.host_answers
+}
+
+/// A host that asks is told whether the session is at work.
+pub(crate) fn reports_activity(run: &Run, environment: &Environment) -> bool {
+    run.as_claude && environment.is_on("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS") == Ok(true)
 }

@@ -5,6 +5,7 @@
 //! [`control`], and a response to one of bingo's own requests goes to [`questions`]. The run ends
 //! when stdin has closed and every prompt has its result.
 
+mod activity;
 mod control;
 mod initialize;
 mod message;
@@ -25,6 +26,7 @@ use crate::surface::common::stdin::StdinLines;
 use crate::surface::exit::{Ending, HostedEndings};
 use crate::surface::{AfterStop, Cx, Stop, Surface};
 use crate::util::lines::Line;
+use activity::{Activity, Reporter};
 use control::Controls;
 use message::{Content, Message};
 use prompts::{Prompts, State};
@@ -47,6 +49,7 @@ struct Connection {
     prompts: Prompts,
     controls: Controls,
     questions: Questions,
+    activity: Reporter,
     endings: HostedEndings,
     /// Whether the session has gone by an error, and not by the run's own doing.
     is_lost: bool,
@@ -75,6 +78,7 @@ impl Surface for Host {
             prompts: Prompts::default(),
             controls: Controls::new(self.options.clone()),
             questions: Questions::default(),
+            activity: Reporter::new(cx, &self.run),
             endings: HostedEndings::default(),
             is_lost: false,
             is_input_cut: false,
@@ -99,6 +103,7 @@ impl Surface for Host {
         let Some(connection) = &mut self.connection else {
             return;
         };
+        connection.report_activity(cx);
         connection.questions.observe(&output);
         match connection.client.handle_output(cx, output) {
             ClientEvent::Nothing | ClientEvent::Completed => {}
@@ -114,6 +119,10 @@ impl Surface for Host {
             }
             ClientEvent::Lost(error) => connection.handle_loss(cx, &error),
             ClientEvent::Question(question) if self.run.host_answers => {
+                let view = &mut connection.client.view;
+                connection
+                    .activity
+                    .report(cx, view, Activity::RequiresAction);
                 connection
                     .questions
                     .ask(cx, &mut connection.client, *question);
@@ -169,6 +178,7 @@ impl Surface for Host {
 impl Connection {
     /// Takes the first step that is possible, and says whether there was one.
     fn step(&mut self, cx: &mut Cx, run: &Run) -> bool {
+        self.report_activity(cx);
         if self.client.is_opening() || self.controls.is_reconfiguring() {
             return false;
         }
@@ -192,6 +202,20 @@ impl Connection {
             return true;
         }
         self.input.is_spent() && self.wind_down(cx, run)
+    }
+
+    fn report_activity(&mut self, cx: &mut Cx) {
+        if !self.activity.is_wanted() {
+            return;
+        }
+        let activity = if self.questions.is_asking() {
+            Activity::RequiresAction
+        } else if self.is_busy(cx) {
+            Activity::Running
+        } else {
+            Activity::Idle
+        };
+        self.activity.report(cx, &mut self.client.view, activity);
     }
 
     fn is_busy(&self, cx: &Cx) -> bool {

@@ -137,6 +137,13 @@ impl Questions {
         });
     }
 
+    /// Whether a session waits for the host's answer.
+    pub(super) fn is_asking(&self) -> bool {
+        self.asked
+            .values()
+            .any(|it| matches!(it, Asked::Question(_)))
+    }
+
     pub(super) fn has_hung_up(&self) -> bool {
         self.has_hung_up
     }

@@ -113,7 +113,7 @@ impl Envelope {
     }
 
     /// Writes a line with the session's id, and with a `uuid` unless it has one.
-    fn write(&mut self, console: &mut Console, mut line: Value) {
+    pub(crate) fn write(&mut self, console: &mut Console, mut line: Value) {
         if self.result_only && line["type"] != "result" {
             return;
         }

@@ -116,6 +116,13 @@ impl View {
         }
     }
 
+    /// Writes one of Claude Code's lines that no frame stands for, if those are the format.
+    pub(crate) fn add_line(&mut self, cx: &mut Cx, line: Value) {
+        if let Some(envelope) = self.envelope() {
+            envelope.write(cx.console, line);
+        }
+    }
+
     /// Whether a turn is being shown, and another intent than this started it.
     pub(crate) fn is_in_another_turn(&self, intent: &str) -> bool {
         self.turn.as_ref().is_some_and(|turn| turn.intent != intent)
