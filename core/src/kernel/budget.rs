@@ -30,6 +30,20 @@ pub(super) struct Spent {
 }
 
 impl Budget {
+    /// What counts against the run's limits so far.
+    pub(super) fn spent(&self) -> (u64, Usd) {
+        (self.tokens, self.cost)
+    }
+
+    /// One that goes on from what another session of the run has spent.
+    pub(super) fn after((tokens, cost): (u64, Usd)) -> Budget {
+        Budget {
+            tokens,
+            cost,
+            ..Budget::default()
+        }
+    }
+
     /// Counts a request that got its reply. A cost that the server reports beats a price.
     pub(super) fn charge(
         &mut self,

@@ -7,7 +7,7 @@
 use super::budget::Budget;
 use super::index::Index;
 use super::log::Log;
-use super::message::{Client, Output, Ticket};
+use super::message::{Client, Legacy, Output, Ticket};
 use crate::config::Environment;
 use crate::frame::{Body, Code, Error, InterruptReason, Item, Level, ToolSpec, TurnStatus};
 use crate::hook::{self, HookEvent, HookOutcome, Occasion};
@@ -57,6 +57,8 @@ pub(super) struct TreeState {
     pub notices: Notices,
     /// How the session was opened, in the words of `SessionStart`, until those hooks have run.
     pub start_source: Option<&'static str>,
+    /// Why it closes, in the words of `SessionEnd`.
+    pub end_reason: &'static str,
     /// The file in which those hooks may leave variables for commands, once one has been made.
     pub env_file: Option<String>,
     pub client: Client,
@@ -86,10 +88,29 @@ impl TreeState {
             backups: Backups::default(),
             notices: Notices::default(),
             start_source: Some(start_source),
+            end_reason: "other",
             env_file: None,
             client,
             owner,
         }
+    }
+
+    /// Takes note that the user is clearing the session.
+    pub(super) fn bequeath(&mut self) -> Legacy {
+        self.end_reason = "clear";
+        let (mode, rules) = self.permissions.changes();
+        Legacy {
+            mode,
+            rules,
+            spent: self.budget.spent(),
+            servers_off: self.servers.off.clone(),
+        }
+    }
+
+    pub(super) fn inherit(&mut self, legacy: Legacy) {
+        self.permissions.inherit(legacy.mode, legacy.rules);
+        self.budget = Budget::after(legacy.spent);
+        self.servers.off = legacy.servers_off;
     }
 
     /// The one that a session's turn answers to.

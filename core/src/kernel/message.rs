@@ -9,9 +9,11 @@ use serde_json::value::RawValue;
 use crate::config::Options;
 use crate::frame::{
     Answer, Answerer, CloseReason, Error, Frame, InterruptReason, Item, LastTurn, Origin, Part,
-    SessionState, Summary,
+    SessionRules, SessionState, Summary,
 };
 use crate::journal::Job;
+use crate::model::Usd;
+use crate::permission::Mode;
 use crate::prelude::*;
 
 /// Pairs a [`Request`] with its [`Output::Reply`].
@@ -137,7 +139,12 @@ pub(crate) enum Action {
         interrupts: bool,
     },
     /// Summarises the conversation now, in a turn of its own.
-    Compact,
+    Compact {
+        /// What the user wants of the summary. It may be empty.
+        instructions: String,
+    },
+    /// A turn that makes the session ready for a prompt, and asks the model nothing.
+    Prepare,
 }
 
 /// A prompt, and how it is to be taken.
@@ -193,8 +200,20 @@ pub(crate) struct Open {
     /// queue waits for the run's first prompt.
     pub is_served: bool,
     pub client: Client,
-    /// Whether it takes the place of a session that the user has cleared.
-    pub follows_clear: bool,
+    /// Set if it takes the place of a session that the user has cleared.
+    pub follows: Option<Box<Legacy>>,
+}
+
+/// What a cleared session hands on to the next, so that clearing lifts no restriction.
+#[derive(Clone, Default)]
+pub(crate) struct Legacy {
+    /// The mode that the user had switched to.
+    pub(super) mode: Option<Mode>,
+    pub(super) rules: SessionRules,
+    /// The tokens and the dollars that count against the run's limits.
+    pub(super) spent: (u64, Usd),
+    /// The MCP servers that were turned off.
+    pub(super) servers_off: BTreeSet<String>,
 }
 
 /// What whoever opens a session can make use of.

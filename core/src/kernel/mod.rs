@@ -28,8 +28,8 @@ mod tree;
 mod turn;
 
 pub(crate) use message::{
-    Action, Client, Filter, Fork, Intent, Listed, NOTE, Open, Output, Plans, Priority, Replayed,
-    Reply, Request, Selector, ServerSwitch, Submission, Ticket, VERBATIM,
+    Action, Client, Filter, Fork, Intent, Legacy, Listed, NOTE, Open, Output, Plans, Priority,
+    Replayed, Reply, Request, Selector, ServerSwitch, Submission, Ticket, VERBATIM,
 };
 
 pub(crate) use store::overview;
@@ -124,6 +124,15 @@ impl Kernel {
         self.with_tree(scheduler, session, |tree, _| {
             tree.state.permissions.apply(updates)
         })?
+    }
+
+    /// For a session that the user is clearing, before it is closed.
+    pub(crate) fn clear(
+        &mut self,
+        scheduler: &mut Scheduler,
+        session: &str,
+    ) -> Result<Legacy, Error> {
+        self.with_root(scheduler, session, |tree, _| tree.state.bequeath())
     }
 
     /// Takes news of something that a request, a tree or a session started.

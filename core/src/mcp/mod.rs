@@ -69,6 +69,8 @@ impl ServerConfig {
 pub(crate) struct Servers {
     /// By their names in the settings.
     servers: BTreeMap<String, Server>,
+    /// Those that a client has turned off.
+    pub off: BTreeSet<String>,
 }
 
 impl Servers {
@@ -93,7 +95,7 @@ impl Servers {
                 .keys()
                 .all(|other| other == name || identifier(other) != identifier(name));
             let mut server = Server::new(name, config, is_distinct);
-            if !config.disabled {
+            if !config.disabled && !self.off.contains(name) {
                 server.connect(scheduler, env);
             }
 
@@ -129,6 +131,9 @@ impl Servers {
         server.disable(scheduler);
         if enabled {
             server.connect(scheduler, env);
+            self.off.remove(name);
+        } else {
+            self.off.insert(name.into());
         }
         Ok(())
     }

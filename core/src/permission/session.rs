@@ -69,6 +69,19 @@ impl Permissions {
         permissions
     }
 
+    /// The mode that the user has switched to, and the rules that they have added.
+    pub(crate) fn changes(&self) -> (Option<Mode>, SessionRules) {
+        (self.mode, self.rules.clone())
+    }
+
+    /// Takes over the [changes](Permissions::changes) of another session of this run.
+    pub(crate) fn inherit(&mut self, mode: Option<Mode>, rules: SessionRules) {
+        self.is_changed |= rules != self.rules;
+        self.mode = mode;
+        self.rules = rules;
+        self.merge();
+    }
+
     /// The policy that is in force.
     pub(crate) fn policy(&self) -> &Policy {
         &self.policy

@@ -13,7 +13,7 @@ use crate::VERSION;
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
 use crate::io::{FailureKind, Id, Op, Outcome, Returned};
-use crate::kernel::{Output, Request, Ticket};
+use crate::kernel::{Action, Legacy, Output, Request, Ticket};
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::project::Library;
@@ -22,11 +22,11 @@ use crate::util::text::{head, one_line};
 
 /// What `/help` prints. The commands themselves are in [`Terminal::handle_line`].
 const HELP: &str = "\
-/model [ID]   show or change the model
-/mode [NAME]  show or change the permission mode: default, acceptEdits, plan, dontAsk
-/compact      summarise the conversation so far
-/clear        start a new session
-/help         show this
+/model [ID]    show or change the model
+/mode [NAME]   show or change the permission mode: default, acceptEdits, plan, dontAsk
+/compact [HOW] summarise the conversation so far
+/clear         start a new session
+/help          show this
 Ctrl-C interrupts a turn. Ctrl-D leaves.
 ";
 
@@ -121,7 +121,8 @@ impl Terminal {
             "/clear" => self.close_session(cx, None, InterruptReason::Shutdown),
             "/exit" | "/quit" => self.quit(cx, Ending::Succeeded),
             "/compact" => {
-                client.compact(cx);
+                let instructions = argument.into();
+                client.act(cx, Action::Compact { instructions });
                 self.state = State::WORKING;
             }
             _ if looks_like_command(word) && !is_defined(cx, &client.session, line) => {
@@ -231,7 +232,7 @@ impl Surface for Terminal {
         self.state = match &mut self.state {
             State::Closing(Some(ending)) if client.is_gone() => State::Over(*ending),
             State::Closing(None) if client.is_gone() => {
-                *client = SessionClient::after_clear(cx, "terminal", &self.options);
+                client.reopen(cx, &self.run, &self.options, Legacy::default());
                 State::Ready
             }
             State::ReadingPrompt(reader) if client.is_open() => match reader.take(cx) {
@@ -312,7 +313,7 @@ fn help(library: &Library) -> String {
     let mut text = String::new();
     for skill in library.skills.values().filter(|it| it.is_for_user) {
         let usage = format!("/{} {}", skill.name, skill.argument_hint);
-        text += &one_line(&format!("{usage:13} {}", head(&skill.description, 60)));
+        text += &one_line(&format!("{usage:14} {}", head(&skill.description, 60)));
         text.push('\n');
     }
     text + HELP

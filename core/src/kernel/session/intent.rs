@@ -5,7 +5,7 @@ use crate::frame::{
     Ack, Answer, Answerer, Body, Code, Error, Event, Interaction, InterruptReason, Part, Question,
     TaskKind, TurnOrigin,
 };
-use crate::kernel::context::{KernelCx, TreeState};
+use crate::kernel::context::{Cx, KernelCx, TreeState};
 use crate::kernel::message::{Action, Intent, Priority, Submission};
 use crate::kernel::queue;
 use crate::kernel::turn::Turn;
@@ -51,7 +51,11 @@ impl Session {
         action: Action,
     ) -> Result<(), Error> {
         match action {
-            Action::Submit(_) | Action::Job { .. } | Action::CarryOn | Action::Compact
+            Action::Submit(_)
+            | Action::Job { .. }
+            | Action::CarryOn
+            | Action::Compact { .. }
+            | Action::Prepare
                 if matches!(self.life, Life::Closing(_)) =>
             {
                 return Err(Error::new(Code::SessionClosed, "the session is closing"));
@@ -66,7 +70,12 @@ impl Session {
                 let outcome = self.carry_on(tree, kernel)?;
                 self.acknowledge(intent, outcome);
             }
-            Action::Compact => self.compact(tree, kernel, intent)?,
+            Action::Compact { instructions } => {
+                self.run_alone(tree, kernel, intent, |cx| {
+                    Turn::compacting(cx, instructions)
+                })?;
+            }
+            Action::Prepare => self.run_alone(tree, kernel, intent, Turn::quiet)?,
             Action::Interrupt { turn, drops_queue } => {
                 if turn.is_none() {
                     self.stop_subagents(tree);
@@ -144,16 +153,18 @@ impl Session {
         tree.unwanted_tasks.extend(running.map(|it| it.id.clone()));
     }
 
-    fn compact(
+    /// Starts a turn that has no prompt, and so cannot wait in the queue.
+    fn run_alone(
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,
         intent: &str,
+        begin: impl FnOnce(&mut Cx) -> Turn,
     ) -> Result<(), Error> {
         self.check_idle()?;
         let turn = self.open_turn(kernel, Vec::new(), TurnOrigin::Submit);
         self.acknowledge(intent, Ack::TurnStarted { turn });
-        self.run_turn(tree, kernel, Turn::compacting);
+        self.run_turn(tree, kernel, begin);
         Ok(())
     }
 

@@ -185,8 +185,9 @@ impl Session {
     fn run_end_hooks(&mut self, tree: &mut TreeState, kernel: &mut KernelCx) -> bool {
         if matches!(self.end_hooks, EndHooks::Due) {
             let (_, mut cx) = self.split(tree, kernel);
-            let occasion = HookEvent::SessionEnd.about(Some("other"));
-            let run = cx.start_hooks(occasion, |_| json!({"reason": "other"}));
+            let reason = cx.tree.end_reason;
+            let occasion = HookEvent::SessionEnd.about(Some(reason));
+            let run = cx.start_hooks(occasion, |_| json!({"reason": reason}));
             self.end_hooks = run.map_or(EndHooks::NotDue, EndHooks::Running);
         }
         matches!(self.end_hooks, EndHooks::NotDue)
@@ -262,7 +263,7 @@ impl Session {
         &mut self,
         tree: &mut TreeState,
         kernel: &mut KernelCx,
-        begin: fn(&mut Cx) -> Turn,
+        begin: impl FnOnce(&mut Cx) -> Turn,
     ) {
         let unclaimed = core::mem::take(&mut self.unclaimed);
         let (turn, mut cx) = self.split(tree, kernel);

@@ -48,7 +48,7 @@ impl SessionTree {
     ) -> SessionTree {
         let start_source = match (&opened.open.fork, opened.loaded.is_empty()) {
             (Some(_), _) => "fork",
-            (None, true) if opened.open.follows_clear => "clear",
+            (None, true) if opened.open.follows.is_some() => "clear",
             (None, true) => "startup",
             (None, false) => "resume",
         };
@@ -67,6 +67,9 @@ impl SessionTree {
             opened.open.client,
             start_source,
         );
+        if let Some(legacy) = opened.open.follows {
+            state.inherit(*legacy);
+        }
         root.follow_agent(&mut state);
         state.backups.path = opened.changes;
         state.backups.stored = core::mem::take(&mut root.cache.index.stored);

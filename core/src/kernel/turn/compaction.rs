@@ -51,6 +51,8 @@ pub(super) enum Cause {
 /// A compaction that has been decided on, and waits for its summary.
 pub(super) struct Plan {
     pub cause: Cause,
+    /// What the user wants of the summary, if they have said.
+    pub instructions: String,
     /// The start of the summary, from replies that the output limit cut.
     pub written: String,
     /// How many those were.
@@ -128,14 +130,15 @@ fn spared_rounds(rounds: &[Round], window: u64, cause: Cause) -> usize {
 }
 
 impl Plan {
-    /// Gives `None` if there is nothing but the latest request, which is never summarised.
-    pub(super) fn new(cx: &Cx, model: &str, cause: Cause) -> Option<Plan> {
+    /// Gives `None` if there is nothing but the latest request, which is summarised only on demand.
+    pub(super) fn new(cx: &Cx, model: &str, cause: Cause) -> Option<Box<Plan>> {
         let state = &cx.log.state;
         let window = cx.window(model);
         let rounds = conversation::rounds(History::of(state));
         let first = rounds.first()?.start;
         let prompts = state.items[first..].iter().filter(|item| is_prompt(item));
-        if rounds.len() == 1 && prompts.count() + usize::from(state.compacted.is_some()) < 2 {
+        let least = if cause == Cause::Asked { 1 } else { 2 };
+        if rounds.len() == 1 && prompts.count() + usize::from(state.compacted.is_some()) < least {
             return None;
         }
         // A round holds its calls together with their results, so the cut is always between two.
@@ -144,15 +147,16 @@ impl Plan {
             Some(spared) => spared.start,
             None => state.items.len(),
         };
-        Some(Plan {
+        Some(Box::new(Plan {
             cause,
+            instructions: String::new(),
             written: String::new(),
             continuations: 0,
             rounds: replaced,
             items: first..end,
             bytes: room(window),
             started: cx.scheduler.now,
-        })
+        }))
     }
 
     /// The request's body and a guess at its tokens. It is plain text, so it needs no tools
@@ -165,7 +169,10 @@ impl Plan {
         window: u64,
     ) -> (Vec<u8>, u64) {
         let transcript = self.transcript(state);
-        let text = format!("<conversation>\n{transcript}\n</conversation>\n\n{TASK}");
+        let mut text = format!("<conversation>\n{transcript}\n</conversation>\n\n{TASK}");
+        if !self.instructions.is_empty() {
+            text += &format!("\n\nThe user asks of this summary: {}", self.instructions);
+        }
         let wanted = request
             .max_tokens
             .unwrap_or(u64::MAX)
@@ -246,6 +253,9 @@ impl Plan {
         let mut item = log.item(body, Status::Completed);
         if !carried.is_empty() {
             item.meta = json!({"carried": carried});
+        }
+        if self.cause == Cause::Asked {
+            item.meta["asked"] = true.into();
         }
         let summary = item.id.clone();
         log.complete(item, Status::Completed);

@@ -21,7 +21,7 @@ pub(super) enum Moment {
     Prompt,
     /// The model has answered.
     Stop,
-    BeforeSummary(Plan),
+    BeforeSummary(Box<Plan>),
     AfterSummary {
         cause: Cause,
         summary: String,
@@ -67,7 +67,8 @@ pub(super) fn start(cx: &mut Cx, counts: &Counts, moment: &Moment) -> Option<Box
         }),
         Moment::BeforeSummary(plan) => {
             let trigger = trigger(plan.cause);
-            let fields = |_: &_| json!({"trigger": trigger, "custom_instructions": null});
+            let asked = Some(&plan.instructions).filter(|it| !it.is_empty());
+            let fields = |_: &_| json!({"trigger": trigger, "custom_instructions": asked});
             cx.start_hooks(HookEvent::PreCompact.about(Some(trigger)), fields)
         }
         Moment::AfterSummary { cause, summary, .. } => {

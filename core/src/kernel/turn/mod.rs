@@ -218,9 +218,9 @@ impl Turn {
     }
 
     /// A turn that only summarises the conversation.
-    pub(super) fn compacting(cx: &mut Cx) -> Turn {
+    pub(super) fn compacting(cx: &mut Cx, instructions: String) -> Turn {
         let mut turn = Turn::begin(cx);
-        let next = start::compaction(cx, &turn.progress);
+        let next = start::compaction(cx, &turn.progress, instructions);
         turn.phase = turn.enter(cx, next);
         turn
     }

@@ -89,7 +89,7 @@ fn texts(reply: &Reply) -> impl Iterator<Item = &str> {
     answering.map(|block| block.text.as_str())
 }
 
-fn after_summary(cx: &mut Cx, mut plan: Plan, reply: &Reply) -> Next {
+fn after_summary(cx: &mut Cx, mut plan: Box<Plan>, reply: &Reply) -> Next {
     plan.written.extend(texts(reply));
     if reply.stop == Some(Stop::Cut) && plan.continuations < CONTINUATION_LIMIT {
         plan.continuations += 1;

@@ -36,7 +36,7 @@ pub(super) enum Goal {
     /// Its next step in the conversation.
     Reply,
     /// A summary to stand for the conversation's older part.
-    Summary(Plan),
+    Summary(Box<Plan>),
 }
 
 impl Attempt {
@@ -44,7 +44,7 @@ impl Attempt {
         Attempt::first(Goal::Reply)
     }
 
-    pub(super) fn summary(plan: Plan) -> Attempt {
+    pub(super) fn summary(plan: Box<Plan>) -> Attempt {
         Attempt::first(Goal::Summary(plan))
     }
 
@@ -183,7 +183,7 @@ fn max_tokens(cx: &Cx, window: u64, output_limit: u64) -> Option<u64> {
 }
 
 /// Plans a summary if a request of this many tokens would come near the end of the window.
-fn summary_first(cx: &mut Cx, model: &str, tokens: u64) -> Option<Plan> {
+fn summary_first(cx: &mut Cx, model: &str, tokens: u64) -> Option<Box<Plan>> {
     if tokens < compaction::trigger(cx.window(model)) {
         // Only the server's own count proves that the last summary was enough.
         if cx.log.state.context.is_some() {

@@ -8,10 +8,12 @@ use crate::kernel::context::Cx;
 use crate::prelude::*;
 
 /// A turn that was asked only to compact goes straight to its one request.
-pub(super) fn compaction(cx: &mut Cx, progress: &Progress) -> Next {
-    cx.log.round = 0;
+pub(super) fn compaction(cx: &mut Cx, progress: &Progress, instructions: String) -> Next {
     match Plan::new(cx, &request::model(cx, progress), Cause::Asked) {
-        Some(plan) => Next::Hooks(Moment::BeforeSummary(plan)),
+        Some(mut plan) => {
+            plan.instructions = instructions;
+            Next::Hooks(Moment::BeforeSummary(plan))
+        }
         None => Next::fail(Code::InvalidInput, "there is nothing to compact yet"),
     }
 }

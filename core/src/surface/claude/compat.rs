@@ -1,6 +1,6 @@
 //! Everything that the core does differently when bingo is started as `claude` or `bingo-claude`.
 
-use crate::config::{Environment, Format, Run};
+use crate::config::{Environment, Format, Options, Run};
 
 /// The SDKs never pass `--print`.
 pub(crate) fn adjust(run: &mut Run) {
@@ -40,4 +40,9 @@ pub(crate) fn offers_plans_from_the_start(run: &Run) -> bool {
 /// A host that asks is told whether the session is at work.
 pub(crate) fn reports_activity(run: &Run, environment: &Environment) -> bool {
     run.as_claude && environment.is_on("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS") == Ok(true)
+}
+
+/// A host's `/clear` and `/compact` are [commands](super::command), and not prompts.
+pub(crate) fn takes_commands(run: &Run, options: &Options) -> bool {
+    run.as_claude && run.hosted && !options.disable_slash_commands
 }

@@ -4,10 +4,12 @@
 //! |---|---|
 //! | [`host`] | the surface for its host protocol |
 //! | [`lines`] | its `stream-json` output, which `--print` can write too |
+//! | [`command`] | its `/clear` and `/compact` |
 //! | [`auth`] | its `auth status` |
 //! | [`compat`] | what differs under the names `claude` and `bingo-claude` |
 
 pub(super) mod auth;
+mod command;
 pub(super) mod compat;
 pub(super) mod host;
 pub(super) mod lines;

@@ -12,7 +12,8 @@ use crate::frame::{
 };
 use crate::journal::Job;
 use crate::kernel::{
-    Action, Client, Fork, Intent, Open, Output, Plans, Reply, Request, Selector, Submission, Ticket,
+    Action, Client, Fork, Intent, Legacy, Open, Output, Plans, Reply, Request, Selector,
+    Submission, Ticket,
 };
 use crate::permission::denial;
 use crate::prelude::*;
@@ -134,48 +135,54 @@ impl SessionClient {
         run: &Run,
         options: &Options,
     ) -> SessionClient {
-        SessionClient::request(cx, surface, run, options, false)
-    }
-
-    /// Asks for a new session, in place of one that the user has cleared.
-    pub(crate) fn after_clear(cx: &mut Cx, surface: &'static str, options: &Options) -> Self {
-        // The flags that chose the first session must not choose it again.
-        SessionClient::request(cx, surface, &Run::default(), options, true)
-    }
-
-    fn request(
-        cx: &mut Cx,
-        surface: &'static str,
-        run: &Run,
-        options: &Options,
-        follows_clear: bool,
-    ) -> SessionClient {
-        let view = View::new(cx, run, options);
-        let request = Request::Open(Box::new(Open {
-            selector: selector(run),
-            options: options.clone(),
-            title: None,
-            fork: run.fork.then(|| Fork { key: fork_key(run) }),
-            is_served: false,
-            client: Client {
-                wants_deltas: view.wants_deltas(),
-                takes_task_turns: compat::takes_task_turns(run),
-                approves_plans: plans(surface, run),
-            },
-            follows_clear,
-        }));
-        let ticket = cx.kernel.request(cx.scheduler, request);
-        SessionClient {
+        let mut client = SessionClient {
             session: String::new(),
-            view,
-            state: State::Opening {
-                ticket,
-                then_close: None,
-            },
+            view: View::new(cx, run, options),
+            state: State::Gone,
             surface,
             prefix: String::new(),
             intents: 0,
+        };
+        let open = Open {
+            selector: selector(run),
+            fork: run.fork.then(|| Fork { key: fork_key(run) }),
+            ..client.new_session(run, options)
+        };
+        client.request(cx, open);
+        client
+    }
+
+    /// Asks for a new session, in place of one that the user has cleared and that has closed.
+    pub(crate) fn reopen(&mut self, cx: &mut Cx, run: &Run, options: &Options, legacy: Legacy) {
+        let open = Open {
+            follows: Some(Box::new(legacy)),
+            ..self.new_session(run, options)
+        };
+        self.request(cx, open);
+    }
+
+    fn new_session(&self, run: &Run, options: &Options) -> Open {
+        Open {
+            selector: Selector::New { key: None },
+            options: options.clone(),
+            title: None,
+            fork: None,
+            is_served: false,
+            client: Client {
+                wants_deltas: self.view.wants_deltas(),
+                takes_task_turns: compat::takes_task_turns(run),
+                approves_plans: plans(self.surface, run),
+            },
+            follows: None,
         }
+    }
+
+    fn request(&mut self, cx: &mut Cx, open: Open) {
+        let request = Request::Open(Box::new(open));
+        self.state = State::Opening {
+            ticket: cx.kernel.request(cx.scheduler, request),
+            then_close: None,
+        };
     }
 
     pub(crate) fn is_opening(&self) -> bool {
@@ -226,11 +233,6 @@ impl SessionClient {
         self.send(cx, None, Action::Job { job, parts, origin });
     }
 
-    /// Asks for a summary of the conversation. That is a turn, and ends as a prompt's does.
-    pub(crate) fn compact(&mut self, cx: &mut Cx) {
-        self.send(cx, None, Action::Compact);
-    }
-
     /// Answers a question, if it still waits, and lets the turn go on.
     pub(crate) fn answer(&mut self, cx: &mut Cx, question: &Interaction, answer: Answer) {
         self.answer_then(cx, question, answer, false);
@@ -259,12 +261,16 @@ impl SessionClient {
         self.send(cx, Some(&question.session), action);
     }
 
+    /// Whether a turn runs, or more is to be shown of one.
+    pub(crate) fn has_turn(&self, cx: &Cx) -> bool {
+        let state = cx.kernel.state(&self.session);
+        self.view.has_turn() || state.is_ok_and(|it| it.turn.is_some())
+    }
+
     /// Whether a turn or a subagent runs, or more is to be shown of one.
     pub(crate) fn is_busy(&self, cx: &Cx) -> bool {
-        let runs = |state: &SessionState| {
-            state.turn.is_some() || state.tasks.iter().any(|it| it.kind == TaskKind::Agent)
-        };
-        self.view.is_busy() || cx.kernel.state(&self.session).is_ok_and(runs)
+        let runs = |state: &SessionState| state.tasks.iter().any(|it| it.kind == TaskKind::Agent);
+        self.has_turn(cx) || self.view.is_busy() || cx.kernel.state(&self.session).is_ok_and(runs)
     }
 
     /// Stops the running turn and the subagents, if there are any.
@@ -343,7 +349,7 @@ impl SessionClient {
         ClientEvent::Nothing
     }
 
-    fn handle_opened(&mut self, cx: &Cx, mut snapshot: SessionState) {
+    fn handle_opened(&mut self, cx: &mut Cx, mut snapshot: SessionState) {
         self.session = snapshot.summary.id.clone();
         self.state = State::Open;
         // No other run has opened the session at this `seq`.
@@ -352,7 +358,7 @@ impl SessionClient {
         // The snapshot has the mode of the last run.
         let mode = cx.kernel.policy(&self.session).map(|it| it.mode.name());
         snapshot.config.kernel.permission_mode = mode.ok().map(String::from);
-        self.view.opened(snapshot);
+        self.view.opened(cx, snapshot);
     }
 
     fn handle_frame(&mut self, cx: &mut Cx, frame: Frame) -> ClientEvent {

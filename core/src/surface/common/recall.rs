@@ -87,7 +87,7 @@ impl Recalled {
 
     pub(crate) fn show(self, cx: &mut Cx, run: &Run, options: &Options) {
         let mut view = View::of_the_past(cx, run, options);
-        view.opened(self.before);
+        view.opened(cx, self.before);
         for frame in &self.frames {
             view.show(cx, frame, true);
         }

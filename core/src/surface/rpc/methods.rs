@@ -175,7 +175,7 @@ impl Methods {
                 takes_task_turns: params.task_turns == Some(true),
                 approves_plans: kernel::Plans::InPlanMode,
             },
-            follows_clear: false,
+            follows: None,
         })))
     }
 

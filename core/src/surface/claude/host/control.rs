@@ -4,13 +4,14 @@
 //! [`Pending`], and gets its response from [`Controls::handle_reply`].
 
 use super::initialize::{self, Fields};
-use crate::config::Options;
+use crate::config::{Options, Run};
 use crate::frame::Error;
 use crate::kernel::{Reply, Request, ServerSwitch, Ticket};
 use crate::model::provider::Provider;
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::surface::Cx;
+use crate::surface::claude::compat;
 use crate::util::text::head;
 
 /// An error may quote the request, and the line must stay short.
@@ -28,6 +29,8 @@ pub(super) fn respond(cx: &mut Cx, id: &Value, outcome: Result<Value, String>) {
 
 /// What the host has configured, and the requests that wait for the kernel.
 pub(super) struct Controls {
+    /// See [`compat::takes_commands`].
+    pub takes_commands: bool,
     /// The flags, with the changes that `set_*` requests have made.
     options: Options,
     /// What `initialize` adds to them. It is kept apart, so that a second one can replace a field.
@@ -58,13 +61,19 @@ enum Pending {
 }
 
 impl Controls {
-    pub(super) fn new(options: Options) -> Controls {
+    pub(super) fn new(run: &Run, options: Options) -> Controls {
         Controls {
+            takes_commands: compat::takes_commands(run, &options),
             options,
             fields: Fields::default(),
             refusal: None,
             pending: BTreeMap::new(),
         }
+    }
+
+    /// All that the host has configured, for a session that takes this one's place.
+    pub(super) fn options(&self) -> Result<Options, Error> {
+        self.fields.apply(&self.options)
     }
 
     pub(super) fn forwards_subagent_text(&self) -> bool {
@@ -207,7 +216,7 @@ impl Controls {
         match (pending, reply) {
             (Pending::Initialize(fields), _) => {
                 self.fields = fields;
-                initialize::describe_session(cx, session)
+                initialize::describe_session(cx, session, self.takes_commands)
             }
             (Pending::Set(options), _) => {
                 self.options = *options;

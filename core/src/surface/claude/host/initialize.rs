@@ -10,6 +10,7 @@ use crate::model::catalog::MODELS;
 use crate::prelude::*;
 use crate::project::built_in::BUILT_IN;
 use crate::surface::Cx;
+use crate::surface::claude::command::COMMANDS;
 
 /// A mark that the TypeScript SDK puts between the parts of a system prompt.
 const PROMPT_BOUNDARY: &str = "__SYSTEM_PROMPT_DYNAMIC_BOUNDARY__";
@@ -190,7 +191,11 @@ impl Group {
 }
 
 /// The response to an `initialize` that has been applied.
-pub(super) fn describe_session(cx: &Cx, session: &str) -> Result<Value, Error> {
+pub(super) fn describe_session(
+    cx: &Cx,
+    session: &str,
+    takes_commands: bool,
+) -> Result<Value, Error> {
     let profile = cx.kernel.profile(session)?;
     let (provider, current) = (&profile.choice.name, profile.choice.model.as_str());
     let others = MODELS
@@ -210,14 +215,17 @@ pub(super) fn describe_session(cx: &Cx, session: &str) -> Result<Value, Error> {
         .into_iter()
         .map(|(name, description)| json!({"name": name, "description": description}))
         .collect();
-    let mut commands = Vec::new();
+    let mut commands = BTreeMap::new();
     for skill in profile.library.skills.values().filter(|it| it.is_for_user) {
-        commands.push(json!({
-            "name": skill.name,
-            "description": skill.description,
-            "argumentHint": skill.argument_hint,
-        }));
+        commands.insert(&*skill.name, (&*skill.description, &*skill.argument_hint));
     }
+    for spec in COMMANDS.iter().filter(|_| takes_commands) {
+        commands.insert(spec.name, (spec.description, spec.argument_hint));
+    }
+    let commands: Value = commands
+        .into_iter()
+        .map(|(name, (about, hint))| json!({"name": name, "description": about, "argumentHint": hint}))
+        .collect();
     Ok(json!({
         "commands": commands,
         "agents": agents,

@@ -6,6 +6,7 @@
 //! when stdin has closed and every prompt has its result.
 
 mod activity;
+mod commands;
 mod control;
 mod initialize;
 mod message;
@@ -13,6 +14,7 @@ mod prompts;
 mod questions;
 mod verdict;
 
+use super::command;
 use crate::config::{Options, Run};
 use crate::frame::{Code, Error, InterruptReason};
 use crate::io::Id;
@@ -27,6 +29,7 @@ use crate::surface::exit::{Ending, HostedEndings};
 use crate::surface::{AfterStop, Cx, Stop, Surface};
 use crate::util::lines::Line;
 use activity::{Activity, Reporter};
+use commands::Clearing;
 use control::Controls;
 use message::{Content, Message};
 use prompts::{Prompts, State};
@@ -51,6 +54,8 @@ struct Connection {
     questions: Questions,
     activity: Reporter,
     endings: HostedEndings,
+    /// Set while `/clear` replaces the session. stdin is not read meanwhile.
+    clearing: Option<Clearing>,
     /// Whether the session has gone by an error, and not by the run's own doing.
     is_lost: bool,
     /// Whether stdin failed, or ended inside a line. Some of the host's input is then missing.
@@ -76,10 +81,11 @@ impl Surface for Host {
             input: StdinLines::lenient(),
             first: PromptReader::of_arguments(&self.run),
             prompts: Prompts::default(),
-            controls: Controls::new(self.options.clone()),
+            controls: Controls::new(&self.run, self.options.clone()),
             questions: Questions::default(),
             activity: Reporter::new(cx, &self.run),
             endings: HostedEndings::default(),
+            clearing: None,
             is_lost: false,
             is_input_cut: false,
             ending: None,
@@ -182,6 +188,9 @@ impl Connection {
         if self.client.is_opening() || self.controls.is_reconfiguring() {
             return false;
         }
+        if self.clearing.is_some() {
+            return self.go_on_clearing(cx, run);
+        }
         if let Some(first) = &mut self.first {
             let Some(parts) = first.take(cx) else {
                 return false;
@@ -194,7 +203,9 @@ impl Connection {
             self.add_prompt(cx, Label::default(), content);
             return true;
         }
-        if self.client.is_open() && self.prompts.submit_next(cx, &mut self.client) {
+        if self.client.is_open()
+            && (self.prompts.submit_next(cx, &mut self.client) || self.run_command(cx))
+        {
             return true;
         }
         if let Some(line) = self.input.next(cx) {
@@ -305,13 +316,24 @@ impl Connection {
     }
 
     fn close(&mut self, cx: &mut Cx, interrupt: InterruptReason) {
+        self.clearing = None;
         self.input.close(cx);
         self.client.close(cx, interrupt);
     }
 
     fn add_prompt(&mut self, cx: &mut Cx, label: Label, content: Result<Content, Error>) {
-        let content = self.controls.check_initialized().and(content);
-        self.prompts.add(label, content);
+        let state = match self.controls.check_initialized().and(content) {
+            Ok(content) => {
+                let may_be_command =
+                    self.controls.takes_commands && !content.is_verbatim && !content.is_note;
+                let command = may_be_command.then(|| command::parse(&content.parts));
+                command
+                    .flatten()
+                    .map_or(State::Unsent(content), State::Command)
+            }
+            Err(error) => State::Refused(error),
+        };
+        self.prompts.add(label, state);
         self.answer_refused(cx);
     }
 
@@ -333,9 +355,10 @@ impl Connection {
     fn handle_loss(&mut self, cx: &mut Cx, error: &Error) {
         self.input.close(cx);
         self.first = None;
+        self.clearing = None;
         self.is_lost = true;
         let interrupted = self.prompts.pop();
-        if interrupted.is_some() || self.client.session.is_empty() || self.client.view.is_busy() {
+        if interrupted.is_some() || self.client.session.is_empty() || self.client.view.has_turn() {
             self.refuse(cx, error);
         } else {
             cx.console.error(error);

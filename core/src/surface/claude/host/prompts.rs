@@ -7,6 +7,7 @@ use crate::frame::{Error, Part};
 use crate::kernel::{Action, NOTE, Priority, VERBATIM};
 use crate::prelude::*;
 use crate::surface::Cx;
+use crate::surface::claude::command::Command;
 use crate::surface::claude::lines::Label;
 use crate::surface::common::client::SessionClient;
 
@@ -27,6 +28,8 @@ pub(super) struct Prompt {
 pub(super) enum State {
     /// It waits for room in the kernel's queue.
     Unsent(Content),
+    /// It waits until all before it is over. Later prompts wait for it.
+    Command(Command),
     /// It is running, or in the kernel's queue.
     Sent { intent: String, bytes: usize },
     /// It gets no turn, and its error waits for the results before it.
@@ -38,18 +41,33 @@ impl Prompts {
         self.0.is_empty()
     }
 
-    /// One with a priority goes ahead of those that have not been sent on.
-    pub(super) fn add(&mut self, label: Label, content: Result<Content, Error>) {
-        let state = content.map_or_else(State::Refused, State::Unsent);
+    /// One with a priority goes ahead of those that have not been sent on, but not of a command.
+    pub(super) fn add(&mut self, label: Label, state: State) {
+        let after_commands = self
+            .0
+            .iter()
+            .rposition(|it| matches!(it.state, State::Command(_)));
+        let start = after_commands.map_or(0, |at| at + 1);
         let waits = |it: &Prompt| matches!(it.state, State::Unsent(_)) && !it.has_priority();
         let prompt = Prompt { label, state };
-        let first_waiting = prompt.has_priority().then(|| self.0.iter().position(waits));
-        let at = first_waiting.flatten().unwrap_or(self.0.len());
+        let first_waiting = prompt
+            .has_priority()
+            .then(|| self.0.range(start..).position(waits));
+        let at = first_waiting
+            .flatten()
+            .map_or(self.0.len(), |at| start + at);
         self.0.insert(at, prompt);
     }
 
     pub(super) fn pop(&mut self) -> Option<Prompt> {
         self.0.pop_front()
+    }
+
+    /// The first, if it is a command.
+    pub(super) fn command(&mut self) -> Option<&mut Prompt> {
+        self.0
+            .front_mut()
+            .filter(|it| matches!(it.state, State::Command(_)))
     }
 
     /// Forgets one that needs no result any more.
@@ -79,7 +97,8 @@ impl Prompts {
     pub(super) fn waiting(&mut self, cx: &Cx, session: &str, drops: bool) -> Vec<String> {
         let queue = cx.kernel.state(session).map_or(&[][..], |it| &it.queue);
         let waits = |prompt: &Prompt| {
-            matches!(prompt.state, State::Unsent(_)) || queue.iter().any(|it| prompt.is(&it.intent))
+            matches!(prompt.state, State::Unsent(_) | State::Command(_))
+                || queue.iter().any(|it| prompt.is(&it.intent))
         };
         let waiting = self.0.iter().filter(|it| waits(it));
         let uuids = waiting.filter_map(|it| it.label.uuid.clone()).collect();
@@ -98,6 +117,7 @@ impl Prompts {
                 State::Sent { bytes, .. } if is_behind_running => queued_bytes += bytes,
                 State::Sent { .. } => is_behind_running = true,
                 State::Refused(_) => {}
+                State::Command(_) => break,
                 State::Unsent(_) if !has_room && !prompt.has_priority() => break,
                 State::Unsent(_) => {
                     prompt.submit(cx, client);

@@ -184,10 +184,15 @@ impl SessionEncoder {
                 lines.push(self.user_line(json!([{"type": "text", "text": marker}])));
             }
             Body::Compaction { before, .. } if self.parent_call.is_none() => {
+                let trigger = if item.meta["asked"] == true {
+                    "manual"
+                } else {
+                    "auto"
+                };
                 lines.push(json!({
                     "type": "system",
                     "subtype": "compact_boundary",
-                    "compact_metadata": {"trigger": "auto", "pre_tokens": before},
+                    "compact_metadata": {"trigger": trigger, "pre_tokens": before},
                 }));
             }
             _ => {}

@@ -10,9 +10,10 @@ mod tasks;
 
 pub(crate) use result::Tally;
 
+use super::command::COMMANDS;
 use super::compat;
 use crate::VERSION;
-use crate::config::{Format, Run};
+use crate::config::{Format, Options, Run};
 use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState, TurnOrigin, TurnStatus};
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
@@ -53,6 +54,8 @@ pub(crate) struct Envelope {
     tasks: Tasks,
     /// See [`compat::has_all_lines`].
     has_all_lines: bool,
+    /// See [`compat::takes_commands`].
+    takes_commands: bool,
     /// Whether the text and the thinking of a subagent in the foreground are shown.
     pub forwards_subagent_text: bool,
     /// Whether the turn has had its `system/init`. No encoder's line comes before that.
@@ -73,7 +76,7 @@ pub(crate) struct Envelope {
 }
 
 impl Envelope {
-    pub(crate) fn new(run: &Run, random: fastrand::Rng) -> Envelope {
+    pub(crate) fn new(run: &Run, options: &Options, random: fastrand::Rng) -> Envelope {
         Envelope {
             label: Label::default(),
             // A run whose session never opens still writes a `result`.
@@ -84,6 +87,7 @@ impl Envelope {
             encoders: BTreeMap::new(),
             agent_calls: BTreeMap::new(),
             tasks: Tasks::default(),
+            takes_commands: compat::takes_commands(run, options),
             has_all_lines: compat::has_all_lines(run),
             forwards_subagent_text: !compat::has_all_lines(run),
             has_sent_init: false,
@@ -97,9 +101,14 @@ impl Envelope {
         }
     }
 
-    /// Takes the state in which the session opened.
-    pub(crate) fn opened(&mut self, snapshot: SessionState) {
+    /// Takes the state in which the session opened, perhaps in place of one that was cleared.
+    pub(crate) fn opened(&mut self, console: &mut Console, snapshot: SessionState) {
         let summary = snapshot.summary;
+        if !self.root.is_empty() {
+            let line = json!({"type": "conversation_reset", "new_conversation_id": summary.id});
+            self.write(console, line);
+        }
+        self.last_prompt.clear();
         self.name = summary.key.unwrap_or(summary.id.clone());
         self.root = summary.id;
         self.cwd = summary.cwd;
@@ -254,13 +263,16 @@ impl Envelope {
 
     fn send_init(&mut self, console: &mut Console, model: &str) {
         let available = self.config.available.clone().unwrap_or_default();
+        let built_in = COMMANDS.iter().filter(|_| self.takes_commands);
+        let mut commands = BTreeSet::from_iter(built_in.map(|it| it.name));
+        commands.extend(available.commands.iter().map(String::as_str));
         let plugin = |(name, path)| json!({"name": name, "path": path});
         let mut init = json!({
             "type": "system",
             "subtype": "init",
             "cwd": self.cwd,
             "model": model,
-            "slash_commands": available.commands,
+            "slash_commands": commands,
             "skills": available.skills,
             "agents": with_built_in(&available.agents),
             "plugins": Value::from_iter(available.plugins.iter().map(plugin)),
@@ -307,6 +319,8 @@ impl Envelope {
 fn is_time_for_init(event: &Event) -> bool {
     match event {
         Event::ConfigChanged { config } => config.kernel.mcp_servers.is_some(),
+        // A turn that only compacts starts no server.
+        Event::ItemCompleted { item } => matches!(item.body, Body::Compaction { .. }),
         Event::TurnCompleted { .. } => true,
         _ => false,
     }

@@ -51,9 +51,11 @@ impl View {
             Format::Text if streams => Shape::Prose,
             Format::Text => Shape::Answer,
             Format::Json if !compat::json_is_the_result(run) => Shape::Frames,
-            Format::Json | Format::StreamJson => {
-                Shape::Envelope(Box::new(Envelope::new(run, cx.scheduler.random.fork())))
-            }
+            Format::Json | Format::StreamJson => Shape::Envelope(Box::new(Envelope::new(
+                run,
+                options,
+                cx.scheduler.random.fork(),
+            ))),
         };
         let detail = match run.format {
             Format::Text if options.verbose => Detail::Results,
@@ -89,10 +91,10 @@ impl View {
     }
 
     /// Takes the state in which the session opened.
-    pub(crate) fn opened(&mut self, snapshot: SessionState) {
+    pub(crate) fn opened(&mut self, cx: &mut Cx, snapshot: SessionState) {
         self.root = snapshot.summary.id.clone();
         if let Shape::Envelope(envelope) = &mut self.shape {
-            envelope.opened(snapshot);
+            envelope.opened(cx.console, snapshot);
         }
     }
 
@@ -101,6 +103,10 @@ impl View {
         if let Some(envelope) = self.envelope() {
             envelope.label = label;
         }
+    }
+
+    pub(crate) fn has_turn(&self) -> bool {
+        self.turn.is_some()
     }
 
     /// Whether a turn or a subagent is being shown.
