@@ -303,6 +303,10 @@ pub struct Options {
 pub(crate) struct Changed {
     /// Whether the model has been chosen since the start, which beats an agent's own.
     pub model: bool,
+    /// Each replaces that key of every `--settings` document. A null only takes it away.
+    pub settings: serde_json::Map<String, Value>,
+    /// Documents above those, which no such change can take back.
+    pub fixed_settings: Vec<String>,
 }
 
 /// What the core knows of its process, since it cannot ask the OS.
@@ -347,6 +351,7 @@ const READABLE: &[&str] = &[
     "TERM",
     // What a host asks for.
     "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS",
+    "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING",
     // Where requests go.
     "ANTHROPIC_BASE_URL",
     "OPENAI_BASE_URL",

@@ -264,6 +264,8 @@ pub(super) struct SessionCache {
     pub window_holds_output: bool,
     /// Set while compacting has not brought the conversation under its trigger.
     pub compaction_is_futile: bool,
+    /// The [`Servers::revision`] that its list of tools follows.
+    pub servers_revision: u64,
     /// What the model has been given, and what waits. The first is as at the turn's start.
     pub first_instructions: Instructions,
     pub instructions: Instructions,

@@ -71,6 +71,10 @@ pub(crate) struct Servers {
     servers: BTreeMap<String, Server>,
     /// Those that a client has turned off.
     pub off: BTreeSet<String>,
+    /// The names of those that have been taken out of the settings.
+    removed: BTreeSet<String>,
+    /// Rises when a client changes the set, so that a running turn can follow.
+    pub revision: u64,
 }
 
 impl Servers {
@@ -84,8 +88,10 @@ impl Servers {
     ) {
         let is_stale =
             |name: &String, server: &mut Server| configs.get(name) != Some(&server.config);
-        for (_, mut stale) in self.servers.extract_if(.., is_stale) {
+        for (name, mut stale) in self.servers.extract_if(.., is_stale) {
             stale.disable(scheduler);
+            self.removed.insert(name);
+            self.revision += 1;
         }
         for (name, config) in configs {
             if self.servers.contains_key(name) {
@@ -98,8 +104,8 @@ impl Servers {
             if !config.disabled && !self.off.contains(name) {
                 server.connect(scheduler, env);
             }
-
             self.servers.insert(name.clone(), server);
+            self.revision += 1;
         }
     }
 
@@ -129,6 +135,7 @@ impl Servers {
             return Err(format!("there is no MCP server called {name}"));
         };
         server.disable(scheduler);
+        self.revision += 1;
         if enabled {
             server.connect(scheduler, env);
             self.off.remove(name);
@@ -188,13 +195,13 @@ impl Servers {
     }
 
     /// Whether [`Servers::specs`] has the last word on a tool that the session was offered before:
-    /// its server is ready, or was turned off. The tools of one that is merely down stay on offer,
+    /// its server is ready, was turned off or is gone. The tools of one that is merely down stay on offer,
     /// which keeps the prompt cache.
     pub(crate) fn has_listed_for(&self, tool: &str) -> bool {
-        self.servers
-            .values()
-            .filter(|server| matches!(server.state, State::Ready | State::Disabled))
-            .any(|server| tool.starts_with(&format!("mcp__{}__", identifier(&server.name))))
+        let is_final = |it: &&Server| matches!(it.state, State::Ready | State::Disabled);
+        let names = self.servers.values().filter(is_final).map(|it| &it.name);
+        let mut names = names.chain(&self.removed);
+        names.any(|name| tool.starts_with(&format!("mcp__{}__", identifier(name))))
     }
 
     /// The other names by which a rule may know a tool, or `None` if no server lists it.

@@ -148,10 +148,7 @@ impl Layers {
         layers.add_files(results, environment, options, workspace)?;
         layers.drop_disabled_servers();
         trust::hold_back_untrusted(results, environment, options, workspace, &mut layers)?;
-        for argument in &options.settings {
-            let given = document::given(results, environment, "--settings", argument)?;
-            layers.add_own(Setting::document(&given.name, &workspace.cwd, given.value))?;
-        }
+        layers.add_given(results, environment, options, workspace)?;
         if options.strict_mcp_config {
             layers.settings.retain(|setting| !setting.is_mcp_server());
         }
@@ -200,6 +197,29 @@ impl Layers {
         self.project_digest = digest.finish();
         if options.bare {
             self.keep_only_projects_rules();
+        }
+        Ok(())
+    }
+
+    /// Adds `--settings`, with what a client has changed of them.
+    fn add_given(
+        &mut self,
+        results: &Results,
+        environment: &Environment,
+        options: &Options,
+        workspace: &Workspace,
+    ) -> Result<(), Suspend> {
+        let changed = &options.changed;
+        let changes = (!changed.settings.is_empty()).then(|| json!(changed.settings).to_string());
+        let later = changes.iter().chain(&changed.fixed_settings);
+        for (at, argument) in options.settings.iter().chain(later).enumerate() {
+            let mut given = document::given(results, environment, "--settings", argument)?;
+            if at < options.settings.len()
+                && let Some(keys) = given.value.as_object_mut()
+            {
+                keys.retain(|key, _| !changed.settings.contains_key(key));
+            }
+            self.add_own(Setting::document(&given.name, &workspace.cwd, given.value))?;
         }
         Ok(())
     }

@@ -60,6 +60,7 @@ impl Told {
 
 /// Settles what a turn's requests begin with, and tells the model what is new.
 pub(super) fn update(cx: &mut Cx, model: &str, instructions: &str) {
+    cx.cache.servers_revision = cx.tree.servers.revision;
     let tools = toolset::offered(cx);
     let topics = [
         Topic {
@@ -114,6 +115,22 @@ pub(super) fn update(cx: &mut Cx, model: &str, instructions: &str) {
         cx.log.tell_model(code, reminder);
     }
     cx.log.configure(change);
+}
+
+/// Takes in, between two rounds, the servers that a client has added or removed since the turn began.
+pub(super) fn follow_servers(cx: &mut Cx) {
+    let servers = &cx.tree.servers;
+    if cx.cache.servers_revision == servers.revision || !servers.are_settled() {
+        return;
+    }
+    cx.cache.servers_revision = servers.revision;
+    if let Some(tools) = changed(&cx.log.state.config.kernel.tools, toolset::offered(cx)) {
+        cx.log.configure(KernelConfig {
+            tools: Some(tools),
+            reasoning_from: Some(cx.log.state.items.len()),
+            ..KernelConfig::default()
+        });
+    }
 }
 
 /// Records a change of provider or model, if there is one.

@@ -81,6 +81,7 @@ pub(super) fn new_round(cx: &mut Cx, progress: &Progress) -> Next {
         return Next::End(TurnStatus::Completed);
     }
     tasks::tell(cx);
+    prefix::follow_servers(cx);
     let counts = &progress.counts;
     let of_agent = cx.role.agent.as_ref().and_then(|agent| agent.max_turns);
     let rounds = cx

@@ -3,7 +3,8 @@
 //! [`Controls::plan`] has a line for each kind. One that the kernel must work on is kept as
 //! [`Pending`], and gets its response from [`Controls::handle_reply`].
 
-use super::initialize::{self, Fields};
+use super::initialize;
+use super::setup::{ServerChanges, Setup};
 use crate::config::{Options, Run};
 use crate::frame::Error;
 use crate::kernel::{Reply, Request, ServerSwitch, Ticket};
@@ -31,10 +32,7 @@ pub(super) fn respond(cx: &mut Cx, id: &Value, outcome: Result<Value, String>) {
 pub(super) struct Controls {
     /// See [`compat::takes_commands`].
     pub takes_commands: bool,
-    /// The flags, with the changes that `set_*` requests have made.
-    options: Options,
-    /// What `initialize` adds to them. It is kept apart, so that a second one can replace a field.
-    fields: Fields,
+    setup: Setup,
     /// Why the last `initialize` failed, if it did.
     refusal: Option<String>,
     /// Each with the host's id for it, by the kernel's ticket.
@@ -51,21 +49,26 @@ enum Plan {
 
 /// What to do with the kernel's reply. A change is kept only if the kernel has accepted it.
 enum Pending {
-    Initialize(Fields),
+    Initialize(Box<Setup>),
     /// `set_model` or `set_max_thinking_tokens`.
-    Set(Box<Options>),
+    Set(Box<Setup>),
+    /// `apply_flag_settings`, with the mode that it names.
+    Settings(Box<Setup>, Option<String>),
+    /// `mcp_set_servers`, until the session has the new set.
+    Servers(Box<Setup>, ServerChanges),
+    /// The same, until they have connected.
+    Connecting(ServerChanges),
     /// `mcp_status`.
     Status,
-    /// `mcp_reconnect` or `mcp_toggle`.
-    Switch,
+    /// One whose response is empty.
+    Done,
 }
 
 impl Controls {
     pub(super) fn new(run: &Run, options: Options) -> Controls {
         Controls {
             takes_commands: compat::takes_commands(run, &options),
-            options,
-            fields: Fields::default(),
+            setup: Setup::new(options),
             refusal: None,
             pending: BTreeMap::new(),
         }
@@ -73,11 +76,11 @@ impl Controls {
 
     /// All that the host has configured, for a session that takes this one's place.
     pub(super) fn options(&self) -> Result<Options, Error> {
-        self.fields.apply(&self.options)
+        self.setup.options()
     }
 
     pub(super) fn forwards_subagent_text(&self) -> bool {
-        *self.fields.get("forwardSubagentText") == true
+        *self.setup.fields.get("forwardSubagentText") == true
     }
 
     /// Whether every request has had its response.
@@ -88,7 +91,7 @@ impl Controls {
     /// Later lines must see a change, so they wait for it. That makes it the last request.
     pub(super) fn is_reconfiguring(&self) -> bool {
         let last = self.pending.values().next_back();
-        matches!(last, Some((_, Pending::Initialize(_) | Pending::Set(_))))
+        last.is_some_and(|(_, pending)| pending.setup().is_some())
     }
 
     /// A host whose hooks or settings were refused must not get turns without them. One that sent
@@ -104,18 +107,23 @@ impl Controls {
 
     /// Responds to a request, or asks the kernel for what the response needs.
     pub(super) fn serve(&mut self, cx: &mut Cx, session: &str, id: Value, request: &Value) {
-        match self.plan(cx, session, request) {
+        let plan = self.plan(cx, session, request);
+        if let Err(error) = &plan
+            && request["subtype"] == "initialize"
+        {
+            self.refusal = Some(error.message.clone());
+        }
+        self.follow(cx, id, plan);
+    }
+
+    fn follow(&mut self, cx: &mut Cx, id: Value, plan: Result<Plan, Error>) {
+        match plan {
             Ok(Plan::Answer(response)) => respond(cx, &id, Ok(response)),
             Ok(Plan::Ask(ask, pending)) => {
                 let ticket = cx.kernel.request(cx.scheduler, ask);
                 self.pending.insert(ticket, (id, pending));
             }
-            Err(error) => {
-                if request["subtype"] == "initialize" {
-                    self.refusal = Some(error.message.clone());
-                }
-                respond(cx, &id, Err(error.message));
-            }
+            Err(error) => respond(cx, &id, Err(error.message)),
         }
     }
 
@@ -125,10 +133,12 @@ impl Controls {
             "set_model" => self.set_model(session, request),
             "set_max_thinking_tokens" => self.set_max_thinking_tokens(cx, session, request),
             "set_permission_mode" => set_permission_mode(cx, session, request),
+            "apply_flag_settings" => self.apply_flag_settings(session, &request["settings"]),
             "get_context_usage" => get_context_usage(cx, session),
-            "mcp_status" => Ok(mcp_status(session)),
+            "mcp_status" => Ok(report_servers(session, Pending::Status)),
             "mcp_reconnect" => switch_server(session, request, true),
             "mcp_toggle" => switch_server(session, request, boolean(request, "enabled")?),
+            "mcp_set_servers" => self.mcp_set_servers(session, &request["servers"]),
             "seed_read_state" | "reload_output_styles" | "set_color" => Ok(Plan::Answer(json!({}))),
             other => Err(Error::invalid(format!(
                 "bingo does not support the control request {other}"
@@ -137,23 +147,30 @@ impl Controls {
     }
 
     fn initialize(&self, session: &str, request: &Value) -> Result<Plan, Error> {
-        let fields = self.fields.merged_with(request);
-        let ask = reconfigure(session, &self.options, &fields)?;
-        Ok(Plan::Ask(ask, Pending::Initialize(fields)))
+        let mut setup = self.setup.clone();
+        setup.fields = setup.fields.merged_with(request);
+        reconfigure(session, setup, Pending::Initialize)
     }
 
-    /// No model, a blank one and `default` all drop the choice that a flag or a request had made.
     fn set_model(&self, session: &str, request: &Value) -> Result<Plan, Error> {
-        let mut options = self.options.clone();
-        options.model = None;
-        if !request["model"].is_null() {
-            let model = string(request, "model")?;
-            if !matches!(model.trim(), "" | "default") {
-                options.model = Some(model.into());
-            }
-        }
-        options.changed.model = options.model.is_some();
-        self.set(session, options)
+        let mut setup = self.setup.clone();
+        setup.set_model(&request["model"])?;
+        reconfigure(session, setup, Pending::Set)
+    }
+
+    fn apply_flag_settings(&self, session: &str, settings: &Value) -> Result<Plan, Error> {
+        let mut setup = self.setup.clone();
+        setup.change_settings(settings)?;
+        let mode = settings["permissions"]["defaultMode"].as_str();
+        reconfigure(session, setup, |setup| {
+            Pending::Settings(setup, mode.map(String::from))
+        })
+    }
+
+    fn mcp_set_servers(&self, session: &str, servers: &Value) -> Result<Plan, Error> {
+        let mut setup = self.setup.clone();
+        let changes = setup.set_servers(servers)?;
+        reconfigure(session, setup, |setup| Pending::Servers(setup, changes))
     }
 
     fn set_max_thinking_tokens(
@@ -173,15 +190,10 @@ impl Controls {
                 "only the Anthropic API takes a thinking budget; use --effort",
             ));
         }
-        let mut options = self.options.clone();
-        options.max_thinking_tokens = budget;
-        options.thinking = None;
-        self.set(session, options)
-    }
-
-    fn set(&self, session: &str, options: Options) -> Result<Plan, Error> {
-        let ask = reconfigure(session, &options, &self.fields)?;
-        Ok(Plan::Ask(ask, Pending::Set(Box::new(options))))
+        let mut setup = self.setup.clone();
+        setup.flags.max_thinking_tokens = budget;
+        setup.flags.thinking = None;
+        reconfigure(session, setup, Pending::Set)
     }
 
     /// Responds to the request that waited for this reply.
@@ -198,49 +210,76 @@ impl Controls {
         if matches!(pending, Pending::Initialize(_)) {
             self.refusal = reply.as_ref().err().map(|error| error.message.clone());
         }
-        let response = match reply {
-            Ok(reply) => self.commit(cx, session, pending, reply),
-            Err(error) => Err(error),
-        };
-        respond(cx, &id, response.map_err(|error| error.message));
+        let plan = reply.and_then(|reply| self.commit(cx, session, pending, reply));
+        self.follow(cx, id, plan);
     }
 
-    /// Keeps the change that the kernel has accepted, and gives the response.
+    /// Keeps the change that the kernel has accepted, and says what follows.
     fn commit(
         &mut self,
-        cx: &Cx,
+        cx: &mut Cx,
         session: &str,
         pending: Pending,
         reply: Reply,
-    ) -> Result<Value, Error> {
-        match (pending, reply) {
-            (Pending::Initialize(fields), _) => {
-                self.fields = fields;
-                initialize::describe_session(cx, session, self.takes_commands)
+    ) -> Result<Plan, Error> {
+        if let Some(setup) = pending.setup() {
+            self.setup = setup.clone();
+        }
+        let response = match (pending, reply) {
+            (Pending::Initialize(_), _) => {
+                initialize::describe_session(cx, session, self.takes_commands)?
             }
-            (Pending::Set(options), _) => {
-                self.options = *options;
-                Ok(json!({"model": cx.kernel.profile(session)?.choice.model}))
+            (Pending::Set(_), _) => json!({"model": cx.kernel.profile(session)?.choice.model}),
+            // A flag or an earlier switch would beat it as a setting.
+            (Pending::Settings(_, Some(mode)), _) => switch_mode(cx, session, &mode)?,
+            (Pending::Servers(_, changes), _) => {
+                return Ok(report_servers(session, Pending::Connecting(changes)));
             }
-            (Pending::Status, Reply::Servers(servers)) => Ok(json!({"mcpServers": servers})),
-            (Pending::Status | Pending::Switch, _) => Ok(json!({})),
+            (Pending::Connecting(mut changes), Reply::Servers(servers)) => {
+                self.setup.add_failures(&mut changes, &servers);
+                json!(changes)
+            }
+            (Pending::Status, Reply::Servers(servers)) => json!({"mcpServers": servers}),
+            _ => json!({}),
+        };
+        Ok(Plan::Answer(response))
+    }
+}
+
+impl Pending {
+    /// What the host will have configured, if it asks for a change.
+    fn setup(&self) -> Option<&Setup> {
+        match self {
+            Pending::Initialize(setup)
+            | Pending::Set(setup)
+            | Pending::Settings(setup, _)
+            | Pending::Servers(setup, _) => Some(setup),
+            _ => None,
         }
     }
 }
 
-fn reconfigure(session: &str, options: &Options, fields: &Fields) -> Result<Request, Error> {
-    Ok(Request::Reconfigure {
+fn reconfigure(
+    session: &str,
+    setup: Setup,
+    pending: impl FnOnce(Box<Setup>) -> Pending,
+) -> Result<Plan, Error> {
+    let ask = Request::Reconfigure {
         session: session.into(),
-        options: Box::new(fields.apply(options)?),
-    })
+        options: Box::new(setup.options()?),
+    };
+    Ok(Plan::Ask(ask, pending(Box::new(setup))))
 }
 
 fn set_permission_mode(cx: &mut Cx, session: &str, request: &Value) -> Result<Plan, Error> {
-    let updates = vec![PermissionUpdate::Mode(string(request, "mode")?.into())];
+    switch_mode(cx, session, string(request, "mode")?).map(Plan::Answer)
+}
+
+fn switch_mode(cx: &mut Cx, session: &str, mode: &str) -> Result<Value, Error> {
+    let updates = vec![PermissionUpdate::Mode(mode.into())];
     cx.kernel
         .update_permissions(cx.scheduler, session, updates)?;
-    let mode = cx.kernel.policy(session)?.mode.name();
-    Ok(Plan::Answer(json!({"mode": mode})))
+    Ok(json!({"mode": cx.kernel.policy(session)?.mode.name()}))
 }
 
 fn get_context_usage(cx: &Cx, session: &str) -> Result<Plan, Error> {
@@ -266,12 +305,12 @@ fn get_context_usage(cx: &Cx, session: &str) -> Result<Plan, Error> {
     })))
 }
 
-fn mcp_status(session: &str) -> Plan {
+fn report_servers(session: &str, pending: Pending) -> Plan {
     let ask = Request::Servers {
         session: session.into(),
         switch: None,
     };
-    Plan::Ask(ask, Pending::Status)
+    Plan::Ask(ask, pending)
 }
 
 /// Connects or disconnects the MCP server that the request names.
@@ -284,7 +323,7 @@ fn switch_server(session: &str, request: &Value, enabled: bool) -> Result<Plan, 
             enabled,
         }),
     };
-    Ok(Plan::Ask(ask, Pending::Switch))
+    Ok(Plan::Ask(ask, Pending::Done))
 }
 
 pub(super) fn string<'a>(request: &'a Value, key: &str) -> Result<&'a str, Error> {

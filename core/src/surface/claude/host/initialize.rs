@@ -77,12 +77,13 @@ impl Fields {
             },
             "disallowedTools" => {
                 let settings = json!({"permissions": {"deny": value}});
-                options.settings.push(settings.to_string());
+                options.changed.fixed_settings.push(settings.to_string());
             }
             "hooks" => {
                 let hooks = callback_hooks(value)
                     .ok_or_else(|| wrong("lists of matchers with hookCallbackIds"))?;
-                options.settings.push(json!({"hooks": hooks}).to_string());
+                let settings = json!({"hooks": hooks});
+                options.changed.fixed_settings.push(settings.to_string());
             }
             "additionalDirectories" => {
                 let paths = strings(value).ok_or_else(|| wrong("a list of paths"))?;
@@ -127,7 +128,7 @@ impl Fields {
     }
 }
 
-fn add_mcp_servers(options: &mut Options, servers: &Value) {
+pub(super) fn add_mcp_servers(options: &mut Options, servers: &Value) {
     let config = json!({"mcpServers": servers});
     options.mcp_config.push(config.to_string());
 }

@@ -12,6 +12,7 @@ mod initialize;
 mod message;
 mod prompts;
 mod questions;
+mod setup;
 mod verdict;
 
 use super::command;
