@@ -4,6 +4,7 @@
 //! file's earlier bytes unless the record has them, and with the one span that differs afterwards. So
 //! every version can be rebuilt, and a large file that is edited often is stored once.
 
+use super::seq_of;
 use crate::io::{Addition, Op, base64_text};
 use crate::prelude::*;
 use crate::util::text::{digest, shared_ends, to_json};
@@ -12,7 +13,13 @@ use crate::util::text::{digest, shared_ends, to_json};
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Entry {
     /// These files are about to be written, as one.
-    Writing { turn: String, files: Vec<Edit> },
+    Writing {
+        turn: String,
+        /// The item of the prompt that last steered that turn, if one has.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        prompt: Option<String>,
+        files: Vec<Edit>,
+    },
     /// The write of the files with this [`Edit::mark`] has succeeded.
     Written(String),
     /// All before this has been put back.
@@ -107,6 +114,8 @@ pub(crate) struct Changes {
 pub(crate) struct Write {
     /// The root session's.
     pub turn: String,
+    /// The `seq` at which the prompt that it followed came.
+    pub prompted_at: u64,
     pub edit: Edit,
     /// If not, it failed, or the process died around it.
     pub is_confirmed: bool,
@@ -120,7 +129,11 @@ impl Changes {
         let mut latest = BTreeMap::new();
         for line in record.split(|&byte| byte == b'\n') {
             match serde_json::from_slice(line) {
-                Ok(Entry::Writing { turn, files }) => {
+                Ok(Entry::Writing {
+                    turn,
+                    prompt,
+                    files,
+                }) => {
                     let start = changes.writes.len();
                     latest.extend(
                         files
@@ -129,6 +142,7 @@ impl Changes {
                     );
                     let write = |edit| Write {
                         turn: turn.clone(),
+                        prompted_at: seq_of(prompt.as_ref().unwrap_or(&turn)),
                         edit,
                         is_confirmed: false,
                     };

@@ -78,6 +78,7 @@ pub(crate) fn histories<'a>(
         turn,
         edit,
         is_confirmed,
+        ..
     } in writes.iter().rev()
     {
         let Edit {
@@ -128,6 +129,19 @@ fn differ(one: Option<u32>, other: Option<u32>) -> bool {
 }
 
 impl FileHistory<'_> {
+    /// Its bytes now, if it is a file.
+    pub(crate) fn current(&self) -> Option<&[u8]> {
+        match self.now {
+            OnDisk::File(chunk) => Some(&chunk.bytes),
+            OnDisk::Nothing | OnDisk::Other => None,
+        }
+    }
+
+    /// Whether it is as the first write found it. `mode` is its mode now.
+    pub(crate) fn is_as_before(&self, mode: Option<u32>) -> bool {
+        self.now.is(self.before) && !differ(mode, mode_of(self.before))
+    }
+
     /// Whether to put it back would lose work that is not the session's. `mode` is its mode now. A
     /// change in the middle of a turn that ran commands is taken for theirs.
     pub(crate) fn has_other_work(
@@ -135,10 +149,10 @@ impl FileHistory<'_> {
         mode: Option<u32>,
         ran_commands: impl Fn(&str) -> bool,
     ) -> bool {
-        let is = |version| self.now.is(version) && !differ(mode, mode_of(version));
+        let is_as_left = self.now.is(self.after) && !differ(mode, mode_of(self.after));
         let mut turns = self.changed_within.iter();
         let was_changed = self.was_changed_between || turns.any(|it| !ran_commands(it));
-        !is(self.before) && (was_changed || !is(self.after))
+        !self.is_as_before(mode) && (was_changed || !is_as_left)
     }
 }
 

@@ -46,6 +46,11 @@ pub(crate) fn header() -> Vec<u8> {
     line
 }
 
+/// The `seq` at which a turn or an item got its id, which is a letter and that number.
+pub(crate) fn seq_of(id: &str) -> u64 {
+    id.get(1..).and_then(|it| it.parse().ok()).unwrap_or(0)
+}
+
 /// The operation that reads all of a journal.
 pub(crate) fn read_whole(path: &str) -> Op {
     Op::Read {

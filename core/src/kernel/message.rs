@@ -48,6 +48,16 @@ pub(crate) enum Request {
         session: String,
         options: Box<Options>,
     },
+    /// Gives a session another title.
+    Rename { session: String, title: String },
+    /// Puts back the files that the file tools have changed since a prompt: [`Reply::Rewound`].
+    Rewind {
+        session: String,
+        /// The id of its item.
+        prompt: String,
+        /// Only says what would change.
+        is_trial: bool,
+    },
     /// Reports on the MCP servers once they have settled: [`Reply::Servers`]. With `switch`, one of
     /// them is switched first.
     Servers {
@@ -79,7 +89,20 @@ pub(crate) enum Reply {
     },
     /// As a host's `mcp_status` is answered.
     Servers(Value),
+    Rewound(Rewound),
     Done,
+}
+
+/// What putting files back has changed, or would.
+#[derive(Default, Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct Rewound {
+    /// Their real paths.
+    pub files: Vec<String>,
+    /// The lines that come back.
+    pub insertions: usize,
+    /// The lines that go.
+    pub deletions: usize,
 }
 
 /// What the kernel tells its surface. Those of one session come in order.
@@ -160,6 +183,8 @@ pub(crate) struct Submission {
 pub(crate) const VERBATIM: &str = "verbatim";
 /// The key of a prompt's `meta` that has it join the history without a request.
 pub(crate) const NOTE: &str = "note";
+/// The key of an item's `meta` that says that it happened elsewhere.
+pub(crate) const IMPORTED: &str = "imported";
 
 impl Submission {
     pub(crate) fn new(parts: Vec<Part>, origin: Origin) -> Submission {

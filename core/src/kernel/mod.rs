@@ -29,7 +29,7 @@ mod turn;
 
 pub(crate) use message::{
     Action, Client, Filter, Fork, Intent, Legacy, Listed, NOTE, Open, Output, Plans, Priority,
-    Replayed, Reply, Request, Selector, ServerSwitch, Submission, Ticket, VERBATIM,
+    Replayed, Reply, Request, Rewound, Selector, ServerSwitch, Submission, Ticket, VERBATIM,
 };
 
 pub(crate) use store::overview;
@@ -224,48 +224,66 @@ impl Kernel {
             Request::Delete { session } if !self.tree_of.contains_key(&session) => {
                 Job::Removal(Removal::of_stored(session))
             }
-            Request::Delete { session } => {
-                return self.with_root(scheduler, &session, |tree, kernel| {
-                    let interrupt = InterruptReason::Shutdown;
-                    tree.close(kernel, ticket, CloseReason::Deleted, interrupt);
-                });
-            }
+            request => return self.pass_to_tree(scheduler, ticket, request),
+        };
+        self.advance_job(scheduler, ticket, job);
+        Ok(())
+    }
+
+    fn pass_to_tree(
+        &mut self,
+        scheduler: &mut Scheduler,
+        ticket: Ticket,
+        request: Request,
+    ) -> Result<(), Error> {
+        match request {
+            Request::Delete { session } => self.with_root(scheduler, &session, |tree, kernel| {
+                let interrupt = InterruptReason::Shutdown;
+                tree.close(kernel, ticket, CloseReason::Deleted, interrupt);
+            }),
             Request::Close {
                 session,
                 reason,
                 interrupt,
-            } => {
-                return self.with_root(scheduler, &session, |tree, kernel| {
-                    tree.close(kernel, ticket, reason, interrupt);
-                });
-            }
-            Request::Events { session, since } => {
-                return self.with_tree(scheduler, &session, |tree, _| {
-                    tree.replay(&session, ticket, since);
-                });
-            }
+            } => self.with_root(scheduler, &session, |tree, kernel| {
+                tree.close(kernel, ticket, reason, interrupt);
+            }),
+            Request::Events { session, since } => self.with_tree(scheduler, &session, |tree, _| {
+                tree.replay(&session, ticket, since);
+            }),
             Request::History {
                 session,
                 before,
                 limit,
-            } => {
-                return self.with_tree(scheduler, &session, |tree, _| {
-                    tree.send_page(&session, ticket, before.as_deref(), limit);
-                });
-            }
+            } => self.with_tree(scheduler, &session, |tree, _| {
+                tree.send_page(&session, ticket, before.as_deref(), limit);
+            }),
             Request::Reconfigure { session, options } => {
-                return self.with_root(scheduler, &session, |tree, _| {
+                self.with_root(scheduler, &session, |tree, _| {
                     tree.reconfigure(ticket, options);
-                });
+                })
             }
+            Request::Rename { session, title } => {
+                self.with_root(scheduler, &session, |tree, kernel| {
+                    tree.rename(kernel, ticket, &title)
+                })?
+            }
+            Request::Rewind {
+                session,
+                prompt,
+                is_trial,
+            } => self.with_root(scheduler, &session, |tree, _| {
+                tree.rewind(ticket, &prompt, is_trial)
+            })?,
             Request::Servers { session, switch } => {
-                return self.with_root(scheduler, &session, |tree, kernel| {
+                self.with_root(scheduler, &session, |tree, kernel| {
                     tree.report_servers(kernel, ticket, switch)
-                })?;
+                })?
             }
-        };
-        self.advance_job(scheduler, ticket, job);
-        Ok(())
+            Request::Open(_) | Request::List(_) | Request::Prune { .. } => {
+                Err(Error::new(Code::Internal, "that request is the store's"))
+            }
+        }
     }
 
     fn tree(&self, session: &str) -> Result<&SessionTree, Error> {

@@ -53,7 +53,7 @@ pub(crate) use exit_plan::EXIT_PLAN_MODE;
 pub(crate) use inspect::{Inspection, Inspector};
 pub(crate) use job::{Cx, Finished, INTERRUPTED, Job, Plan, Step, files_in};
 pub(crate) use notices::Notices;
-pub(crate) use rewrite::{Backups, FILE_LIMIT};
+pub(crate) use rewrite::{Backups, FILE_LIMIT, changed_lines};
 pub(crate) use skill::{Expansion, SKILL};
 pub(crate) use web_search::Server;
 

@@ -2,9 +2,10 @@
 //!
 //! The tree routes news and internal operations to its sessions, and owns what they share. [`root`]
 //! starts its first session, [`subagent`] the others, [`tasks`] follows those and the background
-//! commands, and [`requests`] answers what a surface asks.
+//! commands, and [`requests`] answers what a surface asks, such as to [`rewind`] files.
 
 mod requests;
+mod rewind;
 mod root;
 mod subagent;
 mod tasks;
@@ -140,8 +141,8 @@ impl SessionTree {
             self.with_session(kernel, session, |session, tree, kernel| {
                 session.wake(tree, kernel, id, wake);
             });
-        } else if self.pending.lookup.waits_for() == Some(id) {
-            self.pending.lookup.record(id, wake);
+        } else if let Some(lookup) = self.pending.lookup_for(id) {
+            lookup.record(id, wake);
         } else {
             self.state.background.wake(kernel.scheduler, id, &wake);
             self.state.servers.wake(kernel.scheduler, id, wake);

@@ -3,9 +3,11 @@
 //! Every reply goes through that session's log, so it keeps its place among the frames and shows
 //! nothing that is not journaled yet.
 
+use super::rewind::Rewind;
 use super::{ROOT, SessionTree, closed};
 use crate::config::Options;
-use crate::frame::{Code, Error, Level, SessionState};
+use crate::frame::{Code, Error, Event, Level, SessionState};
+use crate::io::Id;
 use crate::kernel::context::{KernelCx, TreeState};
 use crate::kernel::log::Log;
 use crate::kernel::message::{Output, Reply, ServerSwitch, Ticket};
@@ -13,16 +15,22 @@ use crate::kernel::session::Session;
 use crate::lookup::Lookup;
 use crate::prelude::*;
 use crate::settings::Profile;
+use crate::util::text::head;
+
+/// A longer title is cut.
+const TITLE_BYTES: usize = 4096;
 
 /// The requests that cannot be answered at once.
 pub(super) struct Pending {
     /// The files that the profile was built from. They are not read again for a reconfiguration,
     /// so a session cannot edit its own settings.
-    pub lookup: Lookup,
+    lookup: Lookup,
     /// The provider and the model that the session had when it was reopened.
     earlier: Option<(String, String)>,
     /// Carried out one at a time, in order.
     reconfigurations: VecDeque<(Ticket, Box<Options>)>,
+    /// Likewise.
+    rewinds: VecDeque<(Ticket, Rewind)>,
     /// Those that wait for the MCP servers to settle, each with the server that it needs.
     server_reports: Vec<(Ticket, Option<String>)>,
 }
@@ -62,6 +70,43 @@ impl SessionTree {
         self.pending.reconfigurations.push_back((ticket, options));
     }
 
+    /// The root's log, while frames may be added to it.
+    fn open_log(&mut self) -> Result<&mut Log, Error> {
+        let log = self.sessions.get_mut(&ROOT).map(|root| &mut root.log);
+        log.filter(|log| !log.state.closed).ok_or_else(closed)
+    }
+
+    pub(crate) fn rename(
+        &mut self,
+        kernel: &KernelCx,
+        ticket: Ticket,
+        title: &str,
+    ) -> Result<(), Error> {
+        if title.trim().is_empty() {
+            return Err(Error::invalid("a title cannot be blank"));
+        }
+        let log = self.open_log()?;
+        log.now = kernel.scheduler.now;
+        let mut summary = Box::new(log.state.summary.clone());
+        summary.title = Some(head(title.trim(), TITLE_BYTES).into());
+        summary.updated_at = log.now;
+        log.emit(Event::SessionUpdated { summary });
+        log.send(Output::Reply(ticket, Ok(Reply::Done)));
+        Ok(())
+    }
+
+    pub(crate) fn rewind(
+        &mut self,
+        ticket: Ticket,
+        prompt: &str,
+        is_trial: bool,
+    ) -> Result<(), Error> {
+        let root = self.sessions.get(&ROOT).ok_or_else(closed)?;
+        let rewind = Rewind::new(&root.log, &self.state.backups, prompt, is_trial)?;
+        self.pending.rewinds.push_back((ticket, rewind));
+        Ok(())
+    }
+
     pub(crate) fn report_servers(
         &mut self,
         kernel: &mut KernelCx,
@@ -99,6 +144,7 @@ impl SessionTree {
         for (code, text) in self.state.notices.take() {
             log.notice(Level::Warn, code, text);
         }
+        self.pending.rewind(kernel, log);
         self.pending.report_servers(&self.state, log);
         self.state.budget.report(log, None);
         if let Some(change) = self.state.permissions.take_change() {
@@ -113,7 +159,24 @@ impl Pending {
             lookup,
             earlier,
             reconfigurations: VecDeque::new(),
+            rewinds: VecDeque::new(),
             server_reports: Vec::new(),
+        }
+    }
+
+    /// The one that waits for an operation, if any does.
+    pub(super) fn lookup_for(&mut self, id: Id) -> Option<&mut Lookup> {
+        let rewind = self.rewinds.front_mut().map(|(_, it)| &mut it.lookup);
+        let mut lookups = rewind.into_iter().chain([&mut self.lookup]);
+        lookups.find(|lookup| lookup.waits_for() == Some(id))
+    }
+
+    fn rewind(&mut self, kernel: &mut KernelCx, log: &mut Log) {
+        while let Some((ticket, rewind)) = self.rewinds.front_mut()
+            && let Some(result) = rewind.advance(kernel.scheduler)
+        {
+            log.send(Output::Reply(*ticket, result.map(Reply::Rewound)));
+            self.rewinds.pop_front();
         }
     }
 
@@ -157,7 +220,8 @@ impl Pending {
     pub(super) fn refuse_all(&mut self, outputs: &mut VecDeque<Output>) {
         let reconfigurations = self.reconfigurations.drain(..).map(|(ticket, _)| ticket);
         let reports = self.server_reports.drain(..).map(|(ticket, _)| ticket);
-        for ticket in reconfigurations.chain(reports) {
+        let rewinds = self.rewinds.drain(..).map(|(ticket, _)| ticket);
+        for ticket in reconfigurations.chain(rewinds).chain(reports) {
             outputs.push_back(Output::Reply(ticket, Err(closed())));
         }
     }

@@ -189,6 +189,7 @@ impl Turn {
     pub(super) fn new(cx: &mut Cx) -> Turn {
         if cx.role.is_root() {
             cx.tree.backups.turn = cx.log.turn();
+            cx.tree.backups.prompt = None;
         }
         if let Some(job) = cx.log.prompts.running_job() {
             cx.tree.budget.begin_attempt(&job.progress);

@@ -47,6 +47,6 @@ pub(super) fn steer(cx: &mut Cx) -> Option<Next> {
         return None;
     }
     let (intent, prompt) = (entry.intent.clone(), of_entry(entry));
-    record(cx, &cx.log.turn(), &intent, prompt);
+    cx.tree.backups.prompt = Some(record(cx, &cx.log.turn(), &intent, prompt));
     Some(Next::Hooks(Moment::Prompt))
 }

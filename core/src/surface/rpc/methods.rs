@@ -7,7 +7,7 @@ use super::protocol::*;
 use crate::VERSION;
 use crate::config::Options;
 use crate::frame::{Answerer, CloseReason, Code, Error, InterruptReason, Origin, Part};
-use crate::kernel::{self, Action, Intent, Open, Reply, Request, Submission};
+use crate::kernel::{self, Action, Intent, Open, Reply, Request, Rewound, Submission};
 use crate::model::catalog::MODELS;
 use crate::model::provider::{Named, PROVIDERS, SCRIPT};
 use crate::prelude::*;
@@ -52,6 +52,7 @@ pub(super) enum MethodResult {
     Sessions(Sessions),
     History(History),
     Catalog(Catalog),
+    Rewound(Rewound),
 }
 
 pub(super) const EMPTY: MethodResult = MethodResult::Empty(Empty {});
@@ -81,6 +82,7 @@ impl From<Reply> for MethodResult {
                     generation,
                 })
             }
+            Reply::Rewound(rewound) => MethodResult::Rewound(rewound),
             Reply::Removed(_) | Reply::Servers(_) | Reply::Done => EMPTY,
         }
     }
@@ -121,6 +123,11 @@ impl Methods {
             Call::StopTask(it) => {
                 send_intent(cx, &it.session, it.intent, Action::StopTask(it.task))
             }
+            Call::Rewind(it) => Ok(later(Request::Rewind {
+                session: it.session,
+                prompt: it.prompt,
+                is_trial: it.dry_run == Some(true),
+            })),
             Call::Answer(params) => self.answer(cx, params),
             Call::Catalog(params) => Ok(self.catalog(params.kind)),
             Call::Subscribe(Empty {}) => {

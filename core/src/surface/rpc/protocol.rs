@@ -62,6 +62,7 @@ methods! {
     "session/continue" => Continue(ContinueParams) -> Empty,
     "session/interrupt" => Interrupt(InterruptParams) -> Empty,
     "session/stopTask" => StopTask(StopTaskParams) -> Empty,
+    "session/rewind" => Rewind(RewindParams) -> crate::kernel::Rewound,
     "session/answer" => Answer(AnswerParams) -> Empty,
     "catalog/read" => Catalog(CatalogParams) -> Catalog,
     "gateway/subscribe" => Subscribe(Empty) -> Empty,
@@ -235,6 +236,16 @@ messages! { Deserialize:
         pub intent: String,
         /// The task's id, from `taskStarted`.
         pub task: String,
+    }
+
+    /// Puts back the files that the file tools have changed since a prompt.
+    pub(super) struct RewindParams {
+        /// The root session.
+        pub session: String,
+        /// The id of the prompt's item.
+        pub prompt: String,
+        /// Only says what would change.
+        pub dry_run: Option<bool>,
     }
 
     /// Answers an open question.

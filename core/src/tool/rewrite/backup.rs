@@ -13,6 +13,8 @@ pub(crate) struct Backups {
     pub path: Option<String>,
     /// The root session's running turn.
     pub turn: String,
+    /// The item of the prompt that last steered it, if one has.
+    pub prompt: Option<String>,
     /// A [`Backups::receipt`] for some of the versions that it holds.
     pub stored: BTreeSet<String>,
 }
@@ -30,11 +32,16 @@ impl Backups {
     }
 
     /// The operation that must succeed before these edits are made, and the one that follows them.
-    pub(super) fn record(&self, files: Vec<Edit>) -> Option<(Op, Op)> {
+    pub(crate) fn record(&self, files: Vec<Edit>) -> Option<(Op, Op)> {
         let (path, mark) = (self.path.as_ref()?, files.first()?.mark());
-        let turn = self.turn.clone();
+        let (turn, prompt) = (self.turn.clone(), self.prompt.clone());
         Some((
-            Entry::Writing { turn, files }.add_to(path),
+            Entry::Writing {
+                turn,
+                prompt,
+                files,
+            }
+            .add_to(path),
             Entry::Written(mark).add_to(path),
         ))
     }

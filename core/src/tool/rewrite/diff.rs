@@ -46,6 +46,19 @@ pub(super) fn patch(old: &[u8], new: &[u8]) -> Option<Value> {
     (to_json(&hunks).len() <= SHOWN_BYTES).then(|| json!(hunks))
 }
 
+/// How many lines go, and how many come. Where the sides are too large to compare, that is all from
+/// their first difference to their last.
+pub(crate) fn changed_lines(old: &[u8], new: &[u8]) -> (usize, usize) {
+    let Some(hunks) = hunks(old, new) else {
+        let shared = Shared::between(old, new).less_lines(old, 0);
+        let lines = |side| shared.rest(side).split_inclusive(|&it| it == b'\n').count();
+        return (lines(old), lines(new));
+    };
+    let lines = || hunks.iter().flat_map(|hunk| &hunk.lines);
+    let count = |mark| lines().filter(|line| line.starts_with(mark)).count();
+    (count('-'), count('+'))
+}
+
 /// A unified diff, for whoever approves the change. `old` is `None` for a new file.
 pub(super) fn unified(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
     let old_name = if old.is_some() { name } else { "/dev/null" };

@@ -17,6 +17,7 @@ mod job;
 mod utf16;
 
 pub(crate) use backup::Backups;
+pub(crate) use diff::changed_lines;
 
 use super::{Plan, locate};
 use crate::permission::{Access, Policy, Use};

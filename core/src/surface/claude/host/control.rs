@@ -13,10 +13,13 @@ use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::claude::compat;
+use crate::surface::claude::uuids::is_prompt_with;
 use crate::util::text::head;
 
 /// An error may quote the request, and the line must stay short.
 const ERROR_BYTES: usize = 4000;
+/// A host turns `rewind_files` on with this.
+const CHECKPOINTING: &str = "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING";
 
 /// Writes the response to a control request.
 pub(super) fn respond(cx: &mut Cx, id: &Value, outcome: Result<Value, String>) {
@@ -60,6 +63,10 @@ enum Pending {
     Connecting(ServerChanges),
     /// `mcp_status`.
     Status,
+    /// `rewind_files`, and whether it is a dry run.
+    Rewind(bool),
+    /// `initialize` again, while the session gets the title that it gave.
+    Titled,
     /// One whose response is empty.
     Done,
 }
@@ -91,7 +98,7 @@ impl Controls {
     /// Later lines must see a change, so they wait for it. That makes it the last request.
     pub(super) fn is_reconfiguring(&self) -> bool {
         let last = self.pending.values().next_back();
-        last.is_some_and(|(_, pending)| pending.setup().is_some())
+        last.is_some_and(|(_, it)| it.setup().is_some() || matches!(it, Pending::Rewind(_)))
     }
 
     /// A host whose hooks or settings were refused must not get turns without them. One that sent
@@ -139,6 +146,8 @@ impl Controls {
             "mcp_reconnect" => switch_server(session, request, true),
             "mcp_toggle" => switch_server(session, request, boolean(request, "enabled")?),
             "mcp_set_servers" => self.mcp_set_servers(session, &request["servers"]),
+            "rename_session" => Ok(rename(session, string(request, "title")?, Pending::Done)),
+            "rewind_files" => rewind_files(cx, session, request),
             "seed_read_state" | "reload_output_styles" | "set_color" => Ok(Plan::Answer(json!({}))),
             other => Err(Error::invalid(format!(
                 "bingo does not support the control request {other}"
@@ -226,7 +235,10 @@ impl Controls {
             self.setup = setup.clone();
         }
         let response = match (pending, reply) {
-            (Pending::Initialize(_), _) => {
+            (Pending::Initialize(_), _) if let Some(title) = self.first_title(cx, session) => {
+                return Ok(rename(session, title, Pending::Titled));
+            }
+            (Pending::Initialize(_) | Pending::Titled, _) => {
                 initialize::describe_session(cx, session, self.takes_commands)?
             }
             (Pending::Set(_), _) => json!({"model": cx.kernel.profile(session)?.choice.model}),
@@ -240,9 +252,24 @@ impl Controls {
                 json!(changes)
             }
             (Pending::Status, Reply::Servers(servers)) => json!({"mcpServers": servers}),
+            (Pending::Rewind(true), Reply::Rewound(it)) => json!({
+                "canRewind": true,
+                "filesChanged": it.files,
+                "insertions": it.insertions,
+                "deletions": it.deletions,
+            }),
+            (Pending::Rewind(_), _) => json!({"canRewind": true}),
             _ => json!({}),
         };
         Ok(Plan::Answer(response))
+    }
+
+    /// The title of `initialize`, for a new session. One that is resumed keeps its own.
+    fn first_title(&self, cx: &Cx, session: &str) -> Option<&str> {
+        let state = cx.kernel.state(session).ok()?;
+        let is_new = state.items.is_empty() && state.summary.title.is_none();
+        let title = self.setup.fields.get("title").as_str();
+        title.filter(|title| is_new && !title.trim().is_empty())
     }
 }
 
@@ -280,6 +307,30 @@ fn switch_mode(cx: &mut Cx, session: &str, mode: &str) -> Result<Value, Error> {
     cx.kernel
         .update_permissions(cx.scheduler, session, updates)?;
     Ok(json!({"mode": cx.kernel.policy(session)?.mode.name()}))
+}
+
+fn rename(session: &str, title: &str, pending: Pending) -> Plan {
+    let (session, title) = (session.into(), title.into());
+    Plan::Ask(Request::Rename { session, title }, pending)
+}
+
+fn rewind_files(cx: &Cx, session: &str, request: &Value) -> Result<Plan, Error> {
+    if !cx.kernel.environment().is_on(CHECKPOINTING)? {
+        let why = format!("file checkpoints are off: set {CHECKPOINTING}=true");
+        return Err(Error::invalid(why));
+    }
+    let uuid = string(request, "user_message_id")?;
+    let mut items = cx.kernel.state(session)?.items.iter();
+    let Some(prompt) = items.rfind(|it| is_prompt_with(it, uuid)) else {
+        return Err(Error::invalid(format!("the session has no prompt {uuid}")));
+    };
+    let is_trial = !request["dry_run"].is_null() && boolean(request, "dry_run")?;
+    let ask = Request::Rewind {
+        session: session.into(),
+        prompt: prompt.id.clone(),
+        is_trial,
+    };
+    Ok(Plan::Ask(ask, Pending::Rewind(is_trial)))
 }
 
 fn get_context_usage(cx: &Cx, session: &str) -> Result<Plan, Error> {
