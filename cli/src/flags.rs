@@ -26,7 +26,7 @@ macro_rules! flags {
 flags! {
     switches:
         version print verbose debug otel
-        r#continue fork_session no_session_persistence
+        r#continue fork_session no_session_persistence session_mirror
         include_partial_messages replay_user_messages
         allow_dangerously_skip_permissions fail_on_denial trust_project strict_mcp_config
         bare disable_slash_commands
@@ -38,5 +38,6 @@ flags! {
         max_turns max_retries max_total_tokens max_budget_usd timeout idle_timeout
         permission_mode permission_prompt_tool permission_prompts
         allowed_tools disallowed_tools sandbox
-        resume session_id job settings setting_sources mcp_config plugin_dir record older_than
+        resume resume_session_at resume_drops_turn session_id job
+        settings setting_sources mcp_config plugin_dir record older_than
 }

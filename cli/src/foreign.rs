@@ -30,18 +30,6 @@ const FOREIGN_FLAGS: &[ForeignFlag] = &[
     switch("--debug-to-stderr", Hint),
     option("--debug-file", Hint),
     option("--managed-settings", Refused("use --settings")),
-    option(
-        "--resume-session-at",
-        Refused("a session resumes only from its end"),
-    ),
-    option(
-        "--resume-drops-turn",
-        Refused("a session resumes only from its end"),
-    ),
-    switch(
-        "--session-mirror",
-        Refused("bingo cannot mirror its journal to the host"),
-    ),
 ];
 
 /// Looks a flag up by its long name, dashes included.

@@ -47,6 +47,9 @@ pub(crate) fn read_run(flags: &Flags, run: &mut Run) -> Result<(), String> {
     run.resume = flags.resume.last().cloned();
     run.key = flags.session_id.last().cloned();
     run.job = flags.job.last().cloned();
+    run.resume_at = flags.resume_session_at.last().cloned();
+    run.drops_turn = flags.resume_drops_turn.last().cloned();
+    run.mirror = flags.session_mirror;
     run.latest = flags.r#continue;
     run.fork = flags.fork_session;
     Ok(())

@@ -164,6 +164,15 @@ pub struct Run {
     /// has completed. It names the session too, unless `key` or `resume` does.
     #[serde(default)]
     pub job: Option<String>,
+    /// `--resume-session-at`: the `uuid` of the transcript's entry with which the history is to end.
+    #[serde(default)]
+    pub resume_at: Option<String>,
+    /// `--resume-drops-turn`: the `uuid` of the one prompt whose turn that may drop.
+    #[serde(default)]
+    pub drops_turn: Option<String>,
+    /// `--session-mirror`: all that is added to a transcript goes to stdout too.
+    #[serde(default)]
+    pub mirror: bool,
     /// Whether the binary was started as `claude` or `bingo-claude`. It then follows Claude Code
     /// more closely, for hosts that expect it.
     pub as_claude: bool,

@@ -33,8 +33,8 @@ const CRATE: &[&str] = &[
 
 /// The same inside the kernel. `mod` stands for the items of `kernel/mod.rs`.
 const KERNEL: &[&str] = &[
-    "message", "log", "index", "queue", "budget", "scratch", "context", "call", "turn", "session",
-    "store", "tree", "mod",
+    "copy", "message", "log", "index", "queue", "budget", "scratch", "context", "call", "turn",
+    "session", "store", "tree", "mod",
 ];
 
 /// The modules of `surface` that are no surface. The others may not import each other.

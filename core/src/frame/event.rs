@@ -193,10 +193,18 @@ wire! {
         TaskStarted(Box<Task>),
         /// Comes exactly once a task, before its session closes.
         TaskEnded(Box<TaskEnd>),
+        /// The history goes on from an earlier point. This comes only as a session opens.
+        HistoryCut(HistoryCut),
         /// An event that this version does not know. The reducer passes over it.
         #[serde(other)]
         #[cfg_attr(test, schemars(skip))]
         Unknown,
+    }
+
+    /// Where a session's history was cut. The journal still has the frames of what has gone.
+    pub struct HistoryCut {
+        /// The id of the first item that no longer exists. Nor does any that followed it.
+        pub from: String,
     }
 
     /// What a later attempt at a job must know, even if this one is killed.

@@ -197,6 +197,16 @@ wire! {
     }
 }
 
+impl Item {
+    /// Whether the model wrote it.
+    pub(crate) fn is_reply(&self) -> bool {
+        matches!(
+            self.body,
+            Body::Assistant { .. } | Body::Reasoning { .. } | Body::ToolCall { .. }
+        )
+    }
+}
+
 impl Status {
     /// Whether the item can still change.
     pub(crate) fn is_open(self) -> bool {

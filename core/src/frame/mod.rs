@@ -43,7 +43,7 @@ mod task;
 mod turn;
 
 pub use error::{Code, Error};
-pub use event::{Ack, CloseReason, DeltaKind, Event, Frame, JobProgress, QueueEntry};
+pub use event::{Ack, CloseReason, DeltaKind, Event, Frame, HistoryCut, JobProgress, QueueEntry};
 pub(crate) use final_answer::{CONTINUE, FinalAnswer, REPEATED, TYPED_ANSWER, is_commentary};
 pub use interaction::{Answer, Answerer, Choice, Interaction, Preview, Question, Withdrawal};
 pub(crate) use item::STDIN_START;

@@ -145,6 +145,7 @@ impl SessionState {
             Event::ConfigChanged { config } => self.configure(config.kernel),
             Event::TaskStarted(task) => self.tasks.push(*task),
             Event::TaskEnded(end) => self.tasks.retain(|task| task.id != end.task.id),
+            Event::HistoryCut(cut) => self.cut(&cut.from),
             Event::IntentAck { .. }
             | Event::JobUpdated(_)
             | Event::Notice { .. }
@@ -194,6 +195,24 @@ impl SessionState {
     fn drop_items(&mut self, ids: &[String]) {
         while self.items.last().is_some_and(|item| ids.contains(&item.id)) {
             self.items.pop();
+        }
+    }
+
+    fn cut(&mut self, from: &str) {
+        let Some(kept) = self.position(from) else {
+            return;
+        };
+        self.items.truncate(kept);
+        self.context = None;
+        let compacted = self.compacted.take();
+        self.compacted = compacted.filter(|it| self.position(&it.summary).is_some());
+        let config = &mut self.config.kernel;
+        for count in [
+            &mut config.reasoning_from,
+            &mut config.model_from,
+            &mut config.images_from,
+        ] {
+            *count = count.map(|count| count.min(kept));
         }
     }
 

@@ -73,7 +73,8 @@ pub(crate) struct Occasion<'a> {
 pub(crate) struct Caller<'a> {
     /// Its key, or else its id.
     pub session: &'a str,
-    pub journal: Option<&'a str>,
+    /// The path of its journal, or of its client's copy of that.
+    pub transcript: Option<&'a str>,
     /// A subagent's id and kind.
     pub agent: Option<(&'a str, &'a str)>,
 }
@@ -82,7 +83,7 @@ impl Caller<'_> {
     /// Adds the fields that every event has.
     pub(crate) fn describe(self, policy: &Policy, mut input: Value) -> Value {
         input["session_id"] = self.session.into();
-        input["transcript_path"] = self.journal.unwrap_or_default().into();
+        input["transcript_path"] = self.transcript.unwrap_or_default().into();
         if let Some((id, kind)) = self.agent {
             input["agent_id"] = id.into();
             input["agent_type"] = kind.into();

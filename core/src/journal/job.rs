@@ -3,6 +3,7 @@
 //! Each turn at a prompt is an *attempt*. A job is a prompt with a key, which its item has in its
 //! `meta`, so that wherever a process dies the journal has both or neither.
 
+use super::seq_of;
 use crate::frame::{Body, Error, Event, Item, JobProgress, Part, Status, TurnStatus};
 use crate::prelude::*;
 use crate::util::text::{fingerprint, head};
@@ -108,6 +109,11 @@ impl Prompts {
             .filter(|it| matches!(it.body, Body::User { .. }))
         {
             return self.observe_prompt(item);
+        }
+        if let Event::HistoryCut(cut) = event {
+            for attempts in self.jobs.values_mut().chain([&mut self.plain]) {
+                attempts.is_in_history &= seq_of(&attempts.item) < seq_of(&cut.from);
+            }
         }
         if let Event::TurnStarted { turn, inputs, .. } = event
             && let Some(prompt) = inputs.first()

@@ -5,6 +5,7 @@
 //! owner, and no level imports the one above it.
 
 use super::budget::Budget;
+use super::copy::CopyPlace;
 use super::index::Index;
 use super::log::Log;
 use super::message::{Client, Legacy, Output, Ticket};
@@ -62,6 +63,7 @@ pub(super) struct TreeState {
     /// The file in which those hooks may leave variables for commands, once one has been made.
     pub env_file: Option<String>,
     pub client: Client,
+    pub copy: Option<CopyPlace>,
     /// The tree itself. Servers belong to it, since they outlive the turn that starts them.
     owner: Owner,
 }
@@ -91,6 +93,7 @@ impl TreeState {
             end_reason: "other",
             env_file: None,
             client,
+            copy: None,
             owner,
         }
     }
@@ -337,7 +340,7 @@ impl Cx<'_> {
             layout: &tree.profile.layout,
             notices: &mut tree.notices,
             hooks: &tree.profile.hooks,
-            caller: caller(self.log, self.role),
+            caller: caller(self.log, self.role, &tree.copy),
             background: &mut tree.background,
             backups: &mut tree.backups,
             facts,
@@ -415,7 +418,8 @@ impl Cx<'_> {
                 hook.variables.push(("CLAUDE_ENV_FILE", file.clone()));
             }
         }
-        let input = caller(self.log, self.role).describe(self.policy(), fields(self.log));
+        let caller = caller(self.log, self.role, &self.tree.copy);
+        let input = caller.describe(self.policy(), fields(self.log));
         hook::Run::start(self.scheduler, hooks, &self.tree.profile.child_env, input)
     }
 
@@ -429,10 +433,10 @@ impl Cx<'_> {
     }
 }
 
-fn caller<'a>(log: &'a Log, role: &'a Role) -> hook::Caller<'a> {
+fn caller<'a>(log: &'a Log, role: &'a Role, copy: &'a Option<CopyPlace>) -> hook::Caller<'a> {
     hook::Caller {
         session: log.state.summary.key.as_deref().unwrap_or(log.id()),
-        journal: log.path(),
+        transcript: copy.as_ref().map(|it| it.path.as_str()).or(log.path()),
         agent: (!role.is_root()).then(|| (log.id(), role.kind.as_str())),
     }
 }

@@ -36,7 +36,7 @@ impl Index {
                     self.assume_ack(intent, Ack::TurnStarted { turn: turn.clone() });
                 }
             }
-            Event::Compacted(_) => self.instructions.clear(),
+            Event::Compacted(_) | Event::HistoryCut(_) => self.instructions.clear(),
             Event::TaskEnded(end) => self.observe_end(end),
             Event::IntentAck { intent, outcome } => {
                 self.acks.insert(intent.clone(), outcome.clone());

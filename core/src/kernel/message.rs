@@ -6,6 +6,7 @@
 use serde_json::Number;
 use serde_json::value::RawValue;
 
+use super::copy::CopyReader;
 use crate::config::Options;
 use crate::frame::{
     Answer, Answerer, CloseReason, Error, Frame, InterruptReason, Item, LastTurn, Origin, Part,
@@ -183,8 +184,6 @@ pub(crate) struct Submission {
 pub(crate) const VERBATIM: &str = "verbatim";
 /// The key of a prompt's `meta` that has it join the history without a request.
 pub(crate) const NOTE: &str = "note";
-/// The key of an item's `meta` that says that it happened elsewhere.
-pub(crate) const IMPORTED: &str = "imported";
 
 impl Submission {
     pub(crate) fn new(parts: Vec<Part>, origin: Origin) -> Submission {
@@ -227,6 +226,8 @@ pub(crate) struct Open {
     pub client: Client,
     /// Set if it takes the place of a session that the user has cleared.
     pub follows: Option<Box<Legacy>>,
+    /// Set if the client keeps a copy of the history. A session that only that has is opened too.
+    pub copy: Option<Box<CopyReader>>,
 }
 
 /// What a cleared session hands on to the next, so that clearing lifts no restriction.

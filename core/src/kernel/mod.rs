@@ -17,6 +17,7 @@
 mod budget;
 mod call;
 mod context;
+mod copy;
 mod index;
 mod log;
 mod message;
@@ -32,7 +33,9 @@ pub(crate) use message::{
     Replayed, Reply, Request, Rewound, Selector, ServerSwitch, Submission, Ticket, VERBATIM,
 };
 
+pub(crate) use copy::{Comparison, CopyPlace, CopyReader, IMPORTED, Stored};
 pub(crate) use store::overview;
+pub(crate) use turn::is_news;
 
 use crate::config::Environment;
 use crate::frame::{CloseReason, Code, Context, Error, InterruptReason, SessionState};
@@ -189,6 +192,11 @@ impl Kernel {
 
     pub(crate) fn profile(&self, session: &str) -> Result<&Profile, Error> {
         Ok(&self.tree(session)?.state.profile)
+    }
+
+    /// Where the client's copy of a session's history is, if it keeps one.
+    pub(crate) fn copy(&self, session: &str) -> Option<&CopyPlace> {
+        self.tree(session).ok()?.state.copy.as_ref()
     }
 
     /// The permissions that are in force in a session.

@@ -34,7 +34,7 @@ pub(crate) use foreign::Foreign;
 pub(crate) use layers::Layers;
 pub(crate) use limits::Limits;
 pub(crate) use profile::Profile;
-pub(crate) use workspace::Workspace;
+pub(crate) use workspace::{Workspace, agent_homes};
 
 use crate::prelude::*;
 

@@ -91,7 +91,7 @@ impl Workspace {
 }
 
 /// Where [`AGENT_HOMES`] are, whether or not they exist. Without a home that is nowhere.
-pub(super) fn agent_homes(environment: &Environment) -> [Option<String>; 3] {
+pub(crate) fn agent_homes(environment: &Environment) -> [Option<String>; 3] {
     AGENT_HOMES.map(|(name, variable)| match environment.value(variable) {
         Some(moved) => Some(path::absolute(&environment.cwd, environment.home(), moved)),
         None => Some(path::join(environment.home()?, name)),

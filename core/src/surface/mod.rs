@@ -137,7 +137,8 @@ fn choose_for_run(mut run: Run, options: Options, environment: &Environment) -> 
             run.key.clone_from(&run.job);
         }
     }
-    if let Some(mistake) = job_mistake(&run, &options).or(flag_mistake(&run)) {
+    let mistake = job_mistake(&run, &options).or(flag_mistake(&run));
+    if let Some(mistake) = mistake.or(compat::transcript_mistake(&run, &options)) {
         Box::new(print::Print::refusing(run, Error::invalid(mistake)))
     } else if run.hosted {
         Box::new(host::Host::new(run, options))

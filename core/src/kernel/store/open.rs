@@ -11,6 +11,7 @@ use crate::io::{FileKind, Id, Op};
 use crate::journal::{self, id_of, not_found, store};
 use crate::kernel::budget::Budget;
 use crate::kernel::context::KernelCx;
+use crate::kernel::copy::{Comparison, Stored};
 use crate::kernel::log::Medium;
 use crate::kernel::message::{Filter, Fork, Open, Selector};
 use crate::lookup::{Lookup, Results, Suspend};
@@ -42,6 +43,8 @@ enum Stage {
     Reading { source: String, id: String },
     /// Reading the settings.
     Building(Box<LoadedJournal>),
+    /// Reading the client's copy of the history.
+    Comparing(Box<OpenedSession>),
     /// Creating and locking the journal of a new session.
     Claiming(Box<OpenedSession>),
 }
@@ -79,6 +82,7 @@ pub(crate) struct OpenedSession {
     /// The request, with the options that the profile was really built from.
     pub open: Open,
     pub loaded: LoadedJournal,
+    pub compared: Comparison,
     pub medium: Medium,
     /// Where its record of changed files is, if it keeps one.
     pub changes: Option<String>,
@@ -114,6 +118,7 @@ impl Opening {
                 Stage::Searching(listing) => self.search(kernel, listing),
                 Stage::Reading { source, id } => self.read(kernel, source, id),
                 Stage::Building(loaded) => self.build(kernel, loaded),
+                Stage::Comparing(opened) => self.compare(kernel, opened),
                 Stage::Claiming(opened) => self.claim(kernel, opened),
             };
             match step {
@@ -213,6 +218,7 @@ impl Opening {
             Selector::New { key } => key.clone(),
             Selector::Keyed(key) => Some(key.clone()),
             Selector::Latest { or_new: true } => None,
+            Selector::Existing(name) if self.open.copy.is_some() => Some(name.clone()),
             Selector::Existing(name) => return Err(not_found(name)),
             Selector::Latest { or_new: false } => {
                 let message =
@@ -251,7 +257,6 @@ impl Opening {
         };
         let ((profile, policy), options) = built?;
         Budget::check_prices(&profile)?;
-        let needs_claim = !options.no_session_persistence && self.locked.is_none();
         let medium = match &self.locked {
             Some(path) => Medium::File(path.clone()),
             None if self.open.is_served => Medium::Memory(Vec::new()),
@@ -267,13 +272,42 @@ impl Opening {
                 ..self.open.clone()
             },
             loaded: *loaded,
+            compared: Comparison::default(),
             medium,
             profile,
             policy,
             lookup: core::mem::take(&mut self.lookup),
             earlier,
         });
-        if needs_claim {
+        Ok(Step::Go(Stage::Comparing(opened)))
+    }
+
+    fn compare(
+        &mut self,
+        kernel: &mut KernelCx,
+        mut opened: Box<OpenedSession>,
+    ) -> Result<Step, Error> {
+        let persists = !opened.open.options.no_session_persistence;
+        if let Some(reader) = &self.open.copy {
+            let stored = Stored {
+                environment: kernel.environment,
+                state: &opened.loaded.state,
+                cwd: &opened.policy.cwd,
+            };
+            let compare = |results: &_| (reader.compare)(results, &reader.run, stored);
+            let Some(compared) = self.lookup.run(kernel.scheduler, compare) else {
+                return Ok(Step::Wait(Stage::Comparing(opened)));
+            };
+            opened.compared = compared?;
+            opened.compared.place.take_if(|_| !persists);
+        }
+        if let Selector::Existing(name) = &self.open.selector
+            && opened.loaded.is_empty()
+            && opened.compared.added.is_empty()
+        {
+            return Err(not_found(name));
+        }
+        if persists && self.locked.is_none() {
             Ok(Step::Go(Stage::Claiming(opened)))
         } else {
             Ok(Step::Done(Opened::Now(opened)))

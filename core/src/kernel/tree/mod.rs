@@ -1,9 +1,10 @@
 //! A session together with its subagents.
 //!
 //! The tree routes news and internal operations to its sessions, and owns what they share. [`root`]
-//! starts its first session, [`subagent`] the others, [`tasks`] follows those and the background
+//! starts its first session, perhaps with an [`import`], [`subagent`] the others, [`tasks`] follows those and the background
 //! commands, and [`requests`] answers what a surface asks, such as to [`rewind`] files.
 
+mod import;
 mod requests;
 mod rewind;
 mod root;
@@ -47,7 +48,8 @@ impl SessionTree {
         ticket: Ticket,
         mut opened: OpenedSession,
     ) -> SessionTree {
-        let start_source = match (&opened.open.fork, opened.loaded.is_empty()) {
+        let is_new = opened.loaded.is_empty() && opened.compared.added.is_empty();
+        let start_source = match (&opened.open.fork, is_new) {
             (Some(_), _) => "fork",
             (None, true) if opened.open.follows.is_some() => "clear",
             (None, true) => "startup",
@@ -72,6 +74,7 @@ impl SessionTree {
             state.inherit(*legacy);
         }
         root.follow_agent(&mut state);
+        state.copy = opened.compared.place;
         state.backups.path = opened.changes;
         state.backups.stored = core::mem::take(&mut root.cache.index.stored);
         SessionTree {

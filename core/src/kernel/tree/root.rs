@@ -1,6 +1,6 @@
 //! The first frames of a session that has been created or reopened.
 
-use super::ROOT;
+use super::{ROOT, import};
 use crate::frame::{Event, KernelConfig, Level, SessionState, Summary};
 use crate::io::{Op, Time};
 use crate::kernel::context::Role;
@@ -38,6 +38,7 @@ pub(super) fn start(
         summary: Box::new(summary.clone()),
     });
     close_lost_turn(&mut log, &mut loaded.index, &loaded.open_lines);
+    import::apply(&mut log, &mut loaded.index, &mut opened.compared);
     record_choices(&mut log, &opened.open);
 
     // A new session's snapshot comes before its first frame, and a reopened one's after its lost

@@ -44,6 +44,17 @@ pub(super) fn needs_env_file(cx: &Cx, moment: &Moment) -> bool {
     may_need && cx.has_hooks(HookEvent::SessionStart.about(source))
 }
 
+/// Whether the answer must be written first, since hooks look for it at `transcript_path`.
+pub(super) fn needs_journal(cx: &Cx, moment: &Moment) -> bool {
+    let occasion = match cx.role.is_root() {
+        true => HookEvent::Stop.about(None),
+        false => HookEvent::SubagentStop.about(Some(&cx.role.kind)),
+    };
+    matches!(moment, Moment::Stop)
+        && !cx.log.is_written(cx.log.last_durable())
+        && cx.has_hooks(occasion)
+}
+
 /// `None` if there is no hook to wait for.
 pub(super) fn start(cx: &mut Cx, counts: &Counts, moment: &Moment) -> Option<Box<hook::Run>> {
     let role = cx.role;
@@ -60,11 +71,16 @@ pub(super) fn start(cx: &mut Cx, counts: &Counts, moment: &Moment) -> Option<Box
             cx.tree.budget.report(cx.log, Some(true));
             cx.start_hooks(HookEvent::Stop.about(None), |log| stop_fields(log, counts))
         }
-        Moment::Stop => cx.start_hooks(HookEvent::SubagentStop.about(kind), |log| {
-            let mut fields = stop_fields(log, counts);
-            fields["agent_transcript_path"] = log.path().unwrap_or_default().into();
-            fields
-        }),
+        Moment::Stop => {
+            let copy = cx.tree.copy.as_ref();
+            let copy = copy.map(|it| (it.of_subagent)(&it.path, cx.log.id()));
+            cx.start_hooks(HookEvent::SubagentStop.about(kind), |log| {
+                let mut fields = stop_fields(log, counts);
+                let path = copy.as_deref().or(log.path());
+                fields["agent_transcript_path"] = path.unwrap_or_default().into();
+                fields
+            })
+        }
         Moment::BeforeSummary(plan) => {
             let trigger = trigger(plan.cause);
             let asked = Some(&plan.instructions).filter(|it| !it.is_empty());

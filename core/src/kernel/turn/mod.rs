@@ -66,6 +66,8 @@ mod tasks;
 mod toolset;
 mod truncation;
 
+pub(crate) use prefix::is_news;
+
 use core::ops::ControlFlow;
 
 use super::call::Batch;
@@ -99,6 +101,8 @@ enum Phase {
     Connecting,
     /// A directory for the file in which this moment's hooks may leave variables.
     MakingEnvFile { op: Id, moment: Moment },
+    /// The journal, from which this moment's hooks may read the answer.
+    Journaling(Moment),
     /// The hooks of a moment.
     Hooks { run: Box<hook::Run>, moment: Moment },
     /// The project's instruction files.
@@ -249,6 +253,9 @@ impl Turn {
                     let op = cx.scheduler.start(Op::MakeScratch);
                     return Phase::MakingEnvFile { op, moment };
                 }
+                Next::Hooks(moment) if hooks::needs_journal(cx, &moment) => {
+                    return Phase::Journaling(moment);
+                }
                 Next::Hooks(moment) => match hooks::start(cx, &progress.counts, &moment) {
                     Some(run) => return Phase::Hooks { run, moment },
                     None => hooks::after(cx, &mut progress.counts, moment, HookOutcome::default()),
@@ -350,6 +357,9 @@ impl Turn {
             }
             let next = match self.take_phase() {
                 Phase::Connecting if cx.tree.servers.are_settled() => start::after_connecting(cx),
+                Phase::Journaling(moment) if !hooks::needs_journal(cx, &moment) => {
+                    Next::Hooks(moment)
+                }
                 Phase::Loading(mut loading) => match loading.advance(cx, &self.progress) {
                     Some(next) => next,
                     None => break self.stay(Phase::Loading(loading)),
@@ -384,7 +394,7 @@ impl Turn {
                 self.phase = stopping(cx, batch, status);
                 return;
             }
-            Phase::Connecting => None,
+            Phase::Connecting | Phase::Journaling(_) => None,
             Phase::MakingEnvFile { op, .. } => Some(op),
             Phase::Hooks { run, moment } => {
                 if let Moment::Failure(error) = moment {

@@ -19,6 +19,11 @@ pub(super) const INSTRUCTIONS: &str = "INSTRUCTIONS";
 /// The code of the notice that brings news of the skills and the agents.
 pub(super) const LIBRARY: &str = "LIBRARY";
 
+/// Whether a notice with this code is one of those, which any run can tell afresh.
+pub(crate) fn is_news(code: &str) -> bool {
+    [ENVIRONMENT, INSTRUCTIONS, LIBRARY].contains(&code)
+}
+
 const PROMPT: &str = "\
 You are bingo, a coding agent. You often run unattended, in a pipe or in CI: finish the task in \
 this turn, and where something is unclear take the most reasonable reading and say so.

@@ -211,7 +211,7 @@ fn extend_rounds<'a>(
     mut rounds: Vec<Round<'a>>,
 ) -> Vec<Round<'a>> {
     while let Some(item) = history.state.items.get(at) {
-        if !is_reply(item) {
+        if !item.is_reply() {
             if let Some(round) = rounds.last_mut() {
                 push_user_content(history, at, &mut round.user_content);
             }
@@ -220,7 +220,7 @@ fn extend_rounds<'a>(
         }
         // An item of a later release must not split the reply that it is in.
         let same_reply = |other: &&Item| {
-            (is_reply(other) || other.body == Body::Unknown)
+            (other.is_reply() || other.body == Body::Unknown)
                 && other.round == item.round
                 && other.turn == item.turn
         };
@@ -242,14 +242,6 @@ fn extend_rounds<'a>(
         }
     }
     rounds
-}
-
-/// Whether the model wrote this item.
-fn is_reply(item: &Item) -> bool {
-    matches!(
-        item.body,
-        Body::Assistant { .. } | Body::Reasoning { .. } | Body::ToolCall { .. }
-    )
 }
 
 /// The round that one reply's items start. It is empty if none of them can be sent.

@@ -46,3 +46,28 @@ pub(crate) fn reports_activity(run: &Run, environment: &Environment) -> bool {
 pub(crate) fn takes_commands(run: &Run, options: &Options) -> bool {
     run.as_claude && run.hosted && !options.disable_slash_commands
 }
+
+/// A session has a [transcript](super::transcript) beside its journal.
+pub(crate) fn keeps_transcripts(run: &Run) -> bool {
+    run.as_claude
+}
+
+/// What is wrong with the flags about a transcript, if anything.
+pub(crate) fn transcript_mistake(run: &Run, options: &Options) -> Option<&'static str> {
+    let mistake = if run.resume_at.is_some() && !run.as_claude {
+        "--resume-session-at names an entry of a transcript, which only bingo-claude keeps"
+    } else if run.mirror && !run.as_claude {
+        "--session-mirror repeats a transcript, which only bingo-claude keeps"
+    } else if run.resume_at.is_some() && (run.resume.is_none() || run.job.is_some()) {
+        "--resume-session-at needs --resume, and does not go with --job"
+    } else if run.drops_turn.is_some() && run.resume_at.is_none() {
+        "--resume-drops-turn needs --resume-session-at"
+    } else if run.mirror && run.format != Format::StreamJson {
+        "--session-mirror needs --output-format stream-json"
+    } else if run.mirror && options.no_session_persistence {
+        "--session-mirror needs the transcript that --no-session-persistence would not keep"
+    } else {
+        return None;
+    };
+    Some(mistake)
+}

@@ -5,15 +5,26 @@ use crate::frame::{Body, Item};
 use crate::journal::id_of;
 use crate::prelude::*;
 
-/// The key of an item's `meta` for a `uuid` that it was given from outside.
+/// The key of an item's `meta` for a `uuid` that it was given: by a transcript, or at random as a prompt.
 pub(crate) const ENTRY: &str = "entry";
+/// The same for a call's result.
+pub(super) const RESULT_ENTRY: &str = "resultEntry";
 
 /// `subagent` is the id of the item's session if that is one, and otherwise empty. So a fork's
 /// messages keep the ids that they had.
 pub(super) fn of_item(subagent: &str, item: &Item) -> String {
-    // A host's own is in the label of its prompt.
-    let given = item.meta["uuid"].as_str().or(item.meta[ENTRY].as_str());
+    let given = given_to(item);
     given.map_or_else(|| derive(subagent, item, "item"), String::from)
+}
+
+/// A host's own is in the label of its prompt.
+pub(super) fn given_to(item: &Item) -> Option<&str> {
+    item.meta["uuid"].as_str().or(item.meta[ENTRY].as_str())
+}
+
+pub(super) fn of_result(subagent: &str, call: &Item) -> String {
+    let given = call.meta[RESULT_ENTRY].as_str();
+    given.map_or_else(|| derive(subagent, call, "result"), String::from)
 }
 
 pub(super) fn is_prompt_with(item: &Item, uuid: &str) -> bool {

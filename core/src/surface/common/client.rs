@@ -12,13 +12,14 @@ use crate::frame::{
 };
 use crate::journal::Job;
 use crate::kernel::{
-    Action, Client, Fork, Intent, Legacy, Open, Output, Plans, Reply, Request, Selector,
-    Submission, Ticket,
+    Action, Client, CopyReader, Fork, IMPORTED, Intent, Legacy, Open, Output, Plans, Reply,
+    Request, Selector, Submission, Ticket,
 };
 use crate::permission::denial;
 use crate::prelude::*;
 use crate::surface::Cx;
-use crate::surface::claude::compat;
+use crate::surface::claude::transcript::{self, Writer};
+use crate::surface::claude::{compat, uuids};
 use crate::surface::exit::Ending;
 
 /// One session, from the request to open it until it has closed.
@@ -26,6 +27,10 @@ pub(crate) struct SessionClient {
     /// Its id, which is empty until it has opened.
     pub session: String,
     pub view: View,
+    /// Once it has opened, if it has one.
+    transcript: Option<Box<Writer>>,
+    /// `--session-mirror`.
+    mirrors: bool,
     state: State,
     /// The name under which the journal records this run's prompts and answers.
     surface: &'static str,
@@ -117,6 +122,13 @@ fn fork_key(run: &Run) -> Option<String> {
     }
 }
 
+fn copy_reader(run: &Run) -> Option<Box<CopyReader>> {
+    compat::keeps_transcripts(run).then(|| {
+        let (run, compare) = (run.clone(), transcript::compare);
+        Box::new(CopyReader { run, compare })
+    })
+}
+
 fn plans(surface: &str, run: &Run) -> Plans {
     if compat::offers_plans_from_the_start(run) {
         Plans::FromTheStart
@@ -138,6 +150,8 @@ impl SessionClient {
         let mut client = SessionClient {
             session: String::new(),
             view: View::new(cx, run, options),
+            transcript: None,
+            mirrors: run.mirror,
             state: State::Gone,
             surface,
             prefix: String::new(),
@@ -146,6 +160,7 @@ impl SessionClient {
         let open = Open {
             selector: selector(run),
             fork: run.fork.then(|| Fork { key: fork_key(run) }),
+            copy: copy_reader(run),
             ..client.new_session(run, options)
         };
         client.request(cx, open);
@@ -156,6 +171,10 @@ impl SessionClient {
     pub(crate) fn reopen(&mut self, cx: &mut Cx, run: &Run, options: &Options, legacy: Legacy) {
         let open = Open {
             follows: Some(Box::new(legacy)),
+            copy: copy_reader(&Run {
+                as_claude: run.as_claude,
+                ..Run::default()
+            }),
             ..self.new_session(run, options)
         };
         self.request(cx, open);
@@ -174,6 +193,7 @@ impl SessionClient {
                 approves_plans: plans(self.surface, run),
             },
             follows: None,
+            copy: None,
         }
     }
 
@@ -198,7 +218,10 @@ impl SessionClient {
     }
 
     /// Sends an intent to the session, or to the subagent that `target` names, and gives its id.
-    fn send(&mut self, cx: &mut Cx, target: Option<&str>, action: Action) -> String {
+    fn send(&mut self, cx: &mut Cx, target: Option<&str>, mut action: Action) -> String {
+        if let (Action::Submit(prompt), Some(_)) = (&mut action, &self.transcript) {
+            prompt.meta[uuids::ENTRY] = cx.scheduler.uuid().into();
+        }
         self.intents += 1;
         let id = format!("{}{}", self.prefix, self.intents);
         let intent = Intent {
@@ -359,9 +382,21 @@ impl SessionClient {
         let mode = cx.kernel.policy(&self.session).map(|it| it.mode.name());
         snapshot.config.kernel.permission_mode = mode.ok().map(String::from);
         self.view.opened(cx, snapshot);
+        self.transcript = Writer::start(cx, &self.session, self.mirrors).map(Box::new);
     }
 
     fn handle_frame(&mut self, cx: &mut Cx, frame: Frame) -> ClientEvent {
+        if frame
+            .event
+            .item()
+            .is_some_and(|it| it.meta[IMPORTED] == true)
+        {
+            return ClientEvent::Nothing;
+        }
+        // This comes first, so that the transcript is whole when a result is read.
+        if let Some(transcript) = &mut self.transcript {
+            transcript.observe(cx, &frame);
+        }
         let is_root = frame.session == self.session;
         let cause = frame.cause.as_deref();
         let is_own = match frame.event {

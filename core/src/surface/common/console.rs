@@ -3,11 +3,14 @@
 //! Surfaces only add to buffers here. After each input the machine calls [`Console::flush`], which
 //! starts the writes. The size of what is still unwritten is the run's back-pressure.
 //!
+//! A file that must be whole before a line of stdout is read, such as a transcript, is written in
+//! stdout's order.
+//!
 //! Text from a model or a tool could drive a terminal, so it is made printable on its way to one.
 
 use crate::config::{Environment, Terminal};
 use crate::frame::Error;
-use crate::io::{Failure, Id, Op, Stream};
+use crate::io::{Addition, Failure, Id, Op, Stream};
 use crate::prelude::*;
 use crate::scheduler::{Owner, Scheduler, Wake};
 use crate::util::text::{is_printable, lossy, one_line, printable, push_json_line, to_json};
@@ -44,6 +47,8 @@ pub(crate) struct Console {
     lanes: [Lane; 2],
     /// Why a write to stdout failed. After that, whatever is meant for it is dropped.
     failure: Option<Failure>,
+    /// The files that a write has failed for. They get no more, which would leave a gap.
+    broken_files: BTreeSet<String>,
     /// While a person types, output waits.
     is_held: bool,
     /// The line that should stand below the output. [`Cursor::OnStatus`] says whether it does.
@@ -54,15 +59,22 @@ pub(crate) struct Console {
 /// Output that keeps its order, by having one write open at a time.
 #[derive(Default)]
 struct Lane {
-    /// Neighbours for the same stream are joined, so each entry is one write.
-    waiting: VecDeque<(Stream, Vec<u8>)>,
+    /// Neighbours for the same target are joined, so each entry is one write.
+    waiting: VecDeque<(Target, Vec<u8>)>,
     writing: Option<Write>,
+}
+
+#[derive(Clone, PartialEq)]
+enum Target {
+    Stream(Stream),
+    /// The end of the file at this path.
+    File(String),
 }
 
 /// A write that the runtime has not finished.
 struct Write {
     id: Id,
-    stream: Stream,
+    target: Target,
     /// In bytes, which still count as backlog.
     length: usize,
 }
@@ -86,6 +98,7 @@ impl Console {
             can_erase,
             lanes: Default::default(),
             failure: None,
+            broken_files: BTreeSet::new(),
             is_held: false,
             status: None,
             cursor: Cursor::LineStart,
@@ -96,12 +109,12 @@ impl Console {
     fn buffer(&mut self, stream: Stream) -> &mut Vec<u8> {
         let is_shared = self.terminal.stdout && self.terminal.stderr;
         let lane = usize::from(stream == Stream::Err && !is_shared);
-        let waiting = &mut self.lanes[lane].waiting;
-        if waiting.back().is_none_or(|(last, _)| *last != stream) {
-            waiting.push_back((stream, Vec::new()));
-        }
-        let last = waiting.len() - 1;
-        &mut waiting[last].1
+        self.lanes[lane].buffer(Target::Stream(stream))
+    }
+
+    /// Where the next bytes for the end of one of bingo's own files go.
+    pub(crate) fn file(&mut self, path: &str) -> &mut Vec<u8> {
+        self.lanes[0].buffer(Target::File(path.into()))
     }
 
     /// Writes text as it is. For a terminal, the caller has made it printable.
@@ -257,16 +270,27 @@ impl Console {
         }
         self.draw_status();
         for lane in &mut self.lanes {
-            lane.waiting.retain(|(stream, bytes)| {
-                !bytes.is_empty() && (*stream == Stream::Err || self.failure.is_none())
+            lane.waiting.retain(|(target, bytes)| {
+                let is_broken = match target {
+                    Target::Stream(stream) => *stream == Stream::Out && self.failure.is_some(),
+                    Target::File(path) => self.broken_files.contains(path),
+                };
+                !bytes.is_empty() && !is_broken
             });
             if lane.writing.is_none()
-                && let Some((stream, bytes)) = lane.waiting.pop_front()
+                && let Some((target, bytes)) = lane.waiting.pop_front()
             {
                 let length = bytes.len();
-                let write = Op::Write(stream, bytes);
+                let write = match target.clone() {
+                    Target::Stream(stream) => Op::Write(stream, bytes),
+                    Target::File(path) => Op::Add(Addition {
+                        path,
+                        bytes,
+                        sync: false,
+                    }),
+                };
                 let id = scheduler.acting_as(Owner::Console, |scheduler| scheduler.start(write));
-                lane.writing = Some(Write { id, stream, length });
+                lane.writing = Some(Write { id, target, length });
             }
         }
     }
@@ -281,13 +305,17 @@ impl Console {
             .lanes
             .iter_mut()
             .find_map(|lane| lane.writing.take_if(|write| write.id == id))?;
-        match outcome {
-            Err(failure) if write.stream == Stream::Out => {
-                self.failure = Some(failure.clone());
-                Some(failure)
+        let failure = outcome.err()?;
+        match write.target {
+            Target::Stream(Stream::Out) => return Some(self.failure.insert(failure).clone()),
+            Target::Stream(Stream::Err) => {}
+            Target::File(path) => {
+                let text = format!("cannot write {path}: {failure}. The journal is whole");
+                self.notice("STORAGE", &text);
+                self.broken_files.insert(path);
             }
-            _ => None,
         }
+        None
     }
 
     /// Why stdout could not be written, if a write to it has failed.
@@ -315,6 +343,14 @@ impl Console {
 }
 
 impl Lane {
+    fn buffer(&mut self, target: Target) -> &mut Vec<u8> {
+        if self.waiting.back().is_none_or(|(last, _)| *last != target) {
+            self.waiting.push_back((target, Vec::new()));
+        }
+        let last = self.waiting.len() - 1;
+        &mut self.waiting[last].1
+    }
+
     fn backlog(&self) -> usize {
         let waiting: usize = self.waiting.iter().map(|(_, bytes)| bytes.len()).sum();
         waiting + self.writing.as_ref().map_or(0, |write| write.length)

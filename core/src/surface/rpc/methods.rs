@@ -183,6 +183,7 @@ impl Methods {
                 approves_plans: kernel::Plans::InPlanMode,
             },
             follows: None,
+            copy: None,
         })))
     }
 

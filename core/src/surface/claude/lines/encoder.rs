@@ -3,45 +3,45 @@
 //! Claude Code gives each block of a reply an `assistant` line that carries the reply's usage.
 //! That is known only at the end, so the blocks are kept until then.
 
+use super::content::{Room, TEXT_BYTES, fits_a_line};
 use super::partial::{Finish, Partial};
 use super::result::claude_usage;
-use crate::frame::{Body, Event, Frame, Item, Part, Status, Usage};
+use crate::frame::{Body, Event, Item, Part, Status, Usage};
+use crate::journal::seq_of;
+use crate::kernel::is_news;
 use crate::prelude::*;
+use crate::surface::claude::uuids;
 use crate::tool;
-use crate::util::text::{clip, push_json_line};
-
-/// The Python SDK gives up on a line of 1 MiB. This leaves room for a line's ids.
-const LINE_BYTES: usize = 1000 << 10;
-/// How much text always fits, though a byte may take six as JSON.
-const TEXT_BYTES: usize = 96 << 10;
-/// What the images of one line share, as base64.
-const IMAGE_BYTES: usize = 384 << 10;
-/// Content with more parts is given as one text, since each block adds to the line.
-const MAX_BLOCKS: usize = 64;
+use crate::util::text::clip;
 
 /// Turns the items of one session, or of one subagent, into `assistant` and `user` lines.
 #[derive(Default)]
-pub(super) struct SessionEncoder {
+pub(crate) struct SessionEncoder {
     /// The id of the `Agent` call that started a subagent. `None` for the session itself.
     pub parent_call: Option<String>,
+    /// The id of its session.
+    pub session: String,
     pub model: String,
     pub cwd: String,
     /// Whether its lines are written. They are not for a turn that an earlier run asked for.
     pub is_shown: bool,
     /// Whether its text and its thinking are left out.
     pub hides_prose: bool,
+    /// Whether the lines are for a transcript, which is all that the model is sent and no more.
+    pub is_transcript: bool,
+    pub room: Room,
     /// What all the lines of the open reply share. `None` between replies.
     message_id: Option<String>,
-    /// The reply's blocks wait for its usage.
-    blocks: Vec<Value>,
+    /// The reply's blocks wait for its usage, each with its `uuid`.
+    blocks: Vec<(String, Value)>,
     partial: Partial,
 }
 
 impl SessionEncoder {
-    /// The lines that a frame of this session comes to. With `partial_messages`, they include the
+    /// The lines that an event of this session comes to. With `partial_messages`, they include the
     /// stream events.
-    pub(super) fn lines(&mut self, frame: &Frame, partial_messages: bool) -> Vec<Value> {
-        match &frame.event {
+    pub(crate) fn lines(&mut self, event: &Event, partial_messages: bool) -> Vec<Value> {
+        match event {
             Event::ItemStarted { item } | Event::ItemCompleted { item }
                 if self.hides_prose
                     && matches!(item.body, Body::Assistant { .. } | Body::Reasoning { .. }) =>
@@ -52,7 +52,7 @@ impl SessionEncoder {
                 item, kind, data, ..
             } if partial_messages => self.stream_lines(self.partial.add(item, *kind, data)),
             Event::ItemStarted { item } => match block(item) {
-                Some(block) => self.add_block(frame, item, block, partial_messages),
+                Some(block) => self.add_block(item, block, partial_messages),
                 None => Vec::new(),
             },
             Event::ItemCompleted { item } => {
@@ -60,7 +60,7 @@ impl SessionEncoder {
                 if !is_call(item)
                     && let Some(block) = block(item)
                 {
-                    return self.add_block(frame, item, block, partial_messages);
+                    return self.add_block(item, block, partial_messages);
                 }
                 let mut lines = self.end_reply(None);
                 lines.extend(self.item_lines(item));
@@ -68,6 +68,12 @@ impl SessionEncoder {
             }
             Event::TurnUsage { usage, .. } => self.end_reply(Some(usage)),
             Event::TurnCompleted { .. } => self.end_reply(None),
+            Event::TurnRetrying { dropped, .. } if self.is_transcript => {
+                if !dropped.is_empty() {
+                    self.blocks.clear();
+                }
+                self.end_reply(None)
+            }
             Event::TurnRetrying {
                 attempt,
                 max,
@@ -90,17 +96,16 @@ impl SessionEncoder {
         }
     }
 
+    /// As [`uuids`] take it.
+    fn subagent(&self) -> &str {
+        self.parent_call.as_ref().map_or("", |_| &self.session)
+    }
+
     /// Takes an item of the reply at its start or its end, and gives its stream events.
-    fn add_block(
-        &mut self,
-        frame: &Frame,
-        item: &Item,
-        block: Value,
-        partial_messages: bool,
-    ) -> Vec<Value> {
+    fn add_block(&mut self, item: &Item, block: Value, partial_messages: bool) -> Vec<Value> {
         if self.message_id.is_none() {
-            let session = frame.session.get(..8).unwrap_or_default();
-            self.message_id = Some(format!("msg_{session}_{}", frame.seq));
+            let session = self.session.get(..8).unwrap_or_default();
+            self.message_id = Some(format!("msg_{session}_{}", seq_of(&item.id)));
         }
         let is_final = match item.status {
             Status::Completed => true,
@@ -108,7 +113,8 @@ impl SessionEncoder {
             _ => false,
         };
         if is_call(item) || (is_final && block["text"] != "") {
-            self.blocks.push(block);
+            self.blocks
+                .push((uuids::of_item(self.subagent(), item), block));
         }
         if !partial_messages || self.partial.knows(item) {
             return Vec::new();
@@ -120,13 +126,14 @@ impl SessionEncoder {
     }
 
     /// Gives the lines of the open reply, if there is one. It has no usage if it was cut short.
-    fn end_reply(&mut self, usage: Option<&Usage>) -> Vec<Value> {
+    pub(crate) fn end_reply(&mut self, usage: Option<&Usage>) -> Vec<Value> {
         let blocks = core::mem::take(&mut self.blocks);
-        let has_calls = blocks.iter().any(|block| block["type"] == "tool_use");
+        let has_calls = blocks.iter().any(|(_, block)| block["type"] == "tool_use");
         let mut lines = Vec::new();
-        for block in blocks {
+        for (uuid, block) in blocks {
             lines.push(json!({
                 "type": "assistant",
+                "uuid": uuid,
                 "message": self.message(&[block], usage),
                 "parent_tool_use_id": self.parent_call,
             }));
@@ -144,46 +151,26 @@ impl SessionEncoder {
     /// The lines for a completed item that is no part of a reply.
     fn item_lines(&self, item: &Item) -> Vec<Value> {
         let mut lines = Vec::new();
+        let said = |content| self.user_line(uuids::of_item(self.subagent(), item), content);
         match &item.body {
-            Body::ToolCall {
-                call_id,
-                name,
-                input,
-                output: Some(output),
-                ..
-            } => {
-                if item.meta["denied"] == true {
-                    lines.push(json!({
-                        "type": "system",
-                        "subtype": "permission_denied",
-                        "tool_name": name,
-                        "tool_use_id": call_id,
-                        "message": clip(&Part::join(&output.parts), TEXT_BYTES),
-                    }));
-                }
-                let mut line = self.user_line(json!([{
-                    "type": "tool_result",
-                    "tool_use_id": call_id,
-                    "content": content(&output.parts),
-                    "is_error": output.is_error,
-                }]));
-                if let Some(detail) = tool::detail((name, input), output, &item.meta, &self.cwd) {
-                    let mut detailed = line.clone();
-                    detailed["tool_use_result"] = detail;
-                    if fits_a_line(&detailed) {
-                        line = detailed;
-                    }
-                }
-                lines.push(line);
-            }
+            Body::ToolCall { .. } => self.result_lines(item, &mut lines),
+            // A hook has refused it.
+            Body::User { .. } if self.is_transcript && item.status != Status::Completed => {}
             // The host wrote the session's prompts itself, but has not seen a subagent's.
-            Body::User { parts, .. } if self.parent_call.is_some() => {
-                lines.push(self.user_line(content(parts)));
+            Body::User { parts, .. } if self.is_transcript || self.parent_call.is_some() => {
+                lines.push(said(self.room.content(parts)));
             }
             Body::Interruption { marker } => {
-                lines.push(self.user_line(json!([{"type": "text", "text": marker}])));
+                lines.push(said(json!([{"type": "text", "text": marker}])));
             }
-            Body::Compaction { before, .. } if self.parent_call.is_none() => {
+            Body::Notice { code, text, .. } if self.is_transcript && !is_news(code) => {
+                let mut line = said(self.room.content(&[Part::text(text)]));
+                line["isMeta"] = true.into();
+                lines.push(line);
+            }
+            Body::Compaction { before, .. }
+                if self.parent_call.is_none() && !self.is_transcript =>
+            {
                 let trigger = if item.meta["asked"] == true {
                     "manual"
                 } else {
@@ -198,6 +185,46 @@ impl SessionEncoder {
             _ => {}
         }
         lines
+    }
+
+    fn result_lines(&self, call: &Item, lines: &mut Vec<Value>) {
+        let Body::ToolCall {
+            call_id,
+            name,
+            input,
+            output: Some(output),
+            ..
+        } = &call.body
+        else {
+            return;
+        };
+        let result = json!([{
+            "type": "tool_result",
+            "tool_use_id": call_id,
+            "content": self.room.content(&output.parts),
+            "is_error": output.is_error,
+        }]);
+        let mut line = self.user_line(uuids::of_result(self.subagent(), call), result);
+        if self.is_transcript {
+            return lines.push(line);
+        }
+        if call.meta["denied"] == true {
+            lines.push(json!({
+                "type": "system",
+                "subtype": "permission_denied",
+                "tool_name": name,
+                "tool_use_id": call_id,
+                "message": clip(&Part::join(&output.parts), TEXT_BYTES),
+            }));
+        }
+        if let Some(detail) = tool::detail((name, input), output, &call.meta, &self.cwd) {
+            let mut detailed = line.clone();
+            detailed["tool_use_result"] = detail;
+            if fits_a_line(&detailed) {
+                line = detailed;
+            }
+        }
+        lines.push(line);
     }
 
     /// The open reply as a message of the Messages API, with this content.
@@ -229,19 +256,14 @@ impl SessionEncoder {
         lines
     }
 
-    fn user_line(&self, content: Value) -> Value {
+    fn user_line(&self, uuid: String, content: Value) -> Value {
         json!({
             "type": "user",
+            "uuid": uuid,
             "message": {"role": "user", "content": content},
             "parent_tool_use_id": self.parent_call,
         })
     }
-}
-
-pub(crate) fn fits_a_line(value: &Value) -> bool {
-    let mut line = Vec::new();
-    push_json_line(&mut line, value);
-    line.len() <= LINE_BYTES
 }
 
 fn is_call(item: &Item) -> bool {
@@ -268,29 +290,4 @@ fn block(item: &Item) -> Option<Value> {
         } => Some(json!({"type": "tool_use", "id": call_id, "name": name, "input": input})),
         _ => None,
     }
-}
-
-/// A prompt or a result, clipped to fit a line. It is a plain string unless it has an image.
-pub(super) fn content(parts: &[Part]) -> Value {
-    let is_text = |part: &&Part| matches!(part, Part::Text { .. });
-    let texts = parts.iter().filter(is_text).count();
-    let images = parts.len() - texts;
-    if images == 0 || parts.len() > MAX_BLOCKS {
-        return clip(&Part::join(parts), TEXT_BYTES).into();
-    }
-    let blocks = parts.iter().map(|part| match part {
-        Part::Text { text } => json!({"type": "text", "text": clip(text, TEXT_BYTES / texts)}),
-        Part::Unknown => json!({"type": "text", "text": ""}),
-        Part::Document(it) => {
-            json!({"type": "text", "text": format!("[The document {}]", it.name)})
-        }
-        Part::Image { data, .. } if data.len() > IMAGE_BYTES / images => {
-            json!({"type": "text", "text": "[An image too large for this line]"})
-        }
-        Part::Image { media_type, data } => json!({
-            "type": "image",
-            "source": {"type": "base64", "media_type": media_type, "data": data},
-        }),
-    });
-    blocks.collect()
 }

@@ -3,15 +3,18 @@
 //! A turn is one `system/init`, the lines of its [`SessionEncoder`]s, and one `result`. This file opens
 //! and closes the turn, and puts the ids on every line.
 
+mod content;
 mod encoder;
 mod partial;
 mod result;
 mod tasks;
 
+pub(super) use content::Room;
+pub(super) use encoder::SessionEncoder;
 pub(crate) use result::Tally;
 
 use super::command::COMMANDS;
-use super::compat;
+use super::{compat, uuids};
 use crate::VERSION;
 use crate::config::{Format, Options, Run};
 use crate::frame::{Body, Event, Frame, Item, KernelConfig, SessionState, TurnOrigin, TurnStatus};
@@ -20,7 +23,6 @@ use crate::prelude::*;
 use crate::project::built_in::with_built_in;
 use crate::surface::Console;
 use crate::tool;
-use encoder::{SessionEncoder, content};
 use result::Spending;
 use tasks::Tasks;
 
@@ -182,7 +184,7 @@ impl Envelope {
             self.echo_prompt(console);
         }
         if encoder.is_shown {
-            for line in encoder.lines(frame, self.partial_messages) {
+            for line in encoder.lines(&frame.event, self.partial_messages) {
                 self.write(console, line);
             }
         }
@@ -212,6 +214,7 @@ impl Envelope {
                 }
                 encoder.model = summary.model.clone().unwrap_or_default();
                 encoder.cwd = summary.cwd.clone();
+                encoder.session = summary.id.clone();
             }
             Event::ConfigChanged { config } => {
                 if let Some(model) = &config.kernel.model {
@@ -304,10 +307,10 @@ impl Envelope {
         {
             let echo = json!({
                 "type": "user",
-                "message": {"role": "user", "content": content(parts)},
+                "message": {"role": "user", "content": Room::Share.content(parts)},
                 "parent_tool_use_id": null,
                 "isReplay": true,
-                "uuid": prompt.meta["uuid"],
+                "uuid": uuids::given_to(&prompt),
             });
             self.write(console, echo);
         }
