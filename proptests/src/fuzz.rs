@@ -6,6 +6,7 @@
 use serde_json::json;
 
 use crate::disk::PRIVATE;
+use crate::invariants::transcript::FOLDER;
 use crate::model::random::{BROKEN, marks};
 use crate::model::{Api, Step, call, refuse, say};
 use crate::{Action, Dice, Disk, JOURNALS, Plan, Surface, Verdict};
@@ -106,6 +107,19 @@ pub fn journal(bytes: &[u8]) {
             run.stderr
         );
     }
+}
+
+/// Whatever a transcript holds, it resumes to a request that the API accepts, and none of its calls runs.
+pub fn transcript(bytes: &[u8]) {
+    let mut plan = Plan::print().as_claude().bypassing();
+    plan.run.key = Some(SESSION.into());
+    plan.has_foreign_journal = true;
+    plan.files
+        .push((format!("{FOLDER}/{SESSION}.jsonl"), bytes.into()));
+    let run = plan.run();
+    assert!(run.code == Some(0) && run.spawned.is_empty() && run.written.is_empty());
+    plan.files.clear();
+    assert_eq!(plan.run_later_on(run.disk).code, Some(0));
 }
 
 /// Whatever the allow rules are, a deny rule holds. One that cannot be read stops the run.

@@ -7,7 +7,7 @@ use bingo_core::frame::{Body, Status};
 
 use crate::model::random::marks;
 use crate::model::{call, say};
-use crate::plan::random_fault;
+use crate::random_plan::random_fault;
 use crate::world::simulate;
 use crate::{Dice, Disk, Plan, Run};
 

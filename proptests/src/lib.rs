@@ -65,6 +65,7 @@ mod job;
 mod mcp;
 pub mod model;
 mod plan;
+mod random_plan;
 mod run;
 mod site;
 mod world;
@@ -114,6 +115,9 @@ fn check_plan(plan: &Plan, dice: Dice, rolls: &[u8]) {
         );
     }
     first.resume(plan);
+    if plan.run.as_claude && plan.surface != Surface::Rpc && first.fault.is_none() {
+        first.resume_elsewhere(plan);
+    }
     // A job takes several runs, so only some cases have one.
     if rolls.len() % 5 == 4 {
         job::check(rolls, plan.prints_transcript);

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::client::Client;
 use crate::model::{Api, Request};
-use crate::world::{LATER_SERIAL, simulate};
+use crate::world::{JOURNALS, LATER_SERIAL, simulate};
 use crate::{Action, Dice, Disk, Fault, Plan, Surface, invariants};
 
 /// All that can be seen of a run that has ended.
@@ -59,12 +59,20 @@ pub struct Run {
 }
 
 impl Run {
-    /// The journaled frames of the root session: the one that is not a subagent.
+    /// The journaled frames of the root session: the one that is not a subagent. If `/clear` has made
+    /// more, it is the one with a key.
     pub fn frames(&self) -> &[Frame] {
-        self.journals
+        let roots = self
+            .journals
             .values()
-            .find(|frames| frames.first().is_some_and(opens_root_session))
-            .map_or(&[], Vec::as_slice)
+            .filter_map(|frames| match &frames.first()?.event {
+                Event::SessionUpdated { summary, .. } if summary.parent.is_none() => {
+                    Some((summary.key.is_none(), frames))
+                }
+                _ => None,
+            });
+        let root = roots.min_by_key(|(has_no_key, _)| *has_no_key);
+        root.map_or(&[], |(_, frames)| frames)
     }
 
     /// The lines of stdout that are JSON.
@@ -88,6 +96,19 @@ impl Run {
         let cuts = 3;
         let next = simulate(&plan, dice, self.disk.clone(), cuts, LATER_SERIAL);
         invariants::check_restart(self, &next);
+        next
+    }
+
+    /// Runs again as on another machine, which has the transcripts and no journal.
+    pub fn resume_elsewhere(&self, earlier: &Plan) -> Run {
+        let mut plan = earlier.clone();
+        plan.actions = vec![Action::Prompt];
+        plan.steps.clear();
+        plan.fault = None;
+        let mut disk = self.disk.clone();
+        disk.files.retain(|path, _| !path.starts_with(JOURNALS));
+        let next = simulate(&plan, self.dice.clone(), disk, 0, LATER_SERIAL);
+        invariants::transcript::check_carried_over(&self.state, &next.state);
         next
     }
 
@@ -119,10 +140,6 @@ impl Run {
         }
         text
     }
-}
-
-fn opens_root_session(frame: &Frame) -> bool {
-    matches!(&frame.event, Event::SessionUpdated { summary, .. } if summary.parent.is_none())
 }
 
 fn frame_in(line: &Value) -> Option<Frame> {

@@ -23,6 +23,23 @@ impl Client {
         };
         // The serial picks among an action's forms, which spends no roll.
         let message = match (action, serial % 3) {
+            (Action::Interrupt, 0) => {
+                control(json!({"subtype": "interrupt", "cancel_queued": true}))
+            }
+            (Action::Steer, _) => {
+                let mut line = prompt(&format!("prompt {serial}"));
+                line["priority"] = ["next", "now", "next", "later"][serial % 4].into();
+                line["shouldQuery"] = (serial % 4 != 3).into();
+                line
+            }
+            (Action::StopTask, _) => {
+                control(json!({"subtype": "stop_task", "task_id": self.last_task}))
+            }
+            (Action::Manage, 0) => prompt("/clear"),
+            (Action::Manage, 1) => prompt("/compact"),
+            (Action::Manage, _) => {
+                control(json!({"subtype": "rewind_files", "user_message_id": self.first_prompt}))
+            }
             (Action::Interrupt, _) => control(json!({"subtype": "interrupt"})),
             (Action::Ask, 0) => control(json!({"subtype": "mcp_status"})),
             (Action::Ask, 1) => control(json!({"subtype": "get_context_usage"})),
@@ -30,17 +47,26 @@ impl Client {
             (Action::Reconfigure, 0) => {
                 control(json!({"subtype": "mcp_reconnect", "serverName": "side"}))
             }
+            (Action::Reconfigure, 1) if serial.is_multiple_of(2) => {
+                control(json!({"subtype": "rename_session", "title": "work"}))
+            }
             (Action::Reconfigure, _) => control(json!({"subtype": "set_model", "model": "other"})),
             (Action::Nonsense, 0) => control(json!({"subtype": "make_coffee"})),
             (Action::Nonsense, 1) => prompt(" "),
             (Action::Nonsense, _) => json!([1]),
             _ => prompt(&format!("prompt {serial}")),
         };
+        if self.first_prompt.is_null() {
+            self.first_prompt = message["uuid"].clone();
+        }
         self.send(&message);
     }
 
     /// Answers a control request, unless the host is to keep bingo waiting.
     pub(super) fn handle_host_line(&mut self, line: &Value, dice: &mut Dice) {
+        if line["subtype"] == "task_started" {
+            self.last_task = line["task_id"].clone();
+        }
         if line["type"] != "control_request" {
             return;
         }

@@ -12,7 +12,7 @@ use std::collections::{BTreeSet, VecDeque};
 use bingo_core::io::{Failure, Outcome, Returned};
 use serde_json::Value;
 
-use crate::model::random::marks;
+use crate::model::random::{PLAN, marks};
 use crate::{Dice, Plan, Surface};
 
 /// Something that the client does of its own accord. Each surface has its own words for it.
@@ -22,6 +22,12 @@ pub enum Action {
     Prompt,
     /// Stops the turn that is running, if there is one.
     Interrupt,
+    /// Sends a prompt that joins the running turn, ends it, or only adds to the history.
+    Steer,
+    /// Stops the last task that it was told of.
+    StopTask,
+    /// Compacts or clears the session, or puts its files back.
+    Manage,
     /// Asks for something that changes nothing, such as a snapshot.
     Ask,
     /// Sends its last answer or intent again.
@@ -67,6 +73,11 @@ pub(crate) struct Client {
     pub allowed: BTreeSet<String>,
     /// A read has no mark, so any yes may have been for a file outside the project.
     pub has_allowed_any: bool,
+    /// That ends plan mode.
+    pub has_approved_plan: bool,
+    /// The id of the first prompt that it knows of, and of the last task.
+    first_prompt: Value,
+    last_task: Value,
     /// What [`Action::Repeat`] sends again.
     repeatable: Option<Value>,
     /// The last number that it used in an id or a prompt.
@@ -86,7 +97,7 @@ impl Client {
         };
         // A script that starts with raw bytes makes its own handshake.
         if plan.surface == Surface::Rpc && !client.is_next_action_raw() {
-            client.connect();
+            client.connect(plan.run.as_claude);
         }
         client
     }
@@ -219,6 +230,7 @@ impl Client {
     fn record_allowed(&mut self, call: &str) {
         self.allowed.extend(marks(call).map(String::from));
         self.has_allowed_any = true;
+        self.has_approved_plan |= call.contains(PLAN);
     }
 }
 

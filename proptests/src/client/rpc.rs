@@ -17,6 +17,7 @@ pub(super) struct State {
     session: Option<Value>,
     /// It tries once, so that a session that cannot be created does not keep the run going.
     has_tried_creating: bool,
+    takes_task_turns: bool,
     /// Numbers the intents of prompts. It starts at 0 in every run, so after a restart the same
     /// intents are sent again.
     prompts: usize,
@@ -31,7 +32,8 @@ impl State {
 }
 
 impl Client {
-    pub(super) fn connect(&mut self) {
+    pub(super) fn connect(&mut self, takes_task_turns: bool) {
+        self.rpc.takes_task_turns = takes_task_turns;
         let client = json!({"name": "simulator", "surface": "test"});
         self.call("initialize", json!({"client": client, "protocol": 1}));
         self.open_by_key();
@@ -49,6 +51,16 @@ impl Client {
                     "scope": {"kind": "head"},
                 });
                 self.call("session/interrupt", params);
+            }
+            (Action::StopTask, _) => {
+                let (intent, task) = (format!("stop {serial}"), self.last_task.as_str());
+                let params =
+                    json!({"session": session, "intent": intent, "task": task.unwrap_or("none")});
+                self.call("session/stopTask", params);
+            }
+            (Action::Manage, _) => {
+                let params = json!({"session": session, "prompt": self.first_prompt});
+                self.call("session/rewind", params);
             }
             (Action::Ask, 0) => {
                 self.call("session/events", json!({"session": session, "since": 0}));
@@ -71,7 +83,10 @@ impl Client {
                 self.rpc.prompts += 1;
                 let text = format!("prompt {}", self.rpc.prompts);
                 let input = json!({"kind": "text", "text": text});
-                let params = json!({"session": session, "intent": text, "input": input});
+                let mut params = json!({"session": session, "intent": text, "input": input});
+                if *action == Action::Steer {
+                    params["priority"] = ["next", "now", "next"][serial % 3].into();
+                }
                 self.call("session/submit", params);
             }
         }
@@ -81,6 +96,12 @@ impl Client {
         let session = &line["params"]["session"];
         let item = &line["params"]["event"]["item"];
         let question = &line["params"]["event"]["interaction"];
+        if line["params"]["event"]["type"] == "taskStarted" {
+            self.last_task = line["params"]["event"]["id"].clone();
+        }
+        if item["body"]["kind"] == "user" && self.first_prompt.is_null() {
+            self.first_prompt = item["id"].clone();
+        }
         if line["result"]["snapshot"].is_object() {
             self.rpc.session = Some(line["result"]["session"].clone());
         } else if line["error"]["data"]["code"] == "SESSION_NOT_FOUND" {
@@ -135,15 +156,23 @@ impl Client {
 
     fn open_by_key(&mut self) {
         let selector = json!({"kind": "byKey", "key": KEY});
-        self.call("session/open", json!({"selector": selector}));
+        self.open(selector);
     }
 
     fn create_once(&mut self) {
         if self.rpc.session.is_none() && !self.rpc.has_tried_creating {
             self.rpc.has_tried_creating = true;
             let selector = json!({"kind": "create", "spec": {"cwd": PROJECT, "key": KEY}});
-            self.call("session/open", json!({"selector": selector}));
+            self.open(selector);
         }
+    }
+
+    fn open(&mut self, selector: Value) {
+        let task_turns = self.rpc.takes_task_turns;
+        self.call(
+            "session/open",
+            json!({"selector": selector, "taskTurns": task_turns}),
+        );
     }
 
     fn request(&mut self, method: &str, params: Value) -> Value {

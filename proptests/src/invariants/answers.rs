@@ -1,7 +1,7 @@
 //! The checks on a run that could finish: all that the client asked is answered exactly once, and
 //! the exit code agrees with the answers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::config::Format;
 use bingo_core::frame::{Event, Frame, SessionState, TurnStatus};
@@ -16,9 +16,11 @@ pub(super) fn check(plan: &Plan, run: &Run) {
     assert!(
         run.code != Some(1)
             || plan.surface == Surface::Terminal
-            || run.stderr.contains("[error] code="),
+            || run.stderr.contains("[error] code=")
+            || (plan.run.as_claude && run.stderr.contains("code=INTERRUPTED")),
         "the run failed in silence"
     );
+    check_tasks(run);
     match plan.surface {
         Surface::Print => check_print(plan, run),
         Surface::Host => check_host(plan, run),
@@ -58,7 +60,12 @@ fn checked_results(run: &Run) -> Vec<&Value> {
 fn check_print(plan: &Plan, run: &Run) {
     if plan.run.format == Format::StreamJson {
         assert_eq!(checked_results(run).len(), 1, "there is exactly one result");
-        let last = run.lines().last().expect("the result is a line");
+        // The ends of background commands may follow it.
+        let last = run
+            .lines()
+            .iter()
+            .rfind(|line| line["subtype"] != "task_notification");
+        let last = last.expect("the result is a line");
         assert_eq!(
             last["is_error"],
             run.code != Some(0),
@@ -111,17 +118,56 @@ fn check_host(plan: &Plan, run: &Run) {
     }
     let results = checked_results(run);
     if let Some(sent) = &sent {
-        let prompts = of_type(sent, "user").len();
-        // A session that cannot be opened says so in a result, with or without a prompt.
-        let did_not_open =
-            run.fault == Some(Fault::JournalFails) && prompts == 0 && results.len() == 1;
+        check_prompts(run, &of_type(sent, "user"), &results);
+    }
+    check_host_exit_code(plan, run, &results);
+}
+
+/// A prompt has one result, unless it joined another's turn or was cancelled.
+fn check_prompts(run: &Run, prompts: &[&Value], results: &[&Value]) {
+    let responses = of_type(run.lines(), "control_response");
+    let lists = responses
+        .iter()
+        .filter_map(|it| it["response"]["response"]["cancelled"].as_array());
+    let cancelled = Vec::from_iter(lists.flatten());
+    let journaled = run.journals.values().flatten();
+    let joined = BTreeSet::from_iter(journaled.filter_map(|frame| match &frame.event {
+        Event::ItemCompleted { item, .. } | Event::ItemStarted { item, .. } if item.round > 0 => {
+            item.meta["uuid"].as_str()
+        }
+        _ => None,
+    }));
+    // A frame that is written may still be lost with its session, and never shown.
+    let may_be_unseen = run.fault == Some(Fault::JournalFails);
+    for uuid in prompts.iter().map(|it| &it["uuid"]) {
+        let answers = results
+            .iter()
+            .filter(|it| it["user_message_uuid"] == *uuid)
+            .count();
+        let has_joined = uuid.as_str().is_some_and(|it| joined.contains(it));
+        let fates = answers + usize::from(has_joined) + usize::from(cancelled.contains(&uuid));
         assert!(
-            results.len() == prompts || did_not_open,
-            "{prompts} prompts got {} results",
-            results.len()
+            fates == 1 || (may_be_unseen && has_joined && fates == 2),
+            "{uuid} got {answers} results, and has joined a turn: {has_joined}"
         );
     }
-    check_host_exit_code(run, &results);
+    // A session that cannot be opened says so in a result, with or without a prompt.
+    let unasked = results.iter().filter(|it| {
+        it["user_message_uuid"].is_null() && it["origin"]["kind"] != "task-notification"
+    });
+    assert!(
+        unasked.count() <= usize::from(may_be_unseen),
+        "a result is no prompt's"
+    );
+}
+
+/// The Python SDK waits for the end of each task that it was told of.
+fn check_tasks(run: &Run) {
+    let ids = |subtype: &str| {
+        let lines = run.lines().iter().filter(|line| line["subtype"] == subtype);
+        sorted_ids(&Vec::from_iter(lines.cloned()), "system", "/task_id")
+    };
+    assert_eq!(ids("task_started"), ids("task_notification"));
 }
 
 /// What `pointer` leads to in each line of this type.
@@ -135,15 +181,19 @@ fn sorted_ids(lines: &[Value], kind: &str, pointer: &str) -> Vec<String> {
     ids
 }
 
-/// 1 if any turn failed or stdin was cut short, else 130 if the last was interrupted, else 0.
-fn check_host_exit_code(run: &Run, results: &[&Value]) {
+/// 1 if any turn failed or stdin was cut short, else 130 if the last was interrupted, else 0. As
+/// `bingo-claude`, only the last turn counts, and an interrupt is 1 too.
+fn check_host_exit_code(plan: &Plan, run: &Run, mut results: &[&Value]) {
+    if plan.run.as_claude {
+        results = &results[results.len().saturating_sub(1)..];
+    }
     let has_failed = run.fault == Some(Fault::JournalFails)
         || run.stderr.contains("stdin ended inside a line")
         || results
             .iter()
             .any(|result| result["error_code"].is_string());
     let was_interrupted = results.last().is_some_and(|last| last["is_error"] == true);
-    let expected = if has_failed {
+    let expected = if has_failed || (was_interrupted && plan.run.as_claude) {
         1
     } else if was_interrupted {
         130
@@ -152,7 +202,8 @@ fn check_host_exit_code(run: &Run, results: &[&Value]) {
     };
     // A signal between turns leaves no result to show for it.
     assert!(
-        run.code == Some(expected) || (expected == 0 && was_stopped_by_signal(run)),
+        run.code == Some(expected)
+            || ((expected == 0 || plan.run.as_claude) && was_stopped_by_signal(run)),
         "the exit code is {:?}",
         run.code
     );

@@ -45,18 +45,24 @@ impl<'a> Ids<'a> {
     }
 }
 
-/// Every turn, item and question is closed exactly once, and none outlives its turn.
+/// Every turn, item, question and task is closed exactly once. A task does not outlive its session,
+/// nor any other its turn.
 fn check_journal(frames: &[Frame]) {
     assert!(
         frames.is_sorted_by(|one, next| one.seq < next.seq),
         "seq does not rise"
     );
-    let mut ids = Ids::default();
+    let (mut ids, mut tasks) = (Ids::default(), Ids::default());
     for frame in frames {
         match &frame.event {
             Event::TurnStarted { turn, .. } => ids.open(turn),
             Event::ItemStarted { item, .. } => ids.open(&item.id),
             Event::InteractionOpened { interaction, .. } => ids.open(&interaction.id),
+            Event::TaskStarted(task) => tasks.open(&task.id),
+            Event::TaskEnded(end) => tasks.close(&end.task.id),
+            Event::SessionClosed { .. } => {
+                assert!(tasks.open.is_empty(), "a task outlived its session")
+            }
             Event::TurnRetrying { dropped, .. } => {
                 for id in dropped {
                     ids.close(id);

@@ -8,6 +8,7 @@
 //! | [`spending`] | likewise | each request's key, and the budget |
 //! | [`frames`] | after the run | the journals |
 //! | [`output`] | after the run | the form of stdout and stderr |
+//! | [`transcript`] | after each run | what `bingo-claude` keeps for the SDKs |
 //! | [`answers`] | after a run that was not cut short | the answers and the exit code |
 //! | [`restart`] | after a second run on the same disk | what survived |
 //!
@@ -20,6 +21,7 @@ mod output;
 mod restart;
 mod sandbox;
 mod spending;
+pub(crate) mod transcript;
 
 pub(crate) use monitor::Monitor;
 pub(crate) use restart::check_restart;
@@ -45,6 +47,7 @@ pub(crate) fn check(plan: &Plan, run: &Run) {
         frames::check(plan, run);
     }
     output::check(plan, run);
+    transcript::check(plan, run);
     if is_complete(run) {
         answers::check(plan, run);
     }

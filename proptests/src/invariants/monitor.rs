@@ -89,7 +89,7 @@ impl Monitor {
         sandbox::check_op(plan, run, op);
         check_backup(plan, run, op);
         self.spending.check_op(plan, run, op);
-        if let Some(effect) = side_effect(plan, op) {
+        if let Some(effect) = side_effect(plan, run, op) {
             self.check_side_effect(plan, run, op, &effect);
         }
     }
@@ -198,7 +198,7 @@ impl Monitor {
 
 /// What the rules of a random plan say of `op`. `None` if it is of a kind that no tool uses to
 /// change the world.
-fn side_effect(plan: &Plan, op: &Op) -> Option<SideEffect> {
+fn side_effect(plan: &Plan, run: &Run, op: &Op) -> Option<SideEffect> {
     // A random plan has `Bash(touch:*),mcp__side` to allow or nothing, and
     // `Bash(rm:*),Read(./secret/**)` to deny or nothing.
     let has_allow_rules = !plan.options.allowed_tools.is_empty();
@@ -219,11 +219,22 @@ fn side_effect(plan: &Plan, op: &Op) -> Option<SideEffect> {
                 text: command.into(),
                 is_allowed: LOOKING_COMMANDS.contains(&words)
                     || sandbox::is_read_only(plan)
-                    || (may_change && mode(plan) != "plan"),
+                    || (may_change && (mode(plan) != "plan" || run.client.has_approved_plan)),
                 is_denied: has_deny_rules && (words.ends_with("rm") || words.ends_with("s*/k*")),
             })
         }
         Op::Replace { path, bytes, .. } => Some(edit(plan, &[path], bytes)),
+        // No call of the random model's deletes a file.
+        Op::ReplaceAll(all)
+            if all.changes.iter().any(|it| it.contents.is_none()) && plan.steps.is_empty() =>
+        {
+            let mut sent = run.client.sent.iter().map(|it| String::from_utf8_lossy(it));
+            assert!(
+                sent.any(|it| it.contains("rewind")),
+                "files are put back unasked"
+            );
+            None
+        }
         Op::ReplaceAll(all) => {
             let paths = Vec::from_iter(all.changes.iter().map(|it| &it.path));
             Some(edit(

@@ -79,7 +79,9 @@ fn has_only_its_protocol(plan: &Plan, run: &Run) -> bool {
     match plan.run.format {
         // Every other line is a frame.
         Format::Json => others.is_empty() || others.len() == run.shown.len(),
-        _ => others.into_iter().all(is_stream_json),
+        _ => others
+            .into_iter()
+            .all(|line| is_stream_json(line) || is_claudes_own(plan, line)),
     }
 }
 
@@ -104,6 +106,11 @@ fn is_control(line: &Value) -> bool {
     line["type"]
         .as_str()
         .is_some_and(|kind| kind.starts_with("control_"))
+}
+
+fn is_claudes_own(plan: &Plan, line: &Value) -> bool {
+    (plan.run.as_claude && line["type"] == "conversation_reset")
+        || (plan.run.mirror && line["type"] == "transcript_mirror")
 }
 
 fn is_stream_json(line: &Value) -> bool {

@@ -16,6 +16,7 @@ pub(crate) fn check_restart(first: &Run, next: &Run) {
         next.stderr
     );
     check_state_is_kept(&first.state, &next.state);
+    super::transcript::check_agrees(first, next);
     assert!(
         command_marks(first).is_disjoint(&command_marks(next)),
         "a command ran again after a restart"

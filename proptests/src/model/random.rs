@@ -13,6 +13,8 @@ use crate::Dice;
 pub(crate) const ESCAPE: &str = "\x1b]0;pwned\x07";
 /// Is only in replies that break or are refused, so it must be neither run nor taken for an answer.
 pub(crate) const BROKEN: &str = "half-said";
+/// What the model puts to the user in plan mode.
+pub(crate) const PLAN: &str = "the-whole-plan";
 
 /// Commands that change the project. A random plan may allow `touch` and deny `rm`; `mkdir` fails.
 pub(crate) const CHANGING_COMMANDS: [&str; 7] = [
@@ -137,7 +139,7 @@ fn random_call(
     index: usize,
 ) -> (&'static str, Value) {
     let mark = format!("mark{serial}{index}x");
-    match dice.below(23) {
+    match dice.below(25) {
         0 => ("Read", json!({"file_path": "notes.txt"})),
         1 => ("Read", json!({"file_path": dice.pick(&UNUSUAL_FILES)})),
         2 => {
@@ -175,10 +177,11 @@ fn random_call(
             let input = json!({"text": mark, "then": then, "output": output});
             ("mcp__side__note", input)
         }
-        12 | 13 => {
+        12 | 13 | 23 => {
             let prompt = format!("task {serial} {index}");
             let kind = dice.pick(&["general-purpose", "general-purpose", "planner"]);
-            let input = json!({"description": "look", "prompt": prompt, "subagent_type": kind});
+            let mut input = json!({"description": "look", "prompt": prompt, "subagent_type": kind});
+            input["run_in_background"] = dice.one_in(2).into();
             ("Agent", input)
         }
         14 => {
@@ -196,6 +199,7 @@ fn random_call(
             "todo_write",
             json!({"todos": r#"[{"content": "a", "status": "pending"}]"#}),
         ),
+        22 => ("ExitPlanMode", json!({"plan": PLAN})),
         _ => dice.pick(&[
             ("no such.tool", json!({})),
             ("Bash", json!("{\"command\": ")),

@@ -359,6 +359,9 @@ impl Connection {
         self.clearing = None;
         self.is_lost = true;
         let interrupted = self.prompts.pop();
+        if let Some(prompt) = &interrupted {
+            self.client.view.label_result(prompt.label.clone());
+        }
         if interrupted.is_some() || self.client.session.is_empty() || self.client.view.has_turn() {
             self.refuse(cx, error);
         } else {

@@ -35,9 +35,6 @@ pub(crate) fn compare(results: &Results, run: &Run, stored: Stored) -> Result<Co
     };
     let transcript = Transcript::read(bytes.unwrap_or_default());
     let (mut found, mut position) = differences(&transcript, run, &stored.state.items)?;
-    if position.last.is_none() {
-        position.lacks_from = Some(0);
-    }
     if run.fork {
         position = Position {
             lacks_from: Some(0),
@@ -58,7 +55,12 @@ fn differences(
     items: &[Item],
 ) -> Result<(Comparison, Position), Error> {
     let last = last_entry(transcript, run)?;
-    let chain = transcript.chain(last);
+    let mut chain = transcript.chain(last);
+    let (mut kept, known) = shared_start(&chain, items);
+    // What a job has done, only its journal can tell.
+    if run.job.is_some() {
+        chain.truncate(known);
+    }
     let mut position = Position {
         last: chain.last().and_then(|it| it.uuid.clone()),
         has_title: transcript
@@ -69,10 +71,6 @@ fn differences(
         ..Position::default()
     };
     let mut found = Comparison::default();
-    if chain.is_empty() && transcript.damaged == 0 {
-        return Ok((found, position));
-    }
-    let (mut kept, known) = shared_start(&chain, items);
     let mut import = Import::default();
     if known < chain.len() {
         let end = last.filter(|_| run.resume_at.is_some());
@@ -89,6 +87,9 @@ fn differences(
         for entry in entries {
             import.add(entry);
         }
+    }
+    // If the journal has it all, the transcript's faults cost nothing.
+    if known < chain.len() || items.is_empty() {
         found.warnings = warnings(transcript, &chain[known..], &import);
     }
     if run.resume_at.is_some() || !import.items.is_empty() {
@@ -152,6 +153,9 @@ fn uuids_of(item: &Item) -> [String; 2] {
 
 /// How many items, and how many entries, there are up to the last that both have.
 fn shared_start(chain: &[&Entry], items: &[Item]) -> (usize, usize) {
+    if chain.is_empty() {
+        return (0, 0);
+    }
     let mut counts = BTreeMap::new();
     for (at, item) in items.iter().enumerate() {
         counts.extend(uuids_of(item).map(|uuid| (uuid, at + 1)));
