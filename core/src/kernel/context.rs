@@ -269,6 +269,8 @@ pub(super) struct SessionCache {
     pub compaction_is_futile: bool,
     /// The [`Servers::revision`] that its list of tools follows.
     pub servers_revision: u64,
+    /// The built-in tools that a deny rule kept out of the last turn's list.
+    pub withheld_tools: Vec<&'static str>,
     /// What the model has been given, and what waits. The first is as at the turn's start.
     pub first_instructions: Instructions,
     pub instructions: Instructions,

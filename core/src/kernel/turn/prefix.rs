@@ -67,6 +67,7 @@ impl Told {
 pub(super) fn update(cx: &mut Cx, model: &str, instructions: &str) {
     cx.cache.servers_revision = cx.tree.servers.revision;
     let tools = toolset::offered(cx);
+    cx.cache.withheld_tools = toolset::withheld(cx);
     let topics = [
         Topic {
             code: ENVIRONMENT,

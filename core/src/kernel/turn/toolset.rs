@@ -59,7 +59,15 @@ fn is_wanted(cx: &Cx, builtin: &str) -> bool {
     }
     // An allow rule brings back a tool that was denied, but not one that was never chosen.
     let had_all = cx.log.state.config.kernel.chosen_tools.is_none();
-    had_all && flags.allowed.iter().any(|name| name == builtin)
+    let is_allowed = flags.allowed.iter().any(|name| name == builtin);
+    had_all && (is_allowed || cx.cache.withheld_tools.contains(&builtin))
+}
+
+/// The built-in tools that only a rule keeps out. A host may take that rule back.
+pub(super) fn withheld(cx: &Cx) -> Vec<&'static str> {
+    let wanted = tool::BUILTINS.iter().filter(|tool| is_offered(cx, tool));
+    let names = wanted.map(|tool| tool.name);
+    names.filter(|name| is_withheld(cx, name)).collect()
 }
 
 fn takes_plans(cx: &Cx) -> bool {
