@@ -360,6 +360,7 @@ const READABLE: &[&str] = &[
     "TERM",
     // What a host asks for.
     "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS",
+    "CLAUDE_CODE_SDK_READS_SESSION_STATE",
     "CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING",
     // Where requests go.
     "ANTHROPIC_BASE_URL",

@@ -1,6 +1,8 @@
 //! Everything that the core does differently when bingo is started as `claude` or `bingo-claude`.
 
 use crate::config::{Environment, Format, Options, Run};
+use crate::frame::{Code, Error};
+use crate::prelude::*;
 
 /// The SDKs never pass `--print`.
 pub(crate) fn adjust(run: &mut Run) {
@@ -40,6 +42,19 @@ pub(crate) fn offers_plans_from_the_start(run: &Run) -> bool {
 /// A host that asks is told whether the session is at work.
 pub(crate) fn reports_activity(run: &Run, environment: &Environment) -> bool {
     run.as_claude && environment.is_on("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS") == Ok(true)
+}
+
+/// An SDK that asks is told the same, so that it keeps stdin open for a turn that is still to come.
+pub(crate) fn reports_activity_to_sdk(run: &Run, environment: &Environment) -> bool {
+    run.as_claude && environment.is_on("CLAUDE_CODE_SDK_READS_SESSION_STATE") == Ok(true)
+}
+
+/// Editors know a session that is missing by these words.
+pub(crate) fn reword(run: &Run, mut error: Error) -> Error {
+    if run.as_claude && error.code == Code::SessionNotFound {
+        error.message = format!("No conversation found with session ID: {}", error.message);
+    }
+    error
 }
 
 /// A host's `/clear` and `/compact` are [commands](super::command), and not prompts.

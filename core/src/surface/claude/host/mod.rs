@@ -15,7 +15,7 @@ mod questions;
 mod setup;
 mod verdict;
 
-use super::command;
+use super::{command, compat};
 use crate::config::{Options, Run};
 use crate::frame::{Code, Error, InterruptReason};
 use crate::io::Id;
@@ -124,7 +124,9 @@ impl Surface for Host {
                 connection.prompts.reject(&intent, error);
                 connection.answer_refused(cx);
             }
-            ClientEvent::Lost(error) => connection.handle_loss(cx, &error),
+            ClientEvent::Lost(error) => {
+                connection.handle_loss(cx, &compat::reword(&self.run, error));
+            }
             ClientEvent::Question(question) if self.run.host_answers => {
                 let view = &mut connection.client.view;
                 connection
@@ -358,7 +360,12 @@ impl Connection {
         self.first = None;
         self.clearing = None;
         self.is_lost = true;
-        let interrupted = self.prompts.pop();
+        let view = &self.client.view;
+        let interrupted = self.prompts.pop_if(|prompt| match &prompt.state {
+            // A turn that a task's end started is no prompt's.
+            State::Sent { intent, .. } => !view.is_in_another_turn(intent),
+            _ => !view.has_turn(),
+        });
         if let Some(prompt) = &interrupted {
             self.client.view.label_result(prompt.label.clone());
         }

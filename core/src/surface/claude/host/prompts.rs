@@ -63,6 +63,10 @@ impl Prompts {
         self.0.pop_front()
     }
 
+    pub(super) fn pop_if(&mut self, is_wanted: impl FnOnce(&Prompt) -> bool) -> Option<Prompt> {
+        self.0.pop_front_if(|prompt| is_wanted(prompt))
+    }
+
     /// The first, if it is a command.
     pub(super) fn command(&mut self) -> Option<&mut Prompt> {
         self.0
