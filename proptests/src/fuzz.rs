@@ -360,6 +360,22 @@ mod tests {
     }
 
     #[test]
+    fn the_transcript_target_passes_on_a_loop_and_on_a_call_with_no_result() {
+        let call = r#"[{"type":"tool_use","id":"t","name":"Bash","input":{"command":"touch a"}}]"#;
+        let entry = |kind: &str, uuid: &str, parent: &str, content: &str| {
+            let message = format!(r#""message":{{"role":"{kind}","content":{content}}}"#);
+            format!(r#"{{"type":"{kind}","uuid":"{uuid}","parentUuid":"{parent}",{message}}}"#)
+        };
+        let (prompt, reply) = (
+            entry("user", "u", "a", "\"go\""),
+            entry("assistant", "a", "u", call),
+        );
+        for text in ["", "{", &reply, &format!("{prompt}\n{reply}\n")] {
+            super::transcript(text.as_bytes());
+        }
+    }
+
+    #[test]
     fn the_programs_target_passes_on_text_that_leaves_something_open() {
         for text in ["", "-e", "s/[/", "{a,{b", "[!", "-C", "-name", "--arg é"] {
             super::programs(text);

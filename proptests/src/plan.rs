@@ -81,6 +81,8 @@ pub struct Plan {
     pub has_foreign_journal: bool,
     /// Files that are put on the disk before the run, by their absolute paths.
     pub files: Vec<(String, Vec<u8>)>,
+    /// The environment, beyond what every plan has. A later one replaces an earlier.
+    pub variables: Vec<(&'static str, &'static str)>,
     /// A sandbox gets no isolation, as in a container.
     pub refuses_namespaces: bool,
     /// Prints the plan and all that the run read and wrote, even if an invariant breaks.
@@ -117,6 +119,7 @@ impl Plan {
             keeps_order: false,
             has_foreign_journal: false,
             files: Vec::new(),
+            variables: Vec::new(),
             refuses_namespaces: false,
             prints_transcript: false,
             hashes_effects: false,
@@ -240,6 +243,7 @@ impl Plan {
             ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "1"),
             ("CLAUDE_CODE_ENABLE_SDK_FILE_CHECKPOINTING", "1"),
         ];
+        let variables = variables.into_iter().chain(self.variables.clone());
         let variables = variables.map(|(name, value)| (name.into(), value.into()));
         let mut environment = Environment::new(PROJECT, seed, variables);
         let is_terminal = self.surface == Surface::Terminal;

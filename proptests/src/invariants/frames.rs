@@ -61,7 +61,7 @@ fn check_journal(frames: &[Frame]) {
             Event::TaskStarted(task) => tasks.open(&task.id),
             Event::TaskEnded(end) => tasks.close(&end.task.id),
             Event::SessionClosed { .. } => {
-                assert!(tasks.open.is_empty(), "a task outlived its session")
+                assert!(tasks.open.is_empty(), "a task outlived its session");
             }
             Event::TurnRetrying { dropped, .. } => {
                 for id in dropped {

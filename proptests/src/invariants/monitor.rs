@@ -80,10 +80,13 @@ impl Monitor {
                     "a site may get a key"
                 );
             }
-            Op::Append { bytes, sync, .. } => assert!(
-                *sync || !String::from_utf8_lossy(bytes).contains(r#""type":"turnCompleted""#),
-                "a turn ended without a sync"
-            ),
+            // A fork starts with turns that its source keeps.
+            Op::Append { bytes, sync, .. } if !(plan.run.fork && run.requests.is_empty()) => {
+                assert!(
+                    *sync || !String::from_utf8_lossy(bytes).contains(r#""type":"turnCompleted""#),
+                    "a turn ended without a sync"
+                )
+            }
             _ => {}
         }
         sandbox::check_op(plan, run, op);
@@ -183,7 +186,10 @@ impl Monitor {
             assert!(
                 request.prefix_hash == last.prefix_hash
                     || is_new_model
-                    || !plan.options.mcp_config.is_empty(),
+                    || !plan.options.mcp_config.is_empty()
+                    || ["mcp_set_servers", "apply_flag_settings"]
+                        .iter()
+                        .any(|it| was_sent(run, it)),
                 "the system prompt or the tools changed"
             );
         }
@@ -228,11 +234,7 @@ fn side_effect(plan: &Plan, run: &Run, op: &Op) -> Option<SideEffect> {
         Op::ReplaceAll(all)
             if all.changes.iter().any(|it| it.contents.is_none()) && plan.steps.is_empty() =>
         {
-            let mut sent = run.client.sent.iter().map(|it| String::from_utf8_lossy(it));
-            assert!(
-                sent.any(|it| it.contains("rewind")),
-                "files are put back unasked"
-            );
+            assert!(was_sent(run, "rewind"), "files are put back unasked");
             None
         }
         Op::ReplaceAll(all) => {
@@ -338,6 +340,11 @@ fn check_files_read(plan: &Plan, run: &Run, request: &Request) {
             "a file outside the project was read without permission"
         );
     }
+}
+
+fn was_sent(run: &Run, words: &str) -> bool {
+    let mut sent = run.client.sent.iter();
+    sent.any(|line| String::from_utf8_lossy(line).contains(words))
 }
 
 fn mentions(request: &Request, words: &str) -> bool {

@@ -69,6 +69,8 @@ struct World<'a> {
     steps: VecDeque<Step>,
     cutter: Cutter,
     monitor: Monitor,
+    /// What the machine has read of a line that it has not read to the end.
+    line_so_far: Vec<u8>,
     /// Bytes, since a write may end in the middle of a character.
     stdout: Vec<u8>,
     stderr: Vec<u8>,
@@ -122,6 +124,7 @@ impl<'a> World<'a> {
             steps: plan.steps.iter().cloned().collect(),
             cutter: Cutter::new(cuts),
             monitor: Monitor::default(),
+            line_so_far: Vec::new(),
             stdout: Vec::new(),
             stderr: Vec::new(),
             next_fault: plan.fault,

@@ -66,19 +66,20 @@ impl World<'_> {
     /// Sends the client's next line, a piece for each read. If the machine stops reading, the rest
     /// goes back in the outbox.
     fn send_line(&mut self) {
-        let Some(line) = self.run.client.outbox.pop_front() else {
+        let Some(mut rest) = self.run.client.outbox.pop_front() else {
             return;
         };
-        let mut rest = line.clone();
         while !rest.is_empty()
             && !self.is_over
             && let Some(id) = self.stdin_read()
         {
             let piece = self.cutter.take(&mut rest);
+            self.line_so_far.extend(&piece);
             self.pending.remove(&id);
             self.deliver(Input::Report(id, Report::Done(Ok(Returned::Bytes(piece)))));
         }
         if rest.is_empty() {
+            let line = std::mem::take(&mut self.line_so_far);
             self.run.client.sent.push(line);
         } else {
             self.run.client.outbox.push_front(rest);

@@ -32,6 +32,19 @@ pub(crate) fn line(message: Value) -> Action {
     Action::Bytes(format!("{message}\n").into())
 }
 
+/// The host sends a prompt whose text is also its `uuid`.
+pub(crate) fn prompt(text: &str) -> Action {
+    prompt_with(text, json!({}))
+}
+
+/// The same, as a line that has these fields too.
+pub(crate) fn prompt_with(text: &str, mut fields: Value) -> Action {
+    fields["type"] = "user".into();
+    fields["uuid"] = text.into();
+    fields["message"] = json!({"role": "user", "content": text});
+    line(fields)
+}
+
 /// The host sends a control request.
 pub(crate) fn control(request: Value) -> Action {
     line(json!({"type": "control_request", "request_id": "r", "request": request}))
@@ -66,6 +79,26 @@ pub(crate) fn lines<'a>(run: &'a Run, kind: &str) -> Vec<&'a Value> {
     run.lines()
         .iter()
         .filter(|line| line["type"] == kind)
+        .collect()
+}
+
+/// The `system` lines of this `subtype`.
+pub(crate) fn system_lines<'a>(run: &'a Run, subtype: &str) -> Vec<&'a Value> {
+    let mut all = lines(run, "system");
+    all.retain(|line| line["subtype"] == subtype);
+    all
+}
+
+/// One field of each line.
+pub(crate) fn field<'a>(lines: &[&'a Value], name: &str) -> Vec<&'a Value> {
+    lines.iter().map(|line| &line[name]).collect()
+}
+
+/// The body of each control response, or its error.
+pub(crate) fn responses(run: &Run) -> Vec<&Value> {
+    let bodies = field(&lines(run, "control_response"), "response").into_iter();
+    bodies
+        .map(|it| it.get("error").unwrap_or(&it["response"]))
         .collect()
 }
 
