@@ -65,7 +65,7 @@ impl World<'_> {
 
     /// Sends the client's next line, a piece for each read. If the machine stops reading, the rest
     /// goes back in the outbox.
-    fn send_line(&mut self) {
+    pub(super) fn send_line(&mut self) {
         let Some(mut rest) = self.run.client.outbox.pop_front() else {
             return;
         };

@@ -23,6 +23,11 @@ enum Event {
 impl World<'_> {
     /// Makes one thing happen: a write that may not wait, the fault, a timer, or a ready event.
     pub(super) fn step(&mut self) {
+        // Had the line not been cut, the machine would have all of it by now.
+        if self.plan.keeps_order && !self.line_so_far.is_empty() && self.stdin_read().is_some() {
+            self.send_line();
+            return;
+        }
         if self.plan.keeps_order
             && let Some(id) = self.next_write()
         {

@@ -184,6 +184,6 @@ fn only_the_turn_that_was_named_may_be_dropped() {
 
 #[test]
 fn a_session_that_is_missing_is_reported_in_the_words_that_editors_match() {
-    let run = resuming([]).run();
+    let run = resuming([prompt("a")]).run();
     assert!(run.stdout.contains("No conversation found with session ID") && run.code == Some(1));
 }
