@@ -27,7 +27,8 @@ use crate::secrets::Secrets;
 use crate::tape::Recorder;
 use crate::tasks::{Control, Tasks};
 use crate::{
-    Extras, descriptors, documents, done, files, html, http, images, keys, search, signals, stdio,
+    Extras, descriptors, documents, done, files, html, http, images, keys, oauth, search, signals,
+    stdio,
 };
 
 /// How many inputs may wait, and so how far the children's output may run ahead of the machine.
@@ -63,6 +64,7 @@ pub(crate) fn run(mut config: Config, extras: Extras) -> u8 {
         clients: Rc::default(),
         children: Children::new(executor.clone()),
         journals: Journals::default(),
+        listeners: oauth::Listeners::default(),
         scratches: Scratches::default(),
         line_editor: extras.line_editor,
     };
@@ -99,6 +101,7 @@ struct Driver {
     clients: Rc<http::Clients>,
     children: Children,
     journals: Journals,
+    listeners: oauth::Listeners,
     scratches: Scratches,
     line_editor: Option<fn(Op) -> Outcome>,
 }
@@ -238,6 +241,36 @@ impl Driver {
                 tasks.close(id, self.children.sandboxes.check(&sandbox));
             }
             Op::SetAside(request) => tasks.close(id, files::set_aside(request)),
+            op => self.start_sign_in(id, op),
+        }
+    }
+
+    /// The operations of signing in to a server.
+    fn start_sign_in(&mut self, id: Id, op: Op) {
+        let (tasks, secrets) = (&mut self.tasks, self.secrets.clone());
+        match op {
+            Op::Expand(wanted) => tasks.close(id, oauth::expand(wanted, &secrets)),
+            Op::ReadSecrets(file) => tasks.close(id, oauth::read(&file, &secrets)),
+            Op::SaveSecrets(file) => tasks.spawn_blocking(id, move || oauth::save(file, &secrets)),
+            Op::HoldLock(lock) => {
+                let holding = oauth::hold_lock(lock.path, tasks.reporter(id), tasks.listen(id));
+                tasks.spawn(id, holding);
+            }
+            Op::FetchJson(request) => {
+                let fetching =
+                    http::fetch(self.clients.clone(), secrets, request, tasks.listen(id));
+                tasks.spawn(id, fetching);
+            }
+            Op::Sign(assertion) => tasks.close(id, oauth::sign(&assertion, &secrets)),
+            Op::MakeVerifier => tasks.close(id, oauth::make_verifier(&secrets)),
+            Op::Listen(listener) => tasks.close(id, self.listeners.listen(listener.port)),
+            Op::AwaitRedirect(wanted) => {
+                let waiting = self
+                    .listeners
+                    .await_redirect(wanted, secrets, tasks.listen(id));
+                tasks.spawn(id, waiting);
+            }
+            Op::Launch(launch) => tasks.close(id, oauth::launch(&launch.spawn, &secrets)),
             _ => tasks.close(id, Err(Failure::unsupported())),
         }
     }

@@ -3,9 +3,7 @@
 use std::sync::Arc;
 
 use async_channel::Receiver;
-use bingo_core::io::{
-    Failure, Input, KeyCommand, KeyFile, Outcome, Report, Returned, Stream, Text,
-};
+use bingo_core::io::{Failure, Input, KeyCommand, KeyFile, Outcome, Report, Stream, Text};
 use configparser::ini::Ini;
 use serde_json::Value;
 use smol::future;
@@ -13,7 +11,7 @@ use smol::future;
 use crate::children::Children;
 use crate::secrets::Secrets;
 use crate::tasks::Reporter;
-use crate::{documents, invalid};
+use crate::{document, documents, invalid};
 
 /// How much is kept of each of a command's streams. The longest tokens have a few kilobytes.
 const OUTPUT_BYTES: usize = 64 << 10;
@@ -148,9 +146,4 @@ pub(crate) fn read_file(file: &KeyFile, secrets: &Secrets) -> Outcome {
         };
     }
     Ok(document(found.into()))
-}
-
-fn document(value: Value) -> Returned {
-    let digest = String::new();
-    Returned::Document { value, digest }
 }

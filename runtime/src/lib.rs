@@ -33,6 +33,7 @@ mod http;
 mod images;
 mod journals;
 mod keys;
+mod oauth;
 mod pool;
 mod procfs;
 #[cfg_attr(not(target_os = "linux"), path = "sandbox/unsupported.rs")]
@@ -122,6 +123,12 @@ fn invalid(why: impl std::fmt::Display) -> Failure {
 /// The outcome of an operation that returns nothing.
 fn done(result: io::Result<()>) -> Outcome {
     result.map(|()| Returned::Nothing).map_err(failure)
+}
+
+/// A value that came from no file, and so has no digest.
+fn document(value: serde_json::Value) -> Returned {
+    let digest = String::new();
+    Returned::Document { value, digest }
 }
 
 fn hex(bytes: &[u8]) -> String {

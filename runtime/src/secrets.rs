@@ -6,7 +6,10 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use bingo_core::io::Text;
+use bingo_core::io::{Failure, Text};
+use serde_json::Value;
+
+use crate::invalid;
 
 /// A placeholder is `${BINGO_HELD_N}`, where N is an index into [`Secrets::held`].
 const PLACEHOLDER_PREFIX: &str = "BINGO_HELD_";
@@ -38,6 +41,41 @@ impl Secrets {
     /// Likewise for a key that a command has printed, or a file holds.
     pub(crate) fn hold_key(&self, key: &str) -> String {
         self.hold(key).replace(PLACEHOLDER_PREFIX, KEY_PREFIX)
+    }
+
+    /// Likewise for a field of a document. One that is no text, or is empty, becomes null.
+    pub(crate) fn hold_value(&self, value: &Value) -> Value {
+        let text = value.as_str().filter(|it| !it.is_empty());
+        text.map(|it| self.hold_key(it)).into()
+    }
+
+    /// What stands between each `${` and `}` of a template.
+    fn references(&self, template: &str) -> Vec<String> {
+        let template = self.recall(template).unwrap_or_else(|| template.into());
+        let opened = template.split("${").skip(1);
+        opened
+            .filter_map(|it| Some(it.split_once('}')?.0.into()))
+            .collect()
+    }
+
+    /// The variables that a template names, or else the text itself as a variable's name.
+    pub(crate) fn variables(&self, text: &str) -> Vec<String> {
+        if !text.contains("${") {
+            return vec![text.into()];
+        }
+        let name = |it: &String| it.split_once(":-").map_or(it.clone(), |it| it.0.into());
+        self.references(text).iter().map(name).collect()
+    }
+
+    /// Like [`Secrets::expand`], but an unset variable with no default is an error.
+    pub(crate) fn require(&self, text: &Text) -> Result<String, Failure> {
+        let is_unset = |it: &String| self.key(it).or_else(|| value_of(it)).is_none();
+        if let Text::Template(template) = text
+            && let Some(name) = self.references(template).into_iter().find(is_unset)
+        {
+            return Err(invalid(format!("the variable {name} is not set")));
+        }
+        Ok(self.expand(text))
     }
 
     fn key(&self, variable: &str) -> Option<String> {

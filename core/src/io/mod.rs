@@ -12,6 +12,7 @@ mod collect;
 mod convert;
 mod find;
 mod key;
+mod oauth;
 mod op;
 mod outcome;
 mod replace;
@@ -23,6 +24,9 @@ pub use collect::{Collect, Collected, Located, ReadTexts, Shape, Wanted};
 pub use convert::{Html, Scale};
 pub use find::{Find, Found};
 pub use key::{KeyCommand, KeyFile, SignedHttp};
+pub use oauth::{
+    Assertion, Expansion, HeldLock, JsonRequest, Launch, Listener, Redirect, SecretFile,
+};
 pub use op::{Expected, Http, Op, Scratch, Search, Source, Spawn, Text};
 pub use outcome::{
     Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,

@@ -2,8 +2,9 @@
 //! an [`Op::Read`] and an [`Op::Replace`], with the change worked out by the core in between.
 
 use super::{
-    Addition, Collect, Find, Html, Id, KeyCommand, KeyFile, Modes, ReadTexts, Replacements,
-    Sandbox, Scale, Scan, SetAside, SignedHttp, Stream, base64_text,
+    Addition, Assertion, Collect, Expansion, Find, HeldLock, Html, Id, JsonRequest, KeyCommand,
+    KeyFile, Launch, Listener, Modes, ReadTexts, Redirect, Replacements, Sandbox, Scale, Scan,
+    SecretFile, SetAside, SignedHttp, Stream, base64_text,
 };
 use crate::prelude::*;
 
@@ -185,6 +186,27 @@ pub enum Op {
     Add(Addition),
     /// `Document`, with no digest: a list of each path's permission bits, or null where nothing is.
     Modes(Modes),
+    /// Fill in variables: `Document`.
+    Expand(Expansion),
+    /// `Document`, with no digest.
+    ReadSecrets(SecretFile),
+    /// Replace the file whole, and wait until it is on the disk.
+    SaveSecrets(SecretFile),
+    /// Wait for a lock, and hold it.
+    HoldLock(HeldLock),
+    /// `Document`, with no digest.
+    FetchJson(Box<JsonRequest>),
+    /// `Text`: a placeholder for the signed token.
+    Sign(Assertion),
+    /// Draw what an authorization must make unguessable. `Document`, with no digest: a `state`, a
+    /// placeholder for a PKCE `verifier`, and its S256 `challenge`.
+    MakeVerifier,
+    /// Start to listen. `Document`, with no digest: the port.
+    Listen(Listener),
+    /// `Document`, with no digest.
+    AwaitRedirect(Redirect),
+    /// It closes once the program has started.
+    Launch(Launch),
 }
 
 impl Op {
@@ -264,7 +286,7 @@ pub struct Spawn {
     pub argv: Vec<Text>,
     /// The directory that it starts in.
     pub cwd: String,
-    /// Variables that it does not inherit.
+    /// Variables that it does not inherit. A template here stands for each variable that it names.
     pub unset: Vec<String>,
     /// Variables that it gets, whether or not they are in `unset`.
     pub env: Vec<(String, Text)>,

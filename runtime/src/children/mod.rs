@@ -109,24 +109,12 @@ impl Children {
         secrets: &Secrets,
         reporter: Reporter,
     ) -> Result<impl Future<Output = Outcome> + use<>, Failure> {
-        let Some((program, arguments)) = spawn.argv.split_first() else {
-            return Err(Failure::unsupported());
-        };
-        let expand = |text| secrets.expand_with(text, &spawn.defined);
-        let mut command = Command::new(expand(program));
-        command.args(arguments.iter().map(expand));
-        command.current_dir(&spawn.cwd);
-        for name in &spawn.unset {
-            command.env_remove(name);
-        }
-        for (name, value) in &spawn.env {
-            command.env(name, expand(value));
-        }
+        let command = command(spawn, secrets)?;
         self.launch(command, spawn, reporter).map_err(|error| {
             // The name is not expanded, since the core reads this message.
             let message = format!(
                 "cannot start {} in {}: {error}",
-                program.as_str(),
+                spawn.argv[0].as_str(),
                 spawn.cwd
             );
             Failure::new(FailureKind::Other, message)
@@ -281,6 +269,24 @@ impl Children {
             setup.family.borrow_mut().kill_orphans();
         }
     }
+}
+
+/// The program of a spawn, with its arguments, its directory and its variables.
+pub(crate) fn command(spawn: &Spawn, secrets: &Secrets) -> Result<Command, Failure> {
+    let Some((program, arguments)) = spawn.argv.split_first() else {
+        return Err(Failure::unsupported());
+    };
+    let expand = |text| secrets.expand_with(text, &spawn.defined);
+    let mut command = Command::new(expand(program));
+    command.args(arguments.iter().map(expand));
+    command.current_dir(&spawn.cwd);
+    for name in spawn.unset.iter().flat_map(|it| secrets.variables(it)) {
+        command.env_remove(name);
+    }
+    for (name, value) in &spawn.env {
+        command.env(name, expand(value));
+    }
+    Ok(command)
 }
 
 /// On each SIGCHLD, reaps every process that has ended, and tells the watchers and the watchdog.

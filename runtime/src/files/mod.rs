@@ -22,7 +22,7 @@ pub(crate) use collect::collect;
 pub(crate) use resolve::resolve;
 pub(crate) use scan::scan;
 pub(crate) use transaction::replace_all;
-pub(crate) use write::{add, make_private_parent, remove, replace, save};
+pub(crate) use write::{add, make_private_parent, remove, replace, save, save_durably};
 
 /// A text that changes when the file does. A read gives it out and [`replace`] compares it, so an
 /// edit does not overwrite a change that it has not seen.

@@ -115,6 +115,17 @@ pub(crate) fn save(path: &str, bytes: &[u8]) -> Outcome {
     Ok(Returned::Nothing)
 }
 
+/// The same for one that must survive a power cut.
+pub(crate) fn save_durably(path: &str, bytes: &[u8]) -> io::Result<()> {
+    make_private_parent(path)?;
+    let mut file = temp_file_beside(path, 0o600)?;
+    write_and_sync(&mut file, bytes)?;
+    file.persist(path)?;
+    // Some file systems cannot sync a directory.
+    let _ = File::open(parent(path))?.sync_all();
+    Ok(())
+}
+
 pub(crate) fn add(addition: &Addition) -> io::Result<()> {
     make_private_parent(&addition.path)?;
     let mut file = OpenOptions::new()

@@ -24,9 +24,10 @@ impl Mask {
     /// Takes note of a header value that was expanded from a template. In `Bearer x` and its like,
     /// the key is the last word.
     pub(super) fn add_header(&mut self, value: &str) {
-        let Some(word) = value.split_whitespace().last() else {
-            return;
-        };
+        self.add_key(value.split_whitespace().last().unwrap_or_default());
+    }
+
+    pub(super) fn add_key(&mut self, word: &str) {
         if word.len() >= SHORTEST_KEY {
             self.keys.push(word.into());
             // Some JSON writers escape a slash, and base64 has slashes.

@@ -5,9 +5,11 @@
 //! that for connecting, are the core's.
 
 mod body;
+mod json;
 mod mask;
 mod signature;
 
+pub(crate) use json::fetch;
 pub(crate) use signature::Signer;
 
 use std::cell::RefCell;
