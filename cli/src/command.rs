@@ -2,7 +2,7 @@
 //! and words suit it. What the values mean is the core's to check.
 
 use argh::FromArgs;
-use bingo_core::config::{Command, Config, Run, StoredSession, TrustUser};
+use bingo_core::config::{Command, Config, NamedServer, Run, StoredSession, TrustUser};
 
 use crate::claude;
 use crate::flags::Flags;
@@ -67,6 +67,7 @@ pub(crate) fn read(arguments: &[String], config: &mut Config) -> Invocation {
         [first, second, ..] if run.as_claude && first == "auth" && !second.starts_with('-') => {
             (Some("auth"), &arguments.as_slice()[1..])
         }
+        [first, rest @ ..] if first == "mcp" && !is_for_a_run(rest) => (Some("mcp"), rest),
         rest => (None, rest),
     };
     let words = Words::read(rest, run.as_claude);
@@ -77,6 +78,13 @@ pub(crate) fn read(arguments: &[String], config: &mut Config) -> Invocation {
             Invocation::Run { tape: None }
         }
     }
+}
+
+/// A word that became a subcommand after the first release is still a prompt where flags show it is one.
+fn is_for_a_run(words: &[String]) -> bool {
+    let is_run_flag =
+        |word: &str| word == "-p" || RUN_FLAGS.contains(&word.split('=').next().unwrap_or(word));
+    words.first().is_some_and(|it| it.starts_with('-')) && words.iter().any(|it| is_run_flag(it))
 }
 
 /// After an error, `run` has as much as could be read, for the format of the refusal.
@@ -166,6 +174,7 @@ fn read_subcommand(subcommand: &str, operands: &[&str], flags: &Flags) -> Result
         ("serve", []) if flags.stdio => Ok(Command::Serve),
         ("serve", []) => Err("serve needs a transport: --stdio is the one there is".into()),
         ("sessions", _) => read_sessions(operands, flags),
+        ("mcp", _) => read_mcp(operands),
         ("auth", ["status"]) => Ok(Command::AuthStatus),
         ("auth", _) => Err("`auth` takes only status: a key comes from the environment".into()),
         ("config", []) => Ok(Command::ShowSettings),
@@ -183,6 +192,17 @@ fn read_subcommand(subcommand: &str, operands: &[&str], flags: &Flags) -> Result
             "`bingo {subcommand}` takes no word such as `{}`",
             operands.join(" ")
         )),
+    }
+}
+
+fn read_mcp(operands: &[&str]) -> Result<Command, String> {
+    let mut server = NamedServer::default();
+    server.name = operands.last().copied().unwrap_or_default().into();
+    match operands {
+        [] | ["list"] => Ok(Command::ListServers),
+        ["login", _] => Ok(Command::LogIn(server)),
+        ["logout", _] => Ok(Command::LogOut(server)),
+        _ => Err("`bingo mcp` takes list, login NAME or logout NAME".into()),
     }
 }
 

@@ -111,6 +111,20 @@ pub enum Command {
     /// Prints whether the provider has credentials, as Claude Code's `auth status` does. It fails if
     /// not.
     AuthStatus,
+    /// Connects to the MCP servers, and prints the state of each.
+    ListServers,
+    /// Signs in to an MCP server, and stores its tokens.
+    LogIn(NamedServer),
+    /// Removes them.
+    LogOut(NamedServer),
+}
+
+/// The MCP server that a command is about.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NamedServer {
+    /// Its key in `mcpServers`.
+    pub name: String,
 }
 
 /// The session that a command is about.
@@ -358,6 +372,7 @@ const READABLE: &[&str] = &[
     "XDG_CACHE_HOME",
     "npm_config_cache",
     "TERM",
+    "BROWSER",
     // What a host asks for.
     "CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS",
     "CLAUDE_CODE_SDK_READS_SESSION_STATE",

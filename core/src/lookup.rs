@@ -75,6 +75,11 @@ impl Lookup {
         self.asked.as_ref().map(|(id, _)| *id)
     }
 
+    /// The operation that it waits for.
+    pub(crate) fn asked(&self) -> Option<&(Id, Op)> {
+        self.asked.as_ref()
+    }
+
     /// Keeps the outcome of the operation that it waits for. Other news is dropped.
     pub(crate) fn record(&mut self, id: Id, wake: Wake) {
         if let Wake::Done(outcome) = wake

@@ -2,6 +2,7 @@
 
 use crate::io::Time;
 use crate::prelude::*;
+use crate::util::text::is_storable;
 
 wire! {
     /// A question that waits for an answer. It ends with `interactionResolved` or
@@ -66,10 +67,28 @@ wire! {
             /// Whether several options may be chosen.
             multi: bool,
         },
+        /// Something that an MCP server wants to know from the user.
+        Form(Form),
         /// A question that this version does not know.
         #[serde(other)]
         #[cfg_attr(test, schemars(skip))]
         Unknown,
+    }
+
+    /// A server's form. `form` accepts it, `deny` declines it, and `cancel` dismisses it.
+    pub struct Form {
+        /// The server's name in the settings.
+        pub server: String,
+        /// Why it asks.
+        pub message: String,
+        /// The JSON Schema of a flat object, as the server sent it.
+        pub schema: Value,
+    }
+
+    /// What the user has put into a form.
+    pub struct FilledForm {
+        /// A field that is left out gets its schema's `default`.
+        pub content: serde_json::Map<String, Value>,
     }
 
     /// What a call would do, for the person who is asked to allow it.
@@ -136,6 +155,8 @@ wire! {
         },
         /// Declines to answer a question.
         Cancel,
+        /// Accepts a form.
+        Form(FilledForm),
         /// An answer that this version does not know. No client may give it.
         #[serde(other)]
         #[cfg_attr(test, schemars(skip))]
@@ -171,6 +192,8 @@ wire! {
         Interrupted,
         /// The process died while it was open, and the session has been opened again.
         SessionClosed,
+        /// The server that asked no longer waits for the answer.
+        Expired,
         /// A reason that this version does not know.
         #[serde(other)]
         #[cfg_attr(test, schemars(skip))]
@@ -188,7 +211,24 @@ impl Question {
             } => &["allowOnce", "allowSession", "deny"],
             Question::Permission { .. } => &["allowOnce", "deny"],
             Question::Question { .. } => &["choice", "text", "cancel", "deny"],
+            Question::Form(_) => &["form", "deny", "cancel"],
             Question::Unknown => &[],
+        }
+    }
+}
+
+impl Interaction {
+    /// One that no call waits for.
+    pub(crate) fn new(id: String, session: &str, opened_at: Time, kind: Question) -> Interaction {
+        let answers = kind.answer_kinds().iter().map(|&it| it.into()).collect();
+        Interaction {
+            id,
+            session: session.into(),
+            turn: None,
+            item: None,
+            opened_at,
+            kind,
+            answers,
         }
     }
 }
@@ -203,7 +243,22 @@ impl Answer {
             Answer::Choice { .. } => "choice",
             Answer::Text { .. } => "text",
             Answer::Cancel => "cancel",
+            Answer::Form(_) => "form",
             Answer::Unknown => "unknown",
+        }
+    }
+
+    /// From the result of MCP's `elicitation/create`, which hosts and editors answer with too.
+    pub(crate) fn of_elicitation(result: &Value) -> Answer {
+        match (result["action"].as_str(), &result["content"]) {
+            (Some("accept"), content @ (Value::Object(_) | Value::Null))
+                if is_storable(content) =>
+            {
+                let content = content.as_object().cloned().unwrap_or_default();
+                Answer::Form(FilledForm { content })
+            }
+            (Some("decline"), _) => Answer::Deny { feedback: None },
+            _ => Answer::Cancel,
         }
     }
 

@@ -45,9 +45,11 @@ mod turn;
 pub use error::{Code, Error};
 pub use event::{Ack, CloseReason, DeltaKind, Event, Frame, HistoryCut, JobProgress, QueueEntry};
 pub(crate) use final_answer::{CONTINUE, FinalAnswer, REPEATED, TYPED_ANSWER, is_commentary};
-pub use interaction::{Answer, Answerer, Choice, Interaction, Preview, Question, Withdrawal};
-pub(crate) use item::STDIN_START;
+pub use interaction::{
+    Answer, Answerer, Choice, FilledForm, Form, Interaction, Preview, Question, Withdrawal,
+};
 pub use item::{Body, Document, Item, Level, Origin, Part, Status, ToolOutput};
+pub(crate) use item::{STDIN_START, WRITTEN};
 pub use session::{
     Available, KernelConfig, Parent, SessionConfig, SessionRules, Summary, ToolSpec,
 };

@@ -33,6 +33,11 @@ impl Store {
         format!("{}/sessions/{id}.jsonl", self.0)
     }
 
+    /// The directory of MCP servers' tokens.
+    pub(crate) fn tokens(&self) -> String {
+        format!("{}/mcp-tokens", self.0)
+    }
+
     /// The directory of the records of [`changes`](super::changes).
     pub(crate) fn all_changes(&self) -> String {
         format!("{}/changes", self.0)

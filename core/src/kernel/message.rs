@@ -59,6 +59,12 @@ pub(crate) enum Request {
         /// Only says what would change.
         is_trial: bool,
     },
+    /// Takes a message that an MCP server inside the host sends of its own accord: [`Reply::Done`].
+    ServerMessage {
+        session: String,
+        server: String,
+        message: Value,
+    },
     /// Reports on the MCP servers once they have settled: [`Reply::Servers`]. With `switch`, one of
     /// them is switched first.
     Servers {
@@ -314,4 +320,10 @@ pub(crate) struct Listed {
     pub cost_usd: Option<Number>,
     /// What its file tools and its subagents' have written.
     pub files: Vec<String>,
+}
+
+/// What a menu shows of a command.
+pub(crate) struct CommandHelp {
+    pub description: String,
+    pub argument_hint: String,
 }

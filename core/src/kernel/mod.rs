@@ -29,8 +29,9 @@ mod tree;
 mod turn;
 
 pub(crate) use message::{
-    Action, Client, Filter, Fork, Intent, Legacy, Listed, NOTE, Open, Output, Plans, Priority,
-    Replayed, Reply, Request, Rewound, Selector, ServerSwitch, Submission, Ticket, VERBATIM,
+    Action, Client, CommandHelp, Filter, Fork, Intent, Legacy, Listed, NOTE, Open, Output, Plans,
+    Priority, Replayed, Reply, Request, Rewound, Selector, ServerSwitch, Submission, Ticket,
+    VERBATIM,
 };
 
 pub(crate) use copy::{Comparison, CopyPlace, CopyReader, IMPORTED, Stored};
@@ -283,6 +284,13 @@ impl Kernel {
             } => self.with_root(scheduler, &session, |tree, _| {
                 tree.rewind(ticket, &prompt, is_trial)
             })?,
+            Request::ServerMessage {
+                session,
+                server,
+                message,
+            } => self.with_root(scheduler, &session, |tree, kernel| {
+                tree.deliver(kernel, ticket, &server, message)
+            })?,
             Request::Servers { session, switch } => {
                 self.with_root(scheduler, &session, |tree, kernel| {
                     tree.report_servers(kernel, ticket, switch)
@@ -292,6 +300,11 @@ impl Kernel {
                 Err(Error::new(Code::Internal, "that request is the store's"))
             }
         }
+    }
+
+    /// What a prompt may start with after a slash, by name. A server's are known once it has connected.
+    pub(crate) fn commands(&self, session: &str) -> Result<BTreeMap<String, CommandHelp>, Error> {
+        Ok(self.tree(session)?.state.commands())
     }
 
     fn tree(&self, session: &str) -> Result<&SessionTree, Error> {

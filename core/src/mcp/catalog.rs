@@ -1,4 +1,4 @@
-//! A server's tools, in a form that every model API accepts.
+//! A server's tools and prompts, in a form that every model API accepts.
 //!
 //! MCP allows names and schemas that the APIs refuse, and one refused tool fails a whole request.
 //! So each listed tool is adapted here, or left out.
@@ -26,7 +26,19 @@ pub(super) struct Tool {
     pub spec: ToolSpec,
     /// The name that the server knows it by.
     pub own_name: String,
+    /// The offer's revision at which it appeared, or last changed.
+    pub revision: u64,
     mirrored: Vec<Mirrored>,
+}
+
+/// One entry of a server's `prompts/list`.
+pub(crate) struct Prompt {
+    /// What the user types after the slash.
+    pub name: String,
+    pub own_name: String,
+    pub description: String,
+    /// Each one's name, and whether it is required.
+    pub arguments: Vec<(String, bool)>,
 }
 
 /// What a tool needs to know of the server that lists it.
@@ -51,10 +63,7 @@ struct Mirrored {
 impl Tool {
     /// Adapts a listed tool, or says why it cannot be used.
     pub(super) fn new(origin: Origin, listed: &Value) -> Result<Tool, String> {
-        let own_name = listed["name"]
-            .as_str()
-            .filter(|name| !name.is_empty())
-            .ok_or("it has no name")?;
+        let own_name = name_of(listed)?;
         if !is_storable(listed) {
             return Err("its schema is nested too deeply".into());
         }
@@ -71,6 +80,7 @@ impl Tool {
         Ok(Tool {
             spec,
             own_name: own_name.into(),
+            revision: 0,
             mirrored,
         })
     }
@@ -86,7 +96,7 @@ impl Tool {
         aliases
     }
 
-    /// The headers that revision 2026-07-28 adds to a call.
+    /// The headers for a call's mirrored arguments.
     pub(super) fn headers(&self, arguments: &Value) -> Vec<(String, Text)> {
         let mut headers = Vec::new();
         for Mirrored { name, pointer } in &self.mirrored {
@@ -97,9 +107,40 @@ impl Tool {
             };
             headers.push((format!("mcp-param-{name}"), value));
         }
-        headers.push(("mcp-name".into(), header_value(&self.own_name)));
         headers
     }
+}
+
+impl Prompt {
+    pub(super) fn new(origin: Origin, listed: &Value) -> Result<Prompt, String> {
+        let own_name = name_of(listed)?;
+        let description = listed["description"].as_str().unwrap_or_default();
+        let arguments = listed["arguments"].as_array().into_iter().flatten();
+        let argument = |it: &Value| Some((it["name"].as_str()?.into(), it["required"] == true));
+        Ok(Prompt {
+            name: public_name(origin, own_name),
+            own_name: own_name.into(),
+            description: head(description, DESCRIPTION_BYTES).into(),
+            arguments: arguments.filter_map(argument).collect(),
+        })
+    }
+
+    /// Such as `<ticket> [tone]`.
+    pub(crate) fn argument_hint(&self) -> String {
+        let shown = self
+            .arguments
+            .iter()
+            .map(|(name, is_required)| match is_required {
+                true => format!("<{name}>"),
+                false => format!("[{name}]"),
+            });
+        Vec::from_iter(shown).join(" ")
+    }
+}
+
+fn name_of(listed: &Value) -> Result<&str, String> {
+    let name = listed["name"].as_str().filter(|name| !name.is_empty());
+    name.ok_or_else(|| "it has no name".into())
 }
 
 /// `mcp__server__tool`. It depends on no other tool, so it is the same in every run. A name that is
@@ -120,7 +161,7 @@ fn public_name(origin: Origin, tool: &str) -> String {
 
 /// Text that a header cannot carry unchanged goes in base64. The result is never a template, so a
 /// model cannot have `${KEY}` expanded.
-fn header_value(text: &str) -> Text {
+pub(super) fn header_value(text: &str) -> Text {
     let is_plain = text.bytes().all(|byte| (b' '..=b'~').contains(&byte))
         && text.trim() == text
         && !text.starts_with("=?base64?");
@@ -225,7 +266,7 @@ mod tests {
             tool.headers(&json!({"a": "x\r\ny"}))[0].1,
             "=?base64?eA0KeQ==?=".into()
         );
-        assert_eq!(tool.headers(&json!({})).len(), 1);
+        assert_eq!(tool.headers(&json!({})), []);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! A server's start-up: finding which revision of MCP it speaks, and listing its tools.
+//! A server's start-up: finding which revision of MCP it speaks, and listing its tools and prompts.
 //!
 //! ```text
 //!   HTTP starts here         the others start here
@@ -13,12 +13,15 @@
 //! Revision 2026-07-28 has `server/discover`, and the older ones have `initialize`. If one is
 //! refused the other is tried, once. A child is sent `initialize` first, because some older servers
 //! exit on anything else, while a newer one only refuses it. Over HTTP nothing can be harmed, so
-//! the newer way is tried first, as the specification asks.
+//! the newer way is tried first, as the specification asks. A URL that takes neither POST is
+//! tried with the old `sse` transport.
 
 use core::mem;
 
-use super::catalog::{Origin, Tool};
+use super::http::STANDING;
+use super::offer::{List, Listing};
 use super::server::{Answer, Server, State};
+use super::sse::SseTransport;
 use super::transport::Transport;
 use crate::VERSION;
 use crate::io::Id;
@@ -31,8 +34,6 @@ pub(super) const MODERN: &str = "2026-07-28";
 const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 /// How long the whole start-up may take, unless the server's `timeout` says otherwise.
 const START_MS: u64 = 30_000;
-/// The most tools, and the most pages of them, that one server may list.
-const TOOL_LIMIT: usize = 1000;
 
 /// A message of the start-up, with what is needed to act on its answer.
 pub(super) enum Step {
@@ -42,24 +43,19 @@ pub(super) enum Step {
         initialize_error: Option<String>,
     },
     /// `initialize`.
-    Initialize {
-        /// Whether `server/discover` is still to be tried if this is refused.
-        may_fall_back: bool,
-    },
+    Initialize(Fallback),
     /// `notifications/initialized`. It has no answer, so only its delivery is awaited.
-    Initialized { has_tools: bool },
-    /// `tools/list`, for one page.
+    Initialized,
+    /// One page of a list.
     List(Listing),
 }
 
-/// A list of tools that is being read, a page at a time.
-#[derive(Default)]
-pub(super) struct Listing {
-    tools: Vec<Tool>,
-    /// Names the page to ask for. The first has none.
-    cursor: Option<String>,
-    /// Every cursor so far, so that a server cannot lead bingo in a circle.
-    seen: BTreeSet<String>,
+/// What is tried if `initialize` is refused.
+pub(super) enum Fallback {
+    Discover,
+    Sse,
+    /// With why streamable HTTP failed, if this is the try after that.
+    Nothing(Option<String>),
 }
 
 /// Where an answer takes the start-up.
@@ -75,9 +71,7 @@ impl Step {
             Transport::Http(_) => Step::Discover {
                 initialize_error: None,
             },
-            _ => Step::Initialize {
-                may_fall_back: true,
-            },
+            _ => Step::Initialize(Fallback::Discover),
         }
     }
 }
@@ -85,6 +79,11 @@ impl Step {
 /// How bingo introduces itself to a server.
 pub(super) fn client_info() -> Value {
     json!({"name": "bingo", "version": VERSION})
+}
+
+/// What a server may ask of bingo.
+pub(super) fn capabilities() -> Value {
+    json!({"roots": {}, "elicitation": {"form": {}}})
 }
 
 impl Server {
@@ -95,7 +94,25 @@ impl Server {
 
     pub(super) fn handshake_timed_out(&mut self, scheduler: &mut Scheduler) {
         let why = format!("it was not ready within {} ms", self.handshake_ms());
-        self.fail(scheduler, why);
+        match &self.state {
+            State::Starting {
+                tag,
+                step: Step::List(listing),
+                ..
+            } if listing.list == List::Prompts => {
+                self.abandon(scheduler, *tag);
+                self.warn_unlisted(List::Prompts, "it timed out");
+                self.become_ready(scheduler);
+            }
+            _ => self.fail(scheduler, why),
+        }
+    }
+
+    fn become_ready(&mut self, scheduler: &mut Scheduler) {
+        self.state = State::Ready;
+        self.is_restartable = !matches!(self.transport, Transport::Host(_));
+        self.advance_calls(scheduler);
+        self.advance_refresh(scheduler);
     }
 
     fn handshake_ms(&self) -> u64 {
@@ -106,31 +123,30 @@ impl Server {
         let (method, params) = match &step {
             Step::Discover { .. } => {
                 self.set_version(Some(MODERN));
-                ("server/discover", json!({}))
+                ("server/discover".into(), json!({}))
             }
-            Step::Initialize { .. } => {
+            Step::Initialize(_) => {
+                // That of an expired session may still be open.
+                self.transport.abandon(scheduler, STANDING);
                 self.set_version(None);
                 let params = json!({
                     "protocolVersion": LEGACY[0],
-                    "capabilities": {},
+                    "capabilities": capabilities(),
                     "clientInfo": client_info(),
                 });
-                ("initialize", params)
+                ("initialize".into(), params)
             }
-            Step::Initialized { .. } => ("notifications/initialized", json!({})),
-            Step::List(listing) => match &listing.cursor {
-                Some(cursor) => ("tools/list", json!({"cursor": cursor})),
-                None => ("tools/list", json!({})),
-            },
+            Step::Initialized => ("notifications/initialized".into(), json!({})),
+            Step::List(listing) => listing.request(),
         };
-        let tag = self.request(scheduler, method, params, Vec::new());
+        let tag = self.request(scheduler, &method, params, Vec::new());
         // A pipe keeps order by itself. The other transports must first have the notification
         // accepted, or the next request could overtake it.
-        let is_delivered = matches!(step, Step::Initialized { .. })
-            && matches!(self.transport, Transport::Stdio(_));
+        let is_delivered =
+            matches!(step, Step::Initialized) && matches!(self.transport, Transport::Stdio(_));
         self.state = State::Starting { timer, tag, step };
         if is_delivered {
-            self.step_answered(scheduler, tag, Ok(Value::Null));
+            self.delivered(scheduler, tag);
         }
     }
 
@@ -153,12 +169,11 @@ impl Server {
                 timer,
                 tag: awaited,
                 step,
-            } if awaited == tag => match self.progress(step, answer) {
+            } if awaited == tag => match self.progress(scheduler, step, answer) {
                 Progress::Next(step) => self.send_step(scheduler, timer, step),
                 Progress::Ready => {
                     scheduler.cancel(timer);
-                    self.is_restartable = matches!(self.transport, Transport::Stdio(_));
-                    self.advance_calls(scheduler);
+                    self.become_ready(scheduler);
                 }
                 Progress::Failed(why) => {
                     scheduler.cancel(timer);
@@ -170,46 +185,42 @@ impl Server {
     }
 
     /// Every transition of the start-up.
-    fn progress(&mut self, step: Step, answer: Answer) -> Progress {
+    fn progress(&mut self, scheduler: &mut Scheduler, step: Step, answer: Answer) -> Progress {
         match (step, answer) {
-            (Step::Initialized { has_tools }, _) => self.list_if(has_tools),
+            (Step::Initialized, _) => self.agreed(scheduler),
+            (Step::List(listing), answer) => self.listed(listing, answer),
             // The other revision would be refused for the same reason.
-            (_, Err(error)) if matches!(error.status, 401 | 403) => {
-                let why = error.message;
-                Progress::Failed(format!("{why} (give its credentials in `headers`)"))
-            }
+            (_, Err(error)) if matches!(error.status, 401 | 403) => Progress::Failed(format!(
+                "{} (check its credentials in `headers`)",
+                error.message
+            )),
             (Step::Discover { .. }, Ok(result)) if speaks_modern(&result) => {
-                let info = result["_meta"].get("io.modelcontextprotocol/serverInfo");
-                self.info = info.unwrap_or(&result["serverInfo"]).clone();
-                self.list_if(has_tools(&result))
+                self.offer.introduce(&result);
+                self.agreed(scheduler)
+            }
+            (Step::Discover { .. }, Err(error)) if error.offers_modern => {
+                Progress::Failed(error.message)
             }
             (Step::Discover { initialize_error }, _) => match initialize_error {
                 Some(why) => Progress::Failed(why),
-                None => Progress::Next(Step::Initialize {
-                    may_fall_back: false,
-                }),
+                None => Progress::Next(Step::Initialize(Fallback::Sse)),
             },
-            (Step::Initialize { .. }, Ok(result)) => self.accept_initialize(&result),
-            (Step::Initialize { may_fall_back }, Err(error)) if may_fall_back => {
-                Progress::Next(Step::Discover {
-                    initialize_error: Some(error.message),
-                })
+            (Step::Initialize(_), Ok(result)) => self.accept_initialize(&result),
+            (Step::Initialize(Fallback::Discover), Err(error)) => Progress::Next(Step::Discover {
+                initialize_error: Some(error.message),
+            }),
+            (Step::Initialize(Fallback::Sse), Err(error))
+                if matches!(error.status, 400 | 404 | 405)
+                    && let Some(remote) = self.transport.remote().cloned() =>
+            {
+                self.transport.close(scheduler);
+                self.transport = Transport::Sse(Box::new(SseTransport::new(remote)));
+                Progress::Next(Step::Initialize(Fallback::Nothing(Some(error.message))))
             }
-            (Step::Initialize { .. }, Err(error)) => Progress::Failed(error.message),
-            (Step::List(listing), Ok(page)) => self.accept_page(listing, &page),
-            (Step::List(_), Err(error)) => {
-                Progress::Failed(format!("it did not list its tools: {}", error.message))
+            (Step::Initialize(Fallback::Nothing(Some(first))), Err(error)) => {
+                Progress::Failed(format!("{first}; and as sse: {}", error.message))
             }
-        }
-    }
-
-    /// What follows once the revision is agreed. A restarted child keeps the tools that it had,
-    /// since the model has been told of those.
-    fn list_if(&self, has_tools: bool) -> Progress {
-        if has_tools && !self.is_restartable {
-            Progress::Next(Step::List(Listing::default()))
-        } else {
-            Progress::Ready
+            (Step::Initialize(_), Err(error)) => Progress::Failed(error.message),
         }
     }
 
@@ -220,57 +231,45 @@ impl Server {
             return Progress::Failed(format!("it speaks the unknown revision {version}"));
         }
         self.set_version(version.as_str());
-        self.info = result["serverInfo"].clone();
-        Progress::Next(Step::Initialized {
-            has_tools: has_tools(result),
+        self.offer.introduce(result);
+        Progress::Next(Step::Initialized)
+    }
+
+    /// Listening comes first, so that no change falls between a list and that.
+    fn agreed(&mut self, scheduler: &mut Scheduler) -> Progress {
+        self.listen(scheduler);
+        self.next_list(None)
+    }
+
+    /// A server that comes back keeps the lists that it had, unless it says that they may change.
+    fn next_list(&self, after: Option<List>) -> Progress {
+        let is_due = |list: &List| {
+            Some(*list) > after
+                && self.offer.has(*list)
+                && (!self.is_restartable || self.offer.may_change(*list))
+        };
+        let list = List::ALL.into_iter().find(is_due);
+        list.map_or(Progress::Ready, |it| {
+            Progress::Next(Step::List(Listing::new(it)))
         })
     }
 
-    /// Adds one page of tools. An unusable tool is left out with a warning, and a repeated one
-    /// without.
-    fn accept_page(&mut self, mut listing: Listing, page: &Value) -> Progress {
-        let origin = Origin {
-            server: &self.name,
-            is_distinct: self.is_distinct,
-            mirrors_arguments: self.is_modern_http(),
-        };
-        let tools = page["tools"].as_array().into_iter().flatten();
-        for listed in tools.take(TOOL_LIMIT + 1) {
-            match Tool::new(origin, listed) {
-                Ok(tool) if listing.has(&tool) => {}
-                Ok(tool) => listing.tools.push(tool),
-                Err(why) => self.warnings.push(format!(
-                    "the tool {} of the MCP server {} is left out: {why}",
-                    listed["name"], self.name
-                )),
-            }
-        }
-        if listing.tools.len() > TOOL_LIMIT || listing.seen.len() > TOOL_LIMIT {
-            return Progress::Failed(format!("it lists over {TOOL_LIMIT} tools or pages"));
-        }
-        // An empty cursor is a real one, but some servers mean the end by it and start again. So
-        // the list also ends at a cursor that has been seen.
-        if let Some(cursor) = page["nextCursor"].as_str()
-            && listing.seen.insert(cursor.into())
+    /// A server is of use without its prompts, and not without its tools.
+    fn listed(&mut self, listing: Listing, answer: Answer) -> Progress {
+        let list = listing.list;
+        match answer
+            .map_err(|it| it.message)
+            .and_then(|page| self.accept_page(listing, &page))
         {
-            listing.cursor = Some(cursor.into());
-            return Progress::Next(Step::List(listing));
+            Ok(Some(listing)) => return Progress::Next(Step::List(listing)),
+            Ok(None) => {}
+            Err(why) if list == List::Tools => {
+                return Progress::Failed(format!("it did not list its tools: {why}"));
+            }
+            Err(why) => self.warn_unlisted(list, &why),
         }
-        self.tools = listing.tools;
-        Progress::Ready
+        self.next_list(Some(list))
     }
-}
-
-impl Listing {
-    fn has(&self, tool: &Tool) -> bool {
-        self.tools.iter().any(|it| it.spec.name == tool.spec.name)
-    }
-}
-
-/// A server that declares no capability at all is asked for its tools anyway.
-fn has_tools(result: &Value) -> bool {
-    let capabilities = result["capabilities"].as_object();
-    capabilities.is_none_or(|offered| offered.is_empty() || offered.contains_key("tools"))
 }
 
 fn speaks_modern(discovered: &Value) -> bool {

@@ -1,82 +1,94 @@
 //! The streamable HTTP transport.
 //!
 //! Each message is a POST of its own. The response is one JSON document, or a stream of events in
-//! which other messages may come before the answer. Within a session, a stream that ends before
-//! its answer is resumed with a GET from its last event.
+//! which other messages may come before the answer. Before revision 2026-07-28, a stream that ends
+//! before its answer is resumed with a GET from its last event, and the message is never sent again.
+//!
+//! One more stream, the *standing* one, stays open for what the server says of its own accord.
 
 use core::mem;
 use core::ops::ControlFlow;
 
+use super::handshake::MODERN;
 use super::reading;
-use super::transport::{GRACE_MS, Incoming, NO_ANSWER, RequestError, templates};
-use crate::io::{Http, Id, Op, Text};
+use super::remote::{Head, Headers, Remote, UNLIMITED_MS};
+use super::transport::{GRACE_MS, Incoming, NO_ANSWER, RequestError};
+use crate::io::Id;
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
 use crate::util::lines::LINE_LIMIT;
 use crate::util::sse::Events;
-use crate::util::text::{head, lossy, one_line, to_json};
+use crate::util::text::to_json;
 
-/// The handshake and each call have timers of their own, so a body may be silent for any time.
-const UNLIMITED_MS: u64 = u64::MAX / 2;
+/// The tag of the standing stream. No request has it.
+pub(super) const STANDING: u64 = 0;
 /// The wait before a stream is resumed, unless it has named one in a `retry` field.
 const RESUME_MS: u64 = 1000;
-/// How much of the body of a failed response goes into the error.
-const ERROR_BODY_BYTES: usize = 400;
+/// The wait doubles each time that nothing has come, from at least the first of these up to the second.
+const BACKOFF_MS: (u64, u64) = (100, 60_000);
+/// How often in a row a request's stream is resumed in vain.
+const RESUME_LIMIT: u32 = 3;
 
 /// A server at a URL. The runtime holds the connections, so opening one of these sends nothing.
 pub(super) struct HttpTransport {
-    url: Text,
-    /// From the settings, for every request.
-    headers: Vec<(String, Text)>,
+    pub remote: Remote,
     /// The `mcp-session-id` that the server gave, if it keeps sessions.
     pub session: Option<String>,
     /// Sent as `mcp-protocol-version`. The handshake sets it.
     pub version: Option<String>,
     /// By the id that each waits on: its request, or the timer before it is resumed.
-    posts: BTreeMap<Id, Post>,
+    exchanges: BTreeMap<Id, Exchange>,
 }
 
-/// A message whose response is being read.
-struct Post {
+/// A response that is being read.
+#[derive(Default)]
+struct Exchange {
     tag: u64,
-    /// 0 until a head has come.
-    status: u16,
+    head: Head,
     body: Body,
+    /// The `id` and the `retry` of the last events that had them.
+    last_event: Option<String>,
+    retry_ms: Option<u64>,
+    /// How often it has been resumed since an event last came.
+    resumptions: u32,
+    /// The request that opens the standing stream, in the revision where that is not a GET.
+    subscription: Option<(Value, Headers)>,
 }
 
 /// What has come of a response's body.
+#[derive(Default)]
 enum Body {
-    /// One document, which is read at its end. A body is this unless its head says otherwise.
+    /// Its head has not come, or it waits to be resumed.
+    #[default]
+    Awaited,
+    /// One document, which is read at its end.
     Json(Vec<u8>),
     /// Server-sent events, each of which is a message.
     Events(Events),
-    /// The stream closed before its answer, and will be asked for again from this event.
-    Resuming(String),
 }
 
-/// What a post does after a wake.
+/// What an exchange does after a wake.
 enum Next {
     /// Asks for more of the same response.
     Read,
     /// Waits on another id: the timer before a resumption, and then its request.
     WaitFor(Id),
     /// Is over. If it has had no answer, this is why.
-    End(String),
+    End(RequestError),
 }
 
 impl HttpTransport {
-    pub(super) fn new(url: &str, headers: &BTreeMap<String, String>) -> HttpTransport {
+    pub(super) fn new(remote: Remote) -> HttpTransport {
         HttpTransport {
-            url: Text::Template(url.into()),
-            headers: templates(headers).collect(),
+            remote,
             session: None,
             version: None,
-            posts: BTreeMap::new(),
+            exchanges: BTreeMap::new(),
         }
     }
 
     pub(super) fn waits_for(&self, id: Id) -> bool {
-        self.posts.contains_key(&id)
+        self.exchanges.contains_key(&id)
     }
 
     pub(super) fn send(
@@ -84,39 +96,51 @@ impl HttpTransport {
         scheduler: &mut Scheduler,
         tag: Option<u64>,
         message: &Value,
-        headers: Vec<(String, Text)>,
+        headers: Headers,
     ) {
         let id = self.post(scheduler, message, headers);
-        let Some(tag) = tag else {
-            scheduler.retire(id, GRACE_MS);
-            return;
-        };
-        let post = Post {
-            tag,
-            status: 0,
-            body: Body::Json(Vec::new()),
-        };
-        self.posts.insert(id, post);
+        match tag {
+            Some(tag) => drop(self.exchanges.insert(
+                id,
+                Exchange {
+                    tag,
+                    ..Exchange::default()
+                },
+            )),
+            None => scheduler.retire(id, GRACE_MS),
+        }
     }
 
-    pub(super) fn post(
-        &self,
-        scheduler: &mut Scheduler,
-        message: &Value,
-        headers: Vec<(String, Text)>,
-    ) -> Id {
+    pub(super) fn post(&self, scheduler: &mut Scheduler, message: &Value, headers: Headers) -> Id {
         self.request(scheduler, "POST", headers, to_json(message))
     }
 
-    /// Drops the post with this tag, and gives the id that it waited on.
+    /// Opens the standing stream, unless it is open.
+    pub(super) fn listen(
+        &mut self,
+        scheduler: &mut Scheduler,
+        subscription: Option<(Value, Headers)>,
+    ) {
+        if self.exchanges.values().all(|it| it.tag != STANDING) {
+            let exchange = Exchange {
+                tag: STANDING,
+                subscription,
+                ..Exchange::default()
+            };
+            self.exchanges
+                .insert(self.reopen(scheduler, &exchange), exchange);
+        }
+    }
+
+    /// Drops the exchange with this tag, and gives the id that it waited on.
     pub(super) fn forget(&mut self, tag: u64) -> Vec<Id> {
-        let forgotten = self.posts.extract_if(.., |_, post| post.tag == tag);
+        let forgotten = self.exchanges.extract_if(.., |_, it| it.tag == tag);
         forgotten.map(|(id, _)| id).collect()
     }
 
-    /// Cancels every post, and tells the server that its session is over.
+    /// Cancels every exchange, and tells the server that its session is over.
     pub(super) fn close(&self, scheduler: &mut Scheduler) {
-        for id in self.posts.keys() {
+        for id in self.exchanges.keys() {
             scheduler.abandon(*id);
         }
         if self.session.is_some() {
@@ -125,77 +149,76 @@ impl HttpTransport {
         }
     }
 
-    /// Starts a request, with the protocol's headers and then the user's after those given.
+    /// Starts a request, with the protocol's headers after those given.
     fn request(
         &self,
         scheduler: &mut Scheduler,
         method: &str,
-        mut headers: Vec<(String, Text)>,
+        mut headers: Headers,
         body: Vec<u8>,
     ) -> Id {
         let mut add = |name: &str, value: &str| headers.push((name.into(), value.into()));
         add("accept", "application/json, text/event-stream");
-        if !body.is_empty() {
-            add("content-type", "application/json");
-        }
         if let Some(session) = &self.session {
             add("mcp-session-id", session);
         }
         if let Some(version) = &self.version {
             add("mcp-protocol-version", version);
         }
-        headers.extend(self.headers.iter().cloned());
-        scheduler.start(Op::Http(Http {
-            headers_variable: None,
-            pairs_variable: None,
-            method: method.into(),
-            url: self.url.clone(),
-            headers,
-            body,
-        }))
+        self.remote
+            .request(scheduler, (method, &self.remote.url), headers, body)
+    }
+
+    fn reopen(&self, scheduler: &mut Scheduler, exchange: &Exchange) -> Id {
+        if let Some((message, headers)) = &exchange.subscription {
+            return self.post(scheduler, message, headers.clone());
+        }
+        let from = exchange.last_event.as_deref();
+        let headers = Vec::from_iter(from.map(|it| ("last-event-id".into(), it.into())));
+        self.request(scheduler, "GET", headers, Vec::new())
     }
 
     pub(super) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) -> Vec<Incoming> {
         let mut incoming = Vec::new();
-        let Some(mut post) = self.posts.remove(&id) else {
+        let Some(mut exchange) = self.exchanges.remove(&id) else {
             return incoming;
         };
-        let next = self.advance(scheduler, &mut post, wake, &mut incoming);
-        for found in &mut incoming {
-            // A response holds the answer to its own request, and to no other.
-            if let Incoming::Unreadable { tag, .. } = found {
-                *tag = Some(post.tag);
-            }
-        }
+        let next = self.advance(scheduler, &mut exchange, wake, &mut incoming);
+        let own = exchange.tag;
+        // A response holds the answer to its own request, and to no other.
+        incoming.retain_mut(|found| match found {
+            Incoming::Unreadable { tag, .. } => *tag.insert(own) != STANDING,
+            _ => true,
+        });
         match next {
             Next::Read => {
                 scheduler.pull(id, UNLIMITED_MS);
-                self.posts.insert(id, post);
+                self.exchanges.insert(id, exchange);
             }
             Next::WaitFor(other) => {
-                self.posts.insert(other, post);
-            }
-            Next::End(message) => {
                 scheduler.abandon(id);
-                let Post { tag, status, .. } = post;
-                let error = RequestError { message, status };
-                incoming.push(Incoming::Ended { tag, error });
+                self.exchanges.insert(other, exchange);
+            }
+            Next::End(error) => {
+                scheduler.abandon(id);
+                incoming.push(Incoming::Ended { tag: own, error });
             }
         }
         incoming
     }
 
-    /// Every transition of a post. The messages that the wake completes go into `incoming`.
+    /// Every transition of an exchange. The messages that the wake completes go into `incoming`.
     fn advance(
         &mut self,
         scheduler: &mut Scheduler,
-        post: &mut Post,
+        exchange: &mut Exchange,
         wake: Wake,
         incoming: &mut Vec<Incoming>,
     ) -> Next {
-        match (wake, &mut post.body) {
+        let head = &exchange.head;
+        match (wake, &mut exchange.body) {
             (Wake::Head { status, headers }, _) => {
-                self.read_head(post, status, &headers);
+                self.read_head(exchange, Head::new(status, &headers), incoming);
                 Next::Read
             }
             (Wake::Output(_, bytes), Body::Json(json)) if json.len() < LINE_LIMIT => {
@@ -205,52 +228,93 @@ impl HttpTransport {
             (Wake::Output(_, bytes), Body::Events(events)) if !events.is_overfull() => {
                 let _ = events.push(&bytes, &mut collect_into(incoming));
                 read_stray(events, incoming);
+                if !incoming.is_empty() {
+                    exchange.resumptions = 0;
+                }
                 Next::Read
             }
-            (Wake::Output(..), _) => Next::End("its answer is over 32 MiB".into()),
+            (Wake::Output(..), _) => Next::End(head.error("its answer is over 32 MiB".into())),
+            (Wake::Alarm, Body::Awaited) => Next::WaitFor(self.reopen(scheduler, exchange)),
             (Wake::Done(outcome), Body::Events(events)) => {
-                let _ = events.finish(&mut collect_into(incoming));
-                read_stray(events, incoming);
-                if self.session.is_some()
-                    && let Some(last_event) = events.last_id.take()
-                {
-                    let timer = scheduler.timer(events.retry.unwrap_or(RESUME_MS));
-                    post.body = Body::Resuming(last_event);
-                    return Next::WaitFor(timer);
+                // An event that a broken connection has cut short will come again.
+                let is_resumable = events.last_id.is_some() || exchange.last_event.is_some();
+                if outcome.is_ok() || !is_resumable {
+                    let _ = events.finish(&mut collect_into(incoming));
+                    read_stray(events, incoming);
                 }
-                Next::End(outcome.map_or_else(|failure| failure.message, |_| NO_ANSWER.into()))
+                if events.last_id.is_some() && events.last_id != exchange.last_event {
+                    exchange.last_event = events.last_id.take();
+                    exchange.resumptions = 0;
+                }
+                exchange.retry_ms = events.retry.or(exchange.retry_ms);
+                self.resume(
+                    scheduler,
+                    exchange,
+                    outcome.map_or_else(|it| it.message, |_| NO_ANSWER.into()),
+                )
             }
-            (Wake::Alarm, Body::Resuming(last_event)) => {
-                let headers = vec![("last-event-id".into(), last_event.as_str().into())];
-                post.body = Body::Json(Vec::new());
-                Next::WaitFor(self.request(scheduler, "GET", headers, Vec::new()))
-            }
-            (Wake::Done(Ok(_)), Body::Json(json)) if (200..300).contains(&post.status) => {
+            (Wake::Done(Ok(_)), Body::Json(json)) if head.is_success() => {
                 incoming.extend(reading::read(json));
-                Next::End(NO_ANSWER.into())
+                Next::End(head.error(NO_ANSWER.into()))
             }
-            (Wake::Done(Ok(_)), Body::Json(json)) => {
-                let body = one_line(&head(&lossy(json), ERROR_BODY_BYTES));
-                Next::End(format!("HTTP {} {body}", post.status))
+            (Wake::Done(Ok(_)), Body::Json(json))
+                if exchange.tag != STANDING || head.status < 502 =>
+            {
+                let error = head.refusal(json);
+                // The request itself was taken, so nothing may go by the status and send it again.
+                match exchange.last_event {
+                    Some(_) => Next::End(RequestError::new(format!(
+                        "its stream broke off: {}",
+                        error.message
+                    ))),
+                    None => Next::End(error),
+                }
             }
-            (Wake::Done(Err(failure)), _) => Next::End(failure.message),
-            _ => Next::End("the request was lost".into()),
+            (Wake::Done(outcome), _) => self.resume(
+                scheduler,
+                exchange,
+                outcome.map_or_else(|it| it.message, |_| NO_ANSWER.into()),
+            ),
+            _ => Next::End(head.error("the request was lost".into())),
         }
     }
 
+    /// Waits to ask for a stream again that has ended for this reason, if it can be asked for.
+    fn resume(&self, scheduler: &mut Scheduler, exchange: &mut Exchange, why: String) -> Next {
+        let is_resumable = exchange.last_event.is_some()
+            && exchange.resumptions < RESUME_LIMIT
+            && self.version.as_deref() != Some(MODERN);
+        if exchange.tag != STANDING && !is_resumable {
+            return Next::End(exchange.head.error(why));
+        }
+        let named = exchange.retry_ms.unwrap_or(RESUME_MS);
+        let (least, most) = BACKOFF_MS;
+        let grown = named
+            .max(least)
+            .saturating_mul(1 << exchange.resumptions.min(10))
+            .min(most);
+        let is_first = exchange.resumptions == 0 && exchange.tag != STANDING;
+        exchange.resumptions += 1;
+        exchange.head = Head::default();
+        exchange.body = Body::Awaited;
+        Next::WaitFor(scheduler.timer(if is_first { named } else { grown.max(named) }))
+    }
+
     /// A head says what kind of body follows. The first successful one to name a session sets it.
-    fn read_head(&mut self, post: &mut Post, status: u16, headers: &[(String, String)]) {
-        let header = |name: &str| {
-            let (_, value) = headers.iter().find(|(key, _)| key == name)?;
-            Some(value)
+    fn read_head(&mut self, exchange: &mut Exchange, mut head: Head, incoming: &mut Vec<Incoming>) {
+        if self.session.is_none() && head.is_success() && self.version.as_deref() != Some(MODERN) {
+            self.session = head.session.take();
+        }
+        exchange.body = match head.is_stream && !matches!(head.status, 401 | 403) {
+            true => Body::Events(Events::keeping_all_stray()),
+            false => Body::Json(Vec::new()),
         };
-        if self.session.is_none() && status < 300 {
-            self.session = header("mcp-session-id").cloned();
+        if exchange.tag == STANDING {
+            let has_gap =
+                exchange.resumptions > 0 && exchange.last_event.is_none() && head.is_success();
+            incoming.push(Incoming::Listening { has_gap });
         }
-        if header("content-type").is_some_and(|kind| kind.starts_with("text/event-stream")) {
-            post.body = Body::Events(Events::keeping_all_stray());
-        }
-        post.status = status;
+        exchange.head = head;
     }
 }
 

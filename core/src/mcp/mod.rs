@@ -1,68 +1,51 @@
-//! The MCP client: a session's servers, and the tools that they offer.
+//! The MCP client: a session's servers, and what they offer.
 //!
-//! The kernel sees only [`Servers`]. Below it, each [`server`] is a JSON-RPC connection that goes
-//! through a [`handshake`] and then takes each [`call`]. Its messages travel over a [`transport`],
-//! [`reading`] tells them from its logs, and [`catalog`] turns the tools that it lists into ones
-//! that a model can be offered. What it asks of bingo is answered in [`requests`].
+//! The kernel sees only [`Servers`], and what they offer through [`listed`]. Below it, each [`server`] is a
+//! JSON-RPC connection.
+//!
+//! | module | has |
+//! |---|---|
+//! | [`handshake`], [`call`], [`refresh`] | what bingo asks: the start-up, the kernel's requests, a list that has changed |
+//! | [`outbox`], [`oauth`] | those requests until they are answered, and the token that they go with |
+//! | [`requests`], [`forms`] | what the server asks |
+//! | [`offer`], [`catalog`], [`schema`] | its tools and prompts, as a model can be offered them |
+//! | [`transport`], [`reading`] | how messages travel, and how they are told from its logs |
 
 mod call;
 mod catalog;
+mod config;
+mod forms;
 mod handshake;
 mod http;
+mod listed;
+mod oauth;
+mod offer;
+mod outbox;
 mod reading;
+mod refresh;
+mod remote;
 mod requests;
 pub(crate) mod schema;
 mod server;
+mod sse;
 mod transport;
 
-use crate::frame::ToolSpec;
+pub(crate) use catalog::Prompt;
+pub(crate) use config::{Places, ServerConfig};
+pub(crate) use listed::{ListedServer, ListedTool, rule_names};
+pub(crate) use oauth::{Login, Logout, Progress};
+
+use crate::frame::{Answer, Form};
 use crate::io::{Failure, FailureKind, Id};
 use crate::prelude::*;
 use crate::process::ChildEnv;
-use crate::scheduler::{Scheduler, Wake};
+use crate::scheduler::{McpRequest, Owner, Scheduler, Wake};
 use crate::util::text::identifier;
 use server::{Server, State};
+use transport::Incoming;
 
-/// An entry of `mcpServers`.
-///
-/// The runtime expands `${VAR}` in `command`, `args`, `env`, `url` and `headers`. The values of
-/// `env` and `headers` are stand-ins for secrets that it keeps.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default)]
-pub(crate) struct ServerConfig {
-    /// The transport. Without it, a `command` means stdio and a `url` means HTTP.
-    #[serde(rename = "type")]
-    kind: Option<String>,
-    command: Option<String>,
-    args: Vec<String>,
-    /// Added to what every child of the session gets.
-    env: BTreeMap<String, String>,
-    /// Relative to the session's working directory.
-    cwd: Option<String>,
-    url: Option<String>,
-    headers: BTreeMap<String, String>,
-    /// Milliseconds for start-up, and for each call.
-    timeout: Option<u64>,
-    /// Whether a turn fails while the server is down. Otherwise it goes on without it.
-    required: bool,
-    /// It is listed, and is not started unless a host turns it on.
-    disabled: bool,
-    /// An SDK lists here the tools that it has a `permission_policy` for.
-    tools: Value,
-    /// For a plugin's server: the folders that it may name, by their variables.
-    #[serde(skip)]
-    pub variables: Vec<(&'static str, String)>,
-}
-
-impl ServerConfig {
-    /// The names of the tools whose `permission_policy` is this one.
-    pub(crate) fn tools_with(&self, policy: &str) -> impl Iterator<Item = &str> {
-        let tools = self.tools.as_array().into_iter().flatten();
-        tools
-            .filter(move |tool| tool["permission_policy"] == policy)
-            .filter_map(|tool| tool["name"].as_str())
-    }
-}
+/// Names a form that waits: its server, and its number there.
+pub(crate) type FormId = (String, u64);
 
 /// The servers that a session shares with its subagents.
 #[derive(Default)]
@@ -73,8 +56,12 @@ pub(crate) struct Servers {
     pub off: BTreeSet<String>,
     /// The names of those that have been taken out of the settings.
     removed: BTreeSet<String>,
-    /// Rises when a client changes the set, so that a running turn can follow.
-    pub revision: u64,
+    /// Those that a client has replaced or reconnected since the model's tools were last settled.
+    pub renewed: BTreeSet<String>,
+    /// Those that have gone from the settings, and are still saving a token.
+    leaving: Vec<Server>,
+    /// How often the set has changed, with the revisions of those that have gone.
+    changes: u64,
 }
 
 impl Servers {
@@ -90,8 +77,11 @@ impl Servers {
             |name: &String, server: &mut Server| configs.get(name) != Some(&server.config);
         for (name, mut stale) in self.servers.extract_if(.., is_stale) {
             stale.disable(scheduler);
+            self.changes += stale.offer.revision;
+            self.leaving
+                .extend(stale.credentials.is_busy().then_some(stale));
+            self.renewed.insert(name.clone());
             self.removed.insert(name);
-            self.revision += 1;
         }
         for (name, config) in configs {
             if self.servers.contains_key(name) {
@@ -105,11 +95,21 @@ impl Servers {
                 server.connect(scheduler, env);
             }
             self.servers.insert(name.clone(), server);
-            self.revision += 1;
+            self.changes += 1;
         }
     }
 
-    /// Starts again, for a new turn, the children that have exited.
+    /// Rises whenever what they offer may have changed, so that a running turn can follow.
+    pub(crate) fn revision(&self) -> u64 {
+        self.changes
+            + self
+                .servers
+                .values()
+                .map(|it| it.offer.revision)
+                .sum::<u64>()
+    }
+
+    /// Connects again, for a new turn, to those that have gone.
     pub(crate) fn restart(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
         for server in self.servers.values_mut() {
             server.restart(scheduler, env);
@@ -121,6 +121,14 @@ impl Servers {
         for server in self.servers.values_mut() {
             server.disable(scheduler);
         }
+    }
+
+    /// After [`Servers::stop`]: whether a token that has been refreshed is still to be saved.
+    pub(crate) fn is_saving(&self) -> bool {
+        self.servers
+            .values()
+            .chain(&self.leaving)
+            .any(|it| it.credentials.is_busy())
     }
 
     /// Connects one server afresh, or with `enabled` false disconnects it.
@@ -135,7 +143,7 @@ impl Servers {
             return Err(format!("there is no MCP server called {name}"));
         };
         server.disable(scheduler);
-        self.revision += 1;
+        self.renewed.insert(name.into());
         if enabled {
             server.connect(scheduler, env);
             self.off.remove(name);
@@ -159,6 +167,11 @@ impl Servers {
             .servers
             .values()
             .any(|server| matches!(server.state, State::Starting { .. }))
+    }
+
+    /// Whether a list that has changed is about to be known.
+    pub(crate) fn are_relisting(&self) -> bool {
+        self.servers.values().any(|it| it.refresh.is_awaited())
     }
 
     /// Why a server is down, if it is: the named one, or else any that is `required`.
@@ -186,51 +199,90 @@ impl Servers {
         self.servers.values().map(Server::report).collect()
     }
 
-    /// Every server's tools, as a model is offered them.
-    pub(crate) fn specs(&self) -> impl Iterator<Item = &ToolSpec> {
-        self.servers
-            .values()
-            .flat_map(|server| &server.tools)
-            .map(|tool| &tool.spec)
-    }
-
-    /// Whether [`Servers::specs`] has the last word on a tool that the session was offered before:
-    /// its server is ready, was turned off or is gone. The tools of one that is merely down stay on offer,
-    /// which keeps the prompt cache.
-    pub(crate) fn has_listed_for(&self, tool: &str) -> bool {
-        let is_final = |it: &&Server| matches!(it.state, State::Ready | State::Disabled);
-        let names = self.servers.values().filter(is_final).map(|it| &it.name);
-        let mut names = names.chain(&self.removed);
-        names.any(|name| tool.starts_with(&format!("mcp__{}__", identifier(name))))
-    }
-
-    /// The other names by which a rule may know a tool, or `None` if no server lists it.
-    pub(crate) fn aliases(&self, tool: &str) -> Option<Vec<String>> {
-        self.servers
-            .values()
-            .find_map(|server| Some(server.tool(tool)?.aliases(&server.name)))
-    }
-
-    /// Calls a tool by the name that the model knows. The result closes `internal_op`.
+    /// Starts a call for the session `from`. The result closes `internal_op`.
     pub(crate) fn call(
         &mut self,
         scheduler: &mut Scheduler,
         env: &ChildEnv,
-        internal_op: Id,
-        tool: &str,
-        input: Value,
+        (internal_op, from): (Id, Owner),
+        request: McpRequest,
     ) {
-        let mut servers = self.servers.values_mut();
-        match servers.find(|server| server.tool(tool).is_some()) {
-            Some(server) => {
-                server.restart(scheduler, env);
-                server.call(scheduler, internal_op, tool, input);
-            }
-            None => {
-                let failure = Failure::new(FailureKind::Other, "its server is not connected");
-                scheduler.finish(internal_op, Err(failure));
-            }
+        let found = match request {
+            McpRequest::Tool { name, input } => self.servers.values_mut().find_map(|server| {
+                let tool = server.offer.tools.get(&name)?;
+                let (headers, params) = (
+                    tool.headers(&input),
+                    json!({"name": tool.own_name, "arguments": input}),
+                );
+                Some((server, "tools/call", params, headers))
+            }),
+            McpRequest::Other {
+                server,
+                method,
+                params,
+            } => self
+                .servers
+                .get_mut(&server)
+                .map(|server| (server, method, params, Vec::new())),
+        };
+        let Some((server, method, params, headers)) = found else {
+            let failure = Failure::new(FailureKind::Other, "its server is not connected");
+            return scheduler.finish(internal_op, Err(failure));
+        };
+        server.restart(scheduler, env);
+        server.call(scheduler, (internal_op, from), method, params, headers);
+    }
+
+    /// The forms that wait, each with the session whose call it belongs to, if it came during one.
+    pub(crate) fn forms(&self) -> impl Iterator<Item = (FormId, Option<Owner>, &Form)> {
+        self.servers.values().flat_map(|server| {
+            let open = server.forms.open.iter();
+            open.map(|it| {
+                (
+                    (server.name.clone(), it.number),
+                    server.session_of(it),
+                    &it.form,
+                )
+            })
+        })
+    }
+
+    /// A form that no longer waits is ignored.
+    pub(crate) fn answer_form(
+        &mut self,
+        scheduler: &mut Scheduler,
+        (name, number): &FormId,
+        answer: Answer,
+    ) {
+        if let Some(server) = self.servers.get_mut(name) {
+            server.answer_form(scheduler, *number, answer);
         }
+    }
+
+    /// Cancels the forms that belong to no call, for when no turn could ask them.
+    pub(crate) fn cancel_loose_forms(&mut self, scheduler: &mut Scheduler) {
+        let loose = self.forms().filter(|(_, session, _)| session.is_none());
+        for id in Vec::from_iter(loose.map(|it| it.0)) {
+            self.answer_form(scheduler, &id, Answer::Cancel);
+        }
+    }
+
+    /// Takes what a server inside the host sends of its own accord.
+    pub(crate) fn deliver<'a>(
+        &mut self,
+        scheduler: &mut Scheduler,
+        name: &str,
+        message: Value,
+        roots: impl Iterator<Item = &'a String>,
+    ) -> Result<(), String> {
+        let server = self
+            .servers
+            .get_mut(name)
+            .filter(|it| it.config.kind.as_deref() == Some("sdk"));
+        let server = server.ok_or_else(|| format!("the host has no MCP server called {name}"))?;
+        server.roots = roots.cloned().collect();
+        server.handle_incoming(scheduler, Incoming::Message(message));
+        Ok(())
     }
 
     /// Cancels a call. An id that belongs to no call is ignored.
@@ -240,11 +292,19 @@ impl Servers {
         }
     }
 
-    /// Hands a wake to the server that waits for it, if one does.
-    pub(crate) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
-        let mut servers = self.servers.values_mut();
+    /// Hands a wake to the server that waits for it, if one does. `roots` are the session's directories.
+    pub(crate) fn wake<'a>(
+        &mut self,
+        scheduler: &mut Scheduler,
+        id: Id,
+        wake: Wake,
+        roots: impl Iterator<Item = &'a String>,
+    ) {
+        let mut servers = self.servers.values_mut().chain(&mut self.leaving);
         if let Some(server) = servers.find(|server| server.waits_for(id)) {
+            server.roots = roots.cloned().collect();
             server.wake(scheduler, id, wake);
         }
+        self.leaving.retain(|it| it.credentials.is_busy());
     }
 }

@@ -10,8 +10,15 @@ use crate::prelude::*;
 
 /// The key that every message has.
 const MARKER: &str = "\"jsonrpc\"";
-/// What bingo asks of a server. Amid other text, such a request is the server's log of it.
-const OWN_REQUESTS: [&str; 4] = ["initialize", "server/discover", "tools/list", "tools/call"];
+/// How bingo's requests to a server start. Amid other text, such a request is the server's log of it.
+const OWN_REQUESTS: [&str; 6] = [
+    "initialize",
+    "server/",
+    "subscriptions/",
+    "tools/",
+    "prompts/",
+    "resources/",
+];
 
 /// What the bytes hold, in order. A log holds nothing.
 pub(super) fn read(bytes: &[u8]) -> Vec<Incoming> {
@@ -54,11 +61,12 @@ fn read_object(object: &str, outline: &[u8]) -> Option<Incoming> {
             if !outline["method"].is_string() {
                 return Some(unreadable(outline["id"].as_u64(), &error));
             }
-            // bingo uses the parameters of no request or notification, so the outline will do.
+            // The outline is enough to answer a request, if only with an error.
             outline
         }
     };
-    let is_echo = OWN_REQUESTS.iter().any(|own| message["method"] == *own);
+    let method = message["method"].as_str().unwrap_or_default();
+    let is_echo = OWN_REQUESTS.iter().any(|own| method.starts_with(own));
     (!is_echo).then_some(Incoming::Message(message))
 }
 

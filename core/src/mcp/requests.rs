@@ -5,6 +5,9 @@
 
 use core::mem;
 
+use url::Url;
+
+use super::forms::Asker;
 use super::server::Server;
 use super::transport::{GRACE_MS, Transport};
 use crate::io::Id;
@@ -20,30 +23,23 @@ const ID_BYTES: usize = 1024;
 const DELIVERY_MS: u64 = 5000;
 /// JSON-RPC's error code for a method that the receiver lacks.
 const METHOD_NOT_FOUND: i32 = -32601;
+const INVALID_PARAMS: i32 = -32602;
 
 /// The answers that one connection is owed.
 #[derive(Default)]
 pub(super) struct Owed {
     /// The operation that is delivering one.
     pub sending: Option<Id>,
-    queue: VecDeque<Request>,
+    /// Each with its request's id.
+    queue: VecDeque<(Value, Response)>,
     /// Whether a request has been dropped since the queue was last empty.
     has_overflowed: bool,
 }
 
-struct Request {
-    id: Value,
-    is_ping: bool,
-}
-
-impl Request {
-    fn answer(self) -> Value {
-        if self.is_ping {
-            return json!({"jsonrpc": "2.0", "id": self.id, "result": {}});
-        }
-        let error = json!({"code": METHOD_NOT_FOUND, "message": "bingo only calls tools"});
-        json!({"jsonrpc": "2.0", "id": self.id, "error": error})
-    }
+pub(super) enum Response {
+    Result(Value),
+    /// With its code.
+    Error(i32, String),
 }
 
 impl Owed {
@@ -56,12 +52,48 @@ impl Owed {
 }
 
 impl Server {
-    pub(super) fn handle_request(&mut self, scheduler: &mut Scheduler, method: &str, id: &Value) {
+    pub(super) fn handle_request(
+        &mut self,
+        scheduler: &mut Scheduler,
+        method: &str,
+        id: &Value,
+        params: &Value,
+    ) {
+        let response = match method {
+            "ping" => Response::Result(json!({})),
+            "roots/list" => Response::Result(self.roots()),
+            "elicitation/create" => {
+                let asker = Asker::Request {
+                    id: id.clone(),
+                    is_for_call: !self.calls.is_empty(),
+                };
+                match self.open_form(asker, params) {
+                    Ok(None) => return self.advance_calls(scheduler),
+                    Ok(Some(result)) => Response::Result(result),
+                    Err(why) => Response::Error(INVALID_PARAMS, why),
+                }
+            }
+            _ => Response::Error(METHOD_NOT_FOUND, "bingo has no such method".into()),
+        };
+        self.respond(scheduler, id, response);
+    }
+
+    /// The result of `roots/list`.
+    pub(super) fn roots(&self) -> Value {
+        let root = |path: &String| {
+            let mut uri = Url::parse("file:///").ok()?;
+            uri.path_segments_mut()
+                .ok()?
+                .pop()
+                .extend(path.split('/').skip(1));
+            Some(json!({"uri": uri.as_str()}))
+        };
+        json!({"roots": Value::from_iter(self.roots.iter().filter_map(root))})
+    }
+
+    pub(super) fn respond(&mut self, scheduler: &mut Scheduler, id: &Value, response: Response) {
         if self.owed.queue.len() < QUEUE_LIMIT && to_json(id).len() <= ID_BYTES {
-            self.owed.queue.push_back(Request {
-                id: id.clone(),
-                is_ping: method == "ping",
-            });
+            self.owed.queue.push_back((id.clone(), response));
             self.send_next_answer(scheduler);
         } else if !mem::replace(&mut self.owed.has_overflowed, true) {
             self.warnings.push(format!(
@@ -84,9 +116,15 @@ impl Server {
 
     fn send_next_answer(&mut self, scheduler: &mut Scheduler) {
         if self.owed.sending.is_none()
-            && let Some(request) = self.owed.queue.pop_front()
+            && let Some((id, response)) = self.owed.queue.pop_front()
         {
-            self.owed.sending = self.transport.deliver(scheduler, &request.answer());
+            let message = match response {
+                Response::Result(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+                Response::Error(code, message) => {
+                    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}})
+                }
+            };
+            self.owed.sending = self.transport.deliver(scheduler, &message);
             // A write to a pipe cannot be taken back, and the next would only wait behind it.
             if let Some(id) = self.owed.sending
                 && !matches!(self.transport, Transport::Stdio(_))

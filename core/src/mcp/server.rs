@@ -1,25 +1,26 @@
 //! One MCP server: its state, and the JSON-RPC connection that its start-up and its calls share.
 //!
-//! Each message that bingo waits on has a *tag*, which for a request is also its JSON-RPC id. The
-//! answer goes by that tag to a [`call`](super::call) or to the [`handshake`](super::handshake).
-//! What the server sends of its own accord is dealt with in [`Server::handle_message`].
+//! What bingo asks goes through the [`outbox`](super::outbox), and the answer from there to a
+//! [`call`](super::call), the [`handshake`](super::handshake) or a [refresh](super::refresh). What the
+//! server sends of its own accord is dealt with in [`Server::handle_message`].
 
 use core::mem;
 
 use super::ServerConfig;
 use super::call::Call;
-use super::catalog::Tool;
-use super::handshake::{MODERN, Step, client_info};
+use super::forms::Forms;
+use super::handshake::Step;
+use super::http::STANDING;
+use super::oauth::{self, Credentials, Task};
+use super::offer::Offer;
+use super::outbox::Sent;
+use super::refresh::Refresh;
 use super::requests::Owed;
 use super::transport::{Incoming, RequestError, Transport};
-use crate::io::{Id, Text};
+use crate::io::Id;
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
-use crate::util::text::head;
-
-/// How much of a server's error message is kept.
-const ERROR_BYTES: usize = 2000;
 
 /// An entry of `mcpServers`, and the connection to it if there is one.
 pub(super) struct Server {
@@ -27,24 +28,31 @@ pub(super) struct Server {
     pub name: String,
     pub config: ServerConfig,
     pub state: State,
-    /// As it last listed them. They outlast a failure, so that a call to one can be told why.
-    pub tools: Vec<Tool>,
+    /// As it last listed it. That outlasts a failure, so that a call can be told why.
+    pub offer: Offer,
     /// For the user, until [`Servers`](super::Servers) collects them.
     pub warnings: Vec<String>,
     /// Whether its name differs from every other server's even as a model API must spell it.
     pub is_distinct: bool,
     pub transport: Transport,
-    /// Whether requests are sent in the [`MODERN`] revision.
+    pub credentials: Credentials,
+    /// Whether requests are sent in the [`MODERN`](super::handshake::MODERN) revision.
     pub is_modern: bool,
-    /// The `serverInfo` that it gave, or null.
-    pub info: Value,
+    /// By tag.
+    pub outbox: BTreeMap<u64, Sent>,
     /// Those that have no result yet, oldest first.
     pub calls: Vec<Call>,
+    pub refresh: Refresh,
     pub owed: Owed,
-    /// Set once a child has been ready, and so is worth starting again if it exits.
+    pub forms: Forms,
+    /// The session's directories, for `roots/list`.
+    pub roots: Vec<String>,
+    /// Set once it has been ready, and so is worth connecting to again if it goes.
     pub is_restartable: bool,
-    /// It goes on counting over a reconnection, so that no tag is used twice.
-    last_tag: u64,
+    /// Every warning that is given only once.
+    warned: BTreeSet<String>,
+    /// It goes on counting over a reconnection, so that no id is used twice.
+    last_id: u64,
 }
 
 /// Where a server is in its life.
@@ -62,6 +70,8 @@ pub(super) enum State {
     /// It is down for this reason, until it is [restarted](Server::restart), a host reconnects it
     /// or its settings change.
     Failed(String),
+    /// As `Failed`, but `bingo mcp login` would mend it.
+    NeedsAuth(String),
     /// It was never started, or was stopped on purpose. It offers no tools.
     Disabled,
 }
@@ -73,6 +83,7 @@ impl State {
             State::Starting { .. } => "pending",
             State::Ready => "connected",
             State::Failed(_) => "failed",
+            State::NeedsAuth(_) => "needs-auth",
             State::Disabled => "disabled",
         }
     }
@@ -84,20 +95,27 @@ pub(super) type Answer = Result<Value, RequestError>;
 impl Server {
     /// A server that is not connected yet.
     pub(super) fn new(name: &str, config: &ServerConfig, is_distinct: bool) -> Server {
+        let unknown =
+            |key| format!("oauth.{key} of the MCP server {name} is unknown, and passed over");
         Server {
             name: name.into(),
             config: config.clone(),
             state: State::Disabled,
-            tools: Vec::new(),
-            warnings: Vec::new(),
+            offer: Offer::default(),
+            warnings: oauth::unknown_keys(config).map(unknown).collect(),
             is_distinct,
             transport: Transport::Closed,
+            credentials: Credentials::default(),
             is_modern: false,
-            info: Value::Null,
+            outbox: BTreeMap::new(),
             calls: Vec::new(),
+            refresh: Refresh::default(),
             owed: Owed::default(),
+            forms: Forms::default(),
+            roots: Vec::new(),
             is_restartable: false,
-            last_tag: 0,
+            warned: BTreeSet::new(),
+            last_id: STANDING,
         }
     }
 
@@ -105,31 +123,46 @@ impl Server {
         match Transport::open(scheduler, env, &self.name, &self.config) {
             Ok(transport) => {
                 self.transport = transport;
+                if self.transport.remote().is_some() {
+                    self.credentials.begin(Task::Load);
+                }
                 self.start_handshake(scheduler, Step::first(&self.transport));
+                self.advance_credentials(scheduler);
             }
             Err(why) => self.fail(scheduler, why),
         }
     }
 
-    /// Starts a child again that has exited. Only a call or a new turn asks for this, and never the
-    /// exit itself, so a server that cannot stay up is not started in a loop.
+    /// Connects again to one that has gone, or that the user may have signed in to since. Only a call or
+    /// a new turn asks for this, so a server that cannot stay up is not started in a loop.
     pub(super) fn restart(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
-        if self.is_restartable && matches!(self.state, State::Failed(_)) {
-            self.connect(scheduler, env);
+        match self.state {
+            State::Failed(_) if self.is_restartable => self.connect(scheduler, env),
+            State::NeedsAuth(_) => self.connect(scheduler, env),
+            _ => {}
         }
     }
 
     /// Disconnects on purpose, and takes its tools off offer.
     pub(super) fn disable(&mut self, scheduler: &mut Scheduler) {
         self.disconnect(scheduler, State::Disabled);
-        self.tools.clear();
+        self.offer.clear();
         self.is_restartable = false;
     }
 
     /// Disconnects because of a fault, and warns the user.
     pub(super) fn fail(&mut self, scheduler: &mut Scheduler, why: String) {
         self.disconnect(scheduler, State::Failed(why));
-        if let Some(warning) = self.failure() {
+        self.warnings.extend(self.failure());
+    }
+
+    pub(super) fn need_login(&mut self, scheduler: &mut Scheduler, why: String) {
+        self.disconnect(scheduler, State::NeedsAuth(why));
+        self.warn_once(self.failure().unwrap_or_default());
+    }
+
+    pub(super) fn warn_once(&mut self, warning: String) {
+        if self.warned.insert(warning.clone()) {
             self.warnings.push(warning);
         }
     }
@@ -139,37 +172,46 @@ impl Server {
             scheduler.cancel(timer);
         }
         self.owed.close(scheduler);
+        self.refresh.close(scheduler);
+        self.credentials.stop(scheduler);
         self.transport.close(scheduler);
+        self.outbox.clear();
+        self.forms.open.clear();
         self.advance_calls(scheduler);
     }
 
     /// Why it is down, as a message that names it.
     pub(super) fn failure(&self) -> Option<String> {
+        let name = &self.name;
         match &self.state {
-            State::Failed(why) => Some(format!("the MCP server {} failed: {why}", self.name)),
+            State::Failed(why) => Some(format!("the MCP server {name} failed: {why}")),
+            State::NeedsAuth(why) => Some(format!(
+                "the MCP server {name} is not signed in to: {}",
+                self.with_login_advice(why)
+            )),
             _ => None,
         }
     }
 
-    /// Finds a tool by the name that the model knows.
-    pub(super) fn tool(&self, name: &str) -> Option<&Tool> {
-        self.tools.iter().find(|tool| tool.spec.name == name)
+    pub(super) fn with_login_advice(&self, why: &str) -> String {
+        let name = shlex::try_quote(&self.name).unwrap_or_default();
+        format!("{why}; run `bingo mcp login {name}`")
     }
 
     /// Its entry in the answer to `mcp_status`.
     pub(super) fn report(&self) -> Value {
-        let tools: Value = self
+        let tools = self
+            .offer
             .tools
             .iter()
-            .map(|tool| json!({"name": tool.own_name}))
-            .collect();
-        let mut report = json!({"name": self.name, "status": self.state.name(), "tools": tools});
+            .map(|tool| json!({"name": tool.own_name}));
+        let mut report = json!({"name": self.name, "status": self.state.name(), "tools": Value::from_iter(tools)});
         if let Some(why) = self.failure() {
             report["error"] = why.into();
         }
-        if self.info.is_object() {
-            report["serverInfo"] =
-                json!({"name": self.info["name"], "version": self.info["version"]});
+        let info = &self.offer.info;
+        if info.is_object() {
+            report["serverInfo"] = json!({"name": info["name"], "version": info["version"]});
         }
         report
     }
@@ -180,34 +222,9 @@ impl Server {
         self.is_modern && matches!(self.transport, Transport::Http(_))
     }
 
-    /// Sends a request, or a notification whose delivery matters, and gives its tag. `headers` are
-    /// for the modern revision only.
-    pub(super) fn request(
-        &mut self,
-        scheduler: &mut Scheduler,
-        method: &str,
-        mut params: Value,
-        mut headers: Vec<(String, Text)>,
-    ) -> u64 {
-        self.last_tag += 1;
-        let tag = self.last_tag;
-        if self.is_modern {
-            // With no handshake, each request says what `initialize` would have.
-            params["_meta"] = json!({
-                "io.modelcontextprotocol/protocolVersion": MODERN,
-                "io.modelcontextprotocol/clientCapabilities": {},
-                "io.modelcontextprotocol/clientInfo": client_info(),
-            });
-            headers.push(("mcp-method".into(), method.into()));
-        } else {
-            headers.clear();
-        }
-        let mut message = json!({"jsonrpc": "2.0", "method": method, "params": params});
-        if !method.starts_with("notifications/") {
-            message["id"] = tag.into();
-        }
-        self.transport.send(scheduler, Some(tag), &message, headers);
-        tag
+    pub(super) fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
     }
 
     /// Sends a notification, and does not wait to learn whether it arrived.
@@ -218,7 +235,9 @@ impl Server {
     /// Whether an id is one of its timers or answers, or belongs to its transport.
     pub(super) fn waits_for(&self, id: Id) -> bool {
         self.is_handshake_timer(id)
-            || self.calls.iter().any(|call| call.timer == id)
+            || self.calls.iter().any(|call| call.timer() == Some(id))
+            || self.credentials.waits_for(id)
+            || self.refresh.waits_for(id)
             || self.owed.sending == Some(id)
             || self.transport.waits_for(id)
     }
@@ -230,8 +249,13 @@ impl Server {
     pub(super) fn wake(&mut self, scheduler: &mut Scheduler, id: Id, wake: Wake) {
         if self.is_handshake_timer(id) {
             self.handshake_timed_out(scheduler);
-        } else if let Some(call) = self.calls.iter().find(|call| call.timer == id) {
+        } else if let Some(call) = self.calls.iter().find(|call| call.timer() == Some(id)) {
             self.call_timed_out(scheduler, call.internal_op);
+        } else if self.credentials.waits_for(id) {
+            self.credentials.wake(scheduler, id, wake);
+            self.advance_credentials(scheduler);
+        } else if self.refresh.waits_for(id) {
+            self.refresh_timer_ran_out(scheduler, id);
         } else if self.owed.sending == Some(id) {
             self.answer_delivered(scheduler, id, &wake);
         } else {
@@ -241,7 +265,7 @@ impl Server {
         }
     }
 
-    fn handle_incoming(&mut self, scheduler: &mut Scheduler, incoming: Incoming) {
+    pub(super) fn handle_incoming(&mut self, scheduler: &mut Scheduler, incoming: Incoming) {
         // Something earlier in the same wake may have made the server fail.
         if matches!(self.transport, Transport::Closed) {
             return;
@@ -254,32 +278,27 @@ impl Server {
             }
             Incoming::Message(message) => self.handle_message(scheduler, message),
             Incoming::Unreadable { tag, why } => {
-                for tag in tag.map_or_else(|| self.awaited_tags(), |tag| vec![tag]) {
-                    self.transport.retire(scheduler, tag);
-                    self.handle_answer(scheduler, tag, Err(RequestError::new(why.clone())));
+                for id in tag.map_or_else(|| self.awaited_ids(), |id| vec![id]) {
+                    self.transport.retire(scheduler, id);
+                    self.answered(scheduler, id, Err(RequestError::new(why.clone())));
                 }
             }
-            Incoming::Ended { tag, error } => self.handle_answer(scheduler, tag, Err(error)),
+            Incoming::Ended { tag: STANDING, .. } => self.standing_stream_settled(scheduler, false),
+            Incoming::Ended { tag, error } => self.answered(scheduler, tag, Err(error)),
+            Incoming::Delivered(id) => self.delivered(scheduler, id),
+            Incoming::Listening { has_gap } => self.standing_stream_settled(scheduler, has_gap),
             Incoming::Disconnected(why) => self.fail(scheduler, why),
         }
     }
 
-    /// The tags of the requests that have had no answer.
-    fn awaited_tags(&self) -> Vec<u64> {
-        let mut tags: Vec<u64> = self.calls.iter().filter_map(|call| call.tag).collect();
-        if let State::Starting { tag, .. } = self.state {
-            tags.push(tag);
-        }
-        tags
-    }
-
     /// Deals with one JSON-RPC message.
     fn handle_message(&mut self, scheduler: &mut Scheduler, message: Value) {
+        let (id, params) = (&message["id"], &message["params"]);
         match message["method"].as_str() {
             None => self.handle_response(scheduler, message),
-            // A notification may be ignored.
-            Some(_) if message["id"].is_null() => {}
-            Some(method) => self.handle_request(scheduler, method, &message["id"]),
+            Some(method) if !id.is_null() => self.handle_request(scheduler, method, id, params),
+            Some("notifications/cancelled") => self.withdraw_form(scheduler, &params["requestId"]),
+            Some(method) => self.handle_list_notice(scheduler, method),
         }
     }
 
@@ -288,26 +307,17 @@ impl Server {
         let is_response = !response["jsonrpc"].is_null()
             || response["result"].is_object()
             || response["error"]["code"].is_number();
-        let Some(tag) = response["id"].as_u64().filter(|_| is_response) else {
+        let Some(id) = response["id"]
+            .as_u64()
+            .filter(|id| is_response && *id != STANDING)
+        else {
             return;
         };
         let answer = match response.get_mut("result") {
             Some(result) if result.is_object() => Ok(result.take()),
-            _ => {
-                let message = response["error"]["message"].as_str();
-                let message = head(message.unwrap_or("it sent no result"), ERROR_BYTES);
-                Err(RequestError::new(message.into()))
-            }
+            _ => Err(RequestError::of(&response["error"])),
         };
-        self.transport.retire(scheduler, tag);
-        self.handle_answer(scheduler, tag, answer);
-    }
-
-    /// Hands an answer to whoever waits for its tag. One that comes late, or twice, is dropped.
-    fn handle_answer(&mut self, scheduler: &mut Scheduler, tag: u64, answer: Answer) {
-        match self.calls.iter().position(|call| call.tag == Some(tag)) {
-            Some(at) => self.call_answered(scheduler, at, answer),
-            None => self.step_answered(scheduler, tag, answer),
-        }
+        self.transport.retire(scheduler, id);
+        self.answered(scheduler, id, answer);
     }
 }

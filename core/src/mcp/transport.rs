@@ -1,12 +1,16 @@
-//! The three ways that messages reach an MCP server: a child's stdio, streamable
-//! [HTTP](super::http), and the host program.
+//! The ways that messages reach an MCP server: a child's stdio, streamable [HTTP](super::http), the
+//! older [`sse`](super::sse), and the host program.
 //!
 //! A transport moves JSON and knows no methods. It turns the wakes of its operations into
-//! [`Incoming`] values, which are the same for all three.
+//! [`Incoming`] values, which are the same for all.
 
 use core::mem;
 
+use super::handshake::MODERN;
 use super::http::HttpTransport;
+use super::oauth::Challenge;
+use super::remote::Remote;
+use super::sse::SseTransport;
 use super::{ServerConfig, reading};
 use crate::io::{Failure, Id, Op, Returned, Stream, Text};
 use crate::prelude::*;
@@ -14,12 +18,17 @@ use crate::process::ChildEnv;
 use crate::scheduler::{InternalOp, Scheduler, Wake};
 use crate::util::lines::{Line, Lines};
 use crate::util::path;
-use crate::util::text::{Clipped, one_line, push_json_line, with_variables};
+use crate::util::text::{Clipped, head, one_line, push_json_line, with_variables};
 
 /// How long a server has to exit by itself, or to take a message that nobody waits on.
 pub(super) const GRACE_MS: u64 = 500;
 /// How much of a child's stderr is kept, to say why it exited.
 const STDERR_BYTES: usize = 600;
+
+/// How much of a server's error message is kept.
+const ERROR_BYTES: usize = 2000;
+/// JSON-RPC's error code for a revision that the server does not speak.
+const UNSUPPORTED_VERSION: i64 = -32022;
 
 /// The connection to one server.
 pub(super) enum Transport {
@@ -27,6 +36,7 @@ pub(super) enum Transport {
     Closed,
     Stdio(StdioTransport),
     Http(Box<HttpTransport>),
+    Sse(Box<SseTransport>),
     Host(HostTransport),
 }
 
@@ -39,15 +49,23 @@ pub(super) enum Incoming {
     /// Nothing more will come for the message with this tag. If it has had no answer by now,
     /// `error` stands for one.
     Ended { tag: u64, error: RequestError },
+    /// The message with this tag has been taken. Any answer comes apart from that.
+    Delivered(u64),
+    /// The standing stream has its head. With a gap, it was closed for a while, and may have missed news.
+    Listening { has_gap: bool },
     /// The whole connection is lost, for this reason.
     Disconnected(String),
 }
 
 /// Why a request has no result.
+#[derive(Clone)]
 pub(super) struct RequestError {
     pub message: String,
     /// The status of an HTTP response that ended without an answer. Otherwise 0.
     pub status: u16,
+    pub challenge: Challenge,
+    /// Whether the server refused the revision, and yet lists the modern one.
+    pub offers_modern: bool,
 }
 
 /// The error of a request whose exchange ended without a fault, and without an answer.
@@ -56,7 +74,22 @@ pub(super) const NO_ANSWER: &str = "it sent no answer";
 impl RequestError {
     /// An error with no HTTP status.
     pub(super) fn new(message: String) -> RequestError {
-        RequestError { message, status: 0 }
+        RequestError {
+            message,
+            status: 0,
+            challenge: Challenge::default(),
+            offers_modern: false,
+        }
+    }
+
+    /// From the `error` of a JSON-RPC response.
+    pub(super) fn of(error: &Value) -> RequestError {
+        let message = error["message"].as_str().unwrap_or("it sent no result");
+        let mut supported = error["data"]["supported"].as_array().into_iter().flatten();
+        RequestError {
+            offers_modern: error["code"] == UNSUPPORTED_VERSION && supported.any(|it| it == MODERN),
+            ..RequestError::new(head(message, ERROR_BYTES).into())
+        }
     }
 }
 
@@ -84,14 +117,21 @@ impl Transport {
                 Ok(Transport::Stdio(stdio))
             }
             (None | Some("http" | "streamable-http" | "streamableHttp"), _, Some(url)) => {
-                let http = HttpTransport::new(url, &config.headers);
+                let http = HttpTransport::new(Remote::new(url, config));
                 Ok(Transport::Http(Box::new(http)))
             }
-            (Some("sse"), ..) => {
-                let advice = "use the server's streamable HTTP address with type http";
-                Err(format!("bingo lacks the old sse transport; {advice}"))
-            }
-            _ => Err("it needs a command (type stdio) or a url (type http)".into()),
+            (Some("sse"), _, Some(url)) => Ok(Transport::Sse(Box::new(SseTransport::new(
+                Remote::new(url, config),
+            )))),
+            _ => Err("it needs a command (type stdio) or a url (type http or sse)".into()),
+        }
+    }
+
+    pub(super) fn remote(&mut self) -> Option<&mut Remote> {
+        match self {
+            Transport::Http(http) => Some(&mut http.remote),
+            Transport::Sse(sse) => Some(&mut sse.remote),
+            _ => None,
         }
     }
 
@@ -100,6 +140,7 @@ impl Transport {
             Transport::Closed => false,
             Transport::Stdio(stdio) => stdio.child == id,
             Transport::Http(http) => http.waits_for(id),
+            Transport::Sse(sse) => sse.waits_for(id),
             Transport::Host(host) => host.pending.contains_key(&id),
         }
     }
@@ -119,6 +160,7 @@ impl Transport {
                 scheduler.start_detached(stdio.feed(message));
             }
             Transport::Http(http) => http.send(scheduler, tag, message, headers),
+            Transport::Sse(sse) => sse.send(scheduler, tag, message),
             Transport::Host(host) => host.send(scheduler, tag, message),
         }
     }
@@ -129,6 +171,7 @@ impl Transport {
             Transport::Closed => None,
             Transport::Stdio(stdio) => Some(scheduler.start(stdio.feed(message))),
             Transport::Http(http) => Some(http.post(scheduler, message, Vec::new())),
+            Transport::Sse(sse) => sse.post(scheduler, message),
             Transport::Host(host) => Some(host.request(scheduler, message)),
         }
     }
@@ -153,6 +196,7 @@ impl Transport {
         match self {
             Transport::Closed | Transport::Stdio(_) => Vec::new(),
             Transport::Http(http) => http.forget(tag),
+            Transport::Sse(sse) => sse.forget(tag),
             Transport::Host(host) => host.forget(tag),
         }
     }
@@ -162,6 +206,7 @@ impl Transport {
             Transport::Closed => {}
             Transport::Stdio(stdio) => stdio.close(scheduler),
             Transport::Http(http) => http.close(scheduler),
+            Transport::Sse(sse) => sse.close(scheduler),
             Transport::Host(host) => host.close(scheduler),
         }
     }
@@ -172,6 +217,7 @@ impl Transport {
             Transport::Closed => Vec::new(),
             Transport::Stdio(stdio) => stdio.wake(wake),
             Transport::Http(http) => http.wake(scheduler, id, wake),
+            Transport::Sse(sse) => sse.wake(scheduler, id, wake),
             Transport::Host(host) => host.wake(id, wake),
         }
     }

@@ -21,7 +21,7 @@ impl Gate<'_> {
     /// Judges a call of `tool`: deny, then ask, then allow.
     pub(crate) fn decide(&self, tool: &str, access: &Access) -> Verdict {
         let mut names = vec![tool];
-        if let Access::External(aliases) = access {
+        if let Access::External(aliases) | Access::Resources(aliases) = access {
             names.extend(aliases.iter().map(String::as_str));
         }
         // A restriction on reading or editing would mean little if the tool beside it could do the
@@ -52,6 +52,7 @@ impl Gate<'_> {
                 rule: None,
             },
             Access::Shell(line) => line.decide(self),
+            Access::Resources(_) => Verdict::Allow,
             Access::External(_) if self.policy.allows_whole(&names) => Verdict::Allow,
             Access::External(_) => Verdict::Ask {
                 reason: format!("no rule allows {tool}"),
@@ -270,7 +271,7 @@ impl Gate<'_> {
         };
         let policy = self.policy;
         // This is checked here so that it holds for a shell's `>` too.
-        if how == Use::Write && (policy.mode == Mode::Plan || policy.restricts_whole("Edit")) {
+        if how == Use::Write && (policy.mode == Mode::Plan || policy.restricts_whole(&["Edit"])) {
             return false;
         }
         let needs_no_rule = match how {
@@ -298,8 +299,8 @@ impl Gate<'_> {
     /// Whether `acceptEdits` lets a command change what is at a real path.
     pub(super) fn accepts_edit(&self, real: &str) -> bool {
         self.is_editable(real)
-            && !self.policy.restricts_whole("Edit")
-            && !self.policy.restricts_whole("Write")
+            && !self.policy.restricts_whole(&["Edit"])
+            && !self.policy.restricts_whole(&["Write"])
             && !self.restricts_name(real, Use::Write)
     }
 

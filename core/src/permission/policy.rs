@@ -147,11 +147,6 @@ impl Policy {
         self.confinement.as_ref().is_some_and(|it| it.is_read_only)
     }
 
-    /// Where reading needs no rule.
-    pub(super) fn working_directories(&self) -> impl Iterator<Item = &String> {
-        self.directories.iter().chain([&self.cwd])
-    }
-
     /// Whether the mode or a rule allows any call of the tool with these names. The caller must
     /// have looked at the restrictions.
     pub(super) fn allows_whole(&self, names: &[&str]) -> bool {
@@ -159,8 +154,17 @@ impl Policy {
     }
 
     /// Whether a deny or an ask rule covers every call of a tool.
-    pub(super) fn restricts_whole(&self, tool: &str) -> bool {
-        whole_tool(&self.deny, &[tool]).is_some() || whole_tool(&self.ask, &[tool]).is_some()
+    pub(crate) fn restricts_whole(&self, names: &[&str]) -> bool {
+        whole_tool(&self.deny, names).is_some() || whole_tool(&self.ask, names).is_some()
+    }
+
+    pub(crate) fn denies_any(&self) -> bool {
+        !self.deny.is_empty()
+    }
+
+    /// Where reading needs no rule: the session's directory, and then each one that was added.
+    pub(crate) fn working_directories(&self) -> impl Iterator<Item = &String> {
+        [&self.cwd].into_iter().chain(&self.directories)
     }
 
     /// Whether any deny or ask rule is about a path. If none is, much work can be skipped.
@@ -170,7 +174,7 @@ impl Policy {
 
     /// Whether there may be a file whose contents the model must not see unasked.
     pub(super) fn hides_files(&self) -> bool {
-        self.restricts_whole("Read")
+        self.restricts_whole(&["Read"])
             || self
                 .restricted_paths()
                 .any(|(rule, _)| Use::Read.is_restricted_by(rule))

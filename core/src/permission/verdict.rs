@@ -24,6 +24,8 @@ pub(crate) enum Access {
     /// An MCP tool, with the other names that a rule may know it by. What it touches cannot be
     /// known, so it is asked unless the whole tool is allowed.
     External(Vec<String>),
+    /// An MCP server's resources, with the names by which a rule may restrict that server.
+    Resources(Vec<String>),
     /// The end of plan mode, which only the user can allow.
     Plan,
 }

@@ -49,12 +49,24 @@ pub(crate) enum Wake {
 pub(crate) enum InternalOp {
     /// A control request to the host program, for the surface to send.
     Host(Value),
-    /// A call of an MCP server's tool, by the name that the model knows.
-    Mcp { tool: String, input: Value },
+    /// A request to an MCP server: `Document`, its result.
+    Mcp(McpRequest),
     /// A subagent.
     Agent(Delegation),
     /// The end of the task with this id: `Text`, a command's output. `NotFound` if there is none.
     StopTask(String),
+}
+
+#[derive(Debug)]
+pub(crate) enum McpRequest {
+    /// A call of a tool, by the name that the model knows.
+    Tool { name: String, input: Value },
+    /// For a resource or a prompt.
+    Other {
+        server: String,
+        method: &'static str,
+        params: Value,
+    },
 }
 
 /// What an `Agent` call asks for.

@@ -15,7 +15,7 @@
 
 mod message;
 
-pub(crate) use message::{Delegation, Dispatch, InternalOp, Owner, Wake};
+pub(crate) use message::{Delegation, Dispatch, InternalOp, McpRequest, Owner, Wake};
 
 use crate::io::{Effect, Id, Op, Outcome, Report, Time};
 use crate::prelude::*;

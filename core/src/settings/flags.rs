@@ -54,7 +54,7 @@ fn builtin_tools(list: &str, notices: &mut Vec<Notice>) -> Vec<String> {
         match tool::builtin(name) {
             Some(tool) => chosen.push(tool.name.into()),
             None if name == "default" => {
-                chosen.extend(tool::BUILTINS.iter().map(|tool| tool.name.into()));
+                chosen.extend(tool::names().into_iter().map(String::from));
             }
             // The flag does not narrow a server's tools, but naming one is no mistake.
             None if name.starts_with("mcp__") => {}

@@ -48,6 +48,13 @@ const KEYS: &[KeySpec] = &[
 const SERVER_SECRECY: Secrecy = Secrecy::Fields(&[
     ("env", Secrecy::SecretValues),
     ("headers", Secrecy::SecretValues),
+    (
+        "oauth",
+        Secrecy::Fields(&[
+            ("clientSecret", Secrecy::Secret),
+            ("idp", Secrecy::Fields(&[("idToken", Secrecy::Secret)])),
+        ]),
+    ),
     ("args", Secrecy::Hidden),
     ("url", Secrecy::Url),
 ]);
@@ -193,6 +200,8 @@ mod tests {
             "providers/*/headers/*",
             "mcpServers/*/env/*",
             "mcpServers/*/headers/*",
+            "mcpServers/*/oauth/clientSecret",
+            "mcpServers/*/oauth/idp/idToken",
         ];
         assert_eq!(withheld(), expected);
     }

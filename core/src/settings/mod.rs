@@ -25,6 +25,7 @@ mod misplaced;
 mod policy;
 mod profile;
 mod sandbox;
+mod servers;
 mod sources;
 mod trust;
 mod workspace;
@@ -34,6 +35,7 @@ pub(crate) use foreign::Foreign;
 pub(crate) use layers::Layers;
 pub(crate) use limits::Limits;
 pub(crate) use profile::Profile;
+pub(crate) use servers::ServerSettings;
 pub(crate) use workspace::{Workspace, agent_homes};
 
 use crate::prelude::*;

@@ -6,7 +6,7 @@ use super::choice::{Choice, choose};
 use super::flags::{self, ToolFlags};
 use super::foreign::{self, PassedOver};
 use super::layers::Setting;
-use super::{Layers, Limits, Notice, Workspace, hooks, policy, sandbox};
+use super::{Layers, Limits, Notice, Workspace, hooks, policy, sandbox, servers};
 use crate::config::{Environment, Options};
 use crate::frame::Error;
 use crate::hook::Hook;
@@ -35,6 +35,8 @@ pub(crate) struct Profile {
     pub layout: Layout,
     /// The skills, the commands and the named subagents.
     pub library: Library,
+    /// False with `--disable-slash-commands`.
+    pub takes_commands: bool,
     /// What `--agent` names. An unknown name is no error until a turn starts, since a host may
     /// define it later.
     pub agent: Result<Option<AgentDefinition>, Error>,
@@ -80,7 +82,8 @@ impl Profile {
         let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
         let mut layers = Layers::gather(results, environment, options, &workspace)?;
         let mut notices = layers.notices.clone();
-        let child_env = child_env(&layers, &workspace, &mut notices);
+        let servers = servers::read(&layers, environment, &workspace);
+        let child_env = child_env(&layers, &workspace, &servers, &mut notices);
         notices.extend(switch_notices(&layers, environment));
         let effort = effort(&layers)?;
         let mut policy = policy::build(
@@ -98,13 +101,14 @@ impl Profile {
         let library = core::mem::take(&mut layers.foreign.library);
         let mut profile = Profile {
             hooks,
-            servers: servers(&layers),
+            servers,
             system_prompt: flags::system_prompt(results, environment, options)?,
             append_system_prompt: options.append_system_prompt.clone(),
             output_style: layers.output_style.take(),
             tool_flags: ToolFlags::new(options, &mut notices),
             schema: flags::schema(results, environment, options)?,
             library: with_agents(library, flags::agents(results, environment, options)?),
+            takes_commands: !options.disable_slash_commands,
             agent: Ok(None),
             effort,
             thinking: flags::thinking(options)?,
@@ -233,7 +237,12 @@ fn unknown_tool_notices(
 }
 
 /// Children get the `env` of the settings, and no variable that holds a provider's key.
-fn child_env(layers: &Layers, workspace: &Workspace, notices: &mut Vec<Notice>) -> ChildEnv {
+pub(super) fn child_env(
+    layers: &Layers,
+    workspace: &Workspace,
+    servers: &BTreeMap<String, ServerConfig>,
+    notices: &mut Vec<Notice>,
+) -> ChildEnv {
     let named = layers.providers().into_values();
     let key_variables: Vec<String> = provider::key_variables()
         .map(String::from)
@@ -249,11 +258,21 @@ fn child_env(layers: &Layers, workspace: &Workspace, notices: &mut Vec<Notice>) 
             set.push((name.clone(), Text::Template(value.into())));
         }
     }
+    let secrets = servers
+        .values()
+        .flat_map(ServerConfig::secrets)
+        .map(String::from)
+        .collect();
     ChildEnv {
         cwd: workspace.cwd.clone(),
         set,
         // A gateway's key is often in a header of its own.
-        unset: [key_variables, vec![provider::CUSTOM_HEADERS.into()]].concat(),
+        unset: [
+            key_variables,
+            vec![provider::CUSTOM_HEADERS.into()],
+            secrets,
+        ]
+        .concat(),
     }
 }
 
@@ -277,19 +296,4 @@ fn effort(layers: &Layers) -> Result<Option<String>, Error> {
         return Err(setting.error(why));
     }
     Ok(layers.text("effort").map(String::from))
-}
-
-/// A server replaces one of the same name from a lower layer.
-fn servers(layers: &Layers) -> BTreeMap<String, ServerConfig> {
-    let mut servers = BTreeMap::new();
-    for setting in layers.all("mcpServers/*") {
-        // Its type was checked when its layer was added.
-        if let Ok(mut config) = ServerConfig::deserialize(&setting.value) {
-            if let Some(origin) = &setting.origin {
-                config.variables = layers.foreign.layout.variables(origin);
-            }
-            servers.insert(setting.key[1].clone(), config);
-        }
-    }
-    servers
 }

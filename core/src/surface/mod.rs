@@ -10,6 +10,7 @@
 //! | [`rpc`] | a JSON-RPC client with many sessions |
 //! | [`terminal`] | a person's conversation |
 //! | [`admin`] | the commands that run no turn |
+//! | [`mcp`] | those of them that talk to MCP servers |
 //!
 //! **The exit code is decided in [`exit`].** A surface only reports an [`Ending`].
 //!
@@ -21,6 +22,7 @@ mod admin;
 mod claude;
 mod common;
 pub(crate) mod exit;
+mod mcp;
 mod print;
 mod rpc;
 mod terminal;
@@ -124,6 +126,9 @@ pub(crate) fn choose(
             Box::new(print::Print::refusing(run, Error::invalid(message)))
         }
         Command::Serve => Box::new(rpc::Server::new(options)),
+        Command::ListServers | Command::LogIn(_) | Command::LogOut(_) => {
+            Box::new(mcp::Mcp::new(command, options))
+        }
         command => Box::new(admin::Admin::new(command, options)),
     }
 }

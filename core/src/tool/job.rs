@@ -5,15 +5,17 @@
 //! know no tool.
 
 use super::background::Background;
+use super::mcp::Reach;
 use super::{Backups, Notices, Server};
 use crate::frame::{Answer, Preview, Question, ToolOutput};
 use crate::hook::{Caller, FileEdit, Hook};
 use crate::io::{Failure, Id, Op, Outcome, Returned};
+use crate::mcp::Servers;
 use crate::model::Reply;
 use crate::permission::{Access, Facts, Gate, Permissions, Policy};
 use crate::prelude::*;
 use crate::process::ChildEnv;
-use crate::project::{Layout, Library};
+use crate::project::{AgentDefinition, Layout, Library};
 use crate::scheduler::{Scheduler, Wake};
 
 /// A call whose input has been checked, and which has done nothing yet.
@@ -51,6 +53,9 @@ pub(crate) struct Cx<'a> {
     /// The skills, and the named subagents that `Agent` may start.
     pub library: &'a Library,
     pub layout: &'a Layout,
+    pub servers: &'a Servers,
+    /// See [`Reach::agents`].
+    pub agents: &'a [AgentDefinition],
     pub notices: &'a mut Notices,
     /// For a job that makes calls of its own.
     pub hooks: &'a [Hook],
@@ -73,6 +78,14 @@ pub(crate) struct Cx<'a> {
 impl Cx<'_> {
     pub(super) fn policy(&self) -> &Policy {
         self.permissions.policy_for(self.is_planning)
+    }
+
+    pub(super) fn reach(&self) -> Reach<'_> {
+        Reach {
+            servers: self.servers,
+            policy: self.policy(),
+            agents: self.agents,
+        }
     }
 
     /// For a job that comes across more files than the one that the gate judged.

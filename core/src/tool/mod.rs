@@ -146,14 +146,18 @@ impl Tool {
     }
 }
 
+fn all() -> impl Iterator<Item = &'static Tool> {
+    BUILTINS.iter().chain(&mcp::TOOLS).copied()
+}
+
 /// The names of the built-in tools, for the rules' parser.
 pub(crate) fn names() -> Vec<&'static str> {
-    BUILTINS.iter().map(|tool| tool.name).collect()
+    all().map(|tool| tool.name).collect()
 }
 
 /// Looks a tool up by its exact name. Aliases, such as `Task`, are the caller's to resolve.
 pub(crate) fn builtin(name: &str) -> Option<&'static Tool> {
-    BUILTINS.iter().copied().find(|tool| tool.name == name)
+    all().find(|tool| tool.name == name)
 }
 
 /// A call on one short line, for a person: `Bash(cargo test)`.

@@ -26,7 +26,9 @@ pub(crate) struct Events {
     /// went wrong.
     pub stray: Vec<u8>,
     keeps_all_stray: bool,
-    /// The last `id` field, with which a broken stream can be resumed.
+    /// The `id` field of the event so far.
+    id: Option<String>,
+    /// That of the last whole event, with which a broken stream can be resumed.
     pub last_id: Option<String>,
     /// The last `retry` field, in milliseconds.
     pub retry: Option<u64>,
@@ -95,6 +97,7 @@ impl Events {
             self.data.extend_from_slice(data);
             self.data.push(b'\n');
         } else if line.is_empty() {
+            self.last_id = self.id.take().or(self.last_id.take());
             let data = self.data.trim_ascii();
             let flow = if data.is_empty() {
                 ControlFlow::Continue(())
@@ -104,7 +107,7 @@ impl Events {
             self.data.clear();
             return flow;
         } else if let Some(id) = line.strip_prefix(b"id:") {
-            self.last_id = Some(lossy(id.trim_ascii()));
+            self.id = Some(lossy(id.trim_ascii()));
         } else if let Some(millis) = line.strip_prefix(b"retry:") {
             self.retry = lossy(millis.trim_ascii()).parse().ok();
         } else if !line.starts_with(b"event:") && !line.starts_with(b":") {

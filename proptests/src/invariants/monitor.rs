@@ -85,7 +85,7 @@ impl Monitor {
                 assert!(
                     *sync || !String::from_utf8_lossy(bytes).contains(r#""type":"turnCompleted""#),
                     "a turn ended without a sync"
-                )
+                );
             }
             _ => {}
         }

@@ -59,14 +59,20 @@ impl Call {
     /// Has the tool check the input, and say what it would touch.
     fn plan(&self, cx: &Cx) -> Result<Plan, Refusal> {
         let (_, name, input) = self.parts();
-        let names = cx.rule_names(name);
-        let names: Vec<&str> = names.iter().map(String::as_str).collect();
-        if cx.policy().hides(&names) {
+        let names = cx.reach().rule_names(name);
+        if cx
+            .policy()
+            .hides(&Vec::from_iter(names.iter().map(String::as_str)))
+        {
             return Err(Refusal::Denied);
         }
         let offered = cx.log.state.config.kernel.tools.iter().flatten();
         let offered = offered.map(|tool| tool.name.as_str());
-        let plan = if !offered.clone().any(|offered| offered == name) {
+        let listed = cx.tree.servers.tool(name);
+        let plan = if let Some(tool) = listed.filter(|_| cx.reach().is_for_agents(&names)) {
+            // It need not be on offer: it may be deferred, or newer than the list.
+            tool::mcp::plan(name, tool.aliases(), input)
+        } else if !offered.clone().any(|offered| offered == name) {
             let list = offered.take(LISTED_TOOLS).collect::<Vec<_>>().join(", ");
             Err(format!(
                 "There is no tool called {name}. The tools are: {list}."
@@ -77,12 +83,8 @@ impl Call {
             && let Some(schema) = cx.schema()
         {
             structured::plan(schema, input)
-        } else if let Some(aliases) = cx.tree.servers.aliases(name) {
-            tool::mcp::plan(name, aliases, input)
         } else {
-            Err(format!(
-                "The MCP server of {name} is not connected in this run."
-            ))
+            Err(tool::mcp::why_missing(&cx.tree.servers, name))
         };
         plan.map_err(Refusal::Invalid)
     }

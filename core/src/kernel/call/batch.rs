@@ -1,13 +1,13 @@
 //! The calls of one reply: reads side by side, the rest in order, and exactly one result each.
 
 use super::{Call, State, Tally};
-use crate::frame::{Answer, Body, Event, Status, Withdrawal};
+use crate::frame::{Answer, Body, Event, Status, WRITTEN, Withdrawal};
 use crate::io::Id;
 use crate::kernel::context::Cx;
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::tool::{self, mend};
+use crate::tool::{self, mcp, mend};
 use crate::util::text::is_storable;
 
 /// How many calls may run at once.
@@ -35,12 +35,21 @@ impl Batch {
         is_cut: bool,
     ) {
         let offered = cx.log.state.config.kernel.tools.iter().flatten();
-        let name = String::from(mend::name(&name, offered.map(|tool| tool.name.as_str())));
-        let (input, state) = match mend::input(canonical_name(&name), arguments) {
+        let mut name = String::from(mend::name(&name, offered.map(|tool| tool.name.as_str())));
+        let (mut input, state) = match mend::input(canonical_name(&name), arguments) {
             _ if is_cut => (json!({}), State::failed(CUT)),
             Ok(input) => (input, State::Waiting),
             Err(why) => (json!({}), State::failed(why)),
         };
+        let mut written = None;
+        if name == mcp::CALL.name
+            && cx.offers(&name)
+            && !cx.policy().restricts_whole(&[&name])
+            && let Some(inner) = mcp::unwrap_call(&input)
+        {
+            written = Some(json!({"name": name, "input": input}));
+            (name, input) = inner;
+        }
         let body = Body::ToolCall {
             call_id: unique_id(cx, id),
             name,
@@ -51,6 +60,9 @@ impl Batch {
         let mut item = cx.log.item(body, Status::Pending);
         if !meta.is_null() && is_storable(&meta) {
             item.meta = json!({"provider": meta});
+        }
+        if let Some(written) = written {
+            item.meta[WRITTEN] = written;
         }
         cx.log.emit(Event::ItemStarted {
             item: Box::new(item.clone()),

@@ -335,17 +335,9 @@ impl Call {
     fn ask(&self, cx: &mut Cx, kind: Question, job: Option<Box<dyn Job>>) -> State {
         let id = cx.log.name("q");
         let interaction = Box::new(Interaction {
-            id: id.clone(),
-            session: cx.log.id().into(),
             turn: self.item.turn.clone(),
             item: Some(self.item.id.clone()),
-            opened_at: cx.scheduler.now,
-            answers: kind
-                .answer_kinds()
-                .iter()
-                .map(|&kind| kind.into())
-                .collect(),
-            kind,
+            ..Interaction::new(id.clone(), cx.log.id(), cx.scheduler.now, kind)
         });
         cx.log.emit(Event::InteractionOpened { interaction });
         State::Asking {

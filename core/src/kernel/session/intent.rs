@@ -244,6 +244,9 @@ fn check_answer(interaction: &Interaction, answer: &Answer) -> Result<(), Error>
             let why = "a tool's input must be an object of at most 64 levels";
             return Err(Error::invalid(why));
         }
+        (_, Answer::Form(filled)) if !filled.content.values().all(is_storable) => {
+            return Err(Error::invalid("a form's content is nested too deeply"));
+        }
         _ => {}
     }
     Ok(())

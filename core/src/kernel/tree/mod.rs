@@ -102,9 +102,9 @@ impl SessionTree {
         Some(compaction::context(used, window))
     }
 
-    /// Whether all its sessions have closed.
+    /// Whether all its sessions have closed, and its servers have saved their tokens.
     pub(super) fn is_over(&self) -> bool {
-        self.sessions.is_empty()
+        self.sessions.is_empty() && !self.state.servers.is_saving()
     }
 
     /// Closes the root. Its tasks are stopped first.
@@ -148,7 +148,8 @@ impl SessionTree {
             lookup.record(id, wake);
         } else {
             self.state.background.wake(kernel.scheduler, id, &wake);
-            self.state.servers.wake(kernel.scheduler, id, wake);
+            let roots = self.state.permissions.policy().working_directories();
+            self.state.servers.wake(kernel.scheduler, id, wake, roots);
         }
     }
 
@@ -156,11 +157,11 @@ impl SessionTree {
     pub(super) fn dispatch(&mut self, kernel: &mut KernelCx, dispatch: Dispatch) {
         let op = dispatch.id;
         match (dispatch.internal_op, dispatch.from) {
-            (Some(InternalOp::Mcp { tool, input }), _) => {
+            (Some(InternalOp::Mcp(request)), from) => {
                 let TreeState {
                     servers, profile, ..
                 } = &mut self.state;
-                servers.call(kernel.scheduler, &profile.child_env, op, &tool, input);
+                servers.call(kernel.scheduler, &profile.child_env, (op, from), request);
             }
             (Some(InternalOp::Agent(asked)), Owner::Session { session, .. }) => {
                 self.start_subagent(kernel, op, session, asked);
@@ -205,8 +206,17 @@ impl SessionTree {
                 break;
             }
         }
-        if self.is_over() {
+        if self
+            .sessions
+            .get(&ROOT)
+            .is_none_or(|it| it.log.state.turn.is_none())
+        {
+            self.state.servers.cancel_loose_forms(kernel.scheduler);
+        }
+        if self.sessions.is_empty() {
             self.state.servers.stop(kernel.scheduler);
+        }
+        if self.is_over() {
             kernel.scheduler.abandon_all(|owner| match owner {
                 Owner::Tree(tree) | Owner::Session { tree, .. } => tree == self.ticket,
                 _ => false,

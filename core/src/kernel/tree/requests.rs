@@ -128,6 +128,25 @@ impl SessionTree {
         Ok(())
     }
 
+    pub(crate) fn deliver(
+        &mut self,
+        kernel: &mut KernelCx,
+        ticket: Ticket,
+        server: &str,
+        message: Value,
+    ) -> Result<(), Error> {
+        let roots = self.state.permissions.policy().working_directories();
+        let delivered = self
+            .state
+            .servers
+            .deliver(kernel.scheduler, server, message, roots);
+        delivered.map_err(Error::invalid)?;
+        kernel
+            .outputs
+            .push_back(Output::Reply(ticket, Ok(Reply::Done)));
+        Ok(())
+    }
+
     /// Answers what can be answered by now. What the sessions share has no log of its own, so its
     /// news goes into the root's.
     pub(super) fn serve_requests(&mut self, kernel: &mut KernelCx) {

@@ -1,4 +1,4 @@
-//! A prompt that starts with `/name` becomes the body of that command.
+//! A prompt that starts with `/name` becomes the body of that command, or a server's prompt.
 //!
 //! The prompt is journaled as it was typed, and stays open while hooks judge it and its commands run.
 //! It is completed with what the model is sent, and keeps what was typed in its `meta`.
@@ -6,20 +6,20 @@
 use core::ops::ControlFlow;
 
 use super::Next;
-use crate::frame::{Body, Code, Item, Part, STDIN_START, Status};
+use crate::frame::{Body, Code, Error, Item, Part, STDIN_START, Status};
 use crate::io::Id;
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
 use crate::kernel::message::VERBATIM;
 use crate::permission::Facts;
 use crate::prelude::*;
-use crate::project::{Library, Skill};
 use crate::scheduler::Wake;
-use crate::tool::{Expansion, Finished, Job, Step};
+use crate::settings::Profile;
+use crate::tool::{Expansion, Finished, Job, Step, mcp};
 
 /// A command on its way to being a prompt.
 pub(super) struct Expanding {
-    job: Expansion,
+    job: Box<dyn Job>,
     prompt: Item,
     /// Nothing runs before the journal has the frames up to this one.
     seq: u64,
@@ -35,32 +35,49 @@ fn typed(parts: &[Part]) -> Option<(&str, &str)> {
     Some(text.split_at(text.find(STDIN_START).unwrap_or(text.len())))
 }
 
-/// The command that a prompt names, with its arguments.
-fn command<'a>(library: &'a Library, prompt: &'a Item) -> Option<(&'a Skill, &'a str)> {
+/// What a prompt has that may be a command.
+fn line(prompt: &Item) -> Option<&str> {
     match &prompt.body {
-        Body::User { parts, .. } if prompt.meta[VERBATIM] != true => {
-            library.command(typed(parts)?.0)
-        }
+        Body::User { parts, .. } if prompt.meta[VERBATIM] != true => Some(typed(parts)?.0),
         _ => None,
     }
 }
 
-pub(super) fn is_command(library: &Library, prompt: &Item) -> bool {
-    command(library, prompt).is_some()
+/// A server's prompts are not known before it has connected.
+pub(super) fn may_be_command(profile: &Profile, prompt: &Item) -> bool {
+    line(prompt).is_some_and(|line| {
+        profile.library.command(line).is_some() || may_be_of_server(profile, line)
+    })
+}
+
+fn may_be_of_server(profile: &Profile, line: &str) -> bool {
+    profile.takes_commands && line.strip_prefix('/').is_some_and(mcp::is_tool_name)
+}
+
+fn job(cx: &Cx, line: &str) -> Option<Result<Box<dyn Job>, Error>> {
+    let profile = &cx.tree.profile;
+    if let Some((skill, arguments)) = profile.library.command(line) {
+        return Some(Ok(Box::new(Expansion::typed(&skill.name, arguments))));
+    }
+    let fetch = may_be_of_server(profile, line).then(|| mcp::Fetch::of(cx.reach(), line))??;
+    Some(fetch.map(|it| Box::new(it) as Box<dyn Job>))
 }
 
 /// Completes the open prompt as it is, unless it is a command.
-pub(super) fn begin(cx: &mut Cx) -> Option<Box<Expanding>> {
+pub(super) fn begin(cx: &mut Cx) -> Option<Result<Box<Expanding>, Error>> {
     let prompt = open_items(&cx.log.state).pop()?;
-    let Some((skill, arguments)) = command(&cx.tree.profile.library, &prompt) else {
+    let Some(job) = line(&prompt).and_then(|line| job(cx, line)) else {
         cx.log.complete(prompt, Status::Completed);
         return None;
     };
-    Some(Box::new(Expanding {
-        job: Expansion::typed(&skill.name, arguments),
-        seq: cx.log.last_durable(),
-        op: None,
-        prompt,
+    let seq = cx.log.last_durable();
+    Some(job.map(|job| {
+        Box::new(Expanding {
+            job,
+            seq,
+            op: None,
+            prompt,
+        })
     }))
 }
 
@@ -109,7 +126,11 @@ impl Expanding {
 }
 
 fn complete(cx: &mut Cx, mut prompt: Item, Finished { output, meta }: Finished) -> Next {
-    let body = Part::join(&output.parts);
+    let (texts, images): (Vec<_>, _) = output
+        .parts
+        .into_iter()
+        .partition(|it| matches!(it, Part::Text { .. }));
+    let body = Part::join(&texts);
     if output.is_error {
         let is_denied = meta["denied"] == true;
         return Next::fail(
@@ -125,7 +146,8 @@ fn complete(cx: &mut Cx, mut prompt: Item, Finished { output, meta }: Finished) 
         && let Some((typed, piped)) = typed(parts)
     {
         prompt.meta["typed"] = typed.into();
-        parts[0] = Part::text(body + piped);
+        let text = Some(body + piped).filter(|it| !it.is_empty() || images.is_empty());
+        parts.splice(..1, text.map(Part::text).into_iter().chain(images));
     }
     cx.log.complete(prompt, Status::Completed);
     Next::NewRound

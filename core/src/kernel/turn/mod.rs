@@ -42,24 +42,27 @@
 //! | [`hooks`] | each moment's hooks |
 //!
 //! [`stream`] shows a reply as it comes, and [`compaction`] plans a summary. [`prefix`] builds
-//! what each request begins with, with the [`toolset`], [`tasks`] tells what has ended in the
-//! background, and [`finish`] writes the last frames.
+//! what each request begins with, with the [`toolset`] and what the [`servers`] offer. [`forms`] asks
+//! for those, [`tasks`] tells what has ended in the background, and [`finish`] writes the last frames.
 
 mod adaptation;
 mod command;
 pub(super) mod compaction;
 mod finish;
+mod forms;
 mod hooks;
 mod instructions;
 mod key;
 mod omission;
 mod prefix;
+mod progress;
 pub(super) mod prompt;
 mod repetition;
 mod reply;
 mod request;
 mod resumption;
 mod retry;
+mod servers;
 mod start;
 mod stream;
 mod tasks;
@@ -82,6 +85,7 @@ use command::Expanding;
 use hooks::Moment;
 use instructions::Loading;
 use key::Fetching;
+use progress::{Counts, Progress};
 use request::Attempt;
 use stream::Streaming;
 
@@ -92,6 +96,7 @@ pub(super) struct Turn {
     progress: Progress,
     /// The timer of `--timeout`. A subagent that ends with its parent has none.
     deadline: Option<Id>,
+    forms: forms::Forms,
     phase: Phase,
 }
 
@@ -115,7 +120,7 @@ enum Phase {
     Streaming(Box<Streaming>),
     /// The time to repeat a request that failed.
     Backoff { timer: Id, attempt: Attempt },
-    /// The results of a reply's calls.
+    /// The results of a reply's calls, and any list of tools that those have changed.
     Calling(Batch),
     /// The end of calls that were cancelled. Each still gets a result.
     Stopping { batch: Batch, status: TurnStatus },
@@ -145,47 +150,6 @@ enum Next {
     FailWithCalls(Box<Batch>, Error),
     /// End the turn.
     End(TurnStatus),
-}
-
-/// What a turn remembers from one phase to the next.
-#[derive(Default)]
-struct Progress {
-    /// The tokens of its rounds, summaries, searches and subagents.
-    usage: Usage,
-    counts: Counts,
-    /// Whether it only prepares the session, and asks the model nothing.
-    is_quiet: bool,
-    /// The model that took over after overloads.
-    fallback: Option<String>,
-    /// What Ollama counted of an earlier request.
-    counted: Option<truncation::Size>,
-}
-
-/// Everything that could otherwise go on for ever. Each has its limit where it is counted.
-#[derive(Default)]
-struct Counts {
-    /// Replies so far.
-    rounds: u32,
-    /// Whether the last was followed by results, after which a prompt may steer.
-    has_results: bool,
-    /// Replies in a row that the output limit cut.
-    continuations: u32,
-    /// Replies in a row that had neither text nor a call.
-    empty_replies: u32,
-    /// How often this round's request was too long for the window.
-    overflows: u32,
-    /// Rounds in a row that overflowed before they got their reply.
-    overflowing_rounds: u32,
-    /// How often the model was reminded that it owes a typed answer.
-    reminders: u32,
-    /// Typed answers that did not fit the schema.
-    wrong_values: u32,
-    /// How often Stop hooks sent the model back to work.
-    objections: u32,
-    /// Calls that keep failing.
-    repetitions: repetition::Repetitions,
-    /// Replies in a row whose call came as text.
-    unparsed_calls: u32,
 }
 
 impl Turn {
@@ -239,6 +203,7 @@ impl Turn {
             cause: cx.log.cause.clone(),
             progress: Progress::default(),
             deadline,
+            forms: forms::Forms::default(),
             phase: Phase::Connecting,
         }
     }
@@ -262,7 +227,8 @@ impl Turn {
                 },
                 Next::Load(loading) => return Phase::Loading(loading),
                 Next::Expand => match command::begin(cx) {
-                    Some(expanding) => return Phase::Expanding(expanding),
+                    Some(Ok(expanding)) => return Phase::Expanding(expanding),
+                    Some(Err(error)) => error.into(),
                     None => resumption::first_step(cx),
                 },
                 Next::NewRound => request::new_round(cx, progress),
@@ -368,7 +334,7 @@ impl Turn {
                     ControlFlow::Break(next) => next,
                     ControlFlow::Continue(it) => break self.stay(Phase::Expanding(it)),
                 },
-                Phase::Calling(batch) if batch.is_done() => {
+                Phase::Calling(batch) if batch.is_done() && !cx.tree.servers.are_relisting() => {
                     reply::after_calls(cx, &mut self.progress.counts, batch.tally)
                 }
                 Phase::Stopping { batch, status } if batch.is_done() => Next::End(status),
@@ -376,12 +342,16 @@ impl Turn {
                     if let Some(timer) = self.deadline {
                         cx.scheduler.cancel(timer);
                     }
+                    self.forms.withdraw(cx, withdrawal(&status));
                     finish::complete(cx, &mut self.progress, status);
                     return true;
                 }
                 waiting => break self.stay(waiting),
             };
             self.phase = self.enter(cx, next);
+        }
+        if !self.phase.is_ending() {
+            self.forms.follow(cx);
         }
         false
     }
@@ -391,6 +361,7 @@ impl Turn {
         let waited_for = match self.take_phase() {
             ending @ (Phase::Stopping { .. } | Phase::Over(_)) => return self.stay(ending),
             Phase::Calling(batch) => {
+                self.forms.withdraw(cx, withdrawal(&status));
                 self.phase = stopping(cx, batch, status);
                 return;
             }
@@ -421,9 +392,11 @@ impl Turn {
         self.phase = Phase::Over(status);
     }
 
-    /// Passes an answer on to the call that asked.
+    /// Passes an answer on to the server or the call that asked.
     pub(super) fn answer(&mut self, cx: &mut Cx, interaction: &str, answer: Answer) {
-        if let Phase::Calling(batch) = &mut self.phase {
+        if let Some(answer) = self.forms.answer(cx, interaction, answer)
+            && let Phase::Calling(batch) = &mut self.phase
+        {
             batch.answer(cx, interaction, answer);
         }
     }
@@ -446,12 +419,15 @@ impl Turn {
 
 /// Cancels the calls that run, and withdraws their questions.
 fn stopping(cx: &mut Cx, mut batch: Batch, status: TurnStatus) -> Phase {
-    let reason = match status {
+    batch.stop(cx, withdrawal(&status));
+    Phase::Stopping { batch, status }
+}
+
+fn withdrawal(status: &TurnStatus) -> Withdrawal {
+    match status {
         TurnStatus::Interrupted { .. } => Withdrawal::Interrupted,
         _ => Withdrawal::TurnEnded,
-    };
-    batch.stop(cx, reason);
-    Phase::Stopping { batch, status }
+    }
 }
 
 impl Phase {

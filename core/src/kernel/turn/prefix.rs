@@ -4,12 +4,12 @@
 //! turn and change only when a flag says so. Anything else that is new, such as the date or a
 //! changed `AGENTS.md`, is appended to the conversation as news.
 
-use super::toolset;
+use super::{servers, toolset};
 use crate::frame::{Available, KernelConfig, ToolSpec};
 use crate::kernel::context::Cx;
 use crate::permission::Mode;
 use crate::prelude::*;
-use crate::tool::{AGENT, EXIT_PLAN_MODE, SKILL};
+use crate::tool::{AGENT, EXIT_PLAN_MODE, SKILL, mcp};
 use crate::util::text::fingerprint;
 
 /// The code of the notice that brings news of the directory, the platform or the date.
@@ -18,10 +18,13 @@ pub(super) const ENVIRONMENT: &str = "ENVIRONMENT";
 pub(super) const INSTRUCTIONS: &str = "INSTRUCTIONS";
 /// The code of the notice that brings news of the skills and the agents.
 pub(super) const LIBRARY: &str = "LIBRARY";
+/// The codes of the notices that bring the MCP servers' instructions, and the names of their tools.
+const SERVERS: &str = "MCP_INSTRUCTIONS";
+const SERVER_TOOLS: &str = "MCP_TOOLS";
 
 /// Whether a notice with this code is one of those, which any run can tell afresh.
 pub(crate) fn is_news(code: &str) -> bool {
-    [ENVIRONMENT, INSTRUCTIONS, LIBRARY].contains(&code)
+    [ENVIRONMENT, INSTRUCTIONS, LIBRARY, SERVERS, SERVER_TOOLS].contains(&code)
 }
 
 const PROMPT: &str = "\
@@ -45,10 +48,34 @@ what failed or was not checked.";
 const SUBAGENT: &str = "Another agent gave you this task, and sees only your last message. Put all that it needs there.";
 
 /// Something that goes into the system prompt at first, and comes as news when it changes.
-struct Topic<'a> {
+struct Topic {
     code: &'static str,
-    text: &'a str,
+    text: String,
     when_gone: &'static str,
+}
+
+impl Topic {
+    fn new(code: &'static str, text: String, when_gone: &'static str) -> Topic {
+        Topic {
+            code,
+            text,
+            when_gone,
+        }
+    }
+
+    fn tell(&self, cx: &mut Cx) {
+        let text = if self.text.is_empty() {
+            self.when_gone
+        } else {
+            &self.text
+        };
+        if !text.is_empty() {
+            cx.log.tell_model(
+                self.code,
+                format!("<system-reminder>\n{text}\n</system-reminder>"),
+            );
+        }
+    }
 }
 
 /// A hash of what the model was last told on each topic, to tell news from a repeat.
@@ -65,32 +92,30 @@ impl Told {
 
 /// Settles what a turn's requests begin with, and tells the model what is new.
 pub(super) fn update(cx: &mut Cx, model: &str, instructions: &str) {
-    cx.cache.servers_revision = cx.tree.servers.revision;
+    cx.cache.servers_revision = cx.tree.servers.revision();
     let tools = toolset::offered(cx);
     cx.cache.withheld_tools = toolset::withheld(cx);
-    let topics = [
-        Topic {
-            code: ENVIRONMENT,
-            text: &environment(cx, &tools),
-            when_gone: "",
-        },
-        Topic {
-            code: LIBRARY,
-            text: &library(cx, &tools),
-            when_gone: "There are no longer any skills or named agents.",
-        },
-        Topic {
-            code: INSTRUCTIONS,
-            text: instructions,
-            when_gone: "The project no longer has instructions.",
-        },
+    let mut told = Told(cx.log.state.config.kernel.told.clone().unwrap_or_default());
+    let (of_servers, changes) = server_topics(cx, &mut told, &tools);
+    let mut topics = vec![
+        Topic::new(ENVIRONMENT, environment(cx, &tools), ""),
+        Topic::new(
+            LIBRARY,
+            library(cx, &tools),
+            "There are no longer any skills or named agents.",
+        ),
+        Topic::new(
+            INSTRUCTIONS,
+            instructions.into(),
+            "The project no longer has instructions.",
+        ),
     ];
+    topics.extend(of_servers);
     let config = &cx.log.state.config.kernel;
-    let mut told = Told(config.told.clone().unwrap_or_default());
     let system = system_prompt(cx, &mut told, &topics);
     // A model without tools has no use for the directory.
     let matters = |topic: &&Topic| topic.code != ENVIRONMENT || !tools.is_empty();
-    let is_news = |topic: &&Topic| told.update(topic.code, topic.text);
+    let is_news = |topic: &&Topic| told.update(topic.code, &topic.text);
     let news: Vec<&Topic> = topics.iter().filter(matters).filter(is_news).collect();
 
     let available = available(cx);
@@ -110,32 +135,63 @@ pub(super) fn update(cx: &mut Cx, model: &str, instructions: &str) {
     }
     // The news comes first. If the process died between the two, it would be told twice rather than
     // never.
-    for Topic {
-        code,
-        text,
-        when_gone,
-    } in news
-    {
-        let text = if text.is_empty() { when_gone } else { text };
-        let reminder = format!("<system-reminder>\n{text}\n</system-reminder>");
-        cx.log.tell_model(code, reminder);
+    for topic in news.into_iter().chain(&changes) {
+        topic.tell(cx);
     }
     cx.log.configure(change);
 }
 
-/// Takes in, between two rounds, the servers that a client has added or removed since the turn began.
+/// The topics of the MCP servers, and apart from them the tools that have changed since they were last
+/// told. Only those are named then, since the whole list may be long.
+fn server_topics(cx: &mut Cx, told: &mut Told, tools: &[ToolSpec]) -> (Vec<Topic>, Option<Topic>) {
+    if cx.role.is_root() {
+        cx.tree.servers.renewed.clear();
+    }
+    let has_search = |tools: &[ToolSpec]| tools.iter().any(|it| it.name == mcp::CALL.name);
+    let keeps_list =
+        has_search(tools) && cx.log.state.config.kernel.tools.as_deref() == Some(tools);
+    let changes = servers::take_changes(cx).filter(|_| keeps_list);
+    let unlisted = servers::unlisted(cx, tools);
+    if changes.is_some() {
+        told.update(SERVER_TOOLS, &unlisted);
+    }
+    let mut topics = vec![
+        Topic::new(SERVERS, servers::instructions(cx), ""),
+        Topic::new(SERVER_TOOLS, unlisted, ""),
+    ];
+    topics.retain(|it| !it.text.is_empty());
+    (
+        topics,
+        changes.map(|text| Topic::new(SERVER_TOOLS, text, "")),
+    )
+}
+
+/// Takes in, between two rounds, what the servers have come to offer since the last.
 pub(super) fn follow_servers(cx: &mut Cx) {
-    let servers = &cx.tree.servers;
-    if cx.cache.servers_revision == servers.revision || !servers.are_settled() {
+    let revision = cx.tree.servers.revision();
+    if cx.cache.servers_revision == revision || !cx.tree.servers.are_settled() {
         return;
     }
-    cx.cache.servers_revision = servers.revision;
-    if let Some(tools) = changed(&cx.log.state.config.kernel.tools, toolset::offered(cx)) {
-        cx.log.configure(KernelConfig {
-            tools: Some(tools),
-            reasoning_from: Some(cx.log.state.items.len()),
-            ..KernelConfig::default()
-        });
+    cx.cache.servers_revision = revision;
+    let tools = toolset::offered(cx);
+    let mut told = Told(cx.log.state.config.kernel.told.clone().unwrap_or_default());
+    let (mut topics, changes) = server_topics(cx, &mut told, &tools);
+    topics.retain(|topic| told.update(topic.code, &topic.text));
+    let config = &cx.log.state.config.kernel;
+    let tools = changed(&config.tools, tools);
+    let change = KernelConfig {
+        reasoning_from: tools.as_ref().map(|_| cx.log.state.items.len()),
+        tools,
+        told: changed(&config.told, told.0),
+        available: changed(&config.available, available(cx))
+            .filter(|it| *it != Available::default()),
+        ..KernelConfig::default()
+    };
+    for topic in topics.iter().chain(&changes) {
+        topic.tell(cx);
+    }
+    if change != KernelConfig::default() {
+        cx.log.configure(change);
     }
 }
 
@@ -223,10 +279,7 @@ fn available(cx: &Cx) -> Available {
     let skills = || profile.library.skills.values();
     let plugins = profile.layout.plugins.iter();
     Available {
-        commands: skills()
-            .filter(|it| it.is_for_user)
-            .map(|it| it.name.clone())
-            .collect(),
+        commands: cx.tree.commands().into_keys().collect(),
         skills: skills()
             .filter(|it| it.folder.is_some())
             .map(|it| it.name.clone())
@@ -259,7 +312,7 @@ fn system_prompt(cx: &Cx, told: &mut Told, topics: &[Topic]) -> Option<String> {
     ];
     for topic in topics {
         // A prompt of the user's own is sent as it is, so these follow it as news.
-        let text = if own.is_some() { "" } else { topic.text };
+        let text = if own.is_some() { "" } else { &topic.text };
         told.update(topic.code, text);
         parts.push(text);
     }

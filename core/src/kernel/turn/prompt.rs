@@ -1,7 +1,7 @@
 //! How a prompt enters the history: at the start of its own turn, or by steering a running one.
 
 use super::Next;
-use super::command::is_command;
+use super::command::may_be_command;
 use super::hooks::Moment;
 use crate::frame::{Body, Event, Item, QueueEntry, Status};
 use crate::hook::HookEvent;
@@ -21,7 +21,7 @@ pub(crate) fn record(cx: &mut Cx, turn: &str, intent: &str, (body, meta): (Body,
     let id = item.id.clone();
     // The model is sent only completed prompts, so one that may be refused or replaced stays open.
     let may_be_refused = cx.has_hooks(HookEvent::UserPromptSubmit.about(None));
-    if cx.role.is_root() && (may_be_refused || is_command(&cx.tree.profile.library, &item)) {
+    if cx.role.is_root() && (may_be_refused || may_be_command(&cx.tree.profile, &item)) {
         let item = Box::new(item);
         cx.log.emit(Event::ItemStarted { item });
     } else {

@@ -3,14 +3,14 @@
 //! The list is part of every request's prefix, so a reopened session keeps the one that it had,
 //! word for word, unless a flag or a server says otherwise.
 
+use super::servers;
 use crate::frame::ToolSpec;
 use crate::kernel::context::Cx;
 use crate::kernel::message::Plans;
 use crate::model;
 use crate::permission::Mode;
-use crate::permission::rule::{Base, Rule};
 use crate::prelude::*;
-use crate::tool::{self, AGENT, EXIT_PLAN_MODE, SKILL, Tool, structured};
+use crate::tool::{self, AGENT, EXIT_PLAN_MODE, SKILL, Tool, mcp, structured};
 
 /// A subagent at this depth cannot start another.
 const DEPTH_LIMIT: u32 = 2;
@@ -26,18 +26,18 @@ pub(super) fn offered(cx: &Cx) -> Vec<ToolSpec> {
     }
     let wanted = tool::BUILTINS.iter().filter(|tool| is_offered(cx, tool));
     let mut tools: Vec<ToolSpec> = wanted.map(|tool| builtin_spec(cx, tool)).collect();
-    tools.extend(mcp_tools(cx));
+    tools.extend(servers::tools(cx));
     tools.retain(|tool| !is_withheld(cx, &tool.name) && is_for_agent(cx, &tool.name));
     tools.extend(cx.schema().map(structured::spec));
     tools
 }
 
 /// The list of the session's last turn, if it has had one.
-fn earlier<'a>(cx: &'a Cx) -> Option<&'a [ToolSpec]> {
+pub(super) fn earlier<'a>(cx: &'a Cx) -> Option<&'a [ToolSpec]> {
     cx.log.state.config.kernel.tools.as_deref()
 }
 
-fn earlier_spec<'a>(cx: &'a Cx, name: &str) -> Option<&'a ToolSpec> {
+pub(super) fn earlier_spec<'a>(cx: &'a Cx, name: &str) -> Option<&'a ToolSpec> {
     earlier(cx)?.iter().find(|tool| tool.name == name)
 }
 
@@ -120,26 +120,13 @@ fn builtin_spec(cx: &Cx, tool: &Tool) -> ToolSpec {
     spec
 }
 
-/// By name, so that the order does not depend on which server answered first.
-fn mcp_tools(cx: &Cx) -> Vec<ToolSpec> {
-    let servers = &cx.tree.servers;
-    // A server that is down for this run keeps its tools in the list, so that the prefix holds.
-    let absent = earlier(cx).unwrap_or_default().iter();
-    let absent =
-        absent.filter(|tool| tool.name.starts_with("mcp__") && !servers.has_listed_for(&tool.name));
-    let mut tools: Vec<ToolSpec> = servers.specs().chain(absent).cloned().collect();
-    tools.sort_by(|one, other| one.name.cmp(&other.name));
-    tools.dedup_by(|one, other| one.name == other.name);
-    tools
-}
-
 /// A tool that a rule denies outright is not offered. But only a flag takes one out of a session's
 /// list: the gate refuses one that the settings have denied since.
 fn is_withheld(cx: &Cx, tool: &str) -> bool {
     if !cx.tree.profile.tool_flags.has_denials && earlier_spec(cx, tool).is_some() {
         return false;
     }
-    let names = cx.rule_names(tool);
+    let names = cx.reach().rule_names(tool);
     let names: Vec<&str> = names.iter().map(String::as_str).collect();
     cx.policy().hides(&names)
 }
@@ -151,22 +138,15 @@ fn is_for_subagent(cx: &Cx, tool: &str) -> bool {
         && is_for_agent(cx, tool)
 }
 
-/// Whether the named agent that the session runs as, if any, gets a tool.
+/// Whether the named agents that the session runs as, if any, leave it a tool.
 fn is_for_agent(cx: &Cx, tool: &str) -> bool {
-    let Some(agent) = &cx.role.agent else {
-        return true;
-    };
-    let names = cx.rule_names(tool);
-    let is_in = |list: &Vec<String>| list.iter().any(|rule| is_about(rule, &names));
-    agent.tools.as_ref().is_none_or(is_in) && !agent.disallowed_tools.as_ref().is_some_and(is_in)
-}
-
-/// Whether an entry in an agent's lists, which is written as a rule, names a tool.
-fn is_about(rule: &str, names: &[String]) -> bool {
-    let base = Base {
-        directory: "/",
-        home: None,
-        tools: &tool::names(),
-    };
-    Rule::parse(rule, base).is_ok_and(|rule| names.iter().any(|name| rule.names(&[name])))
+    let reach = cx.reach();
+    if reach.agents.is_empty() {
+        true
+    } else if [mcp::SEARCH.name, mcp::CALL.name].contains(&tool) {
+        // They are only the way to tools that it has.
+        !reach.is_disallowed(&[tool.into()]) && reach.tools().next().is_some()
+    } else {
+        reach.is_for_agents(&reach.rule_names(tool))
+    }
 }

@@ -11,7 +11,9 @@ pub(crate) use encoder::{Encoder, body};
 use core::ops::Range;
 
 use super::Demands;
-use crate::frame::{Body, Document, Item, Part, REPEATED, SessionState, Status, ToolOutput};
+use crate::frame::{
+    Body, Document, Item, Part, REPEATED, SessionState, Status, ToolOutput, WRITTEN,
+};
 use crate::prelude::*;
 
 /// A rough figure, for sizing what no server has counted yet. bingo has no tokenizer.
@@ -279,10 +281,11 @@ fn reply_round(history: History, items: Range<usize>) -> Round {
                 output,
                 ..
             } => {
+                let written = &item.meta[WRITTEN];
                 round.reply.push(ReplyBlock::Call {
                     id,
-                    name,
-                    input,
+                    name: written["name"].as_str().unwrap_or(name),
+                    input: written.get("input").unwrap_or(input),
                     meta,
                 });
                 let result = call_result(history, at, id, output.as_ref());

@@ -230,7 +230,7 @@ impl<'a> Change<'a> {
         let may_use_subject = match self.file.action {
             Action::Copy { .. } => {
                 gate.permits(path, Use::Read)
-                    && !gate.policy.restricts_whole("Read")
+                    && !gate.policy.restricts_whole(&["Read"])
                     && gate.hides_nothing_below(path)
             }
             Action::Write => subject.may_change(gate, below),

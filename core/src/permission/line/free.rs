@@ -116,7 +116,7 @@ impl Review<'_> {
             let is_socket = ["/dev/tcp/", "/dev/udp/"]
                 .iter()
                 .any(|it| file.path.starts_with(it));
-            let is_hidden = how == Use::Read && self.gate.policy.restricts_whole("Read");
+            let is_hidden = how == Use::Read && self.gate.policy.restricts_whole(&["Read"]);
             // A program that is given one as its input may search it.
             let is_directory = self.gate.facts.kind(&file.path) == Some(FileKind::Directory);
             self.gate.permits(&file.path, how) && !is_socket && !is_hidden && !is_directory
@@ -189,7 +189,7 @@ impl Review<'_> {
     /// checked, and those on what is below it have not.
     fn is_free(&self, file: &FileUse, gits: &[Git]) -> bool {
         let (gate, path) = (self.gate, file.path.as_str());
-        let may_show = || gate.permits(path, Use::Read) && !gate.policy.restricts_whole("Read");
+        let may_show = || gate.permits(path, Use::Read) && !gate.policy.restricts_whole(&["Read"]);
         match &file.action {
             // Being readable is not enough: an allowed `make` would run another project's Makefile.
             Action::Enter => gate.is_inside(path),

@@ -19,7 +19,12 @@ const MANIFEST: &str = ".claude-plugin/plugin.json";
 const KNOWN_KEYS: &str = "name commands agents skills hooks mcpServers $schema version description \
     author homepage repository license keywords";
 /// Where a file of servers has secrets, if it has no `mcpServers` around them.
-const SECRETS: [&str; 2] = ["*/env/*", "*/headers/*"];
+const SECRETS: [&str; 4] = [
+    "*/env/*",
+    "*/headers/*",
+    "*/oauth/clientSecret",
+    "*/oauth/idp/idToken",
+];
 
 /// One plugin, while it is read.
 struct Loading<'a> {

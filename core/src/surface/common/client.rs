@@ -86,7 +86,7 @@ pub(crate) fn unattended(question: &Question) -> Answer {
             let reason = format!("{reason}, and nobody is there to approve it");
             Answer::deny(denial(&reason, advice.as_deref()))
         }
-        Question::Question { .. } | Question::Unknown => Answer::Cancel,
+        Question::Question { .. } | Question::Form(_) | Question::Unknown => Answer::Cancel,
     }
 }
 

@@ -1,8 +1,9 @@
 //! A question as a person at a terminal sees it, and what their reply means.
 //!
-//! These are pure functions of the question. `interactive` decides when it is asked.
+//! These are pure functions of the question, and for a form of how far it is filled in. `interactive` decides when it is asked.
 
 use super::console::{Console, Style};
+use super::form::Filling;
 use crate::frame::{Answer, Preview, Question};
 use crate::prelude::*;
 use crate::util::text::{one_line, printable};
@@ -11,7 +12,7 @@ use crate::util::text::{one_line, printable};
 ///
 /// Each line of what is to be approved stands behind a margin, so that it cannot pass for the
 /// question itself.
-pub(super) fn describe(console: &Console, question: &Question) -> String {
+pub(super) fn describe(console: &Console, question: &Question, filling: &Filling) -> String {
     let mut lines = Vec::new();
     match question {
         Question::Permission {
@@ -48,6 +49,7 @@ pub(super) fn describe(console: &Console, question: &Question) -> String {
                 lines.push(format!("│ {}. {}", option.id, one_line(&text)));
             }
         }
+        Question::Form(form) => return filling.describe(form),
         Question::Unknown => {}
     }
     lines.join("\n") + "\n"
@@ -62,24 +64,28 @@ fn diff_style(line: &str) -> Style {
 }
 
 /// The line editor's prompt, which says what [`parse_answer`] takes.
-pub(super) fn prompt(question: &Question) -> &'static str {
+pub(super) fn prompt(question: &Question, filling: &Filling) -> &'static str {
     match question {
         Question::Permission {
             session_scope: Some(_),
             ..
         } => "[y]es, [a]lways, or [n]o and why: ",
         Question::Permission { .. } => "[y]es, or [n]o and why: ",
+        Question::Form(form) => filling.prompt(form),
         Question::Question { multi: true, .. } => "Numbers, or your own answer: ",
         Question::Question { .. } | Question::Unknown => "A number, or your own answer: ",
     }
 }
 
 /// What a trimmed line answers. Gives `None` if the person must be asked again.
-pub(super) fn parse_answer(question: &Question, line: &str) -> Option<Answer> {
-    if line.is_empty() {
-        return None;
-    }
+pub(super) fn parse_answer(
+    question: &Question,
+    filling: &mut Filling,
+    line: &str,
+) -> Option<Answer> {
     match question {
+        Question::Form(form) => filling.take(form, line),
+        _ if line.is_empty() => None,
         Question::Permission { session_scope, .. } => match line.to_lowercase().as_str() {
             "y" | "yes" => Some(Answer::AllowOnce { input: None }),
             "a" | "always" => session_scope
@@ -124,6 +130,6 @@ fn denial(line: &str) -> Answer {
 pub(super) fn declined(question: &Question) -> Answer {
     match question {
         Question::Permission { .. } => Answer::Deny { feedback: None },
-        Question::Question { .. } | Question::Unknown => Answer::Cancel,
+        Question::Question { .. } | Question::Form(_) | Question::Unknown => Answer::Cancel,
     }
 }

@@ -5,7 +5,8 @@
 
 use super::client::SessionClient;
 use super::dialog;
-use crate::frame::{Body, Event, Interaction, Item, Status};
+use super::form::Filling;
+use crate::frame::{Body, Event, Interaction, Item, Question, Status};
 use crate::io::{FailureKind, Id, Op, Outcome, Returned, Stream, Time};
 use crate::kernel::Output;
 use crate::prelude::*;
@@ -26,6 +27,8 @@ pub(crate) struct Interactive {
     /// The first is the one being asked.
     questions: VecDeque<Interaction>,
     asking: Asking,
+    /// Of the first question, if that is a form.
+    filling: Filling,
     /// A line editor cannot be called off, so a withdrawn question still takes the next line, which
     /// is then dropped.
     has_stale_editor: bool,
@@ -104,6 +107,7 @@ impl Interactive {
                 cx.console.write(Stream::Out, "\r\n");
             }
             self.asking = Asking::Nothing;
+            self.filling = Filling::default();
             cx.console.release();
         }
         self.questions.retain(|question| !is_closed(question));
@@ -141,7 +145,7 @@ impl Interactive {
         match self.asking {
             Asking::Nothing => {
                 cx.console.end_line();
-                let text = dialog::describe(cx.console, &question.kind);
+                let text = dialog::describe(cx.console, &question.kind, &self.filling);
                 cx.console.write(Stream::Out, &text);
                 self.explain_stale_editor(cx);
                 self.asking = Asking::Shown;
@@ -149,7 +153,7 @@ impl Interactive {
             Asking::Shown if cx.console.is_idle() => {
                 cx.console.hold();
                 self.asking = Asking::Reading(cx.scheduler.start(Op::ReadLine {
-                    prompt: dialog::prompt(&question.kind).into(),
+                    prompt: dialog::prompt(&question.kind, &self.filling).into(),
                     remember: false,
                     history: None,
                 }));
@@ -184,16 +188,23 @@ impl Interactive {
         };
         cx.console.release();
         let answer = match &outcome {
-            Ok(Returned::Text(line)) => dialog::parse_answer(&question.kind, line.trim()),
+            Ok(Returned::Text(line)) => {
+                dialog::parse_answer(&question.kind, &mut self.filling, line.trim())
+            }
             _ => Some(dialog::declined(&question.kind)),
         };
         let Some(answer) = answer else {
-            self.asking = Asking::Shown;
+            // A form may have gone on to its next field.
+            self.asking = match question.kind {
+                Question::Form(_) => Asking::Nothing,
+                _ => Asking::Shown,
+            };
             return;
         };
         let interrupts = outcome.is_err_and(|failure| failure.kind == FailureKind::Cancelled);
         client.answer_then(cx, question, answer, interrupts);
         self.questions.pop_front();
+        self.filling = Filling::default();
         self.asking = Asking::Nothing;
     }
 }

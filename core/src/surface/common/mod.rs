@@ -8,6 +8,7 @@
 pub(super) mod client;
 pub(super) mod console;
 mod dialog;
+mod form;
 pub(super) mod interactive;
 pub(super) mod jsonrpc;
 pub(super) mod prompt;

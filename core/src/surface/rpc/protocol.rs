@@ -350,7 +350,7 @@ messages! { Serialize:
 fn known_answer<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Answer, D::Error> {
     match Answer::deserialize(deserializer)? {
         Answer::Unknown => Err(serde::de::Error::custom(
-            "an answer's kind is allowOnce, allowSession, deny, choice, text or cancel",
+            "an answer's kind is allowOnce, allowSession, deny, choice, text, form or cancel",
         )),
         answer => Ok(answer),
     }

@@ -1,23 +1,32 @@
-//! A call of an MCP server's tool, and its result as the model sees it.
+//! What the model and the user can do with MCP servers. The connection is [`crate::mcp`]'s.
 //!
-//! The connection is [`crate::mcp`]'s. A server may send anything, so a result is read leniently
-//! and kept to a bounded size.
+//! This file has the call of a server's tool. [`search`] finds those that the model is not offered,
+//! [`resources`] reads, and [`prompt`] fetches a command. All keep within a session's [`Reach`], and give
+//! the model [`content`] of a bounded size.
 
-use super::{Cx, Job, Plan, Step, image};
-use crate::frame::{Part, ToolOutput};
+mod content;
+mod prompt;
+mod reach;
+mod resources;
+mod search;
+
+pub(crate) use prompt::Fetch;
+pub(crate) use reach::Reach;
+pub(crate) use resources::{LIST_RESOURCES, READ_RESOURCE};
+pub(crate) use search::{CALL, SEARCH, unwrap_call};
+
+use super::{Cx, Job, Plan, Step, Tool};
 use crate::io::Returned;
+use crate::mcp::Servers;
 use crate::permission::Access;
 use crate::prelude::*;
-use crate::scheduler::{InternalOp, Wake};
-use crate::util::text::clip;
+use crate::scheduler::{InternalOp, McpRequest, Wake};
 
-/// Past this, a result's text loses its middle.
-const TEXT_BYTES: usize = 64 << 10;
-/// For one result. Each image is sent again with every later request.
-const IMAGE_LIMIT: usize = 4;
+/// The built-in tools that are offered only when a server gives them something to do.
+pub(crate) static TOOLS: [&Tool; 4] = [&SEARCH, &CALL, &LIST_RESOURCES, &READ_RESOURCE];
 
 /// Whether a name has the form that servers' tools are given: `mcp__server__tool`.
-pub(super) fn is_tool_name(name: &str) -> bool {
+pub(crate) fn is_tool_name(name: &str) -> bool {
     name.starts_with("mcp__")
 }
 
@@ -43,76 +52,41 @@ struct Call {
 
 impl Job for Call {
     fn start(&mut self, cx: &mut Cx) -> Step {
-        Step::Wait(cx.scheduler.send(InternalOp::Mcp {
-            tool: self.tool.clone(),
+        Step::Wait(cx.scheduler.send(InternalOp::Mcp(McpRequest::Tool {
+            name: self.tool.clone(),
             input: self.input.take(),
-        }))
+        })))
     }
 
     fn wake(&mut self, _cx: &mut Cx, wake: Wake) -> Step {
         match wake {
-            Wake::Done(Ok(Returned::Document { value, .. })) => Step::Done(output(&value).into()),
+            Wake::Done(Ok(Returned::Document { value, .. })) => {
+                Step::Done(content::of_call(&value).into())
+            }
             wake => Step::failed(&format!("call {}", self.tool), wake),
         }
     }
 }
 
-/// Turns the result of `tools/call` into one text, followed by the images.
-fn output(result: &Value) -> ToolOutput {
-    let mut texts = Vec::new();
-    let mut images = Vec::new();
-    for block in result["content"].as_array().into_iter().flatten() {
-        match part(block) {
-            Part::Text { text } => texts.push(text),
-            Part::Image { .. } if images.len() == IMAGE_LIMIT => {
-                texts.push("[One more image is left out.]".into());
-            }
-            image => images.push(image),
-        }
-    }
-    // A server should repeat its structured result as text, and not all do.
-    let structured = &result["structuredContent"];
-    let repeats = |text: &String| {
-        structured["result"] == **text
-            || serde_json::from_str::<Value>(text).is_ok_and(|value| value == *structured)
-    };
-    if !structured.is_null() && !texts.iter().any(repeats) {
-        texts.push(structured.to_string());
-    }
-    let mut parts = Vec::new();
-    if !texts.is_empty() {
-        parts.push(Part::text(clip(&texts.join("\n"), TEXT_BYTES)));
-    }
-    parts.extend(images);
-    ToolOutput {
-        parts,
-        is_error: result["isError"] == true,
-    }
+/// Sends any other request than a tool's call.
+fn ask(cx: &mut Cx, server: &str, method: &'static str, params: Value) -> Step {
+    let server = server.into();
+    Step::Wait(cx.scheduler.send(InternalOp::Mcp(McpRequest::Other {
+        server,
+        method,
+        params,
+    })))
 }
 
-/// One content block. What the model cannot take is named, so that it knows of the gap.
-fn part(block: &Value) -> Part {
-    // An embedded resource has its fields one level down.
-    let inner = block.get("resource").unwrap_or(block);
-    let field = |name: &str| inner[name].as_str().unwrap_or_default();
-    let data = inner["data"].as_str().or(inner["blob"].as_str());
-    match (block["type"].as_str().unwrap_or_default(), data) {
-        ("text", _) => Part::text(field("text")),
-        ("resource", None) => Part::text(format!("[Resource {}]\n{}", field("uri"), field("text"))),
-        ("resource_link", _) => Part::text(format!(
-            "[Link to the resource {} at {}] {}",
-            field("name"),
-            field("uri"),
-            field("description")
-        )),
-        (_, Some(data)) if field("mimeType").starts_with("image/") => {
-            image::from_base64(field("mimeType"), data)
-                .unwrap_or_else(|why| Part::text(format!("[An image is left out: {why}.]")))
+/// Why a tool that the model was offered cannot be called.
+pub(crate) fn why_missing(servers: &Servers, name: &str) -> String {
+    match servers.listed().find(|it| name.starts_with(&it.prefix())) {
+        Some(server) if server.is_ready() => format!("Its MCP server no longer has {name}."),
+        server => {
+            let why = server
+                .and_then(|it| it.failure())
+                .map_or(String::new(), |it| format!(": {it}"));
+            format!("The MCP server of {name} is not connected in this run{why}.")
         }
-        (kind, _) => Part::text(format!(
-            "[Content that cannot be shown: {kind} {} {}]",
-            field("mimeType"),
-            field("uri")
-        )),
     }
 }

@@ -146,6 +146,7 @@ impl Controls {
             "mcp_reconnect" => switch_server(session, request, true),
             "mcp_toggle" => switch_server(session, request, boolean(request, "enabled")?),
             "mcp_set_servers" => self.mcp_set_servers(session, &request["servers"]),
+            "mcp_message" => deliver(session, request),
             "rename_session" => Ok(rename(session, string(request, "title")?, Pending::Done)),
             "rewind_files" => rewind_files(cx, session, request),
             "seed_read_state" | "reload_output_styles" | "set_color" => Ok(Plan::Answer(json!({}))),
@@ -362,6 +363,16 @@ fn report_servers(session: &str, pending: Pending) -> Plan {
         switch: None,
     };
     Plan::Ask(ask, pending)
+}
+
+/// What a server inside the host sends of its own accord.
+fn deliver(session: &str, request: &Value) -> Result<Plan, Error> {
+    let ask = Request::ServerMessage {
+        session: session.into(),
+        server: string(request, "server_name")?.into(),
+        message: request["message"].clone(),
+    };
+    Ok(Plan::Ask(ask, Pending::Done))
 }
 
 /// Connects or disconnects the MCP server that the request names.

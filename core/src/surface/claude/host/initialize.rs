@@ -216,9 +216,10 @@ pub(super) fn describe_session(
         .into_iter()
         .map(|(name, description)| json!({"name": name, "description": description}))
         .collect();
+    let defined = cx.kernel.commands(session)?;
     let mut commands = BTreeMap::new();
-    for skill in profile.library.skills.values().filter(|it| it.is_for_user) {
-        commands.insert(&*skill.name, (&*skill.description, &*skill.argument_hint));
+    for (name, help) in &defined {
+        commands.insert(&**name, (&*help.description, &*help.argument_hint));
     }
     for spec in COMMANDS.iter().filter(|_| takes_commands) {
         commands.insert(spec.name, (spec.description, spec.argument_hint));

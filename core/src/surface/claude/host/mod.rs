@@ -17,7 +17,7 @@ mod verdict;
 
 use super::{command, compat};
 use crate::config::{Options, Run};
-use crate::frame::{Code, Error, InterruptReason};
+use crate::frame::{Code, Error, InterruptReason, Question};
 use crate::io::Id;
 use crate::kernel::{Action, Output};
 use crate::prelude::*;
@@ -127,7 +127,9 @@ impl Surface for Host {
             ClientEvent::Lost(error) => {
                 connection.handle_loss(cx, &compat::reword(&self.run, error));
             }
-            ClientEvent::Question(question) if self.run.host_answers => {
+            ClientEvent::Question(question)
+                if self.run.host_answers || matches!(question.kind, Question::Form(_)) =>
+            {
                 let view = &mut connection.client.view;
                 connection
                     .activity

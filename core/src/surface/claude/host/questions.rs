@@ -1,11 +1,11 @@
-//! bingo's own control requests: `can_use_tool`, and the hook callbacks and MCP messages that it
-//! relays.
+//! bingo's own control requests: `can_use_tool`, `elicitation`, and the hook callbacks and MCP messages
+//! that it relays.
 //!
 //! Something in the kernel waits for each. So each ends in the host's response, in its withdrawal,
 //! or in a failure when the host closes stdin.
 
 use super::verdict::{self, Verdict};
-use crate::frame::{Answer, Body, Interaction, Question};
+use crate::frame::{Answer, Body, Form, Interaction, Question};
 use crate::io::{Failure, FailureKind, Id, Returned};
 use crate::kernel::Output;
 use crate::prelude::*;
@@ -110,6 +110,10 @@ impl Questions {
 
     /// Puts a session's question to the host, unless it has answered already or cannot answer.
     pub(super) fn ask(&mut self, cx: &mut Cx, client: &mut SessionClient, question: Interaction) {
+        if let (Question::Form(form), false) = (&question.kind, self.has_hung_up) {
+            let request = elicitation(form);
+            return self.send(cx, Asked::Question(Box::new(question)), request);
+        }
         let Some(call) = self.calls.get_mut(&call_key(&question)) else {
             client.answer(cx, &question, unattended(&question.kind));
             return;
@@ -177,6 +181,13 @@ impl Questions {
                 };
                 cx.scheduler.finish(internal_op, outcome);
             }
+            Some(Asked::Question(question)) if matches!(question.kind, Question::Form(_)) => {
+                client.answer(
+                    cx,
+                    &question,
+                    Answer::of_elicitation(&response.unwrap_or_default()),
+                );
+            }
             Some(Asked::Question(question)) if awaits_answer(cx, &question) => {
                 self.handle_verdict(cx, client, &question, &Verdict::new(response));
             }
@@ -202,7 +213,7 @@ impl Questions {
                     .unwrap_or_else(|| verdict::chosen(&answers[text]))
             }
             Question::Permission { .. } => verdict.permission(&call.input),
-            Question::Unknown => Answer::Cancel,
+            Question::Form(_) | Question::Unknown => Answer::Cancel,
         };
         if matches!(answer, Answer::AllowOnce { .. })
             && let Some(updates) = verdict.updated_permissions()
@@ -221,6 +232,16 @@ fn call_key(question: &Interaction) -> (String, String) {
 
 fn stdin_closed() -> Failure {
     Failure::new(FailureKind::Closed, "the host has closed stdin")
+}
+
+fn elicitation(form: &Form) -> Value {
+    json!({
+        "subtype": "elicitation",
+        "mcp_server_name": form.server,
+        "message": form.message,
+        "mode": "form",
+        "requested_schema": form.schema,
+    })
 }
 
 fn can_use_tool(call: &Call, question: &Question) -> Value {
