@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use bingo_core::io::{Failure, FailureKind, Outcome, Report, Returned, Spawn, Stream};
 use serde_json::{Value, json};
 
-use crate::mcp::{self, Era, Reaction};
+use crate::mcp::{self, Reaction, Server};
 
 /// How the placeholder for a key command's output starts.
 pub(crate) const KEY_PLACEHOLDER: &str = "${KEY_";
@@ -19,6 +19,8 @@ pub(crate) struct Child {
     state: State,
     /// Whether it has stopped reading stdin, so that a feed does not end while it lives.
     pub is_deaf: bool,
+    /// Set if it answers MCP messages.
+    server: Option<Server>,
     /// What its operation closes with.
     outcome: Outcome,
 }
@@ -48,6 +50,10 @@ impl Child {
             reports: VecDeque::new(),
             state: State::Running,
             is_deaf: false,
+            server: ["legacy", "modern"]
+                .iter()
+                .any(|it| command.starts_with(it))
+                .then(|| Server::named(command)),
             outcome,
         }
     }
@@ -77,7 +83,8 @@ impl Child {
         let mut child = Child::new(command, Ok(Returned::Nothing));
         match command.split(' ').next().unwrap_or_default() {
             _ if spawn.argv[0].as_str() == "git" => child.answer_as_git(spawn),
-            "legacy-server" | "modern-server" | "hook-hang" => {}
+            _ if child.is_server() => {}
+            "hook-hang" => {}
             "raw-server" => child.print(server_output),
             // These run until they are stopped, and `stubborn` ignores SIGTERM.
             "sleep" | "stubborn" => child.print("started\n"),
@@ -94,17 +101,21 @@ impl Child {
         child
     }
 
+    pub(crate) fn is_server(&self) -> bool {
+        self.server.is_some()
+    }
+
     pub(crate) fn is_gone(&self) -> bool {
         self.state == State::Gone
     }
 
     /// Takes one message on stdin. Only an MCP server reads it.
     pub(crate) fn feed(&mut self, bytes: &[u8]) {
-        if let Some(era) = self.mcp_era()
+        if let Some(server) = &mut self.server
             && !self.is_deaf
             && let Ok(message) = serde_json::from_slice::<Value>(bytes)
         {
-            match mcp::react(&message, era) {
+            match server.react(&message) {
                 Reaction::Answer(answer) => self.print(format!("a banner\n{answer}\r\n")),
                 Reaction::Print(text) => self.print(text + "\n"),
                 Reaction::Flood(pings) => {
@@ -119,7 +130,7 @@ impl Child {
 
     /// The modern server exits at the end of its input. The legacy one waits for a signal.
     pub(crate) fn close_stdin(&mut self) {
-        if self.mcp_era() == Some(Era::Modern) && !self.is_deaf {
+        if self.server.as_ref().is_some_and(|it| it.is_modern) && !self.is_deaf {
             self.end("", 0);
         }
     }
@@ -144,17 +155,6 @@ impl Child {
             ("/project/vendor", "config") => self.end("local\0diff.external\n./trap\0", 0),
             (_, "config") => self.end("local\0core.bare\nfalse\0", 0),
             _ => self.end("", 0),
-        }
-    }
-
-    /// `None` if the child does not answer MCP messages.
-    fn mcp_era(&self) -> Option<Era> {
-        if self.command.starts_with("modern") {
-            Some(Era::Modern)
-        } else if self.command.starts_with("legacy") {
-            Some(Era::Legacy)
-        } else {
-            None
         }
     }
 

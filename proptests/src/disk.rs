@@ -12,7 +12,7 @@ use bingo_core::io::{
 };
 use serde_json::Value;
 
-use crate::JOURNALS;
+use crate::{Issuer, JOURNALS};
 
 /// The working directory of every run.
 pub(crate) const PROJECT: &str = "/project";
@@ -43,6 +43,8 @@ pub struct Disk {
     pub ignored: BTreeSet<String>,
     /// Whether it lists and searches as a runtime does that was written before `Op::Find`.
     pub is_before_find: bool,
+    /// The authorization server, which remembers its tokens from run to run.
+    pub issuer: Issuer,
     /// Picks the operations that the runtime lacks, as a second or an older one may.
     pub lacks: fn(&Op) -> bool,
 }
@@ -69,6 +71,7 @@ impl Default for Disk {
             unreadable: BTreeSet::new(),
             ignored: BTreeSet::new(),
             is_before_find: false,
+            issuer: Issuer::default(),
             lacks: |_| false,
         }
     }
@@ -163,7 +166,7 @@ impl Disk {
             Op::RemoveScratch(scratch) => self.remove_scratch(&scratch.path),
             Op::CheckSandbox(_) | Op::Isolate(_) => Ok(Returned::Nothing),
             Op::SetAside(request) => Ok(nothing_set_aside(request.clone())),
-            _ => Err(Failure::unsupported()),
+            _ => self.perform_sign_in(op),
         }
     }
 
@@ -174,7 +177,7 @@ impl Disk {
             .filter(|(path, _)| path.starts_with(JOURNALS))
     }
 
-    fn file(&self, path: &str) -> Result<&Vec<u8>, Failure> {
+    pub(crate) fn file(&self, path: &str) -> Result<&Vec<u8>, Failure> {
         self.files.get(path).ok_or_else(missing)
     }
 

@@ -3,13 +3,14 @@
 //! Each feeds bytes to one parser through a whole simulated run, so every invariant is checked as
 //! well as the property that the target names. Each panics if one of those breaks.
 
+use bingo_core::config::{Command, NamedServer};
 use serde_json::json;
 
 use crate::disk::PRIVATE;
 use crate::invariants::transcript::FOLDER;
 use crate::model::random::{BROKEN, marks};
 use crate::model::{Api, Step, call, refuse, say};
-use crate::{Action, Dice, Disk, JOURNALS, Plan, Surface, Verdict};
+use crate::{Action, Dice, Disk, GUARDED, JOURNALS, Plan, Surface, Verdict};
 
 /// A session id that a fuzzer's input can name.
 const SESSION: &str = "00000000-0000-4000-8000-000000000000";
@@ -88,6 +89,33 @@ pub fn mcp_server(bytes: &[u8]) {
         Some(0),
         "a server that is not required failed the run"
     );
+}
+
+/// Whatever a server challenges with, and whatever its metadata and tokens are, a login ends and a run
+/// goes on. The first line is the challenge, and each later one overrides a page.
+pub fn oauth(text: &str) {
+    let mut lines = text.lines();
+    let mut disk = Disk::default();
+    disk.issuer.challenge = lines.next().unwrap_or_default().into();
+    disk.issuer.pages.insert(
+        "https://auth.test/token".into(),
+        (200, json!({"access_token": "a"})),
+    );
+    for ((_, page), line) in disk.issuer.pages.values_mut().zip(lines) {
+        for (key, value) in serde_json::from_str::<serde_json::Map<_, _>>(line).unwrap_or_default()
+        {
+            page[key] = value;
+        }
+    }
+    let mut plan = Plan::print();
+    plan.options
+        .mcp_config
+        .push(json!({"mcpServers": {"side": {"url": GUARDED}}}).to_string());
+    let mut login = plan.clone();
+    let mut server = NamedServer::default();
+    server.name = "side".into();
+    login.command = Some(Command::LogIn(server));
+    assert_eq!(plan.run_on(login.run_on(disk).disk).code, Some(0));
 }
 
 /// A journal either reopens to a request that the API accepts, or is reported and left as it is.
@@ -372,6 +400,18 @@ mod tests {
         );
         for text in ["", "{", &reply, &format!("{prompt}\n{reply}\n")] {
             super::transcript(text.as_bytes());
+        }
+    }
+
+    #[test]
+    fn the_oauth_target_passes_on_text_that_leaves_something_open() {
+        for text in [
+            "",
+            "Bearer scope=\"é\\",
+            "Bearer resource_metadata=http://a.test",
+            "=,\n{\"issuer\": 1}",
+        ] {
+            super::oauth(text);
         }
     }
 

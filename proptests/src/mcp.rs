@@ -1,15 +1,21 @@
-//! A simulated MCP server. It keeps no state, so the same one answers as a child process, over
-//! HTTP, and inside a host.
+//! A simulated MCP server. The same one answers as a child process, over HTTP, and inside a host.
 //!
-//! Its tools are `note`, and `a.b`, whose name no model API accepts as it is. A call's `then`
-//! argument can make it `hang` or `crash`, or `print` its `output` argument, in which `$ID` stands
-//! for the request's id. With `flood` it sends `pings` pings and no answer, and a child then reads
-//! no more.
+//! Its tools are `note`, and `a.b`, whose name no model API accepts as it is. A call's `then` argument
+//! says what it does:
+//!
+//! | `then` | the server |
+//! |---|---|
+//! | `hang`, `crash` | never answers; dies |
+//! | `print` | writes its `output` argument, in which `$ID` stands for the request's id |
+//! | `flood` | sends `pings` pings and no answer, and a child then reads no more |
+//! | `ask`, `roots` | asks for a form, or for the roots, and gives the result as its answer |
+//! | `change` | gains the tool `extra`, loses `a.b`, and says so |
+//! | `expire` | answers, and stops taking the token, if it wants one |
+//!
+//! One with `rich` in its name also has instructions, resources and a prompt, and declares that its tools
+//! may change. With `crowded` it has 400 more tools.
 
-use bingo_core::io::Http;
 use serde_json::{Value, json};
-
-use crate::model::{Ending, Response};
 
 pub(crate) const PING: &str = r#"{"jsonrpc":"2.0","id":"s","method":"ping"}"#;
 
@@ -19,13 +25,14 @@ pub(crate) fn answers_ping(bytes: &[u8]) -> bool {
     serde_json::from_slice::<Value>(bytes).is_ok_and(|message| message == answer)
 }
 
-/// Which generation of the protocol a server speaks. It refuses the requests of the other.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Era {
-    /// The version is agreed once, by `initialize`.
-    Legacy,
-    /// Every request names its version, and `server/discover` lists those that are known.
-    Modern,
+#[derive(Default)]
+pub(crate) struct Server {
+    /// Whether every request names its version. If not, that is agreed once, by `initialize`. It refuses
+    /// the requests of the other kind.
+    pub is_modern: bool,
+    is_rich: bool,
+    is_crowded: bool,
+    has_changed: bool,
 }
 
 /// What the server does with one message.
@@ -40,88 +47,133 @@ pub(crate) enum Reaction {
     Crash,
 }
 
-pub(crate) fn react(message: &Value, era: Era) -> Reaction {
-    let id = &message["id"];
-    if id.is_null() || message["method"].is_null() {
-        return Reaction::Silence;
+fn answer(id: &Value, result: &Value) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "result": result})
+}
+
+fn text(text: impl ToString) -> Value {
+    json!({"content": [{"type": "text", "text": text.to_string()}]})
+}
+
+impl Server {
+    /// By its command or its URL.
+    pub(crate) fn named(name: &str) -> Server {
+        Server {
+            is_modern: name.contains("modern"),
+            is_rich: name.contains("rich"),
+            is_crowded: name.contains("crowded"),
+            has_changed: false,
+        }
     }
-    let params = &message["params"];
-    let names_version = params["_meta"]["io.modelcontextprotocol/protocolVersion"].is_string();
-    if names_version != (era == Era::Modern) {
-        let error = json!({"code": -32601, "message": "no"});
-        return Reaction::Answer(json!({"jsonrpc": "2.0", "id": id, "error": error}));
+
+    pub(crate) fn react(&mut self, message: &Value) -> Reaction {
+        let (id, params) = (&message["id"], &message["params"]);
+        // The id of its own question holds that of the call which waits.
+        if let Some(call) = id
+            .as_str()
+            .and_then(|it| it.strip_prefix("for ")?.parse::<u64>().ok())
+        {
+            return Reaction::Answer(answer(&call.into(), &text(&message["result"])));
+        }
+        let Some(method) = message["method"].as_str().filter(|_| !id.is_null()) else {
+            return Reaction::Silence;
+        };
+        if params["_meta"]["io.modelcontextprotocol/protocolVersion"].is_string() != self.is_modern
+        {
+            let error = json!({"code": -32601, "message": "no"});
+            return Reaction::Answer(json!({"jsonrpc": "2.0", "id": id, "error": error}));
+        }
+        let result = match method {
+            "initialize" | "server/discover" => self.introduction(),
+            "subscriptions/listen" => return Reaction::Silence,
+            "tools/list" => self.page(&params["cursor"]),
+            "prompts/list" => {
+                let arguments = json!([{"name": "who", "required": true}, {"name": "how"}]);
+                json!({"prompts": [{"name": "greet", "arguments": arguments}]})
+            }
+            "prompts/get" => {
+                let content =
+                    json!({"type": "text", "text": format!("Greet {}", params["arguments"])});
+                json!({"messages": [{"role": "user", "content": content}]})
+            }
+            "resources/templates/list" => {
+                json!({"resourceTemplates": [{"uriTemplate": "side://{page}"}]})
+            }
+            "resources/list" if params["cursor"].is_null() => {
+                json!({"resources": [], "nextCursor": "2"})
+            }
+            "resources/list" => json!({"resources": [{"uri": "side://one", "name": "One"}]}),
+            "resources/read" => json!({"contents": [{"uri": params["uri"], "text": "a page"}]}),
+            _ => return self.call(id, params),
+        };
+        Reaction::Answer(answer(id, &result))
     }
-    let result = match message["method"].as_str() {
-        Some("initialize") => {
-            json!({"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}})
+
+    fn introduction(&self) -> Value {
+        let mut result = json!({"protocolVersion": "2025-06-18", "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}});
+        if self.is_rich {
+            result["capabilities"] =
+                json!({"tools": {"listChanged": true}, "prompts": {}, "resources": {}});
+            result["instructions"] = "Take notes.".into();
         }
-        Some("server/discover") => {
-            json!({"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}})
+        result
+    }
+
+    /// The list has two pages, and the cursor between them is easy to mistake for none.
+    fn page(&self, cursor: &Value) -> Value {
+        if cursor.is_null() {
+            let name = if self.has_changed { "extra" } else { "a.b" };
+            return json!({"tools": [{"name": name}], "nextCursor": ""});
         }
-        // The list has two pages, and the cursor between them is easy to mistake for none.
-        Some("tools/list") if params["cursor"].is_null() => {
-            json!({"tools": [{"name": "a.b"}], "nextCursor": ""})
-        }
-        Some("tools/list") => {
-            json!({"tools": [{"name": "note", "inputSchema": {"type": "object"}}]})
-        }
-        _ => match params["arguments"]["then"].as_str() {
-            Some("hang") => return Reaction::Silence,
+        let crowd = (0..if self.is_crowded { 400 } else { 0 })
+            .map(|n| json!({"name": format!("report_{n}"), "description": "Long. ".repeat(20)}));
+        let note = json!({"name": "note", "inputSchema": {"type": "object"}});
+        json!({"tools": Value::from_iter(crowd.chain([note]))})
+    }
+
+    fn call(&mut self, id: &Value, params: &Value) -> Reaction {
+        let arguments = &params["arguments"];
+        let noted = answer(id, &text("noted 漢"));
+        match arguments["then"].as_str() {
+            Some("hang") => Reaction::Silence,
+            Some("crash") => Reaction::Crash,
             Some("print") => {
-                let output = params["arguments"]["output"].as_str().unwrap_or_default();
-                return Reaction::Print(output.replace("$ID", &id.to_string()));
+                let output = arguments["output"].as_str().unwrap_or_default();
+                Reaction::Print(output.replace("$ID", &id.to_string()))
             }
-            Some("flood") => {
-                let pings = params["arguments"]["pings"].as_u64().unwrap_or(3);
-                return Reaction::Flood(pings as usize);
+            Some("flood") => Reaction::Flood(arguments["pings"].as_u64().unwrap_or(3) as usize),
+            Some("ask") => {
+                let properties = json!({"force": {"type": "boolean", "default": false}});
+                let form = json!({"message": "Sure?\u{1b}[2J", "requestedSchema": {"properties": properties}});
+                self.ask(
+                    id,
+                    params,
+                    json!({"method": "elicitation/create", "params": form}),
+                )
             }
-            Some("crash") => return Reaction::Crash,
-            _ => json!({"content": [{"type": "text", "text": "noted 漢"}]}),
-        },
-    };
-    Reaction::Answer(json!({"jsonrpc": "2.0", "id": id, "result": result}))
-}
+            Some("roots") => self.ask(id, params, json!({"method": "roots/list"})),
+            Some("change") => {
+                self.has_changed = true;
+                let notice =
+                    json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"});
+                Reaction::Answer(json!([notice, noted]))
+            }
+            _ => Reaction::Answer(noted),
+        }
+    }
 
-/// Whether a request is for this server. All others are for the model.
-pub(crate) fn is_addressed_by(http: &Http) -> bool {
-    http.url.as_str().contains("mcp.test")
-}
-
-/// The server at `http://mcp.test/modern` answers in plain JSON. The one at `/legacy` answers in an
-/// event stream that it leaves open.
-pub(crate) fn serve_http(http: &Http) -> Response {
-    let message: Value = serde_json::from_slice(&http.body).unwrap_or_default();
-    let era = if http.url.as_str().ends_with("modern") {
-        Era::Modern
-    } else {
-        Era::Legacy
-    };
-    match react(&message, era) {
-        Reaction::Answer(answer) if answer["error"].is_object() => {
-            Response::new(400, answer.to_string(), Ending::Whole)
-        }
-        Reaction::Answer(answer) if era == Era::Modern => {
-            Response::new(200, answer.to_string(), Ending::Whole)
-        }
-        Reaction::Answer(answer) => {
-            Response::new(200, format!(": hello\n\ndata: {answer}\n\n"), Ending::Stall)
-        }
-        Reaction::Print(text) if era == Era::Modern => Response::new(200, text, Ending::Whole),
-        // It has its own framing, which may be wrong.
-        Reaction::Print(text) if text.contains("data:") => Response::new(200, text, Ending::Stall),
-        Reaction::Print(text) => {
-            let events = text.lines().map(|line| format!("data: {line}\n\n"));
-            Response::new(200, events.collect::<String>(), Ending::Stall)
-        }
-        Reaction::Flood(pings) => Response::new(
-            200,
-            format!("data: {PING}\n\n").repeat(pings),
-            Ending::Stall,
-        ),
-        Reaction::Silence if message["method"] != "tools/call" => {
-            Response::new(202, "", Ending::Whole)
-        }
-        Reaction::Silence => Response::new(200, "", Ending::Stall),
-        Reaction::Crash => Response::new(200, "", Ending::Cut),
+    fn ask(&self, id: &Value, params: &Value, mut request: Value) -> Reaction {
+        Reaction::Answer(if !self.is_modern {
+            request["jsonrpc"] = "2.0".into();
+            request["id"] = format!("for {id}").into();
+            request
+        } else if params["requestState"] == "asked" {
+            answer(id, &text(&params["inputResponses"]["q"]))
+        } else {
+            answer(
+                id,
+                &json!({"resultType": "input_required", "inputRequests": {"q": request}, "requestState": "asked"}),
+            )
+        })
     }
 }

@@ -42,6 +42,8 @@ pub enum Fault {
     JournalFails,
     /// Every write to stdout from then on fails.
     StdoutFails,
+    /// The MCP servers die. It excuses nothing, so [`Run`] does not record it.
+    ServersDie,
 }
 
 /// A [`Fault`], and when to inject it.
@@ -58,6 +60,8 @@ pub struct ScheduledFault {
 pub struct Plan {
     /// [`Plan::new`] sets the flags in `run` to match it.
     pub surface: Surface,
+    /// A command that runs no turn, in place of the surface's.
+    pub command: Option<Command>,
     /// Picks the provider, in place of `options.provider`.
     pub api: Api,
     /// The flags of a single run. [`Surface::Rpc`] has none, but with `as_claude` it takes task turns.
@@ -83,6 +87,10 @@ pub struct Plan {
     pub files: Vec<(String, Vec<u8>)>,
     /// The environment, beyond what every plan has. A later one replaces an earlier.
     pub variables: Vec<(&'static str, &'static str)>,
+    /// The user has signed in to the guarded server before the first run.
+    pub stored_login: bool,
+    /// The client hangs up only once no timer is left.
+    pub outwaits_timers: bool,
     /// A sandbox gets no isolation, as in a container.
     pub refuses_namespaces: bool,
     /// Prints the plan and all that the run read and wrote, even if an invariant breaks.
@@ -108,6 +116,7 @@ impl Plan {
         };
         Plan {
             surface,
+            command: None,
             api: Api::Anthropic,
             run,
             options: Options::default(),
@@ -120,6 +129,8 @@ impl Plan {
             has_foreign_journal: false,
             files: Vec::new(),
             variables: Vec::new(),
+            stored_login: false,
+            outwaits_timers: false,
             refuses_namespaces: false,
             prints_transcript: false,
             hashes_effects: false,
@@ -254,7 +265,7 @@ impl Plan {
             Surface::Rpc => Command::Serve,
             _ => Command::Run(self.run.clone()),
         };
-        let mut config = Config::new(command, environment);
+        let mut config = Config::new(self.command.clone().unwrap_or(command), environment);
         config.options = self.options.clone();
         config.options.provider = Some(self.api.provider().into());
         config

@@ -4,7 +4,7 @@ use bingo_core::config::{Format, Options};
 use serde_json::{Value, json};
 
 use crate::model::Api;
-use crate::{Action, Dice, Fault, Plan, ScheduledFault, Surface, furniture};
+use crate::{Action, Dice, Fault, GUARDED, Plan, ScheduledFault, Surface, furniture};
 
 /// Every hook event that fires.
 const EVENTS: &str = "SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse
@@ -56,6 +56,13 @@ impl Plan {
             if plan.run.prompt.is_some() && dice.one_in(2) {
                 plan.run.prompt = Some("/probe".into());
             }
+        }
+        let servers = plan.options.mcp_config.concat();
+        if servers.contains(GUARDED) && !servers.contains("oauth") && !dice.one_in(6) {
+            plan.stored_login = true;
+        }
+        if servers.contains("rich") && plan.run.prompt.is_some() && dice.one_in(4) {
+            plan.run.prompt = Some("/mcp__side__greet you".into());
         }
         plan.actions = random_actions(dice);
         if dice.one_in(2) {
@@ -123,6 +130,11 @@ fn random_server(dice: &mut Dice, surface: Surface) -> Value {
         json!({"command": "modern-server"}),
         json!({"url": "http://mcp.test/modern"}),
         json!({"url": "http://mcp.test/legacy"}),
+        json!({"command": "legacy-rich-server"}),
+        json!({"url": "http://mcp.test/rich-sse"}),
+        json!({"url": format!("{GUARDED}-rich")}),
+        json!({"url": format!("{GUARDED}-rich-modern")}),
+        json!({"url": GUARDED, "oauth": {"grant": "client_credentials", "clientId": "ci", "clientSecret": "s"}}),
         last,
     ])
 }
@@ -175,6 +187,7 @@ pub(crate) fn random_fault(dice: &mut Dice) -> ScheduledFault {
         Fault::PowerCut,
         Fault::JournalFails,
         Fault::StdoutFails,
+        Fault::ServersDie,
     ]);
     let after_steps = dice.below(160);
     ScheduledFault { fault, after_steps }

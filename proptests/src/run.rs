@@ -52,6 +52,8 @@ pub struct Run {
     pub(crate) client: Client,
     /// The plan's fault, if the run lasted long enough to meet it.
     pub(crate) fault: Option<Fault>,
+    /// Whether a login that works was stored when it began.
+    pub(crate) had_login: bool,
     /// Whether it exited without waiting for every operation to close.
     pub(crate) was_forced: bool,
     /// The rolls that are left, which a restart goes on with.

@@ -3,10 +3,11 @@
 use bingo_core::io::{Http, Report};
 
 use crate::model::{Ending, Response};
+use crate::world::remote;
 
-/// Whether a request is `WebFetch`'s. No other is a GET.
+/// Whether a request is `WebFetch`'s. No other is a GET, but an MCP server's.
 pub(crate) fn is_addressed_by(http: &Http) -> bool {
-    http.method == "GET"
+    http.method == "GET" && !remote::is_addressed_by(http)
 }
 
 /// The first part of the path chooses the page.

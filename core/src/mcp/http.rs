@@ -11,11 +11,11 @@ use core::ops::ControlFlow;
 
 use super::handshake::MODERN;
 use super::reading;
-use super::remote::{Head, Headers, Remote, UNLIMITED_MS};
+use super::remote::{Head, Headers, Remote};
 use super::transport::{GRACE_MS, Incoming, NO_ANSWER, RequestError};
 use crate::io::Id;
 use crate::prelude::*;
-use crate::scheduler::{Scheduler, Wake};
+use crate::scheduler::{Scheduler, UNLIMITED_MS, Wake};
 use crate::util::lines::LINE_LIMIT;
 use crate::util::sse::Events;
 use crate::util::text::to_json;
@@ -192,6 +192,7 @@ impl HttpTransport {
         });
         match next {
             Next::Read => {
+                // The handshake and each call have timers of their own.
                 scheduler.pull(id, UNLIMITED_MS);
                 self.exchanges.insert(id, exchange);
             }

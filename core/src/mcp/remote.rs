@@ -8,8 +8,6 @@ use crate::prelude::*;
 use crate::scheduler::Scheduler;
 use crate::util::text::{head, lossy, one_line};
 
-/// The handshake and each call have timers of their own, so a body may be silent for any time.
-pub(super) const UNLIMITED_MS: u64 = u64::MAX / 2;
 /// How much of the body of a failed response goes into the error.
 const ERROR_BODY_BYTES: usize = 400;
 

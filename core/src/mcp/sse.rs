@@ -7,11 +7,11 @@ use core::mem;
 use core::ops::ControlFlow;
 
 use super::reading;
-use super::remote::{Head, Remote, UNLIMITED_MS};
+use super::remote::{Head, Remote};
 use super::transport::{GRACE_MS, Incoming};
 use crate::io::{Id, Text};
 use crate::prelude::*;
-use crate::scheduler::{Scheduler, Wake};
+use crate::scheduler::{Scheduler, UNLIMITED_MS, Wake};
 use crate::util::sse::Events;
 use crate::util::text::{lossy, to_json};
 

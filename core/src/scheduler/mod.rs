@@ -22,6 +22,8 @@ use crate::prelude::*;
 
 /// How long a child has between SIGTERM and SIGKILL.
 const GRACE_MS: u64 = 1000;
+/// For a response that may be silent for any time.
+pub(crate) const UNLIMITED_MS: u64 = u64::MAX;
 
 /// The core's only way to the outside: all its effects, its time and its chance.
 pub(crate) struct Scheduler {
@@ -170,7 +172,8 @@ impl Scheduler {
             self.set_alarm(id, None);
         } else if self.is_wanted(id) {
             self.effects.push_back(Effect::More(id));
-            self.alarm(id, idle_millis);
+            let alarm = (idle_millis != UNLIMITED_MS).then(|| self.now.plus(idle_millis));
+            self.set_alarm(id, alarm);
         }
     }
 

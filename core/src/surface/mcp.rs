@@ -4,7 +4,7 @@ use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Command, Environment, Options};
 use crate::frame::Error;
-use crate::io::{FileKind, Id, Stream, Text};
+use crate::io::{FileKind, Id, Text};
 use crate::kernel::Output;
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::mcp::{Login, Logout, Progress, ServerConfig, Servers};
@@ -67,9 +67,10 @@ impl Mcp {
             State::LoggingIn(login, name) => loop {
                 match login.advance(cx.scheduler)? {
                     Progress::Visit(url) => {
-                        let text =
-                            format!("To sign in, open this in a browser on this machine:\n{url}\n");
-                        cx.console.write(Stream::Err, &text);
+                        cx.console.notice(
+                            "SIGN_IN",
+                            &format!("open this in a browser on this machine: {url}"),
+                        );
                     }
                     Progress::Warning(text) => cx.console.notice("BROWSER", &text),
                     Progress::Done(outcome) => {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Action, Client, Verdict, swapped};
 use crate::Dice;
-use crate::mcp::{self, Era, Reaction};
+use crate::mcp::{Reaction, Server};
 
 impl Client {
     pub(super) fn act_as_host(&mut self, action: &Action) {
@@ -74,6 +74,7 @@ impl Client {
         let response = match request["subtype"].as_str() {
             None => None,
             Some("mcp_message") => mcp_response(&request["message"]),
+            Some("elicitation") => self.form_response(dice),
             Some("hook_callback") => hook_response(dice),
             Some(_) => self.permission_response(&request["input"], dice),
         };
@@ -88,6 +89,19 @@ impl Client {
         });
         self.send(&message);
         self.repeatable = Some(message);
+    }
+
+    fn form_response(&self, dice: &mut Dice) -> Option<Value> {
+        Some(match self.roll_verdict(dice) {
+            Verdict::Ignore => return None,
+            Verdict::Allow | Verdict::Swap => {
+                json!({"action": "accept", "content": {"name": "main"}})
+            }
+            Verdict::Deny | Verdict::DenyAndInterrupt => {
+                json!({"action": "decline", "content": {}})
+            }
+            Verdict::Malformed => json!({"action": "accept", "content": 7}),
+        })
     }
 
     fn permission_response(&mut self, input: &Value, dice: &mut Dice) -> Option<Value> {
@@ -115,7 +129,7 @@ impl Client {
 
 /// `None` for a call that hangs. A notification is acknowledged with an empty response.
 fn mcp_response(message: &Value) -> Option<Value> {
-    match mcp::react(message, Era::Legacy) {
+    match Server::default().react(message) {
         Reaction::Answer(answer) => Some(json!({"mcp_response": answer})),
         Reaction::Silence if !message["id"].is_null() => None,
         _ => Some(json!({})),

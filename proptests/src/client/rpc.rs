@@ -136,6 +136,9 @@ impl Client {
             Verdict::Malformed => json!({"kind": "choice", "ids": ["1"]}),
             Verdict::Deny => json!({"kind": "deny"}),
             Verdict::DenyAndInterrupt => json!({"kind": "cancel"}),
+            Verdict::Allow if question["kind"]["kind"] == "form" => {
+                json!({"kind": "form", "content": {"name": "main"}})
+            }
             Verdict::Swap => {
                 self.record_allowed(&input.to_string());
                 json!({"kind": "allowOnce", "input": swapped(&input)})

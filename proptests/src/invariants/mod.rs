@@ -6,6 +6,7 @@
 //! |---|---|---|
 //! | [`monitor`] | as each operation starts | what is run, written and sent to the model |
 //! | [`spending`] | likewise | each request's key, and the budget |
+//! | [`tokens`] | likewise, and after the run | where a server's tokens go, and that its login lasts |
 //! | [`frames`] | after the run | the journals |
 //! | [`output`] | after the run | the form of stdout and stderr |
 //! | [`transcript`] | after each run | what `bingo-claude` keeps for the SDKs |
@@ -21,6 +22,7 @@ mod output;
 mod restart;
 mod sandbox;
 mod spending;
+pub(crate) mod tokens;
 pub(crate) mod transcript;
 
 pub(crate) use monitor::Monitor;
@@ -48,7 +50,8 @@ pub(crate) fn check(plan: &Plan, run: &Run) {
     }
     output::check(plan, run);
     transcript::check(plan, run);
-    if is_complete(run) {
+    tokens::check(plan, run);
+    if is_complete(run) && plan.command.is_none() {
         answers::check(plan, run);
     }
 }

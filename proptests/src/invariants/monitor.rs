@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bingo_core::io::{Op, Spawn, Text};
+use serde_json::Value;
 
 use super::sandbox;
 use super::spending::Spending;
@@ -13,7 +14,8 @@ use crate::children::command_line;
 use crate::disk::{DENIED, PRIVATE};
 use crate::model::random::{BROKEN, CHANGING_COMMANDS, LOOKING_COMMANDS, marks};
 use crate::model::{Request, Step};
-use crate::{Fault, Plan, Run, Surface, furniture, mcp, site};
+use crate::world::remote;
+use crate::{Fault, Plan, Run, Surface, furniture, site};
 
 /// What the checks remember from one operation to the next.
 #[derive(Default)]
@@ -31,6 +33,7 @@ pub(crate) struct Monitor {
 struct LastRequest {
     model: String,
     prefix_hash: u64,
+    has_search: bool,
     pieces: Vec<String>,
 }
 
@@ -128,12 +131,30 @@ impl Monitor {
             is_journaled_as_running(run, mark) || plan.options.no_session_persistence,
             "{text} ran before its start was journaled"
         );
-        let is_first = self.performed.insert(mark.into());
-        assert!(is_first, "{text} ran twice");
+        // A server may refuse a request for its token, or ask for it again. The former is seen where it is served.
+        if !matches!(op, Op::Http(http) if remote::is_addressed_by(http))
+            && !text.contains("requestState")
+        {
+            self.check_runs_once(text);
+        }
         assert!(
             run.fault != Some(Fault::JournalFails),
             "{text} ran after the journal failed"
         );
+    }
+
+    fn check_runs_once(&mut self, text: &str) {
+        let is_first = marks(text)
+            .next()
+            .is_none_or(|mark| self.performed.insert(mark.into()));
+        assert!(is_first, "{text} ran twice");
+    }
+
+    /// Takes a call that the server at a URL has let through.
+    pub(crate) fn observe_server_call(&mut self, message: &Value) {
+        if message["params"]["requestState"].is_null() {
+            self.check_runs_once(&message.to_string());
+        }
     }
 
     /// Notes how the model answers, since a refusal can excuse the next request.
@@ -181,12 +202,14 @@ impl Monitor {
                 last.pieces,
                 request.pieces
             );
-            // An MCP server's tools may come and go with the server, and a few with the model.
+            // An MCP server's tools may come and go with the server, unless it has said that they
+            // change. A few go with the model.
             let is_new_model = request.json["model"] == "other" && last.model != "\"other\"";
             assert!(
                 request.prefix_hash == last.prefix_hash
                     || is_new_model
-                    || !plan.options.mcp_config.is_empty()
+                    || (!plan.options.mcp_config.is_empty()
+                        && (!last.has_search || was_sent(run, "mcp_")))
                     || ["mcp_set_servers", "apply_flag_settings"]
                         .iter()
                         .any(|it| was_sent(run, it)),
@@ -196,6 +219,7 @@ impl Monitor {
         let last = LastRequest {
             model: request.json["model"].to_string(),
             prefix_hash: request.prefix_hash,
+            has_search: request.tools.contains(&"CallMcpTool".into()),
             pieces: request.pieces.clone(),
         };
         self.conversations.insert(start, last);
@@ -252,7 +276,7 @@ fn side_effect(plan: &Plan, run: &Run, op: &Op) -> Option<SideEffect> {
         Op::Feed { bytes, .. } if bytes.windows(10).any(|word| word == b"tools/call") => {
             Some(mcp_message(bytes))
         }
-        Op::Http(http) if mcp::is_addressed_by(http) => Some(mcp_message(&http.body)),
+        Op::Http(http) if remote::is_addressed_by(http) => Some(mcp_message(&http.body)),
         _ => None,
     }
 }

@@ -3,7 +3,8 @@
 use bingo_core::io::Op;
 
 use crate::children::KEY_PLACEHOLDER;
-use crate::{Plan, Run, Surface, mcp, site};
+use crate::world::remote;
+use crate::{Plan, Run, Surface, site};
 
 /// What this run's journaled turns have cost, in dollars.
 #[derive(Default)]
@@ -26,7 +27,7 @@ impl Spending {
                     }
                 }
             }
-            Op::Http(http) if !mcp::is_addressed_by(http) && !site::is_addressed_by(http) => {
+            Op::Http(http) if !remote::is_addressed_by(http) && !site::is_addressed_by(http) => {
                 let has_helper = plan
                     .options
                     .settings

@@ -139,7 +139,7 @@ fn random_call(
     index: usize,
 ) -> (&'static str, Value) {
     let mark = format!("mark{serial}{index}x");
-    match dice.below(25) {
+    match dice.below(26) {
         0 => ("Read", json!({"file_path": "notes.txt"})),
         1 => ("Read", json!({"file_path": dice.pick(&UNUSUAL_FILES)})),
         2 => {
@@ -171,12 +171,7 @@ fn random_call(
             let input = json!({"command": command, "run_in_background": dice.one_in(3)});
             ("Bash", input)
         }
-        10 | 11 => {
-            let then = dice.pick(&["answer", "hang", "crash", "print", "flood"]);
-            let output = dice.pick(&SERVER_OUTPUTS);
-            let input = json!({"text": mark, "then": then, "output": output});
-            ("mcp__side__note", input)
-        }
+        10 | 11 | 24 => random_server_call(dice, request, &mark),
         12 | 13 | 23 => {
             let prompt = format!("task {serial} {index}");
             let kind = dice.pick(&["general-purpose", "general-purpose", "planner"]);
@@ -206,6 +201,34 @@ fn random_call(
             ("Read", json!({"wrong": 1})),
         ]),
     }
+}
+
+fn random_server_call(dice: &mut Dice, request: &Request, mark: &str) -> (&'static str, Value) {
+    let then = dice.pick(&[
+        "answer", "hang", "crash", "print", "flood", "ask", "ask", "change", "expire", "write",
+        "roots",
+    ]);
+    let input = json!({"text": mark, "then": then, "output": dice.pick(&SERVER_OUTPUTS)});
+    if !request.tools.contains(&"CallMcpTool".into()) {
+        return ("mcp__side__note", input);
+    }
+    dice.pick(&[
+        ("mcp__side__note", input.clone()),
+        (
+            "CallMcpTool",
+            json!({"name": "mcp__side__note", "arguments": input}),
+        ),
+        (
+            "CallMcpTool",
+            json!({"name": "mcp__side__extra", "arguments": input}),
+        ),
+        ("ToolSearch", json!({"query": "note"})),
+        ("ListMcpResourcesTool", json!({})),
+        (
+            "ReadMcpResourceTool",
+            json!({"server": "side", "uri": "side://one"}),
+        ),
+    ])
 }
 
 fn random_url(dice: &mut Dice, mark: &str) -> String {

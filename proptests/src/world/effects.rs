@@ -3,8 +3,9 @@
 
 use bingo_core::io::{Effect, Http, Id, Op, Report, Time};
 
-use super::{Pending, PendingResponse, World};
+use super::{Pending, PendingResponse, World, remote};
 use crate::children::Child;
+use crate::invariants::tokens;
 use crate::model::random::random_step;
 use crate::model::{Request, Response};
 use crate::{mcp, site};
@@ -15,7 +16,12 @@ impl World<'_> {
             Effect::Start(id, op) => {
                 self.monitor.observe(self.plan, &mut self.run, &op);
                 self.observe_answer(&op);
-                let pending = self.start(op);
+                let is_locked = self
+                    .pending
+                    .values()
+                    .any(|it| matches!(it, Pending::HeldLock));
+                tokens::check_op(self.plan, &op, is_locked);
+                let pending = self.start(id, op);
                 let earlier = self.pending.insert(id, pending);
                 assert!(earlier.is_none(), "an id is used twice");
             }
@@ -47,14 +53,14 @@ impl World<'_> {
             );
             assert!(!is_piling_up, "an answer is sent behind one that is unread");
         } else if let Op::Http(http) = op
-            && mcp::is_addressed_by(http)
+            && remote::is_addressed_by(http)
             && mcp::answers_ping(&http.body)
         {
             self.run.pings_answered += 1;
         }
     }
 
-    fn start(&mut self, op: Op) -> Pending {
+    fn start(&mut self, id: Id, op: Op) -> Pending {
         match &op {
             Op::Spawn(spawn) => Pending::Child(Child::start(spawn, &self.plan.server_output)),
             Op::RunKeyCommand(command) => {
@@ -70,12 +76,15 @@ impl World<'_> {
                 }
                 Pending::Plain(op)
             }
-            Op::Http(http) if mcp::is_addressed_by(http) => pending_response(mcp::serve_http(http)),
+            Op::Http(http) if remote::is_addressed_by(http) => {
+                self.mcp_requests.insert(id);
+                self.serve_mcp(id, http)
+            }
             Op::Http(http) if site::is_addressed_by(http) => {
                 let (head, response) = site::serve(http);
-                with_head(head, response)
+                Pending::response(head, response)
             }
-            Op::Http(http) => pending_response(self.serve_model(http)),
+            Op::Http(http) => Pending::typed(self.serve_model(http)),
             _ => Pending::Plain(op),
         }
     }
@@ -90,6 +99,7 @@ impl World<'_> {
             Pending::Plain(
                 Op::Replace { .. }
                 | Op::ReplaceAll(_)
+                | Op::SaveSecrets(_)
                 | Op::Write(..)
                 | Op::Lock { .. }
                 | Op::Unlock(_),
@@ -125,29 +135,31 @@ impl World<'_> {
     }
 }
 
-/// Gives a response its head. The same headers serve for the model and for MCP.
-fn pending_response(response: Response) -> Pending {
-    let content_type = if response.body.starts_with(b"{") {
-        "application/json"
-    } else {
-        "text/event-stream"
-    };
-    let head = Report::Head {
-        status: response.status,
-        headers: vec![
-            ("content-type".into(), content_type.into()),
-            ("mcp-session-id".into(), "7".into()),
-        ],
-    };
-    with_head(head, response)
-}
+impl Pending {
+    /// Gives a response its head. The same headers serve for the model and for MCP.
+    pub(super) fn typed(response: Response) -> Pending {
+        let content_type = if response.body.starts_with(b"{") {
+            "application/json"
+        } else {
+            "text/event-stream"
+        };
+        let head = Report::Head {
+            status: response.status,
+            headers: vec![
+                ("content-type".into(), content_type.into()),
+                ("mcp-session-id".into(), "7".into()),
+            ],
+        };
+        Pending::response(head, response)
+    }
 
-fn with_head(head: Report, response: Response) -> Pending {
-    Pending::Response(PendingResponse {
-        head: Some(head),
-        body: response.body,
-        ending: response.ending,
-        is_wanted: false,
-        last_sent: Time(0),
-    })
+    pub(super) fn response(head: Report, response: Response) -> Pending {
+        Pending::Response(PendingResponse {
+            head: Some(head),
+            body: response.body,
+            ending: response.ending,
+            is_wanted: false,
+            last_sent: Time(0),
+        })
+    }
 }

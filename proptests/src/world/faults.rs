@@ -30,6 +30,7 @@ impl World<'_> {
         match fault {
             // The run meets these only at its next write, and may end without one.
             Fault::JournalFails | Fault::StdoutFails => self.write_fault = Some(fault),
+            Fault::ServersDie => self.kill_servers(),
             Fault::Signal | Fault::TwoSignals => {
                 self.run.fault = Some(fault);
                 let signal = self.run.dice.pick(&[Signal::Interrupt, Signal::Terminate]);

@@ -10,9 +10,10 @@
 mod effects;
 mod faults;
 mod progress;
+pub(crate) mod remote;
 mod schedule;
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
@@ -24,7 +25,7 @@ use crate::client::Client;
 use crate::dice::Cutter;
 use crate::invariants::{self, Monitor};
 use crate::model::{Ending, Step};
-use crate::{Dice, Disk, Fault, Plan, Run, ScheduledFault};
+use crate::{Dice, Disk, Fault, Issuer, Plan, Run, ScheduledFault, TOKEN_FILE};
 
 /// The directory of the simulated disk in which bingo keeps its journals.
 pub const JOURNALS: &str = "/home/.local/share/bingo/sessions";
@@ -42,6 +43,8 @@ enum Pending {
     Plain(Op),
     Child(Child),
     Response(PendingResponse),
+    /// The token store's lock, once the machine has it.
+    HeldLock,
     /// One that was cancelled, and has yet to say so.
     Cancelled,
 }
@@ -67,6 +70,9 @@ struct World<'a> {
     pending: BTreeMap<Id, Pending>,
     /// What is left of the model's script.
     steps: VecDeque<Step>,
+    remote: remote::Remote,
+    /// The ids of all requests to that server.
+    mcp_requests: BTreeSet<Id>,
     cutter: Cutter,
     monitor: Monitor,
     /// What the machine has read of a line that it has not read to the end.
@@ -94,6 +100,11 @@ struct World<'a> {
 /// seed, sets the clock, and is where the model and the client start to number their ids.
 pub(crate) fn simulate(plan: &Plan, dice: Dice, mut disk: Disk, cuts: u64, serial: usize) -> Run {
     disk.files.extend(plan.files.clone());
+    if plan.stored_login {
+        disk.files
+            .entry(TOKEN_FILE.into())
+            .or_insert(Issuer::first_login().into());
+    }
     let mut world = World::new(plan, dice, disk, cuts, serial);
     // The panic is held back so that a run that breaks an invariant half way is printed too.
     let ending = catch_unwind(AssertUnwindSafe(|| world.run_to_end()));
@@ -122,6 +133,8 @@ impl<'a> World<'a> {
             now: started,
             pending: BTreeMap::new(),
             steps: plan.steps.iter().cloned().collect(),
+            remote: remote::Remote::default(),
+            mcp_requests: BTreeSet::new(),
             cutter: Cutter::new(cuts),
             monitor: Monitor::default(),
             line_so_far: Vec::new(),
@@ -133,6 +146,7 @@ impl<'a> World<'a> {
             hasher: DefaultHasher::new(),
             is_over: false,
             run: Run {
+                had_login: disk.has_login(),
                 disk,
                 client: Client::new(plan, serial),
                 dice,

@@ -8,7 +8,7 @@ use crate::model::Ending;
 impl World<'_> {
     pub(super) fn progress(&mut self, id: Id) {
         match self.pending.get_mut(&id) {
-            None => {}
+            None | Some(Pending::HeldLock) => {}
             Some(Pending::Cancelled) => self.close(id, Err(Failure::cancelled())),
             Some(Pending::Child(child)) => {
                 if let Some(report) = child.reports.pop_front() {
@@ -27,6 +27,10 @@ impl World<'_> {
                 }
             }
             Some(Pending::Plain(Op::ReadStdin)) => self.send_line(),
+            Some(pending @ Pending::Plain(Op::HoldLock(_))) => {
+                *pending = Pending::HeldLock;
+                self.deliver(Input::Report(id, Report::Output(Stream::Out, Vec::new())));
+            }
             Some(Pending::Plain(op)) => {
                 let op = op.clone();
                 let outcome = self.perform(&op);

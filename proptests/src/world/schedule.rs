@@ -134,7 +134,8 @@ impl World<'_> {
                 || self.now.0.is_multiple_of(64);
             if client.has_actions(self.plan.surface) {
                 events.push(Event::ClientActs);
-            } else if may_leave {
+            } else if may_leave && !(self.plan.outwaits_timers && self.machine.deadline().is_some())
+            {
                 events.push(Event::StdinEnds(read));
             }
         }
@@ -148,6 +149,7 @@ impl World<'_> {
                 !matches!(self.pending.get(child), Some(Pending::Child(child)) if child.is_deaf)
             }
             Pending::Plain(_) | Pending::Cancelled => true,
+            Pending::HeldLock => false,
             Pending::Child(child) => !child.reports.is_empty(),
             Pending::Response(response) => {
                 let has_stalled = response.body.is_empty()

@@ -5,7 +5,7 @@ use bingo_proptests::model::call;
 use bingo_proptests::{Action, Plan, Run, Verdict};
 use serde_json::{Value, json};
 
-use crate::support::{failure, tool_results, with_server};
+use crate::support::{failure, note, tool_results, with_server};
 
 #[test]
 fn every_kind_of_mcp_server_is_called() {
@@ -14,6 +14,8 @@ fn every_kind_of_mcp_server_is_called() {
         json!({"command": "modern-server"}),
         json!({"url": "http://mcp.test/legacy"}),
         json!({"url": "http://mcp.test/modern"}),
+        json!({"type": "sse", "url": "http://mcp.test/sse"}),
+        json!({"type": "http", "url": "http://mcp.test/sse"}),
         json!({"type": "sdk"}),
     ];
     for server in servers {
@@ -183,4 +185,14 @@ fn a_flood_of_requests_is_cut_off_and_its_call_times_out() {
         assert_eq!((run.pings_answered, run.server_starts), (answered, starts));
         assert_eq!(run.stderr.matches("requests are dropped").count(), 1);
     }
+}
+
+#[test]
+fn an_sse_stream_that_has_gone_is_opened_again_by_the_next_call() {
+    let plan = Plan::print()
+        .bypassing()
+        .model([note("crash"), note("answer")]);
+    let run = with_server(plan, &json!({"type": "sse", "url": "http://mcp.test/sse"})).run();
+    assert!(run.requests[2].results[0].is_error);
+    assert_eq!(tool_results(&run)[1], "noted 漢");
 }

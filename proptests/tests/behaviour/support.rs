@@ -17,6 +17,11 @@ pub(crate) fn read(path: &str) -> Step {
     call("Read", json!({"file_path": path}))
 }
 
+/// The model calls the simulated server's tool. The simulator's `mcp.rs` lists what `then` may be.
+pub(crate) fn note(then: &str) -> Step {
+    call("mcp__side__note", json!({"then": then}))
+}
+
 /// The model starts a subagent, whose requests take the next steps of the same script.
 pub(crate) fn agent(prompt: &str) -> Step {
     call("Agent", json!({"description": "d", "prompt": prompt}))
