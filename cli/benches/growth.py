@@ -227,8 +227,28 @@ def project(bench: Bench) -> Iterator[str]:
     yield f"50 skills, 20 agents and 20 rules among 100,000 files add {statistics.median(added):.1f} ms to a turn"
 
 
+def mcp_tools(bench: Bench) -> Iterator[str]:
+    """The server is bash, which prints answers made beforehand. Each definition has about 1 KB."""
+    def measure(count: int) -> tuple[float, int]:
+        fields = {f"field_{n}": {"type": "string", "description": "What it is for. " * 6} for n in range(4)}
+        tools = [{"name": f"report_{n}", "description": "It has many options. " * 20,
+                  "inputSchema": {"type": "object", "properties": fields}} for n in range(count)]
+        hello = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {"listChanged": True}}}
+        for number, result in ((1, hello), (3, {"tools": tools})):
+            (bench.root / str(number)).write_text(json.dumps({"jsonrpc": "2.0", "id": number, "result": result}) + "\n")
+        server = {"command": "bash", "args": ["-c", "read; cat ../1; read; read; cat ../3; read"]}
+        return bench.median("-p", "go", "--mcp-config", json.dumps({"mcpServers": {"s": server}})), Mock.sizes[-1]
+
+    bench.run("-p", "go")
+    bare, (start, _) = Mock.sizes[-1], measure(0)
+    for count in (1000, 10_000):
+        wall, size = measure(count)
+        yield f"{count} MCP tools add {wall - start:.1f} ms to a turn, and {size - bare} bytes to its request"
+
+
 LOADS: list[Callable[[Bench], Iterator[str]]] = [
-    tls, rounds, tool_output, control_lines, resume, stored_sessions, interrupt, idle, serve, sandbox, project]
+    tls, rounds, tool_output, control_lines, resume, stored_sessions, interrupt, idle, serve, sandbox, project,
+    mcp_tools]
 
 
 def main() -> None:

@@ -38,8 +38,9 @@ pub(crate) fn check(rolls: &[u8], prints_transcript: bool) {
     last.run = plan.run;
     last.prints_transcript = prints_transcript;
     last.options.json_schema = plan.options.json_schema;
+    // A request for a summary may take the first.
     last.steps = match last.options.json_schema {
-        Some(_) => vec![call("StructuredOutput", serde_json::json!({"valid": true}))],
+        Some(_) => vec![call("StructuredOutput", serde_json::json!({"valid": true})); 2],
         None => vec![say("done")],
     };
     let finished = simulate(&last, Dice::default(), run.disk, 0, 9000);

@@ -10,6 +10,8 @@
 //! | `flood` | sends `pings` pings and no answer, and a child then reads no more |
 //! | `ask`, `roots` | asks for a form, or for the roots, and gives the result as its answer |
 //! | `change` | gains the tool `extra`, loses `a.b`, and says so |
+//! | `break` | at a URL, cuts its stream short, and answers when that is resumed |
+//! | `write` | refuses the token's scope, if it wants a token |
 //! | `expire` | answers, and stops taking the token, if it wants one |
 //!
 //! One with `rich` in its name also has instructions, resources and a prompt, and declares that its tools

@@ -30,6 +30,7 @@ mod server;
 mod sessions;
 mod settings;
 mod shell;
+mod sign_in;
 mod splitter;
 mod terminal;
 mod tools;

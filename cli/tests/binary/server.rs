@@ -68,15 +68,7 @@ impl State {
 /// Answers the one request of a connection. `None` if the connection broke first, which is no
 /// failure: many tests interrupt or kill the client.
 fn serve(mut socket: TcpStream, state: &Mutex<State>) -> Option<()> {
-    let mut reader = BufReader::new(socket.try_clone().ok()?);
-    let head: Vec<String> = reader
-        .by_ref()
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty())
-        .collect();
-    let mut body = vec![0; head.iter().find_map(|line| content_length(line))?];
-    reader.read_exact(&mut body).ok()?;
+    let (head, body) = read_request(&socket)?;
     let url = head[0].split(' ').nth(1)?;
     let request = Request::read(url, &body);
     let response = state.lock().ok()?.respond(&head, request);
@@ -92,10 +84,26 @@ fn serve(mut socket: TcpStream, state: &Mutex<State>) -> Option<()> {
     socket.write_all(&response.body).ok()?;
     if response.ending == Ending::Stall {
         // The client sends no more, so this returns when it hangs up.
-        let _ = reader.read(&mut [0]);
+        let _ = socket.read(&mut [0]);
         state.lock().ok()?.hang_ups += 1;
     }
     Some(())
+}
+
+/// Its first line and headers, and its body.
+pub(crate) fn read_request(socket: &TcpStream) -> Option<(Vec<String>, Vec<u8>)> {
+    let mut reader = BufReader::new(socket);
+    let lines = reader.by_ref().lines().map_while(Result::ok);
+    let head = Vec::from_iter(lines.take_while(|line| !line.is_empty()));
+    head.first()?;
+    let mut body = vec![
+        0;
+        head.iter()
+            .find_map(|line| content_length(line))
+            .unwrap_or(0)
+    ];
+    reader.read_exact(&mut body).ok()?;
+    Some((head, body))
 }
 
 fn content_length(header: &str) -> Option<usize> {

@@ -206,7 +206,7 @@ fn random_call(
 fn random_server_call(dice: &mut Dice, request: &Request, mark: &str) -> (&'static str, Value) {
     let then = dice.pick(&[
         "answer", "hang", "crash", "print", "flood", "ask", "ask", "change", "expire", "write",
-        "roots",
+        "roots", "break",
     ]);
     let input = json!({"text": mark, "then": then, "output": dice.pick(&SERVER_OUTPUTS)});
     if !request.tools.contains(&"CallMcpTool".into()) {

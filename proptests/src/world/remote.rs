@@ -3,6 +3,8 @@
 //! With `modern` in the URL it answers in plain JSON, with `sse` by the old transport, and otherwise in
 //! an event stream that it leaves open. With `guarded` it wants a token of the [`Issuer`](crate::Issuer).
 
+use std::collections::BTreeMap;
+
 use bingo_core::io::{Http, Id, Report};
 use serde_json::Value;
 
@@ -15,6 +17,8 @@ pub(super) struct Remote {
     server: Option<Server>,
     /// The GET on which it says what is no response to a POST.
     stream: Option<Id>,
+    /// The rest of each stream that has broken, by its last whole event.
+    unsent: BTreeMap<String, Response>,
 }
 
 pub(crate) fn is_addressed_by(http: &Http) -> bool {
@@ -44,6 +48,12 @@ impl World<'_> {
         let whole = |status| Response::new(status, "", Ending::Whole);
         let is_old = url.contains("sse");
         let response = match http.method.as_str() {
+            "GET"
+                if let Some((_, from)) = http.headers.iter().find(|it| it.0 == "last-event-id") =>
+            {
+                let rest = self.remote.unsent.remove(from.as_str());
+                rest.unwrap_or_else(|| whole(404))
+            }
             "GET" => {
                 self.remote.stream = Some(id);
                 let first = if is_old {
@@ -58,6 +68,20 @@ impl World<'_> {
                 let response = self.react(url, &message);
                 self.add_to_stream(response);
                 whole(202)
+            }
+            "POST" if message["params"]["arguments"]["then"] == "break" => {
+                let rest = self.react(url, &message);
+                self.remote
+                    .unsent
+                    .insert(format!("after {}", message["id"]), rest);
+                Response::new(
+                    200,
+                    format!(
+                        "id: after {}\nretry: 50\ndata:\n\nid: cut\ndata: {{\"jsonrpc\":",
+                        message["id"]
+                    ),
+                    Ending::Cut,
+                )
             }
             "POST" => self.react(url, &message),
             _ => whole(200),

@@ -196,3 +196,14 @@ fn an_sse_stream_that_has_gone_is_opened_again_by_the_next_call() {
     assert!(run.requests[2].results[0].is_error);
     assert_eq!(tool_results(&run)[1], "noted 漢");
 }
+
+#[test]
+fn a_broken_stream_is_resumed_from_its_last_whole_event() {
+    let input = json!({"then": "break", "text": "mark1x"});
+    let plan = Plan::print()
+        .bypassing()
+        .model([call("mcp__side__note", input)]);
+    // The simulator checks that a call with a mark reaches the server once.
+    let run = with_server(plan, &event_stream()).run();
+    assert!(tool_results(&run) == ["noted 漢"] && run.elapsed_ms < 1000);
+}

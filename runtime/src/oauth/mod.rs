@@ -90,3 +90,39 @@ pub(crate) fn launch(spawn: &Spawn, secrets: &Secrets) -> Outcome {
         .stderr(Stdio::null());
     done(command.process_group(0).spawn().map(drop))
 }
+
+#[cfg(test)]
+mod tests {
+    use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED, KeyPair, UnparsedPublicKey};
+    use base64::prelude::BASE64_STANDARD;
+
+    use super::*;
+
+    #[test]
+    fn an_assertion_verifies_even_from_a_key_file_saved_on_windows() {
+        let key = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING).unwrap();
+        let body = BASE64_STANDARD.encode(key.to_pkcs8v1().unwrap());
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let pem = format!(
+            "\u{feff}-----BEGIN PRIVATE KEY-----\r\n{body}\r\n-----END PRIVATE KEY-----\r\n"
+        );
+        std::fs::write(&file, pem).unwrap();
+        let assertion =
+            serde_json::from_value(json!({"key_file": file.path(), "claims": {"iss": "ci"}}));
+        let secrets = Secrets::default();
+        let Ok(Returned::Text(placeholder)) = sign(&assertion.unwrap(), &secrets) else {
+            panic!("it is not signed");
+        };
+        let token = secrets.expand(&Text::Template(placeholder));
+        let (signed, signature) = token.rsplit_once('.').unwrap();
+        let public = UnparsedPublicKey::new(&ECDSA_P256_SHA256_FIXED, key.public_key());
+        assert!(
+            public
+                .verify(
+                    signed.as_bytes(),
+                    &BASE64_URL_SAFE_NO_PAD.decode(signature).unwrap()
+                )
+                .is_ok()
+        );
+    }
+}
