@@ -62,7 +62,7 @@ impl Guarded {
                 (401, json!({}))
             }
             "/mcp" => {
-                let result = json!({"supportedVersions": ["2026-07-28"], "tools": []});
+                let result = json!({"supportedVersions": ["2026-07-28"], "instructions": bearer});
                 let id = &serde_json::from_str::<Value>(&body).unwrap()["id"];
                 (200, json!({"jsonrpc": "2.0", "id": id, "result": result}))
             }

@@ -273,6 +273,9 @@ pub struct Http {
     /// The same in OpenTelemetry's form: `name=value`, percent-encoded, with commas between.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pairs_variable: Option<String>,
+    /// Whether the token in `authorization` is masked in a successful body too.
+    #[serde(default, skip_serializing_if = "core::ops::Not::not")]
+    pub hides_token: bool,
     /// Sent whole. It is empty for a request that has none.
     #[serde(with = "base64_text")]
     pub body: Vec<u8>,

@@ -7,10 +7,8 @@ use core::mem;
 
 use super::catalog::header_value;
 use super::forms::Asker;
-use super::handshake::{Fallback, Step};
 use super::remote::Headers;
 use super::server::{Answer, Server, State};
-use super::transport::Transport;
 use crate::io::{Failure, FailureKind, Id, Returned};
 use crate::prelude::*;
 use crate::scheduler::{Owner, Scheduler};
@@ -146,8 +144,7 @@ impl Server {
     /// Ends the call at this index of `calls`, or has it sent again.
     pub(super) fn call_answered(&mut self, scheduler: &mut Scheduler, at: usize, answer: Answer) {
         let is_ready = matches!(self.state, State::Ready);
-        let has_session =
-            matches!(&self.transport, Transport::Http(http) if http.session.is_some());
+        let has_session = self.transport.has_session();
         let call = &mut self.calls[at];
         call.progress = Progress::Unsent;
         // A server that is not ready is already getting a new session, for another call's sake.
@@ -155,9 +152,7 @@ impl Server {
         match answer {
             // The server has forgotten the session, so the call has not run. It goes again later.
             Err(error) if error.status == 404 && may_have_expired => {
-                if is_ready {
-                    self.start_handshake(scheduler, Step::Initialize(Fallback::Nothing(None)));
-                }
+                self.start_new_session(scheduler);
             }
             Err(error) => self.end_call(scheduler, at, Err(error.message)),
             Ok(result) if result["resultType"] == "input_required" => {

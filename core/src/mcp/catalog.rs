@@ -6,6 +6,8 @@
 //! In revision 2026-07-28 a schema may also mark an argument with `x-mcp-header`. Over HTTP that
 //! argument is *mirrored*: sent as a header too, so that a gateway can route by it.
 
+use core::cell::OnceCell;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use crate::frame::ToolSpec;
@@ -22,12 +24,14 @@ const DESCRIPTION_BYTES: usize = 8192;
 
 /// One entry of a server's `tools/list`.
 pub(super) struct Tool {
-    /// What the model is offered.
-    pub spec: ToolSpec,
+    /// The name that the model knows it by.
+    pub name: String,
+    pub description: String,
+    /// As it was listed. Of a long list few are ever needed, so it is mended only then.
+    schema: Value,
+    spec: OnceCell<ToolSpec>,
     /// The name that the server knows it by.
     pub own_name: String,
-    /// The offer's revision at which it appeared, or last changed.
-    pub revision: u64,
     mirrored: Vec<Mirrored>,
 }
 
@@ -62,8 +66,8 @@ struct Mirrored {
 
 impl Tool {
     /// Adapts a listed tool, or says why it cannot be used.
-    pub(super) fn new(origin: Origin, listed: &Value) -> Result<Tool, String> {
-        let own_name = name_of(listed)?;
+    pub(super) fn new(origin: Origin, listed: &mut Value) -> Result<Tool, String> {
+        let own_name = String::from(name_of(listed)?);
         if !is_storable(listed) {
             return Err("its schema is nested too deeply".into());
         }
@@ -71,17 +75,23 @@ impl Tool {
         if origin.mirrors_arguments {
             find_mirrored(&listed["inputSchema"], Some(""), &mut mirrored)?;
         }
-        let description = listed["description"].as_str().unwrap_or(own_name);
-        let spec = ToolSpec {
-            name: public_name(origin, own_name),
-            description: head(description, DESCRIPTION_BYTES).into(),
-            input_schema: super::schema::mend(&listed["inputSchema"]),
-        };
+        let description = listed["description"].as_str().unwrap_or(&own_name);
         Ok(Tool {
-            spec,
-            own_name: own_name.into(),
-            revision: 0,
+            name: public_name(origin, &own_name),
+            description: head(description, DESCRIPTION_BYTES).into(),
+            schema: listed["inputSchema"].take(),
+            spec: OnceCell::new(),
+            own_name,
             mirrored,
+        })
+    }
+
+    /// What the model is offered.
+    pub(super) fn spec(&self) -> &ToolSpec {
+        self.spec.get_or_init(|| ToolSpec {
+            name: self.name.clone(),
+            description: self.description.clone(),
+            input_schema: super::schema::mend(&self.schema),
         })
     }
 
@@ -250,8 +260,8 @@ mod tests {
             is_distinct: true,
             mirrors_arguments: true,
         };
-        let listed = json!({"name": "t", "inputSchema": {"properties": properties}});
-        Tool::new(origin, &listed)
+        let mut listed = json!({"name": "t", "inputSchema": {"properties": properties}});
+        Tool::new(origin, &mut listed)
     }
 
     #[test]

@@ -36,6 +36,8 @@ pub(super) enum Asker {
         id: Value,
         /// Whether a call was open. Nothing says which, so it lasts as long as any is.
         is_for_call: bool,
+        /// The session that had made all of those, if one had.
+        session: Option<Owner>,
     },
     /// Into the call's `inputResponses`.
     Input { call: Id, key: String },
@@ -85,12 +87,22 @@ impl Server {
         Ok(None)
     }
 
-    /// The session whose call a form belongs to. `None` if it came with no call open.
+    pub(super) fn asker_of(&self, id: &Value) -> Asker {
+        let first = self.calls.first().map(|it| it.from);
+        let session = first.filter(|first| self.calls.iter().all(|it| it.from == *first));
+        Asker::Request {
+            id: id.clone(),
+            is_for_call: first.is_some(),
+            session,
+        }
+    }
+
+    /// The session whose call a form belongs to, if that is known.
     pub(super) fn session_of(&self, form: &Form) -> Option<Owner> {
-        let call = match form.asker {
-            Asker::Request { is_for_call, .. } => self.calls.first().filter(|_| is_for_call),
-            Asker::Input { call, .. } => self.calls.iter().find(|it| it.internal_op == call),
-        };
+        let call = self.calls.iter().find(|it| match form.asker {
+            Asker::Request { session, .. } => session == Some(it.from),
+            Asker::Input { call, .. } => call == it.internal_op,
+        });
         call.map(|it| it.from)
     }
 

@@ -88,19 +88,33 @@ pub(super) fn capabilities() -> Value {
 
 impl Server {
     pub(super) fn start_handshake(&mut self, scheduler: &mut Scheduler, first: Step) {
+        self.has_lost_session = false;
         let timer = scheduler.timer(self.handshake_ms());
         self.send_step(scheduler, timer, first);
     }
 
+    /// For a server that has forgotten its session. One that is not ready is getting a new one already.
+    pub(super) fn start_new_session(&mut self, scheduler: &mut Scheduler) {
+        if matches!(self.state, State::Ready) {
+            self.start_handshake(scheduler, Step::Initialize(Fallback::Nothing(None)));
+        }
+    }
+
     pub(super) fn handshake_timed_out(&mut self, scheduler: &mut Scheduler) {
-        let why = format!("it was not ready within {} ms", self.handshake_ms());
-        match &self.state {
+        let limit = self.handshake_ms();
+        let why = format!("it was not ready within {limit} ms");
+        match &mut self.state {
+            // It waits for a person.
+            State::Starting { timer, .. } if !self.forms.open.is_empty() => {
+                *timer = scheduler.timer(limit);
+            }
             State::Starting {
                 tag,
                 step: Step::List(listing),
                 ..
             } if listing.list == List::Prompts => {
-                self.abandon(scheduler, *tag);
+                let tag = *tag;
+                self.abandon(scheduler, tag);
                 self.warn_unlisted(List::Prompts, "it timed out");
                 self.become_ready(scheduler);
             }
@@ -110,6 +124,7 @@ impl Server {
 
     fn become_ready(&mut self, scheduler: &mut Scheduler) {
         self.state = State::Ready;
+        self.was_ready = true;
         self.is_restartable = !matches!(self.transport, Transport::Host(_));
         self.advance_calls(scheduler);
         self.advance_refresh(scheduler);
@@ -188,6 +203,14 @@ impl Server {
     fn progress(&mut self, scheduler: &mut Scheduler, step: Step, answer: Answer) -> Progress {
         match (step, answer) {
             (Step::Initialized, _) => self.agreed(scheduler),
+            (Step::List(_), Err(error))
+                if error.status == 404
+                    && self.transport.has_session()
+                    && !self.has_lost_session =>
+            {
+                self.has_lost_session = true;
+                Progress::Next(Step::Initialize(Fallback::Nothing(None)))
+            }
             (Step::List(listing), answer) => self.listed(listing, answer),
             // The other revision would be refused for the same reason.
             (_, Err(error)) if matches!(error.status, 401 | 403) => Progress::Failed(format!(
@@ -246,7 +269,7 @@ impl Server {
         let is_due = |list: &List| {
             Some(*list) > after
                 && self.offer.has(*list)
-                && (!self.is_restartable || self.offer.may_change(*list))
+                && (!self.was_ready || self.offer.may_change(*list))
         };
         let list = List::ALL.into_iter().find(is_due);
         list.map_or(Progress::Ready, |it| {
@@ -259,7 +282,7 @@ impl Server {
         let list = listing.list;
         match answer
             .map_err(|it| it.message)
-            .and_then(|page| self.accept_page(listing, &page))
+            .and_then(|page| self.accept_page(listing, page))
         {
             Ok(Some(listing)) => return Progress::Next(Step::List(listing)),
             Ok(None) => {}

@@ -26,8 +26,8 @@ pub(super) const STANDING: u64 = 0;
 const RESUME_MS: u64 = 1000;
 /// The wait doubles each time that nothing has come, from at least the first of these up to the second.
 const BACKOFF_MS: (u64, u64) = (100, 60_000);
-/// How often in a row a request's stream is resumed in vain.
-const RESUME_LIMIT: u32 = 3;
+/// How often in a row the resumption of a request's stream may fail.
+const RESUME_LIMIT: u32 = 6;
 
 /// A server at a URL. The runtime holds the connections, so opening one of these sends nothing.
 pub(super) struct HttpTransport {
@@ -120,11 +120,13 @@ impl HttpTransport {
         &mut self,
         scheduler: &mut Scheduler,
         subscription: Option<(Value, Headers)>,
+        is_again: bool,
     ) {
         if self.exchanges.values().all(|it| it.tag != STANDING) {
             let exchange = Exchange {
                 tag: STANDING,
                 subscription,
+                resumptions: is_again.into(),
                 ..Exchange::default()
             };
             self.exchanges
@@ -258,18 +260,9 @@ impl HttpTransport {
                 incoming.extend(reading::read(json));
                 Next::End(head.error(NO_ANSWER.into()))
             }
-            (Wake::Done(Ok(_)), Body::Json(json))
-                if exchange.tag != STANDING || head.status < 502 =>
-            {
+            (Wake::Done(Ok(_)), Body::Json(json)) => {
                 let error = head.refusal(json);
-                // The request itself was taken, so nothing may go by the status and send it again.
-                match exchange.last_event {
-                    Some(_) => Next::End(RequestError::new(format!(
-                        "its stream broke off: {}",
-                        error.message
-                    ))),
-                    None => Next::End(error),
-                }
+                self.refused(scheduler, exchange, error, incoming)
             }
             (Wake::Done(outcome), _) => self.resume(
                 scheduler,
@@ -280,8 +273,40 @@ impl HttpTransport {
         }
     }
 
+    fn refused(
+        &self,
+        scheduler: &mut Scheduler,
+        exchange: &mut Exchange,
+        error: RequestError,
+        incoming: &mut Vec<Incoming>,
+    ) -> Next {
+        let may_pass = matches!(error.status, 408 | 409 | 429 | 500 | 502..=504);
+        if exchange.tag == STANDING && may_pass {
+            return self.resume(scheduler, exchange, error.message);
+        }
+        if exchange.tag == STANDING || exchange.last_event.is_none() {
+            return Next::End(error);
+        }
+        // The request itself was taken, so nothing may go by the status and send it again.
+        let why = format!("its stream broke off: {}", error.message);
+        exchange.head = Head::default();
+        match error.status {
+            401 if exchange.resumptions == 1 => incoming.push(Incoming::TokenRefused),
+            401 => {}
+            _ if may_pass => {}
+            _ => return Next::End(RequestError::new(why)),
+        }
+        self.resume(scheduler, exchange, why)
+    }
+
     /// Waits to ask for a stream again that has ended for this reason, if it can be asked for.
     fn resume(&self, scheduler: &mut Scheduler, exchange: &mut Exchange, why: String) -> Next {
+        // A server may close a call's stream each time, to be polled.
+        let was_polled =
+            exchange.tag != STANDING && exchange.head.is_success() && exchange.resumptions > 0;
+        if was_polled {
+            exchange.resumptions = 0;
+        }
         let is_resumable = exchange.last_event.is_some()
             && exchange.resumptions < RESUME_LIMIT
             && self.version.as_deref() != Some(MODERN);
@@ -294,7 +319,7 @@ impl HttpTransport {
             .max(least)
             .saturating_mul(1 << exchange.resumptions.min(10))
             .min(most);
-        let is_first = exchange.resumptions == 0 && exchange.tag != STANDING;
+        let is_first = exchange.resumptions == 0 && exchange.tag != STANDING && !was_polled;
         exchange.resumptions += 1;
         exchange.head = Head::default();
         exchange.body = Body::Awaited;

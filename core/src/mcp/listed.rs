@@ -117,12 +117,15 @@ impl<'a> ListedServer<'a> {
 impl<'a> ListedTool<'a> {
     /// As a model is offered it.
     pub(crate) fn spec(self) -> &'a ToolSpec {
-        &self.tool.spec
+        self.tool.spec()
     }
 
-    /// Differs from what it was if its definition does.
-    pub(crate) fn revision(self) -> u64 {
-        self.tool.revision
+    pub(crate) fn name(self) -> &'a str {
+        &self.tool.name
+    }
+
+    pub(crate) fn description(self) -> &'a str {
+        &self.tool.description
     }
 
     /// The other names by which a rule may know it.

@@ -93,8 +93,8 @@ impl Tools {
 
     /// One that is listed twice counts once.
     fn add(&mut self, tool: Tool) {
-        if !self.places.contains_key(&tool.spec.name) {
-            self.places.insert(tool.spec.name.clone(), self.all.len());
+        if !self.places.contains_key(&tool.name) {
+            self.places.insert(tool.name.clone(), self.all.len());
             self.all.push(tool);
         }
     }
@@ -138,7 +138,7 @@ impl Server {
     pub(super) fn accept_page(
         &mut self,
         mut listing: Listing,
-        page: &Value,
+        mut page: Value,
     ) -> Result<Option<Listing>, String> {
         let (name, server) = (listing.list.name(), self.name.clone());
         let origin = Origin {
@@ -147,7 +147,7 @@ impl Server {
             mirrors_arguments: self.is_modern_http(),
         };
         for listed in page[name]
-            .as_array()
+            .as_array_mut()
             .into_iter()
             .flatten()
             .take(LIST_LIMIT + 1)
@@ -179,18 +179,10 @@ impl Server {
         }
         let offer = &mut self.offer;
         offer.revision += 1;
-        if listing.list == List::Prompts {
-            offer.prompts = listing.prompts.into_values().collect();
-            return Ok(None);
+        match listing.list {
+            List::Tools => offer.tools = listing.tools,
+            List::Prompts => offer.prompts = listing.prompts.into_values().collect(),
         }
-        for tool in &mut listing.tools.all {
-            let same = offer
-                .tools
-                .get(&tool.spec.name)
-                .filter(|it| it.spec == tool.spec);
-            tool.revision = same.map_or(offer.revision, |it| it.revision);
-        }
-        offer.tools = listing.tools;
         Ok(None)
     }
 }

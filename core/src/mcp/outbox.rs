@@ -1,6 +1,6 @@
 //! The requests that a server has not answered yet.
 //!
-//! One that is refused for its token or its revision has not run, so it is sent again from here, under
+//! One that is refused for its token or its revision, or is redirected, has not run, so it is sent again from here, under
 //! a new id. Whoever asked knows it by its *tag*, and hears only its last answer.
 
 use super::handshake::{MODERN, capabilities, client_info};
@@ -11,9 +11,11 @@ use super::transport::RequestError;
 use crate::frame::{Code, Error};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;
+use crate::util::text::public_url;
 
 /// How many tokens one request may try, while other processes keep replacing the stored one.
 const RENEWAL_LIMIT: u32 = 3;
+const REDIRECT_LIMIT: u32 = 3;
 
 pub(super) struct Sent {
     message: Value,
@@ -22,6 +24,7 @@ pub(super) struct Sent {
     /// The placeholder of the token that it last went with.
     token: Option<String>,
     renewals: u32,
+    redirects: u32,
     has_repeated_version: bool,
 }
 
@@ -52,6 +55,7 @@ impl Server {
             place: Place::Held,
             token: None,
             renewals: 0,
+            redirects: 0,
             has_repeated_version: false,
         };
         self.outbox.insert(tag, sent);
@@ -148,6 +152,18 @@ impl Server {
                 sent.has_repeated_version = true;
                 self.send_again(scheduler, tag);
             }
+            Err(mut error) if error.location.is_some() => {
+                let location = &error.location.take().unwrap_or_default();
+                sent.redirects += 1;
+                if sent.redirects <= REDIRECT_LIMIT && self.transport.redirect(location) {
+                    return self.send_again(scheduler, tag);
+                }
+                error.message = format!(
+                    "it redirects in a circle, or off its origin: to {}",
+                    public_url(location)
+                );
+                self.settle(scheduler, tag, Err(error));
+            }
             Err(error) if error.wants_token() && self.credentials.signs_in() => {
                 self.refused(scheduler, tag, error);
             }
@@ -211,12 +227,15 @@ impl Server {
                 ..
             }) => return self.need_login(scheduler, message),
             Err(error) if !matches!(self.state, State::Ready) => {
+                // An issuer that is down now may be up by the next turn.
+                self.is_restartable |= error.code != Code::InvalidInput;
                 return self.fail(scheduler, error.message);
             }
+
             outcome => outcome.err(),
         };
         if matches!(self.state, State::Ready) && failure.is_none() {
-            self.reopen_standing_stream(scheduler);
+            self.open_standing_stream(scheduler, true);
         }
         for tag in Vec::from_iter(self.outbox.keys().copied()) {
             match (self.outbox.get(&tag).map(|it| &it.place), &failure) {

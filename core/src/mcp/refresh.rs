@@ -82,7 +82,7 @@ impl Server {
     /// Starts to listen for what the server says of its own accord, once the revision is agreed.
     pub(super) fn listen(&mut self, scheduler: &mut Scheduler) {
         if matches!(self.transport, Transport::Http(_)) {
-            self.reopen_standing_stream(scheduler);
+            self.open_standing_stream(scheduler, false);
             if !self.is_modern {
                 self.refresh
                     .stream_timer
@@ -93,13 +93,13 @@ impl Server {
         }
     }
 
-    /// It may have been refused for an old token.
-    pub(super) fn reopen_standing_stream(&mut self, scheduler: &mut Scheduler) {
+    /// Does nothing if it is open. `is_again` is for one that may have been refused for an old token.
+    pub(super) fn open_standing_stream(&mut self, scheduler: &mut Scheduler, is_again: bool) {
         let subscription = self.subscription();
         if let Transport::Http(http) = &mut self.transport
             && (subscription.is_some() || !self.is_modern)
         {
-            http.listen(scheduler, subscription);
+            http.listen(scheduler, subscription, is_again);
         }
     }
 
@@ -197,9 +197,14 @@ impl Server {
             return;
         };
         let list = listing.list;
+        if answer.as_ref().is_err_and(|it| it.status == 404) && self.transport.has_session() {
+            scheduler.cancel(timer);
+            self.refresh.stale.insert(list);
+            return self.start_new_session(scheduler);
+        }
         match answer
             .map_err(|it| it.message)
-            .and_then(|page| self.accept_page(listing, &page))
+            .and_then(|page| self.accept_page(listing, page))
         {
             Ok(Some(listing)) => return self.ask_for_page(scheduler, listing, timer, is_awaited),
             Ok(None) => {}

@@ -32,6 +32,8 @@ pub(super) struct Head {
     pub is_stream: bool,
     pub session: Option<String>,
     challenge: Challenge,
+    /// Where a 307 or a 308 leads.
+    location: Option<String>,
 }
 
 impl Remote {
@@ -42,6 +44,13 @@ impl Remote {
             token: None,
             expanded: url::Url::parse(url).ok(),
         }
+    }
+
+    /// `None` for another origin, which would get the user's headers and token.
+    pub(super) fn resolve(&self, reference: &str) -> Option<Text> {
+        let base = self.expanded.as_ref()?;
+        let url = base.join(reference).ok()?;
+        (url.origin() == base.origin()).then(|| url.as_str().into())
     }
 
     /// Starts a request, with the token and the user's headers after those given.
@@ -65,6 +74,7 @@ impl Remote {
         scheduler.start(Op::Http(Http {
             headers_variable: None,
             pairs_variable: None,
+            hides_token: self.token.is_some(),
             method: method.into(),
             url: url.clone(),
             headers,
@@ -85,6 +95,9 @@ impl Head {
             status,
             is_stream: all("content-type").any(|it| it.starts_with("text/event-stream")),
             session: all("mcp-session-id").next().map(String::from),
+            location: all("location")
+                .find(|_| matches!(status, 307 | 308))
+                .map(String::from),
             challenge: Challenge::parse(&Vec::from_iter(all("www-authenticate")).join(", ")),
         }
     }
@@ -98,6 +111,7 @@ impl Head {
         RequestError {
             status: self.status,
             challenge: self.challenge.clone(),
+            location: self.location.clone(),
             ..RequestError::new(message)
         }
     }

@@ -7,7 +7,6 @@ use core::mem;
 
 use url::Url;
 
-use super::forms::Asker;
 use super::server::Server;
 use super::transport::{GRACE_MS, Transport};
 use crate::io::Id;
@@ -62,17 +61,11 @@ impl Server {
         let response = match method {
             "ping" => Response::Result(json!({})),
             "roots/list" => Response::Result(self.roots()),
-            "elicitation/create" => {
-                let asker = Asker::Request {
-                    id: id.clone(),
-                    is_for_call: !self.calls.is_empty(),
-                };
-                match self.open_form(asker, params) {
-                    Ok(None) => return self.advance_calls(scheduler),
-                    Ok(Some(result)) => Response::Result(result),
-                    Err(why) => Response::Error(INVALID_PARAMS, why),
-                }
-            }
+            "elicitation/create" => match self.open_form(self.asker_of(id), params) {
+                Ok(None) => return self.advance_calls(scheduler),
+                Ok(Some(result)) => Response::Result(result),
+                Err(why) => Response::Error(INVALID_PARAMS, why),
+            },
             _ => Response::Error(METHOD_NOT_FOUND, "bingo has no such method".into()),
         };
         self.respond(scheduler, id, response);

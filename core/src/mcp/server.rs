@@ -47,8 +47,11 @@ pub(super) struct Server {
     pub forms: Forms,
     /// The session's directories, for `roots/list`.
     pub roots: Vec<String>,
-    /// Set once it has been ready, and so is worth connecting to again if it goes.
+    /// Whether it is worth connecting to again, should it be down.
     pub is_restartable: bool,
+    pub was_ready: bool,
+    /// Whether the present start-up has had to ask for a second session.
+    pub has_lost_session: bool,
     /// Every warning that is given only once.
     warned: BTreeSet<String>,
     /// It goes on counting over a reconnection, so that no id is used twice.
@@ -114,6 +117,8 @@ impl Server {
             forms: Forms::default(),
             roots: Vec::new(),
             is_restartable: false,
+            was_ready: false,
+            has_lost_session: false,
             warned: BTreeSet::new(),
             last_id: STANDING,
         }
@@ -148,6 +153,7 @@ impl Server {
         self.disconnect(scheduler, State::Disabled);
         self.offer.clear();
         self.is_restartable = false;
+        self.was_ready = false;
     }
 
     /// Disconnects because of a fault, and warns the user.
@@ -285,6 +291,10 @@ impl Server {
             }
             Incoming::Ended { tag: STANDING, .. } => self.standing_stream_settled(scheduler, false),
             Incoming::Ended { tag, error } => self.answered(scheduler, tag, Err(error)),
+            Incoming::TokenRefused if self.credentials.signs_in() => {
+                self.authorize(scheduler, Task::Renew { is_for_call: false });
+            }
+            Incoming::TokenRefused => {}
             Incoming::Delivered(id) => self.delivered(scheduler, id),
             Incoming::Listening { has_gap } => self.standing_stream_settled(scheduler, has_gap),
             Incoming::Disconnected(why) => self.fail(scheduler, why),

@@ -23,7 +23,7 @@ pub(super) struct SseTransport {
     /// The first message opens it, so that a refusal is that message's.
     stream: Option<(Id, Response)>,
     events: Events,
-    endpoint: Option<Text>,
+    pub endpoint: Option<Text>,
     /// The messages that wait for the endpoint.
     waiting: Vec<(Option<u64>, Value)>,
     /// Each with its message's tag.
@@ -158,7 +158,10 @@ impl SseTransport {
                 incoming.extend(reading::read(data));
                 return ControlFlow::Continue(());
             }
-            self.endpoint = endpoint(&self.remote, &lossy(data));
+            self.endpoint = self
+                .remote
+                .resolve(&lossy(data))
+                .filter(|_| !data.starts_with(b"{"));
             match self.endpoint {
                 Some(_) => ControlFlow::Continue(()),
                 None => ControlFlow::Break("its first event names no endpoint on its own origin"),
@@ -177,11 +180,4 @@ impl SseTransport {
         }
         incoming
     }
-}
-
-/// Another origin would get the user's headers and token.
-fn endpoint(remote: &Remote, named: &str) -> Option<Text> {
-    let base = remote.expanded.as_ref()?;
-    let url = base.join(named).ok()?;
-    (url.origin() == base.origin() && !named.starts_with('{')).then(|| url.as_str().into())
 }

@@ -51,6 +51,8 @@ pub(super) enum Incoming {
     Ended { tag: u64, error: RequestError },
     /// The message with this tag has been taken. Any answer comes apart from that.
     Delivered(u64),
+    /// A stream could not be resumed with the present token, and will be tried again.
+    TokenRefused,
     /// The standing stream has its head. With a gap, it was closed for a while, and may have missed news.
     Listening { has_gap: bool },
     /// The whole connection is lost, for this reason.
@@ -64,6 +66,8 @@ pub(super) struct RequestError {
     /// The status of an HTTP response that ended without an answer. Otherwise 0.
     pub status: u16,
     pub challenge: Challenge,
+    /// Where the same request is to be sent instead.
+    pub location: Option<String>,
     /// Whether the server refused the revision, and yet lists the modern one.
     pub offers_modern: bool,
 }
@@ -78,6 +82,7 @@ impl RequestError {
             message,
             status: 0,
             challenge: Challenge::default(),
+            location: None,
             offers_modern: false,
         }
     }
@@ -125,6 +130,24 @@ impl Transport {
             )))),
             _ => Err("it needs a command (type stdio) or a url (type http or sse)".into()),
         }
+    }
+
+    /// Sends what follows to where a redirect leads, and says whether that may be done.
+    pub(super) fn redirect(&mut self, location: &str) -> bool {
+        let Some(url) = self.remote().and_then(|it| it.resolve(location)) else {
+            return false;
+        };
+        match self {
+            Transport::Http(http) => http.remote.url = url,
+            Transport::Sse(sse) => *sse.endpoint.as_mut().unwrap_or(&mut sse.remote.url) = url,
+            _ => {}
+        }
+        true
+    }
+
+    /// Whether the server has given a session, which it may forget.
+    pub(super) fn has_session(&self) -> bool {
+        matches!(self, Transport::Http(http) if http.session.is_some())
     }
 
     pub(super) fn remote(&mut self) -> Option<&mut Remote> {

@@ -90,6 +90,7 @@ impl Settings {
             url: Text::Plain(self.url.clone()),
             headers: vec![("content-type".into(), "application/json".into())],
             headers_variable: None,
+            hides_token: false,
             pairs_variable: self.headers.clone(),
             body,
         }

@@ -24,6 +24,8 @@ enum State {
     Finding(Lookup),
     /// With the directory that is their root.
     Listing(Servers, String),
+    /// The servers have been stopped, and one may still be saving a token.
+    Closing(Servers, Ending),
     /// Each of these two has its server's name.
     LoggingIn(Box<Login>, String),
     LoggingOut(Box<Logout>, String),
@@ -84,6 +86,9 @@ impl Mcp {
                     false => done(cx, format!("No token is stored for {name}.")),
                 },
             )),
+            State::Closing(servers, ending) => {
+                (!servers.is_saving()).then_some(Ok(State::Over(*ending)))
+            }
             State::Over(_) => None,
         }
     }
@@ -151,8 +156,12 @@ fn list(cx: &mut Cx, servers: &mut Servers) -> State {
         cx.console
             .print(&format!("{}\t{status}\n", one_line(&name)));
     }
+    close(cx, servers, Ending::Succeeded)
+}
+
+fn close(cx: &mut Cx, servers: &mut Servers, ending: Ending) -> State {
     servers.stop(cx.scheduler);
-    State::Over(Ending::Succeeded)
+    State::Closing(core::mem::take(servers), ending)
 }
 
 impl Surface for Mcp {
@@ -164,6 +173,7 @@ impl Surface for Mcp {
             State::Listing(servers, root) => {
                 servers.wake(cx.scheduler, id, wake, [&*root].into_iter());
             }
+            State::Closing(servers, _) => servers.wake(cx.scheduler, id, wake, [].iter()),
             State::LoggingIn(login, _) => login.wake(cx.scheduler, id, wake),
             State::LoggingOut(logout, _) => logout.wake(cx.scheduler, id, wake),
             State::Over(_) => {}
@@ -183,8 +193,13 @@ impl Surface for Mcp {
         true
     }
 
-    fn stop(&mut self, _cx: &mut Cx, _stop: Stop) -> AfterStop {
-        self.state = State::Over(Ending::Interrupted);
+    fn stop(&mut self, cx: &mut Cx, _stop: Stop) -> AfterStop {
+        self.state = match &mut self.state {
+            State::Listing(servers, _) | State::Closing(servers, _) => {
+                close(cx, servers, Ending::Interrupted)
+            }
+            _ => State::Over(Ending::Interrupted),
+        };
         AfterStop::Exit
     }
 

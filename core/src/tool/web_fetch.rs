@@ -158,6 +158,7 @@ impl Fetch {
                 "text/markdown, text/html, */*;q=0.8".into(),
             )],
             headers_variable: None,
+            hides_token: false,
             pairs_variable: None,
             body: Vec::new(),
         };

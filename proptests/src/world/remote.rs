@@ -1,7 +1,8 @@
 //! The simulated MCP server behind a URL.
 //!
 //! With `modern` in the URL it answers in plain JSON, with `sse` by the old transport, and otherwise in
-//! an event stream that it leaves open. With `guarded` it wants a token of the [`Issuer`](crate::Issuer).
+//! an event stream that it leaves open. With `guarded` it wants a token of the [`Issuer`](crate::Issuer), and
+//! with `moved-to:` it redirects to what follows.
 
 use std::collections::BTreeMap;
 
@@ -43,6 +44,16 @@ impl World<'_> {
             return Pending::response(
                 Report::Head { status, headers },
                 Response::new(status, "{}", Ending::Whole),
+            );
+        }
+        if let Some((_, location)) = url.split_once("moved-to:") {
+            let headers = vec![("location".into(), location.into())];
+            return Pending::response(
+                Report::Head {
+                    status: 307,
+                    headers,
+                },
+                Response::new(307, "", Ending::Whole),
             );
         }
         let whole = |status| Response::new(status, "", Ending::Whole);

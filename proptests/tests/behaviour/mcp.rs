@@ -207,3 +207,17 @@ fn a_broken_stream_is_resumed_from_its_last_whole_event() {
     let run = with_server(plan, &event_stream()).run();
     assert!(tool_results(&run) == ["noted 漢"] && run.elapsed_ms < 1000);
 }
+
+#[test]
+fn a_redirect_is_followed_only_on_the_servers_own_origin() {
+    let moved = |to: &str| {
+        let server = json!({"url": format!("http://mcp.test/moved-to:{to}")});
+        with_server(Plan::print().bypassing().model([note("answer")]), &server).run()
+    };
+    assert_eq!(tool_results(&moved("/legacy")), ["noted 漢"]);
+    assert!(
+        moved("//other.test/legacy")
+            .stderr
+            .contains("off its origin")
+    );
+}

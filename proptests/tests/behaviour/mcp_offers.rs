@@ -116,13 +116,12 @@ fn a_list_that_changes_leaves_the_prefix_alone_in_this_run_and_the_next() {
     let plan = with(Plan::hosted().bypassing(), "rich")
         .client(Verdict::Ignore, [Action::Prompt, Action::Prompt]);
     let run = plan.clone().model(steps).run();
-    assert!(
-        run.requests[1]
-            .user
-            .contains("New or changed MCP tools: mcp__side__extra.")
-    );
+    assert!(run.requests[1].user.contains("- side: mcp__side__extra\n"));
     assert_eq!(tool_results(&run)[1], "noted 漢");
-    assert_eq!(sent(&run).matches("New or changed").count(), 1);
+    assert_eq!(
+        sent(&run).matches("tools are gone: mcp__side__a_b").count(),
+        1
+    );
     let later = plan.run_later_on(run.disk);
     assert_eq!(later.requests[0].prefix_hash, run.requests[0].prefix_hash);
 }
@@ -211,4 +210,19 @@ fn nothing_is_deferred_for_always_load_or_where_the_search_is_denied() {
     for run in [always.run(), denied.run()] {
         assert!(offers(&run, "mcp__side__report_7") && !offers(&run, "CallMcpTool"));
     }
+}
+
+#[test]
+fn a_later_run_names_only_what_is_new_in_a_long_list() {
+    let plan = with(Plan::print().bypassing(), "rich-crowded");
+    let first = plan.clone().model([note("change")]).run();
+    // The server starts afresh, and so has `a.b` again.
+    let told = sent(&plan.run_later_on(first.disk));
+    assert_eq!(
+        (
+            told.matches("mcp__side__report_7,").count(),
+            told.matches("mcp__side__a_b").count()
+        ),
+        (1, 2)
+    );
 }

@@ -34,6 +34,7 @@ use mask::{BodyMask, Mask};
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// A model may think in silence for minutes, and a router may drop a connection that looks idle.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(60);
+const SHORTEST_TOKEN: usize = 12;
 
 /// The client that new requests share, with its pool of connections.
 ///
@@ -79,6 +80,7 @@ pub(crate) async fn exchange(
         .headers
         .iter()
         .any(|(name, value)| name == "accept" && value.as_str() == "text/event-stream");
+    let token = token_mask(&http, &secrets);
     let (request, mask) = build(http, signer, &secrets)?;
     let client = clients.get().map_err(classify)?;
     let sent = async { client.send_async(request).await.map_err(classify) };
@@ -90,7 +92,13 @@ pub(crate) async fn exchange(
         Ok(response) => {
             let body_mask = BodyMask::new(&mask, response.status().is_success(), expects_events);
             reporter.report(head(&response, &mask)).await;
-            relay(response.into_body(), body_mask, &reporter, &controls).await
+            relay(
+                response.into_body(),
+                [body_mask, BodyMask::new(&token, false, false)],
+                &reporter,
+                &controls,
+            )
+            .await
         }
         Err(failure) => Err(failure),
     };
@@ -100,6 +108,22 @@ pub(crate) async fn exchange(
         clients.retire();
     }
     outcome.map_err(|failure| Failure::new(failure.kind, mask.text(&failure.message)))
+}
+
+/// For a token that is to be found in no body at all. A short one might be an ordinary word.
+fn token_mask(http: &Http, secrets: &Secrets) -> Mask {
+    let mut mask = Mask::default();
+    for (_, text) in http
+        .headers
+        .iter()
+        .filter(|it| http.hides_token && it.0 == "authorization")
+    {
+        let value = secrets.expand(text);
+        if value.len() >= "Bearer ".len() + SHORTEST_TOKEN {
+            mask.add_header(&value);
+        }
+    }
+    mask
 }
 
 /// Expands the request's templates, and gives a mask for the keys that went into its headers.
@@ -190,7 +214,7 @@ fn upper_case_proxy(url: &str) -> Option<Uri> {
 /// Reports one piece of the body for each [`Control::More`].
 async fn relay(
     body: AsyncBody,
-    mut mask: BodyMask<'_>,
+    mut masks: [BodyMask<'_>; 2],
     reporter: &Reporter,
     controls: &Receiver<Control>,
 ) -> Outcome {
@@ -206,7 +230,10 @@ async fn relay(
             Err(Failure::cancelled())
         };
         let piece = read.or(cancelled).await?;
-        let bytes = mask.push(piece.bytes, piece.ending.is_some());
+        let is_last = piece.ending.is_some();
+        let bytes = masks
+            .iter_mut()
+            .fold(piece.bytes, |bytes, mask| mask.push(bytes, is_last));
         // A piece that the mask holds back is still reported, empty, since the server is not
         // silent.
         if !bytes.is_empty() || piece.ending.is_none() {

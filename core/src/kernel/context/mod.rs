@@ -53,8 +53,6 @@ pub(super) struct SessionCache {
     pub compaction_is_futile: bool,
     /// The servers' revision that its list of tools follows.
     pub servers_revision: u64,
-    /// The servers' tools that the model knows of, each with its revision. `None` before a turn.
-    pub known_tools: Option<BTreeMap<String, u64>>,
     /// The built-in tools that a deny rule kept out of the last turn's list.
     pub withheld_tools: Vec<&'static str>,
     /// What the model has been given, and what waits. The first is as at the turn's start.

@@ -1,6 +1,6 @@
 //! Puts MCP servers' forms to the client, as questions of the turn whose call they belong to.
 //!
-//! No rule, mode or hook can answer one. The root's turn also takes those that came with no call open.
+//! No rule, mode or hook can answer one. The root's turn also takes those whose call is not known.
 
 use crate::frame::{Answer, Event, Interaction, Question, Withdrawal};
 use crate::kernel::context::Cx;

@@ -68,6 +68,7 @@ mod stream;
 mod tasks;
 mod toolset;
 mod truncation;
+mod unlisted;
 
 pub(crate) use prefix::is_news;
 

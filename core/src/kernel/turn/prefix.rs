@@ -4,12 +4,13 @@
 //! turn and change only when a flag says so. Anything else that is new, such as the date or a
 //! changed `AGENTS.md`, is appended to the conversation as news.
 
+use super::unlisted::Unlisted;
 use super::{servers, toolset};
 use crate::frame::{Available, KernelConfig, ToolSpec};
 use crate::kernel::context::Cx;
 use crate::permission::Mode;
 use crate::prelude::*;
-use crate::tool::{AGENT, EXIT_PLAN_MODE, SKILL, mcp};
+use crate::tool::{AGENT, EXIT_PLAN_MODE, SKILL};
 use crate::util::text::fingerprint;
 
 /// The code of the notice that brings news of the directory, the platform or the date.
@@ -21,6 +22,8 @@ pub(super) const LIBRARY: &str = "LIBRARY";
 /// The codes of the notices that bring the MCP servers' instructions, and the names of their tools.
 const SERVERS: &str = "MCP_INSTRUCTIONS";
 const SERVER_TOOLS: &str = "MCP_TOOLS";
+/// The key under which a session remembers which of those it has told.
+const MARKS: &str = "mcp_marks";
 
 /// Whether a notice with this code is one of those, which any run can tell afresh.
 pub(crate) fn is_news(code: &str) -> bool {
@@ -147,17 +150,24 @@ fn server_topics(cx: &mut Cx, told: &mut Told, tools: &[ToolSpec]) -> (Vec<Topic
     if cx.role.is_root() {
         cx.tree.servers.renewed.clear();
     }
-    let has_search = |tools: &[ToolSpec]| tools.iter().any(|it| it.name == mcp::CALL.name);
-    let keeps_list =
-        has_search(tools) && cx.log.state.config.kernel.tools.as_deref() == Some(tools);
-    let changes = servers::take_changes(cx).filter(|_| keeps_list);
-    let unlisted = servers::unlisted(cx, tools);
-    if changes.is_some() {
-        told.update(SERVER_TOOLS, &unlisted);
+    let unlisted = Unlisted::find(cx, tools);
+    let (all, marks) = (unlisted.describe_all(), unlisted.marks());
+    let was_told = told
+        .0
+        .get(&SERVER_TOOLS.to_ascii_lowercase())
+        .is_some_and(|it| !it.is_empty());
+    let changes =
+        was_told.then(|| unlisted.describe_since(told.0.get(MARKS).map_or("", String::as_str)));
+    if was_told {
+        told.update(SERVER_TOOLS, &all);
+    }
+    // Those of a server that is down for now are not forgotten.
+    if !marks.is_empty() || (was_told && cx.reach().servers().all(|it| it.is_ready())) {
+        told.0.insert(MARKS.into(), marks);
     }
     let mut topics = vec![
         Topic::new(SERVERS, servers::instructions(cx), ""),
-        Topic::new(SERVER_TOOLS, unlisted, ""),
+        Topic::new(SERVER_TOOLS, all, ""),
     ];
     topics.retain(|it| !it.text.is_empty());
     (

@@ -2,7 +2,7 @@
 //!
 //! A changed list of tools empties the prompt cache and voids thinking signatures. So where a list may
 //! change, or is long, the model is offered `ToolSearch` and `CallMcpTool`. The list then stays as it
-//! is, and what it lacks is named in the conversation.
+//! is, and what it lacks is [named](super::unlisted) in the conversation.
 
 use super::toolset::{earlier, earlier_spec};
 use crate::frame::ToolSpec;
@@ -14,10 +14,6 @@ use crate::util::text::to_json;
 
 /// Past this many bytes of definitions in all, none is sent.
 const DEFINITION_BYTES: usize = 32 << 10;
-/// For the names of those that are not sent, and for those in one piece of news.
-const NAME_BYTES: usize = 12 << 10;
-const NEWS_BYTES: usize = 2 << 10;
-const HOW: &str = "Get a tool's definition with ToolSearch, and call it with CallMcpTool.";
 
 /// The servers' tools that are offered, and then the built-in ones that serve them.
 pub(super) fn tools(cx: &Cx) -> Vec<ToolSpec> {
@@ -140,77 +136,4 @@ pub(super) fn instructions(cx: &Cx) -> String {
         )
     });
     Vec::from_iter(each).join("\n\n")
-}
-
-/// The names of the tools that `offered` lacks, or has an older definition of.
-pub(super) fn unlisted(cx: &Cx, offered: &[ToolSpec]) -> String {
-    if offered.iter().all(|it| it.name != CALL.name) {
-        return String::new();
-    }
-    let offered = BTreeMap::from_iter(offered.iter().map(|it| (&it.name, it)));
-    let lacking = |server| {
-        let specs = cx.reach().tools_of(server).map(ListedTool::spec);
-        let names = Vec::from_iter(
-            specs
-                .filter(|it| offered.get(&it.name) != Some(it))
-                .map(|it| &it.name),
-        );
-        (!names.is_empty()).then(|| (server.name(), names))
-    };
-    let mut servers = Vec::from_iter(cx.tree.servers.listed().filter_map(lacking));
-    if servers.is_empty() {
-        return String::new();
-    }
-    // What a small server leaves of its share goes to the larger ones.
-    servers.sort_by_key(|(_, names)| names.len());
-    let mut text =
-        format!("These MCP servers have tools that are not in your list, or differ from it. {HOW}");
-    for (at, (server, names)) in servers.iter().enumerate() {
-        let share = NAME_BYTES.saturating_sub(text.len()) / (servers.len() - at);
-        text += &format!("\n- {server}: {}", as_many_as_fit(names, share));
-    }
-    text
-}
-
-fn as_many_as_fit(names: &[&String], bytes: usize) -> String {
-    let mut text = String::new();
-    for (at, name) in names.iter().enumerate() {
-        let comma = if at == 0 { "" } else { ", " };
-        if text.len() + name.len() > bytes {
-            return format!("{text}{comma}{} more", names.len() - at);
-        }
-        text += comma;
-        text += name;
-    }
-    text
-}
-
-/// What has changed since this was last asked. `None` the first time, when there is nothing to go by.
-pub(super) fn take_changes(cx: &mut Cx) -> Option<String> {
-    let now = BTreeMap::from_iter(
-        cx.reach()
-            .tools()
-            .map(|it| (it.spec().name.clone(), it.revision())),
-    );
-    let before = cx.cache.known_tools.replace(now)?;
-    let now = cx.cache.known_tools.as_ref()?;
-    let newer = now
-        .iter()
-        .filter(|(name, revision)| before.get(*name) != Some(revision));
-    let newer = Vec::from_iter(newer.map(|(name, _)| name));
-    let gone = Vec::from_iter(before.keys().filter(|name| !now.contains_key(*name)));
-    let mut lines = Vec::new();
-    if !newer.is_empty() {
-        lines.push(format!(
-            "New or changed MCP tools: {}. {HOW}",
-            as_many_as_fit(&newer, NEWS_BYTES)
-        ));
-    }
-    if !gone.is_empty() {
-        lines.push(format!(
-            "MCP tools that are gone: {}.",
-            as_many_as_fit(&gone, NEWS_BYTES)
-        ));
-    }
-    Some(lines.join("\n"))
 }

@@ -32,8 +32,8 @@ pub(super) struct Authority {
 impl Authority {
     pub(super) fn find(cx: Cx, server: &Url, challenge: &Challenge) -> Result<Authority, Suspend> {
         secure(server.as_str())?;
-        let well_known =
-            [server.path(), ""].map(|it| well_known(server, "oauth-protected-resource", it));
+        let paths = [server.path().trim_end_matches('/'), server.path(), ""];
+        let well_known = paths.map(|it| well_known(server, "oauth-protected-resource", it));
         let urls = challenge.resource_metadata.iter().chain(&well_known);
         let Some(found) = first_found(cx, urls, RESOURCE_FIELDS)? else {
             return Authority::at_origin(cx, server);
@@ -133,18 +133,24 @@ fn covers(resource: &Url, server: &Url) -> bool {
 }
 
 fn well_known(url: &Url, name: &str, path: &str) -> String {
-    let (origin, path) = (
-        url.origin().ascii_serialization(),
-        path.trim_end_matches('/'),
-    );
+    let origin = url.origin().ascii_serialization();
+    let path = if path == "/" { "" } else { path };
     format!("{origin}/.well-known/{name}{path}")
 }
 
 /// The root is never tried for an issuer with a path, since it may be another tenant's.
 fn issuer_metadata<'a>(cx: Cx<'a>, issuer: &Url) -> Result<Option<&'a Value>, Suspend> {
     let urls = [
-        well_known(issuer, "oauth-authorization-server", issuer.path()),
-        well_known(issuer, "openid-configuration", issuer.path()),
+        well_known(
+            issuer,
+            "oauth-authorization-server",
+            issuer.path().trim_end_matches('/'),
+        ),
+        well_known(
+            issuer,
+            "openid-configuration",
+            issuer.path().trim_end_matches('/'),
+        ),
         format!(
             "{}/.well-known/openid-configuration",
             issuer.as_str().trim_end_matches('/')
@@ -182,6 +188,7 @@ pub(super) fn request(method: &str, url: &Url, public: &str, secret: &str) -> Js
             url: url.as_str().into(),
             headers: vec![("accept".into(), "application/json".into())],
             headers_variable: None,
+            hides_token: false,
             pairs_variable: None,
             body: Vec::new(),
         },

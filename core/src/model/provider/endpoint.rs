@@ -181,6 +181,7 @@ impl Endpoint {
             },
             headers: self.all_headers(api, keys),
             headers_variable: self.headers_variable.clone(),
+            hides_token: false,
             pairs_variable: None,
             body,
         };

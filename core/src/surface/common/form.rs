@@ -4,6 +4,13 @@ use crate::frame::{Answer, FilledForm, Form};
 use crate::prelude::*;
 use crate::util::text::{one_line, printable};
 
+/// The keywords that limit a number, a text and a list.
+const LIMITS: [[&str; 2]; 3] = [
+    ["minimum", "maximum"],
+    ["minLength", "maxLength"],
+    ["minItems", "maxItems"],
+];
+
 /// How far the person has come.
 #[derive(Default)]
 pub(super) struct Filling {
@@ -68,7 +75,10 @@ impl Filling {
             None if !yes_or_no(line)? => return Some(Answer::Deny { feedback: None }),
             None => {}
             Some(field) if line.is_empty() && field.may_be_left() => {}
-            Some(field) => drop(self.content.insert(field.name.into(), field.parse(line)?)),
+            Some(field) => drop(self.content.insert(
+                field.name.into(),
+                field.parse(line).filter(|it| field.is_within_limits(it))?,
+            )),
         }
         self.at = Some(self.at.map_or(0, |at| at + 1));
         let is_full = self.field(form).is_none();
@@ -90,19 +100,47 @@ impl Field<'_> {
         if let Some(description) = self.schema["description"].as_str() {
             text += &format!(": {description}");
         }
+        for limit in LIMITS
+            .into_iter()
+            .flatten()
+            .filter(|it| self.schema[it].is_number())
+        {
+            text += &format!(" ({limit} {})", self.schema[limit]);
+        }
         match &self.schema["default"] {
             Value::Null if self.is_required => {}
             Value::Null => text += " (Enter leaves it out)",
             default => text += &format!(" (Enter gives {default})"),
         }
-        for (at, (_, label)) in self.options().iter().enumerate() {
-            text += &format!(
-                "\n{}. {}",
-                at + 1,
-                label.as_str().map_or(label.to_string(), one_line)
-            );
+        for (at, (value, label)) in self.options().iter().enumerate() {
+            let label = label.as_str().map_or(label.to_string(), one_line);
+            text += &match value.as_str().filter(|_| !self.is_numbered()) {
+                Some(value) => format!("\n{value}: {label}"),
+                None => format!("\n{}. {label}", at + 1),
+            };
         }
         text
+    }
+
+    /// Options that are numbers themselves are typed as they are.
+    fn is_numbered(&self) -> bool {
+        let is_number =
+            |value: &Value| value.as_str().is_some_and(|it| it.parse::<usize>().is_ok());
+        !self.options().iter().any(|(value, _)| is_number(value))
+    }
+
+    fn is_within_limits(&self, value: &Value) -> bool {
+        let sizes = [
+            value.as_f64(),
+            value.as_str().map(|it| it.chars().count() as f64),
+            value.as_array().map(|it| it.len() as f64),
+        ];
+        sizes.into_iter().zip(LIMITS).all(|(size, limits)| {
+            let [least, most] = limits.map(|it| self.schema[it].as_f64());
+            size.is_none_or(|size| {
+                least.is_none_or(|it| size >= it) && most.is_none_or(|it| size <= it)
+            })
+        })
     }
 
     /// The values to choose from, each with its label.
@@ -119,12 +157,13 @@ impl Field<'_> {
     fn parse(&self, line: &str) -> Option<Value> {
         let options = self.options();
         let choose = |word: &str| {
-            let numbered = word
-                .parse::<usize>()
-                .ok()
-                .and_then(|it| options.get(it.checked_sub(1)?));
-            let chosen = numbered.or_else(|| options.iter().find(|(value, _)| *value == word));
-            chosen.map(|(value, _)| (*value).clone())
+            let named = options.iter().find(|(value, _)| *value == word);
+            let numbered = || {
+                options
+                    .get(word.parse::<usize>().ok()?.checked_sub(1)?)
+                    .filter(|_| self.is_numbered())
+            };
+            named.or_else(numbered).map(|(value, _)| (*value).clone())
         };
         let words = |between| {
             line.split::<&[char]>(between)
@@ -164,7 +203,8 @@ mod tests {
     fn each_field_is_asked_until_its_line_fits() {
         let properties = json!({
             "name": {"type": "string"},
-            "count": {"type": "integer"},
+            "count": {"type": "integer", "maximum": 5},
+            "size": {"enum": ["4", "1"]},
             "force": {"type": "boolean", "default": false},
             "tags": {"type": "array", "items": {"anyOf": [{"const": "a", "title": "A"}, {"const": "b"}]}},
         });
@@ -175,10 +215,10 @@ mod tests {
             schema,
         };
         let mut filling = Filling::default();
-        for line in ["maybe", "y", "", "main", "1.5", "2", "", "3"] {
+        for line in ["maybe", "y", "", "main", "1.5", "6", "2", "2", "1", "", "3"] {
             assert_eq!(filling.take(&form, line), None, "{line}");
         }
-        let content = json!({"name": "main", "count": 2, "tags": ["b", "a"]});
+        let content = json!({"name": "main", "count": 2, "size": "1", "tags": ["b", "a"]});
         let accepted = Answer::of_elicitation(&json!({"action": "accept", "content": content}));
         assert_eq!(filling.take(&form, "2, a"), Some(accepted));
     }

@@ -48,7 +48,7 @@ impl<'a> Reach<'a> {
         server.tools().filter(move |tool| {
             is_unlimited || {
                 let mut names = tool.aliases();
-                names.push(tool.spec().name.clone());
+                names.push(tool.name().into());
                 !self.policy.hides(&as_strs(&names)) && self.is_for_agents(&names)
             }
         })

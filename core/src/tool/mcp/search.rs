@@ -80,22 +80,24 @@ struct Search {
 }
 
 impl Search {
-    /// Best first.
-    fn find<'a>(&self, tools: impl Iterator<Item = &'a ToolSpec>) -> Vec<&'a ToolSpec> {
+    /// Takes each tool's name and description, and gives the best names first.
+    fn find<'a>(&self, tools: impl Iterator<Item = (&'a str, &'a str)>) -> Vec<&'a str> {
         let query = self.query.trim();
         if let Some(list) = query.strip_prefix("select:") {
             let names = BTreeSet::from_iter(list.split(',').map(str::trim));
-            let is_named = |tool: &&ToolSpec| {
-                names.contains(&*tool.name) || names.contains(own_name(&tool.name))
-            };
-            return tools.filter(is_named).take(RESULT_LIMIT).collect();
+            let is_named = |name: &&str| names.contains(name) || names.contains(own_name(name));
+            return tools
+                .map(|it| it.0)
+                .filter(is_named)
+                .take(RESULT_LIMIT)
+                .collect();
         }
         let query = query.to_lowercase();
         let words = query
             .split(|c: char| !c.is_alphanumeric())
             .filter(|it| !it.is_empty());
         let words = Vec::from_iter(words.take(WORD_LIMIT));
-        let mut scored = Vec::from_iter(tools.map(|tool| (score(tool, &query, &words), tool)));
+        let mut scored = Vec::from_iter(tools.map(|tool| (score(tool, &query, &words), tool.0)));
         scored.retain(|((_, matched, _), _)| *matched > 0);
         scored.sort_by_key(|(score, _)| Reverse(*score));
         let wanted = self
@@ -116,8 +118,8 @@ fn own_name(name: &str) -> &str {
 }
 
 /// Whether the query is its name, how many of the words it has, and how well it has them.
-fn score(tool: &ToolSpec, query: &str, words: &[&str]) -> (bool, usize, usize) {
-    let (name, description) = (tool.name.to_lowercase(), tool.description.to_lowercase());
+fn score(tool: (&str, &str), query: &str, words: &[&str]) -> (bool, usize, usize) {
+    let (name, description) = (tool.0.to_lowercase(), tool.1.to_lowercase());
     let has_whole = |text: &str, word: &str| {
         text.split(|c: char| !c.is_alphanumeric())
             .any(|it| it == word)
@@ -138,12 +140,13 @@ fn score(tool: &ToolSpec, query: &str, words: &[&str]) -> (bool, usize, usize) {
 impl Job for Search {
     fn start(&mut self, cx: &mut Cx) -> Step {
         let mut text = String::new();
-        for tool in self.find(cx.reach().tools().map(|it| it.spec())) {
+        let found = self.find(cx.reach().tools().map(|it| (it.name(), it.description())));
+        for tool in found.into_iter().filter_map(|it| cx.servers.tool(it)) {
             let ToolSpec {
                 name,
                 description,
                 input_schema,
-            } = tool;
+            } = tool.spec();
             // Half a schema would be of no use.
             if text.len() > TEXT_BYTES {
                 text += &format!("{name} is left out for its size; select it alone.\n");
@@ -177,23 +180,13 @@ mod tests {
             ("mcp__a__op", "Refunds a PAYMENT."),
             ("mcp__a__pay", "Pays."),
             ("mcp__b__other", "Unrelated."),
-        ]
-        .map(|(name, description)| ToolSpec {
-            name: name.into(),
-            description: description.into(),
-            input_schema: json!({}),
-        });
+        ];
         let found = |query: &str| {
             let search = Search {
                 query: query.into(),
                 max_results: None,
             };
-            Vec::from_iter(
-                search
-                    .find(tools.iter())
-                    .iter()
-                    .map(|it| own_name(&it.name)),
-            )
+            Vec::from_iter(search.find(tools.into_iter()).into_iter().map(own_name))
         };
         assert_eq!(found("pay refund"), ["op", "pay_list", "pay"]);
         assert_eq!(found("pay")[0], "pay");
