@@ -126,6 +126,11 @@ impl Gate<'_> {
     }
 
     fn decide_path(&self, tool: &str, path: &str, how: Use) -> Verdict {
+        if self.policy.holds_tokens(self.real(path)) {
+            return Verdict::Deny {
+                reason: "that is where MCP servers' tokens are kept".into(),
+            };
+        }
         if how == Use::Write && self.policy.is_read_only() {
             return Verdict::Deny {
                 reason: "the sandbox is read-only".into(),
@@ -189,6 +194,9 @@ impl Gate<'_> {
 
     /// Whether a search that may look in `root` must leave out a file that it came across there.
     pub(crate) fn conceals(&self, root: &str, found: &str) -> bool {
+        if self.policy.holds_tokens(found) {
+            return true;
+        }
         if !self.policy.restricts_paths() {
             return false;
         }

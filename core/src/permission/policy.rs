@@ -10,6 +10,7 @@ use crate::frame::Error;
 use crate::io::Sandbox;
 use crate::prelude::*;
 use crate::sandbox::{Confinement, Places};
+use crate::util::path;
 use crate::util::text::head;
 
 /// About how many bytes of rules a denial quotes.
@@ -68,6 +69,8 @@ pub(crate) struct Policy {
     pub mode: Mode,
     /// Whether the session may switch to `bypassPermissions` later.
     pub may_bypass: bool,
+    /// The folder of MCP servers' tokens, which no file tool may open, whatever the rules say.
+    pub token_store: Option<String>,
     /// What runs without a question, unless one of the next two lists covers it.
     pub allow: Vec<Rule>,
     /// What always needs approval.
@@ -156,6 +159,12 @@ impl Policy {
     /// Whether a deny or an ask rule covers every call of a tool.
     pub(crate) fn restricts_whole(&self, names: &[&str]) -> bool {
         whole_tool(&self.deny, names).is_some() || whole_tool(&self.ask, names).is_some()
+    }
+
+    pub(super) fn holds_tokens(&self, real: &str) -> bool {
+        self.token_store
+            .as_ref()
+            .is_some_and(|it| path::below(it, real).is_some())
     }
 
     pub(crate) fn denies_any(&self) -> bool {

@@ -6,6 +6,7 @@ use super::workspace::{agent_homes, resolve_directory};
 use super::{Layers, Notice, Workspace, sandbox};
 use crate::config::{Environment, Options, is_inline};
 use crate::frame::Error;
+use crate::journal;
 use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
 use crate::permission::rule::{Base, Rule};
@@ -31,6 +32,7 @@ pub(super) fn build(
     Ok(Policy {
         mode: mode(layers)?,
         may_bypass: options.allow_bypass,
+        token_store: journal::store(environment).ok().map(|it| it.tokens()),
         allow: rules(layers, "permissions/allow", home.as_deref())?,
         ask: rules(layers, "permissions/ask", home.as_deref())?,
         deny: rules(layers, "permissions/deny", home.as_deref())?,

@@ -1,10 +1,11 @@
 //! Signing in to an MCP server: the login, the grants that need no person, and refreshing.
 
 use bingo_core::config::{Command, NamedServer};
+use bingo_proptests::model::call;
 use bingo_proptests::{Action, Disk, GUARDED, Issuer, Plan, Run, TOKEN_FILE, Verdict, form_field};
 use serde_json::{Value, json};
 
-use crate::support::{control, note, tool_results, with_server};
+use crate::support::{control, note, read, tool_results, with_server};
 
 const TOKEN_ENDPOINT: &str = "https://auth.test/token";
 
@@ -244,4 +245,22 @@ fn a_server_with_its_own_authorization_header_just_fails() {
     let server = json!({"url": GUARDED, "headers": {"Authorization": "Bearer x"}});
     let run = with_server(Plan::print(), &server).run();
     assert!(run.stderr.contains("failed: HTTP 401") && !run.stderr.contains("mcp login"));
+}
+
+#[test]
+fn no_file_tool_opens_the_store() {
+    let grep = call(
+        "Grep",
+        json!({"pattern": "words", "path": "/home", "output_mode": "content"}),
+    );
+    let mut disk = Disk::default();
+    disk.files.insert(TOKEN_FILE.into(), "its words".into());
+    let run = Plan::print()
+        .bypassing()
+        .model([read(TOKEN_FILE), grep])
+        .run_on(disk);
+    assert!(
+        tool_results(&run)[0].contains("tokens are kept")
+            && !tool_results(&run)[1].contains("its words")
+    );
 }
