@@ -330,6 +330,8 @@ pub(crate) struct Changed {
     pub settings: serde_json::Map<String, Value>,
     /// Documents above those, which no such change can take back.
     pub fixed_settings: Vec<String>,
+    /// Entries of `mcpServers` above all others, in which no variable is expanded.
+    pub literal_servers: serde_json::Map<String, Value>,
 }
 
 /// What the core knows of its process, since it cannot ask the OS.

@@ -1,5 +1,6 @@
 //! What the settings say of one server.
 
+use crate::io::Text;
 use crate::prelude::*;
 
 /// An entry of `mcpServers`.
@@ -37,6 +38,9 @@ pub(crate) struct ServerConfig {
     pub variables: Vec<(&'static str, String)>,
     #[serde(skip)]
     pub places: Places,
+    /// Whether `${VAR}` is only text in it.
+    #[serde(skip)]
+    pub is_literal: bool,
 }
 
 /// Where a server's sign-in finds its files.
@@ -58,6 +62,21 @@ impl ServerConfig {
         secrets
             .filter_map(|it| self.oauth.pointer(it)?.as_str())
             .filter(|it| it.contains("${"))
+    }
+
+    /// One of its strings, for the runtime.
+    pub(super) fn text(&self, written: &str) -> Text {
+        match self.is_literal {
+            true => Text::Plain(written.into()),
+            false => Text::Template(written.into()),
+        }
+    }
+
+    /// The same for `env` or `headers`.
+    pub(super) fn texts(&self, map: &BTreeMap<String, String>) -> Vec<(String, Text)> {
+        map.iter()
+            .map(|(name, value)| (name.clone(), self.text(value)))
+            .collect()
     }
 
     /// Whether it is reached at its `url`.

@@ -2,7 +2,7 @@
 
 use super::ServerConfig;
 use super::oauth::Challenge;
-use super::transport::{RequestError, templates};
+use super::transport::RequestError;
 use crate::io::{Http, Id, Op, Text};
 use crate::prelude::*;
 use crate::scheduler::Scheduler;
@@ -39,8 +39,8 @@ pub(super) struct Head {
 impl Remote {
     pub(super) fn new(url: &str, config: &ServerConfig) -> Remote {
         Remote {
-            url: Text::Template(url.into()),
-            headers: templates(&config.headers).collect(),
+            url: config.text(url),
+            headers: config.texts(&config.headers),
             token: None,
             expanded: url::Url::parse(url).ok(),
         }

@@ -98,12 +98,6 @@ impl RequestError {
     }
 }
 
-/// The entries of a map from the settings, as texts in which the runtime expands `${VAR}`.
-pub(super) fn templates(map: &BTreeMap<String, String>) -> impl Iterator<Item = (String, Text)> {
-    map.iter()
-        .map(|(name, value)| (name.clone(), Text::Template(value.clone())))
-}
-
 impl Transport {
     /// Opens the transport that a server's settings ask for, or says what is wrong with them.
     pub(super) fn open(
@@ -261,13 +255,13 @@ impl StdioTransport {
         config: &ServerConfig,
     ) -> StdioTransport {
         let argv = [command].into_iter().chain(&config.args);
-        let mut spawn = env.spawn(argv.cloned().map(Text::Template).collect());
+        let mut spawn = env.spawn(argv.map(|it| config.text(it)).collect());
         spawn.piped = true;
         for (name, folder) in &config.variables {
             spawn.defined.push(((*name).into(), folder.clone()));
             spawn.env.push(((*name).into(), folder.as_str().into()));
         }
-        spawn.env.extend(templates(&config.env));
+        spawn.env.extend(config.texts(&config.env));
         if let Some(cwd) = &config.cwd {
             spawn.cwd = path::join(&spawn.cwd, &with_variables(cwd, &config.variables));
         }

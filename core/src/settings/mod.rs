@@ -34,7 +34,7 @@ pub(crate) use flags::schema;
 pub(crate) use foreign::Foreign;
 pub(crate) use layers::Layers;
 pub(crate) use limits::Limits;
-pub(crate) use profile::Profile;
+pub(crate) use profile::{EFFORTS, Profile};
 pub(crate) use servers::ServerSettings;
 pub(crate) use workspace::{Workspace, agent_homes};
 

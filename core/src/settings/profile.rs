@@ -24,7 +24,7 @@ use crate::tool::{self, structured};
 use crate::util::text::head;
 
 /// The values of `effort`, least first.
-const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
+pub(crate) const EFFORTS: [&str; 7] = ["none", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 /// The configuration of a session and its subagents. A reconfiguration replaces it whole.
 pub(crate) struct Profile {
@@ -82,7 +82,7 @@ impl Profile {
         let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
         let mut layers = Layers::gather(results, environment, options, &workspace)?;
         let mut notices = layers.notices.clone();
-        let servers = servers::read(&layers, environment, &workspace);
+        let servers = servers::read(&layers, environment, options, &workspace);
         let child_env = child_env(&layers, &workspace, &servers, &mut notices);
         notices.extend(switch_notices(&layers, environment));
         let effort = effort(&layers)?;

@@ -25,7 +25,7 @@ impl ServerSettings {
         let workspace = Workspace::find(results, environment, options.cwd.as_deref())?;
         let layers = Layers::gather(results, environment, options, &workspace)?;
         let mut notices = layers.notices.clone();
-        let servers = read(&layers, environment, &workspace);
+        let servers = read(&layers, environment, options, &workspace);
         let child_env = child_env(&layers, &workspace, &servers, &mut notices);
         Ok(ServerSettings {
             servers,
@@ -39,6 +39,7 @@ impl ServerSettings {
 pub(super) fn read(
     layers: &Layers,
     environment: &Environment,
+    options: &Options,
     workspace: &Workspace,
 ) -> BTreeMap<String, ServerConfig> {
     let mut servers = BTreeMap::new();
@@ -48,13 +49,21 @@ pub(super) fn read(
             if let Some(origin) = &setting.origin {
                 config.variables = layers.foreign.layout.variables(origin);
             }
-            config.places = Places {
-                tokens: journal::store(environment).ok().map(|it| it.tokens()),
-                cwd: workspace.cwd.clone(),
-                home: environment.home().map(String::from),
-            };
             servers.insert(setting.key[1].clone(), config);
         }
+    }
+    for (name, entry) in &options.changed.literal_servers {
+        // One with no command or URL fails when it is started, and says why.
+        let mut config = ServerConfig::deserialize(entry).unwrap_or_default();
+        config.is_literal = true;
+        servers.insert(name.clone(), config);
+    }
+    for config in servers.values_mut() {
+        config.places = Places {
+            tokens: journal::store(environment).ok().map(|it| it.tokens()),
+            cwd: workspace.cwd.clone(),
+            home: environment.home().map(String::from),
+        };
     }
     servers
 }

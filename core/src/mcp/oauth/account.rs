@@ -78,7 +78,10 @@ impl Account {
         for pointer in ServerConfig::OAUTH_SECRETS {
             document.pointer_mut(pointer).map(Value::take);
         }
-        let url = config.url.clone().unwrap_or_default();
+        let mut url = config.url.clone().unwrap_or_default();
+        if config.is_literal {
+            url = url.replace("${", "$%7B");
+        }
         let (found, digest) = match cx.results.ask(Op::Expand(Expansion { url, document }))? {
             Ok(Returned::Document { value, digest }) => (value, digest),
             _ if config.oauth.is_null() => return Ok(None),
