@@ -75,6 +75,12 @@ pub enum Code {
 }
 
 impl Error {
+    /// Whether a limit that ended a turn was one of tokens or of cost. Each message names its flag.
+    pub(crate) fn is_about_spending(&self) -> bool {
+        let flags = ["--max-tokens", "--max-total-tokens", "--max-budget-usd"];
+        flags.iter().any(|flag| self.message.contains(flag))
+    }
+
     /// An error whose message is the text of any value, such as another error.
     pub fn new(code: Code, message: impl fmt::Display) -> Error {
         Error {

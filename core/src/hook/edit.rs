@@ -14,8 +14,8 @@ pub(crate) const EDITORS: [&str; 2] = ["Edit", "Write"];
 pub(crate) struct FileEdit {
     pub path: String,
     /// `None` stands for the whole file.
-    old: Option<String>,
-    new: String,
+    pub old: Option<String>,
+    pub new: String,
     /// The conditions of hooks that it meets.
     met: Vec<String>,
 }

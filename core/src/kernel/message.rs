@@ -225,10 +225,11 @@ pub(crate) struct Open {
     pub title: Option<String>,
     /// Copies the selected session into a new one.
     pub fork: Option<Fork>,
-    /// For a client that stays: the snapshot has its items, a reopened session is in its own
-    /// directory, and its queue runs at once. Otherwise the session is where the run is, and its
-    /// queue waits for the run's first prompt.
+    /// For a client that stays: the snapshot has its items, a reopened session keeps its model and its
+    /// prompt whatever the flags say, and its queue runs at once and not after the run's first prompt.
     pub is_served: bool,
+    /// Whether a reopened session goes back to its own directory, if that is still there.
+    pub keeps_directory: bool,
     pub client: Client,
     /// Set if it takes the place of a session that the user has cleared.
     pub follows: Option<Box<Legacy>>,

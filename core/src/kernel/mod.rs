@@ -38,7 +38,7 @@ pub(crate) use copy::{Comparison, CopyPlace, CopyReader, IMPORTED, Stored};
 pub(crate) use store::overview;
 pub(crate) use turn::is_news;
 
-use crate::config::Environment;
+use crate::config::{Environment, Options};
 use crate::frame::{CloseReason, Code, Context, Error, InterruptReason, SessionState};
 use crate::io::{Failure, Id};
 use crate::permission::{PermissionUpdate, Policy};
@@ -210,6 +210,21 @@ impl Kernel {
         self.trees.values().map(|tree| tree.id.clone()).collect()
     }
 
+    /// For a surface that is ending. Nobody need wait for the replies.
+    pub(crate) fn close_all(&mut self, scheduler: &mut Scheduler) {
+        for session in self.sessions() {
+            let (reason, interrupt) = (CloseReason::Shutdown, InterruptReason::Shutdown);
+            self.request(
+                scheduler,
+                Request::Close {
+                    session,
+                    reason,
+                    interrupt,
+                },
+            );
+        }
+    }
+
     pub(crate) fn has_sessions(&self) -> bool {
         !self.trees.is_empty()
     }
@@ -300,6 +315,11 @@ impl Kernel {
                 Err(Error::new(Code::Internal, "that request is the store's"))
             }
         }
+    }
+
+    /// What a session runs with now, for a [`Request::Reconfigure`] to start from.
+    pub(crate) fn options(&self, session: &str) -> Result<&Options, Error> {
+        Ok(self.tree(session)?.options())
     }
 
     /// What a prompt may start with after a slash, by name. A server's are known once it has connected.

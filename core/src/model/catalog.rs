@@ -107,6 +107,14 @@ impl ModelSpec {
     }
 }
 
+/// The models that a menu offers for a provider: the one in use, and then the others.
+pub(crate) fn menu<'a>(provider: &'a str, current: &'a str) -> impl Iterator<Item = &'a str> {
+    let others = MODELS
+        .iter()
+        .filter(move |it| it.provider == Some(provider) && it.id != current);
+    [current].into_iter().chain(others.map(|it| it.id))
+}
+
 /// The row of a model, under any vendor's spelling of its id.
 pub(crate) fn find(id: &str) -> &'static ModelSpec {
     let plain = plain_id(id);

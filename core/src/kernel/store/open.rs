@@ -246,8 +246,15 @@ impl Opening {
         let earlier = summary.provider.clone().zip(summary.model.clone());
         let build = |results: &Results| {
             let mut options = self.open.options.clone();
+            let directory = &loaded.state.summary.cwd;
+            if self.open.keeps_directory
+                && !loaded.is_empty()
+                && results.kind(directory)? == FileKind::Directory
+            {
+                options.cwd = Some(directory.clone());
+            }
             if self.open.is_served && !loaded.is_empty() {
-                prefer_stored(results, &mut options, &loaded.state)?;
+                prefer_stored(&mut options, &loaded.state);
             }
             let built = Profile::build(results, kernel.environment, &options, earlier.as_ref())?;
             Ok((built, options))
@@ -366,14 +373,7 @@ fn locate(results: &Results, environment: &Environment, open: &Open) -> Result<L
 }
 
 /// A server's flags are defaults for new sessions, and a stored session has its own.
-fn prefer_stored(
-    results: &Results,
-    options: &mut Options,
-    stored: &SessionState,
-) -> Result<(), Suspend> {
-    if results.kind(&stored.summary.cwd)? == FileKind::Directory {
-        options.cwd = Some(stored.summary.cwd.clone());
-    }
+fn prefer_stored(options: &mut Options, stored: &SessionState) {
     options.provider = None;
     options.model = None;
     let config = &stored.config.kernel;
@@ -383,7 +383,7 @@ fn prefer_stored(
         options.system_prompt_file = None;
         options.append_system_prompt = None;
         options.tools = None;
-        return Ok(());
+        return;
     }
     if config.chosen_tools.is_some() {
         options.tools.clone_from(&config.chosen_tools);
@@ -391,7 +391,6 @@ fn prefer_stored(
     if config.system_extra.is_some() {
         options.append_system_prompt = config.system_extra.clone();
     }
-    Ok(())
 }
 
 fn key_taken() -> Error {

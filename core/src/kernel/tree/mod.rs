@@ -84,7 +84,7 @@ impl SessionTree {
             ticket,
             sessions: [(ROOT, root)].into(),
             last_session: ROOT,
-            pending: Pending::new(opened.lookup, opened.earlier),
+            pending: Pending::new(opened.lookup, opened.earlier, opened.open.options),
         }
     }
 

@@ -27,6 +27,8 @@ pub(super) struct Pending {
     lookup: Lookup,
     /// The provider and the model that the session had when it was reopened.
     earlier: Option<(String, String)>,
+    /// What the profile was last built from.
+    options: Options,
     /// Carried out one at a time, in order.
     reconfigurations: VecDeque<(Ticket, Box<Options>)>,
     /// Likewise.
@@ -64,6 +66,10 @@ impl SessionTree {
         if let Some(log) = self.log_of(session) {
             log.replay(ticket, since);
         }
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.pending.options
     }
 
     pub(crate) fn reconfigure(&mut self, ticket: Ticket, options: Box<Options>) {
@@ -173,10 +179,15 @@ impl SessionTree {
 }
 
 impl Pending {
-    pub(super) fn new(lookup: Lookup, earlier: Option<(String, String)>) -> Pending {
+    pub(super) fn new(
+        lookup: Lookup,
+        earlier: Option<(String, String)>,
+        options: Options,
+    ) -> Pending {
         Pending {
             lookup,
             earlier,
+            options,
             reconfigurations: VecDeque::new(),
             rewinds: VecDeque::new(),
             server_reports: Vec::new(),
@@ -206,7 +217,7 @@ impl Pending {
             let Some(built) = self.lookup.run(kernel.scheduler, build) else {
                 return;
             };
-            self.reconfigurations.pop_front();
+            let options = self.reconfigurations.pop_front().map(|it| *it.1);
             let result = built.and_then(|(profile, policy)| {
                 for notice @ (code, text) in &profile.notices {
                     if !tree.profile.notices.contains(notice) {
@@ -216,6 +227,9 @@ impl Pending {
                 profile.agent.clone()?;
                 tree.reconfigure(profile, policy)
             });
+            if let (Ok(()), Some(options)) = (&result, options) {
+                self.options = options;
+            }
             root.follow_agent(tree);
             root.log
                 .send(Output::Reply(ticket, result.map(|()| Reply::Done)));

@@ -187,6 +187,7 @@ impl SessionClient {
             title: None,
             fork: None,
             is_served: false,
+            keeps_directory: false,
             client: Client {
                 wants_deltas: self.view.wants_deltas(),
                 takes_task_turns: compat::takes_task_turns(run),

@@ -1,9 +1,12 @@
-//! The serving side of JSON-RPC 2.0, one message or batch a line, apart from any method.
+//! JSON-RPC 2.0, one message or batch a line, apart from any method.
 //!
 //! A surface makes an [`Exchange`] of each line, takes its requests one by one, responds to each,
-//! and then has it write the responses. It sends notifications with [`notify`].
+//! and then has it write the responses. It sends notifications with [`notify`], and requests of its own
+//! with [`request`].
 
 use core::fmt::Display;
+
+use serde::de::DeserializeOwned;
 
 use super::console::Console;
 use crate::frame::{Code, Error};
@@ -102,6 +105,22 @@ impl<R: Serialize> Exchange<R> {
         }
     }
 
+    /// Takes the next message if it responds to one of the surface's own requests: its id, and its result,
+    /// which is null after an error.
+    pub(crate) fn take_response(&mut self) -> Option<(Value, Value)> {
+        let is_response = |it: &mut Value| {
+            it.get("method").is_none() && (it.get("result").is_some() || it.get("error").is_some())
+        };
+        let mut response = self.requests.pop_front_if(is_response)?;
+        let is_error = !response["error"].is_null();
+        let result = if is_error {
+            Value::Null
+        } else {
+            response["result"].take()
+        };
+        Some((response["id"].take(), result))
+    }
+
     /// Takes one request. A malformed one is answered here and gives `None`, so only
     /// [`has_requests`](Exchange::has_requests) says whether more follow.
     pub(crate) fn take_request(&mut self) -> Option<Request> {
@@ -191,12 +210,25 @@ pub(crate) fn notify(console: &mut Console, notification: &impl Serialize) {
     });
 }
 
+/// serde would take an array too, which would make the order of the fields part of the protocol.
+pub(crate) fn parse_params<T: DeserializeOwned>(params: Value) -> Result<T, RpcError> {
+    if !params.is_object() {
+        return Err(RpcError::invalid_params("parameters go by name"));
+    }
+    serde_json::from_value(params).map_err(RpcError::invalid_params)
+}
+
+pub(crate) fn request(console: &mut Console, id: u64, method: &str, params: &Value) {
+    console.json(&json!({"jsonrpc": VERSION, "id": id, "method": method, "params": params}));
+}
+
 impl RpcError {
     // The codes of the specification, by its names for them.
     const PARSE_ERROR: i32 = -32700;
     const INVALID_REQUEST: i32 = -32600;
     const METHOD_NOT_FOUND: i32 = -32601;
-    const INVALID_PARAMS: i32 = -32602;
+    pub(crate) const INVALID_PARAMS: i32 = -32602;
+    pub(crate) const INTERNAL_ERROR: i32 = -32603;
     const SERVER_ERROR: i32 = -32000;
 
     fn new(code: i32, message: impl Display) -> RpcError {
@@ -204,6 +236,14 @@ impl RpcError {
             code,
             message: head(&message.to_string(), MESSAGE_BYTES).into(),
             data: None,
+        }
+    }
+
+    /// One of bingo's errors under a protocol's own number.
+    pub(crate) fn of(code: i32, error: Error) -> RpcError {
+        RpcError {
+            data: Some(ErrorData { code: error.code }),
+            ..RpcError::new(code, error.message)
         }
     }
 
@@ -219,9 +259,6 @@ impl RpcError {
 
 impl From<Error> for RpcError {
     fn from(error: Error) -> RpcError {
-        RpcError {
-            data: Some(ErrorData { code: error.code }),
-            ..RpcError::new(RpcError::SERVER_ERROR, error.message)
-        }
+        RpcError::of(RpcError::SERVER_ERROR, error)
     }
 }

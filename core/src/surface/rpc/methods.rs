@@ -177,6 +177,7 @@ impl Methods {
             title,
             fork: None,
             is_served: true,
+            keeps_directory: true,
             client: kernel::Client {
                 wants_deltas: true,
                 takes_task_turns: params.task_turns == Some(true),

@@ -17,9 +17,9 @@ use super::common::stdin::StdinLines;
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::{Environment, Options};
-use crate::frame::{CloseReason, Code, Error, Event, Frame, InterruptReason};
+use crate::frame::{CloseReason, Code, Error, Event, Frame};
 use crate::io::{Failure, FailureKind, Id};
-use crate::kernel::{Output, Replayed, Reply, Request, Ticket};
+use crate::kernel::{Output, Replayed, Reply, Ticket};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::model::provider::Named;
 use crate::prelude::*;
@@ -239,7 +239,7 @@ impl Server {
         self.put_back(cx, line);
         // A session may have opened since the others were closed.
         if matches!(self.state, State::Ending(_)) {
-            close_all(cx);
+            cx.kernel.close_all(cx.scheduler);
         }
         for session in removed {
             self.notify_subscriber(cx, GatewayEvent::SessionRemoved { session });
@@ -259,7 +259,7 @@ impl Server {
         if !matches!(self.state, State::Ending(_)) {
             self.state = State::Ending(ending);
             self.input.close(cx);
-            close_all(cx);
+            cx.kernel.close_all(cx.scheduler);
         }
     }
 }
@@ -367,16 +367,5 @@ fn may_concern(params: &Value, session: &str) -> bool {
     match params["session"].as_str() {
         Some(named) => named == session,
         None => params["selector"]["kind"] != "create",
-    }
-}
-
-fn close_all(cx: &mut Cx) {
-    for session in cx.kernel.sessions() {
-        let close = Request::Close {
-            session,
-            reason: CloseReason::Shutdown,
-            interrupt: InterruptReason::Shutdown,
-        };
-        cx.kernel.request(cx.scheduler, close);
     }
 }

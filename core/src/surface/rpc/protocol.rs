@@ -5,12 +5,10 @@
 
 use core::num::NonZeroUsize;
 
-use serde::de::DeserializeOwned;
-
 use crate::frame::{Answer, Item, Origin, SessionState, Summary};
 use crate::kernel::{Filter, Priority};
 use crate::prelude::*;
-use crate::surface::common::jsonrpc::RpcError;
+use crate::surface::common::jsonrpc::{RpcError, parse_params};
 
 /// The version that a client must name in `initialize`.
 pub(super) const PROTOCOL: u64 = 1;
@@ -66,14 +64,6 @@ methods! {
     "session/answer" => Answer(AnswerParams) -> Empty,
     "catalog/read" => Catalog(CatalogParams) -> Catalog,
     "gateway/subscribe" => Subscribe(Empty) -> Empty,
-}
-
-/// serde would take an array too, which would make the order of the fields part of the protocol.
-fn parse_params<T: DeserializeOwned>(params: Value) -> Result<T, RpcError> {
-    if !params.is_object() {
-        return Err(RpcError::invalid_params("parameters go by name"));
-    }
-    serde_json::from_value(params).map_err(RpcError::invalid_params)
 }
 
 /// Declares types that go one way on the wire, with their names in camel case.

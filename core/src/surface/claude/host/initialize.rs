@@ -6,7 +6,7 @@
 use crate::VERSION;
 use crate::config::Options;
 use crate::frame::Error;
-use crate::model::catalog::MODELS;
+use crate::model::catalog;
 use crate::prelude::*;
 use crate::project::built_in::BUILT_IN;
 use crate::surface::Cx;
@@ -199,13 +199,8 @@ pub(super) fn describe_session(
 ) -> Result<Value, Error> {
     let profile = cx.kernel.profile(session)?;
     let (provider, current) = (&profile.choice.name, profile.choice.model.as_str());
-    let others = MODELS
-        .iter()
-        .filter(|model| model.provider == Some(provider) && model.id != current);
     // A host takes the first for the one in use.
-    let models: Value = [current]
-        .into_iter()
-        .chain(others.map(|model| model.id))
+    let models: Value = catalog::menu(provider, current)
         .map(|id| json!({"value": id, "displayName": id, "description": provider}))
         .collect();
     let mut agents = BTreeMap::from(BUILT_IN);
