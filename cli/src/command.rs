@@ -15,6 +15,8 @@ const HELP: &str = include_str!("help.txt");
 
 /// The first words that are not a prompt. [`read_subcommand`] says what each takes.
 const SUBCOMMANDS: &[&str] = &["serve", "sessions", "config", "trust", "schema", "replay"];
+/// These were prompts in the first release, and still are where the flags show that they are.
+const LATER_SUBCOMMANDS: &[&str] = &["mcp", "acp"];
 
 /// The flags that no subcommand takes.
 const RUN_FLAGS: &[&str] = &[
@@ -67,7 +69,11 @@ pub(crate) fn read(arguments: &[String], config: &mut Config) -> Invocation {
         [first, second, ..] if run.as_claude && first == "auth" && !second.starts_with('-') => {
             (Some("auth"), &arguments.as_slice()[1..])
         }
-        [first, rest @ ..] if first == "mcp" && !is_for_a_run(rest) => (Some("mcp"), rest),
+        [first, rest @ ..]
+            if LATER_SUBCOMMANDS.contains(&first.as_str()) && !is_for_a_run(rest) =>
+        {
+            (Some(first.as_str()), rest)
+        }
         rest => (None, rest),
     };
     let words = Words::read(rest, run.as_claude);
@@ -80,7 +86,6 @@ pub(crate) fn read(arguments: &[String], config: &mut Config) -> Invocation {
     }
 }
 
-/// A word that became a subcommand after the first release is still a prompt where flags show it is one.
 fn is_for_a_run(words: &[String]) -> bool {
     let is_run_flag =
         |word: &str| word == "-p" || RUN_FLAGS.contains(&word.split('=').next().unwrap_or(word));
@@ -174,6 +179,7 @@ fn read_subcommand(subcommand: &str, operands: &[&str], flags: &Flags) -> Result
         ("serve", []) if flags.stdio => Ok(Command::Serve),
         ("serve", []) => Err("serve needs a transport: --stdio is the one there is".into()),
         ("sessions", _) => read_sessions(operands, flags),
+        ("acp", []) => Ok(Command::Acp),
         ("mcp", _) => read_mcp(operands),
         ("auth", ["status"]) => Ok(Command::AuthStatus),
         ("auth", _) => Err("`auth` takes only status: a key comes from the environment".into()),

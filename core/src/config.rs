@@ -117,6 +117,8 @@ pub enum Command {
     LogIn(NamedServer),
     /// Removes them.
     LogOut(NamedServer),
+    /// The Agent Client Protocol on stdin and stdout, for an editor.
+    Acp,
 }
 
 /// The MCP server that a command is about.

@@ -45,7 +45,7 @@ pub(crate) fn run(mut config: Config, extras: Extras) -> u8 {
         Some(path) => record_or_refuse(path, &mut config),
         None => None,
     };
-    if config.command == Command::Serve {
+    if matches!(config.command, Command::Serve | Command::Acp) {
         descriptors::expect_many();
     }
 

@@ -8,6 +8,7 @@
 //! | [`print`](mod@print) | one prompt and one turn, for pipes and CI |
 //! | [`host`] | a program that speaks Claude Code's host protocol |
 //! | [`rpc`] | a JSON-RPC client with many sessions |
+//! | [`acp`] | an editor that speaks the Agent Client Protocol |
 //! | [`terminal`] | a person's conversation |
 //! | [`admin`] | the commands that run no turn |
 //! | [`mcp`] | those of them that talk to MCP servers |
@@ -18,6 +19,7 @@
 //! A new one is a module that
 //! implements [`Surface`], and an arm in [`choose`].
 
+mod acp;
 mod admin;
 mod claude;
 mod common;
@@ -125,6 +127,7 @@ pub(crate) fn choose(
         Command::Refuse { message, run } => {
             Box::new(print::Print::refusing(run, Error::invalid(message)))
         }
+        Command::Acp => Box::new(acp::Agent::new(options)),
         Command::Serve => Box::new(rpc::Server::new(options)),
         Command::ListServers | Command::LogIn(_) | Command::LogOut(_) => {
             Box::new(mcp::Mcp::new(command, options))
