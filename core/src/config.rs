@@ -328,6 +328,8 @@ pub struct Options {
 pub(crate) struct Changed {
     /// Whether the model has been chosen since the start, which beats an agent's own.
     pub model: bool,
+    /// Whether no effort is to be asked for, whatever the settings say.
+    pub no_effort: bool,
     /// Each replaces that key of every `--settings` document. A null only takes it away.
     pub settings: serde_json::Map<String, Value>,
     /// Documents above those, which no such change can take back.

@@ -16,8 +16,15 @@ pub(crate) struct FileEdit {
     /// `None` stands for the whole file.
     pub old: Option<String>,
     pub new: String,
+    /// Set if the file is no longer at its path afterwards.
+    pub removal: Option<Removal>,
     /// The conditions of hooks that it meets.
     met: Vec<String>,
+}
+
+pub(crate) enum Removal {
+    Deleted,
+    MovedTo(String),
 }
 
 /// What a hook is told in place of the real call.
@@ -36,6 +43,7 @@ impl FileEdit {
             path: crate::util::path::normalize(path),
             old,
             new,
+            removal: None,
             met: Vec::new(),
         }
     }

@@ -12,7 +12,7 @@ mod matcher;
 mod parse;
 mod run;
 
-pub(crate) use edit::{EDITORS, FileEdit};
+pub(crate) use edit::{EDITORS, FileEdit, Removal};
 pub(crate) use event::HookEvent;
 pub(crate) use parse::{Source, parse};
 pub(crate) use run::{Decision, HookOutcome, Run};

@@ -85,7 +85,7 @@ impl Profile {
         let servers = servers::read(&layers, environment, options, &workspace);
         let child_env = child_env(&layers, &workspace, &servers, &mut notices);
         notices.extend(switch_notices(&layers, environment));
-        let effort = effort(&layers)?;
+        let effort = effort(&layers)?.filter(|_| !options.changed.no_effort);
         let mut policy = policy::build(
             results,
             environment,

@@ -5,7 +5,7 @@
 
 use memchr::memmem;
 
-use crate::frame::{Body, Event, Frame, Part, SessionState};
+use crate::frame::{Body, Event, Frame, Item, Part, SessionState};
 use crate::io::Time;
 use crate::journal::changes::Changes;
 use crate::kernel::message::{Filter, Listed};
@@ -59,9 +59,7 @@ pub(crate) fn of_journal(id: &str, journal: &[u8], filter: Option<&Filter>) -> O
             }
             Event::TurnCompleted { .. } => rounds.clear(),
             Event::ItemCompleted { item } if listed.first_prompt.is_none() => {
-                if let Body::User { parts, .. } = &item.body {
-                    listed.first_prompt = Some(one_line(&head(&Part::join(parts), PROMPT_BYTES)));
-                }
+                listed.first_prompt = prompt_line(item);
             }
             _ => {}
         }
@@ -159,4 +157,16 @@ fn follow_model(line: &[u8], state: &mut SessionState) {
         let Choice { provider, model } = frame.event.event.event;
         state.summary.follow(provider.as_deref(), model.as_deref());
     }
+}
+
+/// The start of a prompt as it was typed, on one line. `None` for any other item.
+pub(crate) fn prompt_line(item: &Item) -> Option<String> {
+    let Body::User { parts, .. } = &item.body else {
+        return None;
+    };
+    let typed = item.meta["typed"].as_str();
+    Some(one_line(&head(
+        &typed.map_or_else(|| Part::join(parts), String::from),
+        PROMPT_BYTES,
+    )))
 }

@@ -2,7 +2,7 @@
 
 use super::content;
 use crate::frame::{Body, Item, Part, Preview, Status};
-use crate::hook::FileEdit;
+use crate::hook::{FileEdit, Removal};
 use crate::permission::Policy;
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
@@ -69,7 +69,7 @@ pub(super) fn fields(policy: Option<&Policy>, item: &Item) -> Value {
         _ if kind == "switch_mode" => Vec::from_iter(input["plan"].as_str().map(result)),
         _ => edits
             .iter()
-            .map(|edit| diff(edit, hunks_in(&item.meta, edit, edits.len())))
+            .filter_map(|edit| change(edit, hunks_in(&item.meta, edit, edits.len())))
             .collect(),
     };
     if !content.is_empty() {
@@ -90,8 +90,9 @@ fn label(name: &str, input: &Value, edits: &[FileEdit]) -> (&'static str, String
         (Some(subject), []) => (kind, subject.into()),
         (None, []) => (kind, name.into()),
         (_, edits) => {
-            let paths = BTreeSet::from_iter(edits.iter().map(|it| it.path.as_str()));
-            ("edit", format!("Edit {}", Vec::from_iter(paths).join(", ")))
+            let deeds =
+                BTreeSet::from_iter(edits.iter().filter(|it| !is_bare_arrival(it)).map(deed));
+            ("edit", Vec::from_iter(deeds).join(", "))
         }
     };
     (kind, head(&title, TITLE_BYTES).into())
@@ -101,13 +102,39 @@ fn result(text: &str) -> Value {
     json!({"type": "content", "content": content::text(text)})
 }
 
-/// An edit of a whole file does not say what that held, so the marked `lines` of its hunks do.
-fn diff<'a>(edit: &FileEdit, lines: Option<impl Iterator<Item = &'a str>>) -> Value {
-    let mut diff = json!({"type": "diff", "path": path::normalize(&edit.path), "oldText": edit.old, "newText": edit.new});
-    if let Some(lines) = lines.filter(|_| edit.old.is_none()) {
-        set_sides(&mut diff, lines);
+/// What a patch does to one file. Its question is put without reading any, so `Write` may replace one.
+fn deed(edit: &FileEdit) -> String {
+    let path = &edit.path;
+    match (&edit.removal, &edit.old) {
+        (Some(Removal::Deleted), _) => format!("Delete {path}"),
+        (Some(Removal::MovedTo(to)), _) => format!("Move {path} to {to}"),
+        (None, Some(_)) => format!("Edit {path}"),
+        (None, None) => format!("Write {path}"),
     }
-    diff
+}
+
+/// The new name of a file that is moved and not changed.
+fn is_bare_arrival(edit: &FileEdit) -> bool {
+    edit.removal.is_none() && edit.old.as_deref() == Some("") && edit.new.is_empty()
+}
+
+/// Where an edit does not say what the file held, the marked `lines` of its hunks do.
+fn change<'a>(edit: &FileEdit, lines: Option<impl Iterator<Item = &'a str>>) -> Option<Value> {
+    if edit.removal.is_some() {
+        return Some(result(&deed(edit)));
+    }
+    let mut diff =
+        json!({"type": "diff", "path": edit.path, "oldText": edit.old, "newText": edit.new});
+    match lines {
+        Some(lines) if lacks_old_text(&diff) => set_sides(&mut diff, lines),
+        None if is_bare_arrival(edit) => return None,
+        _ => {}
+    }
+    Some(diff)
+}
+
+fn lacks_old_text(diff: &Value) -> bool {
+    diff["oldText"].as_str().is_none_or(str::is_empty)
 }
 
 /// Those of a file that a finished call has replaced. One that it made has none.
@@ -130,11 +157,15 @@ fn hunks_in<'a>(
 pub(super) fn add_preview(fields: &mut Value, preview: Option<&Preview>) {
     if let Some(Preview::Diff { unified }) = preview
         && let Some([diff]) = fields["content"].as_array_mut().map(Vec::as_mut_slice)
-        && diff["oldText"].is_null()
-        && unified.starts_with("--- ")
+        && diff["type"] == "diff"
+        && lacks_old_text(diff)
         && !unified.starts_with("--- /dev/null")
     {
-        set_sides(diff, unified.split('\n').skip(2));
+        match unified.lines().nth(2) {
+            Some(_) => set_sides(diff, unified.split('\n').skip(2)),
+            // The file holds that already.
+            None => diff["oldText"] = diff["newText"].clone(),
+        }
     }
 }
 

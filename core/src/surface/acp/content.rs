@@ -2,14 +2,12 @@
 
 use percent_encoding::percent_decode_str;
 
-use crate::frame::{Body, Error, Item, Origin, Part};
+use crate::frame::{Error, Item, Origin, Part};
 use crate::kernel::{Action, Submission, VERBATIM};
 use crate::prelude::*;
-use crate::util::text::{head, one_line};
 
 /// What stands around a selection or a buffer, and after its URI.
 const RESOURCE: [&str; 3] = ["<resource uri=\"", "\">\n", "\n</resource>"];
-const TITLE_BYTES: usize = 80;
 
 #[derive(Deserialize)]
 #[serde(
@@ -50,13 +48,21 @@ pub(super) fn action(blocks: &Value, takes_commands: bool) -> Result<Action, Err
     // A path that is mentioned first is no command.
     let is_verbatim = !matches!(blocks.first(), Some(Block::Text { .. }));
     let parts = parts(blocks);
-    if let ([Part::Text { text }], true) = (parts.as_slice(), takes_commands && !is_verbatim)
-        && let Some(rest) = text.strip_prefix("/compact")
-        && rest.chars().next().is_none_or(char::is_whitespace)
-    {
-        return Ok(Action::Compact {
-            instructions: rest.trim().into(),
-        });
+    if let ([Part::Text { text }], true) = (parts.as_slice(), takes_commands && !is_verbatim) {
+        match text.split_once(char::is_whitespace).unwrap_or((text, "")) {
+            ("/compact", rest) => {
+                return Ok(Action::Compact {
+                    instructions: rest.trim().into(),
+                });
+            }
+            // The editor would go on showing what the model had forgotten.
+            ("/clear", _) => {
+                return Err(Error::invalid(
+                    "there is no /clear here: start a new session in the editor",
+                ));
+            }
+            _ => {}
+        }
     }
     let mut submission = Submission::new(
         parts,
@@ -164,15 +170,8 @@ pub(super) fn blocks(prompt: &Item, parts: &[Part]) -> Vec<Value> {
     typed.map(text).into_iter().chain(rest).collect()
 }
 
-/// The start of the first prompt, as a title.
-pub(super) fn first_words(items: &[Item]) -> Option<String> {
-    items.iter().find_map(|item| {
-        let Body::User { parts, .. } = &item.body else {
-            return None;
-        };
-        let words = item.meta["typed"]
-            .as_str()
-            .map_or_else(|| Part::join(parts), String::from);
-        Some(one_line(&head(&words, TITLE_BYTES)))
-    })
+/// The start of a prompt without what was attached to it.
+pub(super) fn title(prompt: &str) -> &str {
+    let typed = prompt.split(RESOURCE[0]).next().map(str::trim_end);
+    typed.filter(|it| !it.is_empty()).unwrap_or(prompt)
 }

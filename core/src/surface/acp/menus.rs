@@ -134,6 +134,7 @@ impl Menus {
             options.changed.model = true;
         } else {
             options.effort = (value != DEFAULT).then(|| value.into());
+            options.changed.no_effort = value == DEFAULT;
         }
         Ok(options)
     }

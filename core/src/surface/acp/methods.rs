@@ -1,12 +1,13 @@
 //! Maps each method onto the kernel's requests, and their replies onto its result.
 
 use super::connection::{Responder, refusal};
+use super::list::{self, Cursor};
 use super::session::Session;
-use super::{Agent, State, content};
+use super::{Agent, State, absolute, content};
 use crate::VERSION;
 use crate::config::Options;
 use crate::frame::{CloseReason, Code, Error, InterruptReason, SessionState};
-use crate::kernel::{self, Filter, Listed, Open, Plans, Reply, Request, Selector};
+use crate::kernel::{self, Open, Plans, Reply, Request, Selector};
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::common::jsonrpc::{self, RpcError, parse_params};
@@ -14,7 +15,6 @@ use crate::util::text::head;
 
 /// The only version that is spoken, whichever the editor names.
 const PROTOCOL: u64 = 1;
-const PAGE_SESSIONS: usize = 100;
 
 /// A request that the kernel is working on.
 pub(super) struct Waiting {
@@ -31,8 +31,7 @@ enum Then {
         place: Place,
         replays: bool,
     },
-    /// A page, from this many sessions on.
-    List(usize),
+    List(Cursor),
     Close,
     Delete,
     ShowOptions,
@@ -55,12 +54,6 @@ struct Place {
     cwd: String,
     mcp_servers: Option<Vec<Value>>,
     additional_directories: Option<Vec<String>>,
-}
-
-#[derive(Deserialize)]
-struct ListParams {
-    cwd: Option<String>,
-    cursor: Option<String>,
 }
 
 impl Waiting {
@@ -124,7 +117,8 @@ impl Agent {
                 let selector = Selector::Existing(text("sessionId")?.into());
                 self.open(selector, parse_params(params)?, method == "session/load")
             }
-            "session/list" => list(parse_params(params)?),
+            "session/list" => list::request(parse_params(params)?)
+                .map(|(request, from)| Served::Later(request, Then::List(from))),
             "session/close" => self.session(text("sessionId")?).map(close),
             "session/delete" => Ok(self.delete(text("sessionId")?)),
             "session/prompt" => self
@@ -150,7 +144,7 @@ impl Agent {
         served.map_err(refusal)
     }
 
-    /// An open one, by the editor's name for it.
+    /// An open one, by its id or by the editor's name for it.
     fn session(&mut self, name: &str) -> Result<&mut Session, Error> {
         let unknown = || {
             Error::new(
@@ -160,7 +154,7 @@ impl Agent {
         };
         self.sessions
             .values_mut()
-            .find(|it| it.name == name)
+            .find(|it| it.name == name || it.id == name)
             .ok_or_else(unknown)
     }
 
@@ -220,7 +214,7 @@ impl Agent {
                 opened = Some(snapshot.summary.id.clone());
                 self.opened(cx, &snapshot, &mut name, (place, replays))
             }
-            (Then::List(skipped), Ok(Reply::Listed(listed))) => Ok(page(cx, listed, skipped)),
+            (Then::List(from), Ok(Reply::Listed(listed))) => Ok(list::page(cx, listed, &from)),
             (Then::Delete, Err(error)) if error.code == Code::SessionNotFound => Ok(json!({})),
             (Then::ShowOptions | Then::ShowCommands, Ok(_)) => {
                 let session = self.session(name.as_deref().unwrap_or_default());
@@ -307,13 +301,6 @@ impl Place {
     }
 }
 
-fn absolute(path: &str) -> Result<String, Error> {
-    match path.starts_with('/') {
-        true => Ok(path.into()),
-        false => Err(Error::invalid(format!("the path {path} is not absolute"))),
-    }
-}
-
 /// An editor's server as an entry of `mcpServers`, with its name.
 fn server(given: &Value) -> Result<(String, Value), Error> {
     let name = given["name"]
@@ -376,37 +363,4 @@ fn set_option(
         },
         Then::ShowOptions,
     ))
-}
-
-/// A cursor is the number of sessions before its page.
-fn list(ListParams { cwd, cursor }: ListParams) -> Result<Served, Error> {
-    let skipped = cursor.map_or(Ok(0), |it| it.parse::<usize>());
-    let skipped = skipped.map_err(|_| Error::invalid("that cursor is not one of bingo's"))?;
-    let filter = Filter {
-        cwd: cwd.as_deref().map(absolute).transpose()?,
-        parent: None,
-        limit: Some(skipped.saturating_add(PAGE_SESSIONS + 1)),
-    };
-    Ok(Served::Later(Request::List(filter), Then::List(skipped)))
-}
-
-fn page(cx: &Cx, listed: Vec<Listed>, skipped: usize) -> Value {
-    let has_more = listed.len().saturating_sub(skipped) > PAGE_SESSIONS;
-    let entry = |Listed {
-                     summary,
-                     first_prompt,
-                     ..
-                 }| {
-        let open = cx.kernel.state(&summary.id).ok();
-        let title = summary
-            .title
-            .or(first_prompt)
-            .or_else(|| content::first_words(&open?.items));
-        json!({"sessionId": summary.id, "cwd": summary.cwd, "title": title, "updatedAt": summary.updated_at})
-    };
-    let mut page = json!({"sessions": Value::from_iter(listed.into_iter().skip(skipped).take(PAGE_SESSIONS).map(entry))});
-    if has_more {
-        page["nextCursor"] = (skipped + PAGE_SESSIONS).to_string().into();
-    }
-    page
 }

@@ -9,6 +9,7 @@
 //! | [`connection`] | the lines that are owed responses, and the protocol's error codes |
 //! | [`methods`] | what each method asks of the kernel, and makes of its reply |
 //! | [`session`] | an open session: its prompts, and how each ends |
+//! | [`list`] | the stored sessions, a page at a time |
 //! | [`content`] | a prompt's blocks, in both directions |
 //! | [`updates`], [`calls`] | frames as `session/update` |
 //! | [`questions`] | interactions as requests to the editor |
@@ -17,6 +18,7 @@
 mod calls;
 mod connection;
 mod content;
+mod list;
 mod menus;
 mod methods;
 mod questions;
@@ -28,7 +30,7 @@ use super::common::stdin::StdinLines;
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};
 use crate::config::Options;
-use crate::frame::{Event, Frame};
+use crate::frame::{Error, Event, Frame};
 use crate::io::{Failure, FailureKind, Id};
 use crate::kernel::{Output, Ticket};
 use crate::prelude::*;
@@ -205,5 +207,13 @@ impl Surface for Agent {
 
     fn is_normal_disconnect(&self, failure: &Failure) -> bool {
         failure.kind == FailureKind::Closed
+    }
+}
+
+/// Every path of the protocol must be.
+fn absolute(path: &str) -> Result<String, Error> {
+    match path.starts_with('/') {
+        true => Ok(path.into()),
+        false => Err(Error::invalid(format!("the path {path} is not absolute"))),
     }
 }

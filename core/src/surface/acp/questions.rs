@@ -88,9 +88,10 @@ impl Questions {
                 params["toolCallId"] = json!(call);
                 ("elicitation/create", params)
             }
-            Question::Form(asked) if self.takes_forms => {
-                ("elicitation/create", form(&asked.message, &asked.schema))
-            }
+            Question::Form(asked) if self.takes_forms => (
+                "elicitation/create",
+                form(&asked.message, &with_titles(asked.schema.clone())),
+            ),
             kind => return self.give(cx, session, question, unattended(kind), false),
         };
         params["sessionId"] = session.name.as_str().into();
@@ -178,6 +179,28 @@ fn permission(outcome: &Value, rule: Option<&str>) -> Answer {
 
 fn form(message: &str, schema: &Value) -> Value {
     json!({"mode": "form", "message": message, "requestedSchema": schema})
+}
+
+/// The protocol lacks MCP's old `enumNames`, so they become the titles of a `oneOf`.
+fn with_titles(mut schema: Value) -> Value {
+    let fields = schema.get_mut("properties").and_then(Value::as_object_mut);
+    for field in fields
+        .into_iter()
+        .flat_map(|it| it.values_mut())
+        .filter_map(Value::as_object_mut)
+    {
+        if let Some(names) = field.remove("enumNames")
+            && let Some(Value::Array(values)) = field.remove("enum")
+        {
+            let option =
+                |(at, value)| json!({"const": value, "title": names.get(at).unwrap_or(value)});
+            field.insert(
+                "oneOf".into(),
+                values.iter().enumerate().map(option).collect(),
+            );
+        }
+    }
+    schema
 }
 
 /// The model's question as a form: its options, and a field for the user's own words.

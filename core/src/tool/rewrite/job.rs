@@ -3,7 +3,7 @@
 use super::files::{Files, Refused};
 use super::{Action, FILE_LIMIT, diff, utf16};
 use crate::frame::{Preview, ToolOutput};
-use crate::hook::FileEdit;
+use crate::hook::{FileEdit, Removal};
 use crate::io::{Chunk, FailureKind, FileKind, Modes, Op, Outcome, Returned};
 use crate::prelude::*;
 use crate::scheduler::Wake;
@@ -237,6 +237,9 @@ impl Job for Rewrite {
                 // The new text of a file that is changed and moved ends up under the new name.
                 edit = edits.pop_if(|last| last.path == edit.path).unwrap_or(edit);
                 edits.push(edit.at(to));
+                edit.removal = Some(Removal::MovedTo(path::normalize(to)));
+            } else if let Action::Delete(_) = action {
+                edit.removal = Some(Removal::Deleted);
             }
             edits.push(edit);
         }
