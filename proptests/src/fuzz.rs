@@ -68,6 +68,12 @@ pub fn rpc_lines(bytes: &[u8]) {
     assert!(run.code == Some(0), "a message ended the server");
 }
 
+/// Whatever an editor sends once it has a session, the agent goes on.
+pub fn acp_lines(bytes: &[u8]) {
+    let run = sending(Surface::Acp, "", bytes).run();
+    assert!(run.code == Some(0), "a message ended the agent");
+}
+
 /// A plan whose client sends `handshake`, and then `bytes` a line at a time.
 fn sending(surface: Surface, handshake: &str, bytes: &[u8]) -> Plan {
     let mut actions = vec![Action::Bytes(handshake.into())];

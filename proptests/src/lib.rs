@@ -71,7 +71,7 @@ mod run;
 mod site;
 mod world;
 
-pub use client::{Action, Verdict};
+pub use client::{Action, SESSION, Verdict};
 pub use dice::Dice;
 pub use disk::Disk;
 pub use issuer::{GUARDED, Issuer, TOKEN_FILE, form_field};
@@ -117,7 +117,7 @@ fn check_plan(plan: &Plan, dice: Dice, rolls: &[u8]) {
         );
     }
     first.resume(plan);
-    if plan.run.as_claude && plan.surface != Surface::Rpc && first.fault.is_none() {
+    if plan.run.as_claude && !plan.surface.is_server() && first.fault.is_none() {
         first.resume_elsewhere(plan);
     }
     // A job takes several runs, so only some cases have one.

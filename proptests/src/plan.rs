@@ -23,8 +23,17 @@ pub enum Surface {
     Host,
     /// A JSON-RPC client of `bingo serve`.
     Rpc,
+    /// An editor that drives `bingo acp`.
+    Acp,
     /// A person at a line editor.
     Terminal,
+}
+
+impl Surface {
+    /// Whether it speaks JSON-RPC, and its client opens the sessions.
+    pub(crate) fn is_server(self) -> bool {
+        matches!(self, Surface::Rpc | Surface::Acp)
+    }
 }
 
 /// Something that goes wrong in the middle of a run.
@@ -65,6 +74,7 @@ pub struct Plan {
     /// Picks the provider, in place of `options.provider`.
     pub api: Api,
     /// The flags of a single run. [`Surface::Rpc`] has none, but with `as_claude` it takes task turns.
+    /// With `host_answers`, [`Surface::Acp`] takes forms.
     pub run: config::Run,
     /// The flags that every surface has.
     pub options: Options,
@@ -108,7 +118,7 @@ impl Plan {
         run.print = surface != Surface::Terminal;
         run.prompt = (surface == Surface::Print).then(|| "go".into());
         run.hosted = is_hosted;
-        run.host_answers = is_hosted;
+        run.host_answers = is_hosted || surface == Surface::Acp;
         run.format = if is_hosted {
             Format::StreamJson
         } else {
@@ -263,6 +273,7 @@ impl Plan {
         environment.terminal.stderr = is_terminal;
         let command = match self.surface {
             Surface::Rpc => Command::Serve,
+            Surface::Acp => Command::Acp,
             _ => Command::Run(self.run.clone()),
         };
         let mut config = Config::new(self.command.clone().unwrap_or(command), environment);

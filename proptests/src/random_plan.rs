@@ -21,6 +21,7 @@ impl Plan {
             Surface::Host,
             Surface::Rpc,
             Surface::Terminal,
+            Surface::Acp,
         ]));
         plan.api = dice.pick(&Api::ALL);
         plan.keeps_order = dice.one_in(6);

@@ -1,19 +1,21 @@
-//! Whoever is at the other end of stdin and stdout: a host program, a JSON-RPC client, or a person.
+//! Whoever is at the other end of stdin and stdout: a host program, a JSON-RPC client, an editor or a person.
 //!
 //! The client does two things. It takes the plan's [`Action`]s when the world gives it a turn, and
 //! it answers bingo's questions with a [`Verdict`] as soon as it reads them. This file holds what
-//! every surface shares, and the person. [`host`] and [`rpc`] put the same into their protocols.
+//! every surface shares, and the person. [`host`], [`rpc`] and [`acp`] put the same into their protocols.
 
+mod acp;
 mod host;
 mod rpc;
 
 use std::collections::{BTreeSet, VecDeque};
 
 use bingo_core::io::{Failure, Outcome, Returned};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::model::random::{PLAN, marks};
 use crate::{Dice, Plan, Surface};
+pub use acp::SESSION;
 
 /// Something that the client does of its own accord. Each surface has its own words for it.
 #[derive(Clone, Debug, PartialEq)]
@@ -85,6 +87,7 @@ pub(crate) struct Client {
     /// The offset in stdout of the first line that it has not read.
     unread: usize,
     rpc: rpc::State,
+    acp: acp::State,
 }
 
 impl Client {
@@ -98,13 +101,19 @@ impl Client {
         // A script that starts with raw bytes makes its own handshake.
         if plan.surface == Surface::Rpc && !client.is_next_action_raw() {
             client.connect(plan.run.as_claude);
+        } else if plan.surface == Surface::Acp {
+            client.connect_as_editor(plan.run.host_answers);
         }
         client
     }
 
     /// Whether it can act now. Over JSON-RPC it first needs a session to name.
     pub(crate) fn has_actions(&self, surface: Surface) -> bool {
-        let is_ready = surface != Surface::Rpc || self.rpc.is_ready() || self.is_next_action_raw();
+        let is_ready = match surface {
+            Surface::Rpc => self.rpc.is_ready() || self.is_next_action_raw(),
+            Surface::Acp => self.acp.is_ready(),
+            _ => true,
+        };
         is_ready && !self.actions.is_empty()
     }
 
@@ -117,11 +126,12 @@ impl Client {
             (Action::Bytes(bytes), _) => {
                 // An empty read would mean the end of stdin.
                 if !bytes.is_empty() {
-                    self.outbox.push_back(bytes);
+                    self.outbox.push_back(self.acp.fill_in(&bytes));
                 }
             }
             (Action::Repeat, Surface::Host | Surface::Rpc) => self.repeat(),
             (action, Surface::Host) => self.act_as_host(&action),
+            (action, Surface::Acp) => self.act_as_editor(&action),
             (action, Surface::Rpc) => self.act_over_rpc(&action),
             (_, Surface::Print | Surface::Terminal) => {
                 self.outbox.push_back("piped 漢\r\n".into());
@@ -137,6 +147,7 @@ impl Client {
             let Ok(line) = line else { continue };
             match surface {
                 Surface::Host => self.handle_host_line(&line, dice),
+                Surface::Acp => self.handle_acp_line(&line, dice),
                 Surface::Rpc => self.handle_rpc_line(&line, dice),
                 Surface::Print | Surface::Terminal => {}
             }
@@ -200,6 +211,19 @@ impl Client {
 
     fn send(&mut self, message: &Value) {
         self.outbox.push_back(format!("{message}\n").into_bytes());
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Value {
+        json!({"jsonrpc": "2.0", "id": self.next_serial(), "method": method, "params": params})
+    }
+
+    /// Sends a JSON-RPC request, and does not wait for its response.
+    fn call(&mut self, method: &str, params: Value) {
+        let request = self.request(method, params);
+        self.send(&request);
+        if request["params"]["intent"].is_string() {
+            self.repeatable = Some(request);
+        }
     }
 
     fn repeat(&mut self) {

@@ -177,19 +177,6 @@ impl Client {
             json!({"selector": selector, "taskTurns": task_turns}),
         );
     }
-
-    fn request(&mut self, method: &str, params: Value) -> Value {
-        json!({"jsonrpc": "2.0", "id": self.next_serial(), "method": method, "params": params})
-    }
-
-    /// Sends a request, and does not wait for its response.
-    fn call(&mut self, method: &str, params: Value) {
-        let request = self.request(method, params);
-        self.send(&request);
-        if request["params"]["intent"].is_string() {
-            self.repeatable = Some(request);
-        }
-    }
 }
 
 /// Has the session in it, since questions also come from subagents.

@@ -24,7 +24,7 @@ pub(super) fn check(plan: &Plan, run: &Run) {
     match plan.surface {
         Surface::Print => check_print(plan, run),
         Surface::Host => check_host(plan, run),
-        Surface::Rpc => check_rpc(plan, run),
+        Surface::Rpc | Surface::Acp => check_rpc(plan, run),
         Surface::Terminal => check_terminal(run),
     }
 }
@@ -223,7 +223,11 @@ fn check_rpc(plan: &Plan, run: &Run) {
     let Some(sent) = sent_lines(plan, run) else {
         return;
     };
-    let requests = messages(&sent);
+    if plan.surface == Surface::Acp {
+        super::editor::check(run, &sent);
+    }
+    let mut requests = messages(&sent);
+    requests.retain(|it| it["method"].is_string() && !it["id"].is_null());
     let received = messages(run.lines());
     let mut acks_owed: BTreeMap<&str, usize> = BTreeMap::new();
     for request in &requests {
@@ -247,7 +251,7 @@ fn check_rpc(plan: &Plan, run: &Run) {
 
 fn only_response<'a>(request: &Value, received: &[&'a Value]) -> &'a Value {
     let mut responses = received.to_vec();
-    responses.retain(|message| message["id"] == request["id"]);
+    responses.retain(|message| message["id"] == request["id"] && message["method"].is_null());
     assert_eq!(responses.len(), 1, "{request} is not answered once");
     responses[0]
 }

@@ -11,11 +11,13 @@
 //! | [`output`] | after the run | the form of stdout and stderr |
 //! | [`transcript`] | after each run | what `bingo-claude` keeps for the SDKs |
 //! | [`answers`] | after a run that was not cut short | the answers and the exit code |
+//! | [`editor`] | likewise | the updates of `bingo acp` |
 //! | [`restart`] | after a second run on the same disk | what survived |
 //!
 //! The checks that repeat a run and compare the two are in [`check_case`](crate::check_case).
 
 mod answers;
+mod editor;
 mod frames;
 mod monitor;
 mod output;

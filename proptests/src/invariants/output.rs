@@ -20,7 +20,7 @@ pub(super) fn check(plan: &Plan, run: &Run) {
         "stderr has a line of another kind: {}",
         run.stderr
     );
-    if plan.run.format == Format::Text && plan.surface != Surface::Rpc {
+    if plan.run.format == Format::Text && !plan.surface.is_server() {
         check_text(plan, run);
     } else {
         check_json_lines(plan, run);
@@ -67,7 +67,7 @@ fn check_json_lines(plan: &Plan, run: &Run) {
 }
 
 fn has_only_its_protocol(plan: &Plan, run: &Run) -> bool {
-    if plan.surface == Surface::Rpc {
+    if plan.surface.is_server() {
         let messages = messages(run.lines());
         return messages.iter().all(|message| message["jsonrpc"] == "2.0");
     }

@@ -4,7 +4,7 @@ use bingo_core::io::Op;
 
 use crate::children::KEY_PLACEHOLDER;
 use crate::world::remote;
-use crate::{Plan, Run, Surface, site};
+use crate::{Plan, Run, site};
 
 /// What this run's journaled turns have cost, in dollars.
 #[derive(Default)]
@@ -43,7 +43,7 @@ impl Spending {
                 if let Some(limit) = plan
                     .options
                     .max_budget_usd
-                    .filter(|_| plan.surface != Surface::Rpc)
+                    .filter(|_| !plan.surface.is_server())
                 {
                     assert!(
                         self.0 < limit,

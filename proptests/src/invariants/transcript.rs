@@ -3,7 +3,7 @@
 use bingo_core::frame::{Body, Event, Part, SessionState, Status};
 use serde_json::Value;
 
-use crate::{Fault, Plan, Run, Surface};
+use crate::{Fault, Plan, Run};
 
 /// Where the simulated project's are.
 pub(crate) const FOLDER: &str = "/home/.claude/projects/-project";
@@ -15,7 +15,7 @@ pub(super) fn check(plan: &Plan, run: &Run) {
             .iter()
             .filter(|(path, _)| path.starts_with(FOLDER)),
     );
-    if !plan.run.as_claude || plan.surface == Surface::Rpc {
+    if !plan.run.as_claude || plan.surface.is_server() {
         return assert!(files.is_empty(), "plain bingo has written a transcript");
     }
     if !plan.run.mirror {

@@ -3,7 +3,6 @@
 use bingo_core::io::{Id, Input, Op, Returned, Time};
 
 use super::{Pending, World};
-use crate::Surface;
 use crate::model::Ending;
 
 /// The time between the keep-alives of a stream that sends nothing else.
@@ -129,9 +128,9 @@ impl World<'_> {
         {
             // Leaving would end a server's turns, so its client mostly waits for them. The clock
             // stands in for a roll, which listing the events must not use up.
-            let may_leave = self.plan.surface != Surface::Rpc
+            let may_leave = !self.plan.surface.is_server()
                 || events.is_empty()
-                || self.now.0.is_multiple_of(64);
+                || (self.now.0.is_multiple_of(64) && !client.is_looking_for_session());
             if client.has_actions(self.plan.surface) {
                 events.push(Event::ClientActs);
             } else if may_leave && !(self.plan.outwaits_timers && self.machine.deadline().is_some())

@@ -6,6 +6,7 @@
 mod adaptation;
 mod compaction;
 mod cost;
+mod editor;
 mod habits;
 mod hooks;
 mod host;
