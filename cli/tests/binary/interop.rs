@@ -85,6 +85,35 @@ fn the_typescript_sdk_runs_on_bingo() {
     );
 }
 
+#[test]
+#[ignore = "needs interop/install"]
+fn the_official_acp_client_keeps_every_field() {
+    let bench = Workbench::new();
+    let todos = json!([{"content": "a", "status": "pending", "activeForm": "b"}]);
+    let options =
+        json!([{"label": "red", "description": "warm"}, {"label": "blue", "description": "cold"}]);
+    let questions = json!([{"question": "Which?", "header": "Colour", "options": options}]);
+    bench.script([
+        call("TodoWrite", json!({"todos": todos})),
+        call("Write", json!({"file_path": "a", "content": "one\n"})),
+        call("Read", json!({"file_path": "a", "offset": 1})),
+        call(
+            "Edit",
+            json!({"file_path": "a", "old_string": "one", "new_string": "two"}),
+        ),
+        call("AskUserQuestion", json!({"questions": questions})),
+        say("done"),
+        call("Bash", json!({"command": "touch never"})),
+    ]);
+    let updates = "agent_message_chunk available_commands_update config_option_update current_mode_update \
+        plan tool_call tool_call_update usage_update user_message_chunk";
+    assert_eq!(
+        drive(&bench, &installed("venv/bin/python"), "editor.py"),
+        json!({"reasons": ["end_turn", "cancelled"], "sessions": 1, "updates": Vec::from_iter(updates.split(' '))})
+    );
+    assert!(texts(&bench)[4].contains("red"));
+}
+
 /// Has the model call a tool of this MCP server, which must succeed, and gives the result.
 fn calls_through(bench: &Workbench, server: Value, tool: &str, input: Value) -> String {
     let config = json!({"mcpServers": {"s": server}}).to_string();
