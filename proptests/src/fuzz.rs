@@ -47,6 +47,27 @@ pub fn refusal(status: u16, message: &str) {
     }
 }
 
+/// Whatever an answer's Markdown is, a terminal is shown its letters, in their order.
+pub fn markdown(text: &str) {
+    let text: String = text
+        .chars()
+        .filter(|it| *it == '\n' || is_plain(*it))
+        .collect();
+    let plan = Plan::new(Surface::Terminal).model([say(&format!("{text}."))]);
+    let run = plan.client(Verdict::Deny, [Action::Prompt]).run();
+    let mut shown = run.stdout.clone();
+    for style in [0, 1, 2, 3, 36] {
+        shown = shown.replace(&format!("\x1b[{style}m"), "");
+    }
+    let letters = |text: &str| String::from_iter(text.chars().filter(|it| it.is_alphanumeric()));
+    assert_eq!(letters(&shown), letters(&text), "{:?}", run.stdout);
+}
+
+/// Whether a terminal is sure to be shown it as it is.
+fn is_plain(c: char) -> bool {
+    c == ' ' || c.is_ascii_graphic() || c.is_alphanumeric()
+}
+
 /// Whatever a host sends, the invariants hold.
 pub fn host_lines(bytes: &[u8]) {
     sending(Surface::Host, "", bytes).run();

@@ -29,6 +29,7 @@ const WRAP_ON: &str = "\x1b[?7h";
 pub(crate) enum Style {
     Bold = 1,
     Dim = 2,
+    Italic = 3,
     Red = 31,
     Green = 32,
     Yellow = 33,
@@ -39,7 +40,7 @@ pub(crate) enum Style {
 pub(crate) struct Console {
     /// Which streams a person is at.
     pub terminal: Terminal,
-    has_colour: bool,
+    pub has_colour: bool,
     /// Whether a status line could be taken back. If not, none is shown.
     can_erase: bool,
     /// One for each stream, so that neither holds up the other. On a shared screen only the first

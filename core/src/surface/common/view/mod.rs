@@ -9,6 +9,7 @@
 //! In every format, [`activity`] writes to stderr and a [`Tally`] adds up the turn.
 
 mod activity;
+mod markdown;
 
 use super::console::Console;
 use crate::config::{Format, Options, Run};
@@ -20,6 +21,7 @@ use crate::surface::Cx;
 use crate::surface::claude::compat;
 use crate::surface::claude::lines::{Envelope, Label, Tally};
 use activity::Detail;
+use markdown::Markdown;
 
 /// Shows one session and its subagents. Each prompt is concluded once: by the end of its turn, by
 /// [`refuse`](View::refuse) or by [`abandon`](View::abandon).
@@ -39,7 +41,7 @@ enum Shape {
     /// The final answer, once the turn has completed.
     Answer,
     /// Prose as it comes. It is only for a terminal, where a retry can be explained.
-    Prose,
+    Prose(Markdown),
     Frames,
     Envelope(Box<Envelope>),
 }
@@ -48,7 +50,7 @@ impl View {
     pub(crate) fn new(cx: &mut Cx, run: &Run, options: &Options) -> View {
         let streams = cx.console.terminal.stdout && options.json_schema.is_none();
         let shape = match run.format {
-            Format::Text if streams => Shape::Prose,
+            Format::Text if streams => Shape::Prose(Markdown::default()),
             Format::Text => Shape::Answer,
             Format::Json if !compat::json_is_the_result(run) => Shape::Frames,
             Format::Json | Format::StreamJson => Shape::Envelope(Box::new(Envelope::new(
@@ -75,7 +77,7 @@ impl View {
     pub(crate) fn of_the_past(cx: &mut Cx, run: &Run, options: &Options) -> View {
         let mut view = View::new(cx, run, options);
         view.detail = Detail::Notices;
-        if matches!(view.shape, Shape::Prose) {
+        if matches!(view.shape, Shape::Prose(_)) {
             view.shape = Shape::Answer;
         }
         view
@@ -85,7 +87,7 @@ impl View {
     pub(crate) fn wants_deltas(&self) -> bool {
         match &self.shape {
             Shape::Answer => false,
-            Shape::Prose | Shape::Frames => true,
+            Shape::Prose(_) | Shape::Frames => true,
             Shape::Envelope(envelope) => envelope.partial_messages,
         }
     }
@@ -148,7 +150,10 @@ impl View {
         let is_in_turn = self.turn.is_some();
         match &mut self.shape {
             Shape::Answer => {}
-            Shape::Prose => show_prose(cx.console, &frame.event, is_root && is_in_turn),
+            Shape::Prose(text) if is_root && is_in_turn => {
+                show_prose(cx.console, text, &frame.event);
+            }
+            Shape::Prose(_) => {}
             Shape::Frames => cx.console.json(frame),
             Shape::Envelope(envelope) => envelope.show(cx.console, frame, is_in_turn),
         }
@@ -197,7 +202,10 @@ impl View {
                 cx.console.print("\n");
             }
             Shape::Answer | Shape::Frames => {}
-            Shape::Prose => cx.console.end_line(),
+            Shape::Prose(text) => {
+                text.finish(cx.console);
+                cx.console.end_line();
+            }
             Shape::Envelope(envelope) => envelope.result(cx.console, turn, status),
         }
         match status {
@@ -211,16 +219,21 @@ impl View {
 }
 
 /// Prints the text of this run's own turn, and ends its line before any tool call.
-fn show_prose(console: &mut Console, event: &Event, is_own_turn: bool) {
+fn show_prose(console: &mut Console, text: &mut Markdown, event: &Event) {
     match event {
         Event::ItemDelta {
             kind: DeltaKind::Text,
             data,
             ..
-        } if is_own_turn => console.print(data),
+        } => text.add(console, data),
         Event::ItemStarted { item } if matches!(item.body, Body::ToolCall { .. }) => {
+            text.finish(console);
             console.end_line();
         }
+        Event::ItemCompleted { item } if matches!(item.body, Body::Assistant { .. }) => {
+            text.finish(console);
+        }
+        Event::TurnRetrying { .. } => text.finish(console),
         _ => {}
     }
 }
