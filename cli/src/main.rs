@@ -50,7 +50,7 @@ fn main() -> ExitCode {
     if let Some(error) = cwd_error {
         config.command = without_cwd(config.command, &error);
     }
-    extras.line_editor = Some(terminal::read_line);
+    extras.line_reader = Some(terminal::read_line);
     let code = bingo_runtime::run_with(config, extras);
     terminal::restore();
     code.into()

@@ -1,52 +1,159 @@
-//! Line editing for a conversation at a terminal, by rustyline. It is here and not in the runtime,
-//! so that a program that embeds bingo need not build it.
+//! Reading lines at a terminal. It is here and not in the runtime, so that a program that embeds bingo
+//! need not build rustyline.
+//!
+//! That edits a prompt. It cannot be called off, and a question may be withdrawn, so an answer is edited
+//! by the terminal itself.
 
+use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use bingo_core::io::{Failure, FailureKind, Op, Outcome, Returned};
+use bingo_runtime::LineRequest;
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::stdio::{stdin, stdout};
-use rustix::termios::{OptionalActions, Termios, tcgetattr, tcsetattr};
-use rustyline::DefaultEditor;
+use rustix::termios::{
+    OptionalActions, QueueSelector, SpecialCodeIndex, Termios, tcflush, tcgetattr, tcsetattr,
+};
+use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
+use rustyline::highlight::Highlighter;
+use rustyline::hint::Hinter;
+use rustyline::history::FileHistory;
+use rustyline::validate::Validator;
+use rustyline::{CompletionType, Config, Context, Helper};
 
+type Editor = rustyline::Editor<Commands, FileHistory>;
+
+const CTRL_C: u8 = 3;
+/// How often the wait for an answer looks whether one is still wanted.
+const CHECK_EVERY: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 20_000_000,
+};
 /// Turns off the paste mode that the editor turns on while it waits for a line.
 const END_BRACKETED_PASTE: &[u8] = b"\x1b[?2004l";
 
 /// Kept from line to line for its history. It is a static because the runtime takes a plain `fn`.
-static EDITOR: Mutex<Option<DefaultEditor>> = Mutex::new(None);
-/// The terminal's own settings, while the editor has changed them.
+static EDITOR: Mutex<Option<Editor>> = Mutex::new(None);
+/// The terminal's own settings, while a read has changed them.
 static SAVED_SETTINGS: Mutex<Option<Termios>> = Mutex::new(None);
 
 /// Performs [`Op::ReadLine`]. It blocks until the line is finished.
-pub(crate) fn read_line(op: Op) -> Outcome {
+pub(crate) fn read_line(request: LineRequest) -> Outcome {
     let Op::ReadLine {
         prompt,
         remember,
         history,
-    } = op
+    } = request.op
     else {
         return Err(Failure::unsupported());
     };
+    // An answer takes the lock too, so that the next read starts only once it has been called off.
     let mut slot = lock(&EDITOR);
-    let editor = match &mut *slot {
-        Some(editor) => editor,
-        None => slot.insert(new_editor(history.as_deref())?),
-    };
     *lock(&SAVED_SETTINGS) = tcgetattr(stdin()).ok();
-    let line = editor.readline(&prompt);
+    let outcome = match remember {
+        true => read_prompt(&mut slot, &prompt, history.as_deref(), request.completions),
+        false => {
+            read_answer(&prompt, request.is_cancelled).unwrap_or_else(|error| Err(failure(error)))
+        }
+    };
     *lock(&SAVED_SETTINGS) = None;
-    match line {
+    outcome
+}
+
+fn read_prompt(
+    slot: &mut Option<Editor>,
+    prompt: &str,
+    history: Option<&str>,
+    commands: Vec<String>,
+) -> Outcome {
+    let editor = match slot {
+        Some(editor) => editor,
+        None => slot.insert(new_editor(history)?),
+    };
+    editor.set_helper(Some(Commands(commands)));
+    match editor.readline(prompt) {
         Ok(line) => {
-            if remember {
-                add_to_history(editor, &line, history.as_deref());
-            }
+            add_to_history(editor, &line, history);
             Ok(Returned::Text(line))
         }
         Err(ReadlineError::Eof) => Ok(Returned::Nothing),
         Err(ReadlineError::Interrupted) => Err(Failure::cancelled()),
-        Err(error) => Err(Failure::new(FailureKind::Other, error)),
+        Err(error) => Err(failure(error)),
     }
 }
+
+fn read_answer(prompt: &str, is_cancelled: &AtomicBool) -> io::Result<Outcome> {
+    let usual = tcgetattr(stdin())?;
+    // Ctrl-C ends the line, as it does in the editor, and sends no signal.
+    let mut settings = usual.clone();
+    settings.special_codes[SpecialCodeIndex::VINTR] = libc::_POSIX_VDISABLE;
+    settings.special_codes[SpecialCodeIndex::VEOL] = CTRL_C;
+    tcsetattr(stdin(), OptionalActions::Now, &settings)?;
+    let line = write_now(prompt).and_then(|()| wait_for_line(is_cancelled));
+    tcsetattr(stdin(), OptionalActions::Now, &usual)?;
+    let Some(line) = line? else {
+        // What was half typed was meant for the question.
+        tcflush(stdin(), QueueSelector::IFlush)?;
+        return Ok(Err(Failure::cancelled()));
+    };
+    if let Some(text) = line.strip_suffix(b"\n") {
+        return Ok(Ok(Returned::Text(String::from_utf8_lossy(text).into())));
+    }
+    write_now("\n")?;
+    Ok(match line.last() {
+        Some(&CTRL_C) => Err(Failure::cancelled()),
+        _ => Ok(Returned::Nothing),
+    })
+}
+
+/// `None` once it is no longer wanted.
+fn wait_for_line(is_cancelled: &AtomicBool) -> io::Result<Option<Vec<u8>>> {
+    let input = stdin();
+    let mut is_ready = false;
+    while !is_cancelled.load(Ordering::Relaxed) {
+        if is_ready {
+            // A terminal holds no longer line.
+            let mut line = [0; 4096];
+            let length = rustix::io::retry_on_intr(|| rustix::io::read(input, &mut line))?;
+            return Ok(Some(line[..length].into()));
+        }
+        let mut waited = [PollFd::new(&input, PollFlags::IN)];
+        is_ready = rustix::io::retry_on_intr(|| poll(&mut waited, Some(&CHECK_EVERY)))? > 0;
+    }
+    Ok(None)
+}
+
+fn write_now(text: &str) -> io::Result<()> {
+    io::stdout().write_all(text.as_bytes())?;
+    io::stdout().flush()
+}
+
+/// The words that Tab completes at the start of a line.
+struct Commands(Vec<String>);
+
+impl Completer for Commands {
+    type Candidate = String;
+
+    fn complete(
+        &self,
+        line: &str,
+        cursor: usize,
+        _: &Context,
+    ) -> rustyline::Result<(usize, Vec<String>)> {
+        let typed = &line[..cursor];
+        let found = self.0.iter().filter(|it| it.starts_with(typed));
+        Ok((0, found.map(|it| format!("{it} ")).collect()))
+    }
+}
+
+impl Hinter for Commands {
+    type Hint = String;
+}
+impl Highlighter for Commands {}
+impl Validator for Commands {}
+impl Helper for Commands {}
 
 /// Puts the terminal back as it was, if the run ended while the editor was waiting for a line.
 pub(crate) fn restore() {
@@ -56,9 +163,9 @@ pub(crate) fn restore() {
     }
 }
 
-fn new_editor(history_file: Option<&str>) -> Result<DefaultEditor, Failure> {
-    let mut editor =
-        DefaultEditor::new().map_err(|error| Failure::new(FailureKind::Other, error))?;
+fn new_editor(history_file: Option<&str>) -> Result<Editor, Failure> {
+    let config = Config::builder().completion_type(CompletionType::List);
+    let mut editor = Editor::with_config(config.build()).map_err(failure)?;
     if let Some(path) = history_file {
         // The history is a convenience, and there is none on a first run.
         let _ = editor.load_history(path);
@@ -66,12 +173,16 @@ fn new_editor(history_file: Option<&str>) -> Result<DefaultEditor, Failure> {
     Ok(editor)
 }
 
-fn add_to_history(editor: &mut DefaultEditor, line: &str, history_file: Option<&str>) {
+fn add_to_history(editor: &mut Editor, line: &str, history_file: Option<&str>) {
     // The editor passes over an empty line, and a repeat of the last one.
     let is_added = editor.add_history_entry(line).unwrap_or(false);
     if is_added && let Some(path) = history_file {
         let _ = editor.append_history(path);
     }
+}
+
+fn failure(error: impl std::fmt::Display) -> Failure {
+    Failure::new(FailureKind::Other, error)
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

@@ -27,8 +27,8 @@ use crate::secrets::Secrets;
 use crate::tape::Recorder;
 use crate::tasks::{Control, Tasks};
 use crate::{
-    Extras, descriptors, documents, done, files, html, http, images, keys, oauth, search, signals,
-    stdio,
+    Extras, LineRequest, descriptors, documents, done, files, html, http, images, keys, oauth,
+    search, signals, stdio,
 };
 
 /// How many inputs may wait, and so how far the children's output may run ahead of the machine.
@@ -67,6 +67,8 @@ pub(crate) fn run(mut config: Config, extras: Extras) -> u8 {
         listeners: oauth::Listeners::default(),
         scratches: Scratches::default(),
         line_editor: extras.line_editor,
+        line_reader: extras.line_reader,
+        completions: Vec::new(),
     };
     let code = smol::block_on(executor.run(driver.drive(Machine::new(config), recorder, &inputs)));
 
@@ -104,6 +106,9 @@ struct Driver {
     listeners: oauth::Listeners,
     scratches: Scratches,
     line_editor: Option<fn(Op) -> Outcome>,
+    line_reader: Option<fn(LineRequest) -> Outcome>,
+    /// For the next line that is read.
+    completions: Vec<String>,
 }
 
 impl Driver {
@@ -171,6 +176,10 @@ impl Driver {
             Op::ReadStdin => self.read_stdin(id),
             Op::InspectStdin => tasks.spawn_cancellable(id, |_| stdio::inspect_stdin()),
             Op::ReadLine { .. } => self.read_line(id, op),
+            Op::OfferCompletions(words) => {
+                self.completions = words;
+                tasks.close(id, Ok(Returned::Nothing));
+            }
             Op::Http(request) => self.send_request(id, request, None),
             Op::SignedHttp(request) => {
                 let signer = http::Signer::new(&request, &self.secrets);
@@ -289,14 +298,22 @@ impl Driver {
             // Through the inbox, so that a stdin that is always ready cannot keep a signal out.
             self.tasks.spawn(id, future::ready(stdio::read()));
         } else {
-            self.tasks.spawn_waiting(id, stdio::read);
+            self.tasks.spawn_waiting(id, |_| stdio::read());
         }
     }
 
     fn read_line(&mut self, id: Id, op: Op) {
-        match self.line_editor {
-            Some(edit) => self.tasks.spawn_waiting(id, move || edit(op)),
-            None => self.tasks.close(id, Err(Failure::unsupported())),
+        let completions = std::mem::take(&mut self.completions);
+        match (self.line_reader, self.line_editor) {
+            (Some(read), _) => self.tasks.spawn_waiting(id, move |is_cancelled| {
+                read(LineRequest {
+                    op,
+                    completions,
+                    is_cancelled,
+                })
+            }),
+            (None, Some(edit)) => self.tasks.spawn_waiting(id, move |_| edit(op)),
+            (None, None) => self.tasks.close(id, Err(Failure::unsupported())),
         }
     }
 
@@ -334,7 +351,7 @@ impl Driver {
         let secrets = self.secrets.clone();
         let decode = move || documents::decode(&source, &withhold, &secrets);
         if may_block {
-            self.tasks.spawn_waiting(id, decode);
+            self.tasks.spawn_waiting(id, move |_| decode());
         } else {
             self.tasks.close(id, decode());
         }

@@ -52,6 +52,8 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
+use std::sync::atomic::AtomicBool;
+
 use bingo_core::config::{Config, Environment};
 use bingo_core::io::{Failure, FailureKind, Op, Outcome, Returned};
 
@@ -67,6 +69,20 @@ pub struct Extras {
     /// Performs [`Op::ReadLine`], on a thread that may block. Without it, that operation closes as
     /// unsupported.
     pub line_editor: Option<fn(Op) -> Outcome>,
+    /// Takes the place of `line_editor`, for one that completes words and can be called off.
+    pub line_reader: Option<fn(LineRequest) -> Outcome>,
+}
+
+/// What [`Extras::line_reader`] is given.
+#[non_exhaustive]
+pub struct LineRequest<'a> {
+    /// An [`Op::ReadLine`].
+    pub op: Op,
+    /// Those of the [`Op::OfferCompletions`] before it.
+    pub completions: Vec<String>,
+    /// Set once the line is no longer wanted. A reader that goes on takes a line that was meant for
+    /// the next.
+    pub is_cancelled: &'a AtomicBool,
 }
 
 /// Describes this process for a [`Config`]: its directory, variables, platform and terminals, with

@@ -122,10 +122,10 @@ impl Tasks {
     pub(crate) fn spawn_waiting(
         &mut self,
         id: Id,
-        work: impl FnOnce() -> Outcome + Send + 'static,
+        work: impl FnOnce(&AtomicBool) -> Outcome + Send + 'static,
     ) {
         match self.pool.reserve() {
-            Ok(()) => self.run_until_cancelled(id, |_| work()),
+            Ok(()) => self.run_until_cancelled(id, work),
             Err(error) => {
                 let message = format!("cannot start a thread: {error}");
                 self.close(id, Err(Failure::new(FailureKind::Other, message)));

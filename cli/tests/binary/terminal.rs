@@ -163,7 +163,7 @@ fn print_asks_at_a_terminal_and_a_signal_there_restores_it() {
 }
 
 #[test]
-fn a_late_answer_to_a_withdrawn_question_does_nothing() {
+fn a_withdrawn_question_takes_no_line_and_leaves_none() {
     let bench = Workbench::new();
     bench.script([
         call("Write", json!({"file_path": "a", "content": "new line\n"})),
@@ -171,8 +171,8 @@ fn a_late_answer_to_a_withdrawn_question_does_nothing() {
     ]);
     let mut terminal = Terminal::start(&bench, &["--timeout", "3", "go"]);
     terminal
-        .after("why: ", "")
-        .after("Press Enter to go on", "y\r")
+        .after("why: ", "y")
+        .after("was withdrawn", "")
         .after("> ", "more\r")
         .after("next answer", "");
     terminal.after("> ", "\x04");
@@ -180,4 +180,32 @@ fn a_late_answer_to_a_withdrawn_question_does_nothing() {
         (terminal.end(), bench.read("a")),
         ((Some(0), true), String::new())
     );
+    assert_eq!(bench.heard(), "go\nmore\n");
+}
+
+#[test]
+fn tab_completes_a_command_and_a_skill() {
+    let bench = Workbench::new();
+    bench.file(
+        ".claude/skills/tidy/SKILL.md",
+        "---\ndescription: d\n---\nTidy $ARGUMENTS.",
+    );
+    let mut terminal = Terminal::start(bench.script([say("tidied")]), &[]);
+    terminal.after("> ", "/hel\t\r").after("Ctrl-D leaves", "");
+    terminal.after("> ", "/ti\tup\r").after("tidied", "");
+    assert!(bench.heard().contains("Tidy up."));
+}
+
+#[test]
+fn ctrl_c_at_a_question_ends_the_turn_and_ctrl_d_declines() {
+    let bench = Workbench::new();
+    let touch = || call("Bash", json!({"command": "touch a"}));
+    let mut terminal = Terminal::start(bench.script([touch(), touch(), say("unreached")]), &["go"]);
+    terminal
+        .after("why: ", "\x04")
+        .after("why: ", "y\x03")
+        .after("was interrupted", "");
+    terminal.after("> ", "\x04");
+    assert_eq!(terminal.end(), (Some(0), true));
+    assert!(!bench.project.join("a").exists());
 }

@@ -31,6 +31,8 @@ pub enum Op {
         /// The file that keeps the history between runs, if there is one.
         history: Option<String>,
     },
+    /// Have Tab complete these words at the start of the next `ReadLine`. It may close as unsupported.
+    OfferCompletions(Vec<String>),
     /// Send a request. Reports the head, then one piece of the body for each
     /// [`Effect::More`](super::Effect::More).
     Http(Http),

@@ -17,7 +17,7 @@ use crate::kernel::{Action, Legacy, Output, Request, Ticket};
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::project::Library;
-use crate::scheduler::Wake;
+use crate::scheduler::{Owner, Wake};
 use crate::util::text::{head, one_line};
 
 /// What `/help` prints. The commands themselves are in [`Terminal::handle_line`].
@@ -27,7 +27,8 @@ const HELP: &str = "\
 /compact [HOW] summarise the conversation so far
 /clear         start a new session
 /help          show this
-Ctrl-C interrupts a turn. Ctrl-D leaves.
+/exit          leave
+Tab completes a command. Ctrl-C interrupts a turn. Ctrl-D leaves.
 ";
 
 /// The surface of a run without `--print` whose stdin and stdout are a terminal.
@@ -226,9 +227,6 @@ impl Surface for Terminal {
         let Some(client) = &mut self.client else {
             return false;
         };
-        if let State::Ready = self.state {
-            self.interactive.explain_stale_editor(cx);
-        }
         self.state = match &mut self.state {
             State::Closing(Some(ending)) if client.is_gone() => State::Over(*ending),
             State::Closing(None) if client.is_gone() => {
@@ -247,7 +245,7 @@ impl Surface for Terminal {
                 None => return false,
             },
             State::Ready if client.is_open() && cx.console.is_idle() => {
-                State::Reading(read_line(cx, &self.options))
+                State::Reading(read_line(cx, &client.session, &self.options))
             }
             _ => return self.interactive.step(cx),
         };
@@ -286,8 +284,16 @@ impl Surface for Terminal {
 }
 
 /// Gives the screen to the line editor. A run that stores no session stores no history either.
-fn read_line(cx: &mut Cx, options: &Options) -> Id {
+fn read_line(cx: &mut Cx, session: &str, options: &Options) -> Id {
     cx.console.hold();
+    let own = HELP
+        .lines()
+        .filter_map(|line| first_word(line).0.strip_prefix('/'));
+    let defined = cx.kernel.commands(session).unwrap_or_default();
+    let names = BTreeSet::from_iter(own.chain(defined.keys().map(String::as_str)));
+    let offer = Op::OfferCompletions(names.iter().map(|name| format!("/{name}")).collect());
+    cx.scheduler
+        .acting_as(Owner::Nobody, |scheduler| scheduler.start(offer));
     let history = match cx.kernel.environment().data_directory() {
         Some(directory) if !options.no_session_persistence => Some(directory + "/history"),
         _ => None,

@@ -29,9 +29,8 @@ pub(crate) struct Interactive {
     asking: Asking,
     /// Of the first question, if that is a form.
     filling: Filling,
-    /// A line editor cannot be called off, so a withdrawn question still takes the next line, which
-    /// is then dropped.
-    has_stale_editor: bool,
+    /// The ids of the background tasks that run.
+    tasks: BTreeSet<String>,
 }
 
 /// What the status line says of the running turn.
@@ -87,6 +86,10 @@ impl Interactive {
                 | Event::ItemCompleted { item },
                 Some(turn),
             ) => turn.doing = doing(item),
+            (Event::TaskStarted(task), _) if task.background => {
+                self.tasks.insert(task.id.clone());
+            }
+            (Event::TaskEnded(end), _) => self.tasks.retain(|id| *id != end.task.id),
             (Event::InteractionOpened { interaction }, _) => {
                 self.questions.push_back((**interaction).clone());
             }
@@ -103,8 +106,9 @@ impl Interactive {
         if self.questions.front().is_some_and(&is_closed) {
             if let Asking::Reading(read) = self.asking {
                 cx.scheduler.abandon(read);
-                self.has_stale_editor = true;
                 cx.console.write(Stream::Out, "\r\n");
+                cx.console
+                    .notice("WITHDRAWN", "The question was withdrawn.");
             }
             self.asking = Asking::Nothing;
             self.filling = Filling::default();
@@ -113,22 +117,17 @@ impl Interactive {
         self.questions.retain(|question| !is_closed(question));
     }
 
-    /// Says why the next line will be dropped, if it will. Call it before another is asked for.
-    pub(crate) fn explain_stale_editor(&mut self, cx: &mut Cx) {
-        if self.has_stale_editor {
-            self.has_stale_editor = false;
-            let text = "An earlier question was withdrawn. Press Enter to go on.";
-            cx.console.notice("WITHDRAWN", text);
-        }
-    }
-
     /// Brings the status line up to date. It gives way to a question.
     fn draw(&self, cx: &mut Cx) {
         let status = match &self.turn {
             Some(turn) if self.questions.is_empty() && cx.console.terminal.stderr => {
                 let seconds = cx.scheduler.now.since(turn.started) / 1000;
+                let tasks = match self.tasks.len() {
+                    0 => String::new(),
+                    count => format!("{count} in the background · "),
+                };
                 Some(format!(
-                    "{seconds} s · {} tokens · {}",
+                    "{seconds} s · {} tokens · {tasks}{}",
                     turn.tokens, turn.doing
                 ))
             }
@@ -147,7 +146,6 @@ impl Interactive {
                 cx.console.end_line();
                 let text = dialog::describe(cx.console, &question.kind, &self.filling);
                 cx.console.write(Stream::Out, &text);
-                self.explain_stale_editor(cx);
                 self.asking = Asking::Shown;
             }
             Asking::Shown if cx.console.is_idle() => {
