@@ -33,6 +33,7 @@ mod storage;
 mod subagents;
 mod support;
 mod tasks;
+mod terminal;
 mod tools;
 mod transcripts;
 mod web;

@@ -1,6 +1,6 @@
 //! What stderr says while a turn runs: a line for each event that the user may want to know of.
 
-use crate::frame::{Body, Event, Item, Part, Status};
+use crate::frame::{Body, Event, Item, Part, Status, TaskStatus};
 use crate::prelude::*;
 use crate::surface::Console;
 use crate::tool;
@@ -23,7 +23,15 @@ pub(super) enum Detail {
 /// Writes the line for an event of the root session or of a subagent, if it has one.
 pub(super) fn show(console: &mut Console, event: &Event, detail: Detail, is_root: bool) {
     let whose = if is_root { "" } else { "subagent: " };
+    let is_watched = console.terminal.stderr && detail >= Detail::Calls;
     match event {
+        Event::ItemCompleted { item }
+            if is_watched
+                && is_root
+                && let Some(todos) = item.meta["todos"].as_array() =>
+        {
+            show_todos(console, todos);
+        }
         Event::Notice { code, text, .. } => console.notice(code, text),
         Event::TurnRetrying {
             attempt,
@@ -46,7 +54,42 @@ pub(super) fn show(console: &mut Console, event: &Event, detail: Detail, is_root
         Event::ItemUpdated { item } | Event::ItemCompleted { item } => {
             show_item(console, item, detail, whose);
         }
+        Event::TaskStarted(task) if task.background && is_watched => {
+            console.activity(
+                "TASK",
+                &format!(
+                    "in the background: {}",
+                    head(&task.description, RESULT_BYTES)
+                ),
+            );
+        }
+        Event::TaskEnded(end) if end.task.background && is_watched => {
+            let how = match end.status {
+                TaskStatus::Completed => "has finished",
+                TaskStatus::Failed => "has failed",
+                TaskStatus::Stopped | TaskStatus::Unknown => "was stopped",
+            };
+            console.activity(
+                "TASK",
+                &format!(
+                    "a background task {how}: {}",
+                    head(&end.task.description, RESULT_BYTES)
+                ),
+            );
+        }
         _ => {}
+    }
+}
+
+fn show_todos(console: &mut Console, todos: &[Value]) {
+    for todo in todos {
+        let mark = match todo["status"].as_str() {
+            Some("completed") => 'x',
+            Some("in_progress") => '>',
+            _ => ' ',
+        };
+        let text = head(todo["content"].as_str().unwrap_or_default(), RESULT_BYTES);
+        console.activity("TODO", &format!("[{mark}] {text}"));
     }
 }
 
@@ -60,7 +103,10 @@ fn show_item(console: &mut Console, item: &Item, detail: Detail, whose: &str) {
         } => {
             let call = || format!("{whose}{}", tool::summary(name, input));
             let Some(output) = output else {
-                if detail >= Detail::Calls && item.status == Status::Running {
+                // A terminal is shown the list itself.
+                let is_list =
+                    console.terminal.stderr && whose.is_empty() && input["todos"].is_array();
+                if detail >= Detail::Calls && item.status == Status::Running && !is_list {
                     console.activity("TOOL_CALL", &call());
                 }
                 return;

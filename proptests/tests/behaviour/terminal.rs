@@ -1,0 +1,99 @@
+//! What a person at a terminal is shown.
+
+use bingo_proptests::model::{Step, call, say};
+use bingo_proptests::{Action, Plan, Surface, Verdict, fuzz};
+use serde_json::json;
+
+fn conversation(steps: impl IntoIterator<Item = Step>) -> Plan {
+    Plan::new(Surface::Terminal)
+        .model(steps)
+        .client(Verdict::Allow, [Action::Prompt])
+}
+
+/// The answer as it is shown, with `<1>` for the start of bold and `<0>` for the end of any style.
+fn shown(answer: &str) -> String {
+    let mut screen = conversation([say(answer)]).run().stdout;
+    for style in [0, 1, 2, 3, 36] {
+        screen = screen.replace(&format!("\x1b[{style}m"), &format!("<{style}>"));
+    }
+    screen.trim_end().into()
+}
+
+#[test]
+fn markdown_is_shown_in_styles() {
+    for (answer, expected) in [
+        ("## A **title**\r\ntext", "<1>A title<0>\ntext"),
+        (
+            "- **one** and *two*\n  * `a*b`\n> so",
+            "• <1>one<0> and <3>two<0>\n  • <36>a*b<0>\n│ so",
+        ),
+        (
+            "```sh\n# no *title*\n- `x`\n```\n# Yes",
+            "<2>```sh<0>\n# no *title*\n- `x`\n<2>```<0>\n<1>Yes<0>",
+        ),
+        (
+            "````\n```\n````\n``a`b``",
+            "<2>````<0>\n```\n<2>````<0>\n<36>a`b<0>",
+        ),
+    ] {
+        assert_eq!(shown(answer), expected);
+        fuzz::markdown(answer);
+    }
+}
+
+#[test]
+fn what_only_looks_like_markdown_stays() {
+    let long = format!("`{}", "é".repeat(600));
+    for answer in [
+        "2 * 3 * 4",
+        "*.rs and *.py",
+        "src/**/*.rs",
+        "a*b*c",
+        "#1 is `open\nand` **not",
+        "-1",
+        &long,
+    ] {
+        assert_eq!(shown(answer), answer);
+    }
+}
+
+#[test]
+fn with_no_colour_or_no_terminal_markdown_stays() {
+    let mut plain = conversation([say("# **a**")]);
+    plain.variables.push(("NO_COLOR", "1"));
+    for plan in [plain, Plan::print().model([say("# **a**")])] {
+        assert_eq!(plan.run().stdout, "# **a**\n");
+    }
+}
+
+#[test]
+fn the_todo_list_and_background_tasks_are_shown() {
+    let todo = |content, status| json!({"content": content, "status": status, "activeForm": "f"});
+    let todos = [
+        todo("one", "completed"),
+        todo("two", "in_progress"),
+        todo("three", "pending"),
+    ];
+    let run = conversation([
+        call("TodoWrite", json!({"todos": todos})),
+        call(
+            "Bash",
+            json!({"command": "sleep 1", "run_in_background": true}),
+        ),
+        say("done"),
+    ])
+    .run();
+    for words in [
+        "[x] one",
+        "[>] two",
+        "[ ] three",
+        "in the background: sleep 1",
+        "a background task ",
+    ] {
+        assert!(
+            run.stderr.contains(words),
+            "{words} is not in {}",
+            run.stderr
+        );
+    }
+}
