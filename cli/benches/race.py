@@ -59,6 +59,9 @@ wire_api = "responses"
 """
 PI_CONFIG = {"providers": {"mock": {
     "baseUrl": URL, "api": "anthropic-messages", "apiKey": KEY, "models": [{"id": "mock"}]}}}
+ZEROSTACK_CONFIG = f"""enable-exa-mcp = false
+custom_providers.mock = {{ provider_type = "anthropic", base_url = "{URL}", api_key_env = "MOCK_KEY" }}
+"""
 OPENCODE_CONFIG = {
     "model": "mock/mock", "autoupdate": False, "share": "disabled", "permission": "allow",
     "provider": {"mock": {"npm": "@ai-sdk/anthropic", "models": {"mock": {}},
@@ -79,6 +82,7 @@ def contenders() -> dict[str, Contender]:
     opencode_off = ["AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE"]
     return {
         "curl": Contender([shutil.which("curl") or "", "-sSfN", f"{URL}/v1/messages", "-d"]),
+        "floor": Contender([str(npm.with_name("floor"))], tool="Bash"),
         "bingo": Contender([os.path.abspath(os.environ.get("BINGO", "")), "--print", "--model",
                             "mock", "--dangerously-skip-permissions"], tool="Bash", env=anthropic),
         "codex": Contender([codex, "exec", "--skip-git-repo-check"], "responses", "exec_command",
@@ -92,6 +96,10 @@ def contenders() -> dict[str, Contender]:
             tool_input=lambda command: {"command": command, "description": "run"},
             env={f"OPENCODE_DISABLE_{x}": "1" for x in opencode_off} | {"npm_config_offline": "true"},
             files={".config/opencode/opencode.json": json.dumps(OPENCODE_CONFIG)}),
+        "zerostack": Contender(
+            [str(npm.with_name("bin") / "zerostack"), "--provider", "mock", "--model", "mock", "--max-agent-turns",
+             "1000", "--dangerously-skip-permissions", "-p"],
+            tool="bash", env={"MOCK_KEY": KEY}, files={".config/zerostack/config.toml": ZEROSTACK_CONFIG}),
         "claude": Contender(claude, tool="Bash", env=claude_env),
         "claude-bare": Contender([*claude, "--bare"], tool="Bash", env=claude_env),
     }
@@ -258,7 +266,7 @@ def race(table: dict[str, Contender], key: str, runs: int, scratch: Path, limit:
     scripts: dict[str, list[Reply]] = {
         name: [*(http(events(c, n, [], w.command)) for n in range(w.rounds)),
                http(events(c, w.rounds, w.deltas))]
-        for name, c in table.items() if c.tool or not w.rounds}
+        for name, c in table.items() if name != ("curl" if w.rounds else "floor")}
     seen: dict[str, list[Json]] = {name: [] for name in scripts}
     for _ in range(runs):
         for name, done in seen.items():
