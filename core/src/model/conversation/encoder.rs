@@ -126,5 +126,13 @@ pub(crate) fn body(
     push_rounds(api, recent, cached, &mut tail);
     // The last message takes no comma.
     tail.pop();
-    [&head, settled, &tail, b"]}"].concat()
+    let parts = [&head, settled, &tail, b"]}"];
+    let length: usize = parts.iter().map(|part| part.len()).sum();
+    // Each body is a little longer than the last. With its size rounded up, the allocator can give it the
+    // same pages, where fresh ones would cost more than the copy.
+    let mut body = Vec::with_capacity(length.next_multiple_of(length.next_power_of_two() / 4));
+    for part in parts {
+        body.extend_from_slice(part);
+    }
+    body
 }
