@@ -5,6 +5,7 @@
 //! prompt cache is used only up to the blocks that a request marks.
 
 use super::common::{legal_name, parse};
+use super::template::Template;
 use alloc::borrow::Cow;
 
 use crate::frame::{ToolSpec, Usage};
@@ -200,6 +201,8 @@ struct StreamDecoder {
     /// Inputs that came whole in a start event, by their block. They are used only if no delta
     /// follows.
     inputs: Vec<(usize, String)>,
+    /// The form of the last event, if that only added text, and the block that it added to.
+    last: Option<(Template, usize)>,
 }
 
 impl Decoder for StreamDecoder {
@@ -208,10 +211,19 @@ impl Decoder for StreamDecoder {
         if data == b"[DONE]" {
             return Ok(Flow::Continue);
         }
+        if let Some((template, block)) = &self.last
+            && let Some(text) = template.text_of(data)
+        {
+            reply.append(*block, text);
+            return Ok(Flow::Continue);
+        }
+        self.last = None;
         let Event { kind, index, delta } = parse(data)?;
         if kind == "content_block_delta"
             && let Some(delta) = delta
         {
+            let template = Template::of(data, &delta.text).filter(|_| delta.signature.is_none());
+            self.last = template.zip(self.blocks.get(&index).copied());
             self.extend_block(index, delta, reply)?;
             return Ok(Flow::Continue);
         }

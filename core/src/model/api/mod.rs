@@ -17,3 +17,4 @@ pub(super) mod anthropic;
 pub(super) mod chat;
 mod common;
 pub(super) mod responses;
+mod template;
