@@ -22,6 +22,7 @@ fn shown(answer: &str) -> String {
 #[test]
 fn markdown_is_shown_in_styles() {
     for (answer, expected) in [
+        ("*a **b** c*", "<3>a **b** c<0>"),
         ("## A **title**\r\ntext", "<1>A title<0>\ntext"),
         (
             "- **one** and *two*\n  * `a*b`\n> so",
@@ -51,6 +52,8 @@ fn what_only_looks_like_markdown_stays() {
         "a*b*c",
         "#1 is `open\nand` **not",
         "-1",
+        "* * *",
+        "    x = a *b* c",
         &long,
     ] {
         assert_eq!(shown(answer), answer);

@@ -21,6 +21,8 @@ pub(super) struct Markdown {
     before: Option<char>,
     /// What opened the block of code that the line is in.
     fence: Option<String>,
+    /// Whether the line is a rule, or is indented as code is.
+    is_verbatim: bool,
 }
 
 /// What the start of the text comes to.
@@ -97,9 +99,11 @@ impl Markdown {
         let text = line.trim_start_matches(' ');
         let indent = &line[..line.len() - text.len()];
         let needs_line = text.starts_with(['#', '~']) || text.starts_with("``");
-        if !is_settled && (needs_line || ["", "`", "-", "*", "+", ">"].contains(&text)) {
+        let may_be_rule = text.chars().all(|it| "*- ".contains(it));
+        if !is_settled && (needs_line || may_be_rule || ["`", "+", ">"].contains(&text)) {
             return None;
         }
+        self.is_verbatim = may_be_rule;
         if self.toggle_fence(text) {
             return Some(Piece::styled(line.len(), line, Some(Style::Dim)));
         }
@@ -110,7 +114,7 @@ impl Markdown {
                 None,
             ))
         };
-        match text.split_once(' ').filter(|_| self.fence.is_none()) {
+        match text.split_once(' ').filter(|_| self.has_marks()) {
             Some(("-" | "*" | "+", _)) => sign("•"),
             Some((">", _)) => sign("│"),
             Some((marks, title)) if "######".starts_with(marks) => Some(Piece::styled(
@@ -118,8 +122,15 @@ impl Markdown {
                 title.replace("**", ""),
                 Some(Style::Bold),
             )),
-            _ => self.inline(line, is_settled),
+            _ => {
+                self.is_verbatim |= indent.len() >= 4;
+                self.inline(line, is_settled)
+            }
         }
+    }
+
+    fn has_marks(&self) -> bool {
+        self.fence.is_none() && !self.is_verbatim
     }
 
     /// Says whether the line opens or closes a block of code.
@@ -135,7 +146,7 @@ impl Markdown {
     }
 
     fn inline<'a>(&self, text: &'a str, is_settled: bool) -> Option<Piece<'a>> {
-        let sign = match text.find(['`', '*']).filter(|_| self.fence.is_none()) {
+        let sign = match text.find(['`', '*']).filter(|_| self.has_marks()) {
             Some(0) if text.starts_with('`') => '`',
             Some(0) => '*',
             at => return Some(Piece::plain(&text[..at.unwrap_or(text.len())])),
@@ -149,7 +160,12 @@ impl Markdown {
         if sign == '*' && !rest.is_empty() && (!may_open || rest.starts_with([' ', '.', '/'])) {
             return Some(Piece::plain(mark));
         }
-        let closes = |&(at, _): &(usize, &str)| sign == '`' || !rest[..at].ends_with([' ', '/']);
+        // A longer run of the sign is another mark, and one at the end may yet grow.
+        let closes = |&(at, _): &(usize, &str)| {
+            let (inside, after) = (&rest[..at], rest[at + mark.len()..].chars().next());
+            let is_whole = !inside.ends_with(sign) && after.map_or(is_settled, |it| it != sign);
+            is_whole && (sign == '`' || !inside.ends_with([' ', '/']))
+        };
         let Some((end, _)) = rest.match_indices(mark).find(closes) else {
             return is_settled.then(|| Piece::plain(mark));
         };
