@@ -13,7 +13,7 @@ use bingo_runtime::LineRequest;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::stdio::{stdin, stdout};
 use rustix::termios::{
-    OptionalActions, QueueSelector, SpecialCodeIndex, Termios, tcflush, tcgetattr, tcsetattr,
+    LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
 };
 use rustyline::completion::Completer;
 use rustyline::error::ReadlineError;
@@ -86,16 +86,14 @@ fn read_prompt(
 
 fn read_answer(prompt: &str, is_cancelled: &AtomicBool) -> io::Result<Outcome> {
     let usual = tcgetattr(stdin())?;
-    // Ctrl-C ends the line, as it does in the editor, and sends no signal.
+    // Ctrl-C ends the line, as it does in the editor. No key may leave with these settings in place.
     let mut settings = usual.clone();
-    settings.special_codes[SpecialCodeIndex::VINTR] = libc::_POSIX_VDISABLE;
+    settings.local_modes -= LocalModes::ISIG;
     settings.special_codes[SpecialCodeIndex::VEOL] = CTRL_C;
     tcsetattr(stdin(), OptionalActions::Now, &settings)?;
     let line = write_now(prompt).and_then(|()| wait_for_line(is_cancelled));
     tcsetattr(stdin(), OptionalActions::Now, &usual)?;
     let Some(line) = line? else {
-        // What was half typed was meant for the question.
-        tcflush(stdin(), QueueSelector::IFlush)?;
         return Ok(Err(Failure::cancelled()));
     };
     if let Some(text) = line.strip_suffix(b"\n") {

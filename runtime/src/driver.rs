@@ -180,6 +180,7 @@ impl Driver {
                 self.completions = words;
                 tasks.close(id, Ok(Returned::Nothing));
             }
+            Op::DropTypeahead => tasks.close(id, done(stdio::drop_typeahead())),
             Op::Http(request) => self.send_request(id, request, None),
             Op::SignedHttp(request) => {
                 let signer = http::Signer::new(&request, &self.secrets);

@@ -10,6 +10,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::fs::{FileType, fstat};
 use rustix::io::Errno;
 use rustix::stdio::{stderr, stdin, stdout};
+use rustix::termios;
 
 use crate::{failure, procfs};
 
@@ -104,4 +105,9 @@ fn retry_until_ready<T>(
             result => return result,
         }
     }
+}
+
+/// It is done on the spot, so that it comes before any later write.
+pub(crate) fn drop_typeahead() -> std::io::Result<()> {
+    Ok(termios::tcflush(stdin(), termios::QueueSelector::IFlush)?)
 }

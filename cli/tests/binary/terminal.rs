@@ -184,6 +184,23 @@ fn a_withdrawn_question_takes_no_line_and_leaves_none() {
 }
 
 #[test]
+fn what_was_typed_before_a_question_does_not_answer_it() {
+    let bench = Workbench::new();
+    let touch = |name| call("Bash", json!({"command": format!("touch {name}")}));
+    let mut terminal = Terminal::start(
+        bench.script([touch("a"), touch("b"), say("over")]),
+        &["-p", "go"],
+    );
+    terminal
+        .after("why: ", "n pasted\ry\ry")
+        .after("touch b", "")
+        .after("why: ", "n seen\r")
+        .after("over", "");
+    assert_eq!(terminal.end(), (Some(0), true));
+    assert!(bench.told()[1].text.ends_with(": seen") && !bench.project.join("b").exists());
+}
+
+#[test]
 fn tab_completes_a_command_and_a_skill() {
     let bench = Workbench::new();
     bench.file(

@@ -33,6 +33,8 @@ pub enum Op {
     },
     /// Have Tab complete these words at the start of the next `ReadLine`. It may close as unsupported.
     OfferCompletions(Vec<String>),
+    /// Discard what has been typed at the terminal and not read. It may close as unsupported.
+    DropTypeahead,
     /// Send a request. Reports the head, then one piece of the body for each
     /// [`Effect::More`](super::Effect::More).
     Http(Http),

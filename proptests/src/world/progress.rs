@@ -110,7 +110,7 @@ impl World<'_> {
                 Ok(Returned::Nothing)
             }
             Op::ReadLine { prompt, .. } => client.type_line(prompt, &self.stdout, dice),
-            Op::OfferCompletions(_) => Ok(Returned::Nothing),
+            Op::OfferCompletions(_) | Op::DropTypeahead => Ok(Returned::Nothing),
             Op::InspectStdin => Ok(Returned::Flag(dice.one_in(2))),
             // The child got the bytes when the operation started, which keeps feeds in order.
             Op::Feed { .. } => Ok(Returned::Nothing),

@@ -10,7 +10,7 @@ use crate::frame::{Body, Event, Interaction, Item, Question, Status};
 use crate::io::{FailureKind, Id, Op, Outcome, Returned, Stream, Time};
 use crate::kernel::Output;
 use crate::prelude::*;
-use crate::scheduler::Wake;
+use crate::scheduler::{Owner, Wake};
 use crate::surface::Cx;
 use crate::tool;
 use crate::util::text::head;
@@ -106,6 +106,7 @@ impl Interactive {
         if self.questions.front().is_some_and(&is_closed) {
             if let Asking::Reading(read) = self.asking {
                 cx.scheduler.abandon(read);
+                drop_typeahead(cx);
                 cx.console.write(Stream::Out, "\r\n");
                 cx.console
                     .notice("WITHDRAWN", "The question was withdrawn.");
@@ -143,6 +144,7 @@ impl Interactive {
         };
         match self.asking {
             Asking::Nothing => {
+                drop_typeahead(cx);
                 cx.console.end_line();
                 let text = dialog::describe(cx.console, &question.kind, &self.filling);
                 cx.console.write(Stream::Out, &text);
@@ -205,6 +207,13 @@ impl Interactive {
         self.filling = Filling::default();
         self.asking = Asking::Nothing;
     }
+}
+
+/// What was typed before a question was shown is no answer to it, and half an answer is no prompt.
+fn drop_typeahead(cx: &mut Cx) {
+    cx.scheduler.acting_as(Owner::Nobody, |scheduler| {
+        scheduler.start(Op::DropTypeahead)
+    });
 }
 
 /// What the turn is busy with, going by the item that changed last.
