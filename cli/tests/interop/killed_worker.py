@@ -2,6 +2,7 @@
 
 import json
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -50,9 +51,12 @@ with ExitStack() as stack:
     workers = [start(stack, *RECIPE, "worker", "--allowed-tools=Bash") for _ in range(2)]
     run = start(stack, *RECIPE, "run", "night", stdin=stack.enter_context(open("tasks.json")), stdout=subprocess.PIPE)
     wait_until(lambda: len(steps()) == 12)
+    lists = Path(f"/proc/{workers[0].pid}/task").glob("*/children")
+    its_jobs = [os.pidfd_open(int(pid)) for children in lists for pid in children.read_text().split()]
+    assert its_jobs
     workers[0].kill()
-    listing = ["bingo", "sessions"]
-    wait_until(lambda: b"\tinterrupted\t" in subprocess.check_output(listing))
+    # Each of the worker's threads may send its signal, so a job ends either as interrupted or as lost.
+    wait_until(lambda: len(select.select(its_jobs, [], [], 0)[0]) == len(its_jobs))
     Path("killed").touch()
     *answers, refused = json.loads(run.communicate(timeout=120)[0])
 
