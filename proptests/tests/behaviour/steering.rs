@@ -1,7 +1,7 @@
 //! Prompts that come while a turn runs: those that wait, join it, or end it.
 
 use bingo_proptests::model::{Ending, say};
-use bingo_proptests::{Action, Plan, Run, Surface, Verdict};
+use bingo_proptests::{Action, Fault, Plan, Run, Surface, Verdict};
 use serde_json::json;
 
 use crate::support::{agent, bash, control, ending, field, lines, prompt, prompt_with, responses};
@@ -45,6 +45,30 @@ fn now_ends_the_turn_and_goes_before_those_that_wait() {
     assert_eq!(
         field(&lines(&run, "result"), "is_error"),
         [true, false, false]
+    );
+}
+
+#[test]
+fn a_journal_that_fails_in_a_turn_that_went_first_gives_each_prompt_one_result() {
+    let actions = [
+        prompt("first"),
+        prompt("plain"),
+        with_priority("urgent", "now"),
+    ];
+    let plan = Plan::hosted()
+        .bypassing()
+        .model([bash("sleep 1")])
+        .client(Verdict::Ignore, actions);
+    let runs = (0..150).map(|steps| plan.clone().injecting(Fault::JournalFails, steps).run());
+    let failed_in_urgent = Vec::from_iter(runs.filter(|run| {
+        let results = lines(run, "result");
+        results.len() > 1 && results[1]["error_code"] == "STORAGE"
+    }));
+    assert!(failed_in_urgent.iter().all(|run| answered(run).len() <= 3));
+    assert!(
+        failed_in_urgent
+            .iter()
+            .any(|run| answered(run) == ["first", "urgent", "plain"])
     );
 }
 

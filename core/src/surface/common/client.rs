@@ -425,7 +425,10 @@ impl SessionClient {
                 ..
             } if result.get("completedIn").is_some() => ClientEvent::Completed,
             Event::ItemStarted { item } | Event::ItemCompleted { item } if is_root => {
-                let joined = item.intent.filter(|it| self.view.is_in_another_turn(it));
+                let running = self.view.turn_intent();
+                let joined = item
+                    .intent
+                    .filter(|it| running.is_some_and(|turn| turn != it));
                 joined.map_or(ClientEvent::Nothing, |intent| ClientEvent::Joined {
                     intent,
                 })

@@ -115,11 +115,13 @@ impl Surface for Host {
         match connection.client.handle_output(cx, output) {
             ClientEvent::Nothing | ClientEvent::Completed => {}
             ClientEvent::Ended { intent, ending } => {
-                connection.prompts.settle(&intent);
+                connection.prompts.take(&intent);
                 connection.endings.record(ending);
                 connection.answer_refused(cx);
             }
-            ClientEvent::Joined { intent } => connection.prompts.settle(&intent),
+            ClientEvent::Joined { intent } => {
+                connection.prompts.take(&intent);
+            }
             ClientEvent::Rejected { intent, error } => {
                 connection.prompts.reject(&intent, error);
                 connection.answer_refused(cx);
@@ -355,19 +357,18 @@ impl Connection {
         }
     }
 
-    /// The error is the result of the first prompt, or of the run if its session never opened.
-    /// Between prompts no result is owed, so only stderr has it.
+    /// The error is the result of the running turn, or else of the first prompt, or of the run if its
+    /// session never opened. Between prompts no result is owed, so only stderr has it.
     fn handle_loss(&mut self, cx: &mut Cx, error: &Error) {
         self.input.close(cx);
         self.first = None;
         self.clearing = None;
         self.is_lost = true;
-        let view = &self.client.view;
-        let interrupted = self.prompts.pop_if(|prompt| match &prompt.state {
+        let interrupted = match self.client.view.turn_intent() {
             // A turn that a task's end started is no prompt's.
-            State::Sent { intent, .. } => !view.is_in_another_turn(intent),
-            _ => !view.has_turn(),
-        });
+            Some(intent) => self.prompts.take(intent),
+            None => self.prompts.pop(),
+        };
         if let Some(prompt) = &interrupted {
             self.client.view.label_result(prompt.label.clone());
         }

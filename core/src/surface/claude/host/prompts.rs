@@ -63,8 +63,10 @@ impl Prompts {
         self.0.pop_front()
     }
 
-    pub(super) fn pop_if(&mut self, is_wanted: impl FnOnce(&Prompt) -> bool) -> Option<Prompt> {
-        self.0.pop_front_if(|prompt| is_wanted(prompt))
+    /// Removes the one that was sent as this intent, wherever its priority has left it.
+    pub(super) fn take(&mut self, intent: &str) -> Option<Prompt> {
+        let at = self.0.iter().position(|it| it.is(intent))?;
+        self.0.remove(at)
     }
 
     /// The first, if it is a command.
@@ -72,13 +74,6 @@ impl Prompts {
         self.0
             .front_mut()
             .filter(|it| matches!(it.state, State::Command(_)))
-    }
-
-    /// Forgets one that needs no result any more.
-    pub(super) fn settle(&mut self, intent: &str) {
-        if let Some(at) = self.0.iter().position(|it| it.is(intent)) {
-            self.0.remove(at);
-        }
     }
 
     /// Takes the kernel's refusal of one.

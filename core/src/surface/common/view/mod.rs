@@ -131,9 +131,9 @@ impl View {
         }
     }
 
-    /// Whether a turn is being shown, and another intent than this started it.
-    pub(crate) fn is_in_another_turn(&self, intent: &str) -> bool {
-        self.turn.as_ref().is_some_and(|turn| turn.intent != intent)
+    /// The intent that started the turn that is being shown.
+    pub(crate) fn turn_intent(&self) -> Option<&str> {
+        self.turn.as_ref().map(|turn| turn.intent.as_str())
     }
 
     /// Shows a frame, which `is_own` if this run caused it. Gives the intent of this run's turn
