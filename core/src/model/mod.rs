@@ -46,9 +46,11 @@ pub(crate) struct Api {
     headers: &'static [(&'static str, &'static str)],
     /// The key of the list that holds the conversation.
     list: &'static str,
-    /// Writes everything in a request but the conversation, as an object that is not empty. Any
-    /// messages that it puts under `list` come before the conversation.
+    /// Writes everything in a request but the tools and the conversation, as an object that is not
+    /// empty. Any messages that it puts under `list` come before the conversation.
     fields: fn(&Request) -> Value,
+    /// Writes one element of the request's `tools`.
+    encode_tool: fn(&ToolSpec) -> Value,
     /// Adds a round's messages to that list. `cached` asks the server to remember everything up to
     /// its end.
     encode: fn(&Round, cached: bool, &mut Vec<Value>),
@@ -60,13 +62,12 @@ pub(crate) struct Api {
 /// Stands in for the scripted provider, which has no API but is sized and compacted like any other.
 pub(crate) static ANTHROPIC: &Api = &api::anthropic::API;
 
-/// What a request asks for, apart from the conversation.
+/// What a request asks for, apart from the session's tools and the conversation.
 pub(crate) struct Request<'a> {
     pub model: &'a str,
     /// The system prompt. A blank one is left out.
     pub system: &'a str,
-    pub tools: &'a [ToolSpec],
-    /// A tool that the provider runs itself, in the API's own form. It takes the place of `tools`.
+    /// A tool that the provider runs itself, in the API's own form, for a request with no others.
     pub providers_tool: Option<&'a Value>,
     /// The limit on the reply, if there is a reason for one.
     pub max_tokens: Option<u64>,

@@ -90,7 +90,6 @@ impl Search {
         let request = Request {
             model,
             system: SYSTEM,
-            tools: &[],
             providers_tool: Some(&tool),
             max_tokens: Some(server.output_limit.min(REPLY_TOKENS)),
             output_limit: server.output_limit,
@@ -99,7 +98,7 @@ impl Search {
             official: endpoint.defines_api(),
             is_continued: false,
         };
-        let body = conversation::body(api, &request, &[], &[Round::of_text(&self.query)], false);
+        let body = conversation::body(api, &request, &[Round::of_text(&self.query)]);
         let op = endpoint.request(api, model, body, server.key);
         let op = op.map_err(|error| error.message)?;
         let url = endpoint.shown_url(api, model);

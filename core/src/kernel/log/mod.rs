@@ -31,6 +31,8 @@ pub(super) struct Log {
     pub cause: Option<String>,
     /// The round that new items belong to.
     pub round: u32,
+    /// Counts this run's changes to the list of tools.
+    pub tools_revision: u64,
     next_seq: u64,
     medium: Medium,
     disk: Disk,
@@ -115,6 +117,7 @@ impl Log {
             now,
             cause: None,
             round: 0,
+            tools_revision: 0,
             medium,
             disk: Disk::Idle,
             unwritten: opening,
@@ -200,6 +203,7 @@ impl Log {
 
     /// Replaces the keys of the session's configuration that are set in `kernel`.
     pub(super) fn configure(&mut self, kernel: KernelConfig) {
+        self.tools_revision += u64::from(kernel.tools.is_some());
         let config = Box::new(SessionConfig { kernel });
         self.emit(Event::ConfigChanged { config });
     }

@@ -179,7 +179,6 @@ impl Plan {
             .min(request.output_limit);
         let request = Request {
             system: SYSTEM,
-            tools: &[],
             max_tokens: Some(wanted.min(window / 4).clamp(16, SUMMARY_TOKENS)),
             thinking: Thinking::Unset,
             is_continued: false,
@@ -193,7 +192,7 @@ impl Plan {
                 ..Round::of_text(GO_ON)
             });
         }
-        let body = conversation::body(api, &request, &[], &rounds, false);
+        let body = conversation::body(api, &request, &rounds);
         (body, rounds_size(&rounds))
     }
 

@@ -1,15 +1,13 @@
 //! Builds and sends a request to the model, unless a limit or a full window comes first.
 
-use alloc::borrow::Cow;
-
 use super::compaction::{self, Cause, Plan};
 use super::hooks::Moment;
 use super::omission::Omission;
 use super::stream::Streaming;
 use super::{Next, Progress, adaptation, prefix, prompt, tasks};
-use crate::frame::{Code, Error, KernelConfig, ToolSpec, TurnStatus, Usage};
+use crate::frame::{Code, Error, TurnStatus, Usage};
 use crate::kernel::context::Cx;
-use crate::model::conversation::History;
+use crate::model::conversation::{History, Tools};
 use crate::model::provider::Provider;
 use crate::model::{Api, Exchange, Request};
 use crate::prelude::*;
@@ -125,12 +123,10 @@ pub(super) fn send(
     let window = cx.window(&model);
     let learned = adaptation::learned(cx.tree, &model).clone();
     let (api, state) = (learned.api, &cx.log.state);
-    let tools = tools(&state.config.kernel, &learned.refused_tools);
     let profile = &cx.tree.profile;
     let request = Request {
         model: &model,
         system: state.config.kernel.system.as_deref().unwrap_or_default(),
-        tools: &tools,
         providers_tool: None,
         max_tokens: max_tokens(cx, window, learned.output_limit),
         output_limit: learned.output_limit,
@@ -146,7 +142,12 @@ pub(super) fn send(
                 demands: learned.demands,
                 ..attempt.omission.apply(state)
             };
-            let encoded = cx.cache.encoder.encode(api, &request, history);
+            let tools = Tools {
+                offered: state.config.kernel.tools.as_deref().unwrap_or_default(),
+                revision: cx.log.tools_revision,
+                refused: &learned.refused_tools,
+            };
+            let encoded = cx.cache.encoder.encode(api, &request, tools, history);
             // The server's last count is exact, so only what came after it is guessed.
             let tokens = match state.context {
                 Some(known) => known.used.saturating_add(encoded.newest_tokens),
@@ -161,15 +162,6 @@ pub(super) fn send(
     };
     let exchange = start_exchange(cx, api, &model, body)?;
     Ok(Streaming::new(exchange, attempt, tokens))
-}
-
-/// Those that the session offers, but for those that the server has refused.
-fn tools<'a>(config: &'a KernelConfig, refused: &[String]) -> Cow<'a, [ToolSpec]> {
-    let mut tools = Cow::from(config.tools.as_deref().unwrap_or_default());
-    if !refused.is_empty() {
-        tools.to_mut().retain(|tool| !refused.contains(&tool.name));
-    }
-    tools
 }
 
 /// The output limit, lowered for a server that counts it against the window.

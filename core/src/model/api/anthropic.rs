@@ -23,6 +23,7 @@ pub(crate) static API: Api = Api {
     headers: &[("anthropic-version", "2023-06-01")],
     list: "messages",
     fields,
+    encode_tool,
     encode,
     decoder: || Box::new(StreamDecoder::default()),
     search_tool: Some(search_tool),
@@ -55,9 +56,6 @@ fn fields(request: &Request) -> Value {
             "text": request.system,
             "cache_control": {"type": "ephemeral"},
         }]);
-    }
-    if !request.tools.is_empty() {
-        fields["tools"] = request.tools.iter().map(encode_tool).collect();
     }
     if let Some(effort) = request.effort {
         fields["output_config"] = json!({"effort": effort});

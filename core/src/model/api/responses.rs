@@ -18,6 +18,7 @@ pub(crate) static API: Api = Api {
     headers: &[],
     list: "input",
     fields,
+    encode_tool,
     encode,
     decoder: || Box::new(StreamDecoder::default()),
     search_tool: Some(search_tool),
@@ -35,9 +36,6 @@ fn fields(request: &Request) -> Value {
     });
     if !request.system.trim().is_empty() {
         fields["instructions"] = request.system.into();
-    }
-    if !request.tools.is_empty() {
-        fields["tools"] = request.tools.iter().map(encode_tool).collect();
     }
     if supports_reasoning(request.model) {
         fields["include"] = json!(["reasoning.encrypted_content"]);

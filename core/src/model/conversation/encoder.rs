@@ -1,10 +1,11 @@
 //! Writes a request's body.
 //!
-//! Every request repeats the whole conversation, and history only grows. So each round is encoded
-//! once, and later bodies are spliced together from the bytes.
+//! Every request repeats the whole conversation, and history only grows. So the tools and each
+//! round are encoded once, and later bodies are spliced together from the bytes.
 
 use super::{History, Round, extend_rounds, rounds};
 
+use crate::frame::ToolSpec;
 use crate::model::{Api, Demands, Request};
 use crate::prelude::*;
 use crate::util::text::to_json;
@@ -12,8 +13,10 @@ use crate::util::text::to_json;
 /// A session's encoded conversation, so that a request costs only what is new in it.
 #[derive(Default)]
 pub(crate) struct Encoder {
-    /// What `settled` was encoded under. When that changes, the encoder starts again.
+    /// What `tools` and `settled` were encoded under. When that changes, the encoder starts again.
     basis: Basis,
+    /// The field that lists the tools, after a comma. Empty if there are none.
+    tools: Vec<u8>,
     /// The messages of the rounds that can no longer change, as JSON, each followed by a comma.
     settled: Vec<u8>,
     /// A guess at the tokens in those rounds.
@@ -22,16 +25,29 @@ pub(crate) struct Encoder {
     next: Option<usize>,
 }
 
-/// Everything that, once changed, changes how old rounds are encoded.
+/// Everything that, once changed, changes how the tools or old rounds are encoded.
 #[derive(Default, PartialEq)]
 struct Basis {
     api: &'static str,
+    tools_revision: u64,
+    refused_tools: Vec<String>,
     /// The generation of the latest compaction.
     compaction: Option<u64>,
     reasoning_from: usize,
     images_from: usize,
     model_from: usize,
     demands: Demands,
+}
+
+/// The tools of a request.
+#[derive(Clone, Copy)]
+pub(crate) struct Tools<'a> {
+    /// The session's list.
+    pub offered: &'a [ToolSpec],
+    /// Changes whenever that list does.
+    pub revision: u64,
+    /// The names of those that the server has refused, which are left out.
+    pub refused: &'a [String],
 }
 
 /// A request's body, and guesses at its size.
@@ -45,9 +61,11 @@ pub(crate) struct Encoded {
 
 impl Encoder {
     /// The body that asks for the session's next reply.
-    pub(crate) fn encode(&mut self, api: &Api, request: &Request, history: History) -> Encoded {
+    pub(crate) fn encode(&mut self, api: &Api, request: &Request, tools: Tools, history: History) -> Encoded {
         let basis = Basis {
             api: api.name,
+            tools_revision: tools.revision,
+            refused_tools: tools.refused.into(),
             compaction: history.state.compacted.as_ref().map(|it| it.generation),
             reasoning_from: history.reasoning_from,
             images_from: history.images_from,
@@ -57,6 +75,7 @@ impl Encoder {
         if basis != self.basis {
             *self = Encoder {
                 basis,
+                tools: tools_field(api, tools),
                 ..Encoder::default()
             };
         }
@@ -75,11 +94,55 @@ impl Encoder {
             self.next = Some(first.start);
         }
         Encoded {
-            body: body(api, request, &self.settled, recent, true),
+            body: self.body(api, request, recent, true),
             tokens: self.settled_tokens + recent.iter().map(Round::tokens).sum::<u64>(),
             newest_tokens: recent.last().map_or(0, Round::input_tokens),
         }
     }
+
+    /// The request's fields, what is already encoded, and then the `recent` rounds. `cached` marks
+    /// those for the server's prompt cache.
+    fn body(&self, api: &Api, request: &Request, recent: &[Round], cached: bool) -> Vec<u8> {
+    let mut fields = (api.fields)(request);
+    if let Some(tool) = request.providers_tool {
+        fields["tools"] = json!([tool]);
+    }
+    let leading = fields
+        .as_object_mut()
+        .and_then(|fields| fields.shift_remove(api.list));
+    let mut head = to_json(&fields);
+    // Reopen the object, to put the list at its end.
+    head.pop();
+    head.extend(&self.tools);
+    head.extend(format!(",\"{}\":[", api.list).bytes());
+    if let Some(Value::Array(messages)) = leading {
+        for message in &messages {
+            push_message(message, &mut head);
+        }
+    }
+    let mut tail = Vec::new();
+    push_rounds(api, recent, cached, &mut tail);
+    // The last message takes no comma.
+    tail.pop();
+    let parts = [&head[..], &self.settled[..], &tail, b"]}"];
+    let length: usize = parts.iter().map(|part| part.len()).sum();
+    // Each body is a little longer than the last. With its size rounded up, the allocator can give it the
+    // same pages, where fresh ones would cost more than the copy.
+    let mut body = Vec::with_capacity(length.next_multiple_of(length.next_power_of_two() / 4));
+    for part in parts {
+        body.extend_from_slice(part);
+    }
+    body
+}
+}
+
+fn tools_field(api: &Api, tools: Tools) -> Vec<u8> {
+    let taken = tools.offered.iter().filter(|tool| !tools.refused.contains(&tool.name));
+    let encoded = Vec::from_iter(taken.map(api.encode_tool));
+    if encoded.is_empty() {
+        return Vec::new();
+    }
+    [b",\"tools\":", &to_json(&encoded)[..]].concat()
 }
 
 fn push_rounds(api: &Api, rounds: &[Round], cached: bool, out: &mut Vec<u8>) {
@@ -97,42 +160,8 @@ fn push_message(message: &Value, out: &mut Vec<u8>) {
     out.push(b',');
 }
 
-/// A whole body: the request's fields, the messages in `settled`, and then the `recent` rounds, of
-/// which there must be at least one. `cached` marks those for the server's prompt cache.
-pub(crate) fn body(
-    api: &Api,
-    request: &Request,
-    settled: &[u8],
-    recent: &[Round],
-    cached: bool,
-) -> Vec<u8> {
-    let mut fields = (api.fields)(request);
-    if let Some(tool) = request.providers_tool {
-        fields["tools"] = json!([tool]);
-    }
-    let leading = fields
-        .as_object_mut()
-        .and_then(|fields| fields.shift_remove(api.list));
-    let mut head = to_json(&fields);
-    // Reopen the object, to put the list at its end.
-    head.pop();
-    head.extend(format!(",\"{}\":[", api.list).bytes());
-    if let Some(Value::Array(messages)) = leading {
-        for message in &messages {
-            push_message(message, &mut head);
-        }
-    }
-    let mut tail = Vec::new();
-    push_rounds(api, recent, cached, &mut tail);
-    // The last message takes no comma.
-    tail.pop();
-    let parts = [&head, settled, &tail, b"]}"];
-    let length: usize = parts.iter().map(|part| part.len()).sum();
-    // Each body is a little longer than the last. With its size rounded up, the allocator can give it the
-    // same pages, where fresh ones would cost more than the copy.
-    let mut body = Vec::with_capacity(length.next_multiple_of(length.next_power_of_two() / 4));
-    for part in parts {
-        body.extend_from_slice(part);
-    }
-    body
+/// The body of a request that stands alone, with none of the session's tools. There must be at least
+/// one round.
+pub(crate) fn body(api: &Api, request: &Request, rounds: &[Round]) -> Vec<u8> {
+    Encoder::default().body(api, request, rounds, false)
 }

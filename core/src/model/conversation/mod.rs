@@ -6,7 +6,7 @@
 
 mod encoder;
 
-pub(crate) use encoder::{Encoder, body};
+pub(crate) use encoder::{Encoder, Tools, body};
 
 use core::ops::Range;
 

@@ -17,6 +17,7 @@ pub(crate) static API: Api = Api {
     headers: &[],
     list: "messages",
     fields,
+    encode_tool,
     encode,
     decoder: || Box::new(StreamDecoder::default()),
     search_tool: None,
@@ -30,9 +31,6 @@ fn fields(request: &Request) -> Value {
         json!({"model": request.model, "stream": true, "stream_options": {"include_usage": true}});
     if !request.system.trim().is_empty() {
         fields["messages"] = json!([{"role": "system", "content": request.system}]);
-    }
-    if !request.tools.is_empty() {
-        fields["tools"] = request.tools.iter().map(encode_tool).collect();
     }
     if let Some(max_tokens) = request.max_tokens {
         // OpenAI has renamed this field, and not every compatible server has followed.
