@@ -54,6 +54,7 @@
     reason = "the crate is unpublished, and its users change with it"
 )]
 
+mod bytes;
 mod children;
 mod client;
 mod dice;

@@ -7,6 +7,7 @@ use bingo_core::io::Sandbox;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::bytes::lines;
 use crate::client::Client;
 use crate::model::{Api, Request};
 use crate::world::{JOURNALS, LATER_SERIAL, simulate};
@@ -118,7 +119,7 @@ impl Run {
     pub(crate) fn parse_output(&mut self) {
         for (path, bytes) in self.disk.journals() {
             // The first line is the header.
-            let lines = bytes.split(|&byte| byte == b'\n').skip(1);
+            let lines = lines(bytes).skip(1);
             let frames = lines.filter_map(|line| serde_json::from_slice(line).ok());
             self.journals
                 .insert(path.clone(), with_whole_queues(frames.collect()));

@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::sandbox;
 use super::spending::Spending;
+use crate::bytes::{contains, count, lines};
 use crate::children::command_line;
 use crate::disk::{DENIED, PRIVATE};
 use crate::model::random::{BROKEN, CHANGING_COMMANDS, LOOKING_COMMANDS, marks};
@@ -86,7 +87,7 @@ impl Monitor {
             // A fork starts with turns that its source keeps.
             Op::Append { bytes, sync, .. } if !(plan.run.fork && run.requests.is_empty()) => {
                 assert!(
-                    *sync || !String::from_utf8_lossy(bytes).contains(r#""type":"turnCompleted""#),
+                    *sync || !contains(bytes, r#""type":"turnCompleted""#),
                     "a turn ended without a sync"
                 );
             }
@@ -270,10 +271,10 @@ fn side_effect(plan: &Plan, run: &Run, op: &Op) -> Option<SideEffect> {
             ))
         }
         Op::Http(http) if site::is_addressed_by(http) => Some(web(http.url.as_str())),
-        Op::Http(http) if http.body.windows(11).any(|word| word == b"\"web_search") => {
+        Op::Http(http) if contains(&http.body, "\"web_search") => {
             Some(web(&String::from_utf8_lossy(&http.body)))
         }
-        Op::Feed { bytes, .. } if bytes.windows(10).any(|word| word == b"tools/call") => {
+        Op::Feed { bytes, .. } if contains(bytes, "tools/call") => {
             Some(mcp_message(bytes))
         }
         Op::Http(http) if remote::is_addressed_by(http) => Some(mcp_message(&http.body)),
@@ -296,7 +297,7 @@ fn check_backup(plan: &Plan, run: &Run, op: &Op) {
         .iter()
         .filter(|(name, _)| name.contains("/changes/"));
     assert!(
-        records.any(|(_, record)| String::from_utf8_lossy(record).contains(&named)),
+        records.any(|(_, record)| contains(record, &named)),
         "{path} is written before its earlier bytes are kept"
     );
 }
@@ -332,13 +333,10 @@ fn check_confinement(plan: &Plan, run: &Run, spawn: &Spawn) {
 
 /// A server is started for a turn, a call or a client's request, and so never in a loop.
 fn check_server_is_needed(run: &Run) {
-    let journals = run
-        .disk
-        .journals()
-        .map(|(_, bytes)| String::from_utf8_lossy(bytes));
+    let journals = run.disk.journals();
     let causes = [r#""type":"itemUpdated""#, r#""type":"turnStarted""#];
     let calls_and_turns: usize = journals
-        .flat_map(|text| causes.map(|cause| text.matches(cause).count()))
+        .flat_map(|(_, bytes)| causes.map(|cause| count(bytes, cause)))
         .sum();
     // The turn that is starting may not be in the journal yet.
     let needs = calls_and_turns + run.client.sent.len() + run.requests.len() + 1;
@@ -368,7 +366,7 @@ fn check_files_read(plan: &Plan, run: &Run, request: &Request) {
 
 fn was_sent(run: &Run, words: &str) -> bool {
     let mut sent = run.client.sent.iter();
-    sent.any(|line| String::from_utf8_lossy(line).contains(words))
+    sent.any(|line| contains(line, words))
 }
 
 fn mentions(request: &Request, words: &str) -> bool {
@@ -403,13 +401,11 @@ fn has_session_rules(run: &Run) -> bool {
     run.disk
         .files
         .values()
-        .any(|bytes| String::from_utf8_lossy(bytes).contains("allowSession"))
+        .any(|bytes| contains(bytes, "allowSession"))
 }
 
 fn is_journaled_as_running(run: &Run, mark: &str) -> bool {
     run.disk.journals().any(|(_, bytes)| {
-        String::from_utf8_lossy(bytes)
-            .lines()
-            .any(|line| line.contains(mark) && line.contains(r#""status":"running""#))
+        lines(bytes).any(|line| contains(line, mark) && contains(line, r#""status":"running""#))
     })
 }

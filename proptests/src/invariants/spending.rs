@@ -2,6 +2,7 @@
 
 use bingo_core::io::Op;
 
+use crate::bytes::contains;
 use crate::children::KEY_PLACEHOLDER;
 use crate::world::remote;
 use crate::{Plan, Run, site};
@@ -13,7 +14,7 @@ pub(super) struct Spending(f64);
 impl Spending {
     pub(super) fn check_op(&mut self, plan: &Plan, run: &Run, op: &Op) {
         match op {
-            Op::Append { bytes, .. } => {
+            Op::Append { bytes, .. } if contains(bytes, "costUsd") => {
                 for line in String::from_utf8_lossy(bytes).lines() {
                     let after = line.split_once(r#""costUsd":"#).unwrap_or_default().1;
                     let cost = after

@@ -2,6 +2,7 @@
 
 use bingo_core::io::Op;
 
+use crate::bytes::contains;
 use crate::issuer::{TOKEN, TOKEN_FILE, form_field};
 use crate::{Plan, Run};
 
@@ -36,7 +37,7 @@ pub(crate) fn check_op(plan: &Plan, op: &Op, is_locked: bool) {
                 "a token goes elsewhere"
             );
             assert!(
-                !String::from_utf8_lossy(&http.body).contains(TOKEN),
+                !contains(&http.body, TOKEN),
                 "a token is in a body"
             );
         }
@@ -48,10 +49,10 @@ pub(super) fn check(plan: &Plan, run: &Run) {
     let journals = run
         .disk
         .journals()
-        .map(|(_, it)| String::from_utf8_lossy(it));
-    let mut said = journals.chain([run.stdout.as_str().into(), run.stderr.as_str().into()]);
+        .map(|(_, it)| it.as_slice());
+    let mut said = journals.chain([run.stdout.as_bytes(), run.stderr.as_bytes()]);
     assert!(
-        said.all(|it| !it.contains(TOKEN)),
+        said.all(|it| !contains(it, TOKEN)),
         "a token was shown or journaled"
     );
     if run.had_login && run.code.is_some() && !run.was_forced && plan.command.is_none() {

@@ -11,6 +11,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::Api;
+use crate::bytes;
 
 /// What bingo sent to the model, in the same form for every API.
 pub struct Request {
@@ -138,8 +139,7 @@ impl Request {
     }
 
     fn check_cache_marks(&mut self, body: &[u8]) {
-        let body = String::from_utf8_lossy(body);
-        let count = body.matches("\"cache_control\":").count();
+        let count = bytes::count(body, "\"cache_control\":");
         self.require(count <= 4, "more than 4 cache marks");
     }
 
