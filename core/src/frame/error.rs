@@ -75,10 +75,10 @@ pub enum Code {
 }
 
 impl Error {
-    /// Whether a limit that ended a turn was one of tokens or of cost. Each message names its flag.
-    pub(crate) fn is_about_spending(&self) -> bool {
-        let flags = ["--max-tokens", "--max-total-tokens", "--max-budget-usd"];
-        flags.iter().any(|flag| self.message.contains(flag))
+    /// Whether the limit that this flag sets was reached. The limits share a code, so each message
+    /// names its flag in these words.
+    pub(crate) fn is_limit_of(&self, flag: &str) -> bool {
+        self.code == Code::TurnBudgetExhausted && self.message.contains(&format!("; raise {flag}"))
     }
 
     /// An error whose message is the text of any value, such as another error.

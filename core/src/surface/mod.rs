@@ -96,6 +96,15 @@ impl Stop {
     /// What Ctrl-C sends.
     const CTRL_C: Stop = Stop::Signal(Signal::Interrupt);
 
+    /// How a server ends that is stopped so.
+    fn server_ending(self) -> Ending {
+        match self {
+            Stop::Signal(_) => Ending::Interrupted,
+            // Unless the client has simply gone, the machine overrules this.
+            Stop::StdoutFailed => Ending::Succeeded,
+        }
+    }
+
     /// The reason that the journal gives for a turn which this interrupts.
     fn interrupt_reason(self) -> InterruptReason {
         if self == Stop::CTRL_C {

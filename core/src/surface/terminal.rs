@@ -17,7 +17,7 @@ use crate::kernel::{Action, Legacy, Output, Request, Ticket};
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::project::Library;
-use crate::scheduler::{Owner, Wake};
+use crate::scheduler::Wake;
 use crate::util::text::{head, one_line};
 
 /// What `/help` prints. The commands themselves are in [`Terminal::handle_line`].
@@ -292,8 +292,7 @@ fn read_line(cx: &mut Cx, session: &str, options: &Options) -> Id {
     let defined = cx.kernel.commands(session).unwrap_or_default();
     let names = BTreeSet::from_iter(own.chain(defined.keys().map(String::as_str)));
     let offer = Op::OfferCompletions(names.iter().map(|name| format!("/{name}")).collect());
-    cx.scheduler
-        .acting_as(Owner::Nobody, |scheduler| scheduler.start(offer));
+    cx.scheduler.start_detached(offer);
     let history = match cx.kernel.environment().data_directory() {
         Some(directory) if !options.no_session_persistence => Some(directory + "/history"),
         _ => None,

@@ -274,9 +274,7 @@ fn side_effect(plan: &Plan, run: &Run, op: &Op) -> Option<SideEffect> {
         Op::Http(http) if contains(&http.body, "\"web_search") => {
             Some(web(&String::from_utf8_lossy(&http.body)))
         }
-        Op::Feed { bytes, .. } if contains(bytes, "tools/call") => {
-            Some(mcp_message(bytes))
-        }
+        Op::Feed { bytes, .. } if contains(bytes, "tools/call") => Some(mcp_message(bytes)),
         Op::Http(http) if remote::is_addressed_by(http) => Some(mcp_message(&http.body)),
         _ => None,
     }

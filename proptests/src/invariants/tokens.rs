@@ -36,20 +36,14 @@ pub(crate) fn check_op(plan: &Plan, op: &Op, is_locked: bool) {
                 !has_token || http.url.as_str().starts_with("https://mcp.test/"),
                 "a token goes elsewhere"
             );
-            assert!(
-                !contains(&http.body, TOKEN),
-                "a token is in a body"
-            );
+            assert!(!contains(&http.body, TOKEN), "a token is in a body");
         }
         _ => {}
     }
 }
 
 pub(super) fn check(plan: &Plan, run: &Run) {
-    let journals = run
-        .disk
-        .journals()
-        .map(|(_, it)| it.as_slice());
+    let journals = run.disk.journals().map(|(_, it)| it.as_slice());
     let mut said = journals.chain([run.stdout.as_bytes(), run.stderr.as_bytes()]);
     assert!(
         said.all(|it| !contains(it, TOKEN)),

@@ -61,7 +61,13 @@ pub(crate) struct Encoded {
 
 impl Encoder {
     /// The body that asks for the session's next reply.
-    pub(crate) fn encode(&mut self, api: &Api, request: &Request, tools: Tools, history: History) -> Encoded {
+    pub(crate) fn encode(
+        &mut self,
+        api: &Api,
+        request: &Request,
+        tools: Tools,
+        history: History,
+    ) -> Encoded {
         let basis = Basis {
             api: api.name,
             tools_revision: tools.revision,
@@ -103,41 +109,44 @@ impl Encoder {
     /// The request's fields, what is already encoded, and then the `recent` rounds. `cached` marks
     /// those for the server's prompt cache.
     fn body(&self, api: &Api, request: &Request, recent: &[Round], cached: bool) -> Vec<u8> {
-    let mut fields = (api.fields)(request);
-    if let Some(tool) = request.providers_tool {
-        fields["tools"] = json!([tool]);
-    }
-    let leading = fields
-        .as_object_mut()
-        .and_then(|fields| fields.shift_remove(api.list));
-    let mut head = to_json(&fields);
-    // Reopen the object, to put the list at its end.
-    head.pop();
-    head.extend(&self.tools);
-    head.extend(format!(",\"{}\":[", api.list).bytes());
-    if let Some(Value::Array(messages)) = leading {
-        for message in &messages {
-            push_message(message, &mut head);
+        let mut fields = (api.fields)(request);
+        if let Some(tool) = request.providers_tool {
+            fields["tools"] = json!([tool]);
         }
+        let leading = fields
+            .as_object_mut()
+            .and_then(|fields| fields.shift_remove(api.list));
+        let mut head = to_json(&fields);
+        // Reopen the object, to put the list at its end.
+        head.pop();
+        head.extend(&self.tools);
+        head.extend(format!(",\"{}\":[", api.list).bytes());
+        if let Some(Value::Array(messages)) = leading {
+            for message in &messages {
+                push_message(message, &mut head);
+            }
+        }
+        let mut tail = Vec::new();
+        push_rounds(api, recent, cached, &mut tail);
+        // The last message takes no comma.
+        tail.pop();
+        let parts = [&head[..], &self.settled[..], &tail, b"]}"];
+        let length: usize = parts.iter().map(|part| part.len()).sum();
+        // Each body is a little longer than the last. With its size rounded up, the allocator can give it the
+        // same pages, where fresh ones would cost more than the copy.
+        let mut body = Vec::with_capacity(length.next_multiple_of(length.next_power_of_two() / 4));
+        for part in parts {
+            body.extend_from_slice(part);
+        }
+        body
     }
-    let mut tail = Vec::new();
-    push_rounds(api, recent, cached, &mut tail);
-    // The last message takes no comma.
-    tail.pop();
-    let parts = [&head[..], &self.settled[..], &tail, b"]}"];
-    let length: usize = parts.iter().map(|part| part.len()).sum();
-    // Each body is a little longer than the last. With its size rounded up, the allocator can give it the
-    // same pages, where fresh ones would cost more than the copy.
-    let mut body = Vec::with_capacity(length.next_multiple_of(length.next_power_of_two() / 4));
-    for part in parts {
-        body.extend_from_slice(part);
-    }
-    body
-}
 }
 
 fn tools_field(api: &Api, tools: Tools) -> Vec<u8> {
-    let taken = tools.offered.iter().filter(|tool| !tools.refused.contains(&tool.name));
+    let taken = tools
+        .offered
+        .iter()
+        .filter(|tool| !tools.refused.contains(&tool.name));
     let encoded = Vec::from_iter(taken.map(api.encode_tool));
     if encoded.is_empty() {
         return Vec::new();

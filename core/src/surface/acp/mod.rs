@@ -189,12 +189,7 @@ impl Surface for Agent {
     }
 
     fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
-        let ending = match stop {
-            Stop::Signal(_) => Ending::Interrupted,
-            // Unless the editor has simply gone, the machine overrules this.
-            Stop::StdoutFailed => Ending::Succeeded,
-        };
-        self.end(cx, ending);
+        self.end(cx, stop.server_ending());
         AfterStop::Exit
     }
 

@@ -10,6 +10,9 @@ use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::common::jsonrpc::{self, RpcError};
 
+/// The limits that an editor knows as `max_tokens`.
+const SPENDING_LIMITS: [&str; 3] = ["--max-tokens", "--max-total-tokens", "--max-budget-usd"];
+
 const WAITING_PROMPTS: usize = 256;
 
 pub(super) struct Session {
@@ -241,7 +244,7 @@ fn stop_reason(status: &TurnStatus) -> Result<&'static str, RpcError> {
         TurnStatus::Interrupted { .. } | TurnStatus::Unknown => Ok("cancelled"),
         TurnStatus::Failed { error } => match error.code {
             Code::ModelRefused => Ok("refusal"),
-            Code::TurnBudgetExhausted if error.is_about_spending() => Ok("max_tokens"),
+            _ if SPENDING_LIMITS.iter().any(|flag| error.is_limit_of(flag)) => Ok("max_tokens"),
             Code::TurnBudgetExhausted => Ok("max_turn_requests"),
             _ => Err(failure(error.clone())),
         },

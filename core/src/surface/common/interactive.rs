@@ -10,7 +10,7 @@ use crate::frame::{Body, Event, Interaction, Item, Question, Status};
 use crate::io::{FailureKind, Id, Op, Outcome, Returned, Stream, Time};
 use crate::kernel::Output;
 use crate::prelude::*;
-use crate::scheduler::{Owner, Wake};
+use crate::scheduler::Wake;
 use crate::surface::Cx;
 use crate::tool;
 use crate::util::text::head;
@@ -211,9 +211,7 @@ impl Interactive {
 
 /// What was typed before a question was shown is no answer to it, and half an answer is no prompt.
 fn drop_typeahead(cx: &mut Cx) {
-    cx.scheduler.acting_as(Owner::Nobody, |scheduler| {
-        scheduler.start(Op::DropTypeahead)
-    });
+    cx.scheduler.start_detached(Op::DropTypeahead);
 }
 
 /// What the turn is busy with, going by the item that changed last.

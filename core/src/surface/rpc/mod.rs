@@ -323,12 +323,7 @@ impl Surface for Server {
     }
 
     fn stop(&mut self, cx: &mut Cx, stop: Stop) -> AfterStop {
-        let ending = match stop {
-            Stop::Signal(_) => Ending::Interrupted,
-            // Unless the client has simply disconnected, the machine overrules this.
-            Stop::StdoutFailed => Ending::Succeeded,
-        };
-        self.end(cx, ending);
+        self.end(cx, stop.server_ending());
         AfterStop::Exit
     }
 

@@ -221,14 +221,12 @@ impl Tally {
     fn add_failure(&self, line: &mut Value, error: &Error) {
         line["errors"] = json!([error.message]);
         line["error_code"] = json!(error.code);
-        // The limits share a code, and each names its flag.
-        let names = |flag: &str| error.message.contains(&format!("; raise {flag},"));
         match error.code {
-            Code::TurnBudgetExhausted if names("--max-turns") => {
+            _ if error.is_limit_of("--max-turns") => {
                 line["subtype"] = "error_max_turns".into();
                 line["terminal_reason"] = "max_turns".into();
             }
-            Code::TurnBudgetExhausted if names("--max-budget-usd") => {
+            _ if error.is_limit_of("--max-budget-usd") => {
                 line["subtype"] = "error_max_budget_usd".into();
             }
             Code::ToolFailed if self.tried_typed_answer => {
