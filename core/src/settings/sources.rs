@@ -135,6 +135,14 @@ fn read_servers_only(results: &Results, path: &str) -> Result<Option<Found>, Sus
     }))
 }
 
+/// What the sources are read with.
+pub(super) struct Cx<'a> {
+    pub results: &'a Results,
+    pub environment: &'a Environment,
+    pub options: &'a Options,
+    pub workspace: &'a Workspace,
+}
+
 impl Layers {
     /// Reads and checks every source that applies to a workspace.
     pub(crate) fn gather(
@@ -143,12 +151,18 @@ impl Layers {
         options: &Options,
         workspace: &Workspace,
     ) -> Result<Layers, Suspend> {
+        let cx = &Cx {
+            results,
+            environment,
+            options,
+            workspace,
+        };
         let mut layers = Layers::default();
-        layers.add_foreign_files(results, environment, options, workspace)?;
-        layers.add_files(results, environment, options, workspace)?;
+        layers.add_foreign_files(cx)?;
+        layers.add_files(cx)?;
         layers.drop_disabled_servers();
-        trust::hold_back_untrusted(results, environment, options, workspace, &mut layers)?;
-        layers.add_given(results, environment, options, workspace)?;
+        trust::hold_back_untrusted(cx, &mut layers)?;
+        layers.add_given(cx)?;
         if options.strict_mcp_config {
             layers.settings.retain(|setting| !setting.is_mcp_server());
         }
@@ -157,17 +171,12 @@ impl Layers {
             layers.add_servers(&given, workspace)?;
         }
         layers.add_flags(environment, options, workspace);
-        layers.complete_foreign(results, environment, options, workspace)?;
+        layers.complete_foreign(cx)?;
         Ok(layers)
     }
 
-    fn add_files(
-        &mut self,
-        results: &Results,
-        environment: &Environment,
-        options: &Options,
-        workspace: &Workspace,
-    ) -> Result<(), Suspend> {
+    fn add_files(&mut self, cx: &Cx) -> Result<(), Suspend> {
+        let options = cx.options;
         let scopes = Scope::chosen(options)?;
         let mut digest = ProjectDigest::default();
         for source in SOURCES {
@@ -175,11 +184,11 @@ impl Layers {
             if is_unwanted || !scopes.contains(&source.scope) {
                 continue;
             }
-            let Some(directory) = source.root.directory(environment, workspace) else {
+            let Some(directory) = source.root.directory(cx.environment, cx.workspace) else {
                 continue;
             };
             let path = path::join(&directory, source.path);
-            let Some(file) = (source.read)(results, &path)? else {
+            let Some(file) = (source.read)(cx.results, &path)? else {
                 continue;
             };
             if source.needs_trust {
@@ -187,7 +196,7 @@ impl Layers {
             }
             let document = Setting {
                 is_from_project: source.needs_trust,
-                ..Setting::document(&path, source.root.base(workspace), file.value)
+                ..Setting::document(&path, source.root.base(cx.workspace), file.value)
             };
             match source.root {
                 Root::Config | Root::Project => self.add_own(document)?,
@@ -202,24 +211,23 @@ impl Layers {
     }
 
     /// Adds `--settings`, with what a client has changed of them.
-    fn add_given(
-        &mut self,
-        results: &Results,
-        environment: &Environment,
-        options: &Options,
-        workspace: &Workspace,
-    ) -> Result<(), Suspend> {
+    fn add_given(&mut self, cx: &Cx) -> Result<(), Suspend> {
+        let options = cx.options;
         let changed = &options.changed;
         let changes = (!changed.settings.is_empty()).then(|| json!(changed.settings).to_string());
         let later = changes.iter().chain(&changed.fixed_settings);
         for (at, argument) in options.settings.iter().chain(later).enumerate() {
-            let mut given = document::given(results, environment, "--settings", argument)?;
+            let mut given = document::given(cx.results, cx.environment, "--settings", argument)?;
             if at < options.settings.len()
                 && let Some(keys) = given.value.as_object_mut()
             {
                 keys.retain(|key, _| !changed.settings.contains_key(key));
             }
-            self.add_own(Setting::document(&given.name, &workspace.cwd, given.value))?;
+            self.add_own(Setting::document(
+                &given.name,
+                &cx.workspace.cwd,
+                given.value,
+            ))?;
         }
         Ok(())
     }

@@ -4,8 +4,9 @@
 //! record is missing or differs, the project may set only the [`keys`] that need no trust.
 
 use super::layers::Setting;
-use super::{Layers, Workspace, keys};
-use crate::config::{Environment, Options};
+use super::sources::Cx;
+use super::{Layers, keys};
+use crate::config::Environment;
 use crate::journal::Store;
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
@@ -37,19 +38,16 @@ impl ProjectDigest {
 }
 
 /// Removes the settings that a project may not make yet, and lists them in one notice.
-pub(super) fn hold_back_untrusted(
-    results: &Results,
-    environment: &Environment,
-    options: &Options,
-    workspace: &Workspace,
-    layers: &mut Layers,
-) -> Result<(), Suspend> {
+pub(super) fn hold_back_untrusted(cx: &Cx, layers: &mut Layers) -> Result<(), Suspend> {
+    let Cx {
+        options, workspace, ..
+    } = cx;
     // Whoever names a project's files in `--setting-sources` has asked for them.
     let is_trusted_by_flag = options.trust_project || options.setting_sources.is_some();
     if is_trusted_by_flag || !layers.settings.iter().any(needs_trust) {
         return Ok(());
     }
-    let recorded = recorded_digest(results, environment, &workspace.project)?;
+    let recorded = recorded_digest(cx.results, cx.environment, &workspace.project)?;
     if recorded == layers.project_digest.as_deref() {
         return Ok(());
     }

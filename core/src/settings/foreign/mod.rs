@@ -8,10 +8,10 @@ mod claude;
 mod plugin;
 
 use super::layers::Setting;
-use super::sources::Scope;
+use super::sources::{Cx, Scope};
 use super::{Layers, Notice, Workspace, policy};
 use crate::config::{Environment, Options};
-use crate::lookup::{Results, Suspend};
+use crate::lookup::Suspend;
 use crate::permission::Policy;
 use crate::prelude::*;
 use crate::project::{self, Finding, Gated, Layout, Library, Origin, Reader, Standing, Trust};
@@ -71,18 +71,13 @@ impl PassedOver {
 
 impl Layers {
     /// Adds every setting of these files, trusted or not, until [`Layers::complete_foreign`].
-    pub(super) fn add_foreign_files(
-        &mut self,
-        results: &Results,
-        environment: &Environment,
-        options: &Options,
-        workspace: &Workspace,
-    ) -> Result<(), Suspend> {
-        self.foreign.layout = layout(environment, options, workspace)?;
-        for given in &options.plugin_dirs {
-            plugin::add(results, environment, given, &workspace.cwd, self)?;
+    pub(super) fn add_foreign_files(&mut self, cx: &Cx) -> Result<(), Suspend> {
+        self.foreign.layout = layout(cx.environment, cx.options, cx.workspace)?;
+        let cwd = &cx.workspace.cwd;
+        for given in &cx.options.plugin_dirs {
+            plugin::add(cx.results, cx.environment, given, cwd, self)?;
         }
-        claude::add(results, environment, &workspace.cwd, self)
+        claude::add(cx.results, cx.environment, cwd, self)
     }
 
     /// Takes the servers of `.mcp.json` out that a `disabledMcpjsonServers` names.
@@ -96,18 +91,13 @@ impl Layers {
     }
 
     /// Reads the Markdown, now that every deny rule is known, and holds back what lacks trust.
-    pub(super) fn complete_foreign(
-        &mut self,
-        results: &Results,
-        environment: &Environment,
-        options: &Options,
-        workspace: &Workspace,
-    ) -> Result<(), Suspend> {
-        let home = policy::resolve_home(results, environment)?;
+    pub(super) fn complete_foreign(&mut self, cx: &Cx) -> Result<(), Suspend> {
+        let results = cx.results;
+        let home = policy::resolve_home(results, cx.environment)?;
         self.foreign.restrictions = Policy {
             deny: policy::rules(self, "permissions/deny", home.as_deref())?,
             ask: policy::rules(self, "permissions/ask", home.as_deref())?,
-            cwd: workspace.cwd.clone(),
+            cwd: cx.workspace.cwd.clone(),
             home,
             ..Policy::default()
         };
@@ -125,7 +115,7 @@ impl Layers {
             layout.trust.standing(results, &origin, &[])?;
         }
         let mut reader = Reader::new(results, &foreign.layout, &foreign.restrictions);
-        let has_skills = !options.disable_slash_commands;
+        let has_skills = !cx.options.disable_slash_commands;
         foreign.library = Library::find(&mut reader, &tool::names(), has_skills)?;
         foreign.gated.extend(foreign.library.gated());
         (foreign.findings, foreign.outside) = (reader.findings, reader.outside);
