@@ -34,7 +34,7 @@ const CRATE: &[&str] = &[
 /// The same inside the kernel. `mod` stands for the items of `kernel/mod.rs`.
 const KERNEL: &[&str] = &[
     "copy", "message", "log", "index", "queue", "budget", "scratch", "context", "call", "turn",
-    "session", "store", "tree", "mod",
+    "session", "store", "tree", "mod", "requests",
 ];
 
 /// The modules of `surface` that are no surface. The others may not import each other.
