@@ -105,6 +105,23 @@ fn an_interrupt_may_drop_the_prompts_that_wait() {
 }
 
 #[test]
+fn a_refused_prompt_waits_for_the_result_of_a_turn_that_went_ahead_of_it() {
+    let interrupt = control(json!({"subtype": "interrupt", "cancel_queued": true}));
+    let waiting = [prompt("first"), prompt("plain"), prompt(" ")];
+    let run = Plan::hosted()
+        .bypassing()
+        .model([bash("sleep 1"), bash("sleep 2")])
+        .client(
+            Verdict::Ignore,
+            waiting
+                .into_iter()
+                .chain([with_priority("urgent", "now"), interrupt]),
+        )
+        .run();
+    assert_eq!(answered(&run), ["first", "urgent", " "]);
+}
+
+#[test]
 fn a_json_rpc_client_steers_too() {
     // The simulated client's `Steer` takes turns at `next`, `now` and `next`.
     let actions = [Action::Prompt, Action::Steer, Action::Steer, Action::Steer];

@@ -350,8 +350,11 @@ impl Connection {
         self.endings.record(Ending::Failed);
     }
 
+    /// A turn may be running that went ahead of them, or that is no prompt's. Its result is first.
     fn answer_refused(&mut self, cx: &mut Cx) {
-        while let Some((label, error)) = self.prompts.pop_refused() {
+        while !self.client.view.has_turn()
+            && let Some((label, error)) = self.prompts.pop_refused()
+        {
             self.client.view.label_result(label);
             self.refuse(cx, &error);
         }
