@@ -302,3 +302,15 @@ fn a_deleted_session_is_gone() {
 fn no_line_ends_the_agent() {
     fuzz::acp_lines(b"{\n[]\n[1]\n{\"id\":7,\"result\":1}\n{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"session/prompt\"}\n\xff");
 }
+
+#[test]
+fn a_session_that_is_loaded_again_shows_its_subagents_open_calls() {
+    let load = request("session/load", json!({"cwd": "/project", "mcpServers": []}));
+    let run = Plan::new(Surface::Acp)
+        .model([agent("dig"), bash("touch a")])
+        .client(Verdict::Ignore, [Action::Prompt, load, Action::Interrupt])
+        .run();
+    let mut calls = updates(&run, "tool_call");
+    calls.retain(|it| it["rawInput"]["command"] == "touch a");
+    assert_eq!(field(&calls, "status"), ["pending", "pending"]);
+}

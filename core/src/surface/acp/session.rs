@@ -66,11 +66,13 @@ impl Session {
         self.name = name.into();
         self.floor = snapshot.seq;
         if replays {
-            self.updates = Updates::default();
+            let earlier = core::mem::take(&mut self.updates);
             for item in &snapshot.items {
                 let updates = self.updates.replay(cx, &self.id, item);
                 self.send(cx, updates);
             }
+            let updates = self.updates.replay_subagents(earlier);
+            self.send(cx, updates);
         }
         self.menus.introduce(cx, &self.id)
     }

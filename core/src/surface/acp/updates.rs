@@ -85,6 +85,14 @@ impl Updates {
             .collect()
     }
 
+    /// The open calls of subagents, which no snapshot has. A question may yet be about one.
+    pub(super) fn replay_subagents(&mut self, earlier: Updates) -> Vec<Value> {
+        let calls = earlier.calls.into_iter().filter(|(id, _)| id.contains('/'));
+        calls
+            .filter_map(|(id, fields)| self.update_call(id, fields, true))
+            .collect()
+    }
+
     /// What the editor has been told of an open call.
     pub(super) fn call(&self, id: &str) -> Option<&Value> {
         self.calls.get(id)
