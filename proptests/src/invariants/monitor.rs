@@ -210,7 +210,7 @@ impl Monitor {
                 request.prefix_hash == last.prefix_hash
                     || is_new_model
                     || (!plan.options.mcp_config.is_empty()
-                        && (!last.has_search || was_sent(run, "mcp_")))
+                        && (!last.has_search || was_sent(run, "mcp_") || was_down(run)))
                     || ["mcp_set_servers", "apply_flag_settings"]
                         .iter()
                         .any(|it| was_sent(run, it)),
@@ -365,6 +365,12 @@ fn check_files_read(plan: &Plan, run: &Run, request: &Request) {
 fn was_sent(run: &Run, words: &str) -> bool {
     let mut sent = run.client.sent.iter();
     sent.any(|line| contains(line, words))
+}
+
+/// Whether a turn has begun with the server down.
+fn was_down(run: &Run) -> bool {
+    let mut journals = run.disk.journals();
+    journals.any(|(_, bytes)| contains(bytes, r#""side":"failed""#))
 }
 
 fn mentions(request: &Request, words: &str) -> bool {

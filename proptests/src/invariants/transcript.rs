@@ -1,6 +1,6 @@
 //! The checks on what `bingo-claude` keeps for the SDKs: a transcript says what the journal does.
 
-use bingo_core::frame::{Body, Event, Part, SessionState, Status};
+use bingo_core::frame::{Body, Event, Item, Part, SessionState, Status};
 use serde_json::Value;
 
 use crate::{Fault, Plan, Run};
@@ -46,8 +46,9 @@ pub(super) fn check_agrees(first: &Run, next: &Run) {
         .frames()
         .iter()
         .any(|it| matches!(it.event, Event::HistoryCut(_)));
+    // A power cut takes from the journal alone, which is then mended from the transcript.
     assert!(
-        !is_cut,
+        !is_cut || first.fault == Some(Fault::PowerCut),
         "the history was cut, though nothing went on elsewhere"
     );
     let Some(bytes) = next
@@ -66,7 +67,7 @@ pub(super) fn check_agrees(first: &Run, next: &Run) {
             "the chain is broken"
         );
     }
-    // A power cut takes from the journal alone, so a call may get a second result there.
+    // For the same reason a call may get a second result.
     if first.fault == Some(Fault::PowerCut) {
         return;
     }
@@ -86,10 +87,11 @@ pub(super) fn check_agrees(first: &Run, next: &Run) {
 /// For a session that has been resumed from its transcript alone.
 pub(crate) fn check_carried_over(before: &SessionState, after: &SessionState) {
     let said = |state: &SessionState| {
-        let sent = state
-            .items
-            .iter()
-            .filter(|it| it.status == Status::Completed);
+        // A transcript does not say that an answer was cut short.
+        let is_sent = |it: &&Item| {
+            it.status == Status::Completed || matches!(it.body, Body::Assistant { .. })
+        };
+        let sent = state.items.iter().filter(is_sent);
         Vec::from_iter(sent.filter_map(|item| match &item.body {
             Body::User { parts, .. } => Some(parts.clone()),
             Body::Assistant { text, .. } if !text.is_empty() => {
