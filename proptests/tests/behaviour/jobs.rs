@@ -6,7 +6,7 @@ use bingo_proptests::model::{Ending, call, refuse, say};
 use bingo_proptests::{Action, Disk, Fault, Plan, Run, Surface, Verdict};
 use serde_json::json;
 
-use crate::support::{agent, ending, failure, line, lines, read, sent};
+use crate::support::{agent, ending, failure, line, lines, read, sent, system_lines};
 
 fn job(key: &str) -> Plan {
     let mut plan = Plan::print();
@@ -152,4 +152,20 @@ fn a_client_carries_a_failed_turn_on_once() {
         .run_on(failed.disk.clone());
     assert_eq!((run.requests.len(), failure(&run)), (1, None));
     assert!(run.requests[0].pieces == failed.requests[0].pieces && run.stdout.contains("rejected"));
+}
+
+#[test]
+fn a_job_that_took_two_attempts_is_shown_again_with_its_model_and_no_open_task() {
+    let start = call(
+        "Bash",
+        json!({"command": "sleep 1", "run_in_background": true}),
+    );
+    let mut plan = job("a").bypassing().model([start]);
+    plan.run.format = Format::StreamJson;
+    let second = plan.run_on(killed_after(&plan.clone().model([]), 1, &Disk::default()).disk);
+    assert_eq!(system_lines(&second, "task_started").len(), 1);
+    let again = plan.run_on(second.disk.clone());
+    assert!(again.requests.is_empty() && system_lines(&again, "task_started").is_empty());
+    let message = |run| &lines(run, "assistant")[0]["message"];
+    assert_eq!(message(&again), message(&second));
 }

@@ -88,7 +88,13 @@ impl Recalled {
     pub(crate) fn show(self, cx: &mut Cx, run: &Run, options: &Options) {
         let mut view = View::of_the_past(cx, run, options);
         view.opened(cx, self.before);
-        for frame in &self.frames {
+        // A host would wait for the end of a task that outlived the turn.
+        let ended = BTreeSet::from_iter(self.frames.iter().filter_map(|it| match &it.event {
+            Event::TaskEnded(end) => Some(&end.task.id),
+            _ => None,
+        }));
+        let is_shown = |frame: &&Frame| !matches!(&frame.event, Event::TaskStarted(task) if !ended.contains(&task.id));
+        for frame in self.frames.iter().filter(is_shown) {
             view.show(cx, frame, true);
         }
     }

@@ -6,7 +6,7 @@
 use super::content::{Room, TEXT_BYTES, fits_a_line};
 use super::partial::{Finish, Partial};
 use super::result::claude_usage;
-use crate::frame::{Body, Event, Item, Part, Status, Usage};
+use crate::frame::{Body, Event, Item, Part, Status, Summary, Usage};
 use crate::journal::seq_of;
 use crate::kernel::is_news;
 use crate::prelude::*;
@@ -38,6 +38,13 @@ pub(crate) struct SessionEncoder {
 }
 
 impl SessionEncoder {
+    /// Takes what its lines say of their session.
+    pub(crate) fn follow(&mut self, summary: &Summary) {
+        self.model = summary.model.clone().unwrap_or_default();
+        self.cwd = summary.cwd.clone();
+        self.session = summary.id.clone();
+    }
+
     /// The lines that an event of this session comes to. With `partial_messages`, they include the
     /// stream events.
     pub(crate) fn lines(&mut self, event: &Event, partial_messages: bool) -> Vec<Value> {

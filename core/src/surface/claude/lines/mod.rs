@@ -110,6 +110,11 @@ impl Envelope {
             let line = json!({"type": "conversation_reset", "new_conversation_id": summary.id});
             self.write(console, line);
         }
+        // A turn that is shown from the journal has no `sessionUpdated` before it.
+        self.encoders
+            .entry(summary.id.clone())
+            .or_default()
+            .follow(&summary);
         self.last_prompt.clear();
         self.name = summary.key.unwrap_or(summary.id.clone());
         self.root = summary.id;
@@ -212,9 +217,7 @@ impl Envelope {
                     let call = (parent.session.clone(), item.clone());
                     *encoder = self.agent_calls.remove(&call).unwrap_or_default();
                 }
-                encoder.model = summary.model.clone().unwrap_or_default();
-                encoder.cwd = summary.cwd.clone();
-                encoder.session = summary.id.clone();
+                encoder.follow(summary);
             }
             Event::ConfigChanged { config } => {
                 if let Some(model) = &config.kernel.model {
