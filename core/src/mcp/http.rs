@@ -202,8 +202,12 @@ impl HttpTransport {
                 scheduler.abandon(id);
                 self.exchanges.insert(other, exchange);
             }
-            Next::End(error) => {
+            Next::End(mut error) => {
                 scheduler.abandon(id);
+                // The request itself was taken, so nothing may go by the status and send it again.
+                if own != STANDING && exchange.last_event.is_some() {
+                    error = RequestError::new(error.message);
+                }
                 incoming.push(Incoming::Ended { tag: own, error });
             }
         }
@@ -287,7 +291,6 @@ impl HttpTransport {
         if exchange.tag == STANDING || exchange.last_event.is_none() {
             return Next::End(error);
         }
-        // The request itself was taken, so nothing may go by the status and send it again.
         let why = format!("its stream broke off: {}", error.message);
         exchange.head = Head::default();
         match error.status {

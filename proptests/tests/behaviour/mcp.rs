@@ -2,7 +2,7 @@
 
 use bingo_core::frame::Code;
 use bingo_proptests::model::call;
-use bingo_proptests::{Action, Plan, Run, Verdict};
+use bingo_proptests::{Action, Fault, Plan, Run, Verdict};
 use serde_json::{Value, json};
 
 use crate::support::{failure, note, tool_results, with_server};
@@ -35,6 +35,10 @@ fn a_required_server_that_is_down_fails_the_turn() {
     assert_eq!(
         (failure(&run), run.requests.len()),
         (Some(Code::ToolFailed), 0)
+    );
+    assert_eq!(
+        json!(run.state.config.kernel.mcp_servers),
+        json!({"side": "failed"})
     );
 }
 
@@ -206,6 +210,22 @@ fn a_broken_stream_is_resumed_from_its_last_whole_event() {
     // The simulator checks that a call with a mark reaches the server once.
     let run = with_server(plan, &event_stream()).run();
     assert!(tool_results(&run) == ["noted 漢"] && run.elapsed_ms < 1000);
+}
+
+#[test]
+fn a_call_whose_stream_cannot_be_resumed_is_not_sent_again() {
+    let input = json!({"then": "break", "text": "mark1x"});
+    let plan = Plan::print()
+        .bypassing()
+        .model([call("mcp__side__note", input)]);
+    let plan = with_server(plan, &event_stream());
+    // The server forgets a stream that it has resumed once, and then answers 404.
+    let runs =
+        Vec::from_iter((0..80).map(|steps| plan.clone().injecting(Fault::ServersDie, steps).run()));
+    assert!(
+        runs.iter()
+            .any(|run| run.elapsed_ms > 3000 && tool_results(run) != ["noted 漢"])
+    );
 }
 
 #[test]
