@@ -160,9 +160,10 @@ fn a_job_that_took_two_attempts_is_shown_again_with_its_model_and_no_open_task()
         "Bash",
         json!({"command": "sleep 1", "run_in_background": true}),
     );
-    let mut plan = job("a").bypassing().model([start]);
+    let mut plan = job("a").as_claude().bypassing().model([start]);
     plan.run.format = Format::StreamJson;
-    let second = plan.run_on(killed_after(&plan.clone().model([]), 1, &Disk::default()).disk);
+    let first = job("a").model([refuse(401, "no")]).run();
+    let second = plan.run_on(first.disk);
     assert_eq!(system_lines(&second, "task_started").len(), 1);
     let again = plan.run_on(second.disk.clone());
     assert!(again.requests.is_empty() && system_lines(&again, "task_started").is_empty());
