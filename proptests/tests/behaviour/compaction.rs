@@ -80,3 +80,16 @@ fn a_summary_that_was_cut_is_continued_and_never_used_in_part() {
         .run();
     assert!(run.code == Some(0) && run.state.compacted.is_none());
 }
+
+#[test]
+fn a_summary_is_asked_for_from_exactly_four_fifths_of_the_window() {
+    let compacts = |input_tokens| {
+        let reply = Reply::default().call("Bash", json!({"command": "say 1234"}));
+        let steps = [Step::Reply(reply, Ending::Large(input_tokens))];
+        Plan::print().bypassing().model(steps).run().requests[1]
+            .tools
+            .is_empty()
+    };
+    // The reply has 20 tokens, and the eight bytes of its call's result are guessed at 2.
+    assert!(compacts(800_000 - 22) && !compacts(800_000 - 23));
+}

@@ -132,3 +132,20 @@ fn a_command_in_a_skill_passes_the_hooks_that_guard_bash() {
         assert_eq!(failure(&blocked), Some(Code::PermissionDenied));
     }
 }
+
+#[test]
+fn a_failures_hooks_are_matched_by_its_kind() {
+    let runs = |status, matcher: &str| {
+        let hooks =
+            json!([{"matcher": matcher, "hooks": [{"type": "command", "command": "hook-crash"}]}]);
+        let plan = Plan::print().model([refuse(status, "no")]).with(|it| {
+            it.max_retries = Some(0);
+            it.settings = vec![json!({"hooks": {"StopFailure": hooks}}).to_string()];
+        });
+        plan.run().stderr.contains("a StopFailure hook")
+    };
+    assert!(
+        runs(401, "authentication_failed") && runs(429, "rate_limit") && runs(500, "server_error")
+    );
+    assert!(!runs(500, "rate_limit"));
+}

@@ -128,3 +128,15 @@ fn an_older_runtime_still_has_the_files_with_known_names() {
         run.stderr
     );
 }
+
+#[test]
+fn a_rule_about_a_link_to_a_folder_keeps_an_import_from_that_folder_out() {
+    let files = [
+        ("CLAUDE.md", "@/outside/more.md"),
+        ("/outside/more.md", "XMORE"),
+    ];
+    let plan = project(&files).with(|it| it.trust_project = true);
+    assert_eq!(marks(&plan.run()), ["XMORE"]);
+    let denying = plan.with(|it| it.disallowed_tools = vec!["Read(./link/**)".into()]);
+    assert!(marks(&denying.run()).is_empty());
+}

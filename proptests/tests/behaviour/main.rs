@@ -13,6 +13,7 @@ mod host;
 mod host_commands;
 mod host_lines;
 mod instructions;
+mod intents;
 mod jobs;
 mod keys;
 mod limits;

@@ -226,3 +226,11 @@ fn a_later_run_names_only_what_is_new_in_a_long_list() {
         (1, 2)
     );
 }
+
+#[test]
+fn the_names_of_a_servers_tools_are_not_told_again_after_it_was_down() {
+    let up = with(Plan::print(), "crowded");
+    let down = with_server(Plan::print(), &json!({"command": "hook-crash"}));
+    let run = up.run_later_on(down.run_later_on(up.run().disk).disk);
+    assert_eq!(sent(&run).matches("are not in your list").count(), 1);
+}

@@ -170,3 +170,26 @@ pub(crate) fn prompt_line(item: &Item) -> Option<String> {
         PROMPT_BYTES,
     )))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_session_is_listed_with_the_model_that_it_last_had() {
+        let time = "2026-01-01T00:00:00.000Z";
+        let summary = json!({"id": "s", "cwd": "/", "model": "first", "createdAt": time, "updatedAt": time, "usage": crate::frame::Usage::default(), "busy": false});
+        let events = [
+            json!({"type": "sessionUpdated", "summary": summary}),
+            json!({"type": "configChanged", "config": {"kernel": {"model": "second"}}}),
+        ];
+        let line = |event| {
+            format!(
+                "{}\n",
+                json!({"seq": 1, "ts": time, "session": "s", "event": event})
+            )
+        };
+        let listed = of_journal("s", events.map(line).concat().as_bytes(), None).unwrap();
+        assert_eq!(listed.summary.model.as_deref(), Some("second"));
+    }
+}

@@ -139,3 +139,13 @@ fn a_diff_of_uncommitted_changes_is_free_if_no_restricted_file_is_tracked() {
     let tracked = policy(Mode::Default, "", "Read(./conf/**)");
     assert_lines(&tracked, '?', &["git diff", "git diff HEAD"]);
 }
+
+#[test]
+fn git_is_free_in_a_folder_below_its_repositorys_root() {
+    let policy = Policy {
+        cwd: "/p/src".into(),
+        ..policy(Mode::Default, "", "")
+    };
+    let access = Access::Shell(ShellLine::new("git status", "/p/src"));
+    assert_eq!(letter(verdict(&policy, "Bash", &access)), 'y');
+}

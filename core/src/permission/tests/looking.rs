@@ -227,3 +227,21 @@ fn advice_names_the_allow_rules_and_stays_short() {
         "{advice}"
     );
 }
+
+#[test]
+fn a_glob_gives_names_as_bash_does_with_a_slash_only_between_its_parts() {
+    let line = shell::split("ls s*/*.py");
+    let mut facts = Facts::default();
+    let found = loop {
+        if let Some(found) =
+            shell::Expander::new(&facts, None).expand(&line.commands[0].words[1], "/p")
+        {
+            break found;
+        }
+        assert!(World::default().answer_all(&mut facts));
+    };
+    assert_eq!(
+        Vec::from_iter(found.iter().map(|it| &it.text)),
+        ["src/a.py", "src/b.py"]
+    );
+}

@@ -46,13 +46,8 @@ fn verdict_in(world: &World, policy: &Policy, tool: &str, access: &Access) -> Ve
             facts: &facts,
         };
         let verdict = gate.decide(tool, access);
-        let mut queries = facts.take_queries();
-        if queries.is_empty() {
+        if !world.answer_all(&mut facts) {
             return verdict;
-        }
-        while let Some(query) = queries.pop() {
-            let outcome = world.answer(&query);
-            queries.extend(facts.record(query, outcome));
         }
     }
 }

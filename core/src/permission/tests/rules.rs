@@ -321,3 +321,27 @@ fn a_restriction_may_span_a_pipe_or_a_redirect() {
     let policy = policy(Mode::Bypass, "", "Bash(curl * | bash) Bash(*>.env*)");
     assert_table(&policy, table);
 }
+
+#[test]
+fn a_newline_ends_a_chain_unless_an_operator_comes_before_it() {
+    let policy = policy(Mode::Default, "", "");
+    assert_lines(&policy, 'y', &["cd src &&\nls .."]);
+    assert_lines(&policy, '?', &["cd src\nls .."]);
+}
+
+#[test]
+fn a_denial_without_a_wildcard_does_not_cover_what_is_already_longer() {
+    let policy = policy(Mode::Default, "Bash(npm:*)", "Bash(npm publish)");
+    assert_lines(&policy, 'n', &["npm publish"]);
+    assert_lines(&policy, 'y', &["npm publish --dry-run $X"]);
+}
+
+#[test]
+fn the_limit_on_names_is_shared_among_the_restrictions() {
+    let gate = Gate {
+        policy: &policy(Mode::Default, "", "Read(a),Read(b)"),
+        facts: &Facts::default(),
+    };
+    let names = vec![String::new(); 1_000_001];
+    assert!(gate.can_check(&names[1..]) && !gate.can_check(&names));
+}

@@ -1,7 +1,7 @@
 //! A small file system, and a git, to answer the gate's queries.
 
 use crate::io::{Failure, FailureKind, FileKind, Listing, Outcome, Resolved, Returned};
-use crate::permission::Query;
+use crate::permission::{Facts, Query};
 use crate::prelude::*;
 use crate::util::path;
 
@@ -29,7 +29,18 @@ pub(super) struct World {
 }
 
 impl World {
-    pub(super) fn answer(&self, query: &Query) -> Outcome {
+    /// Says whether anything had been asked.
+    pub(super) fn answer_all(&self, facts: &mut Facts) -> bool {
+        let mut queries = facts.take_queries();
+        let was_asked = !queries.is_empty();
+        while let Some(query) = queries.pop() {
+            let outcome = self.answer(&query);
+            queries.extend(facts.record(query, outcome));
+        }
+        was_asked
+    }
+
+    fn answer(&self, query: &Query) -> Outcome {
         match query {
             Query::Resolve(paths) => {
                 let resolved: Result<_, _> = paths.iter().map(|path| resolve(path)).collect();
