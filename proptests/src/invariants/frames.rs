@@ -92,8 +92,9 @@ fn check_completed(item: &Item) {
         "a call ended with no result"
     );
     let is_broken = matches!(&item.body, Body::Assistant { text, .. } if text.contains(BROKEN));
+    // A transcript does not say that an answer was cut short.
     assert!(
-        !is_broken || item.status == Status::Interrupted,
+        !is_broken || item.status == Status::Interrupted || item.meta["imported"] == true,
         "part of a broken reply was kept"
     );
 }
