@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use bingo_core::frame::{Frame, SessionState};
+use bingo_core::frame::{Event, Frame, SessionState};
 
 use crate::model::random::marks;
 use crate::{Fault, Run};
@@ -15,7 +15,17 @@ pub(crate) fn check_restart(first: &Run, next: &Run) {
         "the session does not reopen: {}",
         next.stderr
     );
-    check_state_is_kept(&first.state, &next.state);
+    // A power cut takes from the journal alone. A transcript that goes further then takes its place.
+    let is_cut = |frame: &Frame| matches!(frame.event, Event::HistoryCut(_));
+    if next.frames().iter().any(is_cut) {
+        assert_eq!(
+            first.fault,
+            Some(Fault::PowerCut),
+            "the history was cut, though nothing went on elsewhere"
+        );
+    } else {
+        check_state_is_kept(&first.state, &next.state);
+    }
     super::transcript::check_agrees(first, next);
     assert!(
         command_marks(first).is_disjoint(&command_marks(next)),

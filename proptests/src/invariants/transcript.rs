@@ -1,6 +1,6 @@
 //! The checks on what `bingo-claude` keeps for the SDKs: a transcript says what the journal does.
 
-use bingo_core::frame::{Body, Event, Item, Part, SessionState, Status};
+use bingo_core::frame::{Body, Item, Part, SessionState, Status};
 use serde_json::Value;
 
 use crate::{Fault, Plan, Run};
@@ -42,15 +42,6 @@ pub(super) fn check(plan: &Plan, run: &Run) {
 
 /// For a second run, which has mended whatever the first left unwritten.
 pub(super) fn check_agrees(first: &Run, next: &Run) {
-    let is_cut = next
-        .frames()
-        .iter()
-        .any(|it| matches!(it.event, Event::HistoryCut(_)));
-    // A power cut takes from the journal alone, which is then mended from the transcript.
-    assert!(
-        !is_cut || first.fault == Some(Fault::PowerCut),
-        "the history was cut, though nothing went on elsewhere"
-    );
     let Some(bytes) = next
         .disk
         .files
@@ -67,7 +58,7 @@ pub(super) fn check_agrees(first: &Run, next: &Run) {
             "the chain is broken"
         );
     }
-    // For the same reason a call may get a second result.
+    // A power cut takes from the journal alone, so a call may get a second result there.
     if first.fault == Some(Fault::PowerCut) {
         return;
     }
