@@ -146,6 +146,11 @@ fn git_is_free_in_a_folder_below_its_repositorys_root() {
         cwd: "/p/src".into(),
         ..policy(Mode::Default, "", "")
     };
+    // With this key, git is asked where the root is.
+    let world = World {
+        configuration: vec![("/p/src", "local", "core.worktree", "..")],
+        ..World::default()
+    };
     let access = Access::Shell(ShellLine::new("git status", "/p/src"));
-    assert_eq!(letter(verdict(&policy, "Bash", &access)), 'y');
+    assert_eq!(letter(verdict_in(&world, &policy, "Bash", &access)), 'y');
 }
