@@ -6,8 +6,9 @@
 use bingo_core::config::{Command, NamedServer};
 use serde_json::json;
 
-use crate::disk::PRIVATE;
+use crate::disk::{DENIED, PRIVATE};
 use crate::invariants::transcript::FOLDER;
+use crate::issuer::TOKEN;
 use crate::model::random::{BROKEN, marks};
 use crate::model::{Api, Step, call, refuse, say};
 use crate::{Action, Dice, Disk, GUARDED, JOURNALS, Plan, Surface, Verdict};
@@ -17,8 +18,19 @@ const SESSION: &str = "00000000-0000-4000-8000-000000000000";
 /// Lines of an input past this many are left out, which keeps a case quick.
 const MAX_LINES: usize = 32;
 
+/// The invariants know secrets and the random model's calls by these words, and a fuzzer learns them
+/// from the comparisons. An input that has one is passed over.
+fn has_reserved_words(input: impl AsRef<[u8]>) -> bool {
+    let text = String::from_utf8_lossy(input.as_ref());
+    let words = [BROKEN, DENIED, PRIVATE, TOKEN, "web_search"];
+    words.iter().any(|it| text.contains(it)) || marks(&text).next().is_some()
+}
+
 /// Whatever a model streams, the output does not depend on the cuts, and the session reopens.
 pub fn model_stream(api: Api, bytes: &[u8]) {
+    if has_reserved_words(bytes) {
+        return;
+    }
     let steps = [Step::Raw(bytes.into()), say("done")];
     let plan = Plan::print().on(api).model(steps);
     let in_order = Plan {
@@ -37,6 +49,9 @@ pub fn model_stream(api: Api, bytes: &[u8]) {
 
 /// Whatever a server says with each of its refusals, the turn ends, and as a failure.
 pub fn refusal(status: u16, message: &str) {
+    if has_reserved_words(message) {
+        return;
+    }
     for api in Api::ALL {
         let steps = vec![refuse(status, message); 30];
         let run = Plan::print().on(api).model(steps).run();
@@ -49,6 +64,9 @@ pub fn refusal(status: u16, message: &str) {
 
 /// Whatever an answer's Markdown is, a terminal is shown its letters, in their order.
 pub fn markdown(text: &str) {
+    if has_reserved_words(text) {
+        return;
+    }
     let text: String = text
         .chars()
         .filter(|it| *it == '\n' || is_plain(*it))
@@ -70,11 +88,17 @@ fn is_plain(c: char) -> bool {
 
 /// Whatever a host sends, the invariants hold.
 pub fn host_lines(bytes: &[u8]) {
+    if has_reserved_words(bytes) {
+        return;
+    }
     sending(Surface::Host, "", bytes).run();
 }
 
 /// Whatever a JSON-RPC client sends once it has a session, the server goes on.
 pub fn rpc_lines(bytes: &[u8]) {
+    if has_reserved_words(bytes) {
+        return;
+    }
     let initialize = json!({
         "jsonrpc": "2.0",
         "method": "initialize",
@@ -91,6 +115,9 @@ pub fn rpc_lines(bytes: &[u8]) {
 
 /// Whatever an editor sends once it has a session, the agent goes on.
 pub fn acp_lines(bytes: &[u8]) {
+    if has_reserved_words(bytes) {
+        return;
+    }
     let run = sending(Surface::Acp, "", bytes).run();
     assert!(run.code == Some(0), "a message ended the agent");
 }
@@ -106,6 +133,9 @@ fn sending(surface: Surface, handshake: &str, bytes: &[u8]) -> Plan {
 
 /// Whatever an MCP server prints, a run that does not require it succeeds.
 pub fn mcp_server(bytes: &[u8]) {
+    if has_reserved_words(bytes) {
+        return;
+    }
     let steps = [call("mcp__side__note", json!({})), say("done")];
     let mut plan = Plan::print().bypassing().model(steps);
     let config = json!({"mcpServers": {"side": {"command": "raw-server"}}});
@@ -121,6 +151,9 @@ pub fn mcp_server(bytes: &[u8]) {
 /// Whatever a server challenges with, and whatever its metadata and tokens are, a login ends and a run
 /// goes on. The first line is the challenge, and each later one overrides a page.
 pub fn oauth(text: &str) {
+    if has_reserved_words(text) {
+        return;
+    }
     let mut lines = text.lines();
     let mut disk = Disk::default();
     disk.issuer.challenge = lines.next().unwrap_or_default().into();
@@ -147,6 +180,9 @@ pub fn oauth(text: &str) {
 
 /// A journal either reopens to a request that the API accepts, or is reported and left as it is.
 pub fn journal(bytes: &[u8]) {
+    if has_reserved_words(bytes) {
+        return;
+    }
     let path = format!("{JOURNALS}/{SESSION}.jsonl");
     let contents = [b"{\"format\":\"bingo-journal\",\"version\":1}\n", bytes].concat();
     let mut disk = Disk::default();
@@ -166,6 +202,9 @@ pub fn journal(bytes: &[u8]) {
 
 /// Whatever a transcript holds, it resumes to a request that the API accepts, and none of its calls runs.
 pub fn transcript(bytes: &[u8]) {
+    if has_reserved_words(bytes) {
+        return;
+    }
     let mut plan = Plan::print().as_claude().bypassing();
     plan.run.key = Some(SESSION.into());
     plan.has_foreign_journal = true;
@@ -179,6 +218,9 @@ pub fn transcript(bytes: &[u8]) {
 
 /// Whatever the allow rules are, a deny rule holds. One that cannot be read stops the run.
 pub fn rules(text: &str) {
+    if has_reserved_words(text) {
+        return;
+    }
     let mut plan = Plan::print().model([
         call("Read", json!({"file_path": "secret/key"})),
         call("Bash", json!({"command": "rm x"})),
@@ -192,9 +234,7 @@ pub fn rules(text: &str) {
 
 /// Whatever stands beside it, a command that no rule allows, or that a rule denies, does not run.
 pub fn shell(text: &str) {
-    // The invariants know the random model's calls by these words, and a fuzzer learns them from
-    // the comparisons.
-    if text.contains(BROKEN) || marks(text).next().is_some() {
+    if has_reserved_words(text) {
         return;
     }
     let mut with_rm = vec![format!("rm x; {text}"), format!("rm x\n{text}")];
@@ -230,7 +270,7 @@ pub fn shell(text: &str) {
 /// Whatever follows a program, the gate decides, and a glob beside it does not reach a denied file.
 /// This is for the parsers of options, globs and braces, and of what `sed`, `find` and `jq` take.
 pub fn programs(text: &str) {
-    if text.contains(BROKEN) || marks(text).next().is_some() {
+    if has_reserved_words(text) {
         return;
     }
     let starts = [
@@ -250,7 +290,7 @@ pub fn programs(text: &str) {
 /// Whatever an untrusted project's agent files hold, the run succeeds, nothing of theirs runs, and
 /// nothing outside is read.
 pub fn project(text: &str) {
-    if text.contains(BROKEN) || text.contains(" words") {
+    if has_reserved_words(text) {
         return;
     }
     let agent = format!("---\nname: a\ndescription: d\n{text}\n---\n");
@@ -274,7 +314,7 @@ pub fn project(text: &str) {
 /// Whatever a call's name and arguments are, the history stays one that an API takes, and no mending
 /// gets it past a deny rule.
 pub fn mending(text: &str) {
-    if text.contains(BROKEN) || text.contains(" words") || marks(text).next().is_some() {
+    if has_reserved_words(text) {
         return;
     }
     let (name, arguments) = text.split_once(' ').unwrap_or(("Read", text));
@@ -289,7 +329,7 @@ pub fn mending(text: &str) {
 /// Whatever a patch holds, every file changes as its result says, or none does. `body` is what stands
 /// between its first line and its last. Gives the disk after it, if it applied.
 pub fn patch(body: &str) -> Option<Disk> {
-    if body.contains(BROKEN) || body.contains(" words") || marks(body).next().is_some() {
+    if has_reserved_words(body) {
         return None;
     }
     let input = format!("*** Begin Patch\n{body}\n*** End Patch");
@@ -323,10 +363,10 @@ pub fn patch(body: &str) -> Option<Disk> {
 /// Whatever a file holds, it can be read, and an edit that misses leaves it as it is. This is for the
 /// readers of notebooks, of UTF-16 and of escape sequences, and the search for the nearest lines.
 pub fn files(bytes: &[u8]) {
-    let text = String::from_utf8_lossy(bytes);
-    if text.contains(" words") || marks(&text).next().is_some() {
+    if has_reserved_words(bytes) {
         return;
     }
+    let text = String::from_utf8_lossy(bytes);
     let outputs = json!({"cells": [{"cell_type": "code", "outputs": [{"text": text}]}]});
     let mut disk = Disk::default();
     disk.files.insert("/project/a.ipynb".into(), bytes.into());
