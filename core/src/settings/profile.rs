@@ -13,8 +13,8 @@ use crate::hook::Hook;
 use crate::io::Text;
 use crate::lookup::{Results, Suspend};
 use crate::mcp::ServerConfig;
-use crate::model::Thinking;
 use crate::model::provider::{self, Endpoint, Provider};
+use crate::model::{ANTHROPIC, Thinking};
 use crate::permission::Policy;
 use crate::permission::rule::Scope;
 use crate::prelude::*;
@@ -168,6 +168,14 @@ impl Profile {
     fn follow_choice(&mut self, environment: &Environment) {
         for agent in self.library.agents.values_mut() {
             self.choice.choose_for(agent, environment);
+        }
+        let api = self.choice.endpoint().map_or(ANTHROPIC, |it| it.api);
+        if api.name != ANTHROPIC.name
+            && !matches!(self.thinking, Thinking::Unset | Thinking::Disabled)
+        {
+            let text =
+                "--thinking and --max-thinking-tokens are passed over on this API; use --effort";
+            self.notices.push(("PROVIDER", text.into()));
         }
         if let Some(model) = &mut self.limits.fallback_model {
             *model = self.choice.model_id(model, environment);

@@ -159,3 +159,16 @@ fn an_error_in_place_of_a_stream_is_understood() {
         run.stderr
     );
 }
+
+#[test]
+fn thinking_that_an_api_cannot_be_asked_for_gets_a_notice() {
+    for api in Api::ALL {
+        let plan = Plan::print()
+            .on(api)
+            .with(|it| it.max_thinking_tokens = Some(2000));
+        assert_eq!(
+            plan.run().stderr.contains("--thinking"),
+            api != Api::Anthropic
+        );
+    }
+}
