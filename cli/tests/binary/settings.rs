@@ -156,3 +156,12 @@ fn only_a_restriction_that_can_match_no_tool_gets_a_notice() {
         .collect();
     assert_eq!(rules, ["Ba*(rm:*)", "Terminal(rm:*)", "Zed*"]);
 }
+
+#[test]
+fn a_models_alias_is_shown_with_its_source() {
+    let shown = Workbench::new().bingo(&["config", "--model", "opus"]).out;
+    let line = shown
+        .lines()
+        .find(|it| it.starts_with("model = \"claude-opus"));
+    assert!(line.is_some_and(|it| it.ends_with("# --model")), "{shown}");
+}

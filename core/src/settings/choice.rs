@@ -42,7 +42,7 @@ impl Choice {
     }
 
     /// The id to send for another model of this provider's.
-    pub(super) fn model_id(&self, named: &str, environment: &Environment) -> String {
+    pub(crate) fn model_id(&self, named: &str, environment: &Environment) -> String {
         self.endpoint()
             .map_or(named.into(), |it| it.model_id(named, environment))
     }

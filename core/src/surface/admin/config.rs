@@ -24,7 +24,7 @@ pub(super) fn show_settings(
     let mut lines = Vec::new();
     let (notices, profile) = match Profile::build(results, environment, options, None) {
         Ok((profile, policy)) => {
-            lines.extend(leading_settings(&layers, &profile, &policy));
+            lines.extend(leading_settings(environment, &layers, &profile, &policy));
             (profile.notices.clone(), Some(profile))
         }
         // The settings are worth seeing even if no provider can be chosen from them.
@@ -53,13 +53,17 @@ pub(super) fn show_settings(
 
 /// The lines for what a run would use, which may come from no settings file at all.
 fn leading_settings(
+    environment: &Environment,
     layers: &Layers,
     profile: &Profile,
     policy: &Policy,
 ) -> [String; LEADING_SETTINGS] {
     let line = |key: &str, value: Value, default_source: &str| {
+        // A model may be given by an alias.
+        let is_alias =
+            |given: &str| key == "model" && value == profile.choice.model_id(given, environment);
         let source = match layers.last(key) {
-            Some(setting) if setting.value == value => &setting.source,
+            Some(it) if it.value == value || it.value.as_str().is_some_and(is_alias) => &it.source,
             _ => default_source,
         };
         setting_line(&key.replace('/', "."), &value, source)
