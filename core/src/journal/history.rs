@@ -44,7 +44,7 @@ impl OnDisk<'_> {
 }
 
 /// Reads what is at each of these paths now.
-pub(crate) fn look<'a>(
+pub(crate) fn read_current<'a>(
     results: &'a Results,
     paths: &[String],
 ) -> Result<BTreeMap<String, OnDisk<'a>>, Suspend> {
@@ -67,7 +67,7 @@ pub(crate) fn paths(writes: &[Write]) -> Vec<String> {
     paths.into_iter().cloned().collect()
 }
 
-/// Each file that these writes changed, by its path. `disk` is from [`look`].
+/// Each file that these writes changed, by its path. `disk` is from [`read_current`].
 pub(crate) fn histories<'a>(
     writes: &'a [Write],
     disk: &BTreeMap<String, OnDisk<'a>>,

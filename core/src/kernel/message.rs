@@ -232,14 +232,14 @@ pub(crate) struct Open {
     pub keeps_directory: bool,
     pub client: Client,
     /// Set if it takes the place of a session that the user has cleared.
-    pub follows: Option<Box<Legacy>>,
+    pub follows: Option<Box<CarriedOver>>,
     /// Set if the client keeps a copy of the history. A session that only that has is opened too.
     pub copy: Option<Box<CopyReader>>,
 }
 
 /// What a cleared session hands on to the next, so that clearing lifts no restriction.
 #[derive(Clone, Default)]
-pub(crate) struct Legacy {
+pub(crate) struct CarriedOver {
     /// The mode that the user had switched to.
     pub(super) mode: Option<Mode>,
     pub(super) rules: SessionRules,

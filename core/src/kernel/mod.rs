@@ -30,8 +30,8 @@ mod tree;
 mod turn;
 
 pub(crate) use message::{
-    Action, Client, CommandHelp, Filter, Fork, Intent, Legacy, Listed, NOTE, Open, Output, Plans,
-    Priority, Replayed, Reply, Request, Rewound, Selector, ServerSwitch, Submission, Ticket,
+    Action, CarriedOver, Client, CommandHelp, Filter, Fork, Intent, Listed, NOTE, Open, Output,
+    Plans, Priority, Replayed, Reply, Request, Rewound, Selector, ServerSwitch, Submission, Ticket,
     VERBATIM,
 };
 
@@ -133,8 +133,8 @@ impl Kernel {
         &mut self,
         scheduler: &mut Scheduler,
         session: &str,
-    ) -> Result<Legacy, Error> {
-        self.with_root(scheduler, session, |tree, _| tree.state.bequeath())
+    ) -> Result<CarriedOver, Error> {
+        self.with_root(scheduler, session, |tree, _| tree.state.carry_over())
     }
 
     /// Takes news of something that a request, a tree or a session started.

@@ -20,7 +20,7 @@ const REDIRECT_LIMIT: u32 = 3;
 pub(super) struct Sent {
     message: Value,
     headers: Headers,
-    place: Place,
+    place: RequestState,
     /// The placeholder of the token that it last went with.
     token: Option<String>,
     renewals: u32,
@@ -28,7 +28,7 @@ pub(super) struct Sent {
     has_repeated_version: bool,
 }
 
-enum Place {
+enum RequestState {
     /// With the transport, under this id.
     Out(u64),
     /// It waits for the credentials, and then goes.
@@ -52,7 +52,7 @@ impl Server {
         let sent = Sent {
             message,
             headers,
-            place: Place::Held,
+            place: RequestState::Held,
             token: None,
             renewals: 0,
             redirects: 0,
@@ -91,7 +91,7 @@ impl Server {
         let Some(sent) = self.outbox.get_mut(&tag) else {
             return;
         };
-        sent.place = Place::Held;
+        sent.place = RequestState::Held;
         if self.credentials.is_busy() {
             return;
         }
@@ -102,7 +102,7 @@ impl Server {
         if !sent.is_notification() {
             sent.message["id"] = id.into();
         }
-        sent.place = Place::Out(id);
+        sent.place = RequestState::Out(id);
         sent.token = self
             .credentials
             .token
@@ -119,7 +119,7 @@ impl Server {
 
     /// Gives up a request, and gives the id under which the server has it, if it does.
     pub(super) fn abandon(&mut self, scheduler: &mut Scheduler, tag: u64) -> Option<u64> {
-        let Place::Out(id) = self.outbox.remove(&tag)?.place else {
+        let RequestState::Out(id) = self.outbox.remove(&tag)?.place else {
             return None;
         };
         self.transport.abandon(scheduler, id);
@@ -188,13 +188,13 @@ impl Server {
             self.need_login(scheduler, "it refuses the token".into());
         } else if error.status == 401 {
             sent.renewals += 1;
-            sent.place = Place::Held;
+            sent.place = RequestState::Held;
             let is_for_call = matches!(self.state, State::Ready);
             self.authorize(scheduler, Task::Renew { is_for_call });
         } else {
             let scope = error.challenge.scope.as_deref().unwrap_or("another scope");
             error.message = format!("its token lacks {scope}");
-            sent.place = Place::Refused(error);
+            sent.place = RequestState::Refused(error);
             self.authorize(scheduler, Task::Note);
         }
     }
@@ -239,22 +239,22 @@ impl Server {
         }
         for tag in Vec::from_iter(self.outbox.keys().copied()) {
             match (self.outbox.get(&tag).map(|it| &it.place), &failure) {
-                (Some(Place::Refused(error)), _) if matches!(self.state, State::Ready) => {
+                (Some(RequestState::Refused(error)), _) if matches!(self.state, State::Ready) => {
                     let error = RequestError::new(self.with_login_advice(&error.message));
                     self.settle(scheduler, tag, Err(error));
                 }
-                (Some(Place::Refused(error)), _) => {
+                (Some(RequestState::Refused(error)), _) => {
                     self.need_login(scheduler, error.message.clone());
                 }
-                (Some(Place::Held), Some(error)) => {
+                (Some(RequestState::Held), Some(error)) => {
                     self.settle(
                         scheduler,
                         tag,
                         Err(RequestError::new(error.message.clone())),
                     );
                 }
-                (Some(Place::Held), None) => self.send_again(scheduler, tag),
-                (Some(Place::Out(_)) | None, _) => {}
+                (Some(RequestState::Held), None) => self.send_again(scheduler, tag),
+                (Some(RequestState::Out(_)) | None, _) => {}
             }
         }
     }
@@ -273,8 +273,8 @@ impl Server {
 impl Sent {
     fn id(&self) -> Option<u64> {
         match self.place {
-            Place::Out(id) => Some(id),
-            Place::Held | Place::Refused(_) => None,
+            RequestState::Out(id) => Some(id),
+            RequestState::Held | RequestState::Refused(_) => None,
         }
     }
 

@@ -20,7 +20,7 @@ pub(crate) struct Permissions {
     /// Kept as text, because that is how they are journaled.
     rules: SessionRules,
     /// The rules of the skills that are in use, until their sessions' turns end.
-    loans: Vec<Loan>,
+    loans: Vec<TemporaryRules>,
     /// The four above, merged. The gate reads only this.
     policy: Policy,
     /// The same in plan mode, once a subagent has asked for that.
@@ -31,7 +31,8 @@ pub(crate) struct Permissions {
     is_changed: bool,
 }
 
-struct Loan {
+/// A skill's rules, which last for its session's turn.
+struct TemporaryRules {
     session: Owner,
     allow: Vec<Rule>,
     deny: Vec<Rule>,
@@ -105,7 +106,7 @@ impl Permissions {
 
     /// Adds rules that are not journaled, until [`Permissions::end_turn`] for the same session.
     pub(crate) fn lend(&mut self, session: Owner, allow: Vec<Rule>, deny: Vec<Rule>) {
-        self.loans.push(Loan {
+        self.loans.push(TemporaryRules {
             session,
             allow,
             deny,

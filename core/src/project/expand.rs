@@ -6,7 +6,7 @@
 
 use alloc::borrow::Cow;
 
-use super::reader::{Candidate, Way, file};
+use super::reader::{Candidate, FoundBy, file};
 use super::{Library, Reader, Skill, markdown};
 use crate::frame::Error;
 use crate::lookup::Suspend;
@@ -105,9 +105,9 @@ impl Skill {
             values.is_used = false;
             let text = values.fill(mention)?;
             let way = match values.is_used {
-                true if text == values.all || values.words.contains(&text) => Way::Argument,
-                true => Way::Composed,
-                false => Way::Mentioned,
+                true if text == values.all || values.words.contains(&text) => FoundBy::Argument,
+                true => FoundBy::Composed,
+                false => FoundBy::Mentioned,
             };
             mentions.push((self, way, text));
         }
@@ -132,7 +132,7 @@ impl Library {
             for mention in markdown::mentions(&skill.body) {
                 mentions.push((
                     skill,
-                    Way::Mentioned,
+                    FoundBy::Mentioned,
                     with_variables(mention, &skill.variables),
                 ));
             }
@@ -144,7 +144,7 @@ impl Library {
 /// A mention starts from the session's directory.
 fn read_mentioned<'a>(
     reader: &mut Reader<'a>,
-    mentions: &[(&Skill, Way, String)],
+    mentions: &[(&Skill, FoundBy, String)],
 ) -> Result<Vec<(Candidate, Cow<'a, str>)>, Suspend> {
     let (cwd, home) = (&reader.policy.cwd, reader.policy.home.as_deref());
     let wanted = mentions

@@ -4,7 +4,7 @@
 //! Those of the home and of the directories down to the session's are read at each turn's start.
 //! Those further down, and the rules that name `paths`, wait until the model works on such a file.
 
-use super::reader::{Candidate, State, Way, file, markdown_below};
+use super::reader::{Candidate, FoundBy, State, file, markdown_below};
 use super::{Origin, Reader, front_matter, markdown};
 use crate::io::{Shape, Wanted};
 use crate::lookup::Suspend;
@@ -84,7 +84,7 @@ impl Instructions {
     fn take_waiting(&mut self, is_due: impl Fn(&Waiting) -> bool) -> Vec<Candidate> {
         let due = self.waiting.extract_if(.., |rule| is_due(rule));
         let as_due = |rule: Waiting| Candidate {
-            way: Way::Due,
+            way: FoundBy::Due,
             ..rule.candidate
         };
         due.map(as_due).collect()
@@ -170,7 +170,7 @@ impl Instructions {
         text: &str,
         touched: &[String],
     ) -> Option<String> {
-        let is_rule = matches!(candidate.way, Way::Rule | Way::Due);
+        let is_rule = matches!(candidate.way, FoundBy::Rule | FoundBy::Due);
         let Some((mut fields, body)) = front_matter::split(text).ok().filter(|_| is_rule) else {
             return Some(text.into());
         };
@@ -190,7 +190,7 @@ impl Instructions {
         };
         let candidate = candidate.clone();
         let rule = Waiting { candidate, paths };
-        if rule.candidate.way == Way::Due || rule.applies(touched) {
+        if rule.candidate.way == FoundBy::Due || rule.applies(touched) {
             return Some(body.into());
         }
         let why = "waits for a file that its paths match".into();
@@ -259,7 +259,11 @@ fn locate(reader: &mut Reader, places: Vec<(Origin, Wanted)>) -> Result<Vec<Cand
         .zip(reader.locate(wanted)?)
     {
         for file in files {
-            let way = if has_rules { Way::Rule } else { Way::Placed };
+            let way = if has_rules {
+                FoundBy::Rule
+            } else {
+                FoundBy::Placed
+            };
             let candidate = Candidate {
                 way,
                 origin: origin.clone(),
@@ -295,7 +299,7 @@ fn imports(reader: &mut Reader, pages: &[Page]) -> Result<Vec<(Vec<usize>, Candi
         for file in files {
             let candidate = Candidate {
                 file,
-                way: Way::Mentioned,
+                way: FoundBy::Mentioned,
                 ..page.candidate.clone()
             };
             found.push(([&page.order[..], &[found.len()]].concat(), candidate));

@@ -1,6 +1,6 @@
 //! A session's skills, commands and agents: where they are looked for, and which of two wins.
 
-use super::reader::{Candidate, State, Way, file, markdown_below};
+use super::reader::{Candidate, FoundBy, State, file, markdown_below};
 use super::{AgentDefinition, Finding, Gated, Layout, Origin, Reader, Skill};
 use crate::io::{Shape, Wanted};
 use crate::lookup::Suspend;
@@ -30,7 +30,7 @@ enum Kind {
 }
 
 /// A folder or a file to look at.
-struct Place {
+struct SearchPath {
     kind: Kind,
     origin: Origin,
     /// What goes before each name, for a plugin.
@@ -58,7 +58,7 @@ impl Library {
                     candidates.push(Candidate {
                         name: place.label(&place.name_of(&file.path)),
                         origin: place.origin.clone(),
-                        way: Way::Placed,
+                        way: FoundBy::Placed,
                         file,
                     });
                 }
@@ -109,7 +109,7 @@ impl Library {
         &mut self,
         reader: &Reader,
         tools: &[&str],
-        place: &Place,
+        place: &SearchPath,
         candidate: &Candidate,
         text: &str,
     ) -> Result<Option<State>, String> {
@@ -135,7 +135,7 @@ impl Library {
         &mut self,
         reader: &Reader,
         tools: &[&str],
-        place: &Place,
+        place: &SearchPath,
         candidate: &mut Candidate,
         text: &str,
     ) -> Result<Option<State>, String> {
@@ -241,7 +241,7 @@ fn check_name(name: &str) -> Result<(), String> {
     Ok(())
 }
 
-impl Place {
+impl SearchPath {
     /// A skill is named by its folder, and a command by its path.
     fn name_of(&self, file: &str) -> String {
         let name = match self.kind {
@@ -264,7 +264,7 @@ impl Place {
 }
 
 /// Strongest first. Agents come last, since they may name skills.
-fn places(layout: &Layout) -> Vec<Place> {
+fn places(layout: &Layout) -> Vec<SearchPath> {
     let mut places = Vec::new();
     for kind in [Kind::Skill, Kind::Command, Kind::Agent] {
         let wanted = |path| match kind {
@@ -275,7 +275,7 @@ fn places(layout: &Layout) -> Vec<Place> {
             _ => markdown_below(path),
         };
         for (origin, folder) in folders(layout, kind) {
-            places.push(Place {
+            places.push(SearchPath {
                 kind,
                 origin,
                 prefix: String::new(),
@@ -293,12 +293,14 @@ fn places(layout: &Layout) -> Vec<Place> {
                     Kind::Skill => path::join(path, "SKILL.md"),
                     _ => path.clone(),
                 };
-                places.extend([file(single), wanted(path.clone())].map(|wanted| Place {
-                    kind,
-                    origin: Origin::Plugin(plugin.root.clone()),
-                    prefix: format!("{}:", plugin.name),
-                    wanted,
-                }));
+                places.extend(
+                    [file(single), wanted(path.clone())].map(|wanted| SearchPath {
+                        kind,
+                        origin: Origin::Plugin(plugin.root.clone()),
+                        prefix: format!("{}:", plugin.name),
+                        wanted,
+                    }),
+                );
             }
         }
     }

@@ -59,14 +59,14 @@ pub(crate) enum State {
 pub(super) struct Candidate {
     pub file: Located,
     pub origin: Origin,
-    pub way: Way,
+    pub way: FoundBy,
     /// For its [`Finding`].
     pub name: String,
 }
 
 /// How a file was come to, which decides when it is sent, and how much rules and trust have to say.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Way {
+pub(super) enum FoundBy {
     /// By where it lies.
     Placed,
     /// Likewise, among the rules, where its `paths` may make it wait.
@@ -199,7 +199,10 @@ impl<'a> Reader<'a> {
         if !has_rules && self.layout.holds(&file.real) {
             return Ok(None);
         }
-        let is_mentioned = matches!(way, Way::Mentioned | Way::Argument | Way::Composed);
+        let is_mentioned = matches!(
+            way,
+            FoundBy::Mentioned | FoundBy::Argument | FoundBy::Composed
+        );
         // To deny the whole of Read is about the model's reading, and not about bingo's set-up.
         let verdict = self.verdict(if is_mentioned { "Read" } else { "project" }, file)?;
         let is_inside = self.layout.holds(&file.real)
@@ -210,8 +213,8 @@ impl<'a> Reader<'a> {
                 return Ok(Some(reason));
             }
             _ if is_inside => return Ok(None),
-            Verdict::Allow if *way == Way::Argument => return Ok(None),
-            Verdict::Ask { reason, .. } if matches!(way, Way::Argument | Way::Composed) => {
+            Verdict::Allow if *way == FoundBy::Argument => return Ok(None),
+            Verdict::Ask { reason, .. } if matches!(way, FoundBy::Argument | FoundBy::Composed) => {
                 return Ok(Some(reason));
             }
             _ if !matches!(origin, Origin::Project(_)) => return Ok(None),

@@ -13,7 +13,7 @@ use crate::VERSION;
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason, Part};
 use crate::io::{FailureKind, Id, Op, Outcome, Returned};
-use crate::kernel::{Action, Legacy, Output, Request, Ticket};
+use crate::kernel::{Action, CarriedOver, Output, Request, Ticket};
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::project::Library;
@@ -230,7 +230,7 @@ impl Surface for Terminal {
         self.state = match &mut self.state {
             State::Closing(Some(ending)) if client.is_gone() => State::Over(*ending),
             State::Closing(None) if client.is_gone() => {
-                client.reopen(cx, &self.run, &self.options, Legacy::default());
+                client.reopen(cx, &self.run, &self.options, CarriedOver::default());
                 State::Ready
             }
             State::ReadingPrompt(reader) if client.is_open() => match reader.take(cx) {

@@ -7,7 +7,7 @@
 //! One task, [`reap`], collects the exit of every process. It passes each on to a [`Watcher`], of
 //! which every child has one. If bingo is killed, the [`watchdog`] ends them all.
 
-mod family;
+mod descendants;
 mod pipes;
 mod watch;
 mod watchdog;
@@ -33,7 +33,7 @@ use crate::sandbox::Sandboxes;
 use crate::secrets::Secrets;
 use crate::tasks::Reporter;
 use crate::{done, procfs, sys};
-use family::Family;
+use descendants::Descendants;
 use pipes::{Feed, Pipes};
 use watch::Watcher;
 
@@ -58,7 +58,7 @@ pub(crate) struct Children {
 /// What is set up just before the first child.
 struct Setup {
     /// Shared with the reaper.
-    family: Rc<RefCell<Family>>,
+    descendants: Rc<RefCell<Descendants>>,
     /// Whether there is a controlling terminal, which children must be kept from.
     has_terminal: bool,
 }
@@ -128,8 +128,8 @@ impl Children {
         reporter: Reporter,
     ) -> io::Result<impl Future<Output = Outcome> + use<>> {
         let setup = self.set_up()?;
-        let family = setup.family.clone();
-        family.borrow_mut().expect_child();
+        let descendants = setup.descendants.clone();
+        descendants.borrow_mut().expect_child();
         if setup.has_terminal {
             // A child that could open the terminal would ask for a password there, and wait.
             sys::start_in_new_session(&mut command);
@@ -157,7 +157,7 @@ impl Children {
             is_signalled: false,
         };
         self.table.borrow_mut().insert(reporter.id, child);
-        family.borrow_mut().update_watchdog();
+        descendants.borrow_mut().update_watchdog();
         let watcher = Watcher {
             stdout,
             stderr,
@@ -179,11 +179,11 @@ impl Children {
             return Ok(setup);
         }
         let exits = Signals::new([async_signal::Signal::Child])?;
-        let family = Rc::new(RefCell::new(Family::new(self.table.clone())));
-        let reaping = reap(exits, self.table.clone(), family.clone());
+        let descendants = Rc::new(RefCell::new(Descendants::new(self.table.clone())));
+        let reaping = reap(exits, self.table.clone(), descendants.clone());
         self.executor.spawn(reaping).detach();
         Ok(self.setup.insert(Setup {
-            family,
+            descendants,
             has_terminal: File::open("/dev/tty").is_ok(),
         }))
     }
@@ -266,7 +266,7 @@ impl Children {
     /// At the end of the run, kills the processes that left their groups and were orphaned.
     pub(crate) fn kill_orphans(&self) {
         if let Some(setup) = &self.setup {
-            setup.family.borrow_mut().kill_orphans();
+            setup.descendants.borrow_mut().kill_orphans();
         }
     }
 }
@@ -290,7 +290,7 @@ pub(crate) fn command(spawn: &Spawn, secrets: &Secrets) -> Result<Command, Failu
 }
 
 /// On each SIGCHLD, reaps every process that has ended, and tells the watchers and the watchdog.
-async fn reap(mut exits: Signals, table: Table, family: Rc<RefCell<Family>>) {
+async fn reap(mut exits: Signals, table: Table, descendants: Rc<RefCell<Descendants>>) {
     let mut timer = Timer::after(ORPHAN_INTERVAL);
     loop {
         let exit = async { exits.next().await.is_some() };
@@ -303,7 +303,7 @@ async fn reap(mut exits: Signals, table: Table, family: Rc<RefCell<Family>>) {
             return;
         }
         while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
-            family.borrow_mut().forget(pid);
+            descendants.borrow_mut().forget(pid);
             let table = table.borrow();
             if let Some(child) = table.values().find(|child| child.leader == pid) {
                 child.notify(ChildEvent::Exited(exit_code(status)));
@@ -314,7 +314,7 @@ async fn reap(mut exits: Signals, table: Table, family: Rc<RefCell<Family>>) {
                 }
             }
         }
-        family.borrow_mut().update_watchdog();
+        descendants.borrow_mut().update_watchdog();
     }
 }
 

@@ -18,7 +18,7 @@ pub(crate) fn collect(collect: &Collect) -> Outcome {
             found: Collected::default(),
             room: collect.limit,
         };
-        let root = search.unless_failed(Place::follow(wanted.path.as_ref()));
+        let root = search.unless_failed(ResolvedPath::follow(wanted.path.as_ref()));
         match (root, &wanted.shape) {
             (None, _) => {}
             (Some(root), Shape::File) => search.add(root),
@@ -36,15 +36,15 @@ pub(crate) fn collect(collect: &Collect) -> Outcome {
 }
 
 /// A path, where it leads, and what is there.
-struct Place {
+struct ResolvedPath {
     path: PathBuf,
     real: PathBuf,
     kind: FileType,
 }
 
-impl Place {
-    fn follow(path: &Path) -> io::Result<Place> {
-        Ok(Place {
+impl ResolvedPath {
+    fn follow(path: &Path) -> io::Result<ResolvedPath> {
+        Ok(ResolvedPath {
             kind: fs::metadata(path)?.file_type(),
             real: fs::canonicalize(path)?,
             path: path.into(),
@@ -52,13 +52,13 @@ impl Place {
     }
 
     /// `kind` is that of the name itself.
-    fn child(&self, name: &Path, kind: FileType) -> io::Result<Place> {
+    fn child(&self, name: &Path, kind: FileType) -> io::Result<ResolvedPath> {
         let path = self.path.join(name);
         if kind.is_symlink() {
-            return Place::follow(&path);
+            return ResolvedPath::follow(&path);
         }
         let real = self.real.join(name);
-        Ok(Place { path, real, kind })
+        Ok(ResolvedPath { path, real, kind })
     }
 }
 
@@ -69,7 +69,7 @@ struct Search {
 }
 
 impl Search {
-    fn in_each_folder(&mut self, root: &Place, name: &str) {
+    fn in_each_folder(&mut self, root: &ResolvedPath, name: &str) {
         for folder in self.children(root) {
             let file = fs::symlink_metadata(folder.real.join(name))
                 .and_then(|found| folder.child(name.as_ref(), found.file_type()));
@@ -79,7 +79,7 @@ impl Search {
         }
     }
 
-    fn ending_in(&mut self, root: Place, suffix: &str) {
+    fn ending_in(&mut self, root: ResolvedPath, suffix: &str) {
         let mut entered = HashSet::new();
         let mut pending = vec![root];
         while let Some(folder) = pending.pop() {
@@ -96,7 +96,7 @@ impl Search {
         }
     }
 
-    fn children(&mut self, folder: &Place) -> Vec<Place> {
+    fn children(&mut self, folder: &ResolvedPath) -> Vec<ResolvedPath> {
         let mut children = Vec::new();
         let entries = self.unless_failed(fs::read_dir(&folder.real));
         for entry in entries.into_iter().flatten() {
@@ -113,7 +113,7 @@ impl Search {
         children
     }
 
-    fn add(&mut self, place: Place) {
+    fn add(&mut self, place: ResolvedPath) {
         if !place.kind.is_file() {
             return;
         }

@@ -4,7 +4,7 @@ use super::Role;
 use crate::frame::{Answer, Code, Error, InterruptReason, TurnStatus};
 use crate::kernel::budget::Budget;
 use crate::kernel::copy::CopyPlace;
-use crate::kernel::message::{Client, CommandHelp, Legacy};
+use crate::kernel::message::{CarriedOver, Client, CommandHelp};
 use crate::mcp::{FormId, ListedServer, Servers};
 use crate::model::provider::Provider;
 use crate::model::{Api, Demands};
@@ -80,10 +80,10 @@ impl TreeState {
     }
 
     /// Takes note that the user is clearing the session.
-    pub(crate) fn bequeath(&mut self) -> Legacy {
+    pub(crate) fn carry_over(&mut self) -> CarriedOver {
         self.end_reason = "clear";
         let (mode, rules) = self.permissions.changes();
-        Legacy {
+        CarriedOver {
             mode,
             rules,
             spent: self.budget.spent(),
@@ -91,10 +91,11 @@ impl TreeState {
         }
     }
 
-    pub(crate) fn inherit(&mut self, legacy: Legacy) {
-        self.permissions.inherit(legacy.mode, legacy.rules);
-        self.budget = Budget::after(legacy.spent);
-        self.servers.off = legacy.servers_off;
+    pub(crate) fn inherit(&mut self, carried_over: CarriedOver) {
+        self.permissions
+            .inherit(carried_over.mode, carried_over.rules);
+        self.budget = Budget::after(carried_over.spent);
+        self.servers.off = carried_over.servers_off;
     }
 
     /// The one that a session's turn answers to.

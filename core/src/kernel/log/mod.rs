@@ -34,7 +34,7 @@ pub(super) struct Log {
     /// Counts this run's changes to the list of tools.
     pub tools_revision: u64,
     next_seq: u64,
-    medium: Medium,
+    storage: Storage,
     disk: Disk,
     /// Lines for the next append. They gather while one is under way.
     unwritten: Vec<u8>,
@@ -49,7 +49,7 @@ pub(super) struct Log {
 
 /// Where the journal is kept.
 #[derive(Default)]
-pub(super) enum Medium {
+pub(super) enum Storage {
     /// The path of a file that this process has locked.
     File(String),
     /// With `--no-session-persistence`, for a client that may ask for the frames again.
@@ -109,7 +109,7 @@ fn first_free_seq(state: &SessionState) -> u64 {
 /// Making frames.
 impl Log {
     /// `opening` is written before the first frame.
-    pub(super) fn new(state: SessionState, medium: Medium, opening: Vec<u8>, now: Time) -> Log {
+    pub(super) fn new(state: SessionState, storage: Storage, opening: Vec<u8>, now: Time) -> Log {
         Log {
             next_seq: first_free_seq(&state),
             state,
@@ -118,7 +118,7 @@ impl Log {
             cause: None,
             round: 0,
             tools_revision: 0,
-            medium,
+            storage,
             disk: Disk::Idle,
             unwritten: opening,
             needs_sync: false,
@@ -169,7 +169,7 @@ impl Log {
             self.last_durable = seq;
             self.prompts.observe(&frame.event);
             self.needs_sync |= matches!(frame.event, Event::TurnCompleted { .. });
-            if !matches!(self.medium, Medium::Nothing) {
+            if !matches!(self.storage, Storage::Nothing) {
                 write(&mut self.unwritten, &frame, &self.state.queue);
             }
         }
@@ -277,7 +277,7 @@ impl Log {
 
     /// Has the file locked, or its torn end cut off, before anything is appended.
     pub(super) fn prepare(&mut self, scheduler: &mut Scheduler, op: impl FnOnce(String) -> Op) {
-        if let Medium::File(path) = &self.medium {
+        if let Storage::File(path) = &self.storage {
             let op = scheduler.start(op(path.clone()));
             self.disk = Disk::Writing { op, through: 0 };
         }
@@ -285,9 +285,9 @@ impl Log {
 
     /// The journal's file, if it has one.
     pub(super) fn path(&self) -> Option<&str> {
-        match &self.medium {
-            Medium::File(path) => Some(path),
-            Medium::Memory(_) | Medium::Nothing => None,
+        match &self.storage {
+            Storage::File(path) => Some(path),
+            Storage::Memory(_) | Storage::Nothing => None,
         }
     }
 
@@ -357,7 +357,7 @@ impl Log {
         outputs: &mut VecDeque<Output>,
     ) -> bool {
         let before = self.written;
-        if let Medium::Memory(kept) = &mut self.medium {
+        if let Storage::Memory(kept) = &mut self.storage {
             kept.append(&mut self.unwritten);
         }
         if self.path().is_none() {
@@ -374,16 +374,16 @@ impl Log {
         while let Some(Held { until, entry }) =
             self.outbox.pop_front_if(|held| held.until <= self.written)
         {
-            match (entry, &self.medium) {
+            match (entry, &self.storage) {
                 (Entry::Output(output), _) => outputs.push_back(output),
-                (Entry::Replay(replay), Medium::Memory(kept)) => {
+                (Entry::Replay(replay), Storage::Memory(kept)) => {
                     replay.answer(Ok(kept), until, outputs);
                 }
-                (Entry::Replay(replay), Medium::Nothing) => {
+                (Entry::Replay(replay), Storage::Nothing) => {
                     replay.answer(Err(Failure::unsupported()), until, outputs);
                 }
                 // A replay holds up all that is behind it until the file has been read.
-                (entry @ Entry::Replay(_), Medium::File(path)) => {
+                (entry @ Entry::Replay(_), Storage::File(path)) => {
                     if matches!(self.disk, Disk::Idle) {
                         self.disk = Disk::Reading(scheduler.start(journal::read_whole(path)));
                     }
@@ -395,8 +395,8 @@ impl Log {
     }
 
     fn next_disk_op(&mut self, scheduler: &mut Scheduler) -> Disk {
-        match &self.medium {
-            Medium::File(path) if !self.unwritten.is_empty() => Disk::Writing {
+        match &self.storage {
+            Storage::File(path) if !self.unwritten.is_empty() => Disk::Writing {
                 op: scheduler.start(Op::Append {
                     path: path.clone(),
                     bytes: core::mem::take(&mut self.unwritten),
@@ -405,8 +405,8 @@ impl Log {
                 through: self.last_durable,
             },
             _ if !self.state.closed => Disk::Idle,
-            Medium::File(path) => Disk::Unlocking(scheduler.start(Op::Unlock(path.clone()))),
-            Medium::Memory(_) | Medium::Nothing => Disk::Closed,
+            Storage::File(path) => Disk::Unlocking(scheduler.start(Op::Unlock(path.clone()))),
+            Storage::Memory(_) | Storage::Nothing => Disk::Closed,
         }
     }
 
@@ -417,7 +417,7 @@ impl Log {
         message: &str,
         outputs: &mut VecDeque<Output>,
     ) {
-        if let Medium::File(path) = core::mem::take(&mut self.medium) {
+        if let Storage::File(path) = core::mem::take(&mut self.storage) {
             scheduler.start_detached(Op::Unlock(path));
         }
         for Held { entry, .. } in self.outbox.drain(..) {

@@ -12,7 +12,7 @@ use crate::journal::{self, id_of, not_found, store};
 use crate::kernel::budget::Budget;
 use crate::kernel::context::KernelCx;
 use crate::kernel::copy::{Comparison, Stored};
-use crate::kernel::log::Medium;
+use crate::kernel::log::Storage;
 use crate::kernel::message::{Filter, Fork, Open, Selector};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::permission::Policy;
@@ -83,7 +83,7 @@ pub(crate) struct OpenedSession {
     pub open: Open,
     pub loaded: LoadedJournal,
     pub compared: Comparison,
-    pub medium: Medium,
+    pub storage: Storage,
     /// Where its record of changed files is, if it keeps one.
     pub changes: Option<String>,
     pub profile: Profile,
@@ -264,10 +264,10 @@ impl Opening {
         };
         let ((profile, policy), options) = built?;
         Budget::check_prices(&profile)?;
-        let medium = match &self.locked {
-            Some(path) => Medium::File(path.clone()),
-            None if self.open.is_served => Medium::Memory(Vec::new()),
-            None => Medium::Nothing,
+        let storage = match &self.locked {
+            Some(path) => Storage::File(path.clone()),
+            None if self.open.is_served => Storage::Memory(Vec::new()),
+            None => Storage::Nothing,
         };
         let store = store(kernel.environment)
             .ok()
@@ -280,7 +280,7 @@ impl Opening {
             },
             loaded: *loaded,
             compared: Comparison::default(),
-            medium,
+            storage,
             profile,
             policy,
             lookup: core::mem::take(&mut self.lookup),
@@ -343,7 +343,7 @@ impl Opening {
             });
         }
         opened.loaded.good_length = there.good_length;
-        opened.medium = Medium::File(path);
+        opened.storage = Storage::File(path);
         Ok(Step::Done(Opened::Now(opened)))
     }
 }

@@ -70,8 +70,8 @@ impl SessionTree {
             opened.open.client,
             start_source,
         );
-        if let Some(legacy) = opened.open.follows {
-            state.inherit(*legacy);
+        if let Some(carried_over) = opened.open.follows {
+            state.inherit(*carried_over);
         }
         root.follow_agent(&mut state);
         state.copy = opened.compared.place;

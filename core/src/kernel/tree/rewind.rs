@@ -92,7 +92,7 @@ impl Work {
             .iter()
             .position(|it| it.prompted_at >= self.since);
         let writes = &changes.writes[first.unwrap_or(changes.writes.len())..];
-        let disk = history::look(results, &history::paths(writes))?;
+        let disk = history::read_current(results, &history::paths(writes))?;
         let written = history::histories(writes, &disk);
         let modes = history::modes(results, &written)?;
         let mut rewound = Rewound::default();

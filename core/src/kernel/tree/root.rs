@@ -22,8 +22,8 @@ pub(super) fn start(
     let mut loaded = core::mem::take(&mut opened.loaded);
     let is_new = loaded.is_empty();
     let old_cwd = loaded.state.summary.cwd.clone();
-    let medium = core::mem::take(&mut opened.medium);
-    let mut log = Log::new(loaded.state, medium, loaded.unwritten, scheduler.now);
+    let storage = core::mem::take(&mut opened.storage);
+    let mut log = Log::new(loaded.state, storage, loaded.unwritten, scheduler.now);
     log.prompts = loaded.prompts;
     if let Some(length) = loaded.good_length {
         let owner = Owner::Session {

@@ -10,7 +10,7 @@ use crate::io::{Failure, FailureKind, Id, Op, Returned};
 use crate::journal::{self, child_id};
 use crate::kernel::context::{Caller, KernelCx, Role};
 use crate::kernel::index::Index;
-use crate::kernel::log::{Log, Medium};
+use crate::kernel::log::{Log, Storage};
 use crate::kernel::message::{Action, Intent, Output, Submission};
 use crate::kernel::session::Session;
 use crate::prelude::*;
@@ -175,9 +175,9 @@ impl SessionTree {
 fn new_log(kernel: &KernelCx, parent: &Log, asked: &Delegation) -> Option<Log> {
     let call = &parent.state.items[parent.state.position(&asked.item)?];
     let id = child_id(parent.id(), call);
-    let medium = match journal::store(kernel.environment) {
-        Ok(store) if parent.path().is_some() => Medium::File(store.journal(&id)),
-        _ => Medium::Nothing,
+    let storage = match journal::store(kernel.environment) {
+        Ok(store) if parent.path().is_some() => Storage::File(store.journal(&id)),
+        _ => Storage::Nothing,
     };
     let now = kernel.scheduler.now;
     let inherited = &parent.state.summary;
@@ -199,5 +199,5 @@ fn new_log(kernel: &KernelCx, parent: &Log, asked: &Delegation) -> Option<Log> {
         summary,
         ..SessionState::default()
     };
-    Some(Log::new(state, medium, journal::header(), now))
+    Some(Log::new(state, storage, journal::header(), now))
 }

@@ -117,7 +117,7 @@ pub(super) fn after(
             return Next::fail(Code::PermissionDenied, message);
         }
         (Moment::Failure(error), _) => return error.into(),
-        (Moment::Stop, Decision::Block(reason)) => return object(cx, counts, &reason),
+        (Moment::Stop, Decision::Block(reason)) => return after_objection(cx, counts, &reason),
         (Moment::Stop, _) => return Next::End(TurnStatus::Completed),
         (_, Decision::EndTurn(reason)) => {
             let message = format!("a hook ended the turn: {reason}");
@@ -163,7 +163,7 @@ fn stop_fields(log: &Log, counts: &Counts) -> Value {
     })
 }
 
-fn object(cx: &mut Cx, counts: &mut Counts, reason: &str) -> Next {
+fn after_objection(cx: &mut Cx, counts: &mut Counts, reason: &str) -> Next {
     let event = if cx.role.is_root() {
         "Stop"
     } else {

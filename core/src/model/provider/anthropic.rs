@@ -1,7 +1,7 @@
 //! Anthropic, and any server that imitates its Messages API.
 
 use super::Builtin;
-use super::vendor::{BEARER, Chosen, Place, USUAL, Vendor, X_API_KEY, key};
+use super::vendor::{Address, BEARER, Chosen, USUAL, Vendor, X_API_KEY, key};
 use crate::model::api;
 
 /// The key of a gateway, in front of Anthropic or of a cloud.
@@ -12,7 +12,7 @@ pub(crate) const CUSTOM_HEADERS: &str = "ANTHROPIC_CUSTOM_HEADERS";
 static VENDOR: Vendor = Vendor {
     chosen: Chosen::ByAnyOf(&["ANTHROPIC_API_KEY", AUTH_TOKEN, "ANTHROPIC_BASE_URL"]),
     base_url_variable: Some("ANTHROPIC_BASE_URL"),
-    locate: |_| Ok(Place::at("https://api.anthropic.com")),
+    locate: |_| Ok(Address::at("https://api.anthropic.com")),
     keys: &[key("ANTHROPIC_API_KEY", X_API_KEY), key(AUTH_TOKEN, BEARER)],
     key_header: X_API_KEY,
     helper_headers: &[BEARER, X_API_KEY],

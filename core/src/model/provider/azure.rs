@@ -1,7 +1,7 @@
 //! Azure OpenAI, by its v1 API. The model is the name of a deployment, so there is no default.
 
 use super::Builtin;
-use super::vendor::{BEARER, Chosen, KeyHeader, Place, USUAL, Vendor, key};
+use super::vendor::{Address, BEARER, Chosen, KeyHeader, USUAL, Vendor, key};
 use crate::model::api;
 
 pub(super) const HOSTS: &str = ".openai.azure.com";
@@ -15,10 +15,10 @@ static VENDOR: Vendor = Vendor {
     chosen: Chosen::ByAnyOf(&[ENDPOINT]),
     base_url_variable: Some(ENDPOINT),
     locate: |_| {
-        Ok(Place {
+        Ok(Address {
             needs: ENDPOINT,
             path: "/openai/v1".into(),
-            ..Place::default()
+            ..Address::default()
         })
     },
     hosts: &[

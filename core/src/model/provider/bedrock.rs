@@ -4,7 +4,7 @@
 //! any other way of logging in is left to the `aws` program.
 
 use super::credentials::{AWS_FIELDS, Credentials, KeyProgram};
-use super::vendor::{BEARER, Chosen, Place, USUAL, Vendor, host_label, key};
+use super::vendor::{Address, BEARER, Chosen, USUAL, Vendor, host_label, key};
 use super::{Builtin, Setup};
 use crate::frame::Error;
 use crate::io::{FailureKind, KeyFile, Op, Returned};
@@ -31,12 +31,12 @@ const BEDROCK: Vendor = Vendor {
     base_url_variable: Some("ANTHROPIC_BEDROCK_BASE_URL"),
     locate: |setup| {
         let region = region(setup)?;
-        Ok(Place {
+        Ok(Address {
             base_url: Some(format!("https://bedrock-runtime.{region}.amazonaws.com")),
             path: "/anthropic".into(),
             aws_service: Some("bedrock"),
             region,
-            ..Place::default()
+            ..Address::default()
         })
     },
     hosts: &[".vpce.amazonaws.com"],
@@ -66,11 +66,11 @@ pub(super) const MANTLE: Builtin = Builtin {
         base_url_variable: Some("ANTHROPIC_BEDROCK_MANTLE_BASE_URL"),
         locate: |setup| {
             let region = region(setup)?;
-            Ok(Place {
+            Ok(Address {
                 base_url: Some(format!("https://bedrock-mantle.{region}.api.aws/anthropic")),
                 aws_service: Some("bedrock-mantle"),
                 region,
-                ..Place::default()
+                ..Address::default()
             })
         },
         model_id: |model, _| match model.starts_with("claude-") {

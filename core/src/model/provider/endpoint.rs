@@ -3,7 +3,7 @@
 
 use super::credentials::{AWS_FIELDS, Credentials, Destination, KeyProgram};
 use super::url::{BaseUrl, path_segment};
-use super::vendor::{KeyHeader, Place, Vendor};
+use super::vendor::{Address, KeyHeader, Vendor};
 use super::{ANTHROPIC, Builtin, Named, PROVIDERS, SCRIPT, Setup, anthropic, openrouter};
 use crate::config::Environment;
 use crate::frame::{Code, Error};
@@ -32,7 +32,7 @@ pub(crate) struct Endpoint {
     base: BaseUrl,
     /// Whether that comes from the settings, which alone may refer to variables.
     is_template: bool,
-    place: Place,
+    place: Address,
     /// From the settings. They replace bingo's own.
     headers: BTreeMap<String, String>,
     headers_variable: Option<String>,
@@ -236,7 +236,7 @@ fn address(
     name: &str,
     entry: &Named,
     vendor: &Vendor,
-    place: &Place,
+    place: &Address,
     environment: &Environment,
 ) -> Result<(BaseUrl, Destination), Error> {
     let in_variable = vendor

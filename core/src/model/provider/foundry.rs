@@ -1,6 +1,6 @@
 //! Claude on Microsoft Foundry. The model is the name of a deployment, which by default is its id.
 
-use super::vendor::{Chosen, Place, USUAL, Vendor, X_API_KEY, host_label, key};
+use super::vendor::{Address, Chosen, USUAL, Vendor, X_API_KEY, host_label, key};
 use super::{Builtin, Setup};
 use crate::lookup::Suspend;
 use crate::model::api;
@@ -29,12 +29,12 @@ pub(super) const CLAUDE: Builtin = Builtin {
     next_api: None,
 };
 
-fn locate(setup: Setup) -> Result<Place, Suspend> {
+fn locate(setup: Setup) -> Result<Address, Suspend> {
     let resource = setup.environment.value(RESOURCE);
     let resource = resource.map(|it| host_label(it, RESOURCE)).transpose()?;
-    Ok(Place {
+    Ok(Address {
         base_url: resource.map(|it| format!("https://{it}{HOSTS}/anthropic")),
         needs: "ANTHROPIC_FOUNDRY_RESOURCE or ANTHROPIC_FOUNDRY_BASE_URL",
-        ..Place::default()
+        ..Address::default()
     })
 }

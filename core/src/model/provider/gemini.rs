@@ -1,16 +1,16 @@
 //! Google's Gemini API, by its Chat Completions route.
 
 use super::Builtin;
-use super::vendor::{BEARER, Chosen, KeySpec, Place, USUAL, Vendor, key};
+use super::vendor::{Address, BEARER, Chosen, KeySpec, USUAL, Vendor, key};
 use crate::model::{Demands, api};
 
 static VENDOR: Vendor = Vendor {
     chosen: Chosen::ByAnyOf(&["GEMINI_API_KEY"]),
     base_url_variable: Some("GOOGLE_GEMINI_BASE_URL"),
     locate: |_| {
-        Ok(Place {
+        Ok(Address {
             path: "/v1beta/openai".into(),
-            ..Place::at("https://generativelanguage.googleapis.com")
+            ..Address::at("https://generativelanguage.googleapis.com")
         })
     },
     keys: &[

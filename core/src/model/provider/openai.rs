@@ -1,6 +1,6 @@
 //! OpenAI, and the many servers that imitate one of its two APIs.
 
-use super::vendor::{BEARER, Chosen, Place, USUAL, Vendor, key};
+use super::vendor::{Address, BEARER, Chosen, USUAL, Vendor, key};
 use super::{Builtin, azure};
 use crate::model::api;
 
@@ -11,7 +11,7 @@ const REGIONAL_HOSTS: &str = ".api.openai.com";
 static VENDOR: Vendor = Vendor {
     chosen: Chosen::ByAnyOf(&["OPENAI_API_KEY", "OPENAI_BASE_URL"]),
     base_url_variable: Some("OPENAI_BASE_URL"),
-    locate: |_| Ok(Place::at("https://api.openai.com/v1")),
+    locate: |_| Ok(Address::at("https://api.openai.com/v1")),
     hosts: &[REGIONAL_HOSTS],
     keys: &[key("OPENAI_API_KEY", BEARER)],
     is_imitated: true,

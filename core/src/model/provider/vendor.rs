@@ -13,7 +13,7 @@ pub(super) struct Vendor {
     /// The variable that replaces its own address.
     pub base_url_variable: Option<&'static str>,
     /// Works out that address, and what else depends on the user's account.
-    pub locate: fn(Setup) -> Result<Place, Suspend>,
+    pub locate: fn(Setup) -> Result<Address, Suspend>,
     /// How the names of its hosts end, besides that of its own address. They get its key.
     pub hosts: &'static [&'static str],
     /// The first of these that is set is sent.
@@ -48,7 +48,7 @@ type LogIn = fn(Setup) -> Result<Credentials, Suspend>;
 pub(super) const USUAL: Vendor = Vendor {
     chosen: Chosen::ByAnyOf(&[]),
     base_url_variable: None,
-    locate: |_| Ok(Place::default()),
+    locate: |_| Ok(Address::default()),
     hosts: &[],
     keys: &[],
     key_header: BEARER,
@@ -74,7 +74,7 @@ pub(super) enum Chosen {
 
 /// Where a vendor's service is, for this user.
 #[derive(Clone, Default)]
-pub(super) struct Place {
+pub(super) struct Address {
     /// Its own base URL, if the environment says enough to make one.
     pub base_url: Option<String>,
     /// What to set if it does not.
@@ -87,11 +87,11 @@ pub(super) struct Place {
     pub aws_service: Option<&'static str>,
 }
 
-impl Place {
-    pub(super) fn at(base_url: &str) -> Place {
-        Place {
+impl Address {
+    pub(super) fn at(base_url: &str) -> Address {
+        Address {
             base_url: Some(base_url.into()),
-            ..Place::default()
+            ..Address::default()
         }
     }
 }

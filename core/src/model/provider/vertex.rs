@@ -2,7 +2,7 @@
 
 use super::credentials::{Credentials, KeyProgram};
 use super::url::path_segment;
-use super::vendor::{Chosen, Place, USUAL, Vendor, host_label};
+use super::vendor::{Address, Chosen, USUAL, Vendor, host_label};
 use super::{Builtin, Setup};
 use crate::frame::Error;
 use crate::lookup::Suspend;
@@ -41,7 +41,7 @@ pub(super) const CLAUDE: Builtin = Builtin {
     next_api: None,
 };
 
-fn locate(setup: Setup) -> Result<Place, Suspend> {
+fn locate(setup: Setup) -> Result<Address, Suspend> {
     let needed = |what: &str, variable: &str| {
         let missing = || Error::invalid(format!("Vertex needs a {what}: set {variable}"));
         setup.environment.value(variable).ok_or_else(missing)
@@ -53,8 +53,8 @@ fn locate(setup: Setup) -> Result<Place, Suspend> {
         "us" | "eu" => format!("aiplatform.{region}.rep"),
         _ => format!("{region}-aiplatform"),
     };
-    Ok(Place {
+    Ok(Address {
         path: format!("/projects/{project}/locations/{region}"),
-        ..Place::at(&format!("https://{host}.googleapis.com/v1"))
+        ..Address::at(&format!("https://{host}.googleapis.com/v1"))
     })
 }

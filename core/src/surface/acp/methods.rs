@@ -28,7 +28,7 @@ pub(super) struct Waiting {
 /// What is made of the kernel's reply.
 enum Then {
     Open {
-        place: Place,
+        place: SessionParams,
         replays: bool,
     },
     List(Cursor),
@@ -50,7 +50,7 @@ enum Served {
 /// Where a session is to work, and with what.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Place {
+struct SessionParams {
     cwd: String,
     mcp_servers: Option<Vec<Value>>,
     additional_directories: Option<Vec<String>>,
@@ -176,7 +176,12 @@ impl Agent {
         })))
     }
 
-    fn open(&self, selector: Selector, place: Place, replays: bool) -> Result<Served, Error> {
+    fn open(
+        &self,
+        selector: Selector,
+        place: SessionParams,
+        replays: bool,
+    ) -> Result<Served, Error> {
         let open = Open {
             selector,
             options: place.apply(self.options.clone(), &self.options)?,
@@ -251,7 +256,7 @@ impl Agent {
         cx: &mut Cx,
         snapshot: &SessionState,
         name: &mut Option<String>,
-        (place, replays): (Place, bool),
+        (place, replays): (SessionParams, bool),
     ) -> Result<Value, Error> {
         let id = &snapshot.summary.id;
         // It keeps its directory and its turn, and takes the servers that the editor has now.
@@ -288,7 +293,7 @@ impl Agent {
     }
 }
 
-impl Place {
+impl SessionParams {
     fn apply(&self, mut options: Options, flags: &Options) -> Result<Options, Error> {
         options.cwd = Some(absolute(&self.cwd)?);
         options.add_dirs.clone_from(&flags.add_dirs);

@@ -99,7 +99,7 @@ impl Parsed {
             ..
         } = self.session(results, environment, name)?;
         let root = repository(results, cwd)?;
-        let disk = history::look(results, paths)?;
+        let disk = history::read_current(results, paths)?;
         let mut notices = session.notices();
         let mut text = Vec::new();
         for file in history::histories(&changes.writes[changes.undone..], &disk) {
@@ -155,7 +155,7 @@ impl Parsed {
             paths,
             with_commands,
         } = self.session(results, environment, name)?;
-        let disk = history::look(results, paths)?;
+        let disk = history::read_current(results, paths)?;
         let files = history::histories(&changes.writes[changes.undone..], &disk);
         let frames = journal::contents(results, &path)?.unwrap_or_default();
         let ran_commands = |turn: &str| {

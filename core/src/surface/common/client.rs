@@ -12,7 +12,7 @@ use crate::frame::{
 };
 use crate::journal::Job;
 use crate::kernel::{
-    Action, Client, CopyReader, Fork, IMPORTED, Intent, Legacy, Open, Output, Plans, Reply,
+    Action, CarriedOver, Client, CopyReader, Fork, IMPORTED, Intent, Open, Output, Plans, Reply,
     Request, Selector, Submission, Ticket,
 };
 use crate::permission::denial;
@@ -168,9 +168,15 @@ impl SessionClient {
     }
 
     /// Asks for a new session, in place of one that the user has cleared and that has closed.
-    pub(crate) fn reopen(&mut self, cx: &mut Cx, run: &Run, options: &Options, legacy: Legacy) {
+    pub(crate) fn reopen(
+        &mut self,
+        cx: &mut Cx,
+        run: &Run,
+        options: &Options,
+        carried_over: CarriedOver,
+    ) {
         let open = Open {
-            follows: Some(Box::new(legacy)),
+            follows: Some(Box::new(carried_over)),
             copy: copy_reader(&Run {
                 as_claude: run.as_claude,
                 ..Run::default()

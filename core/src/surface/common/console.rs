@@ -45,7 +45,7 @@ pub(crate) struct Console {
     can_erase: bool,
     /// One for each stream, so that neither holds up the other. On a shared screen only the first
     /// is used, to keep order.
-    lanes: [Lane; 2],
+    lanes: [WriteQueue; 2],
     /// Why a write to stdout failed. After that, whatever is meant for it is dropped.
     failure: Option<Failure>,
     /// The files that a write has failed for. They get no more, which would leave a gap.
@@ -59,7 +59,7 @@ pub(crate) struct Console {
 
 /// Output that keeps its order, by having one write open at a time.
 #[derive(Default)]
-struct Lane {
+struct WriteQueue {
     /// Neighbours for the same target are joined, so each entry is one write.
     waiting: VecDeque<(Target, Vec<u8>)>,
     writing: Option<Write>,
@@ -326,7 +326,7 @@ impl Console {
 
     /// The bytes of both streams that are not known to be written.
     fn backlog(&self) -> usize {
-        self.lanes.iter().map(Lane::backlog).sum()
+        self.lanes.iter().map(WriteQueue::backlog).sum()
     }
 
     /// Whether everything so far has been written.
@@ -343,7 +343,7 @@ impl Console {
     }
 }
 
-impl Lane {
+impl WriteQueue {
     fn buffer(&mut self, target: Target) -> &mut Vec<u8> {
         if self.waiting.back().is_none_or(|(last, _)| *last != target) {
             self.waiting.push_back((target, Vec::new()));

@@ -285,7 +285,7 @@ impl Job for Bash {
             return self.start_in_background(cx);
         }
         self.reserved = Reserved::of(cx.policy());
-        match self.reserved.look() {
+        match self.reserved.resolve_op() {
             Some(op) => {
                 self.stage = Stage::Looking;
                 cx.start(op)

@@ -19,11 +19,11 @@ impl Reserved {
     }
 
     /// What to do before the command, if anything.
-    pub(super) fn look(&self) -> Option<Op> {
+    pub(super) fn resolve_op(&self) -> Option<Op> {
         (!self.0.is_empty()).then(|| Op::Resolve(self.0.clone()))
     }
 
-    /// Takes the outcome of [`Reserved::look`].
+    /// Takes the outcome of [`Reserved::resolve_op`].
     pub(super) fn keep_missing(&mut self, outcome: Outcome) {
         let mut found = match outcome {
             Ok(Returned::Resolved(found)) => found.into_iter(),

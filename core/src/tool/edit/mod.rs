@@ -128,7 +128,11 @@ impl Edit {
                 continue;
             }
             // Where a loose match is not changed, the file keeps its own marks.
-            let (before, after) = if marks { shared_ends(old, new) } else { (0, 0) };
+            let (before, after) = if marks {
+                shared_whole_characters(old, new)
+            } else {
+                (0, 0)
+            };
             let from = folded(&old[..before]).len();
             let to = folded(&old[..old.len() - after]).len();
             let span = |start| view.in_file(start + from)..view.in_file(start + to);
@@ -232,7 +236,7 @@ fn without_number(line: &str) -> Option<&str> {
 }
 
 /// How many bytes two texts have in common at their start, and then at their end.
-fn shared_ends(old: &str, new: &str) -> (usize, usize) {
+fn shared_whole_characters(old: &str, new: &str) -> (usize, usize) {
     fn shared(one: impl Iterator<Item = char>, other: impl Iterator<Item = char>) -> usize {
         let same = one.zip(other).take_while(|(one, other)| one == other);
         same.map(|(c, _)| c.len_utf8()).sum()

@@ -50,7 +50,7 @@ pub(super) fn patch(old: &[u8], new: &[u8]) -> Option<Value> {
 /// their first difference to their last.
 pub(crate) fn changed_lines(old: &[u8], new: &[u8]) -> (usize, usize) {
     let Some(hunks) = hunks(old, new) else {
-        let shared = Shared::between(old, new).less_lines(old, 0);
+        let shared = CommonEnds::between(old, new).less_lines(old, 0);
         let lines = |side| shared.rest(side).split_inclusive(|&it| it == b'\n').count();
         return (lines(old), lines(new));
     };
@@ -100,22 +100,22 @@ pub(super) fn outline(cwd: &str, actions: &[Action]) -> String {
 
 /// How many bytes both sides have in common at their start and at their end. The two never overlap.
 #[derive(Clone, Copy)]
-struct Shared {
+struct CommonEnds {
     start: usize,
     end: usize,
 }
 
-impl Shared {
-    fn between(old: &[u8], new: &[u8]) -> Shared {
+impl CommonEnds {
+    fn between(old: &[u8], new: &[u8]) -> CommonEnds {
         let (start, end) = shared_ends(old, new);
-        Shared { start, end }
+        CommonEnds { start, end }
     }
 
     /// Gives up the parts of the lines that differ, and `context` more lines at each end.
-    fn less_lines(self, side: &[u8], context: usize) -> Shared {
+    fn less_lines(self, side: &[u8], context: usize) -> CommonEnds {
         let before = memrchr_iter(b'\n', &side[..self.start]).nth(context);
         let after = memchr_iter(b'\n', &side[side.len() - self.end..]).nth(context);
-        Shared {
+        CommonEnds {
             start: before.map_or(0, |newline| newline + 1),
             end: after.map_or(0, |newline| self.end - newline - 1),
         }
@@ -133,7 +133,7 @@ fn newlines(bytes: &[u8]) -> usize {
 
 /// `None` if the sides are too large to compare.
 fn hunks(old: &[u8], new: &[u8]) -> Option<Vec<Hunk>> {
-    let shared = Shared::between(old, new).less_lines(old, CONTEXT);
+    let shared = CommonEnds::between(old, new).less_lines(old, CONTEXT);
     let skipped = newlines(&old[..shared.start]);
     let (old, new) = (shared.rest(old), shared.rest(new));
     if old.len() + new.len() > COMPARED_BYTES || newlines(old) + newlines(new) > COMPARED_LINES {
@@ -195,10 +195,10 @@ impl Hunk {
 
 /// All from the first difference to the last, as removed and then as added.
 fn uncompared(old: &[u8], new: &[u8]) -> String {
-    let exact = Shared::between(old, new);
+    let exact = CommonEnds::between(old, new);
     let lines = exact.less_lines(old, 0);
     // The whole of a long line would crowd out the change in it.
-    let shared = Shared {
+    let shared = CommonEnds {
         start: lines.start.max(exact.start.saturating_sub(CONTEXT_BYTES)),
         end: lines.end.max(exact.end.saturating_sub(CONTEXT_BYTES)),
     };

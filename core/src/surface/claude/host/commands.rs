@@ -5,7 +5,7 @@ use super::Connection;
 use super::prompts::State;
 use crate::config::{Options, Run};
 use crate::frame::{Error, InterruptReason};
-use crate::kernel::{Action, Legacy};
+use crate::kernel::{Action, CarriedOver};
 use crate::prelude::*;
 use crate::surface::Cx;
 use crate::surface::claude::command::Command;
@@ -13,7 +13,7 @@ use crate::surface::claude::command::Command;
 /// How far `/clear` has come.
 pub(super) enum Clearing {
     /// With what the next session starts from.
-    Closing(Box<(Options, Legacy)>),
+    Closing(Box<(Options, CarriedOver)>),
     Opening,
 }
 
@@ -38,8 +38,8 @@ impl Connection {
 
     fn begin_clearing(&mut self, cx: &mut Cx) -> Result<(), Error> {
         let options = self.controls.options()?;
-        let legacy = cx.kernel.clear(cx.scheduler, &self.client.session)?;
-        self.clearing = Some(Clearing::Closing(Box::new((options, legacy))));
+        let carried_over = cx.kernel.clear(cx.scheduler, &self.client.session)?;
+        self.clearing = Some(Clearing::Closing(Box::new((options, carried_over))));
         self.client.close(cx, InterruptReason::Shutdown);
         Ok(())
     }
@@ -48,8 +48,8 @@ impl Connection {
     pub(super) fn go_on_clearing(&mut self, cx: &mut Cx, run: &Run) -> bool {
         match self.clearing.take() {
             Some(Clearing::Closing(next)) if self.client.is_gone() => {
-                let (options, legacy) = *next;
-                self.client.reopen(cx, run, &options, legacy);
+                let (options, carried_over) = *next;
+                self.client.reopen(cx, run, &options, carried_over);
                 self.clearing = Some(Clearing::Opening);
             }
             Some(Clearing::Opening) => self.send_command(cx, Action::Prepare),

@@ -15,7 +15,7 @@ const MAX_BLOCKS: usize = 64;
 
 /// How long content may be.
 #[derive(Clone, Copy, Default)]
-pub(crate) enum Room {
+pub(crate) enum SizeLimit {
     /// It is clipped, so that details fit beside it.
     #[default]
     Share,
@@ -24,14 +24,14 @@ pub(crate) enum Room {
     Unlimited,
 }
 
-impl Room {
+impl SizeLimit {
     pub(crate) fn content(self, parts: &[Part]) -> Value {
         match self {
-            Room::Share => clipped(parts),
-            Room::Line => Some(whole(parts))
+            SizeLimit::Share => clipped(parts),
+            SizeLimit::Line => Some(whole(parts))
                 .filter(fits_a_line)
                 .unwrap_or_else(|| clipped(parts)),
-            Room::Unlimited => whole(parts),
+            SizeLimit::Unlimited => whole(parts),
         }
     }
 }

@@ -3,7 +3,7 @@
 //! Claude Code gives each block of a reply an `assistant` line that carries the reply's usage.
 //! That is known only at the end, so the blocks are kept until then.
 
-use super::content::{Room, TEXT_BYTES, fits_a_line};
+use super::content::{SizeLimit, TEXT_BYTES, fits_a_line};
 use super::partial::{Finish, Partial};
 use super::result::claude_usage;
 use crate::frame::{Body, Event, Item, Part, Status, Summary, Usage};
@@ -29,7 +29,7 @@ pub(crate) struct SessionEncoder {
     pub hides_prose: bool,
     /// Whether the lines are for a transcript, which is all that the model is sent and no more.
     pub is_transcript: bool,
-    pub room: Room,
+    pub room: SizeLimit,
     /// What all the lines of the open reply share. `None` between replies.
     message_id: Option<String>,
     /// The reply's blocks wait for its usage, each with its `uuid`.

@@ -9,7 +9,7 @@ mod partial;
 mod result;
 mod tasks;
 
-pub(super) use content::Room;
+pub(super) use content::SizeLimit;
 pub(super) use encoder::SessionEncoder;
 pub(crate) use result::Tally;
 
@@ -310,7 +310,7 @@ impl Envelope {
         {
             let echo = json!({
                 "type": "user",
-                "message": {"role": "user", "content": Room::Share.content(parts)},
+                "message": {"role": "user", "content": SizeLimit::Share.content(parts)},
                 "parent_tool_use_id": null,
                 "isReplay": true,
                 "uuid": uuids::given_to(&prompt),

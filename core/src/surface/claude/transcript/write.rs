@@ -8,7 +8,7 @@ use crate::io::Time;
 use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::project::built_in::GENERAL;
-use crate::surface::claude::lines::{Room, SessionEncoder};
+use crate::surface::claude::lines::{SessionEncoder, SizeLimit};
 use crate::surface::claude::uuids;
 use crate::surface::{Console, Cx};
 use crate::tool::AGENT;
@@ -136,9 +136,9 @@ fn encoder(summary: &Summary, is_mirrored: bool) -> SessionEncoder {
     encoder.model = summary.model.clone().unwrap_or_default();
     encoder.is_transcript = true;
     encoder.room = if is_mirrored {
-        Room::Line
+        SizeLimit::Line
     } else {
-        Room::Unlimited
+        SizeLimit::Unlimited
     };
     encoder
 }

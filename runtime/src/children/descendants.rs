@@ -11,7 +11,7 @@ use super::{KILL_TIMEOUT, Table};
 use crate::procfs;
 
 /// The children that bingo started, and the orphans that they left to it.
-pub(super) struct Family {
+pub(super) struct Descendants {
     table: Table,
     /// The children that the process had before bingo started any, such as a shell's `tee` before
     /// `exec`. They are not bingo's to kill.
@@ -19,13 +19,13 @@ pub(super) struct Family {
     watchdog: Option<Watchdog>,
 }
 
-impl Family {
+impl Descendants {
     /// Call this before the first child.
-    pub(super) fn new(table: Table) -> Family {
+    pub(super) fn new(table: Table) -> Descendants {
         // Orphans then come to bingo, so even a daemon cannot outlive the run.
         #[cfg(target_os = "linux")]
         let _ = process::set_child_subreaper(Some(process::getpid()));
-        Family {
+        Descendants {
             table,
             inherited: procfs::children_of(process::getpid()),
             watchdog: None,
