@@ -12,7 +12,8 @@ use crate::config::Config;
 use crate::frame::Error;
 use crate::io::{Effect, Input, Time};
 use crate::prelude::*;
-use crate::util::text::{push_json_line, sha256, to_json};
+use crate::util::hash::sha256;
+use crate::util::json::{push_json_line, to_json};
 use crate::{Machine, VERSION};
 
 /// For whoever finds the file, or is about to share it.

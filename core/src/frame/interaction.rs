@@ -2,7 +2,7 @@
 
 use crate::io::Time;
 use crate::prelude::*;
-use crate::util::text::is_storable;
+use crate::util::json::is_storable;
 
 wire! {
     /// A question that waits for an answer. It ends with `interactionResolved` or

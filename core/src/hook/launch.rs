@@ -5,7 +5,8 @@ use crate::io::{Id, Op, Spawn, Text};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{InternalOp, Scheduler};
-use crate::util::text::{clip, push_json_line, with_variables};
+use crate::util::json::push_json_line;
+use crate::util::text::{clip, with_variables};
 
 /// What a host is shown of a prompt or an answer, which keeps the line under 1 MiB. It also limits
 /// the text that replaces a tool's result.

@@ -13,7 +13,8 @@ use crate::io::{Failure, Id, Returned, Stream};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{Scheduler, Wake};
-use crate::util::text::{Clipped, clip, is_storable};
+use crate::util::json::is_storable;
+use crate::util::text::{Clipped, clip};
 
 /// How much of a command's stdout is kept. An answer may hold a whole file, in `updatedInput`.
 const ANSWER_BYTES: usize = 32 << 20;

@@ -7,7 +7,9 @@
 use super::seq_of;
 use crate::io::{Addition, Op, base64_text};
 use crate::prelude::*;
-use crate::util::text::{digest, shared_ends, to_json};
+use crate::util::hash::digest;
+use crate::util::json::to_json;
+use crate::util::text::shared_ends;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -7,7 +7,7 @@ use crate::io::{
 };
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
-use crate::util::text::digest;
+use crate::util::hash::digest;
 
 /// One file over some writes.
 pub(crate) struct FileHistory<'a> {

@@ -6,7 +6,8 @@
 use super::seq_of;
 use crate::frame::{Body, Error, Event, Item, JobProgress, Part, Status, TurnStatus};
 use crate::prelude::*;
-use crate::util::text::{fingerprint, head};
+use crate::util::hash::fingerprint;
+use crate::util::text::head;
 
 /// A job's key, with the fingerprint of its prompt as it was given.
 #[derive(Clone, Serialize, Deserialize)]

@@ -8,7 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use super::object::Object;
 use crate::frame::{Body, Event, Frame};
 use crate::prelude::*;
-use crate::util::text::push_json_line;
+use crate::util::json::push_json_line;
 
 /// One line of a journal, and the frame that was read from it.
 ///

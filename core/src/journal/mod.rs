@@ -23,7 +23,7 @@ use crate::frame::{Code, Error};
 use crate::io::{Failure, Op, Returned};
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
-use crate::util::text::push_json_line;
+use crate::util::json::push_json_line;
 
 const FORMAT: &str = "bingo-journal";
 /// New facts are new events and optional fields, so this stays as it is.

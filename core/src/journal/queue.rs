@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::frame::{Event, Frame, Part, QueueEntry};
 use crate::prelude::*;
-use crate::util::text::push_json_line;
+use crate::util::json::push_json_line;
 
 /// Appends a frame's line. `queue` is the session's before this frame.
 pub(crate) fn push_frame(journal: &mut Vec<u8>, frame: &Frame, queue: &[QueueEntry]) {

@@ -3,8 +3,9 @@
 use crate::config::Environment;
 use crate::frame::{Code, Error, Item};
 use crate::prelude::*;
+use crate::util::hash::{fingerprint, sha256};
 use crate::util::path;
-use crate::util::text::{fingerprint, head, sha256};
+use crate::util::text::head;
 
 /// The id of the session that a name stands for. A key's id is computed from it, so no index can be
 /// missing or stale.

@@ -13,7 +13,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use crate::frame::ToolSpec;
 use crate::io::Text;
 use crate::prelude::*;
-use crate::util::text::{fingerprint, head, identifier, is_storable};
+use crate::util::hash::fingerprint;
+use crate::util::json::is_storable;
+use crate::util::text::{head, identifier};
 
 /// The longest name that every API takes.
 const NAME_BYTES: usize = 64;

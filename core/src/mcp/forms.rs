@@ -8,7 +8,7 @@ use crate::frame::{self, Answer};
 use crate::io::Id;
 use crate::prelude::*;
 use crate::scheduler::{Owner, Scheduler};
-use crate::util::text::{is_storable, to_json};
+use crate::util::json::{is_storable, to_json};
 
 /// A form goes into the journal and onto one line to a host.
 const FORM_BYTES: usize = 256 << 10;

@@ -16,9 +16,9 @@ use super::transport::{GRACE_MS, Incoming, NO_ANSWER, RequestError};
 use crate::io::Id;
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, UNLIMITED_MS, Wake};
+use crate::util::json::to_json;
 use crate::util::lines::LINE_LIMIT;
 use crate::util::sse::Events;
-use crate::util::text::to_json;
 
 /// The tag of the standing stream. No request has it.
 pub(super) const STANDING: u64 = 0;

@@ -12,7 +12,7 @@ use super::transport::{GRACE_MS, Transport};
 use crate::io::Id;
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, Wake};
-use crate::util::text::to_json;
+use crate::util::json::to_json;
 
 /// How many answers may wait.
 const QUEUE_LIMIT: usize = 4096;

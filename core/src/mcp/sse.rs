@@ -12,8 +12,9 @@ use super::transport::{GRACE_MS, Incoming};
 use crate::io::{Id, Text};
 use crate::prelude::*;
 use crate::scheduler::{Scheduler, UNLIMITED_MS, Wake};
+use crate::util::json::to_json;
 use crate::util::sse::Events;
-use crate::util::text::{lossy, to_json};
+use crate::util::text::lossy;
 
 /// How much is kept of a body that is no stream.
 const BODY_BYTES: usize = 8192;

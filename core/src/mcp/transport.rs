@@ -16,9 +16,10 @@ use crate::io::{Failure, Id, Op, Returned, Stream, Text};
 use crate::prelude::*;
 use crate::process::ChildEnv;
 use crate::scheduler::{InternalOp, Scheduler, Wake};
+use crate::util::json::push_json_line;
 use crate::util::lines::{Line, Lines};
 use crate::util::path;
-use crate::util::text::{Clipped, head, one_line, push_json_line, with_variables};
+use crate::util::text::{Clipped, head, one_line, with_variables};
 
 /// How long a server has to exit by itself, or to take a message that nobody waits on.
 pub(super) const GRACE_MS: u64 = 500;

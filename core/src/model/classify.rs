@@ -10,7 +10,8 @@ use super::wait::{self, header};
 use crate::frame::Code;
 use crate::io::Time;
 use crate::prelude::*;
-use crate::util::text::{head, lossy, one_line, to_json};
+use crate::util::json::to_json;
+use crate::util::text::{head, lossy, one_line};
 
 /// A server that asks for a longer wait than this is not waited for.
 const MAX_WAIT_MS: u64 = 600_000;

@@ -13,7 +13,8 @@ use crate::io::{Failure, Id, Op};
 use crate::prelude::*;
 use crate::scheduler::{Owner, Scheduler, Wake};
 use crate::surface::Console;
-use crate::util::text::{head, to_json};
+use crate::util::json::to_json;
+use crate::util::text::head;
 use settings::Settings;
 use spans::{Tracer, attributes};
 

@@ -8,7 +8,8 @@ use crate::frame::{Body, Event, Frame, Item, Status, Summary, TurnOrigin, TurnSt
 use crate::io::Time;
 use crate::prelude::*;
 use crate::tool::{self, structured};
-use crate::util::text::{head, sha256};
+use crate::util::hash::sha256;
+use crate::util::text::head;
 
 /// The conventions' names for the providers that have one.
 const PROVIDERS: [(&str, &str); 7] = [

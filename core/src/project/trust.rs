@@ -8,7 +8,7 @@ use super::Origin;
 use crate::journal::Store;
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
-use crate::util::text::fingerprint;
+use crate::util::hash::fingerprint;
 
 /// Enough for a hundred thousand items.
 const RECORD_BYTES: u64 = 4 << 20;

@@ -14,8 +14,8 @@ use crate::permission::rule::{canonical_name, split_list};
 use crate::prelude::*;
 use crate::project::AgentDefinition;
 use crate::tool;
+use crate::util::json::is_storable;
 use crate::util::path;
-use crate::util::text::is_storable;
 
 /// The largest `--system-prompt-file`.
 const PROMPT_FILE_BYTES: u64 = 4 << 20;

@@ -12,7 +12,8 @@ use crate::frame::Error;
 use crate::model::provider::Named;
 use crate::prelude::*;
 use crate::project::Origin;
-use crate::util::text::{head, with_whole_numbers};
+use crate::util::json::with_whole_numbers;
+use crate::util::text::head;
 
 /// A style's name is repeated in a line of every turn.
 const STYLE_BYTES: usize = 256;

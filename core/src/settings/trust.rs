@@ -10,7 +10,7 @@ use crate::config::Environment;
 use crate::journal::Store;
 use crate::lookup::{Results, Suspend};
 use crate::prelude::*;
-use crate::util::text::fingerprint;
+use crate::util::hash::fingerprint;
 
 /// Enough for a record, which is a digest and the project's path.
 const RECORD_BYTES: u64 = 4096;

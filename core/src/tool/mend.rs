@@ -9,7 +9,8 @@ use serde_json::Map;
 use super::builtin;
 use crate::frame::ToolSpec;
 use crate::prelude::*;
-use crate::util::text::{head, is_storable};
+use crate::util::json::is_storable;
+use crate::util::text::head;
 
 /// What other agents call a field, as [`squashed`] spells it.
 const OTHER_NAMES: &[(&str, &[&str])] = &[

@@ -63,8 +63,9 @@ use crate::frame::{Part, ToolOutput, ToolSpec};
 use crate::model::Api;
 use crate::permission::Policy;
 use crate::prelude::*;
+use crate::util::json::with_whole_numbers;
 use crate::util::path;
-use crate::util::text::{head, one_line, with_whole_numbers};
+use crate::util::text::{head, one_line};
 
 /// How much of a task's description is kept.
 pub(crate) const DESCRIPTION_BYTES: usize = 500;

@@ -8,7 +8,7 @@ use crate::permission::rule::canonical_name;
 use crate::prelude::*;
 use crate::scheduler::Wake;
 use crate::tool::{self, mcp, mend};
-use crate::util::text::is_storable;
+use crate::util::json::is_storable;
 
 /// How many calls may run at once.
 const SIDE_BY_SIDE: usize = 10;

@@ -3,7 +3,7 @@
 use crate::frame::{Part, TYPED_ANSWER, Usage};
 use crate::prelude::*;
 use crate::tool::{self, Finished, structured};
-use crate::util::text::fingerprint;
+use crate::util::hash::fingerprint;
 
 #[derive(Default)]
 pub(crate) struct Tally {

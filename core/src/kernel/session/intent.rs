@@ -12,7 +12,7 @@ use crate::kernel::turn::Turn;
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
 use crate::tool::image;
-use crate::util::text::is_storable;
+use crate::util::json::is_storable;
 
 impl Session {
     pub(crate) fn handle_intent(

@@ -11,8 +11,8 @@ use crate::kernel::context::KernelCx;
 use crate::kernel::message::{Filter, Listed};
 use crate::lookup::{Lookup, Results, Suspend};
 use crate::prelude::*;
+use crate::util::json::to_json;
 use crate::util::path;
-use crate::util::text::to_json;
 
 /// A journal of more than this is a large one. Its first frame, which says whether the rest is wanted, is
 /// within it.

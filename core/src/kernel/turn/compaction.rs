@@ -16,7 +16,8 @@ use crate::model::conversation::{self, History, ReplyBlock, Round, text_of, toke
 use crate::model::{Api, Request, Thinking};
 use crate::prelude::*;
 use crate::tool::todo;
-use crate::util::text::{clip, head, to_json};
+use crate::util::json::to_json;
+use crate::util::text::{clip, head};
 
 /// A summary of less than this much of the conversation is not worth asking for.
 const LEAST_BYTES: usize = 1024;

@@ -11,7 +11,7 @@ use crate::kernel::context::Cx;
 use crate::permission::Mode;
 use crate::prelude::*;
 use crate::tool::{AGENT, EXIT_PLAN_MODE, SKILL};
-use crate::util::text::fingerprint;
+use crate::util::hash::fingerprint;
 
 /// The code of the notice that brings news of the directory, the platform or the date.
 pub(super) const ENVIRONMENT: &str = "ENVIRONMENT";

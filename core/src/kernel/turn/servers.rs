@@ -10,7 +10,7 @@ use crate::kernel::context::Cx;
 use crate::mcp::{ListedServer, ListedTool};
 use crate::prelude::*;
 use crate::tool::mcp::{CALL, LIST_RESOURCES, READ_RESOURCE, SEARCH, TOOLS, is_tool_name};
-use crate::util::text::to_json;
+use crate::util::json::to_json;
 
 /// Past this many bytes of definitions in all, none is sent.
 const DEFINITION_BYTES: usize = 32 << 10;

@@ -10,7 +10,7 @@ use crate::kernel::log::Log;
 use crate::model::{Block, Exchange, Kind, ModelError, Reply};
 use crate::prelude::*;
 use crate::scheduler::Wake;
-use crate::util::text::is_storable;
+use crate::util::json::is_storable;
 
 /// A request that is in flight.
 pub(super) struct Streaming {

@@ -7,7 +7,7 @@ use crate::frame::ToolSpec;
 use crate::kernel::context::Cx;
 use crate::prelude::*;
 use crate::tool::mcp::CALL;
-use crate::util::text::fingerprint;
+use crate::util::hash::fingerprint;
 
 /// For the first telling, and for each later one.
 const FIRST_BYTES: usize = 12 << 10;

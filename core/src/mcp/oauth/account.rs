@@ -8,8 +8,8 @@ use crate::io::{Expansion, Failure, Op, Returned};
 use crate::lookup::Suspend;
 use crate::mcp::ServerConfig;
 use crate::prelude::*;
+use crate::util::hash::fingerprint;
 use crate::util::path;
-use crate::util::text::fingerprint;
 
 const KEYS: &str =
     "clientId clientSecret clientMetadataUrl scopes callbackPort grant privateKeyFile idp";

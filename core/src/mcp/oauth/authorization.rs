@@ -8,7 +8,7 @@ use super::{Account, Challenge, grant};
 use crate::io::{Launch, Listener, Op, Redirect, Spawn};
 use crate::lookup::Suspend;
 use crate::prelude::*;
-use crate::util::text::to_json;
+use crate::util::json::to_json;
 
 const CALLBACK: &str = "/callback";
 

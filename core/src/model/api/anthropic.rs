@@ -15,7 +15,8 @@ use crate::model::{
     Api, Decoder, Domains, Flow, Kind, ModelError, Reply, Request, Stop, Thinking, Usd,
 };
 use crate::prelude::*;
-use crate::util::text::{fingerprint, identifier};
+use crate::util::hash::fingerprint;
+use crate::util::text::identifier;
 
 pub(crate) static API: Api = Api {
     name: "anthropic",

@@ -10,7 +10,8 @@ use crate::model::catalog::supports_reasoning;
 use crate::model::conversation::{Content, ReplyBlock, Round, text_of};
 use crate::model::{Api, Decoder, Domains, Flow, Kind, ModelError, Reply, Request, Stop, Usd};
 use crate::prelude::*;
-use crate::util::text::{fingerprint, to_json};
+use crate::util::hash::fingerprint;
+use crate::util::json::to_json;
 
 pub(crate) static API: Api = Api {
     name: "openai-responses",

@@ -8,7 +8,7 @@ use super::{History, Round, extend_rounds, rounds};
 use crate::frame::ToolSpec;
 use crate::model::{Api, Demands, Request};
 use crate::prelude::*;
-use crate::util::text::to_json;
+use crate::util::json::to_json;
 
 /// A session's encoded conversation, so that a request costs only what is new in it.
 #[derive(Default)]

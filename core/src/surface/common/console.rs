@@ -13,7 +13,8 @@ use crate::frame::Error;
 use crate::io::{Addition, Failure, Id, Op, Stream};
 use crate::prelude::*;
 use crate::scheduler::{Owner, Scheduler, Wake};
-use crate::util::text::{is_printable, lossy, one_line, printable, push_json_line, to_json};
+use crate::util::json::{push_json_line, to_json};
+use crate::util::text::{is_printable, lossy, one_line, printable};
 
 /// Past this backlog, no more of a model's reply is asked for.
 const BEHIND_BYTES: usize = 256 << 10;

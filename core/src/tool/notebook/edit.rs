@@ -12,7 +12,8 @@ use crate::permission::Policy;
 use crate::prelude::*;
 use crate::tool::rewrite::{self, Change, Changed, Miss};
 use crate::tool::{Plan, Tool, USUAL, input, object};
-use crate::util::text::{fingerprint, head};
+use crate::util::hash::fingerprint;
+use crate::util::text::head;
 
 pub(in crate::tool) static NOTEBOOK_EDIT: Tool = Tool {
     name: "NotebookEdit",

@@ -4,7 +4,7 @@
 use crate::io::Op;
 use crate::journal::changes::{Edit, Entry};
 use crate::prelude::*;
-use crate::util::text::fingerprint;
+use crate::util::hash::fingerprint;
 
 /// What a session and its subagents know of their record.
 #[derive(Default)]

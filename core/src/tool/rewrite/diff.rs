@@ -11,8 +11,9 @@ use similar::{DiffOp, DiffTag, TextDiff};
 
 use super::Action;
 use crate::prelude::*;
+use crate::util::json::to_json;
 use crate::util::path;
-use crate::util::text::{clip, lossy, shared_ends, to_json};
+use crate::util::text::{clip, lossy, shared_ends};
 
 /// The most lines that are compared, of both sides together.
 const COMPARED_LINES: usize = 20_000;

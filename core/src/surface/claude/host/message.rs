@@ -10,8 +10,9 @@ use crate::frame::{Error, Part};
 use crate::kernel::Priority;
 use crate::prelude::*;
 use crate::surface::claude::lines::Label;
+use crate::util::json::to_json;
 use crate::util::lines::Line;
-use crate::util::text::{head, to_json};
+use crate::util::text::head;
 
 /// A prompt's id is kept and echoed, so a longer one is ignored.
 const UUID_BYTES: usize = 256;

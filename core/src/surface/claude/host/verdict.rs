@@ -5,7 +5,7 @@
 use crate::frame::{Answer, Error};
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
-use crate::util::text::is_storable;
+use crate::util::json::is_storable;
 
 /// The host's response, which may be any JSON at all.
 pub(super) struct Verdict(Value);

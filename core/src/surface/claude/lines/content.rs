@@ -2,7 +2,8 @@
 
 use crate::frame::Part;
 use crate::prelude::*;
-use crate::util::text::{clip, push_json_line};
+use crate::util::json::push_json_line;
+use crate::util::text::clip;
 
 /// The Python SDK gives up on a line of 1 MiB. This leaves room for a line's ids.
 const LINE_BYTES: usize = 1000 << 10;

@@ -7,7 +7,8 @@ use crate::io::Time;
 use crate::model::Usd;
 use crate::prelude::*;
 use crate::tool::structured;
-use crate::util::text::{clip, to_json};
+use crate::util::json::to_json;
+use crate::util::text::clip;
 
 /// Room for the denials in a line that must stay under 1 MiB.
 const DENIAL_BYTES: usize = 512 << 10;

@@ -6,7 +6,8 @@ use crate::io::Time;
 use crate::prelude::*;
 use crate::surface::claude::uuids::{ENTRY, RESULT_ENTRY};
 use crate::tool::image;
-use crate::util::text::{head, is_storable};
+use crate::util::json::is_storable;
+use crate::util::text::head;
 
 const NO_RESULT: &str =
     "The outcome of this call is unknown. It has not been run again: check its effects first.";

@@ -12,7 +12,7 @@ use crate::surface::claude::lines::{SessionEncoder, SizeLimit};
 use crate::surface::claude::uuids;
 use crate::surface::{Console, Cx};
 use crate::tool::AGENT;
-use crate::util::text::{push_json_line, to_json};
+use crate::util::json::{push_json_line, to_json};
 
 /// Follows the frames of one session and its subagents.
 pub(crate) struct Writer {
