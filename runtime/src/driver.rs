@@ -199,10 +199,10 @@ impl Driver {
                 limit,
             } => tasks.spawn_cancellable(id, move |_| files::read(&path, offset, limit)),
             Op::ReadText { path, limit } => {
-                tasks.spawn_cancellable(id, move |_| documents::read_text(&path, limit));
+                tasks.spawn_cancellable(id, move |_| files::read_text(&path, limit));
             }
             Op::ReadTexts(read) => {
-                tasks.spawn_cancellable(id, move |_| documents::read_texts(&read));
+                tasks.spawn_cancellable(id, move |_| files::read_texts(&read));
             }
             Op::Collect(wanted) => tasks.spawn_cancellable(id, move |_| files::collect(&wanted)),
             Op::Decode { source, withhold } => self.decode(id, source, withhold),

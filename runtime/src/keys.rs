@@ -11,7 +11,7 @@ use smol::future;
 use crate::children::Children;
 use crate::secrets::Secrets;
 use crate::tasks::Reporter;
-use crate::{document, documents, invalid};
+use crate::{document, files, invalid};
 
 /// How much is kept of each of a command's streams. The longest tokens have a few kilobytes.
 const OUTPUT_BYTES: usize = 64 << 10;
@@ -84,7 +84,7 @@ impl Printed {
     }
 
     fn keys(&self, fields: &[String], secrets: &Secrets) -> Result<Value, Failure> {
-        let stdout = documents::to_text(&self.stdout);
+        let stdout = files::to_text(&self.stdout);
         let key = stdout.trim();
         match self.status {
             Some(0) => {}
@@ -123,7 +123,7 @@ impl Printed {
 
 /// The parser's errors name a line, and do not quote it.
 pub(crate) fn read_file(file: &KeyFile, secrets: &Secrets) -> Outcome {
-    let text = documents::text_at(&file.path, FILE_BYTES)?;
+    let text = files::text_at(&file.path, FILE_BYTES)?;
     let mut ini = Ini::new_cs();
     // AWS nests some settings under others by indenting them.
     ini.set_multiline(true);

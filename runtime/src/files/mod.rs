@@ -1,28 +1,30 @@
 //! The file operations behind the tools and the settings: reading and listing here, with
-//! [`mod@collect`], [`mod@resolve`], [`mod@scan`], [`mod@write`] and [`transaction`] beside them.
-//! The core decides what may be touched.
+//! [`mod@collect`], [`mod@resolve`], [`mod@scan`], [`text`], [`mod@write`] and [`transaction`]
+//! beside them. The core decides what may be touched.
 
 mod collect;
 mod resolve;
 mod scan;
+mod text;
 mod transaction;
 mod write;
 
-use std::fs::{self, File, Metadata, OpenOptions, Permissions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{Read, Seek, SeekFrom};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::SystemTime;
 
-use bingo_core::io::{Chunk, Entry, Failure, Image, Outcome, Returned, SetAside, Time};
+use bingo_core::io::{Chunk, Entry, Failure, Image, Outcome, Returned, Time};
 use imagesize::ImageType;
 
 use crate::{failure, invalid};
 pub(crate) use collect::collect;
 pub(crate) use resolve::resolve;
 pub(crate) use scan::scan;
+pub(crate) use text::{read_all, read_text, read_texts, text_at, to_text};
 pub(crate) use transaction::replace_all;
-pub(crate) use write::{add, make_private_parent, remove, replace, save, save_durably};
+pub(crate) use write::{add, make_private_parent, remove, replace, save, save_durably, set_aside};
 
 /// A text that changes when the file does. A read gives it out and [`replace`] compares it, so an
 /// edit does not overwrite a change that it has not seen.
@@ -133,25 +135,4 @@ pub(crate) fn list(directory: &str) -> Outcome {
         .map(|found| found.path())
         .filter_map(|path| entry(&path, &path.metadata().ok()?));
     Ok(Returned::Entries(entries.collect()))
-}
-
-/// Gives the request back with only the paths that existed. It goes on past one that fails.
-pub(crate) fn set_aside(mut request: SetAside) -> Outcome {
-    request
-        .paths
-        .retain(|path| fs::symlink_metadata(path).is_ok());
-    let mut failed = None;
-    for path in &request.paths {
-        // Whoever made it may have locked its directory too.
-        if let Some(directory) = Path::new(path).parent()
-            && let Ok(found) = fs::metadata(directory)
-            && found.mode() & 0o200 == 0
-        {
-            let _ = fs::set_permissions(directory, Permissions::from_mode(found.mode() | 0o200));
-        }
-        if let Err(error) = fs::rename(path, format!("{path}{}", request.suffix)) {
-            failed = Some(invalid(format!("{path}: {error}")));
-        }
-    }
-    failed.map_or(Ok(Returned::SetAside(request)), Err)
 }

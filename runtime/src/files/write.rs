@@ -10,11 +10,11 @@ use std::os::unix::fs::{
 };
 use std::path::Path;
 
-use bingo_core::io::{Addition, Expected, Failure, FailureKind, Outcome, Returned};
+use bingo_core::io::{Addition, Expected, Failure, FailureKind, Outcome, Returned, SetAside};
 use tempfile::{Builder, NamedTempFile};
 
 use super::stamp;
-use crate::{done, failure};
+use crate::{done, failure, invalid};
 
 /// Gives one of the user's files new contents, if it is still as `expected`. Returns its new stamp.
 pub(crate) fn replace(path: &str, bytes: &[u8], expected: &Expected) -> Outcome {
@@ -172,4 +172,25 @@ pub(super) fn temp_file_beside(path: &str, mode: u32) -> io::Result<NamedTempFil
 fn write_and_sync(file: &mut NamedTempFile, bytes: &[u8]) -> io::Result<()> {
     file.as_file_mut().write_all(bytes)?;
     file.as_file().sync_data()
+}
+
+/// Gives the request back with only the paths that existed. It goes on past one that fails.
+pub(crate) fn set_aside(mut request: SetAside) -> Outcome {
+    request
+        .paths
+        .retain(|path| fs::symlink_metadata(path).is_ok());
+    let mut failed = None;
+    for path in &request.paths {
+        // Whoever made it may have locked its directory too.
+        if let Some(directory) = Path::new(path).parent()
+            && let Ok(found) = fs::metadata(directory)
+            && found.mode() & 0o200 == 0
+        {
+            let _ = fs::set_permissions(directory, Permissions::from_mode(found.mode() | 0o200));
+        }
+        if let Err(error) = fs::rename(path, format!("{path}{}", request.suffix)) {
+            failed = Some(invalid(format!("{path}: {error}")));
+        }
+    }
+    failed.map_or(Ok(Returned::SetAside(request)), Err)
 }

@@ -21,7 +21,7 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::secrets::Secrets;
-use crate::{children, document, documents, done, hex, invalid};
+use crate::{children, document, done, files, hex, invalid};
 
 const KEY_FILE_BYTES: u64 = 1 << 20;
 
@@ -65,7 +65,7 @@ fn random_text() -> Result<String, Failure> {
 
 /// The parsers' errors are left out, since they may quote the key.
 pub(crate) fn sign(assertion: &Assertion, secrets: &Secrets) -> Outcome {
-    let pem = documents::text_at(&assertion.key_file, KEY_FILE_BYTES)?;
+    let pem = files::text_at(&assertion.key_file, KEY_FILE_BYTES)?;
     let der = PrivatePkcs8KeyDer::from_pem_slice(pem.as_bytes())
         .map_err(|_| invalid("it has no PKCS#8 key, which starts with BEGIN PRIVATE KEY"))?;
     let key = EcdsaKeyPair::from_pkcs8(&ECDSA_P256_SHA256_FIXED_SIGNING, der.secret_pkcs8_der())

@@ -12,14 +12,14 @@ use smol::future::FutureExt;
 
 use crate::secrets::Secrets;
 use crate::tasks::{Control, Reporter};
-use crate::{document, documents, done, failure, files, invalid};
+use crate::{document, done, failure, files, invalid};
 
 const FILE_BYTES: u64 = 1 << 20;
 /// A thread that waited in `flock` could not be cancelled, so the lock is tried this often.
 const LOCK_INTERVAL: Duration = Duration::from_millis(10);
 
 pub(crate) fn read(file: &SecretFile, secrets: &Secrets) -> Outcome {
-    let text = documents::text_at(&file.path, FILE_BYTES)?;
+    let text = files::text_at(&file.path, FILE_BYTES)?;
     let mut fields: Map<String, Value> =
         serde_json::from_str(&text).map_err(|_| invalid("it is not a JSON object"))?;
     for (_, value) in fields.iter_mut().filter(|(it, _)| file.secret.contains(it)) {
