@@ -5,7 +5,7 @@
 
 use core::cmp::Reverse;
 
-use super::grep::Listing;
+use super::listing::Listing;
 use super::{Cx, Job, Plan, Step, Tool, USUAL, input, locate_root, object};
 use crate::permission::{Access, Policy, Use};
 use crate::prelude::*;

@@ -28,6 +28,7 @@ mod grep;
 pub(crate) mod image;
 mod inspect;
 mod job;
+mod listing;
 pub(crate) mod mcp;
 pub(crate) mod mend;
 mod nearest;

@@ -23,7 +23,7 @@ const NAME_BYTES: usize = 300;
 const PLACEHOLDERS: [&str; 4] = [".gitignore", ".ignore", ".gitkeep", ".keep"];
 
 /// The files under one root that a call may see.
-pub(in crate::tool) struct Listing {
+pub(super) struct Listing {
     /// As the gate judged it.
     pub root: String,
     globs: Vec<String>,
@@ -51,11 +51,7 @@ enum Stage {
 }
 
 impl Listing {
-    pub(in crate::tool) fn new(
-        root: String,
-        globs: Vec<String>,
-        file_type: Option<String>,
-    ) -> Self {
+    pub(super) fn new(root: String, globs: Vec<String>, file_type: Option<String>) -> Self {
         Listing {
             root,
             globs,
@@ -69,7 +65,7 @@ impl Listing {
     }
 
     /// Starts the operation of the present stage.
-    pub(in crate::tool) fn start(&self, cx: &mut Cx) -> Step {
+    pub(super) fn start(&self, cx: &mut Cx) -> Step {
         let root = cx.real_path(&self.root);
         let globs = self.globs.clone();
         let file_type = self.file_type.clone();
@@ -93,7 +89,7 @@ impl Listing {
     }
 
     /// Gives the job's next step, or `None` once the listing is complete.
-    pub(in crate::tool) fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Option<Step> {
+    pub(super) fn wake(&mut self, cx: &mut Cx, wake: Wake) -> Option<Step> {
         match (&self.stage, wake) {
             (Stage::Files, Wake::Done(Ok(Returned::Found(found)))) => {
                 self.is_partial = found.is_partial;
@@ -147,7 +143,7 @@ impl Listing {
     }
 
     /// A line for each way in which the result may be incomplete.
-    pub(in crate::tool) fn notes(&self, cwd: &str) -> Vec<String> {
+    pub(super) fn notes(&self, cwd: &str) -> Vec<String> {
         let mut notes = Vec::from_iter(self.ignored_note.clone());
         if !self.unreadable.is_empty() {
             let causes = self.unreadable.iter();

@@ -3,12 +3,9 @@
 //! Listing and searching are two operations so that a hidden file is never searched. Even a count
 //! of its matches would tell what is in it.
 
-mod listing;
-
-pub(super) use listing::Listing;
-
 use core::ops::Range;
 
+use super::listing::{self, Listing};
 use super::{Cx, Job, Plan, Step, Tool, USUAL, input, locate_root, object};
 use crate::io::{Found, Hit, Op, Returned, Search};
 use crate::permission::{Access, Policy, Use};
