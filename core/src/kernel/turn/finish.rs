@@ -1,6 +1,6 @@
 //! The end of a turn: its last frames.
 
-use super::{Progress, adaptation, prefix, request};
+use super::{Progress, adaptation, config, request};
 use crate::frame::{Body, Code, Error, Event, ModelUsage, Status, TurnStatus};
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
@@ -24,7 +24,7 @@ pub(super) fn complete(cx: &mut Cx, progress: &mut Progress, status: TurnStatus)
         close_broken(cx.log);
     }
     if progress.fallback.take().is_some() {
-        prefix::follow_model(cx, &request::model(cx, progress));
+        config::follow_model(cx, &request::model(cx, progress));
     }
     cx.tree.permissions.end_turn(cx.scheduler.owner);
     let mut cost = Usd::default();

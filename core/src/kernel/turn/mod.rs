@@ -27,7 +27,7 @@
 //! Each name in parentheses is the phase `Hooks`, at one [`Moment`]. A phase with nothing to wait for
 //! is passed through. A round that would come near the end of the window asks for a summary first, and
 //! a turn that only compacts is that one request. A request whose key must come from a program waits
-//! for that in `FetchingKey`.
+//! for that in `FetchingKey`. Hooks may first wait in `MakingEnvFile` or `Journaling`.
 //!
 //! | file | decides what follows |
 //! |---|---|
@@ -41,13 +41,15 @@
 //! | [`retry`] | a request that failed, perhaps by an [`omission`] or an [`adaptation`] |
 //! | [`hooks`] | each moment's hooks |
 //!
-//! [`stream`] shows a reply as it comes, and [`compaction`] plans a summary. [`prefix`] builds
-//! what each request begins with, with the [`toolset`] and what the [`servers`] offer. [`forms`] asks
-//! for those, [`tasks`] tells what has ended in the background, and [`finish`] writes the last frames.
+//! [`stream`] shows a reply as it comes, and [`compaction`] plans a summary. [`prefix`] builds what
+//! each request begins with, from the [`toolset`] and what the [`servers`] offer. [`config`]
+//! journals a change of model. [`forms`] puts the servers' forms to the client, [`tasks`] tells
+//! what has ended in the background, and [`finish`] writes the last frames.
 
 mod adaptation;
 mod command;
 pub(super) mod compaction;
+mod config;
 mod finish;
 mod forms;
 mod hooks;

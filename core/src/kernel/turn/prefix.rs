@@ -4,6 +4,7 @@
 //! turn and change only when a flag says so. Anything else that is new, such as the date or a
 //! changed `AGENTS.md`, is appended to the conversation as news.
 
+use super::config::{available, changed, model_change};
 use super::unlisted::Unlisted;
 use super::{servers, toolset};
 use crate::frame::{Available, KernelConfig, ToolSpec};
@@ -205,40 +206,6 @@ pub(super) fn follow_servers(cx: &mut Cx) {
     }
 }
 
-/// Records a change of provider or model, if there is one.
-pub(super) fn follow_model(cx: &mut Cx, model: &str) {
-    let change = model_change(cx, model);
-    if change != KernelConfig::default() {
-        cx.log.configure(change);
-    }
-}
-
-fn model_change(cx: &Cx, model: &str) -> KernelConfig {
-    let config = &cx.log.state.config.kernel;
-    let mut change = KernelConfig {
-        provider: changed(&config.provider, cx.tree.profile.choice.name.clone()),
-        model: changed(&config.model, model.into()),
-        ..KernelConfig::default()
-    };
-    // If the process dies in a fallback model's turn, the next must know what to return to.
-    if model != cx.usual_model() || config.usual_model.is_some() {
-        change.usual_model = changed(&config.usual_model, cx.usual_model().into());
-    }
-    if config.model.is_some() && (change.provider.is_some() || change.model.is_some()) {
-        change.model_from = Some(cx.log.state.items.len());
-    }
-    // One provider cannot verify another's reasoning.
-    if config.provider.is_some() && change.provider.is_some() {
-        change.reasoning_from = Some(cx.log.state.items.len());
-    }
-    change
-}
-
-/// A `configChanged` holds only the keys whose values differ.
-fn changed<T: PartialEq>(old: &Option<T>, new: T) -> Option<T> {
-    (old.as_ref() != Some(&new)).then_some(new)
-}
-
 fn environment(cx: &Cx, tools: &[ToolSpec]) -> String {
     let policy = cx.policy();
     let mut text = format!(
@@ -278,28 +245,6 @@ fn library(cx: &Cx, tools: &[ToolSpec]) -> String {
         lists.push(library.list_agents(cx.policy()));
     }
     lists.join("\n\n").trim().into()
-}
-
-/// For clients.
-fn available(cx: &Cx) -> Available {
-    let profile = &cx.tree.profile;
-    if !cx.role.is_root() {
-        return Available::default();
-    }
-    let skills = || profile.library.skills.values();
-    let plugins = profile.layout.plugins.iter();
-    Available {
-        commands: cx.tree.commands().into_keys().collect(),
-        skills: skills()
-            .filter(|it| it.folder.is_some())
-            .map(|it| it.name.clone())
-            .collect(),
-        agents: profile.library.agents.keys().cloned().collect(),
-        plugins: plugins
-            .map(|it| (it.name.clone(), it.root.clone()))
-            .collect(),
-        output_style: profile.output_style.clone(),
-    }
 }
 
 /// A new system prompt, if the session has none yet or its flags ask for another.

@@ -4,7 +4,7 @@ use super::compaction::{self, Cause, Plan};
 use super::hooks::Moment;
 use super::omission::Omission;
 use super::stream::Streaming;
-use super::{Next, Progress, adaptation, prefix, prompt, tasks};
+use super::{Next, Progress, adaptation, config, prefix, prompt, tasks};
 use crate::frame::{Code, Error, TurnStatus, Usage};
 use crate::kernel::context::Cx;
 use crate::model::conversation::{History, Tools};
@@ -108,7 +108,7 @@ pub(super) fn send(
 ) -> Result<Box<Streaming>, Next> {
     let model = model(cx, progress);
     cx.tree.budget.check(&cx.tree.profile, &model)?;
-    prefix::follow_model(cx, &model);
+    config::follow_model(cx, &model);
     if let Some(program) = cx
         .tree
         .profile
