@@ -12,7 +12,7 @@ use crate::config::Config;
 use crate::frame::Error;
 use crate::io::{Effect, Input, Time};
 use crate::prelude::*;
-use crate::util::hash::sha256;
+use crate::util::hash::digest;
 use crate::util::json::{push_json_line, to_json};
 use crate::{Machine, VERSION};
 
@@ -126,6 +126,5 @@ fn json_line(value: &impl Serialize) -> Vec<u8> {
 
 /// Sixteen hex digits that stand for the effects which have not been polled yet.
 fn effects_hash(machine: &Machine) -> String {
-    let hash = sha256(&to_json(machine.pending_effects()));
-    hash[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+    digest(&to_json(machine.pending_effects()))[..16].into()
 }

@@ -8,11 +8,10 @@ use std::fs::File;
 use bingo_core::io::{Failure, Outcome, Returned, Source};
 use jsonc_parser::{ParseOptions, ast};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use crate::files::{open_regular, read_all, to_text};
 use crate::secrets::Secrets;
-use crate::{failure, hex, invalid};
+use crate::{failure, invalid, sha256_hex};
 
 /// The largest JSON file that is read. A named one may be a pipe with no end.
 const DOCUMENT_BYTES: u64 = 16 << 20;
@@ -49,7 +48,7 @@ pub(crate) fn decode(source: &Source, withhold: &[String], secrets: &Secrets) ->
         let keys: Vec<&str> = path.split('/').collect();
         hide(&mut value, &keys, secrets);
     }
-    let digest = hex(&Sha256::digest(&bytes));
+    let digest = sha256_hex(&bytes);
     Ok(Returned::Document { value, digest })
 }
 

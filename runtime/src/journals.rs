@@ -2,16 +2,16 @@
 //! What their lines mean is the core's business.
 
 use std::collections::HashMap;
-use std::fs::{File, OpenOptions, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::Write;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use bingo_core::io::{Failure, FailureKind, Outcome, Returned};
 
 use crate::descriptors::move_above_select_limit;
-use crate::files::make_private_parent;
+use crate::files::{make_private_parent, open_to_lock};
 use crate::{done, failure};
 
 /// The files that this process has locked, by the path that the core gave.
@@ -99,14 +99,7 @@ impl Journals {
 }
 
 fn open_locked(path: &str, create: bool) -> Result<File, Failure> {
-    let file = OpenOptions::new()
-        .append(true)
-        .create(create)
-        .mode(0o600)
-        // A FIFO at this path would otherwise wait for a reader.
-        .custom_flags(libc::O_NONBLOCK)
-        .open(path)
-        .map_err(failure)?;
+    let file = open_to_lock(path, create)?;
     match file.try_lock() {
         Ok(()) => Ok(file),
         Err(TryLockError::WouldBlock) => Err(Failure::new(

@@ -56,6 +56,7 @@ use std::sync::atomic::AtomicBool;
 
 use bingo_core::config::{Config, Environment};
 use bingo_core::io::{Failure, FailureKind, Op, Outcome, Returned};
+use sha2::{Digest, Sha256};
 
 pub use tape::replay;
 
@@ -145,6 +146,10 @@ fn done(result: io::Result<()>) -> Outcome {
 fn document(value: serde_json::Value) -> Returned {
     let digest = String::new();
     Returned::Document { value, digest }
+}
+
+fn sha256_hex(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
 }
 
 fn hex(bytes: &[u8]) -> String {

@@ -53,7 +53,7 @@ impl Skill {
         let (mut fields, body) = front_matter::split(text)?;
         let Candidate { file, origin, .. } = candidate;
         let mut variables = reader.layout.variables(origin);
-        variables.push(("CLAUDE_SKILL_DIR", parent(&file.path).into()));
+        variables.push(("CLAUDE_SKILL_DIR", path::parent(&file.path).into()));
         let base = Base {
             directory: &variables[0].1,
             home: reader.policy.home.as_deref(),
@@ -95,7 +95,7 @@ impl Skill {
             description: head(&description, told).into(),
             argument_hint: fields.text("argument-hint").unwrap_or_default(),
             file: file.path.clone(),
-            folder: is_in_folder(&file.path).then(|| parent(folder).into()),
+            folder: is_in_folder(&file.path).then(|| path::parent(folder).into()),
             is_for_model: fields.flag("disable-model-invocation")? != Some(true),
             is_for_user: fields.flag("user-invocable")? != Some(false),
             allow,
@@ -162,8 +162,4 @@ pub(super) fn passed_over(file: &str, remarks: &[String]) -> Option<String> {
 fn without_trailing_spaces(text: &str) -> String {
     let lines: Vec<&str> = text.lines().map(str::trim_end).collect();
     lines.join("\n")
-}
-
-fn parent(path: &str) -> &str {
-    path::ancestors(path).nth(1).unwrap_or("/")
 }

@@ -24,7 +24,9 @@ pub(crate) use resolve::resolve;
 pub(crate) use scan::scan;
 pub(crate) use text::{read_all, read_text, read_texts, text_at, to_text};
 pub(crate) use transaction::replace_all;
-pub(crate) use write::{add, make_private_parent, remove, replace, save, save_durably, set_aside};
+pub(crate) use write::{
+    add, make_private_parent, open_to_lock, remove, replace, save, save_durably, set_aside,
+};
 
 /// A text that changes when the file does. A read gives it out and [`replace`] compares it, so an
 /// edit does not overwrite a change that it has not seen.

@@ -174,6 +174,18 @@ fn write_and_sync(file: &mut NamedTempFile, bytes: &[u8]) -> io::Result<()> {
     file.as_file().sync_data()
 }
 
+/// Opens a private file that is only appended to or locked.
+pub(crate) fn open_to_lock(path: &str, create: bool) -> Result<File, Failure> {
+    OpenOptions::new()
+        .append(true)
+        .create(create)
+        .mode(0o600)
+        // A FIFO at this path would otherwise wait for a reader.
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)
+        .map_err(failure)
+}
+
 /// Gives the request back with only the paths that existed. It goes on past one that fails.
 pub(crate) fn set_aside(mut request: SetAside) -> Outcome {
     request

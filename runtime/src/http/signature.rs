@@ -5,10 +5,10 @@ use std::time::SystemTime;
 use bingo_core::io::{Failure, SignedHttp};
 use hmac::{Hmac, KeyInit, Mac};
 use isahc::http::Uri;
-use sha2::{Digest, Sha256};
+use sha2::Sha256;
 
 use crate::secrets::Secrets;
-use crate::{hex, invalid};
+use crate::{hex, invalid, sha256_hex};
 
 const ALGORITHM: &str = "AWS4-HMAC-SHA256";
 
@@ -62,12 +62,12 @@ impl Signer {
         let (path, query) = (encoded(url.path()), query.join("&"));
         let canonical = format!(
             "{method}\n{path}\n{query}\n{lines}\n{names}\n{}",
-            hash(body)
+            sha256_hex(body)
         );
         let scope = format!("{day}/{}/{}/aws4_request", self.region, self.service);
         let signed = format!(
             "{ALGORITHM}\n{time}\n{scope}\n{}",
-            hash(canonical.as_bytes())
+            sha256_hex(canonical.as_bytes())
         );
 
         // Each part of the scope derives the key for the next, and the last key signs.
@@ -83,10 +83,6 @@ impl Signer {
         headers.push(("authorization", authorization));
         Ok(headers)
     }
-}
-
-fn hash(bytes: &[u8]) -> String {
-    hex(&Sha256::digest(bytes))
 }
 
 /// A path is signed with one more round of percent-encoding than it is sent with.

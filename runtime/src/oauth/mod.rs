@@ -21,7 +21,7 @@ use sha2::{Digest, Sha256};
 use url::Url;
 
 use crate::secrets::Secrets;
-use crate::{children, document, done, files, hex, invalid};
+use crate::{children, document, done, files, invalid, sha256_hex};
 
 const KEY_FILE_BYTES: u64 = 1 << 20;
 
@@ -31,7 +31,7 @@ pub(crate) fn expand(mut wanted: Expansion, secrets: &Secrets) -> Outcome {
     expand_strings(&mut wanted.document, secrets)?;
     Ok(Returned::Document {
         value: json!({"url": url, "document": wanted.document}),
-        digest: hex(&Sha256::digest(whole.as_str())),
+        digest: sha256_hex(whole.as_str().as_bytes()),
     })
 }
 

@@ -1,7 +1,6 @@
 //! The files that hold tokens, and the lock that lets many processes share one.
 
-use std::fs::{OpenOptions, TryLockError};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::TryLockError;
 use std::time::Duration;
 
 use async_channel::Receiver;
@@ -44,13 +43,7 @@ pub(crate) async fn hold_lock(
     controls: Receiver<Control>,
 ) -> Outcome {
     files::make_private_parent(&path).map_err(failure)?;
-    let file = OpenOptions::new()
-        .append(true)
-        .create(true)
-        .mode(0o600)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(path)
-        .map_err(failure)?;
+    let file = files::open_to_lock(&path, true)?;
     let hold = async {
         loop {
             match file.try_lock() {

@@ -10,7 +10,7 @@ use crate::io::{FailureKind, Op, Outcome, Returned};
 use crate::kernel::context::Cx;
 use crate::permission::{Access, Facts, Gate, Mode, Use, Verdict, denial};
 use crate::prelude::*;
-use crate::tool::{self, Finished, Inspection, Plan, structured};
+use crate::tool::{self, Finished, Plan, structured};
 
 /// How much of an input a question shows when it has no preview.
 const SUMMARY_BYTES: usize = 64 << 10;
@@ -152,9 +152,7 @@ impl Call {
     /// Has the gate decide. Its verdict counts only once it has had all the facts that it wants.
     pub(super) fn judge(&mut self, cx: &mut Cx, plan: Plan) -> State {
         let verdict = self.gate(cx).decide(self.name(), &plan.access);
-        self.match_conditions(cx, &plan);
-        let queries = self.facts.take_queries();
-        if let Some(inspection) = Inspection::start(&mut cx.inspector(), &self.facts, queries) {
+        if let Some(inspection) = self.inspect(cx, &plan) {
             return State::Inspecting {
                 inspection,
                 plan,

@@ -19,7 +19,14 @@ impl Call {
         }
     }
 
-    pub(super) fn match_conditions(&mut self, cx: &Cx, plan: &Plan) {
+    /// Starts to look up the facts that the hooks' conditions, or the gate before them, have asked for.
+    pub(super) fn inspect(&mut self, cx: &mut Cx, plan: &Plan) -> Option<Inspection> {
+        self.match_conditions(cx, plan);
+        let queries = self.facts.take_queries();
+        Inspection::start(&mut cx.inspector(), &self.facts, queries)
+    }
+
+    fn match_conditions(&mut self, cx: &Cx, plan: &Plan) {
         let hooks = &cx.tree.profile.hooks;
         let gate = self.gate(cx);
         let has_its_own_hooks = hooks.is_empty() || hook::EDITORS.contains(&self.name());
@@ -36,9 +43,7 @@ impl Call {
     }
 
     pub(super) fn start_pre_hooks(&mut self, cx: &mut Cx, plan: Plan) -> State {
-        self.match_conditions(cx, &plan);
-        let queries = self.facts.take_queries();
-        if let Some(inspection) = Inspection::start(&mut cx.inspector(), &self.facts, queries) {
+        if let Some(inspection) = self.inspect(cx, &plan) {
             return State::Inspecting {
                 inspection,
                 plan,
