@@ -1,8 +1,8 @@
 //! Reading lines at a terminal. It is here and not in the runtime, so that a program that embeds bingo
 //! need not build rustyline.
 //!
-//! That edits a prompt. It cannot be called off, and a question may be withdrawn, so an answer is edited
-//! by the terminal itself.
+//! rustyline edits a prompt. It cannot be called off, and a question may be withdrawn, so an answer
+//! is edited by the terminal itself.
 
 use std::io::{self, Write};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -112,7 +112,7 @@ fn wait_for_line(is_cancelled: &AtomicBool) -> io::Result<Option<Vec<u8>>> {
     let mut is_ready = false;
     while !is_cancelled.load(Ordering::Relaxed) {
         if is_ready {
-            // A terminal holds no longer line.
+            // The longest line that a terminal holds.
             let mut line = [0; 4096];
             let length = rustix::io::retry_on_intr(|| rustix::io::read(input, &mut line))?;
             return Ok(Some(line[..length].into()));

@@ -86,8 +86,8 @@ wire! {
         /// What a JSON-RPC client asked to have added to the system prompt.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub system_extra: Option<String>,
-        /// Hashes of what the model has been told (`prompt`, `environment`, `instructions`,
-        /// `library`), to tell news from repeats.
+        /// What the model has been told on each topic, to tell news from repeats. Its keys and
+        /// values are opaque.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub told: Option<BTreeMap<String, String>>,
         /// Reasoning in this many items at the start is not sent to the model.

@@ -95,15 +95,24 @@ impl Budget {
         self.job = Some((earlier.tokens, Usd::from_number(earlier.cost_usd.as_ref())));
     }
 
-    /// Journals what the running job has spent, if that is news. With `answered`, that too.
-    pub(super) fn report(&self, root: &mut Log, answered: Option<bool>) {
+    /// Journals what the running job has spent, if that is news.
+    pub(super) fn report(&self, root: &mut Log) {
+        let answered = root
+            .prompts
+            .running_job()
+            .is_some_and(|job| job.progress.answered);
+        self.report_answered(root, answered);
+    }
+
+    /// Likewise, and whether the model has given its answer.
+    pub(super) fn report_answered(&self, root: &mut Log, answered: bool) {
         let (Some((tokens, cost)), Some(job)) = (self.job, root.prompts.running_job()) else {
             return;
         };
         let progress = JobProgress {
             tokens,
             cost_usd: cost.to_number(),
-            answered: answered.unwrap_or(job.progress.answered),
+            answered,
         };
         if progress != job.progress {
             root.emit(Event::JobUpdated(progress));

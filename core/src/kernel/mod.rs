@@ -1,5 +1,5 @@
 //! The kernel holds sessions. Surfaces send it requests and intents, and it gives back replies and
-//! frames. It knows no protocol and no output format, so what it can do, every surface can.
+//! frames. It knows no surface, so what it can do, every surface can.
 //!
 //! Each level owns the next:
 //!

@@ -3,6 +3,7 @@
 //! A surface says only how its run ended, as an [`Ending`]. When the run is over, the machine
 //! gives that to [`code`], along with what became of stdout. A runtime passes it on, unless it has
 //! itself failed in a way that the machine cannot know of, such as a tape that cannot be written.
+//! A panic ends the binary with 1 too.
 
 use super::claude::compat;
 use crate::config::Run;

@@ -166,7 +166,7 @@ fn choose_for_run(mut run: Run, options: Options, environment: &Environment) -> 
     }
 }
 
-/// A retry must find the same turn.
+/// What is wrong with the flags beside `--job`, if anything: a retry must find the same turn.
 fn job_mistake(run: &Run, options: &Options) -> Option<&'static str> {
     let mistake = if run.job.as_ref()?.trim().is_empty() {
         "a job's key cannot be empty"

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 /// A shorter word would be found in too much ordinary text.
 const SHORTEST_KEY: usize = 4;
-/// A message is held no longer than this. The core refuses one that long without quoting it.
+/// The most bytes of a message that are held. The core refuses one that long without quoting it.
 const HELD_LIMIT: usize = 33 << 20;
 const BOM: &[u8] = b"\xef\xbb\xbf";
 

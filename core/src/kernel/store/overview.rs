@@ -144,17 +144,24 @@ fn time_of(line: &[u8]) -> Option<Time> {
 /// Reads a `configChanged` without its system prompt and its tools, which are large.
 fn follow_model(line: &[u8], state: &mut SessionState) {
     #[derive(Deserialize)]
-    struct Inside<T> {
-        #[serde(alias = "config", alias = "kernel")]
-        event: T,
+    struct Line {
+        event: Changed,
+    }
+    #[derive(Deserialize)]
+    struct Changed {
+        config: Config,
+    }
+    #[derive(Deserialize)]
+    struct Config {
+        kernel: Choice,
     }
     #[derive(Deserialize)]
     struct Choice {
         provider: Option<String>,
         model: Option<String>,
     }
-    if let Ok(frame) = serde_json::from_slice::<Inside<Inside<Inside<Choice>>>>(line) {
-        let Choice { provider, model } = frame.event.event.event;
+    if let Ok(frame) = serde_json::from_slice::<Line>(line) {
+        let Choice { provider, model } = frame.event.config.kernel;
         state.summary.follow(provider.as_deref(), model.as_deref());
     }
 }

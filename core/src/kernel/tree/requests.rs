@@ -171,7 +171,7 @@ impl SessionTree {
         }
         self.pending.rewind(kernel, log);
         self.pending.report_servers(&self.state, log);
-        self.state.budget.report(log, None);
+        self.state.budget.report(log);
         if let Some(change) = self.state.permissions.take_change() {
             log.configure(change);
         }

@@ -31,7 +31,7 @@ pub(super) fn complete(cx: &mut Cx, progress: &mut Progress, status: TurnStatus)
     let mut models = BTreeMap::new();
     if cx.role.is_root() {
         cx.abort().clear();
-        cx.tree.budget.report(cx.log, None);
+        cx.tree.budget.report(cx.log);
         for (model, spent) in cx.tree.budget.end_turn() {
             cost.add(spent.cost);
             let used = ModelUsage {

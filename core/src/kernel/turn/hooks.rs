@@ -68,7 +68,7 @@ pub(super) fn start(cx: &mut Cx, counts: &Counts, moment: &Moment) -> Option<Box
         Moment::Prompt if role.is_root() => prompt(cx),
         Moment::Restart(_) | Moment::Prompt => None,
         Moment::Stop if role.is_root() => {
-            cx.tree.budget.report(cx.log, Some(true));
+            cx.tree.budget.report_answered(cx.log, true);
             cx.start_hooks(HookEvent::Stop.about(None), |log| stop_fields(log, counts))
         }
         Moment::Stop => {
@@ -169,7 +169,7 @@ fn after_objection(cx: &mut Cx, counts: &mut Counts, reason: &str) -> Next {
     } else {
         "SubagentStop"
     };
-    cx.tree.budget.report(cx.log, Some(false));
+    cx.tree.budget.report_answered(cx.log, false);
     if counts.objections == OBJECTION_LIMIT {
         let message =
             format!("a {event} hook still objects after {OBJECTION_LIMIT} more tries: {reason}");

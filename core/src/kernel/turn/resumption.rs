@@ -70,6 +70,6 @@ pub(super) fn first_step(cx: &mut Cx) -> Next {
     {
         return Next::Hooks(Moment::Stop);
     }
-    cx.tree.budget.report(cx.log, Some(false));
+    cx.tree.budget.report_answered(cx.log, false);
     Next::NewRound
 }

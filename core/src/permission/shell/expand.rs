@@ -10,7 +10,7 @@ use crate::util::path;
 
 /// How many names one [`Expander`] may compare with a glob or give as arguments.
 const NAME_LIMIT: usize = 200_000;
-/// Linux opens no longer path, so a longer glob finds nothing useful.
+/// A glob past this finds nothing useful, since Linux could not open the path.
 const PATTERN_BYTES: usize = 8192;
 
 /// What a program gets.

@@ -131,10 +131,12 @@ fn matches(tokens: &[Token], name: &[char]) -> bool {
             None => false,
         };
         if fits {
-            (token, at) = (token + 1, at + 1);
+            token += 1;
+            at += 1;
         } else if let Some((after_star, start)) = &mut retry {
             *start += 1;
-            (token, at) = (*after_star, *start);
+            token = *after_star;
+            at = *start;
         } else {
             return false;
         }

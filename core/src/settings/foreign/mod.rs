@@ -118,7 +118,8 @@ impl Layers {
         let has_skills = !cx.options.disable_slash_commands;
         foreign.library = Library::find(&mut reader, &tool::names(), has_skills)?;
         foreign.gated.extend(foreign.library.gated());
-        (foreign.findings, foreign.outside) = (reader.findings, reader.outside);
+        foreign.findings = reader.findings;
+        foreign.outside = reader.outside;
 
         let origins: BTreeSet<Origin> = foreign.gated.iter().map(|it| it.origin.clone()).collect();
         for origin in origins {

@@ -205,7 +205,7 @@ impl Surface for Agent {
     }
 }
 
-/// Every path of the protocol must be.
+/// The protocol takes only absolute paths.
 fn absolute(path: &str) -> Result<String, Error> {
     match path.starts_with('/') {
         true => Ok(path.into()),

@@ -3,6 +3,7 @@
 //!
 //! `print`, `host` and `terminal` give every output of the kernel to a [`SessionClient`]. It shows
 //! the frames through its [`View`], and gives back the few [`ClientEvent`]s that a surface acts on.
+//! As `bingo-claude` it also hands each frame to the transcript's [`Writer`].
 
 use super::view::View;
 use crate::config::{Options, Run};

@@ -29,7 +29,7 @@ pub(super) const OUTPUT_BYTES: usize = 30_000;
 const FILE_BYTES: usize = 10 << 20;
 /// What the model is told of a command that printed nothing.
 pub(super) const NO_OUTPUT: &str = "(no output)";
-/// Linux takes no longer argument.
+/// About the longest argument that Linux takes.
 const COMMAND_BYTES: usize = 131_000;
 
 pub(crate) static BASH: Tool = Tool {
