@@ -79,3 +79,16 @@ fn where_no_turn_could_follow_a_subagent_stays_in_the_foreground() {
     let run = Plan::print().model([background_agent(), say("gold")]).run();
     assert_eq!(tool_results(&run), ["gold"]);
 }
+
+#[test]
+fn a_task_that_a_turns_last_call_starts_is_reported_before_the_result() {
+    let plan = Plan::hosted()
+        .as_claude()
+        .bypassing()
+        .model([in_background("sleep 1")]);
+    let plan = plan.with(|it| it.max_turns = Some(1));
+    let run = plan.client(Verdict::Ignore, [Action::Prompt]).run();
+    let place =
+        |key: &str, value: &str| run.lines().iter().position(|it| it[key] == value).unwrap();
+    assert!(place("subtype", "task_started") < place("type", "result"));
+}

@@ -1,6 +1,6 @@
 //! The end of a turn: its last frames.
 
-use super::{Progress, adaptation, config, request};
+use super::{Progress, adaptation, config, request, tasks};
 use crate::frame::{Body, Code, Error, Event, ModelUsage, Status, TurnStatus};
 use crate::kernel::context::Cx;
 use crate::kernel::index::open_items;
@@ -30,6 +30,7 @@ pub(super) fn complete(cx: &mut Cx, progress: &mut Progress, status: TurnStatus)
     let mut cost = Usd::default();
     let mut models = BTreeMap::new();
     if cx.role.is_root() {
+        tasks::record_starts(cx);
         cx.abort().clear();
         cx.tree.budget.report(cx.log);
         for (model, spent) in cx.tree.budget.end_turn() {

@@ -1,6 +1,6 @@
-//! Tells the model of the background tasks that have ended.
+//! Tells the model of the background tasks that have ended, and clients of those that have begun.
 
-use crate::frame::{Body, Level, Status, TOLD_TASK, TaskEnd, TaskKind, TaskStatus};
+use crate::frame::{Body, Event, Level, Status, TOLD_TASK, TaskEnd, TaskKind, TaskStatus};
 use crate::kernel::context::Cx;
 use crate::prelude::*;
 
@@ -17,6 +17,14 @@ pub(super) fn tell(cx: &mut Cx) {
         let mut item = cx.log.item(body, Status::Completed);
         item.meta = json!({TOLD_TASK: end.task.id});
         cx.log.complete(item, Status::Completed);
+    }
+}
+
+/// A host must know of a task before the turn's result, or it may leave while the task runs.
+pub(super) fn record_starts(cx: &mut Cx) {
+    let is_start = |event: &mut Event| matches!(event, Event::TaskStarted(_));
+    for event in cx.tree.background.events.extract_if(.., is_start) {
+        cx.log.emit(event);
     }
 }
 
