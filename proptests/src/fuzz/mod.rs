@@ -64,13 +64,13 @@ pub fn refusal(status: u16, message: &str) {
 
 /// Whatever an answer's Markdown is, a terminal is shown its letters, in their order.
 pub fn markdown(text: &str) {
-    if has_reserved_words(text) {
-        return;
-    }
     let text: String = text
         .chars()
         .filter(|it| *it == '\n' || is_plain(*it))
         .collect();
+    if has_reserved_words(&text) {
+        return;
+    }
     let plan = Plan::new(Surface::Terminal).model([say(&format!("{text}."))]);
     let run = plan.client(Verdict::Deny, [Action::Prompt]).run();
     let mut shown = run.stdout.clone();
