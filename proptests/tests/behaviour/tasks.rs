@@ -82,13 +82,12 @@ fn where_no_turn_could_follow_a_subagent_stays_in_the_foreground() {
 
 #[test]
 fn a_task_that_a_turns_last_call_starts_is_reported_before_the_result() {
-    let plan = Plan::hosted()
-        .as_claude()
-        .bypassing()
-        .model([in_background("sleep 1")]);
-    let plan = plan.with(|it| it.max_turns = Some(1));
+    // The first waits for a scratch directory, so only the second starts as the turn ends.
+    let steps = [in_background("sleep 1"), in_background("sleep 2")];
+    let plan = Plan::hosted().as_claude().bypassing().model(steps);
+    let plan = plan.with(|it| it.max_turns = Some(2));
     let run = plan.client(Verdict::Ignore, [Action::Prompt]).run();
     let place =
-        |key: &str, value: &str| run.lines().iter().position(|it| it[key] == value).unwrap();
+        |key: &str, value: &str| run.lines().iter().rposition(|it| it[key] == value).unwrap();
     assert!(place("subtype", "task_started") < place("type", "result"));
 }
