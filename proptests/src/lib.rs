@@ -106,8 +106,9 @@ fn check_plan(plan: &Plan, dice: Dice, rolls: &[u8]) {
         // Any seed but 0 will do, as long as it varies between cases.
         let cuts = 1 + rolls.len() as u64;
         let cut = plan.run_with(dice, Disk::default(), cuts);
+        // A run that stops reading has had all of an uncut line, but not of a cut one.
         assert!(
-            first.all_output() == cut.all_output(),
+            cut.has_half_read_line || first.all_output() == cut.all_output(),
             "what was written depends on how the bytes were cut"
         );
     } else if plan.hashes_effects {

@@ -57,6 +57,8 @@ pub struct Run {
     pub(crate) had_login: bool,
     /// Whether it exited without waiting for every operation to close.
     pub(crate) was_forced: bool,
+    /// Whether it ended with part of a line of stdin unread.
+    pub(crate) has_half_read_line: bool,
     /// The rolls that are left, which a restart goes on with.
     pub(crate) dice: Dice,
 }

@@ -189,6 +189,7 @@ impl<'a> World<'a> {
         run.stdout = String::from_utf8(self.stdout).expect("all output is UTF-8");
         run.stderr = String::from_utf8(self.stderr).expect("all output is UTF-8");
         remove_erased_status_lines(&mut run.stderr);
+        run.has_half_read_line = !self.line_so_far.is_empty();
         run.elapsed_ms = self.now.0 - self.started.0;
         run.effects_hash = self.hasher.finish();
         run.parse_output();
