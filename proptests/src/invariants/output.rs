@@ -29,9 +29,12 @@ pub(super) fn check(plan: &Plan, run: &Run) {
 
 /// As text, stdout is the answer or nothing.
 fn check_text(plan: &Plan, run: &Run) {
+    // A host's hook may be told of an error, which quotes a refusal.
+    let is_answer = |line: &&str| !line.starts_with(r#"{"type":"control_"#);
+    let mut answers = run.stdout.lines().filter(is_answer);
     // A script may say anything, so the word means a broken reply only from the random model.
     assert!(
-        !run.stdout.contains(BROKEN) || !plan.steps.is_empty(),
+        !answers.any(|it| it.contains(BROKEN)) || !plan.steps.is_empty(),
         "half a reply reached stdout"
     );
     let has_failed = plan.surface == Surface::Print
