@@ -12,6 +12,7 @@ use crate::model::catalog::aliased;
 use crate::model::provider::{
     self, ANTHROPIC, Endpoint, KeyProgram, Named, Provider, SCRIPT, Script, Setup,
 };
+use crate::model::{self, Api};
 use crate::prelude::*;
 use crate::project::AgentDefinition;
 
@@ -34,6 +35,12 @@ impl Choice {
             Provider::Remote(endpoint) => Some(endpoint),
             Provider::Scripted(_) => None,
         }
+    }
+
+    /// The wire format. A script reads no request, but the size of one still decides when to
+    /// compact.
+    pub(crate) fn api(&self) -> &'static Api {
+        self.endpoint().map_or(model::ANTHROPIC, |it| it.api)
     }
 
     /// What must give a key before a request is made, if anything.

@@ -169,8 +169,7 @@ impl Profile {
         for agent in self.library.agents.values_mut() {
             self.choice.choose_for(agent, environment);
         }
-        let api = self.choice.endpoint().map_or(ANTHROPIC, |it| it.api);
-        if api.name != ANTHROPIC.name
+        if self.choice.api().name != ANTHROPIC.name
             && !matches!(self.thinking, Thinking::Unset | Thinking::Disabled)
         {
             let text =

@@ -7,17 +7,18 @@ use super::request::Goal;
 use crate::frame::{KernelConfig, Level, ToolSpec};
 use crate::kernel::context::{Cx, Learned, TreeState};
 use crate::kernel::index::open_items;
-use crate::model::{self, Complaint, Demands, catalog};
+use crate::model::{Complaint, Demands, catalog};
 use crate::prelude::*;
 
 /// What is known of a model so far.
 pub(super) fn learned<'a>(tree: &'a mut TreeState, model: &str) -> &'a mut Learned {
-    let endpoint = tree.profile.choice.endpoint();
+    let choice = &tree.profile.choice;
     tree.learned.entry(model.into()).or_insert_with(|| Learned {
-        // A script reads no request, but the size of one still decides when to compact.
-        api: endpoint.map_or(model::ANTHROPIC, |it| it.api),
+        api: choice.api(),
         output_limit: catalog::find(model).output,
-        demands: endpoint.map_or(Demands::default(), |it| it.demands(model)),
+        demands: choice
+            .endpoint()
+            .map_or(Demands::default(), |it| it.demands(model)),
         refused_tools: Vec::new(),
     })
 }

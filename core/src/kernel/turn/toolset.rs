@@ -7,7 +7,6 @@ use super::servers;
 use crate::frame::ToolSpec;
 use crate::kernel::context::Cx;
 use crate::kernel::message::Plans;
-use crate::model;
 use crate::permission::Mode;
 use crate::prelude::*;
 use crate::tool::{self, AGENT, EXIT_PLAN_MODE, SKILL, Tool, mcp, structured};
@@ -81,7 +80,7 @@ fn takes_plans(cx: &Cx) -> bool {
 /// Another model has none of the prefix in its cache, so the list may follow it.
 fn is_offered(cx: &Cx, tool: &Tool) -> bool {
     let (choice, config) = (&cx.tree.profile.choice, &cx.log.state.config.kernel);
-    let api = choice.endpoint().map_or(model::ANTHROPIC, |it| it.api);
+    let api = choice.api();
     let earlier_model = config.usual_model.as_deref().or(config.model.as_deref());
     let is_same =
         earlier_model == Some(cx.usual_model()) && config.provider.as_ref() == Some(&choice.name);
