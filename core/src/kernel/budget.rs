@@ -97,22 +97,22 @@ impl Budget {
 
     /// Journals what the running job has spent, if that is news.
     pub(super) fn report(&self, root: &mut Log) {
-        let answered = root
-            .prompts
-            .running_job()
-            .is_some_and(|job| job.progress.answered);
-        self.report_answered(root, answered);
+        self.report_progress(root, None);
     }
 
     /// Likewise, and whether the model has given its answer.
     pub(super) fn report_answered(&self, root: &mut Log, answered: bool) {
+        self.report_progress(root, Some(answered));
+    }
+
+    fn report_progress(&self, root: &mut Log, answered: Option<bool>) {
         let (Some((tokens, cost)), Some(job)) = (self.job, root.prompts.running_job()) else {
             return;
         };
         let progress = JobProgress {
             tokens,
             cost_usd: cost.to_number(),
-            answered,
+            answered: answered.unwrap_or(job.progress.answered),
         };
         if progress != job.progress {
             root.emit(Event::JobUpdated(progress));
