@@ -3,6 +3,7 @@
 use bingo_core::frame::{Body, Item, Part, SessionState, Status};
 use serde_json::Value;
 
+use crate::bytes::lines;
 use crate::{Fault, Plan, Run};
 
 /// Where the simulated project's are.
@@ -49,8 +50,7 @@ pub(super) fn check_agrees(first: &Run, next: &Run) {
     else {
         return;
     };
-    let lines = bytes.split(|&byte| byte == b'\n');
-    let entries = lines.filter_map(|line| serde_json::from_slice::<Value>(line).ok());
+    let entries = lines(bytes).filter_map(|line| serde_json::from_slice::<Value>(line).ok());
     let messages = Vec::from_iter(entries.filter(|it| it["uuid"].is_string()));
     for pair in messages.windows(2) {
         assert_eq!(
