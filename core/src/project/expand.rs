@@ -35,7 +35,7 @@ struct Values<'a> {
     /// Whether any of the arguments has been put in.
     is_used: bool,
     /// What is left of [`BYTE_LIMIT`].
-    room: usize,
+    bytes_left: usize,
 }
 
 impl Skill {
@@ -57,7 +57,7 @@ impl Skill {
             words: words.unwrap_or_else(plain),
             session,
             is_used: false,
-            room: BYTE_LIMIT,
+            bytes_left: BYTE_LIMIT,
         };
         let mut pieces = VecDeque::from([Piece::Text(self.heading())]);
         let mut from = 0;
@@ -191,7 +191,10 @@ impl Values<'_> {
             let (value, rest) = found.unwrap_or(("$", after));
             filled += value;
             let too_long = || self.skill.error("with its arguments it is over 32 MiB");
-            self.room = self.room.checked_sub(value.len()).ok_or_else(too_long)?;
+            self.bytes_left = self
+                .bytes_left
+                .checked_sub(value.len())
+                .ok_or_else(too_long)?;
             self.is_used |= rest.len() < after.len() && !after.starts_with('{');
             text = rest;
         }

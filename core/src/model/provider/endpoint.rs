@@ -32,7 +32,7 @@ pub(crate) struct Endpoint {
     base: BaseUrl,
     /// Whether that comes from the settings, which alone may refer to variables.
     is_template: bool,
-    place: Address,
+    address: Address,
     /// From the settings. They replace bingo's own.
     headers: BTreeMap<String, String>,
     headers_variable: Option<String>,
@@ -49,8 +49,8 @@ impl Endpoint {
             return Err(unknown_provider(name, setup.named).into());
         };
         let vendor = builtin.vendor;
-        let place = (vendor.locate)(setup)?;
-        let (base, destination) = address(name, &entry, vendor, &place, setup.environment)?;
+        let address = (vendor.locate)(setup)?;
+        let (base, destination) = choose_base(name, &entry, vendor, &address, setup.environment)?;
         let has_custom_headers = vendor.serves_claude
             && destination != Destination::Unrelated
             && setup.environment.is_set(anthropic::CUSTOM_HEADERS);
@@ -64,7 +64,7 @@ impl Endpoint {
             headers_variable: has_custom_headers.then(|| anthropic::CUSTOM_HEADERS.into()),
             builtin,
             base,
-            place,
+            address,
         })
     }
 
@@ -113,7 +113,7 @@ impl Endpoint {
             let variable = format!("ANTHROPIC_DEFAULT_{}_MODEL", model.to_ascii_uppercase());
             model = bare(environment.value(&variable).unwrap_or(newest));
         }
-        (self.builtin.vendor.model_id)(&model, &self.place.region)
+        (self.builtin.vendor.model_id)(&model, &self.address.region)
     }
 
     /// The program that must have given a key before a request is made, if there is one.
@@ -145,7 +145,7 @@ impl Endpoint {
 
     /// Whether a response with this status may mean that a key has expired.
     pub(crate) fn means_expiry(&self, status: u16) -> bool {
-        status == 401 || (status == 403 && self.place.aws_service.is_some())
+        status == 401 || (status == 403 && self.address.aws_service.is_some())
     }
 
     /// The operation that sends `body`. `printed` stands for the output of its key program.
@@ -186,7 +186,8 @@ impl Endpoint {
             body,
         };
         let parts = AWS_FIELDS.map(|it| Some(Text::Template(access_key[it].as_str()?.into())));
-        let ([Some(key_id), Some(secret), token], Some(service)) = (parts, self.place.aws_service)
+        let ([Some(key_id), Some(secret), token], Some(service)) =
+            (parts, self.address.aws_service)
         else {
             return Ok(Op::Http(http));
         };
@@ -195,7 +196,7 @@ impl Endpoint {
             key_id,
             secret,
             token,
-            region: self.place.region.clone(),
+            region: self.address.region.clone(),
             service: service.into(),
         })))
     }
@@ -217,7 +218,7 @@ impl Endpoint {
 
     fn url(&self, api: &Api, model: &str) -> String {
         let path = api.path.replace("{model}", &path_segment(model));
-        self.base.join(&format!("{}{path}", self.place.path))
+        self.base.join(&format!("{}{path}", self.address.path))
     }
 
     /// The URL for a message, without the parts that may hold a secret.
@@ -232,11 +233,11 @@ impl Endpoint {
 }
 
 /// The settings' base URL, or else the one in the vendor's variable, or else the vendor's own.
-fn address(
+fn choose_base(
     name: &str,
     entry: &Named,
     vendor: &Vendor,
-    place: &Address,
+    address: &Address,
     environment: &Environment,
 ) -> Result<(BaseUrl, Destination), Error> {
     let in_variable = vendor
@@ -246,11 +247,11 @@ fn address(
         .base_url
         .as_deref()
         .or(in_variable)
-        .or(place.base_url.as_deref())
+        .or(address.base_url.as_deref())
     else {
         return Err(Error::invalid(format!(
             "{name} needs an address: set {}",
-            place.needs
+            address.needs
         )));
     };
     let Some(mut base) = BaseUrl::parse(given) else {
@@ -258,7 +259,7 @@ fn address(
         return Err(Error::invalid(message));
     };
     let host = base.secure_host();
-    let own = place.base_url.as_deref().and_then(BaseUrl::parse);
+    let own = address.base_url.as_deref().and_then(BaseUrl::parse);
     let is_vendors = own.as_ref().is_some_and(|it| it.secure_host() == host)
         || vendor.hosts.iter().any(|it| host.ends_with(it));
     if let Some(own) = own.filter(|_| is_vendors && base.path.is_empty()) {

@@ -38,7 +38,7 @@ pub(crate) struct Expander<'a> {
     facts: &'a Facts,
     home: Option<&'a str>,
     /// What is left of [`NAME_LIMIT`].
-    room: usize,
+    names_left: usize,
     /// Where globs have looked, for the caller to take.
     pub searches: Vec<Search>,
 }
@@ -48,7 +48,7 @@ impl<'a> Expander<'a> {
         Expander {
             facts,
             home,
-            room: NAME_LIMIT,
+            names_left: NAME_LIMIT,
             searches: Vec::new(),
         }
     }
@@ -82,7 +82,7 @@ impl<'a> Expander<'a> {
     }
 
     fn spend(&mut self, names: usize) -> Option<()> {
-        self.room = self.room.checked_sub(names)?;
+        self.names_left = self.names_left.checked_sub(names)?;
         Some(())
     }
 

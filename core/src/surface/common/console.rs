@@ -46,7 +46,7 @@ pub(crate) struct Console {
     can_erase: bool,
     /// One for each stream, so that neither holds up the other. On a shared screen only the first
     /// is used, to keep order.
-    lanes: [WriteQueue; 2],
+    queues: [WriteQueue; 2],
     /// Why a write to stdout failed. After that, whatever is meant for it is dropped.
     failure: Option<Failure>,
     /// The files that a write has failed for. They get no more, which would leave a gap.
@@ -98,7 +98,7 @@ impl Console {
             terminal: environment.terminal,
             has_colour: can_erase && !environment.is_set("NO_COLOR"),
             can_erase,
-            lanes: Default::default(),
+            queues: Default::default(),
             failure: None,
             broken_files: BTreeSet::new(),
             is_held: false,
@@ -110,13 +110,13 @@ impl Console {
     /// Where the next bytes for a stream go.
     fn buffer(&mut self, stream: Stream) -> &mut Vec<u8> {
         let is_shared = self.terminal.stdout && self.terminal.stderr;
-        let lane = usize::from(stream == Stream::Err && !is_shared);
-        self.lanes[lane].buffer(Target::Stream(stream))
+        let index = usize::from(stream == Stream::Err && !is_shared);
+        self.queues[index].buffer(Target::Stream(stream))
     }
 
     /// Where the next bytes for the end of one of bingo's own files go.
     pub(crate) fn file(&mut self, path: &str) -> &mut Vec<u8> {
-        self.lanes[0].buffer(Target::File(path.into()))
+        self.queues[0].buffer(Target::File(path.into()))
     }
 
     /// Writes text as it is. For a terminal, the caller has made it printable.
@@ -265,22 +265,22 @@ impl Console {
         self.is_held = false;
     }
 
-    /// Starts the next write of each lane that has none open.
+    /// Starts the next write of each queue that has none open.
     pub(crate) fn flush(&mut self, scheduler: &mut Scheduler) {
         if self.is_held {
             return;
         }
         self.draw_status();
-        for lane in &mut self.lanes {
-            lane.waiting.retain(|(target, bytes)| {
+        for queue in &mut self.queues {
+            queue.waiting.retain(|(target, bytes)| {
                 let is_broken = match target {
                     Target::Stream(stream) => *stream == Stream::Out && self.failure.is_some(),
                     Target::File(path) => self.broken_files.contains(path),
                 };
                 !bytes.is_empty() && !is_broken
             });
-            if lane.writing.is_none()
-                && let Some((target, bytes)) = lane.waiting.pop_front()
+            if queue.writing.is_none()
+                && let Some((target, bytes)) = queue.waiting.pop_front()
             {
                 let length = bytes.len();
                 let write = match target.clone() {
@@ -292,7 +292,7 @@ impl Console {
                     }),
                 };
                 let id = scheduler.acting_as(Owner::Console, |scheduler| scheduler.start(write));
-                lane.writing = Some(Write { id, target, length });
+                queue.writing = Some(Write { id, target, length });
             }
         }
     }
@@ -304,9 +304,9 @@ impl Console {
             return None;
         };
         let write = self
-            .lanes
+            .queues
             .iter_mut()
-            .find_map(|lane| lane.writing.take_if(|write| write.id == id))?;
+            .find_map(|queue| queue.writing.take_if(|write| write.id == id))?;
         let failure = outcome.err()?;
         match write.target {
             Target::Stream(Stream::Out) => return Some(self.failure.insert(failure).clone()),
@@ -327,7 +327,7 @@ impl Console {
 
     /// The bytes of both streams that are not known to be written.
     fn backlog(&self) -> usize {
-        self.lanes.iter().map(WriteQueue::backlog).sum()
+        self.queues.iter().map(WriteQueue::backlog).sum()
     }
 
     /// Whether everything so far has been written.

@@ -29,7 +29,7 @@ pub(crate) struct SessionEncoder {
     pub hides_prose: bool,
     /// Whether the lines are for a transcript, which is all that the model is sent and no more.
     pub is_transcript: bool,
-    pub room: SizeLimit,
+    pub size_limit: SizeLimit,
     /// What all the lines of the open reply share. `None` between replies.
     message_id: Option<String>,
     /// The reply's blocks wait for its usage, each with its `uuid`.
@@ -165,13 +165,13 @@ impl SessionEncoder {
             Body::User { .. } if self.is_transcript && item.status != Status::Completed => {}
             // The host wrote the session's prompts itself, but has not seen a subagent's.
             Body::User { parts, .. } if self.is_transcript || self.parent_call.is_some() => {
-                lines.push(said(self.room.content(parts)));
+                lines.push(said(self.size_limit.content(parts)));
             }
             Body::Interruption { marker } => {
                 lines.push(said(json!([{"type": "text", "text": marker}])));
             }
             Body::Notice { code, text, .. } if self.is_transcript && !is_news(code) => {
-                let mut line = said(self.room.content(&[Part::text(text)]));
+                let mut line = said(self.size_limit.content(&[Part::text(text)]));
                 line["isMeta"] = true.into();
                 lines.push(line);
             }
@@ -208,7 +208,7 @@ impl SessionEncoder {
         let result = json!([{
             "type": "tool_result",
             "tool_use_id": call_id,
-            "content": self.room.content(&output.parts),
+            "content": self.size_limit.content(&output.parts),
             "is_error": output.is_error,
         }]);
         let mut line = self.user_line(uuids::of_result(self.subagent(), call), result);

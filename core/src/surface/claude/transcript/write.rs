@@ -135,7 +135,7 @@ fn encoder(summary: &Summary, is_mirrored: bool) -> SessionEncoder {
     encoder.cwd.clone_from(&summary.cwd);
     encoder.model = summary.model.clone().unwrap_or_default();
     encoder.is_transcript = true;
-    encoder.room = if is_mirrored {
+    encoder.size_limit = if is_mirrored {
         SizeLimit::Line
     } else {
         SizeLimit::Unlimited
@@ -205,7 +205,7 @@ impl File {
         let line = json!({
             "type": "user",
             "uuid": uuids::of_item("", item),
-            "message": {"role": "user", "content": self.encoder.room.content(&[Part::text(text.trim_end())])},
+            "message": {"role": "user", "content": self.encoder.size_limit.content(&[Part::text(text.trim_end())])},
             "isMeta": true,
             "isCompactSummary": true,
             "keptUuids": Value::from_iter(kept.map(|it| uuids::of_item("", it))),
