@@ -13,6 +13,7 @@ use crate::frame::{
     SessionRules, SessionState, Summary,
 };
 use crate::journal::Job;
+use crate::mcp::ServerStatus;
 use crate::model::Usd;
 use crate::permission::Mode;
 use crate::prelude::*;
@@ -94,8 +95,7 @@ pub(crate) enum Reply {
         /// How often the session has been compacted.
         generation: u64,
     },
-    /// As a host's `mcp_status` is answered.
-    Servers(Value),
+    Servers(Vec<ServerStatus>),
     Rewound(Rewound),
     Done,
 }

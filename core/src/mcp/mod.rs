@@ -1,6 +1,6 @@
 //! The MCP client: a session's servers, and what they offer.
 //!
-//! The kernel sees only [`Servers`], and what they offer through [`listed`]. Below it, each [`server`] is a
+//! The kernel sees only [`Servers`], and what they offer through [`listed`] and [`status`]. Below it, each [`server`] is a
 //! JSON-RPC connection.
 //!
 //! | module | has |
@@ -28,12 +28,14 @@ mod requests;
 pub(crate) mod schema;
 mod server;
 mod sse;
+mod status;
 mod transport;
 
 pub(crate) use catalog::Prompt;
 pub(crate) use config::{Places, ServerConfig};
 pub(crate) use listed::{ListedServer, ListedTool, rule_names};
 pub(crate) use oauth::{Login, Logout, Progress};
+pub(crate) use status::ServerStatus;
 
 use crate::frame::{Answer, Form};
 use crate::io::{Failure, FailureKind, Id};
@@ -194,9 +196,9 @@ impl Servers {
             .collect()
     }
 
-    /// The answer to a host's `mcp_status`.
-    pub(crate) fn report(&self) -> Value {
-        self.servers.values().map(Server::report).collect()
+    /// How each stands, for a client that asks.
+    pub(crate) fn report(&self) -> Vec<ServerStatus> {
+        self.servers.values().map(ServerStatus::of).collect()
     }
 
     /// Starts a call for the session `from`. The result closes `internal_op`.

@@ -204,24 +204,6 @@ impl Server {
         format!("{why}; run `bingo mcp login {name}`")
     }
 
-    /// Its entry in the answer to `mcp_status`.
-    pub(super) fn report(&self) -> Value {
-        let tools = self
-            .offer
-            .tools
-            .iter()
-            .map(|tool| json!({"name": tool.own_name}));
-        let mut report = json!({"name": self.name, "status": self.state.name(), "tools": Value::from_iter(tools)});
-        if let Some(why) = self.failure() {
-            report["error"] = why.into();
-        }
-        let info = &self.offer.info;
-        if info.is_object() {
-            report["serverInfo"] = json!({"name": info["name"], "version": info["version"]});
-        }
-        report
-    }
-
     /// Whether this is the modern revision over HTTP, which puts parts of a call in its headers
     /// and cancels it by closing its response.
     pub(super) fn is_modern_http(&self) -> bool {

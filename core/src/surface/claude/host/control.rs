@@ -8,6 +8,7 @@ use super::setup::{ServerChanges, Setup};
 use crate::config::{Options, Run};
 use crate::frame::Error;
 use crate::kernel::{Reply, Request, ServerSwitch, Ticket};
+use crate::mcp::ServerStatus;
 use crate::model::provider::Provider;
 use crate::permission::PermissionUpdate;
 use crate::prelude::*;
@@ -249,10 +250,12 @@ impl Controls {
                 return Ok(report_servers(session, Pending::Connecting(changes)));
             }
             (Pending::Connecting(mut changes), Reply::Servers(servers)) => {
-                self.setup.add_failures(&mut changes, &servers);
+                self.setup.add_failures(&mut changes, servers);
                 json!(changes)
             }
-            (Pending::Status, Reply::Servers(servers)) => json!({"mcpServers": servers}),
+            (Pending::Status, Reply::Servers(servers)) => {
+                json!({"mcpServers": Value::from_iter(servers.into_iter().map(status_entry))})
+            }
             (Pending::Rewind(true), Reply::Rewound(it)) => json!({
                 "canRewind": true,
                 "filesChanged": it.files,
@@ -363,6 +366,20 @@ fn report_servers(session: &str, pending: Pending) -> Plan {
         switch: None,
     };
     Plan::Ask(ask, pending)
+}
+
+/// A server's entry in the answer to `mcp_status`.
+fn status_entry(server: ServerStatus) -> Value {
+    let tools = Value::from_iter(server.tools.iter().map(|name| json!({"name": name})));
+    let mut entry = json!({"name": server.name, "status": server.state, "tools": tools});
+    if let Some(why) = server.failure {
+        entry["error"] = why.into();
+    }
+    let info = server.info;
+    if info.is_object() {
+        entry["serverInfo"] = json!({"name": info["name"], "version": info["version"]});
+    }
+    entry
 }
 
 /// What a server inside the host sends of its own accord.

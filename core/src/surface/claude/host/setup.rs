@@ -3,7 +3,7 @@
 use super::initialize::{Fields, add_mcp_servers};
 use crate::config::Options;
 use crate::frame::Error;
-use crate::mcp::ServerConfig;
+use crate::mcp::{ServerConfig, ServerStatus};
 use crate::prelude::*;
 
 /// Its parts are kept apart, so that a later request can replace what an earlier one gave.
@@ -90,13 +90,13 @@ impl Setup {
         Ok(changes)
     }
 
-    /// Adds why each of the host's servers is down, from the answer to `mcp_status`.
-    pub(super) fn add_failures(&self, changes: &mut ServerChanges, statuses: &Value) {
-        for server in statuses.as_array().into_iter().flatten() {
-            if let Some((name, why)) = server["name"].as_str().zip(server["error"].as_str())
-                && self.servers.contains_key(name)
+    /// Adds why each of the host's servers is down.
+    pub(super) fn add_failures(&self, changes: &mut ServerChanges, statuses: Vec<ServerStatus>) {
+        for server in statuses {
+            if let Some(why) = server.failure
+                && self.servers.contains_key(&server.name)
             {
-                changes.errors.insert(name.into(), why.into());
+                changes.errors.insert(server.name, why);
             }
         }
     }
