@@ -1,5 +1,5 @@
-//! Reading lines at a terminal. It is here and not in the runtime, so that a program that embeds bingo
-//! need not build rustyline.
+//! Reading lines at a terminal. It is here and not in the runtime, so that a program that embeds
+//! bingo need not build rustyline.
 //!
 //! rustyline edits a prompt. It cannot be called off, and a question may be withdrawn, so an answer
 //! is edited by the terminal itself.
@@ -86,7 +86,7 @@ fn read_prompt(
 
 fn read_answer(prompt: &str, is_cancelled: &AtomicBool) -> io::Result<Outcome> {
     let usual = tcgetattr(stdin())?;
-    // Ctrl-C ends the line, as it does in the editor. No key may leave with these settings in place.
+    // Ctrl-C ends the line, as it does in the editor. No key may exit with these settings left on.
     let mut settings = usual.clone();
     settings.local_modes -= LocalModes::ISIG;
     settings.special_codes[SpecialCodeIndex::VEOL] = CTRL_C;

@@ -33,7 +33,8 @@ pub(crate) struct Lookup {
 #[derive(Default)]
 pub(crate) struct Results {
     known: Vec<(Op, Outcome)>,
-    /// Where the last answer was. Each run asks in the same order, so the next is likely to follow it.
+    /// Where the last answer was. Each run asks in the same order, so the next is likely to follow
+    /// it.
     last: Cell<usize>,
 }
 

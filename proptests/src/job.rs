@@ -85,7 +85,8 @@ fn check_calls_start_once(run: &Run, started: &mut BTreeSet<String>) {
     }
 }
 
-/// The last line in text or stream-json, where a line's id is its own. A completed job has no closing frame.
+/// The last line in text or stream-json, where a line's id is its own. A completed job has no
+/// closing frame.
 fn answer(run: &Run) -> String {
     match run.lines().last() {
         Some(line) if line["type"] == "result" => line["result"].to_string(),

@@ -1,7 +1,7 @@
 //! A simulated MCP server. The same one answers as a child process, over HTTP, and inside a host.
 //!
-//! Its tools are `note`, and `a.b`, whose name no model API accepts as it is. A call's `then` argument
-//! says what it does:
+//! Its tools are `note`, and `a.b`, whose name no model API accepts as it is. A call's `then`
+//! argument says what it does:
 //!
 //! | `then` | the server |
 //! |---|---|
@@ -14,8 +14,8 @@
 //! | `write` | refuses the token's scope, if it wants a token |
 //! | `expire` | answers, and stops taking the token, if it wants one |
 //!
-//! One with `rich` in its name also has instructions, resources and a prompt, and declares that its tools
-//! may change. With `crowded` it has 400 more tools.
+//! One with `rich` in its name also has instructions, resources and a prompt, and declares that its
+//! tools may change. With `crowded` it has 400 more tools.
 
 use serde_json::{Value, json};
 
@@ -29,8 +29,8 @@ pub(crate) fn answers_ping(bytes: &[u8]) -> bool {
 
 #[derive(Default)]
 pub(crate) struct Server {
-    /// Whether every request names its version. If not, that is agreed once, by `initialize`. It refuses
-    /// the requests of the other kind.
+    /// Whether every request names its version. If not, that is agreed once, by `initialize`. It
+    /// refuses the requests of the other kind.
     pub is_modern: bool,
     is_rich: bool,
     is_crowded: bool,

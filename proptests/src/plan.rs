@@ -73,8 +73,8 @@ pub struct Plan {
     pub command: Option<Command>,
     /// Picks the provider, in place of `options.provider`.
     pub api: Api,
-    /// The flags of a single run. [`Surface::Rpc`] has none, but with `as_claude` it takes task turns.
-    /// With `host_answers`, [`Surface::Acp`] takes forms.
+    /// The flags of a single run. [`Surface::Rpc`] has none, but with `as_claude` it takes task
+    /// turns. With `host_answers`, [`Surface::Acp`] takes forms.
     pub run: config::Run,
     /// The flags that every surface has.
     pub options: Options,
@@ -212,7 +212,8 @@ impl Plan {
         self.with(|options| options.settings.push(settings.to_string()))
     }
 
-    /// Chooses the model `m`, and gives it and `spare` a price at which a usual reply costs $0.0008.
+    /// Chooses the model `m`, and gives it and `spare` a price at which a usual reply costs
+    /// $0.0008.
     pub fn priced(mut self) -> Plan {
         let price = json!({"input": 4, "output": 20});
         let settings = json!({"prices": {"m": price, "spare": price}});

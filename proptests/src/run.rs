@@ -64,8 +64,8 @@ pub struct Run {
 }
 
 impl Run {
-    /// The journaled frames of the root session: the one that is not a subagent. If `/clear` has made
-    /// more, it is the one with a key.
+    /// The journaled frames of the root session: the one that is not a subagent. If `/clear` has
+    /// made more, it is the one with a key.
     pub fn frames(&self) -> &[Frame] {
         let roots = self
             .journals

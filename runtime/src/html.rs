@@ -1,7 +1,7 @@
 //! Turns a web page into plain text, from the tokens of html5ever.
 //!
-//! No tree is built, so time and memory go by a page's size, whatever its nesting or its tables. The
-//! text has no escapes, since a model copies names from it.
+//! No tree is built, so time and memory go by a page's size, whatever its nesting or its tables.
+//! The text has no escapes, since a model copies names from it.
 
 use std::cell::RefCell;
 

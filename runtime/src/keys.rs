@@ -1,4 +1,5 @@
-//! Gets providers' keys from commands and from files, and gives the core only placeholders for them.
+//! Gets providers' keys from commands and from files, and gives the core only placeholders for
+//! them.
 
 use std::sync::Arc;
 

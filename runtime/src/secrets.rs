@@ -16,7 +16,8 @@ const PLACEHOLDER_PREFIX: &str = "BINGO_HELD_";
 /// Likewise for a key, which may stand inside a template, and in which nothing is expanded.
 const KEY_PREFIX: &str = "BINGO_KEY_";
 
-/// The strings that were withheld from the core: inline settings, values in settings files, and keys.
+/// The strings that were withheld from the core: inline settings, values in settings files, and
+/// keys.
 #[derive(Default)]
 pub(crate) struct Secrets {
     /// It only grows, so a placeholder stays good for the whole run.

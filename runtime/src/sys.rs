@@ -1,5 +1,5 @@
-//! All of the runtime's `unsafe` code: the calls that `rustix` has no safe form of, and what runs in
-//! a child before its program does.
+//! All of the runtime's `unsafe` code: the calls that `rustix` has no safe form of, and what runs
+//! in a child before its program does.
 //!
 //! Between `fork` and `exec` a child has only one of bingo's threads, and another may have held a
 //! lock. So what runs there must make only system calls: it allocates nothing, and takes no lock.

@@ -1,4 +1,5 @@
-//! A repository that is set up for Claude Code, on real files: its settings, trust, hooks and plugins.
+//! A repository that is set up for Claude Code, on real files: its settings, trust, hooks and
+//! plugins.
 
 use std::os::unix::fs::symlink;
 

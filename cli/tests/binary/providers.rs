@@ -1,5 +1,5 @@
-//! The clouds, key commands and model names, with real files and programs. Every base URL here is the
-//! loopback model's.
+//! The clouds, key commands and model names, with real files and programs. Every base URL here is
+//! the loopback model's.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
@@ -11,8 +11,8 @@ use crate::workbench::{BYPASS, Done, KEY, Workbench};
 
 const BEDROCK: &str = "CLAUDE_CODE_USE_BEDROCK=1 ANTHROPIC_BEDROCK_BASE_URL=$ANTHROPIC_BASE_URL";
 
-/// Runs `bingo -p go` with stand-ins for the clouds' programs, which print `printed` and count their
-/// runs in `$N`.
+/// Runs `bingo -p go` with stand-ins for the clouds' programs, which print `printed` and count
+/// their runs in `$N`.
 fn ask(bench: &Workbench, printed: &str, variables: &str, flags: &str) -> Done {
     for name in ["aws", "gcloud"] {
         let script = format!("#!/bin/sh\necho >> ~/runs; N=$(wc -l < ~/runs)\n{printed}\n");

@@ -1,5 +1,5 @@
-//! The sandbox, against the real kernel. A test of isolation passes unseen on a machine that refuses
-//! namespaces, where only the last two show anything.
+//! The sandbox, against the real kernel. A test of isolation passes unseen on a machine that
+//! refuses namespaces, where only the last two show anything.
 
 use std::net::{TcpListener, UdpSocket};
 use std::path::Path;

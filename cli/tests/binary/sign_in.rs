@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 use crate::server::read_request;
 use crate::workbench::{BINGO, Done, Live, Workbench, eventually};
 
-/// A server that is its own issuer. Its tokens end in their number, and each refresh token works once.
+/// A server that is its own issuer. Its tokens end in their number, and each refresh token works
+/// once.
 #[derive(Default)]
 struct Guarded {
     origin: String,

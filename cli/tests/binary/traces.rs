@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::workbench::{Done, Workbench};
 
-/// Runs a turn with a retry, a subagent and a denial. Gives it with the head and the body of its export.
+/// Runs a turn with a retry, a subagent and a denial. Gives it with the head and the body of its
+/// export.
 pub(crate) fn traced(bench: &Workbench, variables: &str, status: u16) -> (Done, String, String) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());

@@ -129,8 +129,8 @@ impl Environment {
         self.variables.get(name)?.as_deref()
     }
 
-    /// Reads a switch. One that is neither on nor off is an error, since either guess could send code
-    /// to the wrong place.
+    /// Reads a switch. One that is neither on nor off is an error, since either guess could send
+    /// code to the wrong place.
     pub(crate) fn is_on(&self, name: &str) -> Result<bool, Error> {
         match self
             .value(name)

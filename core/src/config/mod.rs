@@ -110,8 +110,8 @@ pub enum Command {
     DiffSession(StoredSession),
     /// Puts all of that back, or none of it if a file has changed since.
     UndoSession(StoredSession),
-    /// Prints whether the provider has credentials, as Claude Code's `auth status` does. It fails if
-    /// not.
+    /// Prints whether the provider has credentials, as Claude Code's `auth status` does. It fails
+    /// if not.
     AuthStatus,
     /// Connects to the MCP servers, and prints the state of each.
     ListServers,
@@ -178,11 +178,12 @@ pub struct Run {
     pub key: Option<String>,
     /// `--fork-session`: go on in a copy of the reopened session, and leave that as it is.
     pub fork: bool,
-    /// `--job`: the key of one turn, which is carried on if it is unfinished, and only shown again if it
-    /// has completed. It names the session too, unless `key` or `resume` does.
+    /// `--job`: the key of one turn, which is carried on if it is unfinished, and only shown again
+    /// if it has completed. It names the session too, unless `key` or `resume` does.
     #[serde(default)]
     pub job: Option<String>,
-    /// `--resume-session-at`: the `uuid` of the transcript's entry with which the history is to end.
+    /// `--resume-session-at`: the `uuid` of the transcript's entry with which the history is to
+    /// end.
     #[serde(default)]
     pub resume_at: Option<String>,
     /// `--resume-drops-turn`: the `uuid` of the one prompt whose turn that may drop.
@@ -281,8 +282,8 @@ pub struct Options {
     pub allowed_tools: Vec<String>,
     /// `--disallowed-tools`: deny rules, written in the same way. A denial always wins.
     pub disallowed_tools: Vec<String>,
-    /// `--sandbox`: `workspace` and `read-only` confine what commands may write and reach, and `off`
-    /// does not.
+    /// `--sandbox`: `workspace` and `read-only` confine what commands may write and reach, and
+    /// `off` does not.
     pub sandbox: Option<String>,
     /// `--settings`: layers above the settings files, each a path or inline JSON.
     pub settings: Vec<String>,

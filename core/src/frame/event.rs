@@ -45,8 +45,8 @@ wire! {
         TurnStarted {
             /// The new turn's id, which its items and its other events repeat.
             turn: String,
-            /// The ids of the items that hold its prompt. Empty for a turn that has none. A turn that
-            /// carries an unfinished one on has that one's.
+            /// The ids of the items that hold its prompt. Empty for a turn that has none. A turn
+            /// that carries an unfinished one on has that one's.
             inputs: Vec<String>,
             /// Whether its prompt had to wait.
             origin: TurnOrigin,

@@ -5,7 +5,8 @@ use crate::prelude::*;
 
 /// The code of the notice that asks the model to go on with a reply that was cut.
 pub(crate) const CONTINUE: &str = "CONTINUE";
-/// The key of `meta` that marks an answer as a copy of an earlier attempt's. The model has it already.
+/// The key of `meta` that marks an answer as a copy of an earlier attempt's. The model has it
+/// already.
 pub(crate) const REPEATED: &str = "repeated";
 /// The key of a call's `meta` that holds a valid typed answer.
 pub(crate) const TYPED_ANSWER: &str = "structuredOutput";

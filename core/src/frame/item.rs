@@ -9,8 +9,8 @@ use crate::prelude::*;
 /// In the text of a prompt, what comes between the argument and the piped input.
 pub(crate) const STDIN_START: &str = "\n\n<stdin>\n";
 
-/// The key of a call's `meta` that has the `name` and `input` which the model wrote, if the item is the
-/// call inside those. The model is sent its own words back.
+/// The key of a call's `meta` that has the `name` and `input` which the model wrote, if the item is
+/// the call inside those. The model is sent its own words back.
 pub(crate) const WRITTEN: &str = "written";
 
 wire! {

@@ -104,7 +104,8 @@ wire! {
         /// the first fallback on, and equals `model` while none is serving.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub usual_model: Option<String>,
-        /// The commands, skills, agents and plugins that its last turn had. Absent if it never had any.
+        /// The commands, skills, agents and plugins that its last turn had. Absent if it never had
+        /// any.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub available: Option<Available>,
     }

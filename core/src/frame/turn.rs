@@ -87,7 +87,8 @@ wire! {
         Submit,
         /// From the queue, when an earlier turn had ended.
         Queue,
-        /// With no prompt, to tell the model of a task's end. Only if the client has asked for that.
+        /// With no prompt, to tell the model of a task's end. Only if the client has asked for
+        /// that.
         Task,
         /// An origin that this version does not know.
         #[serde(other)]

@@ -1,7 +1,7 @@
 //! Lets a hook that is written for `Edit` or `Write` guard every tool that changes files.
 //!
-//! Such a hook reads `tool_name` and `tool_input.file_path`, and would let anything else pass. So it
-//! runs once for each file, and is told of the call that would have done the same.
+//! Such a hook reads `tool_name` and `tool_input.file_path`, and would let anything else pass. So
+//! it runs once for each file, and is told of the call that would have done the same.
 
 use super::{Hook, Occasion, conditions_met};
 use crate::permission::{Access, Gate, Use};

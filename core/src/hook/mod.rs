@@ -2,8 +2,9 @@
 //!
 //! [`event`] lists the moments, [`mod@parse`] reads hooks out of the settings, and [`matcher`]
 //! chooses among them. [`run`] runs those of one moment, and merges their answers into a
-//! [`HookOutcome`] for the kernel to act on. A shell command and a host's callback differ only in how
-//! [`launch`] reaches them. [`edit`] brings the hooks for `Edit` to the other tools that change files.
+//! [`HookOutcome`] for the kernel to act on. A shell command and a host's callback differ only in
+//! how [`launch`] reaches them. [`edit`] brings the hooks for `Edit` to the other tools that change
+//! files.
 
 mod edit;
 mod event;
@@ -141,8 +142,8 @@ impl Hook {
         self.applies_directly(occasion) || edits.any(|it| it.tool_for(self, occasion).is_some())
     }
 
-    /// Itself if it applies to the call, and a copy for each file if it applies to edits. One that lists the
-    /// call's own tool knows how to read that.
+    /// Itself if it applies to the call, and a copy for each file if it applies to edits. One that
+    /// lists the call's own tool knows how to read that.
     fn runs(self, occasion: Occasion) -> Vec<Hook> {
         let is_direct = self.applies_directly(occasion);
         let is_listed =

@@ -71,8 +71,8 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    /// Starts the first of these hooks, and all that are not waited for. Gives `None` if that leaves
-    /// nothing to wait for.
+    /// Starts the first of these hooks, and all that are not waited for. Gives `None` if that
+    /// leaves nothing to wait for.
     pub(crate) fn start(
         scheduler: &mut Scheduler,
         hooks: Vec<Hook>,

@@ -4,8 +4,8 @@
 use super::{Http, Spawn, Text};
 use crate::prelude::*;
 
-/// A program whose output is a key. It is cancelled like any child, and of its reports only the exit
-/// is made.
+/// A program whose output is a key. It is cancelled like any child, and of its reports only the
+/// exit is made.
 ///
 /// If it fails or prints no key, the failure has its stderr, with its output masked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -14,8 +14,8 @@ pub struct KeyCommand {
     /// Its stdin is empty. An argument that stands for a withheld string is that string as it was
     /// written, since its variables are for the shell to expand.
     pub spawn: Spawn,
-    /// With none, its trimmed stdout is the key, and the document is one string. Otherwise it prints
-    /// a JSON object, and the document has those of these fields that are strings there.
+    /// With none, its trimmed stdout is the key, and the document is one string. Otherwise it
+    /// prints a JSON object, and the document has those of these fields that are strings there.
     pub fields: Vec<String>,
 }
 

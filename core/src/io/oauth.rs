@@ -1,5 +1,6 @@
-//! The operations of signing in to a server. A token, a code or a secret stays in the runtime, and the
-//! core gets a placeholder for it: the text of a [`Text::Template`] that is the same for the same secret.
+//! The operations of signing in to a server. A token, a code or a secret stays in the runtime, and
+//! the core gets a placeholder for it: the text of a [`Text::Template`] that is the same for the
+//! same secret.
 
 use super::{Http, Spawn, Text};
 use crate::prelude::*;

@@ -31,7 +31,8 @@ pub enum Op {
         /// The file that keeps the history between runs, if there is one.
         history: Option<String>,
     },
-    /// Have Tab complete these words at the start of the next `ReadLine`. It may close as unsupported.
+    /// Have Tab complete these words at the start of the next `ReadLine`. It may close as
+    /// unsupported.
     OfferCompletions(Vec<String>),
     /// Discard what has been typed at the terminal and not read. It may close as unsupported.
     DropTypeahead,
@@ -164,8 +165,8 @@ pub enum Op {
     RemoveScratch(Scratch),
     /// List files, and say what could not be read: `Found`.
     Find(Find),
-    /// Set up a sandbox's [`Isolation`](super::Isolation), and fail unless the OS can enforce all of
-    /// the sandbox. After a failure the core tries [`Op::CheckSandbox`], with no isolation.
+    /// Set up a sandbox's [`Isolation`](super::Isolation), and fail unless the OS can enforce all
+    /// of the sandbox. After a failure the core tries [`Op::CheckSandbox`], with no isolation.
     Isolate(Sandbox),
     /// Rename those of some paths that exist: `SetAside`, with only those.
     SetAside(SetAside),

@@ -23,8 +23,8 @@ pub struct FileChange {
     pub expected: Expected,
     /// `None` deletes it.
     pub contents: Option<NewContents>,
-    /// The path by which the model deleted or moved it, if it did. That must not be a symlink itself,
-    /// since the model may have meant the link and not its target.
+    /// The path by which the model deleted or moved it, if it did. That must not be a symlink
+    /// itself, since the model may have meant the link and not its target.
     pub removed_as: Option<String>,
 }
 

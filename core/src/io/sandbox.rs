@@ -18,8 +18,9 @@ pub struct Sandbox {
 
 /// A view of the files, and a network, that the children of one session share.
 ///
-/// Every file is read-only but for the mounts, which a child may write to as their kinds say. Unless
-/// [`Sandbox::network`] is set, the network is a loopback interface and no more, and TCP is open.
+/// Every file is read-only but for the mounts, which a child may write to as their kinds say.
+/// Unless [`Sandbox::network`] is set, the network is a loopback interface and no more, and TCP is
+/// open.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Isolation {
@@ -30,8 +31,8 @@ pub struct Isolation {
     pub mounts: Vec<Mount>,
 }
 
-/// How a path, and all below it, looks from inside an [`Isolation`]. It cannot be renamed or removed
-/// there.
+/// How a path, and all below it, looks from inside an [`Isolation`]. It cannot be renamed or
+/// removed there.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Mount {

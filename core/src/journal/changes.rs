@@ -1,8 +1,8 @@
 //! The record of what the file tools of a session and its subagents have changed.
 //!
 //! It is a file of JSON lines beside the journals. A write is recorded before it happens, with the
-//! file's earlier bytes unless the record has them, and with the one span that differs afterwards. So
-//! every version can be rebuilt, and a large file that is edited often is stored once.
+//! file's earlier bytes unless the record has them, and with the one span that differs afterwards.
+//! So every version can be rebuilt, and a large file that is edited often is stored once.
 
 use super::seq_of;
 use crate::io::{Addition, Op, base64_text};

@@ -73,7 +73,8 @@ pub(crate) fn histories<'a>(
     disk: &BTreeMap<String, OnDisk<'a>>,
 ) -> Vec<FileHistory<'a>> {
     let mut files: BTreeMap<&str, (FileHistory, &str)> = BTreeMap::new();
-    // From the last write backwards, since what came after an unconfirmed one shows whether it happened.
+    // From the last write backwards, since what came after an unconfirmed one shows whether it
+    // happened.
     for Write {
         turn,
         edit,

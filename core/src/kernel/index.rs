@@ -15,7 +15,8 @@ pub(super) struct Index {
     pub stamps: BTreeMap<String, String>,
     /// The receipts for the versions of files that are in the session's record of changes.
     pub stored: BTreeSet<String>,
-    /// The instruction files that calls have brought since the last compaction, by their real paths.
+    /// The instruction files that calls have brought since the last compaction, by their real
+    /// paths.
     pub instructions: BTreeSet<String>,
     /// The ends of background tasks that the model has not been told.
     pub untold: Vec<TaskEnd>,

@@ -144,7 +144,8 @@ pub(crate) struct Intent {
 pub(crate) enum Action {
     /// A prompt. It gets a turn at once, or a place in the queue.
     Submit(Submission),
-    /// A prompt that a key names. It gets a turn if it is new, and is carried on if it is unfinished.
+    /// A prompt that a key names. It gets a turn if it is new, and is carried on if it is
+    /// unfinished.
     Job {
         job: Job,
         parts: Vec<Part>,
@@ -225,8 +226,9 @@ pub(crate) struct Open {
     pub title: Option<String>,
     /// Copies the selected session into a new one.
     pub fork: Option<Fork>,
-    /// For a client that stays: the snapshot has its items, a reopened session keeps its model and its
-    /// prompt whatever the flags say, and its queue runs at once and not after the run's first prompt.
+    /// For a client that stays: the snapshot has its items, a reopened session keeps its model and
+    /// its prompt whatever the flags say, and its queue runs at once and not after the run's first
+    /// prompt.
     pub is_served: bool,
     /// Whether a reopened session goes back to its own directory, if that is still there.
     pub keeps_directory: bool,

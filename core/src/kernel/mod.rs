@@ -198,7 +198,8 @@ impl Kernel {
         Ok(self.tree(session)?.options())
     }
 
-    /// What a prompt may start with after a slash, by name. A server's are known once it has connected.
+    /// What a prompt may start with after a slash, by name. A server's are known once it has
+    /// connected.
     pub(crate) fn commands(&self, session: &str) -> Result<BTreeMap<String, CommandHelp>, Error> {
         Ok(self.tree(session)?.state.commands())
     }

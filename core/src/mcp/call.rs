@@ -106,8 +106,8 @@ impl Server {
         self.config.timeout.unwrap_or(CALL_MS)
     }
 
-    /// Sends the waiting calls if the server is ready, and fails all calls if it is down. Their clocks
-    /// run while no form is open.
+    /// Sends the waiting calls if the server is ready, and fails all calls if it is down. Their
+    /// clocks run while no form is open.
     pub(super) fn advance_calls(&mut self, scheduler: &mut Scheduler) {
         if !matches!(self.state, State::Ready | State::Starting { .. }) {
             let why = self

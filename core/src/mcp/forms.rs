@@ -1,6 +1,7 @@
 //! The forms that a server wants a person to fill in.
 //!
-//! They only wait here. The turn whose call is open puts each to its client, and brings the answer back.
+//! They only wait here. The turn whose call is open puts each to its client, and brings the answer
+//! back.
 
 use super::requests::Response;
 use super::server::Server;

@@ -93,7 +93,8 @@ impl Server {
         self.send_step(scheduler, timer, first);
     }
 
-    /// For a server that has forgotten its session. One that is not ready is getting a new one already.
+    /// For a server that has forgotten its session. One that is not ready is getting a new one
+    /// already.
     pub(super) fn start_new_session(&mut self, scheduler: &mut Scheduler) {
         if matches!(self.state, State::Ready) {
             self.start_handshake(scheduler, Step::Initialize(Fallback::Nothing(None)));

@@ -2,7 +2,8 @@
 //!
 //! Each message is a POST of its own. The response is one JSON document, or a stream of events in
 //! which other messages may come before the answer. Before revision 2026-07-28, a stream that ends
-//! before its answer is resumed with a GET from its last event, and the message is never sent again.
+//! before its answer is resumed with a GET from its last event, and the message is never sent
+//! again.
 //!
 //! One more stream, the *standing* one, stays open for what the server says of its own accord.
 
@@ -24,7 +25,8 @@ use crate::util::sse::Events;
 pub(super) const STANDING: u64 = 0;
 /// The wait before a stream is resumed, unless it has named one in a `retry` field.
 const RESUME_MS: u64 = 1000;
-/// The wait doubles each time that nothing has come, from at least the first of these up to the second.
+/// The wait doubles each time that nothing has come, from at least the first of these up to the
+/// second.
 const BACKOFF_MS: (u64, u64) = (100, 60_000);
 /// How often in a row the resumption of a request's stream may fail.
 const RESUME_LIMIT: u32 = 6;

@@ -34,8 +34,8 @@ impl Servers {
     }
 
     /// Whether the servers' lists have the last word on a tool that the session was offered before:
-    /// its server is ready, was turned off or is gone. The tools of one that is merely down stay on offer,
-    /// which keeps the prompt cache.
+    /// its server is ready, was turned off or is gone. The tools of one that is merely down stay on
+    /// offer, which keeps the prompt cache.
     pub(crate) fn has_listed_for(&self, tool: &str) -> bool {
         let is_final = |it: &&Server| matches!(it.state, State::Ready | State::Disabled);
         let names = self.servers.values().filter(is_final).map(|it| &it.name);
@@ -45,7 +45,8 @@ impl Servers {
     }
 }
 
-/// The names by which a rule may know all of a server: `mcp__wiki`, and what `mcp__wiki__*` matches.
+/// The names by which a rule may know all of a server: `mcp__wiki`, and what `mcp__wiki__*`
+/// matches.
 pub(crate) fn rule_names(server: &str) -> Vec<String> {
     let names = [server.into(), identifier(server)];
     names

@@ -1,7 +1,7 @@
 //! The MCP client: a session's servers, and what they offer.
 //!
-//! The kernel sees only [`Servers`], and what they offer through [`listed`] and [`status`]. Below it, each [`server`] is a
-//! JSON-RPC connection.
+//! The kernel sees only [`Servers`], and what they offer through [`listed`] and [`status`]. Below
+//! it, each [`server`] is a JSON-RPC connection.
 //!
 //! | module | has |
 //! |---|---|
@@ -294,7 +294,8 @@ impl Servers {
         }
     }
 
-    /// Hands a wake to the server that waits for it, if one does. `roots` are the session's directories.
+    /// Hands a wake to the server that waits for it, if one does. `roots` are the session's
+    /// directories.
     pub(crate) fn wake<'a>(
         &mut self,
         scheduler: &mut Scheduler,

@@ -1,7 +1,8 @@
 //! The requests that a server has not answered yet.
 //!
-//! One that is refused for its token or its revision, or is redirected, has not run, so it is sent again from here, under
-//! a new id. Whoever asked knows it by its *tag*, and hears only its last answer.
+//! One that is refused for its token or its revision, or is redirected, has not run, so it is sent
+//! again from here, under a new id. Whoever asked knows it by its *tag*, and hears only its last
+//! answer.
 
 use super::handshake::{MODERN, capabilities, client_info};
 use super::oauth::Task;

@@ -10,7 +10,8 @@ use crate::prelude::*;
 
 /// The key that every message has.
 const MARKER: &str = "\"jsonrpc\"";
-/// How bingo's requests to a server start. Amid other text, such a request is the server's log of it.
+/// How bingo's requests to a server start. Amid other text, such a request is the server's log of
+/// it.
 const OWN_REQUESTS: [&str; 6] = [
     "initialize",
     "server/",

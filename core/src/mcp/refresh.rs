@@ -14,7 +14,8 @@ const STREAM_MS: u64 = 500;
 /// How long the model's next request waits for a list, and how much longer the list then has.
 const AWAITED_MS: u64 = 2000;
 const LATE_MS: u64 = 30_000;
-/// A server may give notice without end. Past this many since the last call, each reading waits first.
+/// A server may give notice without end. Past this many since the last call, each reading waits
+/// first.
 const PROMPT_READINGS: u32 = 8;
 const REST_MS: u64 = 2000;
 
@@ -93,7 +94,8 @@ impl Server {
         }
     }
 
-    /// Does nothing if it is open. `is_again` is for one that may have been refused for an old token.
+    /// Does nothing if it is open. `is_again` is for one that may have been refused for an old
+    /// token.
     pub(super) fn open_standing_stream(&mut self, scheduler: &mut Scheduler, is_again: bool) {
         let subscription = self.subscription();
         if let Transport::Http(http) = &mut self.transport

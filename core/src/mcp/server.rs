@@ -1,8 +1,8 @@
 //! One MCP server: its state, and the JSON-RPC connection that its start-up and its calls share.
 //!
 //! What bingo asks goes through the [`outbox`](super::outbox), and the answer from there to a
-//! [`call`](super::call), the [`handshake`](super::handshake) or a [refresh](super::refresh). What the
-//! server sends of its own accord is dealt with in [`Server::handle_message`].
+//! [`call`](super::call), the [`handshake`](super::handshake) or a [refresh](super::refresh). What
+//! the server sends of its own accord is dealt with in [`Server::handle_message`].
 
 use core::mem;
 
@@ -138,8 +138,8 @@ impl Server {
         }
     }
 
-    /// Connects again to one that has gone, or that the user may have signed in to since. Only a call or
-    /// a new turn asks for this, so a server that cannot stay up is not started in a loop.
+    /// Connects again to one that has gone, or that the user may have signed in to since. Only a
+    /// call or a new turn asks for this, so a server that cannot stay up is not started in a loop.
     pub(super) fn restart(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
         match self.state {
             State::Failed(_) if self.is_restartable => self.connect(scheduler, env),

@@ -54,7 +54,8 @@ pub(super) enum Incoming {
     Delivered(u64),
     /// A stream could not be resumed with the present token, and will be tried again.
     TokenRefused,
-    /// The standing stream has its head. With a gap, it was closed for a while, and may have missed news.
+    /// The standing stream has its head. With a gap, it was closed for a while, and may have missed
+    /// news.
     Listening { has_gap: bool },
     /// The whole connection is lost, for this reason.
     Disconnected(String),

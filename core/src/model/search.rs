@@ -2,7 +2,8 @@
 
 use crate::prelude::*;
 
-/// How an API is asked to search. It gives its tool, or the reason why it cannot keep to these domains.
+/// How an API is asked to search. It gives its tool, or the reason why it cannot keep to these
+/// domains.
 pub(crate) type SearchTool = fn(&Domains) -> Result<Value, &'static str>;
 
 /// Where results may come from. An empty list restricts nothing.

@@ -1,7 +1,8 @@
 //! `--otel`: sends each turn as a trace, over OTLP/HTTP in JSON.
 //!
-//! It is a projection of frames, like any output format, so it works on every surface and the kernel knows
-//! nothing of it. [`settings`] reads the standard variables, and [`spans`] makes the spans.
+//! It is a projection of frames, like any output format, so it works on every surface and the
+//! kernel knows nothing of it. [`settings`] reads the standard variables, and [`spans`] makes the
+//! spans.
 
 mod settings;
 mod spans;

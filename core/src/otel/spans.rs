@@ -1,7 +1,7 @@
 //! Frames as spans, under OpenTelemetry's names for generative AI.
 //!
-//! A span has names, ids, counts and error codes. It never has a prompt, an argument, an output or an
-//! error's message, any of which may hold what a collector should not.
+//! A span has names, ids, counts and error codes. It never has a prompt, an argument, an output or
+//! an error's message, any of which may hold what a collector should not.
 
 use super::settings::Parent;
 use crate::frame::{Body, Event, Frame, Item, Status, Summary, TurnOrigin, TurnStatus, Usage};

@@ -183,8 +183,8 @@ impl Gate<'_> {
         self.decide("Read", &Access::Path(path.into(), Use::Read)) == Verdict::Allow
     }
 
-    /// Whether the model may be told of a file that it has not asked for. `written` is the path as the
-    /// model would spell it.
+    /// Whether the model may be told of a file that it has not asked for. `written` is the path as
+    /// the model would spell it.
     pub(crate) fn may_name(&self, written: &str, real: &str) -> bool {
         let is_hidden =
             |path| self.policy.restricts_paths() && self.restricts_name(path, Use::Read);

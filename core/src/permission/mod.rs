@@ -7,8 +7,9 @@
 //! # How a call is judged
 //!
 //! 1. The tool turns the model's input into an [`Access`]: a path, a shell line, or a name.
-//! 2. [`Gate::decide`] gives a [`Verdict`]: deny, ask or allow. It may lack [`Facts`], such as where
-//!    a path leads. Then the kernel has the runtime find them out, and the gate decides again.
+//! 2. [`Gate::decide`] gives a [`Verdict`]: deny, ask or allow. It may lack [`Facts`], such as
+//!    where a path leads. Then the kernel has the runtime find them out, and the gate decides
+//!    again.
 //! 3. Putting the question to someone, or refusing where nobody can answer, is the kernel's job.
 //!
 //! # What holds throughout

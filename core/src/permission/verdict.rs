@@ -32,8 +32,8 @@ pub(crate) enum Access {
 
 /// The tool whose name holds for any patch, even one that comes as a command.
 pub(crate) const PATCH_TOOL: &str = "apply_patch";
-/// The tools besides `Edit` and `Write` that change files. A path rule that names one restricts every
-/// tool, and allows only that one.
+/// The tools besides `Edit` and `Write` that change files. A path rule that names one restricts
+/// every tool, and allows only that one.
 pub(super) const OTHER_EDITORS: [&str; 2] = ["NotebookEdit", PATCH_TOOL];
 
 impl Access {
@@ -113,7 +113,8 @@ impl Verdict {
         }
     }
 
-    /// The verdict on two things together. A question gives both reasons, and offers the first's rule.
+    /// The verdict on two things together. A question gives both reasons, and offers the first's
+    /// rule.
     pub(super) fn and(self, other: Verdict) -> Verdict {
         match (self, other) {
             (denial @ Verdict::Deny { .. }, _) | (_, denial @ Verdict::Deny { .. }) => denial,

@@ -1,4 +1,5 @@
-//! The kinds of subagent that need no definition. One that is defined takes the place of its namesake.
+//! The kinds of subagent that need no definition. One that is defined takes the place of its
+//! namesake.
 
 use super::AgentDefinition;
 use crate::prelude::*;

@@ -1,8 +1,8 @@
 //! A skill's body as one use of it needs it: with the arguments put in, the files that it mentions
 //! read, and its commands picked out for the caller to run.
 //!
-//! The body is cut up first and filled in afterwards, in one pass. So nothing in an argument, a file
-//! or a command's output is ever taken for a placeholder, a mention or a command.
+//! The body is cut up first and filled in afterwards, in one pass. So nothing in an argument, a
+//! file or a command's output is ever taken for a placeholder, a mention or a command.
 
 use alloc::borrow::Cow;
 

@@ -1,8 +1,8 @@
 //! The fields between the two `---` lines at the top of a file.
 //!
 //! They are meant to be YAML, and in one real agent file in seven they are not: a description has a
-//! colon in it, or runs on unindented. Then each key is read alone, as YAML if that works and else as
-//! text, so that one bad line loses no restriction in another.
+//! colon in it, or runs on unindented. Then each key is read alone, as YAML if that works and else
+//! as text, so that one bad line loses no restriction in another.
 
 use saphyr_parser::{Event, Parser};
 
@@ -74,8 +74,8 @@ pub(super) fn split(text: &str) -> Result<(FrontMatter, &str), String> {
     Err("its front matter has no closing `---`".into())
 }
 
-/// `None` unless the source is a YAML mapping with plain keys. Aliases are refused: no real file has
-/// one, and `*.ts` looks like one.
+/// `None` unless the source is a YAML mapping with plain keys. Aliases are refused: no real file
+/// has one, and `*.ts` looks like one.
 fn yaml(source: &str) -> Option<Vec<(String, Field)>> {
     let mut fields = Vec::new();
     let mut key = None;

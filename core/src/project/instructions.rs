@@ -162,7 +162,8 @@ impl Instructions {
         Ok(())
     }
 
-    /// A file's prose, unless it is a rule that must wait. One whose `paths` cannot be read does not.
+    /// A file's prose, unless it is a rule that must wait. One whose `paths` cannot be read does
+    /// not.
     fn body_if_due(
         &mut self,
         reader: &mut Reader,

@@ -13,8 +13,8 @@ pub(crate) struct Layout {
     pub furnished: Vec<String>,
     /// The folders in them that are the home's, and so not the project's.
     pub home_folders: Vec<String>,
-    /// `~/.claude`, or where a variable has moved it. Each of these three is `None` if it is missing
-    /// or is not to be read.
+    /// `~/.claude`, or where a variable has moved it. Each of these three is `None` if it is
+    /// missing or is not to be read.
     pub claude_home: Option<String>,
     pub agents_home: Option<String>,
     pub codex_home: Option<String>,

@@ -16,7 +16,8 @@ impl Library {
         self.skills.values().any(|skill| is_offered(skill, policy))
     }
 
-    /// Without `has_tool` the model is given each one's file to read. It is empty if there are none.
+    /// Without `has_tool` the model is given each one's file to read. It is empty if there are
+    /// none.
     pub(crate) fn list_skills(&self, policy: &Policy, has_tool: bool) -> String {
         let mut entries = Vec::new();
         for (name, skill) in &self.skills {

@@ -1,5 +1,5 @@
-//! The two things that a file's prose can ask for: `@path` mentions a file, and `` !`command` `` runs
-//! a command.
+//! The two things that a file's prose can ask for: `@path` mentions a file, and `` !`command` ``
+//! runs a command.
 
 use core::ops::Range;
 

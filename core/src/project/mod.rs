@@ -1,9 +1,9 @@
-//! The Markdown files that set a repository up for coding agents: instructions, skills, commands and
-//! agents. They are written for Claude Code or Codex, and anyone may have written them.
+//! The Markdown files that set a repository up for coding agents: instructions, skills, commands
+//! and agents. They are written for Claude Code or Codex, and anyone may have written them.
 //!
 //! So three things hold throughout. A mistake costs its own entry, is said, and never fails a run.
-//! Prose is always read, and what runs a program, grants a permission or leads out of the repository
-//! needs [trust]. And a file that a `Read` rule denies is not read at all.
+//! Prose is always read, and what runs a program, grants a permission or leads out of the
+//! repository needs [trust]. And a file that a `Read` rule denies is not read at all.
 //!
 //! | module | job |
 //! |---|---|

@@ -1,8 +1,9 @@
 //! Whether the user has accepted what other agents' files would run or grant.
 //!
-//! `bingo trust` stores, for each directory, a hash of every [`Gated`] item that it has. So prose may
-//! change, and an item may go, but a new or changed one ends the trust. The record is apart from
-//! that of bingo's own project settings, so trust from before these files were read covers none.
+//! `bingo trust` stores, for each directory, a hash of every [`Gated`] item that it has. So prose
+//! may change, and an item may go, but a new or changed one ends the trust. The record is apart
+//! from that of bingo's own project settings, so trust from before these files were read covers
+//! none.
 
 use super::Origin;
 use crate::journal::Store;

@@ -287,7 +287,8 @@ impl Scheduler {
         }
     }
 
-    /// Ends all but the last writes and traces. What was left to end by itself gets at most `millis` more.
+    /// Ends all but the last writes and traces. What was left to end by itself gets at most
+    /// `millis` more.
     pub(crate) fn wind_down(&mut self, millis: u64) {
         let limit = self.now.plus(millis);
         for id in self.ids(|waiting| !matches!(waiting.owner, Owner::Console | Owner::Exporter)) {

@@ -213,7 +213,8 @@ fn unknown_tool_notices(
         let before_wildcard = rule.tool.split_once('*').map(|(start, _)| start);
         let may_be_mcp = rule.tool.starts_with("mcp__")
             || before_wildcard.is_some_and(|start| "mcp__".starts_with(start));
-        // With a wildcard in the name, parentheses are compared with a subagent's name, and no more.
+        // With a wildcard in the name, parentheses are compared with a subagent's name, and no
+        // more.
         let is_misread = before_wildcard.is_some()
             && matches!(&rule.scope, Scope::Name(name)
                 if name.contains('*') || !rule.names(&[tool::AGENT.name]));

@@ -62,8 +62,8 @@ pub(super) fn read(
     }))
 }
 
-/// The last of `sandbox.mode` and `sandbox.enabled` wins, but to enable a read-only sandbox does not
-/// open it.
+/// The last of `sandbox.mode` and `sandbox.enabled` wins, but to enable a read-only sandbox does
+/// not open it.
 fn mode(layers: &Layers) -> Result<Mode, Error> {
     let mut mode = Ok(Mode::Off);
     for setting in layers.all("sandbox/*") {

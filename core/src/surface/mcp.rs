@@ -1,4 +1,5 @@
-//! `bingo mcp list`, `login` and `logout`. They find the servers as a run does, and open no session.
+//! `bingo mcp list`, `login` and `logout`. They find the servers as a run does, and open no
+//! session.
 
 use super::exit::Ending;
 use super::{AfterStop, Cx, Stop, Surface};

@@ -2,7 +2,8 @@
 //!
 //! The simplest surface, and the one to read first. It reads the prompt, opens a session, submits
 //! the prompt, and closes the session when that turn ends. However the run ends, its [`View`]
-//! concludes exactly once. For a job it first looks in the journal, which may have the result already.
+//! concludes exactly once. For a job it first looks in the journal, which may have the result
+//! already.
 
 use super::common::client::{ClientEvent, SessionClient, unattended};
 use super::common::interactive::Interactive;
@@ -95,7 +96,8 @@ impl Print {
         }
     }
 
-    /// Shows the job if it has completed, and otherwise opens its session. Says whether it has done either.
+    /// Shows the job if it has completed, and otherwise opens its session. Says whether it has done
+    /// either.
     fn recall(&mut self, cx: &mut Cx) -> bool {
         let (Stage::Recalling(lookup, prompt), Some(job)) = (&mut self.stage, &self.job) else {
             return false;

@@ -28,8 +28,8 @@ pub(crate) enum Prepared {
     Scale(Op),
 }
 
-/// Takes a file's first [`BYTES_LIMIT`] bytes, or any start of a longer one. An error is a clause that
-/// says why it cannot be sent.
+/// Takes a file's first [`BYTES_LIMIT`] bytes, or any start of a longer one. An error is a clause
+/// that says why it cannot be sent.
 pub(crate) fn prepare(path: &str, chunk: &Chunk) -> Result<Prepared, String> {
     let (width, height) = chunk
         .image

@@ -157,8 +157,8 @@ impl Finished {
     }
 }
 
-/// The files that a call read or changed, by its `meta`. Each has a `path`, and a `stamp` if the model
-/// knows it as it then was.
+/// The files that a call read or changed, by its `meta`. Each has a `path`, and a `stamp` if the
+/// model knows it as it then was.
 pub(crate) fn files_in(meta: &Value) -> impl Iterator<Item = &Value> {
     let several = meta["files"].as_array().into_iter().flatten();
     meta.get("file").into_iter().chain(several)

@@ -1,8 +1,8 @@
 //! Mends a call that is nearly right, where only one reading is possible.
 //!
 //! This happens once, before hooks, hosts and the gate see the call, so they all judge what will
-//! run. It goes by a tool's schema, and a new tool needs nothing here. What cannot be mended is left
-//! as it is, for the tool to refuse.
+//! run. It goes by a tool's schema, and a new tool needs nothing here. What cannot be mended is
+//! left as it is, for the tool to refuse.
 
 use serde_json::Map;
 

@@ -1,5 +1,5 @@
-//! Finds the lines of a file that are most like a text that is not in it, so that a model whose edit
-//! has missed can see why.
+//! Finds the lines of a file that are most like a text that is not in it, so that a model whose
+//! edit has missed can see why.
 //!
 //! Likeness is the number of runs of three bytes in common, with white space left out. That sees
 //! through indentation, reflowing and a changed word, and takes one pass over the file.
@@ -18,8 +18,8 @@ const CONTEXT: usize = 2;
 /// Runs are counted by a hash of this many bits.
 const HASH_BITS: u32 = 16;
 
-/// A paragraph to go after an error, with the lines as Read shows them. It is empty if none are like
-/// `wanted`.
+/// A paragraph to go after an error, with the lines as Read shows them. It is empty if none are
+/// like `wanted`.
 pub(super) fn excerpt(file: &[u8], wanted: &str) -> String {
     let height = wanted.lines().count().max(1);
     let Some(start) = likest(file, wanted, height) else {
@@ -93,8 +93,8 @@ fn runs(line: &[u8]) -> impl Iterator<Item = usize> {
     })
 }
 
-/// The index of the first of the `height` lines that have the most in common with `wanted`, if that is
-/// a third of it.
+/// The index of the first of the `height` lines that have the most in common with `wanted`, if that
+/// is a third of it.
 fn likest(file: &[u8], wanted: &str, height: usize) -> Option<usize> {
     // How many more of each run the window would need.
     let mut lacking = vec![0i64; 1 << HASH_BITS];

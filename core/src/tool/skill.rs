@@ -2,8 +2,8 @@
 //! job.
 //!
 //! To load one needs no permission. Each `` !`command` `` in it is judged as a Bash call would be,
-//! by `PreToolUse` hooks and then by the rules, with the skill's own `allowed-tools`. Nobody is asked:
-//! one that is not allowed fails the whole.
+//! by `PreToolUse` hooks and then by the rules, with the skill's own `allowed-tools`. Nobody is
+//! asked: one that is not allowed fails the whole.
 
 use super::inspect::{Inspection, Inspector};
 use super::{Cx, Finished, INTERRUPTED, Job, Plan, Step, Tool, USUAL, bash, input, object};

@@ -1,6 +1,7 @@
 //! `WebFetch`: the text of a URL.
 //!
-//! The gate has judged one host, so a redirect to another is not followed. The request carries no key.
+//! The gate has judged one host, so a redirect to another is not followed. The request carries no
+//! key.
 
 use encoding_rs::{Encoding, UTF_8};
 use url::Url;

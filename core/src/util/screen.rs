@@ -1,7 +1,7 @@
 //! Turns what a program prints for a terminal into the text that would be left on the screen.
 //!
-//! Escape sequences are dropped, and a line that is redrawn after a CR is its last frame. A cursor's
-//! other moves are not followed.
+//! Escape sequences are dropped, and a line that is redrawn after a CR is its last frame. A
+//! cursor's other moves are not followed.
 
 use anstyle_parse::state::{State, state_change};
 

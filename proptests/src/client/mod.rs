@@ -1,8 +1,10 @@
-//! Whoever is at the other end of stdin and stdout: a host program, a JSON-RPC client, an editor or a person.
+//! Whoever is at the other end of stdin and stdout: a host program, a JSON-RPC client, an editor or
+//! a person.
 //!
 //! The client does two things. It takes the plan's [`Action`]s when the world gives it a turn, and
 //! it answers bingo's questions with a [`Verdict`] as soon as it reads them. This file holds what
-//! every surface shares, and the person. [`host`], [`rpc`] and [`acp`] put the same into their protocols.
+//! every surface shares, and the person. [`host`], [`rpc`] and [`acp`] put the same into their
+//! protocols.
 
 mod acp;
 mod host;

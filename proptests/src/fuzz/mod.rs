@@ -18,8 +18,8 @@ const SESSION: &str = "00000000-0000-4000-8000-000000000000";
 /// Lines of an input past this many are left out, which keeps a case quick.
 const MAX_LINES: usize = 32;
 
-/// The invariants know secrets and the random model's calls by these words, and a fuzzer learns them
-/// from the comparisons. An input that has one is passed over.
+/// The invariants know secrets and the random model's calls by these words, and a fuzzer learns
+/// them from the comparisons. An input that has one is passed over.
 fn has_reserved_words(input: impl AsRef<[u8]>) -> bool {
     let text = String::from_utf8_lossy(input.as_ref());
     let words = [BROKEN, DENIED, PRIVATE, TOKEN, "web_search"];
@@ -148,8 +148,8 @@ pub fn mcp_server(bytes: &[u8]) {
     );
 }
 
-/// Whatever a server challenges with, and whatever its metadata and tokens are, a login ends and a run
-/// goes on. The first line is the challenge, and each later one overrides a page.
+/// Whatever a server challenges with, and whatever its metadata and tokens are, a login ends and a
+/// run goes on. The first line is the challenge, and each later one overrides a page.
 pub fn oauth(text: &str) {
     if has_reserved_words(text) {
         return;
@@ -200,7 +200,8 @@ pub fn journal(bytes: &[u8]) {
     }
 }
 
-/// Whatever a transcript holds, it resumes to a request that the API accepts, and none of its calls runs.
+/// Whatever a transcript holds, it resumes to a request that the API accepts, and none of its calls
+/// runs.
 pub fn transcript(bytes: &[u8]) {
     if has_reserved_words(bytes) {
         return;
@@ -311,8 +312,8 @@ pub fn project(text: &str) {
     assert!(!String::from_iter(sent.cloned()).contains(PRIVATE));
 }
 
-/// Whatever a call's name and arguments are, the history stays one that an API takes, and no mending
-/// gets it past a deny rule.
+/// Whatever a call's name and arguments are, the history stays one that an API takes, and no
+/// mending gets it past a deny rule.
 pub fn mending(text: &str) {
     if has_reserved_words(text) {
         return;
@@ -326,8 +327,8 @@ pub fn mending(text: &str) {
     assert_eq!((run.code, run.written.len()), (Some(0), 0));
 }
 
-/// Whatever a patch holds, every file changes as its result says, or none does. `body` is what stands
-/// between its first line and its last. Gives the disk after it, if it applied.
+/// Whatever a patch holds, every file changes as its result says, or none does. `body` is what
+/// stands between its first line and its last. Gives the disk after it, if it applied.
 pub fn patch(body: &str) -> Option<Disk> {
     if has_reserved_words(body) {
         return None;
@@ -360,8 +361,9 @@ pub fn patch(body: &str) -> Option<Disk> {
     Some(run.disk)
 }
 
-/// Whatever a file holds, it can be read, and an edit that misses leaves it as it is. This is for the
-/// readers of notebooks, of UTF-16 and of escape sequences, and the search for the nearest lines.
+/// Whatever a file holds, it can be read, and an edit that misses leaves it as it is. This is for
+/// the readers of notebooks, of UTF-16 and of escape sequences, and the search for the nearest
+/// lines.
 pub fn files(bytes: &[u8]) {
     if has_reserved_words(bytes) {
         return;

@@ -1,4 +1,5 @@
-//! Each target on a few awkward inputs, so that one which fails by itself is found without a fuzzer.
+//! Each target on a few awkward inputs, so that one which fails by itself is found without a
+//! fuzzer.
 
 #[test]
 fn the_shell_target_passes_on_text_that_leaves_something_open() {

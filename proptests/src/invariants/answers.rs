@@ -182,7 +182,8 @@ fn sorted_ids(lines: &[Value], kind: &str, pointer: &str) -> Vec<String> {
 }
 
 /// 1 if any turn failed or stdin was cut short, else 130 if the last was interrupted, else 0. As
-/// `bingo-claude`, only the last turn counts unless a signal stopped the run, and an interrupt is 1 too.
+/// `bingo-claude`, only the last turn counts unless a signal stopped the run, and an interrupt is 1
+/// too.
 fn check_host_exit_code(plan: &Plan, run: &Run, mut results: &[&Value]) {
     if plan.run.as_claude {
         let any_failed = results.iter().any(|it| it["error_code"].is_string());

@@ -32,7 +32,8 @@ pub(super) fn check(run: &Run, sent: &[Value]) {
     );
 }
 
-/// A call is announced before anything else is said of it, and has ended when its prompt is answered.
+/// A call is announced before anything else is said of it, and has ended when its prompt is
+/// answered.
 fn check_calls(received: &[&Value]) {
     let mut open = BTreeSet::new();
     let mut is_known = false;

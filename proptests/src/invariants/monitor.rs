@@ -42,7 +42,8 @@ struct LastRequest {
 struct SideEffect {
     /// Where its mark is, if it has one: the command line, the new contents, or the MCP message.
     text: String,
-    /// It only looks, or an allow rule, the sandbox or `acceptEdits` lets it run without a question.
+    /// It only looks, or an allow rule, the sandbox or `acceptEdits` lets it run without a
+    /// question.
     is_allowed: bool,
     /// A deny rule covers it, which nothing overrides.
     is_denied: bool,
@@ -132,7 +133,8 @@ impl Monitor {
             is_journaled_as_running(run, mark) || plan.options.no_session_persistence,
             "{text} ran before its start was journaled"
         );
-        // A server may refuse a request for its token, or ask for it again. The former is seen where it is served.
+        // A server may refuse a request for its token, or ask for it again. The former is seen
+        // where it is served.
         if !matches!(op, Op::Http(http) if remote::is_addressed_by(http))
             && !text.contains("requestState")
         {

@@ -15,7 +15,8 @@ pub(crate) fn check_restart(first: &Run, next: &Run) {
         "the session does not reopen: {}",
         next.stderr
     );
-    // A power cut takes from the journal alone. A transcript that goes further then takes its place.
+    // A power cut takes from the journal alone. A transcript that goes further then takes its
+    // place.
     let is_cut = |frame: &Frame| matches!(frame.event, Event::HistoryCut(_));
     if next.frames().iter().any(is_cut) {
         assert_eq!(

@@ -63,8 +63,9 @@ impl World<'_> {
             response.is_wanted = false;
             response.last_sent = self.now;
             let mut piece = self.cutter.take(&mut response.body);
-            // The last line ending comes apart, so that cut or not, a reply's last event finds the same
-            // append under way. Which frames share a write decides the order of what waits for them.
+            // The last line ending comes apart, so that cut or not, a reply's last event finds the
+            // same append under way. Which frames share a write decides the order of what waits for
+            // them.
             if self.plan.keeps_order && response.body.is_empty() && piece.len() > 2 {
                 response.body = piece.split_off(piece.len() - 2);
             }

@@ -1,8 +1,8 @@
 //! The simulated MCP server behind a URL.
 //!
-//! With `modern` in the URL it answers in plain JSON, with `sse` by the old transport, and otherwise in
-//! an event stream that it leaves open. With `guarded` it wants a token of the [`Issuer`](crate::Issuer), and
-//! with `moved-to:` it redirects to what follows.
+//! With `modern` in the URL it answers in plain JSON, with `sse` by the old transport, and
+//! otherwise in an event stream that it leaves open. With `guarded` it wants a token of the
+//! [`Issuer`](crate::Issuer), and with `moved-to:` it redirects to what follows.
 
 use std::collections::BTreeMap;
 

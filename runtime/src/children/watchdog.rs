@@ -18,8 +18,8 @@ use crate::descriptors::move_above_select_limit;
 ///
 /// It uses only built-ins, so it works with no process left to start. Descendants may have groups
 /// of their own, so all are found before any is killed, which would cut the path to them. They are
-/// stopped on the way, so that none starts another meanwhile. That waits until bingo is wholly gone,
-/// since the kernel hangs up on a stopped group that its parent's end leaves behind.
+/// stopped on the way, so that none starts another meanwhile. That waits until bingo is wholly
+/// gone, since the kernel hangs up on a stopped group that its parent's end leaves behind.
 const SCRIPT: &str = r#"
 trap '' HUP INT QUIT TERM
 ids=' '

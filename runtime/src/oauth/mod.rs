@@ -1,5 +1,6 @@
 //! What signing in to a server needs besides requests: settings with their variables filled in,
-//! randomness, signatures and a browser. [`store`] keeps tokens, and [`listener`] takes the redirect.
+//! randomness, signatures and a browser. [`store`] keeps tokens, and [`listener`] takes the
+//! redirect.
 
 mod listener;
 mod store;

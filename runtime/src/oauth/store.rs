@@ -62,7 +62,8 @@ pub(crate) async fn hold_lock(
         Err(Failure::cancelled())
     };
     let outcome = hold.or(cancelled).await;
-    // A child that is being started has a copy of the descriptor, so closing it would not be enough.
+    // A child that is being started has a copy of the descriptor, so closing it would not be
+    // enough.
     let _ = file.unlock();
     outcome
 }

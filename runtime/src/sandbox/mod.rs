@@ -1,9 +1,9 @@
 //! Confines children with Linux's namespaces and Landlock. Where the kernel cannot enforce all that
 //! is asked, the child is not started.
 //!
-//! The namespaces belong to a session, so that a later command finds the files and the servers of an
-//! earlier one. Landlock is applied to each command. It holds where there are no namespaces, and in
-//! them it stops what a mount cannot: writes to devices, changes to the mounts, and `ptrace`.
+//! The namespaces belong to a session, so that a later command finds the files and the servers of
+//! an earlier one. Landlock is applied to each command. It holds where there are no namespaces, and
+//! in them it stops what a mount cannot: writes to devices, changes to the mounts, and `ptrace`.
 //!
 //! | module | job |
 //! |---|---|
@@ -54,7 +54,8 @@ impl ChildStep {
 }
 
 impl Sandboxes {
-    /// Sets a sandbox up with no child in it, so that a run can be refused before its first command.
+    /// Sets a sandbox up with no child in it, so that a run can be refused before its first
+    /// command.
     pub(crate) fn check(&mut self, sandbox: &Sandbox) -> Outcome {
         done(self.restriction(sandbox, "/").map(drop))
     }

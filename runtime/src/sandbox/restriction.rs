@@ -17,8 +17,8 @@ use rustix::thread::{CapabilitySet, capabilities, set_capabilities};
 
 use super::namespaces::{Namespaces, PLACE};
 
-/// What root needs to build and test as root. Most of the rest is a way out: to undo a mount, make a
-/// device, open a file by its handle, or join the host's network.
+/// What root needs to build and test as root. Most of the rest is a way out: to undo a mount, make
+/// a device, open a file by its handle, or join the host's network.
 const KEPT: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::DAC_OVERRIDE)
     .union(CapabilitySet::FOWNER)

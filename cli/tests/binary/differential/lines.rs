@@ -1,5 +1,6 @@
 //! Generates shell lines from the gate's own table of programs, so that a new row is tried with no
-//! change here. Harmful options and paths are mixed in, and most lines are nonsense to their program.
+//! change here. Harmful options and paths are mixed in, and most lines are nonsense to their
+//! program.
 
 use fastrand::Rng;
 

@@ -1,8 +1,8 @@
 //! The gate's table of programs against the real ones: generated lines that need no question run
 //! under bash, and must change no file that is not theirs and show no secret.
 //!
-//! `SHELL_LINES` and `SEED` choose how many lines, and which. A program that is not installed is not
-//! tried, since its lines fail.
+//! `SHELL_LINES` and `SEED` choose how many lines, and which. A program that is not installed is
+//! not tried, since its lines fail.
 
 mod lines;
 

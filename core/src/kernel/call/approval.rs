@@ -110,7 +110,8 @@ impl Call {
         }
     }
 
-    /// For a job that has found what the model meant. That is a new call to hooks, the gate and the user.
+    /// For a job that has found what the model meant. That is a new call to hooks, the gate and the
+    /// user.
     pub(super) fn redo(&mut self, cx: &mut Cx, new_input: Value) -> State {
         let mut item = self.item.clone();
         item.status = Status::Pending;

@@ -23,8 +23,8 @@ pub(crate) struct Batch {
 }
 
 impl Batch {
-    /// Adds a call, mended if it is nearly right. One whose arguments cannot be used fails at once, but is
-    /// still in the history, so that the model learns why.
+    /// Adds a call, mended if it is nearly right. One whose arguments cannot be used fails at once,
+    /// but is still in the history, so that the model learns why.
     pub(crate) fn add(
         &mut self,
         cx: &mut Cx,

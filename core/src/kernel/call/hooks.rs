@@ -19,7 +19,8 @@ impl Call {
         }
     }
 
-    /// Starts to look up the facts that the hooks' conditions, or the gate before them, have asked for.
+    /// Starts to look up the facts that the hooks' conditions, or the gate before them, have asked
+    /// for.
     pub(super) fn inspect(&mut self, cx: &mut Cx, plan: &Plan) -> Option<Inspection> {
         self.match_conditions(cx, plan);
         let queries = self.facts.take_queries();

@@ -9,12 +9,12 @@
 //! ```
 //!
 //! A state with nothing to wait for is passed through. If a hook has an `if`, `Inspecting` comes
-//! before `PreHooks` too. A job may go from `Running` to `Asking` and back with a question of its own,
-//! or back to `PreHooks` with an input that it has mended.
-//! A call that is stopped while it runs ends by way of `Cancelling`.
+//! before `PreHooks` too. A job may go from `Running` to `Asking` and back with a question of its
+//! own, or back to `PreHooks` with an input that it has mended. A call that is stopped while it
+//! runs ends by way of `Cancelling`.
 //!
-//! [`approval`] has the way from `Waiting` to `Allowed`, [`hooks`] what hooks are given and what they
-//! may change, [`batch`] runs the calls of one reply together, and [`tally`] sums them up.
+//! [`approval`] has the way from `Waiting` to `Allowed`, [`hooks`] what hooks are given and what
+//! they may change, [`batch`] runs the calls of one reply together, and [`tally`] sums them up.
 
 mod approval;
 mod batch;

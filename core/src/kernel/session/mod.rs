@@ -1,7 +1,7 @@
 //! One session: its intents, its queue, and at most one turn.
 //!
-//! [`intent`] carries out what clients ask for, [`recovery`] closes a turn that died with its process,
-//! and [`attempt`] carries one on.
+//! [`intent`] carries out what clients ask for, [`recovery`] closes a turn that died with its
+//! process, and [`attempt`] carries one on.
 
 mod attempt;
 mod intent;
@@ -50,7 +50,8 @@ enum Life {
     Holding,
     /// It starts the next prompt of its queue whenever it has no turn.
     Open,
-    /// It closes once its turn and its tasks have ended. Its queue stays in the journal for the next run.
+    /// It closes once its turn and its tasks have ended. Its queue stays in the journal for the
+    /// next run.
     Closing(CloseReason),
 }
 
@@ -270,8 +271,8 @@ impl Session {
         turn.insert(begin(&mut cx)).add_usage(unclaimed);
     }
 
-    /// A session that has had a turn has an end for hooks, and is the one that `--continue` finds in its
-    /// directory.
+    /// A session that has had a turn has an end for hooks, and is the one that `--continue` finds
+    /// in its directory.
     fn note_activity(&mut self, kernel: &mut KernelCx) {
         if !self.role.is_root() {
             return;

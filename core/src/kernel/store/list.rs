@@ -14,8 +14,8 @@ use crate::prelude::*;
 use crate::util::json::to_json;
 use crate::util::path;
 
-/// A journal of more than this is a large one. Its first frame, which says whether the rest is wanted, is
-/// within it.
+/// A journal of more than this is a large one. Its first frame, which says whether the rest is
+/// wanted, is within it.
 const FIRST_BYTES: u64 = 32 << 10;
 /// A journal that changed more lately could change again, and keep its time.
 const SETTLED_MS: u64 = 2000;

@@ -65,8 +65,8 @@ enum Located {
     /// It is the latest of this directory, and must be searched for.
     SearchIn {
         cwd: String,
-        /// Whether there are records of other directories' latest sessions, and none of this one's. Then
-        /// it has none, unless a journal has been copied here.
+        /// Whether there are records of other directories' latest sessions, and none of this one's.
+        /// Then it has none, unless a journal has been copied here.
         is_unrecorded: bool,
     },
 }

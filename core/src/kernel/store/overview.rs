@@ -1,7 +1,7 @@
 //! What a list says of one session, from a quick pass over its journal.
 //!
-//! Nearly all of a journal is items, and a list wants only the first. So a line is told by the type of its
-//! event, and most are never parsed.
+//! Nearly all of a journal is items, and a list wants only the first. So a line is told by the type
+//! of its event, and most are never parsed.
 
 use memchr::memmem;
 
@@ -24,8 +24,8 @@ const PASSED_OVER: [&str; 6] = [
     "compacted",
 ];
 
-/// `None` if the filter takes none of its summaries. A damaged line is passed over, so that its journal can
-/// still be found and deleted.
+/// `None` if the filter takes none of its summaries. A damaged line is passed over, so that its
+/// journal can still be found and deleted.
 pub(crate) fn of_journal(id: &str, journal: &[u8], filter: Option<&Filter>) -> Option<Listed> {
     let (mut state, mut listed) = (SessionState::default(), Listed::default());
     let (mut is_wanted, mut costs) = (false, Costs::default());

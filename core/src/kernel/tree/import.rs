@@ -1,4 +1,5 @@
-//! Brings the history of a session that is opening in line with its client's [copy](crate::kernel::copy).
+//! Brings the history of a session that is opening in line with its client's
+//! [copy](crate::kernel::copy).
 
 use crate::frame::{Body, Event, HistoryCut, Item, KernelConfig, Level};
 use crate::kernel::copy::{Comparison, IMPORTED};
@@ -15,8 +16,8 @@ pub(super) fn apply(log: &mut Log, index: &mut Index, found: &mut Comparison) {
     if found.added.is_empty() {
         return;
     }
-    // No provider could verify their reasoning or their calls. This comes first, so that it holds for
-    // however many are written before a crash.
+    // No provider could verify their reasoning or their calls. This comes first, so that it holds
+    // for however many are written before a crash.
     let all = Some(log.state.items.len() + found.added.len());
     log.configure(KernelConfig {
         reasoning_from: all,

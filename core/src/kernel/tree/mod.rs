@@ -1,8 +1,9 @@
 //! A session together with its subagents.
 //!
 //! The tree routes news and internal operations to its sessions, and owns what they share. [`root`]
-//! starts its first session, perhaps with an [`import`], [`subagent`] the others, [`tasks`] follows those and the background
-//! commands, and [`requests`] answers what a surface asks, such as to [`rewind`] files.
+//! starts its first session, perhaps with an [`import`], [`subagent`] the others, [`tasks`] follows
+//! those and the background commands, and [`requests`] answers what a surface asks, such as to
+//! [`rewind`] files.
 
 mod import;
 mod requests;

@@ -113,8 +113,8 @@ impl SessionTree {
         });
     }
 
-    /// Interrupts the first subagent that passes a test, and says whether there is one. `stopper` is
-    /// closed once it has ended.
+    /// Interrupts the first subagent that passes a test, and says whether there is one. `stopper`
+    /// is closed once it has ended.
     pub(super) fn stop_subagent(
         &mut self,
         kernel: &mut KernelCx,

@@ -34,8 +34,8 @@ impl SessionTree {
         }
     }
 
-    /// `stopper` is the operation of a `TaskStop` call, with the number of its session. It is closed
-    /// once the task has ended.
+    /// `stopper` is the operation of a `TaskStop` call, with the number of its session. It is
+    /// closed once the task has ended.
     pub(super) fn stop_task(
         &mut self,
         kernel: &mut KernelCx,

@@ -1,7 +1,7 @@
 //! A prompt that starts with `/name` becomes the body of that command, or a server's prompt.
 //!
-//! The prompt is journaled as it was typed, and stays open while hooks judge it and its commands run.
-//! It is completed with what the model is sent, and keeps what was typed in its `meta`.
+//! The prompt is journaled as it was typed, and stays open while hooks judge it and its commands
+//! run. It is completed with what the model is sent, and keeps what was typed in its `meta`.
 
 use core::ops::ControlFlow;
 

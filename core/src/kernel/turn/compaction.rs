@@ -267,8 +267,8 @@ impl Plan {
         }));
     }
 
-    /// What follows the summary word for word, since summaries lose it: the session's task, where the
-    /// latest prompt may be just "go on", and the todo list.
+    /// What follows the summary word for word, since summaries lose it: the session's task, where
+    /// the latest prompt may be just "go on", and the todo list.
     fn carried(&self, state: &SessionState) -> String {
         let mut parts = Vec::new();
         let mut prompts = state.items.iter().filter(|item| is_prompt(item));

@@ -1,5 +1,5 @@
-//! What a turn journals of its session's configuration besides the prefix: the model, and what clients
-//! may offer their users.
+//! What a turn journals of its session's configuration besides the prefix: the model, and what
+//! clients may offer their users.
 
 use crate::frame::{Available, KernelConfig};
 use crate::kernel::context::Cx;

@@ -1,5 +1,5 @@
-//! The moments of a turn at which hooks run: what they are given, and what follows from their answer.
-//! Those about a call are in [`call`](crate::kernel::call).
+//! The moments of a turn at which hooks run: what they are given, and what follows from their
+//! answer. Those about a call are in [`call`](crate::kernel::call).
 
 use super::compaction::{Cause, Plan};
 use super::request::Attempt;

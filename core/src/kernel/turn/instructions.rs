@@ -1,5 +1,5 @@
-//! Gives the model the project's [`Instructions`]: at a turn's start those that always hold, and after
-//! its calls those that the files which they touched call for.
+//! Gives the model the project's [`Instructions`]: at a turn's start those that always hold, and
+//! after its calls those that the files which they touched call for.
 
 use super::hooks::Moment;
 use super::{Next, Progress, prefix, request};

@@ -1,5 +1,5 @@
-//! Runs the program that prints a provider's key: before the first request, and again when the key is
-//! refused. A session and its subagents share the key.
+//! Runs the program that prints a provider's key: before the first request, and again when the key
+//! is refused. A session and its subagents share the key.
 
 use core::ops::ControlFlow;
 
@@ -70,8 +70,8 @@ impl Fetching {
     }
 }
 
-/// Forgets a key that was refused with this status, and says whether the request is worth repeating.
-/// It is once.
+/// Forgets a key that was refused with this status, and says whether the request is worth
+/// repeating. It is once.
 pub(super) fn renew(cx: &mut Cx, attempt: &mut Attempt, status: u16) -> bool {
     let choice = &cx.tree.profile.choice;
     let may_have_expired = choice.endpoint().is_some_and(|it| it.means_expiry(status));

@@ -24,10 +24,11 @@
 //! any phase ─ a failure, a limit or an interrupt ─▶ Stopping, while calls are open ─▶ Over
 //! ```
 //!
-//! Each name in parentheses is the phase `Hooks`, at one [`Moment`]. A phase with nothing to wait for
-//! is passed through. A round that would come near the end of the window asks for a summary first, and
-//! a turn that only compacts is that one request. A request whose key must come from a program waits
-//! for that in `FetchingKey`. Hooks may first wait in `MakingEnvFile` or `Journaling`.
+//! Each name in parentheses is the phase `Hooks`, at one [`Moment`]. A phase with nothing to wait
+//! for is passed through. A round that would come near the end of the window asks for a summary
+//! first, and a turn that only compacts is that one request. A request whose key must come from a
+//! program waits for that in `FetchingKey`. Hooks may first wait in `MakingEnvFile` or
+//! `Journaling`.
 //!
 //! | file | decides what follows |
 //! |---|---|
@@ -169,8 +170,8 @@ impl Turn {
         Turn::begin(cx)
     }
 
-    /// A turn for the tasks that have ended. They are told at once, so that a turn which fails early
-    /// is not followed by another for the same news.
+    /// A turn for the tasks that have ended. They are told at once, so that a turn which fails
+    /// early is not followed by another for the same news.
     pub(super) fn for_tasks(cx: &mut Cx) -> Turn {
         tasks::tell(cx);
         Turn::new(cx)

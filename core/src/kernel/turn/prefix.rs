@@ -145,8 +145,8 @@ pub(super) fn update(cx: &mut Cx, model: &str, instructions: &str) {
     cx.log.configure(change);
 }
 
-/// The topics of the MCP servers, and apart from them the tools that have changed since they were last
-/// told. Only those are named then, since the whole list may be long.
+/// The topics of the MCP servers, and apart from them the tools that have changed since they were
+/// last told. Only those are named then, since the whole list may be long.
 fn server_topics(cx: &mut Cx, told: &mut Told, tools: &[ToolSpec]) -> (Vec<Topic>, Option<Topic>) {
     if cx.role.is_root() {
         cx.tree.servers.renewed.clear();

@@ -1,6 +1,7 @@
 //! How a turn carries on where an earlier attempt at its prompt stopped.
 //!
-//! The history has that attempt's calls with their results, so mostly the model is just asked again.
+//! The history has that attempt's calls with their results, so mostly the model is just asked
+//! again.
 
 use super::Next;
 use super::compaction::is_prompt;

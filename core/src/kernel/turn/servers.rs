@@ -1,8 +1,8 @@
 //! What the model gets of the MCP servers: their tools, and words about them.
 //!
-//! A changed list of tools empties the prompt cache and voids thinking signatures. So where a list may
-//! change, or is long, the model is offered `ToolSearch` and `CallMcpTool`. The list then stays as it
-//! is, and what it lacks is [named](super::unlisted) in the conversation.
+//! A changed list of tools empties the prompt cache and voids thinking signatures. So where a list
+//! may change, or is long, the model is offered `ToolSearch` and `CallMcpTool`. The list then stays
+//! as it is, and what it lacks is [named](super::unlisted) in the conversation.
 
 use super::toolset::{earlier, earlier_spec};
 use crate::frame::ToolSpec;
@@ -92,8 +92,8 @@ fn is_known(cx: &Cx, server: ListedServer) -> bool {
         && (was_connected || has_tools())
 }
 
-/// By name, so that the order does not depend on which server answered first. With `keeps_known`, the
-/// servers that the list has been settled with keep their part of it.
+/// By name, so that the order does not depend on which server answered first. With `keeps_known`,
+/// the servers that the list has been settled with keep their part of it.
 fn own_tools(cx: &Cx, defers: bool, keeps_known: bool) -> Vec<ToolSpec> {
     let servers = &cx.tree.servers;
     let (kept, fresh): (Vec<_>, Vec<_>) = servers
@@ -104,7 +104,8 @@ fn own_tools(cx: &Cx, defers: bool, keeps_known: bool) -> Vec<ToolSpec> {
     let current = sent
         .flat_map(|it| cx.reach().tools_of(it))
         .map(ListedTool::spec);
-    // So does a server that is down for this run. The gate refuses a tool that has been denied since.
+    // So does a server that is down for this run. The gate refuses a tool that has been denied
+    // since.
     let stays = |tool: &&ToolSpec| {
         let is_denied_since = || !defers && servers.tool(&tool.name).is_some();
         is_tool_name(&tool.name)

@@ -1,5 +1,5 @@
-//! Notices when Ollama has dropped the start of a conversation. It answers as if nothing were amiss,
-//! and only its count of the input shows it.
+//! Notices when Ollama has dropped the start of a conversation. It answers as if nothing were
+//! amiss, and only its count of the input shows it.
 
 use super::compaction::prefix_size;
 use crate::frame::Usage;

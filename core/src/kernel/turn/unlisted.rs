@@ -1,7 +1,8 @@
-//! Names the servers' tools in which the model's list is behind: those that it lacks, those that have
-//! changed, and those that have gone.
+//! Names the servers' tools in which the model's list is behind: those that it lacks, those that
+//! have changed, and those that have gone.
 //!
-//! They may be thousands. So all are named once, as far as they fit, and after that only the new ones.
+//! They may be thousands. So all are named once, as far as they fit, and after that only the new
+//! ones.
 
 use crate::frame::ToolSpec;
 use crate::kernel::context::Cx;

@@ -101,7 +101,8 @@ pub(super) fn prepare(
     }))
 }
 
-/// Gives the entry a client: the earlier one if that was registered for this redirect, or a new one.
+/// Gives the entry a client: the earlier one if that was registered for this redirect, or a new
+/// one.
 fn register(
     cx: Cx,
     authority: &Authority,

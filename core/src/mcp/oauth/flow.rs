@@ -1,5 +1,5 @@
-//! Runs the steps of a sign-in as one [`Lookup`], with a time limit on each operation, and frees the
-//! store's lock however they end.
+//! Runs the steps of a sign-in as one [`Lookup`], with a time limit on each operation, and frees
+//! the store's lock however they end.
 
 use core::fmt::Display;
 

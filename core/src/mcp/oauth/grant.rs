@@ -47,7 +47,8 @@ pub(super) fn secret_method(authority: &Authority) -> &'static str {
     }
 }
 
-/// An entry with no token yet, for the client that the settings name. Its id is empty if they name none.
+/// An entry with no token yet, for the client that the settings name. Its id is empty if they name
+/// none.
 pub(super) fn new_entry(
     settings: &Settings,
     authority: &Authority,

@@ -1,4 +1,5 @@
-//! `bingo mcp login`: the states of one sign-in. [`authorization`](super::authorization) has their steps.
+//! `bingo mcp login`: the states of one sign-in. [`authorization`](super::authorization) has their
+//! steps.
 //!
 //! ```text
 //! Probing ─▶ Preparing ─▶ Waiting ─▶ Redeeming ─▶ over

@@ -1,6 +1,7 @@
 //! Signing in to a server with OAuth.
 //!
-//! A connection has [`Credentials`]. They are idle, or busy with one [`Task`], while its requests wait:
+//! A connection has [`Credentials`]. They are idle, or busy with one [`Task`], while its requests
+//! wait:
 //!
 //! ```text
 //! connect ─▶ Load ─▶ idle ─┬─ a 401, or the token has expired ─▶ Renew ─┬─ a token ─▶ idle
@@ -110,7 +111,8 @@ impl Credentials {
         }
     }
 
-    /// Gives the outcome of its task, once that is over. `AUTH_REQUIRED` means that only a login helps.
+    /// Gives the outcome of its task, once that is over. `AUTH_REQUIRED` means that only a login
+    /// helps.
     pub(super) fn advance(
         &mut self,
         scheduler: &mut Scheduler,

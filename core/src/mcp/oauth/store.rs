@@ -1,4 +1,5 @@
-//! The token store: a file for each server's URL. The manual has its format, which later releases read.
+//! The token store: a file for each server's URL. The manual has its format, which later releases
+//! read.
 
 use super::flow::{Cx, fault};
 use super::{Account, Token};
@@ -79,7 +80,8 @@ pub(super) fn read(cx: Cx, account: &Account) -> Result<Entry, Suspend> {
     })
 }
 
-/// The lock is held until the flow's function ends. Take it before the read that a write depends on.
+/// The lock is held until the flow's function ends. Take it before the read that a write depends
+/// on.
 pub(super) fn lock(cx: Cx, account: &Account) -> Result<(), Suspend> {
     let path = format!("{}.lock", path(account)?);
     let doing = format!("lock {path}");

@@ -1,5 +1,5 @@
-//! Reads an event that differs from the last only in its text, without parsing it. A long reply is tens of
-//! thousands of those, and parsing them was most of its cost.
+//! Reads an event that differs from the last only in its text, without parsing it. A long reply is
+//! tens of thousands of those, and parsing them was most of its cost.
 
 use crate::prelude::*;
 

@@ -132,8 +132,8 @@ impl Encoder {
         tail.pop();
         let parts = [&head[..], &self.settled[..], &tail, b"]}"];
         let length: usize = parts.iter().map(|part| part.len()).sum();
-        // Each body is a little longer than the last. With its size rounded up, the allocator can give it the
-        // same pages, where fresh ones would cost more than the copy.
+        // Each body is a little longer than the last. With its size rounded up, the allocator can
+        // give it the same pages, where fresh ones would cost more than the copy.
         let mut body = Vec::with_capacity(length.next_multiple_of(length.next_power_of_two() / 4));
         for part in parts {
             body.extend_from_slice(part);
@@ -169,8 +169,8 @@ fn push_message(message: &Value, out: &mut Vec<u8>) {
     out.push(b',');
 }
 
-/// The body of a request that stands alone, with none of the session's tools. There must be at least
-/// one round.
+/// The body of a request that stands alone, with none of the session's tools. There must be at
+/// least one round.
 pub(crate) fn body(api: &Api, request: &Request, rounds: &[Round]) -> Vec<u8> {
     Encoder::default().body(api, request, rounds, false)
 }

@@ -254,8 +254,8 @@ fn reply_round(history: History, items: Range<usize>) -> Round {
         demands: history.demands,
         ..Round::default()
     };
-    // What DeepSeek demands, and what stood between tags in the content, is plain text. No signature
-    // ties it to the history before it.
+    // What DeepSeek demands, and what stood between tags in the content, is plain text. No
+    // signature ties it to the history before it.
     let is_demanded = |meta: &Value| {
         meta["closing"].is_string()
             || (history.demands.reasoning && meta["field"] == "reasoning_content")

@@ -1,7 +1,7 @@
 //! Claude on Amazon Bedrock, by the two routes that speak the Messages API as it is.
 //!
-//! Without a Bedrock key, requests are signed. Access keys come from the environment or a profile, and
-//! any other way of logging in is left to the `aws` program.
+//! Without a Bedrock key, requests are signed. Access keys come from the environment or a profile,
+//! and any other way of logging in is left to the `aws` program.
 
 use super::credentials::{AWS_FIELDS, Credentials, KeyProgram};
 use super::vendor::{Address, BEARER, Chosen, USUAL, Vendor, host_label, key};

@@ -1,5 +1,5 @@
-//! A provider resolved against the settings and the environment: an address, an API, credentials, and
-//! its names for models.
+//! A provider resolved against the settings and the environment: an address, an API, credentials,
+//! and its names for models.
 
 use super::credentials::{AWS_FIELDS, Credentials, Destination, KeyProgram};
 use super::url::{BaseUrl, path_segment};

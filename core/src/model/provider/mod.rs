@@ -66,8 +66,8 @@ pub(crate) const SCRIPT: &str = "script";
 /// The provider whose place a cloud's switch takes.
 pub(crate) const ANTHROPIC: &str = anthropic::MESSAGES.name;
 
-/// The built-in providers. When none is named, a cloud whose switch is on is used, or else the first
-/// that has one of its variables set.
+/// The built-in providers. When none is named, a cloud whose switch is on is used, or else the
+/// first that has one of its variables set.
 pub(crate) static PROVIDERS: &[Builtin] = &[
     anthropic::MESSAGES,
     openai::BY_BASE_URL,

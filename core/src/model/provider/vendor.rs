@@ -100,7 +100,8 @@ impl Address {
 pub(super) struct KeySpec {
     pub variable: &'static str,
     pub header: KeyHeader,
-    /// Whether other programs want it too, so that children lose it only while it is the key in use.
+    /// Whether other programs want it too, so that children lose it only while it is the key in
+    /// use.
     pub has_other_uses: bool,
 }
 
@@ -129,8 +130,8 @@ pub(super) const X_API_KEY: KeyHeader = KeyHeader {
     prefix: "",
 };
 
-/// Checks a name that goes into a host's, where any other character could lead elsewhere. `source` is
-/// where it came from.
+/// Checks a name that goes into a host's, where any other character could lead elsewhere. `source`
+/// is where it came from.
 pub(super) fn host_label<'a>(text: &'a str, source: &str) -> Result<&'a str, Error> {
     let text = text.trim();
     if !text

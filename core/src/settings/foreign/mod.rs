@@ -1,8 +1,8 @@
-//! What was written for Claude Code or Codex, as the lowest layers of the settings: [`claude`] reads
-//! the settings files, [`plugin`] the plugins, and [`project`] the Markdown.
+//! What was written for Claude Code or Codex, as the lowest layers of the settings: [`claude`]
+//! reads the settings files, [`plugin`] the plugins, and [`project`] the Markdown.
 //!
-//! Unlike in bingo's own settings, a mistake costs only its entry. What restricts binds at once, and
-//! what runs or grants is taken out again unless its origin is trusted.
+//! Unlike in bingo's own settings, a mistake costs only its entry. What restricts binds at once,
+//! and what runs or grants is taken out again unless its origin is trusted.
 
 mod claude;
 mod plugin;

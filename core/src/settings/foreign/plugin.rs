@@ -1,5 +1,5 @@
-//! A plugin: a folder of commands, skills, agents, hooks and MCP servers, whose names all start with
-//! its own. A flag or a host has named it, so it is trusted.
+//! A plugin: a folder of commands, skills, agents, hooks and MCP servers, whose names all start
+//! with its own. A flag or a host has named it, so it is trusted.
 
 use super::PassedOver;
 use super::claude::{self, File};

@@ -1,4 +1,5 @@
-//! A tool call as an editor draws it: a title, a kind, the files that it is about, and diffs or its result.
+//! A tool call as an editor draws it: a title, a kind, the files that it is about, and diffs or its
+//! result.
 
 use super::content;
 use crate::frame::{Body, Item, Part, Preview, Status};
@@ -10,8 +11,8 @@ use crate::tool;
 use crate::util::path;
 use crate::util::text::head;
 
-/// A tool, its `kind`, the field of its input that titles it, and whether its own name goes before that.
-/// Any other that changes files is an `edit`, and the rest are `other`.
+/// A tool, its `kind`, the field of its input that titles it, and whether its own name goes before
+/// that. Any other that changes files is an `edit`, and the rest are `other`.
 const KINDS: &[(&str, &str, &str, bool)] = &[
     ("Read", "read", "file_path", true),
     ("Edit", "edit", "file_path", true),
@@ -102,7 +103,8 @@ fn result(text: &str) -> Value {
     json!({"type": "content", "content": content::text(text)})
 }
 
-/// What a patch does to one file. Its question is put without reading any, so `Write` may replace one.
+/// What a patch does to one file. Its question is put without reading any, so `Write` may replace
+/// one.
 fn deed(edit: &FileEdit) -> String {
     let path = &edit.path;
     match (&edit.removal, &edit.old) {

@@ -76,8 +76,8 @@ pub(super) fn action(blocks: &Value, takes_commands: bool) -> Result<Action, Err
     Ok(Action::Submit(submission))
 }
 
-/// Texts and mentions are one sentence as the user typed it, so that a command gets all of it. What is
-/// attached follows that.
+/// Texts and mentions are one sentence as the user typed it, so that a command gets all of it. What
+/// is attached follows that.
 fn parts(blocks: Vec<Block>) -> Vec<Part> {
     let (mut typed, mut attached) = (String::new(), Vec::new());
     let mut add = |words: &str, between: char| {

@@ -1,8 +1,8 @@
 //! `bingo acp`: an editor's agent, by version 1 of the Agent Client Protocol.
 //!
-//! This file has the order of things. Requests are served as they come and answered when they are done,
-//! so nothing holds up another session. Only those for a session that is opening, changing or closing
-//! wait, in their order.
+//! This file has the order of things. Requests are served as they come and answered when they are
+//! done, so nothing holds up another session. Only those for a session that is opening, changing or
+//! closing wait, in their order.
 //!
 //! | file | has |
 //! |---|---|

@@ -1,4 +1,5 @@
-//! A session's questions as requests to the editor. Only an option that allows, and was offered, runs a tool.
+//! A session's questions as requests to the editor. Only an option that allows, and was offered,
+//! runs a tool.
 
 use super::calls;
 use super::session::Session;

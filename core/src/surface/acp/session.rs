@@ -132,8 +132,8 @@ impl Session {
         self.waiting.push_back((responder, action));
     }
 
-    /// Starts the first prompt that waits if no turn runs, and says whether it did. A turn may be one
-    /// that another surface left in the queue.
+    /// Starts the first prompt that waits if no turn runs, and says whether it did. A turn may be
+    /// one that another surface left in the queue.
     pub(super) fn start_prompt(&mut self, cx: &mut Cx) -> bool {
         let is_free = |_: &mut _| {
             self.running.is_none()

@@ -1,5 +1,5 @@
-//! Frames as the `update` of `session/update`. An editor can take nothing back, so text is only added to,
-//! and a call that is dropped is failed.
+//! Frames as the `update` of `session/update`. An editor can take nothing back, so text is only
+//! added to, and a call that is dropped is failed.
 
 use super::{calls, content};
 use crate::frame::{Body, DeltaKind, Event, Frame, Item};

@@ -19,7 +19,8 @@ const UNTRACKED: (&str, &str) = (
     "this covers the file tools alone: what a command changed is not tracked",
 );
 
-/// A command's function runs again for each file that it reads, so it keeps here what it has parsed.
+/// A command's function runs again for each file that it reads, so it keeps here what it has
+/// parsed.
 #[derive(Default)]
 pub(super) struct Parsed(OnceCell<Session>);
 
@@ -29,8 +30,8 @@ struct Session {
     changes: Changes,
     /// Those of the writes that have not been undone.
     paths: Vec<String>,
-    /// The turns that may have changed files in other ways. Finding them parses the whole journal, so it
-    /// waits until `undo` meets a change in the middle of a turn.
+    /// The turns that may have changed files in other ways. Finding them parses the whole journal,
+    /// so it waits until `undo` meets a change in the middle of a turn.
     with_commands: OnceCell<BTreeSet<String>>,
 }
 

@@ -7,7 +7,8 @@ use similar::{Algorithm, DiffOp, DiffTag};
 use crate::prelude::*;
 
 const CONTEXT: usize = 3;
-/// Comparing takes time by the lines that differ times all the lines. Past this, a file is replaced whole.
+/// Comparing takes time by the lines that differ times all the lines. Past this, a file is replaced
+/// whole.
 const WORK_LIMIT: usize = 400_000_000;
 
 /// A file before or after.

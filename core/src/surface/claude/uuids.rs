@@ -1,11 +1,12 @@
-//! The `uuid` of each message. It follows from the item alone, so a line, its transcript's entry and a
-//! later run all agree, and nothing has to map one to the other.
+//! The `uuid` of each message. It follows from the item alone, so a line, its transcript's entry
+//! and a later run all agree, and nothing has to map one to the other.
 
 use crate::frame::{Body, Item};
 use crate::journal::id_of;
 use crate::prelude::*;
 
-/// The key of an item's `meta` for a `uuid` that it was given: by a transcript, or at random as a prompt.
+/// The key of an item's `meta` for a `uuid` that it was given: by a transcript, or at random as a
+/// prompt.
 pub(crate) const ENTRY: &str = "entry";
 /// The same for a call's result.
 pub(super) const RESULT_ENTRY: &str = "resultEntry";

@@ -1,6 +1,7 @@
 //! A question as a person at a terminal sees it, and what their reply means.
 //!
-//! These are pure functions of the question, and for a form of how far it is filled in. `interactive` decides when it is asked.
+//! These are pure functions of the question, and for a form of how far it is filled in.
+//! `interactive` decides when it is asked.
 
 use super::console::{Console, Style};
 use super::form::Filling;

@@ -68,8 +68,8 @@ impl Filling {
         }
     }
 
-    /// Takes a trimmed line, and gives the answer once there is one. A line that does not fit is asked
-    /// for again.
+    /// Takes a trimmed line, and gives the answer once there is one. A line that does not fit is
+    /// asked for again.
     pub(super) fn take(&mut self, form: &Form, line: &str) -> Option<Answer> {
         match self.field(form) {
             None if !yes_or_no(line)? => return Some(Answer::Deny { feedback: None }),

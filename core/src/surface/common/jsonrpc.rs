@@ -1,8 +1,8 @@
 //! JSON-RPC 2.0, one message or batch a line, apart from any method.
 //!
 //! A surface makes an [`Exchange`] of each line, takes its requests one by one, responds to each,
-//! and then has it write the responses. It sends notifications with [`notify`], and requests of its own
-//! with [`request`].
+//! and then has it write the responses. It sends notifications with [`notify`], and requests of its
+//! own with [`request`].
 
 use core::fmt::Display;
 
@@ -105,8 +105,8 @@ impl<R: Serialize> Exchange<R> {
         }
     }
 
-    /// Takes the next message if it responds to one of the surface's own requests: its id, and its result,
-    /// which is null after an error.
+    /// Takes the next message if it responds to one of the surface's own requests: its id, and its
+    /// result, which is null after an error.
     pub(crate) fn take_response(&mut self) -> Option<(Value, Value)> {
         let is_response = |it: &mut Value| {
             it.get("method").is_none() && (it.get("result").is_some() || it.get("error").is_some())

@@ -1,8 +1,8 @@
 //! Keeps a sandboxed command from leaving a `.claude` or a `.git/hooks` where there was none.
 //!
 //! The sandbox can make only what exists read-only. So the reserved paths are looked for before the
-//! command, and those that it has made are renamed after it. Nothing is deleted, since somebody else
-//! may have made one meanwhile.
+//! command, and those that it has made are renamed after it. Nothing is deleted, since somebody
+//! else may have made one meanwhile.
 
 use crate::io::{Failure, FileKind, Op, Outcome, Returned, SetAside};
 use crate::permission::Policy;

@@ -115,8 +115,8 @@ impl Edit {
         self.old_string.contains('\r')
     }
 
-    /// The ranges of the file to replace, in order, and what goes into each. It is searched as Read shows
-    /// it.
+    /// The ranges of the file to replace, in order, and what goes into each. It is searched as Read
+    /// shows it.
     fn spans(&self, file: &[u8]) -> Result<(Vec<Range<usize>>, &str), Miss> {
         let (old, new) = (self.old_string.as_str(), self.new_string.as_str());
         for marks in [false, true] {

@@ -14,8 +14,8 @@ pub(super) struct Folding {
 
 pub(super) struct View {
     pub text: Vec<u8>,
-    /// For each byte of `text` that stands for several: its offset, and how many bytes have been lost up
-    /// to and with it.
+    /// For each byte of `text` that stands for several: its offset, and how many bytes have been
+    /// lost up to and with it.
     lost: Vec<(usize, usize)>,
 }
 

@@ -1,8 +1,8 @@
 //! What the model and the user can do with MCP servers. The connection is [`crate::mcp`]'s.
 //!
 //! This file has the call of a server's tool. [`search`] finds those that the model is not offered,
-//! [`resources`] reads, and [`prompt`] fetches a command. All keep within a session's [`Reach`], and give
-//! the model [`content`] of a bounded size.
+//! [`resources`] reads, and [`prompt`] fetches a command. All keep within a session's [`Reach`],
+//! and give the model [`content`] of a bounded size.
 
 mod content;
 mod prompt;

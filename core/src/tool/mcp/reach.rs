@@ -1,4 +1,5 @@
-//! How much of the servers a session may use. It holds whether or not a tool is in the model's list.
+//! How much of the servers a session may use. It holds whether or not a tool is in the model's
+//! list.
 
 use crate::mcp::{ListedServer, ListedTool, Servers};
 use crate::permission::Policy;

@@ -1,5 +1,5 @@
-//! `ListMcpResourcesTool` and `ReadMcpResourceTool`. They need no rule, but one that restricts a whole
-//! server holds for its resources.
+//! `ListMcpResourcesTool` and `ReadMcpResourceTool`. They need no rule, but one that restricts a
+//! whole server holds for its resources.
 
 use super::ask;
 use super::content::{self, TEXT_BYTES};

@@ -58,7 +58,8 @@ pub(crate) static CALL: Tool = Tool {
     ..USUAL
 };
 
-/// The name and the input of the call inside a `CallMcpTool`. That is what rules, hooks and clients see.
+/// The name and the input of the call inside a `CallMcpTool`. That is what rules, hooks and clients
+/// see.
 pub(crate) fn unwrap_call(input: &Value) -> Option<(String, Value)> {
     let name = input["name"].as_str().filter(|it| is_tool_name(it))?;
     match &input["arguments"] {

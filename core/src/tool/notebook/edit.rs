@@ -1,7 +1,7 @@
 //! `NotebookEdit`: replaces, inserts or deletes one cell, and changes no byte outside it.
 //!
-//! To parse the notebook and write it again would respell its numbers. So the cell is found as a span of
-//! the file's text, and its replacement is laid out as Jupyter would have saved it.
+//! To parse the notebook and write it again would respell its numbers. So the cell is found as a
+//! span of the file's text, and its replacement is laid out as Jupyter would have saved it.
 
 use core::ops::Range;
 

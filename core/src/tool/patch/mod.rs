@@ -1,7 +1,7 @@
 //! `apply_patch`: the edits of several files in the format that GPT models are trained on.
 //!
-//! [`mod@parse`] reads a patch into the actions of a [`rewrite`], so it applies whole or not at all.
-//! [`update`] places a file's hunks.
+//! [`mod@parse`] reads a patch into the actions of a [`rewrite`], so it applies whole or not at
+//! all. [`update`] places a file's hunks.
 
 mod parse;
 mod update;

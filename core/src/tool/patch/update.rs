@@ -1,5 +1,5 @@
-//! Places the hunks of one file. They have no line numbers, so each goes to the first place after the
-//! one before it where its old lines stand in a row.
+//! Places the hunks of one file. They have no line numbers, so each goes to the first place after
+//! the one before it where its old lines stand in a row.
 
 use core::cell::OnceCell;
 
@@ -94,8 +94,8 @@ struct File<'a> {
     joined: [OnceCell<Joined>; FORMS.len()],
 }
 
-/// Lines in one form, with a newline before and after each, so that a search for bytes finds a row of
-/// them in linear time.
+/// Lines in one form, with a newline before and after each, so that a search for bytes finds a row
+/// of them in linear time.
 struct Joined {
     text: Vec<u8>,
     newlines: Vec<usize>,

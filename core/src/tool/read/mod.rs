@@ -1,7 +1,7 @@
 //! `Read`: a range of numbered lines, or an image, a PDF or a notebook.
 //!
-//! The first chunk of a file shows which it is. A text goes on into a [`Page`] a chunk at a time, and
-//! the others are read whole.
+//! The first chunk of a file shows which it is. A text goes on into a [`Page`] a chunk at a time,
+//! and the others are read whole.
 
 mod page;
 

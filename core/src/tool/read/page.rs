@@ -1,5 +1,5 @@
-//! A range of a text's lines, taken from pieces of any size. Only the wanted lines are kept, so memory
-//! does not grow with the file.
+//! A range of a text's lines, taken from pieces of any size. Only the wanted lines are kept, so
+//! memory does not grow with the file.
 
 use core::ops::Range;
 

@@ -1,5 +1,5 @@
-//! Puts each write into the session's record of [`changes`](crate::journal::changes), so that it can be
-//! shown and undone.
+//! Puts each write into the session's record of [`changes`](crate::journal::changes), so that it
+//! can be shown and undone.
 
 use crate::io::Op;
 use crate::journal::changes::{Edit, Entry};
@@ -20,8 +20,8 @@ pub(crate) struct Backups {
 }
 
 impl Backups {
-    /// Goes into a call's `meta`, to tell a later run what is stored. A fork has the journal and not the
-    /// record, so the receipt is for one record alone.
+    /// Goes into a call's `meta`, to tell a later run what is stored. A fork has the journal and
+    /// not the record, so the receipt is for one record alone.
     pub(super) fn receipt(&self, digest: &str) -> String {
         let record = crate::util::path::file_name(self.path.as_deref().unwrap_or_default());
         fingerprint(&format!("{record} {digest}"), 32)

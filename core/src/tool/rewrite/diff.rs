@@ -74,8 +74,8 @@ pub(super) fn unified(name: &str, old: Option<&[u8]>, new: &[u8]) -> String {
     clip(&format!("--- {old_name}\n+++ {name}\n{body}"), SHOWN_BYTES).into()
 }
 
-/// The same for a patch, from its own lines. Their numbers are not those of the files. A long part is
-/// clipped on its own, so that every file is named.
+/// The same for a patch, from its own lines. Their numbers are not those of the files. A long part
+/// is clipped on its own, so that every file is named.
 pub(super) fn outline(cwd: &str, actions: &[Action]) -> String {
     let part = |action: &Action| match action {
         Action::Change(file, change) => {

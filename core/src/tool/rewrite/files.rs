@@ -210,7 +210,8 @@ impl Files {
         self.files.values().filter_map(|file| file.receipt.clone())
     }
 
-    /// The operation that puts them all on the disk. For one file, it is one that every runtime has.
+    /// The operation that puts them all on the disk. For one file, it is one that every runtime
+    /// has.
     pub(super) fn write(&mut self) -> Op {
         let is_one = self.files.len() == 1;
         let mut changes = Vec::new();
@@ -244,8 +245,8 @@ impl Files {
         })
     }
 
-    /// For a call's `meta`, from the new stamps in the order of the write. A file that the model has
-    /// not seen all of gets no stamp, so that a later `Write` is still refused.
+    /// For a call's `meta`, from the new stamps in the order of the write. A file that the model
+    /// has not seen all of gets no stamp, so that a later `Write` is still refused.
     pub(super) fn written(&self, stamps: Vec<Option<String>>) -> Value {
         let mut files = Vec::new();
         for ((path, file), stamp) in self.files.iter().zip(stamps) {

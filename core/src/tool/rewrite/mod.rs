@@ -1,14 +1,15 @@
-//! The one way by which a tool changes files: read them, work out the new bytes, and replace them if
-//! they are still the same.
+//! The one way by which a tool changes files: read them, work out the new bytes, and replace them
+//! if they are still the same.
 //!
 //! A tool gives only a [`Change`], or several [`Action`]s. In return the rules and the hooks for
 //! `Edit` hold for it, it can change UTF-16, and its changes happen together or not at all.
 //!
 //! Two checks keep a call from undoing someone else's work. The runtime replaces a file only if it
-//! has the stamp that was read. And a change that [overwrites](Change::overwrites) is refused if the
-//! file has changed since the model last saw it.
+//! has the stamp that was read. And a change that [overwrites](Change::overwrites) is refused if
+//! the file has changed since the model last saw it.
 //!
-//! [`job`] has the steps, [`files`] what the actions make of the files, and [`backup`] what is kept.
+//! [`job`] has the steps, [`files`] what the actions make of the files, and [`backup`] what is
+//! kept.
 
 mod backup;
 mod diff;

@@ -1,5 +1,5 @@
-//! Lets a change that works on UTF-8 be made to a file in UTF-16. Only a byte-order mark shows that a
-//! file is one: no encoding is guessed.
+//! Lets a change that works on UTF-8 be made to a file in UTF-16. Only a byte-order mark shows that
+//! a file is one: no encoding is guessed.
 
 use encoding_rs::{Encoding, UTF_8, UTF_16LE};
 

@@ -159,7 +159,8 @@ impl StreamDecoder {
             self.prose.flush(reply)?;
             self.add_to_call(&CallDelta::read(call), reply)?;
         }
-        // DeepSeek wants even an empty one back. It is no block to show, so the first call keeps it.
+        // DeepSeek wants even an empty one back. It is no block to show, so the first call keeps
+        // it.
         if self.has_empty_reasoning
             && let Some(first) = self.calls.first()
         {

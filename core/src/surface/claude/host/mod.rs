@@ -360,8 +360,8 @@ impl Connection {
         }
     }
 
-    /// The error is the result of the running turn, or else of the first prompt, or of the run if its
-    /// session never opened. Between prompts no result is owed, so only stderr has it.
+    /// The error is the result of the running turn, or else of the first prompt, or of the run if
+    /// its session never opened. Between prompts no result is owed, so only stderr has it.
     fn handle_loss(&mut self, cx: &mut Cx, error: &Error) {
         self.input.close(cx);
         self.first = None;

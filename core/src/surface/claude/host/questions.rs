@@ -1,5 +1,5 @@
-//! bingo's own control requests: `can_use_tool`, `elicitation`, and the hook callbacks and MCP messages
-//! that it relays.
+//! bingo's own control requests: `can_use_tool`, `elicitation`, and the hook callbacks and MCP
+//! messages that it relays.
 //!
 //! Something in the kernel waits for each. So each ends in the host's response, in its withdrawal,
 //! or in a failure when the host closes stdin.

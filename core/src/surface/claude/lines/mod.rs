@@ -1,7 +1,7 @@
 //! Claude Code's stream-json lines, as a lossy projection of frames.
 //!
-//! A turn is one `system/init`, the lines of its [`SessionEncoder`]s, and one `result`. This file opens
-//! and closes the turn, and puts the ids on every line.
+//! A turn is one `system/init`, the lines of its [`SessionEncoder`]s, and one `result`. This file
+//! opens and closes the turn, and puts the ids on every line.
 
 mod content;
 mod encoder;
@@ -50,8 +50,8 @@ pub(crate) struct Envelope {
     config: KernelConfig,
     /// By session.
     encoders: BTreeMap<String, SessionEncoder>,
-    /// The encoder for the subagent of each running `Agent` call, by the call's session and item, until
-    /// that subagent appears.
+    /// The encoder for the subagent of each running `Agent` call, by the call's session and item,
+    /// until that subagent appears.
     agent_calls: BTreeMap<(String, String), SessionEncoder>,
     tasks: Tasks,
     /// See [`compat::has_all_lines`].

@@ -1,8 +1,8 @@
 //! Compares a session's journal with its transcript, as the session opens.
 //!
-//! The journal stays up to the last entry of the transcript's chain that it knows. If the chain goes
-//! on from there, the session went on elsewhere, and the transcript wins. If it does not, the journal
-//! may be ahead, and the writer catches up.
+//! The journal stays up to the last entry of the transcript's chain that it knows. If the chain
+//! goes on from there, the session went on elsewhere, and the transcript wins. If it does not, the
+//! journal may be ahead, and the writer catches up.
 
 use super::import::{Import, is_prompt};
 use super::read::{Entry, Transcript};

@@ -60,8 +60,8 @@ fn text(value: &Value) -> String {
 }
 
 impl Import {
-    /// Takes the results from all these entries. Those of calls that ran side by side are not all on
-    /// one chain.
+    /// Takes the results from all these entries. Those of calls that ran side by side are not all
+    /// on one chain.
     pub(super) fn with_results(entries: &[Entry]) -> Import {
         let mut import = Import::default();
         for entry in entries.iter().filter(|it| it.kind == "user") {

@@ -1,9 +1,9 @@
 //! Claude Code's transcripts, which the SDKs' session helpers read and write without the binary.
 //!
-//! A transcript is a file of JSON lines, in which each entry names its parent. It is a projection of
-//! frames, made by the [`Writer`]. The session's own record is still its journal. But a transcript may
-//! have been forked, or carried on elsewhere, so as a session opens it is [`read`] and
-//! [`compare`](mod@compare)d with that, and what only it has is [`import`]ed.
+//! A transcript is a file of JSON lines, in which each entry names its parent. It is a projection
+//! of frames, made by the [`Writer`]. The session's own record is still its journal. But a
+//! transcript may have been forked, or carried on elsewhere, so as a session opens it is [`read`]
+//! and [`compare`](mod@compare)d with that, and what only it has is [`import`]ed.
 
 mod compare;
 mod import;

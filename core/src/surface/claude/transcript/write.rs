@@ -22,7 +22,8 @@ pub(crate) struct Writer {
     /// The `seq` up to which the root's frames were in the state that it started from.
     caught_up: u64,
     title: Option<String>,
-    /// The id and the `subagent_type` of each `Agent` call, by its session and item, until its subagent appears.
+    /// The id and the `subagent_type` of each `Agent` call, by its session and item, until its
+    /// subagent appears.
     calls: BTreeMap<(String, String), (String, Value)>,
 }
 

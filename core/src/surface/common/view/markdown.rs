@@ -1,8 +1,8 @@
 //! An answer's Markdown on a terminal, as it comes: headings, lists, quotes, code and emphasis.
 //!
-//! A parser of whole documents would hold a paragraph back until it ends. This holds back only a mark
-//! whose meaning depends on what follows, and shows one that is never closed as it is. Links and tables
-//! stay as they were written, and so does everything when colour is off.
+//! A parser of whole documents would hold a paragraph back until it ends. This holds back only a
+//! mark whose meaning depends on what follows, and shows one that is never closed as it is. Links
+//! and tables stay as they were written, and so does everything when colour is off.
 
 use alloc::borrow::Cow;
 

@@ -73,7 +73,8 @@ impl View {
         }
     }
 
-    /// For the frames of a turn that ended in an earlier run. Nothing is happening, so stderr says nothing.
+    /// For the frames of a turn that ended in an earlier run. Nothing is happening, so stderr says
+    /// nothing.
     pub(crate) fn of_the_past(cx: &mut Cx, run: &Run, options: &Options) -> View {
         let mut view = View::new(cx, run, options);
         view.detail = Detail::Notices;
