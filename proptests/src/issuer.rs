@@ -37,7 +37,10 @@ pub struct Issuer {
 
 impl Default for Issuer {
     fn default() -> Issuer {
-        let resource = json!({"resource": "https://mcp.test/", "authorization_servers": ["https://auth.test"]});
+        let resource = json!({
+            "resource": "https://mcp.test/",
+            "authorization_servers": ["https://auth.test"],
+        });
         let metadata = json!({
             "issuer": "https://auth.test",
             "authorization_endpoint": "https://auth.test/authorize",

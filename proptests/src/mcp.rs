@@ -112,7 +112,11 @@ impl Server {
     }
 
     fn introduction(&self) -> Value {
-        let mut result = json!({"protocolVersion": "2025-06-18", "supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}});
+        let mut result = json!({
+            "protocolVersion": "2025-06-18",
+            "supportedVersions": ["2026-07-28"],
+            "capabilities": {"tools": {}},
+        });
         if self.is_rich {
             result["capabilities"] =
                 json!({"tools": {"listChanged": true}, "prompts": {}, "resources": {}});
@@ -146,7 +150,10 @@ impl Server {
             Some("flood") => Reaction::Flood(arguments["pings"].as_u64().unwrap_or(3) as usize),
             Some("ask") => {
                 let properties = json!({"force": {"type": "boolean", "default": false}});
-                let form = json!({"message": "Sure?\u{1b}[2J", "requestedSchema": {"properties": properties}});
+                let form = json!({
+                    "message": "Sure?\u{1b}[2J",
+                    "requestedSchema": {"properties": properties},
+                });
                 self.ask(
                     id,
                     params,
@@ -174,7 +181,11 @@ impl Server {
         } else {
             answer(
                 id,
-                &json!({"resultType": "input_required", "inputRequests": {"q": request}, "requestState": "asked"}),
+                &json!({
+                    "resultType": "input_required",
+                    "inputRequests": {"q": request},
+                    "requestState": "asked",
+                }),
             )
         })
     }

@@ -135,7 +135,10 @@ fn random_server(dice: &mut Dice, surface: Surface) -> Value {
         json!({"url": "http://mcp.test/rich-sse"}),
         json!({"url": format!("{GUARDED}-rich")}),
         json!({"url": format!("{GUARDED}-rich-modern")}),
-        json!({"url": GUARDED, "oauth": {"grant": "client_credentials", "clientId": "ci", "clientSecret": "s"}}),
+        json!({
+            "url": GUARDED,
+            "oauth": {"grant": "client_credentials", "clientId": "ci", "clientSecret": "s"},
+        }),
         last,
     ])
 }

@@ -109,7 +109,11 @@ fn the_official_acp_client_keeps_every_field() {
         plan tool_call tool_call_update usage_update user_message_chunk";
     assert_eq!(
         drive(&bench, &installed("venv/bin/python"), "editor.py"),
-        json!({"reasons": ["end_turn", "cancelled"], "sessions": 1, "updates": Vec::from_iter(updates.split(' '))})
+        json!({
+            "reasons": ["end_turn", "cancelled"],
+            "sessions": 1,
+            "updates": Vec::from_iter(updates.split(' ')),
+        })
     );
     assert!(texts(&bench)[4].contains("red"));
 }

@@ -169,8 +169,18 @@ fn processes_that_share_a_refresh_token_use_it_once() {
 #[test]
 fn a_clients_secret_reaches_no_child_and_no_error() {
     let bench = Workbench::new();
-    let idp = |origin: &str| json!({"tokenEndpoint": format!("{origin}/token"), "idToken": "${ID_TOKEN}"});
-    let oauth = json!({"grant": "token_exchange", "clientId": "ci", "clientSecret": "${SECRET}", "idp": idp("${IDP}")});
+    let idp = |origin: &str| {
+        json!({
+            "tokenEndpoint": format!("{origin}/token"),
+            "idToken": "${ID_TOKEN}",
+        })
+    };
+    let oauth = json!({
+        "grant": "token_exchange",
+        "clientId": "ci",
+        "clientSecret": "${SECRET}",
+        "idp": idp("${IDP}"),
+    });
     let server = Guarded::start(&bench, &oauth);
     let variables = format!(
         "IDP={} SECRET=hunter2 ID_TOKEN=wrong/hunter3",

@@ -402,7 +402,14 @@ fn an_rpc_clients_reason_for_refusing_a_question_is_told_after_its_earlier_answe
     let questions = ["Tea?", "Milk?", "Sugar?"].map(|text| json!({"question": text}));
     bench.script([call("AskUserQuestion", json!({"questions": questions}))]);
     let mut live = bench.start(&["serve", "--stdio"]);
-    let request = |id: &str, method: &str, params| json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params});
+    let request = |id: &str, method: &str, params| {
+        json!({
+            "jsonrpc": "2.0",
+            "id": id,
+            "method": method,
+            "params": params,
+        })
+    };
     let client = json!({"client": {"name": "test", "surface": "test"}, "protocol": 1});
     live.send(&request("hello", "initialize", client));
     let selector = json!({"selector": {"kind": "create", "spec": {"cwd": bench.project}}});

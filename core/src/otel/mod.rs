@@ -54,7 +54,10 @@ impl Exporter {
         if finished.len() < BATCH && (!is_whole || finished.is_empty()) {
             return;
         }
-        let scope = json!({"scope": {"name": "bingo", "version": VERSION}, "spans": core::mem::take(finished)});
+        let scope = json!({
+            "scope": {"name": "bingo", "version": VERSION},
+            "spans": core::mem::take(finished),
+        });
         let resource = json!({"attributes": attributes(&self.settings.resource)});
         let body = json!({"resourceSpans": [{"resource": resource, "scopeSpans": [scope]}]});
         let request = Op::Http(self.settings.request(to_json(&body)));

@@ -268,7 +268,10 @@ impl Session {
                     operation: "execute_tool",
                     subject: name.into(),
                     started: since(duration_ms.unwrap_or(0)),
-                    attributes: json!({"gen_ai.tool.name": name, "gen_ai.tool.call.id": head(call_id, 200)}),
+                    attributes: json!({
+                        "gen_ai.tool.name": name,
+                        "gen_ai.tool.call.id": head(call_id, 200),
+                    }),
                     error: error.map(String::from),
                 })
             }

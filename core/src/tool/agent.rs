@@ -22,7 +22,10 @@ pub(crate) static AGENT: Tool = Tool {
             json!({
                 "description": {"type": "string", "description": "The task in a few words"},
                 "prompt": {"type": "string"},
-                "subagent_type": {"type": "string", "description": "Default general-purpose; Explore only reads"},
+                "subagent_type": {
+                    "type": "string",
+                    "description": "Default general-purpose; Explore only reads",
+                },
             }),
         )
     },

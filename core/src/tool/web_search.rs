@@ -28,7 +28,11 @@ pub(super) static WEB_SEARCH: Tool = Tool {
         let domains = json!({"type": "array", "items": {"type": "string"}});
         object(
             &["query"],
-            json!({"query": {"type": "string"}, "allowed_domains": domains, "blocked_domains": domains}),
+            json!({
+                "query": {"type": "string"},
+                "allowed_domains": domains,
+                "blocked_domains": domains,
+            }),
         )
     },
     parallel: true,

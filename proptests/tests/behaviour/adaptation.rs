@@ -165,7 +165,13 @@ fn claude_is_asked_to_cache_through_chat_completions() {
 #[test]
 fn commentary_is_no_answer() {
     let reply = |messages: &[(&str, &str)]| {
-        let item = |(phase, text): &(&str, &str)| json!({"type": "message", "phase": phase, "content": [{"text": text}]});
+        let item = |(phase, text): &(&str, &str)| {
+            json!({
+                "type": "message",
+                "phase": phase,
+                "content": [{"text": text}],
+            })
+        };
         let response = json!({"output": Vec::from_iter(messages.iter().map(item))});
         raw(&[json!({"type": "response.completed", "response": response})])
     };

@@ -185,7 +185,15 @@ mod tests {
     #[test]
     fn a_session_is_listed_with_the_model_that_it_last_had() {
         let time = "2026-01-01T00:00:00.000Z";
-        let summary = json!({"id": "s", "cwd": "/", "model": "first", "createdAt": time, "updatedAt": time, "usage": crate::frame::Usage::default(), "busy": false});
+        let summary = json!({
+            "id": "s",
+            "cwd": "/",
+            "model": "first",
+            "createdAt": time,
+            "updatedAt": time,
+            "usage": crate::frame::Usage::default(),
+            "busy": false,
+        });
         let events = [
             json!({"type": "sessionUpdated", "summary": summary}),
             json!({"type": "configChanged", "config": {"kernel": {"model": "second"}}}),

@@ -191,7 +191,13 @@ fn set_sides<'a>(diff: &mut Value, lines: impl Iterator<Item = &'a str>) {
 
 /// The todo list that a call has set, if it has set one.
 pub(super) fn plan(item: &Item) -> Option<Value> {
-    let entry = |todo: &Value| json!({"content": todo["content"], "priority": "medium", "status": todo["status"]});
+    let entry = |todo: &Value| {
+        json!({
+            "content": todo["content"],
+            "priority": "medium",
+            "status": todo["status"],
+        })
+    };
     let entries = Value::from_iter(item.meta["todos"].as_array()?.iter().map(entry));
     Some(json!({"sessionUpdate": "plan", "entries": entries}))
 }

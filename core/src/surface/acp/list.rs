@@ -78,5 +78,10 @@ fn entry(cx: &Cx, listed: Listed) -> Value {
         .title
         .as_deref()
         .or(prompt.as_deref().map(content::title));
-    json!({"sessionId": summary.id, "cwd": summary.cwd, "title": title, "updatedAt": summary.updated_at})
+    json!({
+        "sessionId": summary.id,
+        "cwd": summary.cwd,
+        "title": title,
+        "updatedAt": summary.updated_at,
+    })
 }

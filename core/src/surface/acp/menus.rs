@@ -70,7 +70,10 @@ impl Menus {
         let modes = self.modes().map(
             |(mode, name, about)| json!({"id": mode.name(), "name": name, "description": about}),
         );
-        let modes = json!({"currentModeId": self.options[0]["currentValue"], "availableModes": Value::from_iter(modes)});
+        let modes = json!({
+            "currentModeId": self.options[0]["currentValue"],
+            "availableModes": Value::from_iter(modes),
+        });
         json!({"modes": modes, "configOptions": self.options})
     }
 
@@ -92,7 +95,10 @@ impl Menus {
             self.options = options;
         }
         if let Some(commands) = commands(cx, session).ok().filter(|it| *it != self.commands) {
-            updates.push(json!({"sessionUpdate": "available_commands_update", "availableCommands": commands}));
+            updates.push(json!({
+                "sessionUpdate": "available_commands_update",
+                "availableCommands": commands,
+            }));
             self.commands = commands;
         }
         updates
@@ -148,16 +154,22 @@ impl Menus {
     /// The mode comes first.
     fn current_options(&self, cx: &Cx, session: &str) -> Result<Value, Error> {
         let (profile, mode) = (cx.kernel.profile(session)?, cx.kernel.policy(session)?.mode);
-        let select = |(id, name, category): (&str, &str, &str),
-                      current: &str,
-                      values: Vec<(&str, &str)>| {
-            let options = Value::from_iter(
-                values
-                    .iter()
-                    .map(|(value, name)| json!({"value": value, "name": name})),
-            );
-            json!({"id": id, "name": name, "category": category, "type": "select", "currentValue": current, "options": options})
-        };
+        let select =
+            |(id, name, category): (&str, &str, &str), current: &str, values: Vec<(&str, &str)>| {
+                let options = Value::from_iter(
+                    values
+                        .iter()
+                        .map(|(value, name)| json!({"value": value, "name": name})),
+                );
+                json!({
+                    "id": id,
+                    "name": name,
+                    "category": category,
+                    "type": "select",
+                    "currentValue": current,
+                    "options": options,
+                })
+            };
         let model = profile.choice.model.as_str();
         let mut models = Vec::from_iter(catalog::menu(&profile.choice.name, &self.first_model));
         models.extend(Some(model).filter(|it| !models.contains(it)));

@@ -219,7 +219,10 @@ fn choice_schema(header: Option<&str>, options: &[Choice], is_multi: bool) -> Va
     let properties = match (options, is_multi) {
         ([], _) => json!({"answer": {"type": "string", "title": title}}),
         (_, true) => {
-            json!({"answer": {"type": "array", "title": title, "items": {"anyOf": choices}}, "other": other})
+            json!({
+                "answer": {"type": "array", "title": title, "items": {"anyOf": choices}},
+                "other": other,
+            })
         }
         (_, false) => {
             json!({"answer": {"type": "string", "title": title, "oneOf": choices}, "other": other})

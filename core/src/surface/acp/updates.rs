@@ -54,9 +54,11 @@ impl Updates {
                 )]
             }
             Event::TurnUsage { context, .. } if is_root => {
-                vec![
-                    json!({"sessionUpdate": "usage_update", "used": context.used, "size": context.window}),
-                ]
+                vec![json!({
+                    "sessionUpdate": "usage_update",
+                    "used": context.used,
+                    "size": context.window,
+                })]
             }
             Event::TurnRetrying { dropped, .. } => {
                 let ids =
@@ -149,6 +151,13 @@ impl Updates {
 
     fn fail_calls(&mut self, is_over: impl Fn(&String) -> bool) -> Vec<Value> {
         let over = self.calls.extract_if(.., |id, _| is_over(id));
-        over.map(|(id, _)| json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "status": "failed"})).collect()
+        over.map(|(id, _)| {
+            json!({
+                "sessionUpdate": "tool_call_update",
+                "toolCallId": id,
+                "status": "failed",
+            })
+        })
+        .collect()
     }
 }

@@ -206,7 +206,10 @@ mod tests {
             "count": {"type": "integer", "maximum": 5},
             "size": {"enum": ["4", "1"]},
             "force": {"type": "boolean", "default": false},
-            "tags": {"type": "array", "items": {"anyOf": [{"const": "a", "title": "A"}, {"const": "b"}]}},
+            "tags": {
+                "type": "array",
+                "items": {"anyOf": [{"const": "a", "title": "A"}, {"const": "b"}]},
+            },
         });
         let schema = json!({"properties": properties, "required": ["name", "force"]});
         let form = Form {

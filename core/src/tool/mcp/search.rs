@@ -44,7 +44,10 @@ pub(crate) static CALL: Tool = Tool {
     schema: || {
         object(
             &["name"],
-            json!({"name": {"type": "string"}, "arguments": {"type": "object", "additionalProperties": true}}),
+            json!({
+                "name": {"type": "string"},
+                "arguments": {"type": "object", "additionalProperties": true},
+            }),
         )
     },
     plan: |_, policy| {

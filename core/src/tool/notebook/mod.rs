@@ -97,7 +97,9 @@ mod tests {
             {"ename": "E", "evalue": "v", "traceback": ["\u{1b}[31mat 1\u{1b}[0m"]},
             {"data": {"image/png": "iVBOR", "text/plain": ["<Figure>"]}},
         ]);
-        let cells = json!({"cells": [{"cell_type": "code", "source": ["a\n", "b;base64,iVBOR)"], "outputs": outputs}]});
+        let cells = json!({
+            "cells": [{"cell_type": "code", "source": ["a\n", "b;base64,iVBOR)"], "outputs": outputs}],
+        });
         assert_eq!(
             text(cells.to_string().as_bytes()).unwrap(),
             "<cell id=\"cell-0\" type=\"code\">\na\nb;base64,[left out])\n</cell>\n<output>\nE: v\nat 1\n</output>\n\

@@ -221,7 +221,13 @@ pub(super) fn describe_session(
     }
     let commands: Value = commands
         .into_iter()
-        .map(|(name, (about, hint))| json!({"name": name, "description": about, "argumentHint": hint}))
+        .map(|(name, (about, hint))| {
+            json!({
+                "name": name,
+                "description": about,
+                "argumentHint": hint,
+            })
+        })
         .collect();
     Ok(json!({
         "commands": commands,

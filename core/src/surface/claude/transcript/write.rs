@@ -206,7 +206,10 @@ impl File {
         let line = json!({
             "type": "user",
             "uuid": uuids::of_item("", item),
-            "message": {"role": "user", "content": self.encoder.size_limit.content(&[Part::text(text.trim_end())])},
+            "message": {
+                "role": "user",
+                "content": self.encoder.size_limit.content(&[Part::text(text.trim_end())]),
+            },
             "isMeta": true,
             "isCompactSummary": true,
             "keptUuids": Value::from_iter(kept.map(|it| uuids::of_item("", it))),
