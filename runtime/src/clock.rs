@@ -25,6 +25,9 @@ pub(crate) struct Clock {
     wall: Duration,
     start: Instant,
     lag: Lag,
+    timer: Timer,
+    /// When `timer` goes off, as a time since the epoch.
+    alarm: Option<Duration>,
 }
 
 impl Clock {
@@ -33,6 +36,8 @@ impl Clock {
             wall: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default(),
             start: Instant::now(),
             lag: Lag::default(),
+            timer: Timer::never(),
+            alarm: None,
         }
     }
 
@@ -43,14 +48,21 @@ impl Clock {
     }
 
     /// With no deadline, this never returns.
-    pub(crate) async fn sleep_until(&self, deadline: Option<Time>) {
+    pub(crate) async fn sleep_until(&mut self, deadline: Option<Time>) {
         let Some(Time(millis)) = deadline else {
             return future::pending().await;
         };
         let real = Duration::from_millis(millis.saturating_add(self.lag.behind));
-        let wait = real.saturating_sub(self.since_epoch());
-        if millis > self.lag.told && !wait.is_zero() {
-            Timer::after(wait).await;
+        while millis > self.lag.told && real > self.since_epoch() {
+            // Setting a timer wakes the reactor's thread, and the deadline moves with nearly every
+            // input. So one that will go off too soon is left, and set again once it has.
+            if self.alarm.is_none_or(|alarm| alarm > real) {
+                self.timer
+                    .set_after(real.saturating_sub(self.since_epoch()));
+                self.alarm = Some(real);
+            }
+            (&mut self.timer).await;
+            self.alarm = None;
         }
     }
 
@@ -98,6 +110,20 @@ mod tests {
         let mut lag = Lag::default();
         assert_eq!(lag.tell(millis, Some(0)), millis);
         lag
+    }
+
+    #[test]
+    fn a_deadline_that_has_moved_either_way_is_slept_until() {
+        const NEVER_MS: u64 = 1 << 40;
+        for first_ms in [10, NEVER_MS] {
+            let mut clock = Clock::start();
+            let Time(start) = clock.now(None);
+            let first = clock.sleep_until(Some(Time(start + first_ms)));
+            smol::block_on(future::poll_once(first));
+
+            smol::block_on(clock.sleep_until(Some(Time(start + 30))));
+            assert!(clock.now(None) >= Time(start + 30));
+        }
     }
 
     #[test]
