@@ -19,6 +19,8 @@
 
 use serde_json::{Value, json};
 
+/// The one variable that a server's entry names, and that the world does not have.
+pub(crate) const UNSET_VARIABLE: &str = "SIDE_TOKEN";
 pub(crate) const PING: &str = r#"{"jsonrpc":"2.0","id":"s","method":"ping"}"#;
 
 /// Whether a message from bingo is the answer to a [`PING`].

@@ -3,6 +3,7 @@
 use bingo_core::config::{Format, Options};
 use serde_json::{Value, json};
 
+use crate::mcp::UNSET_VARIABLE;
 use crate::model::Api;
 use crate::{Action, Dice, Fault, GUARDED, Plan, ScheduledFault, Surface, furniture};
 
@@ -128,7 +129,7 @@ fn random_server(dice: &mut Dice, surface: Surface) -> Value {
     };
     dice.pick(&[
         json!({"command": "legacy-server"}),
-        json!({"command": "modern-server"}),
+        json!({"command": "modern-server", "env": {"TOKEN": format!("${{{UNSET_VARIABLE}}}")}}),
         json!({"url": "http://mcp.test/modern"}),
         json!({"url": "http://mcp.test/legacy"}),
         json!({"command": "legacy-rich-server"}),

@@ -32,6 +32,8 @@ pub struct Run {
     pub sandbox: Option<Sandbox>,
     /// Whether the world has set up an isolated sandbox.
     pub(crate) has_isolated: bool,
+    /// Whether the machine learnt of an unset variable before its first request.
+    pub(crate) has_found_unset_early: bool,
     /// How often a key command was run.
     pub key_runs: usize,
     /// How often a child was started as an MCP server.

@@ -213,6 +213,7 @@ impl Driver {
             Op::ConvertHtml(it) => {
                 tasks.spawn_cancellable(id, move |_| Ok(Returned::Text(html::to_text(&it.text))));
             }
+            Op::FindUnset(it) => tasks.close(id, Ok(self.secrets.find_unset(&it.texts))),
             Op::Modes(modes) => tasks.close(id, files::modes(&modes.paths)),
             Op::List(directory) => tasks.spawn_cancellable(id, move |_| files::list(&directory)),
             Op::Scan(scan) => tasks.spawn_cancellable(id, move |_| files::scan(&scan)),

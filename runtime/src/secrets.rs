@@ -6,10 +6,10 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use bingo_core::io::{Failure, Text};
+use bingo_core::io::{Failure, Returned, Text};
 use serde_json::Value;
 
-use crate::invalid;
+use crate::{document, invalid};
 
 /// A placeholder is `${BINGO_HELD_N}`, where N is an index into [`Secrets::held`].
 const PLACEHOLDER_PREFIX: &str = "BINGO_HELD_";
@@ -70,13 +70,28 @@ impl Secrets {
 
     /// Like [`Secrets::expand`], but an unset variable with no default is an error.
     pub(crate) fn require(&self, text: &Text) -> Result<String, Failure> {
-        let is_unset = |it: &String| self.key(it).or_else(|| value_of(it)).is_none();
-        if let Text::Template(template) = text
-            && let Some(name) = self.references(template).into_iter().find(is_unset)
-        {
-            return Err(invalid(format!("the variable {name} is not set")));
+        match self.unset_references(text).first() {
+            Some(name) => Err(invalid(format!("the variable {name} is not set"))),
+            None => Ok(self.expand(text)),
         }
-        Ok(self.expand(text))
+    }
+
+    /// The variables that some texts need and that are not set. What is no variable's name is left
+    /// out, since it may be part of a password.
+    pub(crate) fn find_unset(&self, texts: &[Text]) -> Returned {
+        let is_in_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let unset = texts.iter().flat_map(|text| self.unset_references(text));
+        let names = unset.filter(|it| !it.is_empty() && it.chars().all(is_in_name));
+        document(names.collect())
+    }
+
+    fn unset_references(&self, text: &Text) -> Vec<String> {
+        let Text::Template(template) = text else {
+            return Vec::new();
+        };
+        let mut references = self.references(template);
+        references.retain(|it| self.key(it).or_else(|| value_of(it)).is_none());
+        references
     }
 
     fn key(&self, variable: &str) -> Option<String> {

@@ -228,6 +228,7 @@ fn a_plugins_manifest_moves_its_parts_and_its_root_reaches_its_server() {
         done.err.contains("lspServers") && done.err.contains("plugin:kit:db"),
         "{done:?}"
     );
+    assert!(!done.err.contains("is not set"), "{done:?}");
     assert_eq!(bench.heard(), "Hello\n");
     assert!(!bench.model.state().requests[0].system.contains("replaced"));
     let root = bench.project.with_file_name("a b");

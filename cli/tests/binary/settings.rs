@@ -140,6 +140,23 @@ fn another_programs_keys_in_mcp_json_refuse_nothing() {
 }
 
 #[test]
+fn a_servers_unset_variables_are_named_and_its_secrets_are_not() {
+    let server = json!({
+        "command": "true",
+        "args": ["${NO_ARGUMENT}", "${HOME}", "${NO_LEVEL:-1}"],
+        "env": {"A": "hush ${NO_TOKEN}", "B": "${NO_TOKEN}", "C": "${hush!}"},
+    });
+    let config = json!({"mcpServers": {"db": server}}).to_string();
+    for command in [["-p", "go"], ["mcp", "list"]] {
+        let done = Workbench::new().bingo(&[&command[..], &["--mcp-config", &config]].concat());
+        let warned = done.err.split("the variable ").skip(1);
+        let names: Vec<&str> = warned.filter_map(|it| it.split(' ').next()).collect();
+        assert_eq!(names, ["NO_ARGUMENT", "NO_TOKEN"], "{done:?}");
+        assert!(!done.err.contains("hush"), "{done:?}");
+    }
+}
+
+#[test]
 fn only_a_restriction_that_can_match_no_tool_gets_a_notice() {
     let permissions = json!({
         "allow": ["WebSearch"],

@@ -27,7 +27,7 @@ pub use key::{KeyCommand, KeyFile, SignedHttp};
 pub use oauth::{
     Assertion, Expansion, HeldLock, JsonRequest, Launch, Listener, Redirect, SecretFile,
 };
-pub use op::{Expected, Http, Op, Scratch, Search, Source, Spawn, Text};
+pub use op::{Expected, Http, Op, Scratch, Search, Source, Spawn, Templates, Text};
 pub use outcome::{
     Chunk, Entry, Failure, FailureKind, FileKind, Hit, Image, Outcome, Resolved, Returned,
 };

@@ -212,6 +212,9 @@ pub enum Op {
     AwaitRedirect(Redirect),
     /// It closes once the program has started.
     Launch(Launch),
+    /// `Document`, with no digest: a list of the variables that the templates name with no default,
+    /// and that are not set.
+    FindUnset(Templates),
 }
 
 impl Op {
@@ -306,6 +309,14 @@ pub struct Spawn {
     /// Variables that its templates may name, besides those of bingo's own environment.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub defined: Vec<(String, String)>,
+}
+
+/// Texts whose variables are looked up, and not filled in.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Templates {
+    /// One that is plain names no variable.
+    pub texts: Vec<Text>,
 }
 
 /// Where a JSON document is.

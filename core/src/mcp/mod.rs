@@ -7,6 +7,7 @@
 //! |---|---|
 //! | [`handshake`], [`call`], [`refresh`] | what bingo asks: the start-up, the kernel's requests, a list that has changed |
 //! | [`outbox`], [`oauth`] | those requests until they are answered, and the token that they go with |
+//! | [`config`], [`variables`] | its entry in the settings, and what that lacks |
 //! | [`requests`], [`forms`] | what the server asks |
 //! | [`offer`], [`catalog`], [`schema`] | its tools and prompts, as a model can be offered them |
 //! | [`transport`], [`reading`] | how messages travel, and how they are told from its logs |
@@ -30,6 +31,7 @@ mod server;
 mod sse;
 mod status;
 mod transport;
+mod variables;
 
 pub(crate) use catalog::Prompt;
 pub(crate) use config::{Places, ServerConfig};

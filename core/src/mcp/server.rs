@@ -52,6 +52,8 @@ pub(super) struct Server {
     pub was_ready: bool,
     /// Whether the present start-up has had to ask for a second session.
     pub has_lost_session: bool,
+    /// Open while the runtime looks for the variables in `config`.
+    pub variable_lookup: Option<Id>,
     /// Every warning that is given only once.
     warned: BTreeSet<String>,
     /// It goes on counting over a reconnection, so that no id is used twice.
@@ -119,12 +121,14 @@ impl Server {
             is_restartable: false,
             was_ready: false,
             has_lost_session: false,
+            variable_lookup: None,
             warned: BTreeSet::new(),
             last_id: STANDING,
         }
     }
 
     pub(super) fn connect(&mut self, scheduler: &mut Scheduler, env: &ChildEnv) {
+        self.look_for_unset_variables(scheduler);
         match Transport::open(scheduler, env, &self.name, &self.config) {
             Ok(transport) => {
                 self.transport = transport;
@@ -227,6 +231,7 @@ impl Server {
             || self.credentials.waits_for(id)
             || self.refresh.waits_for(id)
             || self.owed.sending == Some(id)
+            || self.variable_lookup == Some(id)
             || self.transport.waits_for(id)
     }
 
@@ -246,6 +251,8 @@ impl Server {
             self.refresh_timer_ran_out(scheduler, id);
         } else if self.owed.sending == Some(id) {
             self.answer_delivered(scheduler, id, &wake);
+        } else if self.variable_lookup == Some(id) {
+            self.warn_of_unset_variables(wake);
         } else {
             for incoming in self.transport.wake(scheduler, id, wake) {
                 self.handle_incoming(scheduler, incoming);

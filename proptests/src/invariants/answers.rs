@@ -9,6 +9,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::output::messages;
+use crate::mcp::UNSET_VARIABLE;
 use crate::world::STATUS_LINE_START;
 use crate::{Action, Fault, Plan, Run, Surface};
 
@@ -21,11 +22,20 @@ pub(super) fn check(plan: &Plan, run: &Run) {
         "the run failed in silence"
     );
     check_tasks(run);
+    check_unset_variable(plan, run);
     match plan.surface {
         Surface::Print => check_print(plan, run),
         Surface::Host => check_host(plan, run),
         Surface::Rpc | Surface::Acp => check_rpc(plan, run),
         Surface::Terminal => check_terminal(run),
+    }
+}
+
+fn check_unset_variable(plan: &Plan, run: &Run) {
+    let is_text = plan.surface == Surface::Print && plan.run.format == Format::Text;
+    if is_text && run.has_found_unset_early && !run.requests.is_empty() {
+        let warning = format!("the variable {UNSET_VARIABLE} is not set");
+        assert_eq!(run.stderr.matches(&warning).count(), 1, "{}", run.stderr);
     }
 }
 

@@ -3,6 +3,7 @@
 use bingo_core::io::{Failure, FailureKind, Id, Input, Op, Outcome, Report, Returned, Stream};
 
 use super::{Pending, World};
+use crate::mcp::UNSET_VARIABLE;
 use crate::model::Ending;
 
 impl World<'_> {
@@ -117,6 +118,18 @@ impl World<'_> {
             }
             Op::ReadLine { prompt, .. } => client.type_line(prompt, &self.stdout, dice),
             Op::OfferCompletions(_) | Op::DropTypeahead => Ok(Returned::Nothing),
+            Op::FindUnset(wanted) => {
+                let reference = format!("${{{UNSET_VARIABLE}}}");
+                let is_named = wanted
+                    .texts
+                    .iter()
+                    .any(|it| it.as_str().contains(&reference));
+                self.run.has_found_unset_early |= is_named && self.run.requests.is_empty();
+                Ok(Returned::Document {
+                    value: is_named.then_some(UNSET_VARIABLE).into_iter().collect(),
+                    digest: String::new(),
+                })
+            }
             Op::InspectStdin => Ok(Returned::Flag(dice.one_in(2))),
             // The child got the bytes when the operation started, which keeps feeds in order.
             Op::Feed { .. } => Ok(Returned::Nothing),
