@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{Read, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
-use std::process::Child;
+use std::process::{Child, Command};
 use std::sync::{Arc, Mutex};
 
 use bingo_core::script::Reply;
@@ -29,6 +29,10 @@ struct Terminal {
 
 impl Terminal {
     fn start(bench: &Workbench, arguments: &[&str]) -> Terminal {
+        Terminal::of(bench.command(BINGO, arguments))
+    }
+
+    fn of(mut command: Command) -> Terminal {
         let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         grantpt(&master).unwrap();
         unlockpt(&master).unwrap();
@@ -41,7 +45,6 @@ impl Terminal {
                 .open(&name)
                 .unwrap()
         };
-        let mut command = bench.command(BINGO, arguments);
         command
             .env("TERM", "xterm")
             .env("NO_COLOR", "1")
@@ -225,4 +228,12 @@ fn ctrl_c_at_a_question_ends_the_turn_and_ctrl_d_declines() {
     terminal.after("> ", "\x04");
     assert_eq!(terminal.end(), (Some(0), true));
     assert!(!bench.project.join("a").exists());
+}
+
+#[test]
+fn every_line_that_was_typed_ahead_is_kept() {
+    let bench = Workbench::new();
+    let mut terminal = Terminal::start(bench.script([say("1st"), say("2nd"), say("3rd")]), &[]);
+    terminal.after("> ", "one\rtwo\rthree\r").after("3rd", "");
+    assert_eq!(bench.heard(), "one\ntwo\nthree\n");
 }
