@@ -237,3 +237,15 @@ fn every_line_that_was_typed_ahead_is_kept() {
     terminal.after("> ", "one\rtwo\rthree\r").after("3rd", "");
     assert_eq!(bench.heard(), "one\ntwo\nthree\n");
 }
+
+#[test]
+fn an_answer_with_an_arrow_key_in_it_is_asked_for_again() {
+    let bench = Workbench::new();
+    bench.script([call("Bash", json!({"command": "touch a"})), say("over")]);
+    let mut terminal = Terminal::start(&bench, &["-p", "go"]);
+    terminal
+        .after("why: ", "y\x1b[D\r")
+        .after("why: ", "y\r")
+        .after("over", "");
+    assert!(bench.project.join("a").exists());
+}

@@ -85,6 +85,8 @@ pub(super) fn parse_answer(
     line: &str,
 ) -> Option<Answer> {
     match question {
+        // An arrow key leaves its escape in the line, which then is not what the person meant.
+        _ if line.contains('\x1b') => None,
         Question::Form(form) => filling.take(form, line),
         _ if line.is_empty() => None,
         Question::Permission { session_scope, .. } => match line.to_lowercase().as_str() {
