@@ -12,6 +12,7 @@ mod conceal;
 mod flags;
 mod foreign;
 mod options;
+mod suspend;
 mod terminal;
 mod values;
 mod words;

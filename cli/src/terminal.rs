@@ -21,17 +21,24 @@ use rustyline::highlight::Highlighter;
 use rustyline::hint::Hinter;
 use rustyline::history::FileHistory;
 use rustyline::validate::Validator;
-use rustyline::{CompletionType, Config, Context, Helper};
+use rustyline::{
+    Cmd, CompletionType, ConditionalEventHandler, Config, Context, Event, EventContext,
+    EventHandler, Helper, KeyEvent, RepeatCount,
+};
+
+use crate::suspend;
 
 type Editor = rustyline::Editor<Commands, FileHistory>;
 
 const CTRL_C: u8 = 3;
+const CTRL_Z: u8 = 26;
 /// How often the wait for an answer looks whether one is still wanted.
 const CHECK_EVERY: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: 20_000_000,
 };
-/// Turns off the paste mode that the editor turns on while it waits for a line.
+/// The paste mode that the editor turns on while it waits for a line.
+const START_BRACKETED_PASTE: &[u8] = b"\x1b[?2004h";
 const END_BRACKETED_PASTE: &[u8] = b"\x1b[?2004l";
 
 /// Kept from line to line for its history. It is a static because the runtime takes a plain `fn`.
@@ -86,15 +93,20 @@ fn read_prompt(
 
 fn read_answer(prompt: &str, is_cancelled: &AtomicBool) -> io::Result<Outcome> {
     let usual = tcgetattr(stdin())?;
-    // Ctrl-C ends the line, as it does in the editor. No key may exit with these settings left on.
+    // Ctrl-C and Ctrl-Z end the line, so that no key exits or stops with these settings left on.
     let mut settings = usual.clone();
     settings.local_modes -= LocalModes::ISIG;
     settings.special_codes[SpecialCodeIndex::VEOL] = CTRL_C;
-    tcsetattr(stdin(), OptionalActions::Now, &settings)?;
-    let line = write_now(prompt).and_then(|()| wait_for_line(is_cancelled));
-    tcsetattr(stdin(), OptionalActions::Now, &usual)?;
-    let Some(line) = line? else {
-        return Ok(Err(Failure::cancelled()));
+    settings.special_codes[SpecialCodeIndex::VEOL2] = CTRL_Z;
+    let line = loop {
+        tcsetattr(stdin(), OptionalActions::Now, &settings)?;
+        let line = write_now(prompt).and_then(|()| wait_for_line(is_cancelled));
+        tcsetattr(stdin(), OptionalActions::Now, &usual)?;
+        match line? {
+            Some(line) if line.ends_with(&[CTRL_Z]) => suspend::until_continued(),
+            Some(line) => break line,
+            None => return Ok(Err(Failure::cancelled())),
+        }
     };
     if let Some(text) = line.strip_suffix(b"\n") {
         return Ok(Ok(Returned::Text(String::from_utf8_lossy(text).into())));
@@ -153,7 +165,22 @@ impl Highlighter for Commands {}
 impl Validator for Commands {}
 impl Helper for Commands {}
 
-/// Puts the terminal back as it was, if the run ended while the editor was waiting for a line.
+/// Ctrl-Z in the editor. rustyline's own would take the terminal back before the process stops.
+struct Suspend;
+
+impl ConditionalEventHandler for Suspend {
+    fn handle(&self, _: &Event, _: RepeatCount, _: bool, _: &EventContext) -> Option<Cmd> {
+        let editing = tcgetattr(stdin()).ok()?;
+        restore();
+        suspend::until_continued();
+        *lock(&SAVED_SETTINGS) = tcgetattr(stdin()).ok();
+        let _ = tcsetattr(stdin(), OptionalActions::Now, &editing);
+        let _ = rustix::io::write(stdout(), START_BRACKETED_PASTE);
+        Some(Cmd::Repaint)
+    }
+}
+
+/// Puts the terminal back as it was, if a read has changed it.
 pub(crate) fn restore() {
     if let Some(settings) = lock(&SAVED_SETTINGS).take() {
         let _ = tcsetattr(stdin(), OptionalActions::Now, &settings);
@@ -164,6 +191,8 @@ pub(crate) fn restore() {
 fn new_editor(history_file: Option<&str>) -> Result<Editor, Failure> {
     let config = Config::builder().completion_type(CompletionType::List);
     let mut editor = Editor::with_config(config.build()).map_err(failure)?;
+    let suspend = EventHandler::Conditional(Box::new(Suspend));
+    editor.bind_sequence(KeyEvent::ctrl('Z'), suspend);
     if let Some(path) = history_file {
         // The history is a convenience, and there is none on a first run.
         let _ = editor.load_history(path);

@@ -249,3 +249,25 @@ fn an_answer_with_an_arrow_key_in_it_is_asked_for_again() {
         .after("over", "");
     assert!(bench.project.join("a").exists());
 }
+
+#[test]
+fn ctrl_z_suspends_a_prompt_and_a_question_and_fg_takes_them_up() {
+    let bench = Workbench::new();
+    bench.script([call("Bash", json!({"command": "touch a"})), say("over")]);
+    let job = r#"set -m; pause() { stty -a; echo paused; read; }; "$0"; pause; fg; pause; fg"#;
+    let mut terminal = Terminal::of(bench.command("bash", &["-c", job, BINGO]));
+    terminal
+        .after("> ", "ac\x1a")
+        .after(" icanon", "")
+        .after("paused", "\r")
+        .after("> ac", "\x1b[Db\r")
+        .after("why: ", "n\x1a")
+        .after("isig", "")
+        .after("paused", "\r")
+        .after("why: ", "y\r")
+        .after("over", "");
+    terminal.after("> ", "\x04");
+    assert_eq!(terminal.end(), (Some(0), true));
+    assert!(bench.heard().starts_with("abc\n") && bench.project.join("a").exists());
+    assert!(!terminal.screen().contains("-isig"));
+}
