@@ -271,3 +271,14 @@ fn ctrl_z_suspends_a_prompt_and_a_question_and_fg_takes_them_up() {
     assert!(bench.heard().starts_with("abc\n") && bench.project.join("a").exists());
     assert!(!terminal.screen().contains("-isig"));
 }
+
+#[test]
+fn a_reopened_session_is_said_to_be_one() {
+    let bench = Workbench::new();
+    bench.ask(&[]).says("ok");
+    for (flags, is_reopened) in [(&["--continue"][..], true), (&[], false)] {
+        let mut terminal = Terminal::start(&bench, flags);
+        terminal.after("> ", "");
+        assert_eq!(terminal.screen().contains("Going on with"), is_reopened);
+    }
+}

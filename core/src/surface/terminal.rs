@@ -197,6 +197,14 @@ impl Surface for Terminal {
                 let model = model_line(cx, &client.session).unwrap_or_default();
                 let banner = format!("bingo {VERSION}. {model} /help lists the commands.");
                 cx.console.activity("WELCOME", &banner);
+                if cx
+                    .kernel
+                    .state(&client.session)
+                    .is_ok_and(|it| !it.items.is_empty())
+                {
+                    let text = format!("Going on with the session {}.", client.session);
+                    cx.console.activity("RESUMED", &text);
+                }
             }
             (ClientEvent::Lost(error), _) => {
                 client.view.refuse(cx, &error);
