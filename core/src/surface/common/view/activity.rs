@@ -103,9 +103,9 @@ fn show_item(console: &mut Console, item: &Item, detail: Detail, whose: &str) {
         } => {
             let call = || format!("{whose}{}", tool::summary(name, input));
             let Some(output) = output else {
-                // A terminal is shown the list itself.
-                let is_list =
-                    console.terminal.stderr && whose.is_empty() && input["todos"].is_array();
+                // A terminal is shown the list of todos or of questions itself.
+                let has_list = matches!(name.as_str(), "TodoWrite" | "AskUserQuestion");
+                let is_list = console.terminal.stderr && whose.is_empty() && has_list;
                 if detail >= Detail::Calls && item.status == Status::Running && !is_list {
                     console.activity("TOOL_CALL", &call());
                 }
