@@ -23,6 +23,7 @@ fn shown(answer: &str) -> String {
 fn markdown_is_shown_in_styles() {
     for (answer, expected) in [
         ("*a **b** c*", "<3>a **b** c<0>"),
+        ("这是**重点**内容", "这是<1>重点<0>内容"),
         ("## A **title**\r\ntext", "<1>A title<0>\ntext"),
         (
             "- **one** and *two*\n  * `a*b`\n> so",
@@ -43,6 +44,20 @@ fn markdown_is_shown_in_styles() {
 }
 
 #[test]
+fn a_tables_columns_are_lined_up() {
+    let table = "| a | b |\r\n|---|--:|\r\n| **one** | `x\\|y` |\n| 漢字 | z | more";
+    let lined_up = "a    │ b\n─────┼─────┼─────\n<1>one<0>  │ <36>x|y<0>\n漢字 │ z   │ more";
+    assert_eq!(shown(table), lined_up);
+    assert_eq!(
+        shown(&format!("so:\n{table}\nend")),
+        format!("so:\n{lined_up}\nend")
+    );
+    assert!(shown(&format!("```\n{table}\n```")).contains("|---|--:|"));
+    fuzz::markdown(&format!("{table}\n").repeat(80));
+    fuzz::markdown(&format!("{table}{}", "é".repeat(600)));
+}
+
+#[test]
 fn what_only_looks_like_markdown_stays() {
     let long = format!("`{}", "é".repeat(600));
     for answer in [
@@ -50,6 +65,9 @@ fn what_only_looks_like_markdown_stays() {
         "*.rs and *.py",
         "src/**/*.rs",
         "a*b*c",
+        "char *p, *q; def f(*args, **kwargs)",
+        "| not\n| a table",
+        "|x| is 1",
         "#1 is `open\nand` **not",
         "-1",
         "* * *",

@@ -1,11 +1,15 @@
-//! An answer's Markdown on a terminal, as it comes: headings, lists, quotes, code and emphasis.
+//! An answer's Markdown on a terminal, as it comes: headings, lists, quotes, code, emphasis and
+//! tables.
 //!
 //! A parser of whole documents would hold a paragraph back until it ends. This holds back only a
-//! mark whose meaning depends on what follows, and shows one that is never closed as it is. Links
-//! and tables stay as they were written, and so does everything when colour is off.
+//! table, and a mark whose meaning depends on what follows. One that is never closed is shown as it
+//! is. Links stay as they were written, and so does everything when colour is off.
 
 use alloc::borrow::Cow;
 
+use unicode_width::UnicodeWidthStr;
+
+use super::table::{self, Cell};
 use crate::io::Stream;
 use crate::prelude::*;
 use crate::surface::common::console::{Console, Style};
@@ -13,6 +17,8 @@ use crate::util::text::printable;
 
 /// A mark that is not settled within this many bytes is only text.
 const HELD_BYTES: usize = 512;
+/// The rows of a table past these are only text.
+const HELD_ROWS: usize = 200;
 
 #[derive(Default)]
 pub(super) struct Markdown {
@@ -23,6 +29,8 @@ pub(super) struct Markdown {
     fence: Option<String>,
     /// Whether the line is a rule, or is indented as code is.
     is_verbatim: bool,
+    /// The lines just before, if they may be a table. They have not been shown.
+    rows: Vec<String>,
 }
 
 /// What the start of the text comes to.
@@ -45,6 +53,14 @@ impl<'a> Piece<'a> {
             style,
         }
     }
+
+    fn paint(&self, console: &Console) -> String {
+        let text = printable(&self.shown.replace("\r\n", "\n"));
+        match self.style {
+            Some(style) => console.paint(style, &text),
+            None => text,
+        }
+    }
 }
 
 impl Markdown {
@@ -60,6 +76,7 @@ impl Markdown {
     /// Shows what is held, at the end of a message.
     pub(super) fn finish(&mut self, console: &mut Console) {
         self.show(console, true);
+        self.show_rows(console);
         *self = Markdown::default();
     }
 
@@ -70,18 +87,25 @@ impl Markdown {
             let near = &rest[..rest.floor_char_boundary(HELD_BYTES)];
             let line = near.split('\n').next().unwrap_or(near);
             let is_settled = is_last || line.len() < rest.len();
+            if self.may_be_row(line) {
+                match rest[line.len()..].strip_prefix('\n') {
+                    None if !is_settled => break,
+                    None if line.len() < rest.len() => {}
+                    after => {
+                        self.rows.push(line.trim_end().into());
+                        rest = after.unwrap_or_default();
+                        continue;
+                    }
+                }
+            }
+            self.show_rows(console);
             let piece = match line.strip_suffix('\r').unwrap_or(line) {
                 "" if line.len() < near.len() => Some(Piece::plain(&near[..=line.len()])),
                 "" => is_settled.then(|| Piece::plain(line)),
                 line => self.piece(line, is_settled),
             };
             let Some(piece) = piece else { break };
-            match piece.style {
-                Some(style) => {
-                    console.write(Stream::Out, &console.paint(style, &printable(&piece.shown)));
-                }
-                None => console.print(&piece.shown),
-            }
+            console.write(Stream::Out, &piece.paint(console));
             self.before = rest[..piece.length]
                 .chars()
                 .next_back()
@@ -89,6 +113,22 @@ impl Markdown {
             rest = &rest[piece.length..];
         }
         self.held = rest.into();
+    }
+
+    fn may_be_row(&self, line: &str) -> bool {
+        let is_line_of_prose = self.before.is_none() && self.fence.is_none();
+        is_line_of_prose && line.starts_with('|') && self.rows.len() < HELD_ROWS
+    }
+
+    fn show_rows(&mut self, console: &mut Console) {
+        let rows = core::mem::take(&mut self.rows);
+        if table::is_table(&rows) {
+            let lines = table::draw(&rows, |text| render_inline(console, text));
+            return console.write(Stream::Out, &lines);
+        }
+        for row in rows {
+            console.write(Stream::Out, &(render_inline(console, &row).text + "\n"));
+        }
     }
 
     /// `None` if that depends on more of the line, which cannot be once it `is_settled`.
@@ -153,10 +193,10 @@ impl Markdown {
         };
         let rest = text.trim_start_matches(sign);
         let mark = &text[..text.len() - rest.len()];
-        // Such as in `2 * 3`, `a*b` and `src/**/*.rs`.
+        // Such as in `2 * 3`, `a*b` and `src/**/*.rs`. Chinese has no space before a mark.
         let may_open = self
             .before
-            .is_none_or(|it| it.is_whitespace() || "([\"'".contains(it));
+            .is_none_or(|it| it.is_whitespace() || "([\"'".contains(it) || !it.is_ascii());
         if sign == '*' && !rest.is_empty() && (!may_open || rest.starts_with([' ', '.', '/'])) {
             return Some(Piece::plain(mark));
         }
@@ -164,7 +204,9 @@ impl Markdown {
         let closes = |&(at, _): &(usize, &str)| {
             let (inside, after) = (&rest[..at], rest[at + mark.len()..].chars().next());
             let is_whole = !inside.ends_with(sign) && after.map_or(is_settled, |it| it != sign);
-            is_whole && (sign == '`' || !inside.ends_with([' ', '/']))
+            // Such as in `char *p, *q` and `f(*args)`.
+            let starts_word = after.is_some_and(|it| it.is_ascii_alphanumeric() || it == '_');
+            is_whole && (sign == '`' || !(starts_word || inside.ends_with([' ', '/'])))
         };
         let Some((end, _)) = rest.match_indices(mark).find(closes) else {
             return is_settled.then(|| Piece::plain(mark));
@@ -180,4 +222,18 @@ impl Markdown {
             Some(style),
         ))
     }
+}
+
+/// Styles the code and the emphasis in a text that is whole, and within one line.
+fn render_inline(console: &Console, mut text: &str) -> Cell {
+    let (mut markdown, mut cell) = (Markdown::default(), Cell::default());
+    while !text.is_empty()
+        && let Some(piece) = markdown.inline(text, true)
+    {
+        cell.text += &piece.paint(console);
+        cell.width += printable(&piece.shown).width();
+        markdown.before = text[..piece.length].chars().next_back();
+        text = &text[piece.length..];
+    }
+    cell
 }

@@ -10,6 +10,7 @@
 
 mod activity;
 mod markdown;
+mod table;
 
 use super::console::Console;
 use crate::config::{Format, Options, Run};
