@@ -118,3 +118,10 @@ fn the_todo_list_and_background_tasks_are_shown() {
         );
     }
 }
+
+#[test]
+fn a_question_is_shown_without_its_call() {
+    let question = json!({"question": "Tea?", "options": [{"label": "yes"}]});
+    let run = conversation([call("AskUserQuestion", json!({"questions": [question]}))]).run();
+    assert!(run.stdout.contains("Tea?") && !run.stderr.contains("options"));
+}
