@@ -14,6 +14,8 @@
 //! | [`drain`](Scheduler::drain) | if it takes too long, or the run ends | no |
 
 mod message;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use message::{Delegation, Dispatch, InternalOp, McpRequest, Owner, Wake};
 
@@ -167,7 +169,11 @@ impl Scheduler {
     /// Asks for the next piece of a response. The idle alarm runs only while the machine is really
     /// asking.
     pub(crate) fn pull(&mut self, id: Id, idle_millis: u64) {
-        if let Some(parked) = &mut self.parked {
+        let is_retired = |it: &Waiting| it.owner == Owner::Nobody && !it.cancelled;
+        if self.waiting.get(&id).is_some_and(is_retired) {
+            // Its alarm is all that ends a response which the server keeps open.
+            self.effects.push_back(Effect::More(id));
+        } else if let Some(parked) = &mut self.parked {
             parked.push((id, idle_millis));
             self.set_alarm(id, None);
         } else if self.is_wanted(id) {
