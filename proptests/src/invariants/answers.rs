@@ -33,7 +33,9 @@ pub(super) fn check(plan: &Plan, run: &Run) {
 
 fn check_unset_variable(plan: &Plan, run: &Run) {
     let is_text = plan.surface == Surface::Print && plan.run.format == Format::Text;
-    if is_text && run.has_found_unset_early && !run.requests.is_empty() {
+    // A frame that the journal could not take is not shown.
+    let is_stored = run.fault != Some(Fault::JournalFails);
+    if is_text && is_stored && run.has_found_unset_early && !run.requests.is_empty() {
         let warning = format!("the variable {UNSET_VARIABLE} is not set");
         assert_eq!(run.stderr.matches(&warning).count(), 1, "{}", run.stderr);
     }
