@@ -125,3 +125,31 @@ fn a_question_is_shown_without_its_call() {
     let run = conversation([call("AskUserQuestion", json!({"questions": [question]}))]).run();
     assert!(run.stdout.contains("Tea?") && !run.stderr.contains("options"));
 }
+
+#[test]
+fn any_mix_of_marks_and_rows_keeps_its_letters() {
+    let long = "é".repeat(250);
+    let pieces = [
+        "\n|",
+        "\n|-|-|\n|",
+        "|",
+        "\\|",
+        "\n",
+        "\n```",
+        "*",
+        "**",
+        "`",
+        " ",
+        "-",
+        "a",
+        "漢",
+        &long,
+    ];
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..200 {
+        let answer: String = (0..random.usize(..30))
+            .map(|_| pieces[random.usize(..pieces.len())])
+            .collect();
+        fuzz::markdown(&answer);
+    }
+}
